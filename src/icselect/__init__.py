@@ -1,0 +1,1 @@
+"""Choose a statistical model by AIC or BIC, and defend the choice."""

@@ -1,0 +1,1 @@
+"""From a file or table to validated, immutable observations and design matrices."""

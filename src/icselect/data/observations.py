@@ -1,0 +1,63 @@
+"""Validated, immutable rows: all that a likelihood needs, and what is needed to simulate them again."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats, Ints
+
+if TYPE_CHECKING:
+    from icselect.data.design import Design
+
+Outcome = Literal["severity", "counts", "binary", "continuous"]
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Row i says that Y lay between `y[i]` and `upper[i]`, given that it lay in (`floor[i]`, `ceiling[i]`].
+
+    An optional array is None where it says nothing for any row. Losses are trended and ground-up. Bands
+    and censored tails are already cut to the row's window. A censored count includes `y` itself.
+    """
+
+    outcome: Outcome
+    y: Floats  # the value, or the lower end (0 for a left-censored loss); successes for a binary outcome
+    upper: Floats | None = None  # equal to y where exact, infinite where right-censored
+    floor: Floats | None = None  # left truncation: 0 for a loss that has none, 0 for zero-truncated counts
+    ceiling: Floats | None = None  # right truncation; infinite where there is none
+    weights: Floats | None = None  # whole and positive
+    offset: Floats | None = None  # added to the location: log exposure and offset() terms
+    size: Floats | None = None  # `trials`, or `mean_of`
+    # By role: "location", "dispersion", "zero". A role that is absent has an intercept only.
+    designs: Mapping[str, Design] = field(default_factory=dict)
+    # Added to each row's log-likelihood to bring it back to the response as given. Zero where not exact.
+    log_jacobian: Floats | None = None
+    limit: Floats | None = None  # where the row would have been right-censored; infinite for nowhere
+    reported_above: Floats | None = None  # where the row would have been left-censored
+    cluster: Ints | None = None
+
+    def __len__(self) -> int:
+        return self.y.shape[-1]
+
+    @cached_property
+    def n(self) -> int:
+        """The number of observations that the rows stand for."""
+        counts = self.weights
+        if self.outcome == "binary" and self.size is not None:
+            counts = self.size if counts is None else self.size * counts
+        return len(self) if counts is None else int(counts.sum())
+
+    def take(self, rows: slice | Ints | Flags) -> Observations:
+        """Some of the rows, under the same encoding. A slice copies nothing."""
+        arrays = {
+            name: value[..., rows]
+            for name in self.__dataclass_fields__
+            if isinstance(value := getattr(self, name), np.ndarray)
+        }
+        designs = {role: design.take(rows) for role, design in self.designs.items()}
+        return replace(self, designs=designs, **arrays)  # type: ignore[arg-type]

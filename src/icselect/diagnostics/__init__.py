@@ -1,0 +1,1 @@
+"""Simulation checks, residuals, fit statistics and risk quantities."""

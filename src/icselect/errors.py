@@ -1,0 +1,23 @@
+"""The errors that icselect raises on purpose."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class Error(Exception):
+    """Root of every error that icselect raises on purpose."""
+
+
+class InputError(Error, ValueError):
+    """The data or an argument cannot be used. The message names the cause."""
+
+
+class NotComparable(Error):
+    """The fits cannot be ranked together. The message says what differs."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the nearest known name, or nothing where none is near."""
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    nearest = get_close_matches(name.lower(), by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""

@@ -1,0 +1,1 @@
+"""Log densities, tails, derivatives and draws; the catalogue; which family contains which."""

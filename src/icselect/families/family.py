@@ -1,0 +1,103 @@
+"""A family is a declaration: a kernel, the restriction put on it, its parameters and what it contains."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from icselect.families.jet import Value
+from icselect.families.kernel import Kernel
+
+
+@dataclass(frozen=True)
+class Link:
+    """How a parameter, as users know it, follows from its unconstrained predictor. Monotone."""
+
+    to_parameter: Callable[[Value], Value]
+    to_predictor: Callable[[Value], Value]
+    slope: Callable[[Value], Value]  # of the parameter, as a function of the predictor
+
+
+IDENTITY = Link(lambda eta: eta, lambda value: value, np.ones_like)
+LOG = Link(np.exp, np.log, np.exp)
+NEGATIVE_LOG = Link(lambda eta: np.exp(-eta), lambda value: -np.log(value), lambda eta: -np.exp(-eta))
+LOGIT = Link(
+    lambda eta: 1 / (1 + np.exp(-eta)),
+    lambda value: np.log(value) - np.log1p(-value),
+    lambda eta: 0.25 / np.cosh(eta / 2) ** 2,
+)
+LOG_ABOVE_ONE = Link(lambda eta: 1 + np.exp(eta), lambda value: np.log(value - 1), np.exp)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A reported parameter: `link` of one predictor, or of the sum of several."""
+
+    name: str
+    predictor: str | tuple[str, ...]
+    link: Link = LOG
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        return (self.predictor,) if isinstance(self.predictor, str) else self.predictor
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a family needs to know of the observations to say which models it contains."""
+
+    truncated_below: bool = False  # every row is
+    truncated_above: bool = False  # every row is
+    censored: bool = False  # some row is censored or banded
+    varying_location: bool = False  # covariates, or an offset that varies
+    dispersion_terms: bool = False
+    zero_terms: bool = False
+    sized: bool = False  # `trials` or `mean_of` is given
+
+
+Intercepts = Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Submodel:
+    """A family that another contains, or reaches as a limit.
+
+    It gives the larger family a warm start and a floor for its log-likelihood. Predictors that the two
+    share by name, fixed ones too, carry their coefficients over. `start` gives intercepts for the rest,
+    and may replace shared ones: it is a mapping, or a function of the submodel's intercepts (arrays over
+    a batch). For a limit it is a point some way inside the larger family, from which the solver can go
+    either way.
+    """
+
+    family: Family
+    start: Intercepts | Callable[[Mapping[str, Value]], Mapping[str, Value]] = field(default_factory=dict)
+    limit: bool = False  # reached only at the edge of the parameter space
+    # Parameters that the larger family cannot identify there make the likelihood-ratio test irregular.
+    identified: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """A candidate distribution. Its name identifies it: equal names mean equal declarations."""
+
+    name: str
+    kernel: Kernel
+    parameters: tuple[Parameter, ...]
+    # Kernel predictors held at a value: they are not estimated, and not counted in k.
+    fixed: Mapping[str, float] = field(default_factory=dict)
+    # The predictor that takes the `dispersion` terms. Larger is wider.
+    spread: str | None = None
+    # The models directly inside this one or at its edges. Only direct ones: the rest follow.
+    submodels: Callable[[Setting], tuple[Submodel, ...]] = lambda setting: ()
+    # Further starts, as changes to the kernel's own guess, for likelihoods with several maxima.
+    restarts: tuple[Intercepts, ...] = ()
+    # A limit that exists only inside the truncation window is no distribution for ground-up values.
+    ground_up: bool = True
+    description: str = ""
+
+    @property
+    def free(self) -> tuple[str, ...]:
+        """The predictors that are estimated."""
+        return tuple(name for name in self.kernel.predictors if name not in self.fixed)

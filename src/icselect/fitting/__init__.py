@@ -1,0 +1,1 @@
+"""From observations and a family to a verified maximum of the likelihood."""

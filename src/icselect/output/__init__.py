@@ -1,0 +1,1 @@
+"""Terminal, notebook, plots, report and exports: each renders the same result."""

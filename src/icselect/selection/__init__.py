@@ -1,0 +1,1 @@
+"""Criteria, comparability, the verdict, term search, resampling and averaging."""
