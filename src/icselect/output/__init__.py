@@ -1,1 +1,1 @@
-"""Terminal, notebook, plots, report and exports: each renders the same result."""
+"""Terminal, notebook, exports, plots and the report: all render the same sections."""

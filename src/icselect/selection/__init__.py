@@ -1,1 +1,1 @@
-"""Criteria, comparability, the verdict, term search, resampling and averaging."""
+"""From fitted models to a choice: criteria, comparability, the verdict, search, resampling and averaging."""

@@ -1,0 +1,103 @@
+"""Time our call beside a peer's, in the same process and the same run.
+
+An area is a module in this folder with a function `cases()` that yields `Case` objects. Make each case's
+data inside that generator, so that it is freed before the next case starts.
+"""
+
+import gc
+import importlib
+import sys
+import time
+import tracemalloc
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+BUDGET = 2.0  # seconds spent repeating one call
+MOST_REPEATS = 25
+LOGLIK_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    ours: Callable[[], Any]
+    peer: Callable[[], Any]  # the fastest peer that runs here, or else a floor such as one NumPy pass
+    peer_name: str
+    goal: float | None = None  # the peer's time over ours; "within 1.5×" is 1 / 1.5
+    # From (our result, the peer's result) to (our log-likelihoods, the peer's): numbers or sequences.
+    logliks: Callable[[Any, Any], tuple[Any, Any]] | None = None
+    data_bytes: int | None = None  # the numeric data, which peak memory is set against
+    memory: bool = True  # False where the work happens in another process
+
+
+@dataclass(frozen=True)
+class Measurement:
+    name: str
+    peer_name: str
+    ours: float  # seconds
+    peer: float
+    goal: float | None
+    peak_bytes: int | None
+    data_bytes: int | None
+    shortfall: float | None  # the most by which one of our log-likelihoods is below the peer's
+
+    @property
+    def ratio(self) -> float:
+        return self.peer / self.ours
+
+    @property
+    def standing(self) -> float:
+        """The ratio over its goal, or over parity where there is none. Below 1 is a gap."""
+        return self.ratio / (self.goal or 1)
+
+    @property
+    def fits_as_well(self) -> bool:
+        return self.shortfall is None or self.shortfall <= LOGLIK_TOLERANCE
+
+
+def best_time(call: Callable[[], Any]) -> tuple[float, Any]:
+    """The shortest of several runs, and the result. The first run may pay for imports, so a call is
+    repeated unless it is so slow that they cannot matter."""
+    times: list[float] = []
+    gc.collect()
+    while len(times) < MOST_REPEATS and sum(times) < (BUDGET if len(times) > 1 else 5 * BUDGET):
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def peak_bytes(call: Callable[[], Any]) -> int:
+    """The most that Python and NumPy held at once during the call, above what they held before it."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def measure(case: Case) -> Measurement:
+    ours, our_result = best_time(case.ours)
+    peer, peer_result = best_time(case.peer)
+    shortfall = None
+    if case.logliks:
+        our_logliks, peer_logliks = (
+            np.asarray(side, float) for side in case.logliks(our_result, peer_result)
+        )
+        # A peer's failure sets no bar. Ours stays NaN, and counts as a miss.
+        shortfall = float(np.max(np.nan_to_num(peer_logliks, nan=-np.inf) - our_logliks))
+    peak = peak_bytes(case.ours) if case.memory else None
+    return Measurement(case.name, case.peer_name, ours, peer, case.goal, peak, case.data_bytes, shortfall)
+
+
+def measure_area(area: str, part_of_name: str) -> list[Measurement]:
+    measurements = []
+    for case in importlib.import_module(f"benchmarks.{area}").cases():
+        if part_of_name.lower() in case.name.lower():
+            measurements.append(measure(case))
+            print(f"{case.name}: {measurements[-1].ratio:.3g}× {case.peer_name}", file=sys.stderr, flush=True)
+    return measurements

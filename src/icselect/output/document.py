@@ -1,0 +1,70 @@
+"""Whatever is made of sections can be printed, shown in a notebook and saved."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from icselect.output import terminal
+from icselect.output.section import Section, Table
+
+if TYPE_CHECKING:
+    from icselect.output.files import StrPath
+
+KINDS = ("html", "json", "xlsx", "csv", "md", "tex")
+
+
+class Document(ABC):
+    """A subclass gives `sections`. The rest has defaults, which it may replace."""
+
+    inputs: Sequence[StrPath] = ()  # the files that it came from, which `save` will not overwrite
+
+    @abstractmethod
+    def sections(self, full: bool = False) -> list[Section]:
+        """What is printed, or with `full`, what is saved."""
+
+    def record(self) -> dict[str, Any]:
+        """The JSON record, as a dict."""
+        from icselect.output.record import FORMAT, section_record, strict
+
+        sections = {section.key: section_record(section) for section in self.sections(full=True)}
+        return strict({"format": FORMAT, "sections": sections})
+
+    def save(self, path: StrPath) -> None:
+        """Write the result to a file, in the format that its extension names.
+
+        Parameters
+        ----------
+        path
+            Ends in `.html`, `.json`, `.xlsx`, `.csv` (the main table alone), `.md` or `.tex`.
+            A failed write leaves the old file whole, and the input file is never overwritten.
+        """
+        from icselect.output import files, markdown, record, spreadsheets, tex
+
+        target = files.check_destination(path, KINDS, self.inputs)
+        writers = {
+            "html": self._page,
+            "json": lambda: record.json_text(self.record()),
+            "xlsx": lambda: spreadsheets.workbook(self.sections(full=True)),
+            "csv": lambda: spreadsheets.csv_text(self._main_table()),
+            "md": lambda: markdown.markdown(self.sections(full=True)),
+            "tex": lambda: tex.tex(self.sections(full=True)),
+        }
+        files.write_whole(target, writers[files.kind_of(target)]())
+
+    def _main_table(self) -> Table:
+        return next(section.table for section in self.sections(full=True) if section.table is not None)
+
+    def _page(self) -> str:
+        from icselect.output import notebook
+
+        return notebook.page("icselect", self.sections(full=True))
+
+    def __repr__(self) -> str:
+        return terminal.text(self.sections())
+
+    def _repr_html_(self) -> str:
+        from icselect.output import notebook
+
+        return notebook.fragment(self.sections())

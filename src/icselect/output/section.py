@@ -1,0 +1,131 @@
+"""What a result has to say, free of any format: sections of sentences and plain tables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Cell = str | int | float | bool | None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns of unrounded values. The first `labels` columns name the row.
+
+    JSON, CSV and Excel hold every row and column. The rest says how the table is shown to a reader.
+    """
+
+    columns: Mapping[str, Sequence[Cell] | np.ndarray]
+    labels: int = 1
+    formats: Mapping[str, str] = field(default_factory=dict)  # by column, such as ".2f" or ".0%"
+    headings: Mapping[str, str] = field(default_factory=dict)  # by column; its name by default
+    hidden: tuple[str, ...] = ()  # columns that are never shown
+    optional: tuple[str, ...] = ()  # columns left out, in this order, where the page is too narrow
+    shown: int | None = None  # how many rows are shown
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def cells(self, column: str, stop: int | None = None) -> list[Cell]:
+        """A column as Python's own values."""
+        values = self.columns[column][:stop]
+        if isinstance(values, np.ndarray):
+            return values.tolist()
+        return [value.item() if isinstance(value, np.generic) else value for value in values]
+
+    def rows(self) -> Iterator[tuple[Cell, ...]]:
+        return zip(*map(self.cells, self.columns), strict=True)
+
+    def frame(self) -> pd.DataFrame:
+        """The table as a DataFrame, indexed by its labels."""
+        import pandas as pd
+
+        return pd.DataFrame(dict(self.columns)).set_index(list(self.columns)[: self.labels])
+
+    def display(self, width: float = math.inf) -> list[Shown]:
+        """The columns as text, less the optional ones that do not fit in `width` characters."""
+        columns = {name: self._show(name) for name in self.columns if name not in self.hidden}
+        for name in self.optional:
+            if total_width(list(columns.values())) > width:
+                columns.pop(name, None)
+        return list(columns.values())
+
+    @property
+    def footnote(self) -> str:
+        """Says so where rows are left out of the display."""
+        if self.shown is None or len(self) <= self.shown:
+            return ""
+        return f"The first {self.shown} of {len(self):,} rows."
+
+    def _show(self, name: str) -> Shown:
+        cells = self.cells(name, self.shown)
+        texts = [show(cell, self.formats.get(name)) for cell in cells]
+        numeric = not any(isinstance(cell, str | bool) for cell in cells)
+        return Shown(printable(self.headings.get(name, name)), texts, numeric)
+
+
+@dataclass(frozen=True)
+class Shown:
+    """One column, ready to be laid out. Numbers are set to the right."""
+
+    heading: str
+    texts: list[str]
+    numeric: bool
+
+    @property
+    def width(self) -> int:
+        return max(map(len, (self.heading, *self.texts)))
+
+
+@dataclass(frozen=True)
+class Section:
+    """One part of a result. All its text is plain text, which each format escapes."""
+
+    key: str  # names it in the JSON record; a later section with the same key replaces it
+    title: str
+    sentences: Sequence[str] = ()  # each is set as a paragraph, below the table
+    table: Table | None = None
+    verdict: str = ""  # what it adds to the verdict
+    details: Mapping[str, Any] = field(default_factory=dict)  # for the JSON record only: seed, nsim, ...
+
+    @property
+    def paragraphs(self) -> list[str]:
+        """What is written below the table."""
+        footnote = self.table.footnote if self.table is not None else ""
+        return [printable(text) for text in (footnote, *self.sentences) if text]
+
+
+GAP = 2  # spaces between columns
+
+
+def total_width(columns: Sequence[Shown]) -> int:
+    return sum(column.width + GAP for column in columns) - GAP
+
+
+def show(cell: Cell, spec: str | None = None) -> str:
+    """A cell as text. Without a format, a number keeps at least four significant digits."""
+    if cell is None or cell != cell:
+        return ""
+    if isinstance(cell, str):
+        return printable(cell)
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    if math.isinf(cell):
+        return str(cell)
+    if spec is None:
+        spec = ",.0f" if isinstance(cell, int) or 999.95 <= abs(cell) < 1e12 else "#.4g" if cell else "g"
+    return format(cell, spec)
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelled out, so that a data file cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)

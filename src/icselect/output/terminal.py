@@ -1,0 +1,59 @@
+"""Sections as plain text, within the width of a terminal."""
+
+import shutil
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from icselect.output.section import GAP, Section, Shown, Table, printable, total_width
+
+WIDEST_PARAGRAPH = 100
+
+
+def text(sections: Sequence[Section], width: int | None = None) -> str:
+    width = width or max(shutil.get_terminal_size().columns, 40)
+    return "\n\n".join(_section(section, width) for section in sections)
+
+
+def _section(section: Section, width: int) -> str:
+    blocks = list(_table(section.table, width)) if section.table is not None else []
+    lines = [_wrap(paragraph, width) for paragraph in section.paragraphs]
+    body = "\n\n".join([*blocks, "\n".join(lines)] if lines else blocks)
+    title = _wrap(printable(section.title), width)
+    return f"{title}\n{'=' * max(map(len, title.splitlines()))}\n{body}" if title else body
+
+
+def _wrap(paragraph: str, width: int) -> str:
+    return textwrap.fill(paragraph, min(width, WIDEST_PARAGRAPH), break_on_hyphens=False)
+
+
+def _table(table: Table, width: int) -> Iterator[str]:
+    """The table, continued below itself where its columns do not fit side by side."""
+    columns = table.display(width)
+    labels, rest = columns[: table.labels], columns[table.labels :]
+    # Long names go on lines of their own, rather than crowd the numbers out.
+    apart = total_width(columns) > width and total_width(labels) > width // 2
+    indent = [Shown("", [""] * len(labels[0].texts), False)]
+    block: list[Shown] = []
+    for column in rest:
+        if block and total_width([*(indent if apart else labels), *block, column]) > width:
+            yield _block(labels, block, apart)
+            block = []
+        block.append(column)
+    yield _block(labels, block, apart)
+
+
+def _block(labels: list[Shown], columns: list[Shown], apart: bool) -> str:
+    if not apart:
+        return "\n".join(_lines([*labels, *columns]))
+    heading, *rows = (" " * GAP + line for line in _lines(columns))
+    return "\n".join(
+        [heading, *(f"{name}\n{row}" for name, row in zip(_lines(labels)[1:], rows, strict=True))]
+    )
+
+
+def _lines(columns: list[Shown]) -> list[str]:
+    padded = []
+    for column in columns:
+        pad, width = str.rjust if column.numeric else str.ljust, column.width
+        padded.append([pad(text, width) for text in (column.heading, *column.texts)])
+    return [(" " * GAP).join(row).rstrip() for row in zip(*padded, strict=True)]
