@@ -40,6 +40,7 @@ class Observations:
     limit: Floats | None = None  # where the row would have been right-censored; infinite for nowhere
     reported_above: Floats | None = None  # where the row would have been left-censored
     cluster: Ints | None = None
+    boxcox: bool = False  # `y` is still to be raised to a Box–Cox power, which the family estimates
 
     def __len__(self) -> int:
         return self.y.shape[-1]
