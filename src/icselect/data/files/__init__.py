@@ -1,0 +1,1 @@
+"""Files and frames as people really save them, down to typed columns."""

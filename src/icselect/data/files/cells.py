@@ -1,0 +1,99 @@
+"""What every kind of file or frame hands over: columns of numbers, of declared levels or of text."""
+
+from __future__ import annotations
+
+import datetime
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from icselect.arrays import Flags, Ints
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# Ends a fraction that was stored as a number, so that among text its point is never taken for a
+# thousands separator.
+STORED_NUMBER = "e0"
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Row i holds `levels[codes[i]]`. A code of -1 is a missing value."""
+
+    codes: Ints
+    levels: tuple[Any, ...]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def take(self, rows: slice | Ints | Flags) -> Factor:
+        """Some of the rows, without the levels that they do not hold."""
+        codes = self.codes[rows]
+        occurs = np.bincount(codes + 1, minlength=len(self.levels) + 1)[1:] > 0
+        renumbered = np.append(np.cumsum(occurs) - 1, -1)
+        return Factor(renumbered[codes], tuple(self.levels[at] for at in np.flatnonzero(occurs)))
+
+
+Cells: TypeAlias = "NDArray[Any] | Factor | pl.Series"
+
+
+class Source(ABC):
+    """A file or a frame, from which columns are read by position."""
+
+    names: tuple[str, ...]
+    notes: Sequence[str] = ()  # complete once anything has been read
+    typed = True  # missing values have a mark of their own, so the text "NA" is a level like any other
+    value_labels = False  # declared levels are labels for codes, and never numbers
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def read(self, columns: Sequence[int]) -> list[Cells]: ...
+
+    def row_labels(self, rows: Ints) -> list[Any]:
+        """What the user calls these rows."""
+        return rows.tolist()
+
+    def decimal_mark(self) -> str | None:
+        """The decimal mark that the file as a whole points to, for a column that could have either."""
+        return None
+
+
+def cell_text(value: object) -> str | None:
+    """One cell of a column of mixed types, as text from which a number can be had back exactly."""
+    if isinstance(value, str) or value is None:
+        return value
+    if isinstance(value, bool | np.bool_ | Integral):
+        return str(value)
+    if isinstance(value, Real | Decimal):
+        number = float(value)
+        if number != number:
+            return None
+        text = repr(number).removesuffix(".0")
+        return text + STORED_NUMBER if "." in text and "e" not in text else text
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value)
+
+
+def text_series(values: Sequence[object]) -> pl.Series:
+    import polars as pl
+
+    return pl.Series([cell_text(value) for value in values], dtype=pl.String)
+
+
+def as_text(cells: Cells) -> pl.Series:
+    """Any column as text, null where it is missing."""
+    if isinstance(cells, np.ndarray):
+        return text_series(cells.tolist())
+    if isinstance(cells, Factor):
+        return text_series([None, *cells.levels]).gather(cells.codes + 1)
+    return cells

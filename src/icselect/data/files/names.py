@@ -1,0 +1,46 @@
+"""Finding a column or a sheet by the name that the user typed."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from icselect.errors import InputError, did_you_mean
+
+
+def normal(name: str) -> str:
+    """The name without its case, accents and spacing: "Año_Póliza " becomes "ano poliza"."""
+    letters = unicodedata.normalize("NFKD", name.casefold())
+    bare = "".join(letter for letter in letters if unicodedata.category(letter) not in ("Mn", "Cf"))
+    return re.sub(r"[\s_`]+", " ", bare).strip()
+
+
+def quoted(text: object) -> str:
+    """A user's text for a message: quoted, short, and with control characters spelled out."""
+    text = str(text)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(items: Sequence[object], most: int = 12) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(quoted, items[:most])) + more
+
+
+def matches(name: str, names: Sequence[str]) -> list[int]:
+    """The positions that bear this name exactly or, failing that, in its normal form."""
+    if name in names:
+        return [at for at, known in enumerate(names) if known == name]
+    wanted = normal(name)
+    return [at for at, known in enumerate(names) if wanted and normal(known) == wanted]
+
+
+def locate(name: str, names: Sequence[str], kind: str = "column") -> int:
+    """The one position that bears this name."""
+    found = matches(name, names)
+    if not found:
+        known = [known for known in names if known]
+        hint = did_you_mean(name, known)
+        raise InputError(f"There is no {kind} {quoted(name)}.{hint} The {kind}s are {listed(known)}.")
+    if len(found) > 1:
+        places = ", ".join(str(at + 1) for at in found[:12])
+        raise InputError(f"The name {quoted(name)} is a duplicate, of {kind}s {places}. Rename all but one.")
+    return found[0]

@@ -1,0 +1,258 @@
+"""One view of any file or frame: named columns, read as the kind of thing that each is used for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from icselect.arrays import Flags, Floats, Ints
+from icselect.data.files.cells import Cells, Factor, Source, as_text
+from icselect.data.files.frames import open_frame
+from icselect.data.files.names import listed, locate, matches, quoted
+from icselect.data.files.where import Where, conditions
+from icselect.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from icselect.data.files.numerals import Parsed
+
+__all__ = ["Factor", "Table", "Where", "open_table"]
+
+_ROWS_NAMED = 5
+
+
+def open_table(
+    data: Any, *, sheet: str | int | None = None, decimal: str | None = None, where: Where | None = None
+) -> Table:
+    """Open a file's path ("-" is standard input), a pandas, polars or pyarrow table, or a dict of columns."""
+    if decimal not in (None, ".", ","):
+        raise InputError(f'`decimal` must be "." or ",", not {quoted(decimal)}.')
+    if isinstance(data, str | os.PathLike):
+        from icselect.data.files.opening import open_file
+
+        path = None if data == "-" else Path(os.path.expanduser(data))
+        name = "standard input" if path is None else path.name
+        table = Table(open_file(path, name, sheet, decimal), decimal, name, path)
+    elif sheet is not None:
+        raise InputError("`sheet` applies only to the path of a workbook.")
+    else:
+        table = data if isinstance(data, Table) else Table(open_frame(data), decimal)
+    return table._select(where) if where is not None else table
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns are read on first use. Every array handed out is the caller's own."""
+
+    _origin: Source
+    _decimal: str | None = None
+    source: str | None = None
+    path: Path | None = None
+    where: tuple[str, ...] = ()
+    _rows: Ints | None = None  # positions in the origin; None for all of them
+    _loaded: dict[int, Cells] = field(default_factory=dict, repr=False)
+    _notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self._origin) if self._rows is None else len(self._rows)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._origin.names
+
+    @property
+    def notes(self) -> list[str]:
+        """What reading did to the data so far, in plain sentences."""
+        return list(dict.fromkeys([*self._origin.notes, *self._notes]))
+
+    def has(self, name: str) -> bool:
+        return bool(matches(name, self.names))
+
+    def resolve(self, name: str) -> str:
+        """The column's name as the table spells it."""
+        return self.names[locate(name, self.names)]
+
+    def load(self, names: Iterable[str]) -> None:
+        """Read these columns in one pass."""
+        wanted = sorted({locate(name, self.names) for name in names} - self._loaded.keys())
+        if wanted:
+            self._loaded.update(zip(wanted, self._origin.read(wanted), strict=True))
+
+    def take(self, rows: slice | Ints | Flags) -> Table:
+        """Some of the rows, which keep their labels in messages."""
+        return replace(self, _rows=(np.arange(len(self)) if self._rows is None else self._rows)[rows])
+
+    def describe_rows(self, rows: Ints | Flags | list[int]) -> str:
+        """The first of these rows in the user's terms: "rows 3, 17, 20"."""
+        at = np.asarray(rows)
+        at = np.flatnonzero(at) if at.dtype == bool else at.astype(np.intp)
+        first = at[:_ROWS_NAMED] if self._rows is None else self._rows[at[:_ROWS_NAMED]]
+        labels = [quoted(row) if isinstance(row, str) else str(row) for row in self._origin.row_labels(first)]
+        more = f" and {len(at) - _ROWS_NAMED:,} more" if len(at) > _ROWS_NAMED else ""
+        return f"{'row' if len(at) == 1 else 'rows'} {', '.join(labels)}{more}"
+
+    def numbers(self, name: str) -> Floats:
+        """A column that must be numbers. NaN is missing."""
+        cells = self._quantities(name)
+        return cells.astype(float) if isinstance(cells, np.ndarray) else self._numbers(name, cells)
+
+    def bounds(self, name: str) -> Floats:
+        """Upper bounds: numbers, with infinity for "unlimited"."""
+        cells = self._quantities(name)
+        if isinstance(cells, np.ndarray):
+            return cells.astype(float)
+        from icselect.data.files.words import UNBOUNDED
+
+        return self._numbers(name, cells.str.replace(UNBOUNDED, "inf"), 'numbers or "unlimited"')
+
+    def counts(self, name: str) -> tuple[Floats, Flags | None]:
+        """Counts and, if there are any, the rows written as "5+"."""
+        cells = self._quantities(name)
+        if isinstance(cells, np.ndarray):
+            return cells.astype(float), None
+        from icselect.data.files.words import open_ended
+
+        text, or_more = open_ended(cells)
+        return self._numbers(name, text), or_more if or_more.any() else None
+
+    def flags(self, name: str) -> Floats:
+        """Yes as 1 and no as 0. NaN is missing."""
+        cells = self._cells(name)
+        expected = "yes or no (or 1 and 0, or true and false)"
+        if isinstance(cells, np.ndarray):
+            values = cells.astype(float)
+        else:
+            from icselect.data.files.words import yes_no_as_digits
+
+            values = self._numbers(name, yes_no_as_digits(as_text(cells)), expected)
+        if (other := (values != 0) & (values != 1) & ~np.isnan(values)).any():
+            raise self._fault(name, f"must hold {expected}", other)
+        return values
+
+    def column(self, name: str) -> Floats | Factor:
+        """A covariate: numbers if it holds numbers, and otherwise levels."""
+        cells = self._cells(name)
+        if isinstance(cells, np.ndarray):
+            return cells.astype(float)
+        if isinstance(cells, Factor):
+            return cells
+        from icselect.data.files import words
+
+        if words.holds_no_number(cells):
+            return self.flags(name) if words.is_logical(cells) else self._levels(name, cells)
+        parsed = self._parse(name, cells)
+        if not parsed.stray.any():
+            return parsed.values
+        if words.meant_as_numbers(cells, parsed):
+            advice = "Correct the cells or, if the values are categories, write C(...) around the name."
+            raise self._fault(name, "holds words among its numbers", parsed.stray, advice)
+        return self._levels(name, cells)
+
+    def factor(self, name: str) -> Factor:
+        """Any column as levels."""
+        cells = self._cells(name)
+        if isinstance(cells, Factor):
+            return cells
+        if isinstance(cells, np.ndarray):
+            return _numeric_levels(cells)
+        from icselect.data.files.words import holds_no_number
+
+        # Long identifiers and codes such as 007 would lose digits as numbers.
+        if holds_no_number(cells) or cells.str.contains(r"^\s*0[0-9]|^\s*[0-9]{16}").any():
+            return self._levels(name, cells)
+        try:
+            return _numeric_levels(self._numbers(name, cells))
+        except InputError:
+            return self._levels(name, cells)
+
+    def _whole_column(self, name: str) -> Cells:
+        at = locate(name, self.names)
+        if at not in self._loaded:
+            self.load([name])
+        return self._loaded[at]
+
+    def _cells(self, name: str) -> Cells:
+        cells = self._whole_column(name)
+        if isinstance(cells, Factor):
+            return cells.take(slice(None) if self._rows is None else self._rows)
+        return cells if self._rows is None else cells[self._rows]
+
+    def _quantities(self, name: str) -> NDArray[Any] | pl.Series:
+        cells = self._cells(name)
+        if not isinstance(cells, Factor):
+            return cells
+        if self._origin.value_labels:
+            raise self._fault(name, "must hold numbers, not value labels", cells.codes >= 0)
+        return as_text(cells)
+
+    def _numbers(self, name: str, text: pl.Series, expected: str = "numbers") -> Floats:
+        parsed = self._parse(name, text)
+        if parsed.stray.any():
+            mark = f' (with decimal="{self._decimal}")' if self._decimal else ""
+            raise self._fault(name, f"must hold {expected}{mark}", parsed.stray)
+        return parsed.values
+
+    def _parse(self, name: str, text: pl.Series) -> Parsed:
+        from icselect.data.files import numerals
+
+        def mark_elsewhere() -> str | None:
+            shown = numerals.mark_shown_by([as_text(self._whole_column(name))])
+            return shown.pop() if len(shown) == 1 else self._origin.decimal_mark()
+
+        try:
+            return numerals.parse(text, self._decimal, mark_elsewhere)
+        except numerals.Unsettled as problem:
+            raise self._fault(name, problem.cause, problem.rows, problem.advice) from None
+
+    def _levels(self, name: str, text: pl.Series) -> Factor:
+        from icselect.data.files.words import levels_of
+
+        factor, merged = levels_of(text, typed=self._origin.typed)
+        if merged:
+            shown = "; ".join(listed(group, 4) for group in merged[:3]) + ("; ..." if merged[3:] else "")
+            self._notes.append(
+                f"In column {quoted(self.resolve(name))}, spellings that differ only by case, spaces or "
+                f"abbreviation were merged into one level: {shown}."
+            )
+        return factor
+
+    def _fault(self, name: str, cause: str, rows: Flags, advice: str = "") -> InputError:
+        first = as_text(self.take(np.flatnonzero(rows)[:_ROWS_NAMED])._cells(name))
+        seen = listed(first.str.replace(r"(\.[0-9]+)e0$", "$1").unique(maintain_order=True).to_list())
+        place = f"{seen} in {self.describe_rows(rows)}"
+        return InputError(f"Column {quoted(self.resolve(name))} {cause}: {place}. {advice}".strip())
+
+    def _select(self, where: Where) -> Table:
+        wanted = conditions(where)
+        if not wanted:
+            return self
+        self.load(condition.column for condition in wanted)
+        table = self
+        for condition in wanted:
+            if condition.needs_order:
+                met = condition.among_numbers(table.bounds(condition.column), self._decimal)
+            else:
+                met = condition.among_levels(table.factor(condition.column), self._decimal)
+            table = table.take(met)
+            if not len(table):
+                raise InputError(f"No row is left by `where` {listed(wanted)}.")
+        self._notes.append(f"Selected {len(table):,} of {len(self):,} rows, where {listed(wanted)}.")
+        return replace(table, where=(*self.where, *map(str, wanted)))
+
+
+def _numeric_levels(values: NDArray[Any]) -> Factor:
+    levels, codes = np.unique(values, return_inverse=True)
+    if values.dtype.kind == "f":
+        codes[np.isnan(values)] = -1
+        levels = levels[~np.isnan(levels)]
+        # Whole numbers have the same names whether or not a missing value made the column floats.
+        if ((np.abs(levels) < 2**53) & (levels == np.round(levels))).all():
+            levels = levels.astype(np.int64)
+    return Factor(codes, tuple(levels.tolist()))

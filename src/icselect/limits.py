@@ -1,0 +1,31 @@
+"""The stated limits. Each lies well above real use, and is checked before anything of that size is made."""
+
+from dataclasses import dataclass
+
+from icselect.errors import InputError
+
+
+@dataclass(frozen=True)
+class Limit:
+    """The most of something that icselect will take on."""
+
+    most: int
+    of: str
+
+    def check(self, size: float, remedy: str = "") -> None:
+        """Refuse a size past the limit."""
+        if size > self.most:
+            asked = f"{size:,.0f}" if size < 10**18 else "more than 10^18"
+            raise InputError(f"Too many {self.of}: {asked}, and the limit is {self.most:,}. {remedy}".strip())
+
+
+DESIGN_CELLS = Limit(1_000_000_000, "cells in the design (rows times numeric columns)")
+COEFFICIENTS = Limit(5_000, "coefficients in one model")
+FACTOR_LEVELS = Limit(4_000, "levels in one factor")
+MODELS = Limit(500_000, "models in one comparison")
+SEGMENTS = Limit(10_000, "segments")
+SIMULATIONS = Limit(1_000_000, "simulations or resamples")
+SIMULATED_VALUES = Limit(500_000_000, "simulated values (observations times simulations)")
+UNPACKED_BYTES = Limit(1_000_000_000, "bytes in a workbook or compressed file once unpacked")
+SHEET_CELLS = Limit(50_000_000, "cells in a sheet, from its first cell to its last")
+COLUMNS = Limit(20_000, "columns in a file")
