@@ -63,7 +63,7 @@ def find_rank(design: Design, magnitudes: Floats, recorded: Flags) -> Rank:
         length = np.sqrt(gram[j, j])
         left = np.sqrt(max(gram[j, j] - projection @ projection, 0))
         floor = _INDICATOR * length if j in indicators else 0
-        doubtful = j not in indicators and 0 < length and left <= _CLEAR * length
+        doubtful = j not in indicators and length > 0 and left <= _CLEAR * length
         if doubtful:
             residual = _refine(design, combination, earlier)
             left = float(np.linalg.norm(residual))

@@ -22,7 +22,7 @@ _DENSE_LEVELS = 32
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """Internal column j is (column `sources[j]` − `centres[j]`) / `scales[j]`, unless it is in `residuals`."""
+    """Internal column j is (column `sources[j]` − `centres[j]`) / `scales[j]`, but see `residuals`."""
 
     sources: Ints
     centres: Floats

@@ -1,0 +1,276 @@
+"""Validated observations for each formula of a call, on the same rows, with an account of what was done."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from icselect import limits
+from icselect.arrays import Floats, Ints
+from icselect.data.design import Design
+from icselect.data.encoding import Encoding, learn_encoding
+from icselect.data.fingerprint import Fingerprint, fingerprint
+from icselect.data.formula import RightSide
+from icselect.data.losses import check_losses
+from icselect.data.model import Encoder, Model, with_log_exposure
+from icselect.data.observations import Observations, Outcome
+from icselect.data.options import record_option
+from icselect.data.reading import complete_rows, is_list_of_columns, read_groups
+from icselect.data.request import Request
+from icselect.data.responses import (
+    Amounts,
+    Responses,
+    check_binary,
+    check_continuous,
+    check_counts,
+    transformed,
+)
+from icselect.data.rows import RESPONSE, Rows, Tally
+from icselect.data.table import Factor, Table
+from icselect.errors import InputError
+
+_CHECKS = {
+    "severity": check_losses,
+    "counts": check_counts,
+    "binary": check_binary,
+    "continuous": check_continuous,
+}
+# Options that enter the model as covariates do, so that their columns are fingerprinted as covariates are.
+_EXPLANATORY = ("exposure", "trend", "coinsurance", "mean_of")
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Nothing that the fits use is shared with the user's table, so changing that later does no harm.
+
+    `groups`, `covariate`, `labels` and `segments` do read the table, when they are called.
+    """
+
+    request: Request
+    models: Mapping[str, Model]
+    tally: Tally
+    table: Table
+    kept: Ints | None  # places in the table; None for all of it
+    given: Observations
+    amounts: Amounts | None
+    success: Any  # the label that counts as a success, where a binary response has labels
+    _fingerprint: Fingerprint | None
+    _unchecked: Rows | None  # every row as it was read, kept for `by`
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.request.outcome
+
+    @property
+    def response(self) -> str:
+        response = self.request.response
+        return (
+            RESPONSE if response is None else response.text if response.code else response.variables[0].name
+        )
+
+    @property
+    def observations(self) -> Observations:
+        """Those of the first formula."""
+        return next(iter(self.models.values())).observations
+
+    @property
+    def n(self) -> int:
+        return self.observations.n
+
+    @property
+    def rows(self) -> int:
+        return len(self.given)
+
+    @property
+    def rows_read(self) -> int:
+        return self.tally.read
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        """The numbers of rows dropped, by what they had."""
+        return dict(self.tally.dropped)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options as given, as JSON can hold them."""
+        return {
+            name: list(value) if is_list_of_columns(value, self.table) else record_option(value)
+            for name, value in self.request.options.items()
+        }
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What was done to the data, in plain sentences."""
+        notes = [*self.table.notes, *self.tally.notes()]
+        if self.success is not None:
+            notes.append(f"In {self.response!r}, {self.success!r} counts as a success.")
+        if self.request.options.get("zero") == "same" and "exposure" in self.request.columns:
+            notes.append("The zero part has the formula's terms, and log exposure as a covariate.")
+        notes += [note for model in self.models.values() for note in model.notes()]
+        return tuple(dict.fromkeys(notes))
+
+    @cached_property
+    def fingerprint(self) -> Fingerprint:
+        return self._fingerprint or _fingerprint(self.given, {})
+
+    @property
+    def positions(self) -> Ints:
+        """The places of the kept rows in the table, from 0."""
+        return np.arange(self.rows) if self.kept is None else self.kept
+
+    @property
+    def labels(self) -> NDArray[Any]:
+        """The kept rows as the user knows them: index labels, or a file's row numbers."""
+        return self.table.labels()[self.positions]
+
+    @property
+    def covariates(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(variable.name for variable in self.request.variables))
+
+    @property
+    def hurdle_needs_zero(self) -> bool:
+        """Whether a hurdle would give rows with different means the same chance of a zero."""
+        return "zero" not in self.request.options and any(
+            "location" in rows.designs or (rows.offset is not None and np.ptp(rows.offset) > 0)
+            for rows in (model.observations for model in self.models.values())
+        )
+
+    def encode(self, data: Any, model: str | None = None, **overrides: Any) -> Observations:
+        """New rows under the encoding of one formula, by default the first."""
+        return self.models[next(iter(self.models)) if model is None else model].encode(data, **overrides)
+
+    def covariate(self, name: str) -> Floats | NDArray[Any]:
+        """A column on the kept rows: numbers, or the labels of a factor."""
+        as_factor = (self.table.resolve(name), True) in self.request.variables
+        column = self.table.factor(name) if as_factor else self.table.column(name)
+        if isinstance(column, Factor):
+            return np.array([*column.levels, None], dtype=object)[column.codes[self.positions]]
+        return column[self.positions]
+
+    def groups(self, given: Any, name: str = "groups") -> tuple[Ints, tuple[Any, ...]]:
+        """Codes for the kept rows, and their labels, from a column or an array over the rows read or kept."""
+        table = self.table
+        if not isinstance(given, str) and hasattr(given, "__len__") and len(given) == self.rows:
+            factor = read_groups(name, given, table.take(self.positions))
+        else:
+            factor = read_groups(name, given, table).take(self.positions)
+        if (lacking := factor.codes < 0).any():
+            raise InputError(f"`{name}` is missing in {table.describe_rows(self.positions[lacking])}.")
+        return factor.codes, factor.levels
+
+    def segments(self) -> dict[Hashable, Dataset | InputError]:
+        """For each level of `by`, its rows prepared as if alone, or the reason why they cannot be."""
+        rows, by = self._segmented()
+        limits.SEGMENTS.check(len(by.levels), "Group the values of `by` into fewer segments.")
+        order = np.argsort(by.codes, kind="stable")
+        starts = np.searchsorted(by.codes[order], np.arange(len(by.levels) + 1))
+        found: dict[Hashable, Dataset | InputError] = {}
+        for label, start, stop in zip(by.levels, starts[:-1], starts[1:], strict=True):
+            try:
+                found[label] = self._subset(rows, order[start:stop])
+            except InputError as error:
+                found[label] = error
+        return found
+
+    def pooled(self, labels: Iterable[Hashable]) -> Dataset:
+        """The rows of these segments together."""
+        rows, by = self._segmented()
+        wanted = set(labels)
+        chosen = np.array([*(level in wanted for level in by.levels), False])
+        return self._subset(rows, np.flatnonzero(chosen[by.codes]))
+
+    def _segmented(self) -> tuple[Rows, Factor]:
+        assert self._unchecked is not None, "segments need `by`"
+        groups = dict(self._unchecked.groups)
+        by = groups.pop("by")
+        return replace(self._unchecked, groups=groups), by
+
+    def _subset(self, rows: Rows, places: Ints) -> Dataset:
+        return build_dataset(self.request, replace(rows.take(places), tally=Tally(len(places))), self.success)
+
+
+@np.errstate(all="ignore")
+def check_rows(request: Request, rows: Rows) -> Responses:
+    """Drop incomplete rows and validate the rest. Nothing is learnt, so partitions can do this apart."""
+    rows = complete_rows(request, rows)
+    if RESPONSE not in rows.values:  # a computed response, on no rows
+        rows = rows.with_values(response=np.empty(0))
+    return _CHECKS[request.outcome](rows, request.options)
+
+
+def fingerprint_rows(responses: Responses) -> Fingerprint:
+    """The fingerprint of checked rows, with each column that explains them."""
+    return _fingerprint(responses.given, _explanatory_columns(responses.rows))
+
+
+@np.errstate(all="ignore")
+def build_dataset(request: Request, unchecked: Rows, success: Any) -> Dataset:
+    responses = check_rows(request, unchecked)
+    rows, plain = responses.rows, responses.observations
+    if not rows.size:
+        raise InputError(" ".join(["No rows are left to fit.", *rows.tally.notes()]))
+    if plain.upper is not None and np.isinf(plain.upper).all():
+        raise InputError(
+            "Every row is censored, with no upper bound, so the likelihood has no maximum. "
+            "Check `censored`, `limit` and `upper`."
+        )
+    if "cluster" in rows.groups and len(rows.groups["cluster"].levels) < 2:
+        raise InputError(
+            f"{rows.describe('cluster')} has one value only, and standard errors need several clusters."
+        )
+    return Dataset(
+        request,
+        _learn_models(request, responses),
+        rows.tally,
+        rows.table,
+        rows.kept,
+        responses.given,
+        responses.amounts,
+        success,
+        # Covariates are the user's own arrays, which may change. The responses are ours, and can wait.
+        fingerprint_rows(responses) if _explanatory_columns(rows) else None,
+        unchecked if "by" in unchecked.groups else None,
+    )
+
+
+def _learn_models(request: Request, responses: Responses) -> dict[str, Model]:
+    rows = with_log_exposure(responses.rows) if request.options.get("zero") == "same" else responses.rows
+    factors = frozenset(
+        variable for variable, column in rows.covariates.items() if isinstance(column, Factor)
+    )
+    learnt: dict[RightSide, tuple[Encoding, Design | None]] = {}
+    models = {}
+    for name, model in request.models.items():
+        plain = responses.observations if model.transform is None else transformed(responses, model.transform)
+        roles, designs = {}, {}
+        for role, side in model.sides.items():
+            if side not in learnt:
+                learnt[side] = learn_encoding(side, rows, separable=bool(request.options.get("search")))
+            roles[role], designs[role] = learnt[side]
+        encoder = Encoder(request, roles, factors)
+        observations = encoder.attach(plain, rows, designs)
+        models[name] = Model(name, model.formula, observations, responses.given.y, model.transform, encoder)
+    return models
+
+
+def _explanatory_columns(rows: Rows) -> dict[str, Floats | Factor]:
+    columns = {variable.name: column for variable, column in rows.covariates.items()}
+    return columns | {rows.sources[name]: rows.values[name] for name in _EXPLANATORY if name in rows.sources}
+
+
+def _fingerprint(given: Observations, covariates: Mapping[str, Floats | Factor]) -> Fingerprint:
+    return fingerprint(
+        given.y,
+        "mass" if given.outcome in ("counts", "binary") else "density",
+        weights=given.weights,
+        upper=given.upper,
+        floor=given.floor,
+        ceiling=given.ceiling,
+        trials=given.size,
+        covariates=covariates,
+    )

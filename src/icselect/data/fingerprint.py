@@ -1,0 +1,206 @@
+"""A digest of the observations, by which fits are shown to be comparable.
+
+Each part is a weighted sum of row hashes modulo 2⁶⁴. So neither the order of the rows, nor their
+partitioning, nor whether a row is repeated or weighted changes it. Numbers are hashed as float64 whatever
+their type. It guards against mistakes, not against forgery.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from icselect.arrays import Floats
+from icselect.data.pieces import pieces
+from icselect.data.table import Factor, open_table
+from icselect.errors import InputError
+
+VERSION = 1
+Kind = Literal["density", "mass"]
+Hashes = NDArray[np.uint64]
+
+_MODULUS = 1 << 64
+_SUMS = ("values", "censoring", "truncation", "trials", "rows")
+_KINDS = {"density": "a density", "mass": "a probability mass"}
+_HALF = np.uint64(32)
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """Sums of row hashes: of the response, of what qualifies it, of all that, and with each covariate."""
+
+    kind: Kind
+    n: int
+    values: int
+    censoring: int
+    truncation: int
+    trials: int
+    rows: int
+    covariates: Mapping[str, int] = field(default_factory=dict)
+    version: int = VERSION
+
+    def __add__(self, other: Fingerprint) -> Fingerprint:
+        """The fingerprint of two partitions together."""
+        sums = {part: (getattr(self, part) + getattr(other, part)) % _MODULUS for part in _SUMS}
+        covariates = {
+            name: (own + other.covariates[name]) % _MODULUS for name, own in self.covariates.items()
+        }
+        return Fingerprint(self.kind, self.n + other.n, covariates=covariates, version=self.version, **sums)
+
+    def differences(self, other: Fingerprint) -> list[str]:
+        """What keeps the two from being ranked together, in phrases. Empty where nothing does."""
+        if self.version != other.version:
+            return [f"their fingerprints are of different versions ({self.version} and {other.version})"]
+        found = []
+        if self.kind != other.kind:
+            found.append(f"one likelihood is {_KINDS[self.kind]} and the other is {_KINDS[other.kind]}")
+        if self.n != other.n:
+            return [*found, f"the numbers of observations differ (n = {self.n:,} and {other.n:,})"]
+        if self.values != other.values:
+            cause = "the response values or their weights differ"
+            if bool(self.censoring) != bool(other.censoring):
+                cause = "the censoring differs, and so do the response values"
+            return [*found, f"{cause}, although n is {self.n:,} for both"]
+        qualifiers = {
+            "censoring": "the censoring differs",
+            "truncation": "the truncation differs",
+            "trials": "the numbers of trials differ",
+        }
+        found += [
+            phrase for part, phrase in qualifiers.items() if getattr(self, part) != getattr(other, part)
+        ]
+        if self.rows != other.rows:
+            return found or ["the censoring and truncation fall on different rows"]
+        shared = [name for name, own in self.covariates.items() if other.covariates.get(name, own) != own]
+        return found + [f"the values of the shared column {name!r} differ" for name in shared]
+
+    def to_json(self) -> dict[str, Any]:
+        """Hashes are hexadecimal text, because many JSON readers round whole numbers above 2⁵³."""
+        sums = {part: f"{getattr(self, part):016x}" for part in _SUMS}
+        covariates = {name: f"{total:016x}" for name, total in self.covariates.items()}
+        return {"version": self.version, "kind": self.kind, "n": self.n, **sums, "covariates": covariates}
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> Fingerprint:
+        try:
+            sums = {part: int(record[part], 16) for part in _SUMS}
+            covariates = {name: int(total, 16) for name, total in record["covariates"].items()}
+            if record["kind"] not in _KINDS:
+                raise ValueError(record["kind"])
+            return cls(
+                record["kind"], int(record["n"]), covariates=covariates, version=record["version"], **sums
+            )
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise InputError(f"The saved fingerprint of the observations is damaged ({error!r}).") from None
+
+
+def fingerprint(
+    y: ArrayLike,
+    kind: Kind = "density",
+    *,
+    weights: ArrayLike | None = None,
+    upper: ArrayLike | None = None,
+    floor: ArrayLike | None = None,
+    ceiling: ArrayLike | None = None,
+    trials: ArrayLike | None = None,
+    covariates: Mapping[str, ArrayLike | Factor] | None = None,
+) -> Fingerprint:
+    """Fingerprint responses as given, before any transformation.
+
+    `upper` equals `y` where a value is exact. A `floor` of 0 says nothing of a density, but truncates the
+    zeros of a mass. `trials` belongs to binary outcomes, whose n is their sum.
+
+    >>> fingerprint([1, 2, 2]) == fingerprint([2.0, 1.0], weights=[2, 1])
+    True
+    """
+    values = np.asarray(y, dtype=float)
+
+    def per_row(given: ArrayLike | None) -> Floats | None:
+        return None if given is None else np.broadcast_to(np.asarray(given, dtype=float), values.shape)
+
+    counts, sizes = per_row(weights), per_row(trials)
+    # Each qualifier, with its part of the fingerprint and the value at which it says nothing.
+    qualifiers = [
+        ("censoring", per_row(upper), values),
+        ("truncation", per_row(floor), per_row(0 if kind == "density" else -np.inf)),
+        ("truncation", per_row(ceiling), per_row(np.inf)),
+        ("trials", sizes, per_row(1)),
+    ]
+    columns = {name: _as_numbers(column) for name, column in (covariates or {}).items()}
+    sums, joint = dict.fromkeys(_SUMS, 0), dict.fromkeys(columns, 0)
+    for rows in pieces(len(values)):
+        times = None if counts is None else counts[rows].astype(np.uint64)
+        whole = own = _mix(_bits(values[rows]))
+        sums["values"] += _total(own, times)
+        for salt, (part, given, silent) in enumerate(qualifiers, start=1):
+            if given is not None and silent is not None:
+                said = _mix(_mix(_bits(given[rows]) + np.uint64(salt)) + own) * (given[rows] != silent[rows])
+                sums[part] += _total(said, times)
+                whole = whole + said
+        whole = _mix(whole)
+        sums["rows"] += _total(whole, times)
+        whole |= np.uint64(1)
+        for name, (numbers, codes) in columns.items():
+            joint[name] += _joint_total(
+                numbers[rows] if codes is None else numbers[codes[rows]], whole, times
+            )
+    each = sizes if counts is None else counts if sizes is None else counts * sizes
+    return Fingerprint(
+        kind,
+        len(values) if each is None else int(each.sum()),
+        covariates={name: total % _MODULUS for name, total in joint.items()},
+        version=VERSION,
+        **{part: total % _MODULUS for part, total in sums.items()},
+    )
+
+
+def _bits(values: Floats) -> Hashes:
+    return (values + 0.0).view(np.uint64)  # the sum copies, and turns −0 into 0
+
+
+def _mix(bits: Hashes) -> Hashes:
+    """One step of SplitMix64 (Steele, Lea and Flood 2014): each bit changes about half of the others."""
+    bits = bits + np.uint64(0x9E3779B97F4A7C15)
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(multiplier)
+    bits ^= bits >> np.uint64(31)
+    return bits
+
+
+def _total(hashes: Hashes, times: Hashes | None) -> int:
+    return int(hashes.sum() if times is None else hashes @ times)
+
+
+def _joint_total(values: Floats, odd_row_hashes: Hashes, times: Hashes | None) -> int:
+    """A cheaper hash than `_mix`, for it runs on every cell. The row's hash supplies the randomness."""
+    bits = _bits(values)
+    bits ^= bits >> _HALF
+    bits *= odd_row_hashes
+    high = bits >> _HALF
+    if times is not None:
+        high *= times
+    return int(np.einsum("i,i", bits, high))
+
+
+def _as_numbers(column: ArrayLike | Factor) -> tuple[Floats, NDArray[np.intp] | None]:
+    """A column's numbers; or a number for each of its levels, and the rows' codes."""
+    if not isinstance(column, Factor):
+        if (array := np.asarray(column)).dtype.kind in "biuf":
+            return array.astype(float, copy=False), None
+        column = open_table({"column": column}).factor("column")
+    return np.array([_level_number(level) for level in column.levels]), column.codes
+
+
+def _level_number(level: Any) -> float:
+    """A level that reads as a number is that number, so that storing codes as text changes nothing."""
+    try:
+        return float(level)
+    except (TypeError, ValueError):
+        digest = blake2b(str(level).encode(errors="surrogatepass"), digest_size=6).digest()
+        return int.from_bytes(digest) + 0.5

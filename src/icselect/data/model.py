@@ -1,0 +1,171 @@
+"""One formula on the shared rows: its observations, its terms, and how to encode new rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.data.design import Design
+from icselect.data.encoding import Encoding
+from icselect.data.expressions import Variable
+from icselect.data.observations import Observations
+from icselect.data.reading import find_gaps, read_option
+from icselect.data.request import LOG_EXPOSURE, Request
+from icselect.data.responses import log_exposure
+from icselect.data.rows import Rows
+from icselect.data.table import Table, open_table
+from icselect.data.transform import Transform
+from icselect.errors import InputError
+
+# The options that a prediction depends on, by outcome, and whether new rows must give them.
+_PREDICTION_OPTIONS = {
+    "severity": {"mean_of": False},
+    "counts": {"exposure": True, "trials": True},
+    "binary": {"trials": False},
+    "continuous": {},
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """What a model has learnt of its rows, without the rows."""
+
+    request: Request
+    roles: Mapping[str, Encoding]
+    factors: frozenset[Variable]  # the variables that held levels
+
+    def attach(
+        self, plain: Observations, rows: Rows, designs: Mapping[str, Design | None] | None = None
+    ) -> Observations:
+        """Add the offsets and designs of these rows, encoding them unless `designs` are at hand."""
+        if designs is None:
+            designs = {role: encoding.design(rows) for role, encoding in self.roles.items()}
+        offset = self.roles["location"].offset(rows)
+        if plain.offset is not None:
+            offset = plain.offset if offset is None else offset + plain.offset
+        return replace(
+            plain,
+            offset=offset,
+            designs={role: design for role, design in designs.items() if design is not None},
+            cluster=rows.groups["cluster"].codes if "cluster" in rows.groups else None,
+        )
+
+    @np.errstate(all="ignore")
+    def new_rows(self, data: Any, overrides: Mapping[str, Any]) -> Observations:
+        """Rows to predict for. None is dropped, so a missing value is an error."""
+        table = open_table(data)
+        sides = [encoding.side for encoding in self.roles.values()]
+        variables = [v for side in sides for v in side.variables if v != LOG_EXPOSURE]
+        table.load(variable.name for variable in variables)
+        covariates = {
+            v: table.factor(v.name) if v in self.factors else table.numbers(v.name) for v in variables
+        }
+        rows = Rows(table, len(table), *self._read_options(table, overrides), covariates)
+        for name, lacking in find_gaps(rows).items():
+            raise InputError(
+                f"Column {name!r} is missing in {rows.where(lacking)}, so there is no prediction."
+            )
+        for name in rows.values:
+            rows.not_negative(name)
+        if any(LOG_EXPOSURE in side.variables for side in sides):
+            rows.positive("exposure")
+        plain = Observations(
+            self.request.outcome,
+            np.full(rows.size, np.nan),
+            floor=np.zeros(rows.size) if self.request.options.get("zero_truncated") else None,
+            offset=log_exposure(rows),
+            size=rows.values.get("trials", rows.values.get("mean_of")),
+        )
+        return self.attach(plain, with_log_exposure(rows))
+
+    def _read_options(
+        self, table: Table, overrides: Mapping[str, Any]
+    ) -> tuple[dict[str, Floats], dict[str, str]]:
+        values, sources = {}, {}
+        for name, needed in _PREDICTION_OPTIONS[self.request.outcome].items():
+            given, column = overrides.get(name), None
+            if isinstance(given, str):
+                column = table.resolve(given)
+            elif given is None:
+                given = self.request.options.get(name)
+                if given is None:
+                    continue
+                if name in self.request.columns or np.ndim(given):
+                    column = self.request.columns.get(name, name)
+                    if not table.has(column):
+                        if needed:
+                            raise InputError(
+                                f"The model has `{name}`, so the new rows need a column {column!r}."
+                            )
+                        continue
+            values[name] = read_option(name, given, column, table)
+            sources[name] = column or name
+        return values, sources
+
+
+def with_log_exposure(rows: Rows) -> Rows:
+    """Offer log exposure as a covariate, for the zero part."""
+    if "exposure" not in rows.values:
+        return rows
+    return replace(rows, covariates={**rows.covariates, LOG_EXPOSURE: np.log(rows.values["exposure"])})
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A formula's observations. Where there is a `transform`, they hold the transformed response."""
+
+    name: str
+    formula: str
+    observations: Observations
+    y_given: Floats
+    transform: Transform | None
+    encoder: Encoder
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The formula's terms, without the intercept and offsets."""
+        return tuple(self.requires)
+
+    @cached_property
+    def requires(self) -> dict[str, frozenset[str]]:
+        """For each term, the terms without which its internal columns do not stand for it."""
+        encoding = self.encoder.roles["location"]
+        required = encoding.side.margins()
+        if encoding.basis is not None:
+            terms = encoding.basis.terms
+            for column in encoding.basis.residuals:
+                earlier = {term for term, own in terms.items() if own and own[-1] < column}
+                required.update(
+                    {term: required[term] | earlier for term, own in terms.items() if column in own}
+                )
+        return required
+
+    def encode(self, data: Any, **overrides: Any) -> Observations:
+        """New rows under the fitted encoding, with no response. `exposure` and `trials` may be given anew."""
+        return replace(self.encoder.new_rows(data, overrides), boxcox=self.observations.boxcox)
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.transform is not None:
+            power = " The Box–Cox power is estimated, and counts as a parameter." * self.transform.boxcox
+            notes.append(
+                f"The likelihood of {self.transform.text} is brought back to the scale of the response as given "
+                f"by its Jacobian.{power}"
+            )
+        for role, design in self.observations.designs.items():
+            part = "" if role == "location" else f" from the {role} part"
+            if aliased := design.aliased:
+                listed = ", ".join(aliased[:8]) + f" and {len(aliased) - 8:,} more" * (len(aliased) > 8)
+                notes.append(f"Aliased with earlier columns, so dropped{part} and from k: {listed}.")
+            codings = self.encoder.roles[role].codings
+            notes += [
+                f"{operand.text} has only one level, so it explains nothing."
+                for operand, coding in codings.items()
+                if len(coding.levels) == 1
+            ]
+        return notes

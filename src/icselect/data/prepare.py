@@ -1,0 +1,78 @@
+"""The way in: from a call's arguments to validated observations."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from icselect.data.dataset import Dataset, build_dataset
+from icselect.data.observations import Outcome
+from icselect.data.options import check_options
+from icselect.data.reading import read_rows
+from icselect.data.request import formulas_in, make_request
+from icselect.data.rows import RESPONSE
+from icselect.data.table import open_table
+from icselect.errors import InputError
+
+
+def prepare(
+    outcome: Outcome, first: Any, data: Any = None, *, read: Mapping[str, Any] | None = None, **options: Any
+) -> Dataset:
+    """Read, check and encode what a call needs.
+
+    Parameters
+    ----------
+    outcome
+        The kind of response.
+    first
+        A column's name, a formula, a list or dict of formulas, or the values themselves.
+    data
+        A table, a dict of columns or a file's path.
+    read
+        Options for opening `data`: `sheet`, `decimal` and `where`.
+    **options
+        The outcome's options. None stands for one that is not given.
+
+    Examples
+    --------
+    >>> losses = prepare("severity", [600, 900, 5000], deductible=500, limit=2000).observations
+    >>> losses.y.tolist(), losses.upper.tolist()
+    ([600.0, 900.0, 2000.0], [600.0, 900.0, inf])
+    """
+    options = check_options(outcome, options)
+    _check_same_order(data if data is not None else first, {RESPONSE: first, **options})
+    table = None if data is None else open_table(data, **(read or {}))
+    formulas, values = formulas_in(first, table), None
+    if formulas is None:
+        if hasattr(first, "columns") or not hasattr(first, "__len__"):
+            raise InputError(
+                "The first argument must be a column's name, a formula or the values themselves, not "
+                f"{type(first).__name__}. A table or a file comes second."
+            )
+        values = open_table({RESPONSE: first})
+    table = values if table is None else table
+    if table is None:
+        raise InputError("A column's name or a formula needs the data too, as the second argument.")
+    request = make_request(outcome, formulas, table, options)
+    return build_dataset(request, *read_rows(request, table, values))
+
+
+def _check_same_order(data: Any, arrays: Mapping[str, Any]) -> None:
+    """Arrays are matched to rows by position, which pandas users would not expect of a reordered Series."""
+    index = getattr(data, "index", None)
+    if not hasattr(index, "equals"):
+        return
+    for name, array in arrays.items():
+        own = getattr(array, "index", None)
+        if (
+            hasattr(own, "equals")
+            and not own.equals(index)
+            and len(own) == len(index)
+            and np.all(own.isin(index))
+        ):
+            raise InputError(
+                f"`{name}` is a Series with the rows of the data in another order. Reindex it like the data, "
+                "or pass its .to_numpy() to match by position."
+            )

@@ -1,0 +1,134 @@
+"""What a call asks for: its formulas and options, with every column found. No row is read here."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from icselect.data.expressions import Expression, Variable
+from icselect.data.formula import RightSide, parse_response, parse_right_side, split_sides
+from icselect.data.observations import Outcome
+from icselect.data.options import GROUPINGS, PER_ROW
+from icselect.data.table import Table
+from icselect.data.transform import Transform, parse_transform
+from icselect.errors import InputError, NotComparable
+
+# No column has this name, so the exposure can stand among the covariates under it.
+LOG_EXPOSURE = Variable("\0log exposure")
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    formula: str
+    sides: Mapping[str, RightSide]  # by role
+    transform: Transform | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """Picklable, so that it can be sent to wherever the rows are."""
+
+    outcome: Outcome
+    response: Expression | None  # None where the values themselves were given
+    models: Mapping[str, ModelRequest]
+    options: Mapping[str, Any]
+    columns: Mapping[str, str]  # the column that an option names, by option
+
+    @property
+    def variables(self) -> list[Variable]:
+        """The columns that any formula reads, other than a plain response."""
+        sides = [side for model in self.models.values() for side in model.sides.values()]
+        found = [variable for side in sides for variable in side.variables if variable != LOG_EXPOSURE]
+        if self.response is not None and self.response.code is not None:
+            found += self.response.variables
+        return list(dict.fromkeys(found))
+
+
+def formulas_in(first: Any, table: Table | None) -> dict[str, str] | None:
+    """The formulas by name, or None where `first` holds the values themselves."""
+    if isinstance(first, str):
+        return {first: first}
+    if isinstance(first, Mapping):
+        if not first or not all(isinstance(formula, str) for formula in first.values()):
+            raise InputError("A dict as first argument must map names to formulas. The data comes second.")
+        return {str(name): formula for name, formula in first.items()}
+    if not isinstance(first, list | tuple) or not first:
+        return None
+    if not all(
+        isinstance(text, str) and ("~" in text or (table is not None and table.has(text))) for text in first
+    ):
+        return None
+    if len(set(first)) < len(first):
+        raise InputError("The same formula is listed twice.")
+    return {formula: formula for formula in first}
+
+
+def make_request(
+    outcome: Outcome, formulas: Mapping[str, str] | None, table: Table, options: Mapping[str, Any]
+) -> Request:
+    """`options` have passed `check_options`."""
+    columns = {
+        name: table.resolve(value)
+        for name, value in options.items()
+        if name in (*PER_ROW, *GROUPINGS) and isinstance(value, str) and not _is_number(value, table)
+    }
+    if formulas is None:
+        model = ModelRequest("response ~ 1", _sides("1", table, options, columns, []))
+        return Request(outcome, None, {model.formula: model}, options, columns)
+    models, responses = {}, {}
+    for name, formula in formulas.items():
+        left, right = split_sides(formula, table)
+        response, transform = parse_response(left, table), None
+        if outcome in ("severity", "continuous") and response.code is not None:
+            transform = parse_transform(response)
+            response = Expression(response.variables[0].name, response.variables)
+        elif (response.code or "").startswith("cbind("):
+            raise InputError("Give the successes as the response, and their numbers of trials as `trials`.")
+        responses[response.code, response.variables] = response
+        reserved = [variable.name for variable in response.variables]
+        models[name] = ModelRequest(formula, _sides(right, table, options, columns, reserved), transform)
+    if len(responses) > 1:
+        listed = " and ".join(repr(response.text) for response in responses.values())
+        raise NotComparable(
+            f"The formulas have different responses ({listed}), so they cannot be ranked together."
+        )
+    request = Request(outcome, response, models, options, columns)
+    if response.code is None and response.variables[0].name in {v.name for v in request.variables}:
+        raise InputError(f"The response {response.text!r} cannot also be among the terms that explain it.")
+    return request
+
+
+def _sides(
+    right: str, table: Table, options: Mapping[str, Any], columns: Mapping[str, str], response: list[str]
+) -> dict[str, RightSide]:
+    reserved = [*response, *columns.values()]
+    sides = {"location": parse_right_side(right, table, reserved)}
+    for role in ("dispersion", "zero"):
+        if role not in options:
+            continue
+        if role == "zero" and options[role] == "same":
+            sides[role] = _same_terms(sides["location"], options, columns)
+            continue
+        sides[role] = parse_right_side(options[role].strip().removeprefix("~"), table, reserved)
+        if sides[role].offsets:
+            raise InputError(f"`{role}` cannot hold an offset. Enter it as an ordinary term.")
+    return sides
+
+
+def _same_terms(location: RightSide, options: Mapping[str, Any], columns: Mapping[str, str]) -> RightSide:
+    """The formula's terms. Offsets and log exposure have no fixed slope on a logit, so become covariates."""
+    extra = list(location.offsets)
+    if "exposure" in columns or hasattr(options.get("exposure"), "__len__"):
+        extra.append(Expression(f"log({columns.get('exposure', 'exposure')})", (LOG_EXPOSURE,)))
+    written = {operand.text for term in location.terms if len(term) == 1 for operand in term}
+    terms = [(operand,) for operand in extra if operand.text not in written]
+    return replace(location, terms=(*location.terms, *terms), offsets=())
+
+
+def _is_number(text: str, table: Table) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return text not in table.names
