@@ -1,0 +1,40 @@
+"""The count families by name, and those that are tried by default."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cache
+
+from icselect.families.counts.declarations import BINOMIAL_OF_KNOWN_TRIALS, PLAIN
+from icselect.families.counts.modified import hurdle, zero_inflated
+from icselect.families.family import Family, Setting
+from icselect.families.kernel import ZERO
+
+
+@cache
+def _by_name(sized: bool) -> dict[str, Family]:
+    plain = [BINOMIAL_OF_KNOWN_TRIALS if sized and base.name == "binomial" else base for base in PLAIN]
+    return {member.name: member for member in (*plain, *map(zero_inflated, plain), *map(hurdle, plain))}
+
+
+NAMES = tuple(_by_name(False))
+
+
+@cache
+def family(name: str, sized: bool = False, zero_truncated: bool = False) -> Family:
+    """The family called `name`. `sized` says that the data give the number of trials."""
+    found = _by_name(sized)[name]
+    if zero_truncated and ZERO in found.kernel.predictors:
+        return replace(found, unavailable="zeros cannot be observed, so its zero part cannot be estimated")
+    return found
+
+
+def default_names(setting: Setting, zero_truncated: bool = False) -> tuple[str, ...]:
+    """The families to try when none are named, in catalogue order."""
+    names = [base.name for base in PLAIN if base.name != "binomial" or setting.sized]
+    if not zero_truncated:
+        names += ["zero_inflated_poisson", "zero_inflated_negbin"]
+        # A constant zero part gives a one-day policy a whole year's chance of a claim, and loses for that alone.
+        if setting.zero_terms or not setting.varying_location:
+            names += ["hurdle_poisson", "hurdle_negbin"]
+    return tuple(names)

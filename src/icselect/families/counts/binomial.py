@@ -1,0 +1,119 @@
+"""The binomial: P(y) = C(m, y) p^y (1 − p)^(m − y), with the number of trials m known or estimated."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.special import expit, logit
+
+from icselect.arrays import Floats
+from icselect.families.counts.base import CountKernel, start_location, unfixed
+from icselect.families.counts.special import (
+    log_poisson,
+    log_poisson_peak,
+    log_poisson_saddle,
+    stirling_slopes,
+)
+from icselect.families.jet import Jet, Value, pair, softplus, variable
+from icselect.families.kernel import LOCATION, SIZE, Free, Predictors, Sketch
+
+TRIALS = "trials"  # the log of the number of trials, where that is estimated
+
+
+def _log_mass(y: Floats, trials: Value, log_p: Value, log_q: Value) -> Value:
+    """Successes and failures as two Poisson counts, given their total."""
+    log_trials = np.log(trials)
+    successes = log_poisson(y, log_trials + log_p, trials * np.exp(log_p))
+    value = successes + log_poisson_saddle(trials - y, log_trials + log_q) - log_poisson_peak(trials)
+    value = np.where(y == 0, trials * log_q, np.where(y == trials, trials * log_p, value))
+    return np.where(y <= trials, value, -np.inf)
+
+
+class _Binomial(CountKernel):
+    @abstractmethod
+    def chance(self, eta: Predictors) -> Value:
+        """The chance of a success."""
+
+    def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:
+        return self.log_density(np.zeros(()), eta, free)
+
+    def mean(self, eta: Predictors) -> Value:
+        return self.largest(eta) * self.chance(eta)
+
+    def variance(self, eta: Predictors) -> Value:
+        return self.mean(eta) * (1 - self.chance(eta))
+
+    def draw(self, rng: np.random.Generator, eta: Predictors, shape: tuple[int, ...]) -> Floats:
+        trials = np.round(self.largest(eta)).astype(np.int64)
+        return rng.binomial(trials, self.chance(eta), shape).astype(float)
+
+
+class KnownTrials(_Binomial):
+    """The data give m, and the location is the logit of p."""
+
+    predictors = (LOCATION,)
+
+    def largest(self, eta: Predictors) -> Value:
+        return eta[SIZE]
+
+    def chance(self, eta: Predictors) -> Value:
+        return expit(eta[LOCATION])
+
+    def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        trials, log_p, log_q = eta[SIZE], -softplus(-eta[LOCATION]), -softplus(eta[LOCATION])
+        p, q = np.exp(log_p), np.exp(log_q)
+        value = _log_mass(y, trials, log_p, log_q)
+        return variable(LOCATION, eta, free).chain(value, y * q - (trials - y) * p, -trials * p * q)
+
+    def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
+        chance = np.clip(sketch.mean / sketch.mean_size, 1e-8, 1 - 1e-8)
+        return unfixed({LOCATION: float(logit(chance) - np.log(sketch.mean_exposure))}, fixed)
+
+
+class EstimatedTrials(_Binomial):
+    """The location is the log of the mean mp, which cannot exceed m. The mass is smooth in a real m ≥ y."""
+
+    predictors = (LOCATION, TRIALS)
+
+    def largest(self, eta: Predictors) -> Value:
+        # A whole number must survive the round trip through its logarithm.
+        trials = np.exp(eta[TRIALS])
+        return np.where(np.abs(trials - np.round(trials)) < 1e-13 * trials, np.round(trials), trials)
+
+    def chance(self, eta: Predictors) -> Value:
+        """A mean beyond the number of trials, which only a new row can have, stops at that number."""
+        return np.exp(np.minimum(eta[LOCATION] - eta[TRIALS], 0))
+
+    def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        trials, log_p = self.largest(eta), eta[LOCATION] - eta[TRIALS]
+        p, q = np.exp(log_p), -np.expm1(log_p)
+        log_q = np.where(p < 0.5, np.log1p(-p), np.log(q))
+        jet = Jet(np.where(log_p <= 0, _log_mass(y, trials, log_p, log_q), -np.inf))
+        failures = np.maximum(trials - y, 0)
+        odds = p / q
+        slope, bend = y - failures * odds, -failures * odds / q  # in log p
+        if LOCATION in free:
+            jet.d[LOCATION], jet.dd[LOCATION, LOCATION] = slope, bend
+        if TRIALS in free:
+            first, second = _choose_slopes(y, trials, failures)
+            jet.d[TRIALS] = first + trials * log_q - slope
+            jet.dd[TRIALS, TRIALS] = first + second + trials * (log_q + 2 * odds) + bend
+            if LOCATION in free:
+                jet.dd[pair(LOCATION, TRIALS)] = -trials * odds - bend
+        return jet
+
+    def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
+        moments = sketch.mean**2 / max(sketch.mean - sketch.sd**2, 0.01 * sketch.mean, 1e-8)
+        trials = max(moments, sketch.y[-1] + 1.0)
+        return unfixed({LOCATION: start_location(sketch, fixed), TRIALS: float(np.log(trials))}, fixed)
+
+
+def _choose_slopes(y: Floats, trials: Value, failures: Value) -> tuple[Value, Value]:
+    """m and m² times the first and second derivatives of log C(m, y) in m."""
+    top, bottom = trials + 1, failures + 1
+    (top_1, top_2), (bottom_1, bottom_2) = stirling_slopes(top), stirling_slopes(bottom)
+    first = np.log1p(y / bottom) + (top_1 - 0.5) / top - (bottom_1 - 0.5) / bottom
+    second = (top_2 + 0.5) / top**2 - (bottom_2 + 0.5) / bottom**2 - y / (top * bottom)
+    return trials * first, trials * trials * second

@@ -1,0 +1,93 @@
+"""The Delaporte: a Poisson of mean νμ plus a negative binomial of mean (1 − ν)μ and θ = 1/σ.
+
+The variance is μ + σ(1 − ν)²μ². The spread is log σ, and the share is the logit of ν.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+from scipy.special import expit
+
+from icselect.arrays import Floats
+from icselect.families.counts.base import SPREAD, CountKernel, draw_poisson, start_mixture, unfixed
+from icselect.families.counts.negbin import draw_gamma_mean, negbin_mass, negbin_zero
+from icselect.families.counts.poisson import poisson_mass
+from icselect.families.counts.subsets import common_shape, flatten, split
+from icselect.families.counts.sums import NODES, log_sum
+from icselect.families.jet import Jet, Value, compose, logaddexp, variable
+from icselect.families.kernel import LOCATION, Free, Predictors, Sketch
+
+SHARE = "share"
+_STEADY = "steady"  # the log mean of the Poisson part
+
+
+def _parts(eta: Predictors, free: Free) -> dict[str, Jet]:
+    """The predictors of the negative binomial part, and the Poisson part's log mean."""
+    log_mean, share = variable(LOCATION, eta, free), variable(SHARE, eta, free)
+    return {
+        LOCATION: log_mean - share.softplus(),
+        SPREAD: variable(SPREAD, eta, free),
+        _STEADY: log_mean - (-share).softplus(),
+    }
+
+
+def _likeliest_part(y: Floats, parts: Predictors) -> Floats:
+    """Where the terms of the convolution peak: the larger j with (j + θ)(y − j) = (j + 1) νμ (1 + 1/β)."""
+    theta = np.exp(-parts[SPREAD])
+    rate = np.exp(parts[_STEADY]) + theta * np.exp(parts[_STEADY] - parts[LOCATION])
+    half, product = (y - theta - rate) / 2, theta * y - rate
+    root = np.sqrt(half * half + product)
+    return np.fmin(np.fmax(np.ceil(np.where(half > 0, half + root, product / (root - half))), 0), y)
+
+
+def _convolution(y: Floats, eta: Predictors, free: Free) -> Jet:
+    inputs = _parts(eta, free)
+    wanted = [name for name, jet in inputs.items() if jet.d]
+    shape = common_shape(y, eta)
+    y = np.broadcast_to(y, shape).reshape(-1)
+    parts = {**flatten({name: jet.value for name, jet in inputs.items()}, shape), "y": y}
+
+    def term(j: Floats, parts: Predictors) -> Jet:
+        steady = poisson_mass(parts["y"] - j, variable(_STEADY, parts, wanted))
+        return negbin_mass(j, parts[LOCATION], parts[SPREAD], wanted) + steady
+
+    peak = np.where(y < 2 * NODES, y, _likeliest_part(y, parts))
+    total = log_sum(term, parts, peak, peak + 1, -1)
+    if np.any(peak < y):
+        total = logaddexp(total, log_sum(term, parts, peak + 1, y - peak, 1))
+    return compose(total.map(lambda array: array.reshape(shape)), inputs)
+
+
+class Delaporte(CountKernel):
+    predictors = (LOCATION, SPREAD, SHARE)
+
+    def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        return split(y > 0, partial(_convolution, free=free), lambda y, eta: self.log_zero(eta, free), y, eta)
+
+    def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:
+        parts = _parts(eta, free)
+        return negbin_zero(parts[LOCATION], parts[LOCATION] + parts[SPREAD]) - parts[_STEADY].exp()
+
+    def _log_within(self, y: Floats, eta: Predictors, free: Free) -> Jet:
+        # The mass can rise sharply at the Poisson part's mean, so the sum spreads out from there.
+        edge = np.where(y <= 2 * NODES, y, np.minimum(np.floor(self.mean(eta) * expit(eta[SHARE])), y))
+        term = partial(self.log_density, free=free)
+        middle = np.ceil((edge + y) / 2)
+        above = logaddexp(
+            log_sum(term, eta, edge + 1, middle - edge, 1), log_sum(term, eta, y, y - middle, -1)
+        )
+        return logaddexp(super()._log_within(edge, eta, free), above)
+
+    def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
+        return unfixed({**start_mixture(sketch, fixed), SHARE: -1.0}, fixed)
+
+    def variance(self, eta: Predictors) -> Value:
+        return self.mean(eta) * (1 + np.exp(eta[LOCATION] + eta[SPREAD]) * expit(-eta[SHARE]) ** 2)
+
+    def draw(self, rng: np.random.Generator, eta: Predictors, shape: tuple[int, ...]) -> Floats:
+        mean = self.mean(eta)
+        varying = draw_gamma_mean(rng, mean * expit(-eta[SHARE]), np.exp(-eta[SPREAD]), shape)
+        return draw_poisson(rng, mean * expit(eta[SHARE]) + varying, shape)

@@ -1,0 +1,45 @@
+"""The Poisson distribution: P(y) = exp(−μ) μ^y / y!."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.families.counts.base import CountKernel, draw_poisson, start_location, unfixed
+from icselect.families.counts.special import log_poisson
+from icselect.families.jet import Jet, Value
+from icselect.families.kernel import LOCATION, Free, Predictors, Sketch
+
+
+def poisson_mass(y: Floats, log_mean: Jet) -> Jet:
+    """The Poisson log probability, where the log mean is itself a function of predictors."""
+    mean = np.exp(log_mean.value)
+    return log_mean.chain(log_poisson(y, log_mean.value, mean), y - mean, -mean)
+
+
+class Poisson(CountKernel):
+    predictors = (LOCATION,)
+
+    def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        mean = np.exp(eta[LOCATION])
+        value = log_poisson(y, eta[LOCATION], mean)
+        if LOCATION not in free:
+            return Jet(value)
+        return Jet(value, {LOCATION: y - mean}, {(LOCATION, LOCATION): -mean})
+
+    def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:
+        value = -np.exp(eta[LOCATION])
+        return (
+            Jet(value, {LOCATION: value}, {(LOCATION, LOCATION): value}) if LOCATION in free else Jet(value)
+        )
+
+    def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
+        return unfixed({LOCATION: start_location(sketch, fixed)}, fixed)
+
+    def variance(self, eta: Predictors) -> Value:
+        return self.mean(eta)
+
+    def draw(self, rng: np.random.Generator, eta: Predictors, shape: tuple[int, ...]) -> Floats:
+        return draw_poisson(rng, self.mean(eta), shape)

@@ -1,0 +1,141 @@
+"""Zero inflation and hurdles, around any count kernel."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from scipy.special import expit, logit
+
+from icselect.arrays import Floats
+from icselect.families.counts.base import VANISHING, CountKernel, unfixed
+from icselect.families.counts.subsets import flatten, split, take
+from icselect.families.jet import Jet, Value, logaddexp, pair, pairs, softplus, variable
+from icselect.families.kernel import LOCATION, ZERO, Free, Predictors, Sketch
+
+
+class _ZeroModified(CountKernel):
+    """The base's probabilities of the positive counts, all times one factor; zero has the rest."""
+
+    def __init__(self, base: CountKernel) -> None:
+        self.base = base
+        self.predictors = (*base.predictors, ZERO)
+
+    @abstractmethod
+    def _log_scale(self, eta: Predictors, free: Free = ()) -> Jet:
+        """The log of that factor."""
+
+    def prepare(self, eta: Predictors) -> Predictors:
+        return self.base.prepare(eta)
+
+    def largest(self, eta: Predictors) -> Value:
+        return self.base.largest(eta)
+
+    def positive_parts(self, y: Floats, eta: Predictors, free: Free = ()) -> tuple[Jet, Jet]:
+        scale = self._log_scale(eta, free)
+        within, beyond = self.base.positive_parts(y, eta, free)
+        return scale + within, scale + beyond
+
+
+def _share_of_zeros(sketch: Sketch) -> float:
+    return float(sketch.weights[sketch.y == 0].sum())
+
+
+class ZeroInflated(_ZeroModified):
+    """An extra zero with probability expit(zero); otherwise a draw from the base, which may be zero too."""
+
+    def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        count, zero = self.base.log_density(y, eta, free), eta[ZERO]
+        log_total = softplus(zero)
+        is_zero = y == 0
+        gap = zero - count.value
+        lesser = np.exp(-np.abs(gap)) * is_zero
+        mostly_extra = is_zero & (gap > 0)
+        jet = Jet(np.where(mostly_extra, zero, count.value) + np.log1p(lesser) - log_total)
+        if not free:
+            return jet
+        # The chance that the row came from the base, given its count, and the variance of that event.
+        greater = 1 / (1 + lesser)
+        lesser *= greater
+        counted, doubt = np.where(mostly_extra, lesser, greater), lesser * greater
+        leverage = {name: doubt * slope for name, slope in count.d.items()}
+        jet.d = {name: counted * slope for name, slope in count.d.items()}
+        for a, b in pairs(count.d):
+            jet.dd[a, b] = counted * count.dd.get((a, b), 0.0) + leverage[a] * count.d[b]
+        if ZERO in free:
+            extra = np.exp(zero - log_total)
+            jet.d[ZERO] = np.where(mostly_extra, greater, lesser) - extra
+            jet.dd[ZERO, ZERO] = doubt - extra * np.exp(-log_total)
+            jet.dd.update({pair(name, ZERO): -term for name, term in leverage.items()})
+        return jet
+
+    def _log_scale(self, eta: Predictors, free: Free = ()) -> Jet:
+        return -variable(ZERO, eta, free).softplus()
+
+    def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:
+        extra = -(-variable(ZERO, eta, free)).softplus()
+        return logaddexp(extra, self._log_scale(eta, free) + self.base.log_zero(eta, free))
+
+    def log_positive(self, eta: Predictors, free: Free = ()) -> Jet:
+        return self._log_scale(eta, free) + self.base.log_positive(eta, free)
+
+    def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
+        extra = float(np.clip(_share_of_zeros(sketch) / 2, 0.02, 0.5))
+        return unfixed({**self.base.start(sketch, fixed), ZERO: float(logit(extra))}, fixed)
+
+    def mean(self, eta: Predictors) -> Value:
+        return expit(-eta[ZERO]) * self.base.mean(eta)
+
+    def variance(self, eta: Predictors) -> Value:
+        return expit(-eta[ZERO]) * (self.base.variance(eta) + expit(eta[ZERO]) * self.base.mean(eta) ** 2)
+
+    def draw(self, rng: np.random.Generator, eta: Predictors, shape: tuple[int, ...]) -> Floats:
+        return np.where(rng.random(shape) < expit(eta[ZERO]), 0.0, self.base.draw(rng, eta, shape))
+
+
+class Hurdle(_ZeroModified):
+    """A positive count with probability expit(zero), drawn from the base without its zeros."""
+
+    def _log_scale(self, eta: Predictors, free: Free = ()) -> Jet:
+        return self.log_positive(eta, free) - self.base.log_positive(eta, free)
+
+    def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        def positive(y: Floats, eta: Predictors) -> Jet:
+            eta = self.base.prepare(eta)
+            return self.base.log_density(y, eta, free) + self._log_scale(eta, free)
+
+        return split(y > 0, positive, lambda y, eta: self.log_zero(eta, free), y, eta)
+
+    def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:
+        return -variable(ZERO, eta, free).softplus()
+
+    def log_positive(self, eta: Predictors, free: Free = ()) -> Jet:
+        return -(-variable(ZERO, eta, free)).softplus()
+
+    def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
+        positive = np.clip(1 - _share_of_zeros(sketch), 1e-6, 1 - 1e-6)
+        return unfixed({**self.base.start(sketch, fixed), ZERO: float(logit(positive))}, fixed)
+
+    def mean(self, eta: Predictors) -> Value:
+        return expit(eta[ZERO]) * self._positive_moment(self.base.mean, eta)
+
+    def variance(self, eta: Predictors) -> Value:
+        square = self._positive_moment(lambda eta: self.base.variance(eta) + self.base.mean(eta) ** 2, eta)
+        return np.maximum(expit(eta[ZERO]) * square - self.mean(eta) ** 2, 0)
+
+    def _positive_moment(self, moment: Callable[[Predictors], Value], eta: Predictors) -> Value:
+        eta = self.base.prepare({**eta, LOCATION: np.maximum(eta[LOCATION], VANISHING)})
+        return moment(eta) * np.exp(-self.base.log_positive(eta).value)
+
+    def draw(self, rng: np.random.Generator, eta: Predictors, shape: tuple[int, ...]) -> Floats:
+        counts = np.zeros(shape).reshape(-1)
+        rows = np.flatnonzero(rng.random(shape) < expit(eta[ZERO]))
+        eta = flatten(self.base.prepare(eta), shape)
+        # One plain draw settles most rows with a large mean, for which inversion is slow.
+        counts[rows] = self.base.draw(rng, take(eta, rows), rows.shape)
+        rows = rows[counts[rows] == 0]
+        eta = take(eta, rows)
+        log_sf = self.base.log_positive(eta).value - rng.standard_exponential(len(rows))
+        counts[rows] = np.maximum(self.base.inverse_tail(log_sf, eta, True), 1)
+        return counts.reshape(shape)
