@@ -50,7 +50,7 @@ class Coded:
         """The weighted products of these columns with those of `other`."""
         height, width = len(self.columns) + 1, len(other.columns) + 1
         cells = np.bincount(self.codes * width + other.codes, other.scaled(self.scaled(w)), height * width)
-        return cells.reshape(height, width)[:-1, :-1]
+        return cells.astype(float, copy=False).reshape(height, width)[:-1, :-1]
 
 
 @dataclass(frozen=True, eq=False)

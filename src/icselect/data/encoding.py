@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
@@ -17,7 +17,16 @@ from icselect.data.columns import INTERCEPT, Block, Columns
 from icselect.data.design import Design
 from icselect.data.expressions import Expression
 from icselect.data.formula import RightSide, Term, term_name
-from icselect.data.operands import Coding, Levels, Numbers, State, evaluate, evaluate_column, learn_coding
+from icselect.data.operands import (
+    Coding,
+    Levels,
+    Numbers,
+    State,
+    depends_on_other_rows,
+    evaluate,
+    evaluate_column,
+    learn_coding,
+)
 from icselect.data.rows import Rows
 from icselect.errors import InputError
 
@@ -32,7 +41,7 @@ class Part(NamedTuple):
     """Some of an operand's columns, starting at `first`: one of numbers, or all of a factor's indicators."""
 
     first: int
-    count: int
+    width: int
     codes: Ints | None = None
     values: Floats | None = None
 
@@ -46,6 +55,8 @@ class Encoding:
     codings: Mapping[Expression, Coding]
     cells: Mapping[Term, Ints]  # the combinations of levels that occur in each interaction of factors
     basis: Basis | None  # None for an intercept alone
+    # Operands such as x - x.mean(), which would mean something else on other rows.
+    pooling: tuple[Expression, ...] = ()
 
     def design(self, rows: Rows) -> Design | None:
         if self.basis is None:
@@ -68,9 +79,12 @@ class Encoding:
 def learn_encoding(side: RightSide, rows: Rows, separable: bool = False) -> tuple[Encoding, Design | None]:
     """Learn an encoding from these rows, and encode them."""
     states: dict[Expression, State] = {operand: {} for operand in (*side.operands, *side.offsets)}
+    values = {operand: _learn_values(operand, rows, state) for operand, state in states.items()}
+    pooling = tuple(
+        key for key, value in values.items() if depends_on_other_rows(key, value, rows, states[key])
+    )
     if side.intercept and not side.terms:
-        return Encoding(side, states, {}, {}, None), None
-    values = {operand: _learn_values(operand, rows, states[operand]) for operand in side.operands}
+        return Encoding(side, states, {}, {}, None, pooling), None
     codings = {}
     for operand, value in values.items():
         if isinstance(value, Levels):
@@ -81,7 +95,7 @@ def learn_encoding(side: RightSide, rows: Rows, separable: bool = False) -> tupl
     design = learn_design(_columns(side, values, codes, codings, rows), separable)
     crossed = [term for term in side.terms if sum(operand in codings for operand in term) > 1]
     cells = {term: np.unique(_cells(term, codes, codings)) for term in crossed if design.aliased}
-    return Encoding(side, states, codings, cells, design.basis), design
+    return Encoding(side, states, codings, cells, design.basis, pooling), design
 
 
 def _learn_values(operand: Expression, rows: Rows, state: State) -> Numbers | Levels:
@@ -91,11 +105,8 @@ def _learn_values(operand: Expression, rows: Rows, state: State) -> Numbers | Le
         return value
     # Knots and centres must be those of the repeated rows that the weights stand for.
     repeats = np.ceil(weights * min(1, _MOST_REPEATED_ROWS / weights.sum())).astype(np.intp)
-    needed = replace(
-        rows, values={}, groups={}, covariates={v: rows.covariates[v] for v in operand.variables}
-    )
     state.clear()
-    evaluate(operand, needed.take(np.repeat(np.arange(rows.size), repeats)), state)
+    evaluate(operand, rows.only(operand.variables).take(np.repeat(np.arange(rows.size), repeats)), state)
     return evaluate(operand, rows, state)
 
 
@@ -134,7 +145,7 @@ def _columns(
     terms: dict[str, range] = {}
     blocks: list[Block] = []
     for term, subterms in _subterms(side, spanning):
-        start = len(names)
+        start, first_block = len(names), len(blocks)
         computed = len(term) > 1 or term[0].code is not None
         for subterm in subterms:
             labels, parts = zip(*(encode(*entry) for entry in subterm.items()), strict=True)
@@ -144,6 +155,9 @@ def _columns(
             strides = [math.prod(map(len, labels[:place])) for place in range(len(labels))]
             blocks += [_multiply(chosen, strides, len(names), computed) for chosen in product(*parts)]
             names += [":".join(reversed(chosen)) for chosen in product(*reversed(labels))]
+        for block in blocks[first_block:] if len(term) > 1 else ():
+            if block.values is not None and (overflown := ~np.isfinite(block.values)).any():
+                raise InputError(f"{term_name(term)} is too large to compute in {rows.where(overflown)}.")
         terms[term_name(term)] = range(start, len(names))
     return Columns(rows.size, tuple(names), terms, tuple(blocks), side.intercept)
 
@@ -172,11 +186,11 @@ def _multiply(parts: Sequence[Part], strides: Sequence[int], start: int, compute
             values = part.values if values is None else values * part.values
         if part.codes is not None:
             count = len(columns)
-            columns = (stride * np.arange(part.count)[:, None] + columns).ravel()
+            columns = (stride * np.arange(part.width)[:, None] + columns).ravel()
             if codes is None:
                 codes = part.codes
             else:
-                in_both = (codes < count) & (part.codes < part.count)
+                in_both = (codes < count) & (part.codes < part.width)
                 codes = np.where(in_both, part.codes * count + codes, len(columns))
     return Block(columns, codes, values, computed)
 

@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from keyword import iskeyword
 from typing import NamedTuple
 
 from icselect.arrays import Floats
@@ -16,7 +17,7 @@ FACTOR_FUNCTIONS = ("C", "factor")
 # Names that an expression may use as values without their being columns.
 _KNOWN_VALUES = {"np", "contr", "Treatment", "Sum", "Poly", "Helmert", "Diff", "int", "float", "str", "bool"}
 # Strings are matched only to be passed over. A caret before a number is R's power.
-_SPECIAL = re.compile(r"""("[^"]*"|'[^']*')|`([^`]*)`|\^(?=\s*\(?-?[\d.])""")
+_SPECIAL = re.compile(r"""("[^"]*"|'[^']*')|`([^`]*)`|([^\W\d]\w*)|\^(?=\s*\(?-?[\d.])""")
 
 
 class Variable(NamedTuple):
@@ -47,9 +48,10 @@ def python_expression(text: str, table: Table) -> Expression:
     quoted: dict[str, str] = {}
 
     def rewrite(match: re.Match[str]) -> str:
-        if match[2] is None:
-            return match[1] or "**"
-        quoted[name := f"_quoted_{len(quoted)}"] = match[2]
+        string, backticked, word = match.groups()
+        if backticked is None and not (iskeyword(word) and word in table.names):
+            return string or word or "**"
+        quoted[name := f"_quoted_{len(quoted)}"] = backticked or word
         return name
 
     try:

@@ -27,7 +27,6 @@ Hashes = NDArray[np.uint64]
 _MODULUS = 1 << 64
 _SUMS = ("values", "censoring", "truncation", "trials", "rows")
 _KINDS = {"density": "a density", "mass": "a probability mass"}
-_HALF = np.uint64(32)
 
 
 @dataclass(frozen=True)
@@ -180,12 +179,10 @@ def _total(hashes: Hashes, times: Hashes | None) -> int:
 def _joint_total(values: Floats, odd_row_hashes: Hashes, times: Hashes | None) -> int:
     """A cheaper hash than `_mix`, for it runs on every cell. The row's hash supplies the randomness."""
     bits = _bits(values)
-    bits ^= bits >> _HALF
+    bits ^= bits >> np.uint64(32)
     bits *= odd_row_hashes
-    high = bits >> _HALF
-    if times is not None:
-        high *= times
-    return int(np.einsum("i,i", bits, high))
+    bits ^= bits >> np.uint64(29)
+    return _total(bits, times)
 
 
 def _as_numbers(column: ArrayLike | Factor) -> tuple[Floats, NDArray[np.intp] | None]:

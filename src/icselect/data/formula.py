@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from keyword import iskeyword
 
 from icselect.data.expressions import Expression, Variable, column_expression, python_expression
 from icselect.data.table import Table
@@ -16,6 +17,7 @@ _NAME = r"(?![\d.\s]+$)\w[\w. ]*"
 _PLAIN = re.compile(rf"`([^`]+)`|({_NAME})")
 _PLAIN_FACTOR = re.compile(r"C\(([^\W\d][\w.]*)\)")
 _SIDES = re.compile(r"((?:`[^`]*`|[^~`])*)~(.*)", re.DOTALL)
+_MARK = "__column__"  # takes a name such as `class` through formulaic, which would read it as Python
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -88,8 +90,11 @@ def _parse_with_formulaic(text: str, table: Table, reserved: Collection[str]) ->
     from formulaic.errors import FormulaicError
 
     available = [name for name in table.names if name not in reserved]
+    marked = re.sub(
+        r"\w+", lambda word: word[0] + _MARK * (iskeyword(word[0]) and word[0] in table.names), text
+    )
     try:
-        parsed = Formula.from_spec(f"_ ~ {text}", context={"__formulaic_variables_available__": available})
+        parsed = Formula.from_spec(f"_ ~ {marked}", context={"__formulaic_variables_available__": available})
     except (FormulaicError, SyntaxError) as error:
         cause = _TERMINAL_COLOUR.sub("", str(error)).split("\n")[0]
         raise InputError(f"Cannot read the terms {text!r}: {cause}") from None
@@ -108,7 +113,7 @@ def _parse_with_formulaic(text: str, table: Table, reserved: Collection[str]) ->
             raise InputError(f"The term {str(term)!r} holds a bare number. Put arithmetic inside I(...).")
         operands = tuple(
             (column_expression if factor.eval_method.value == "lookup" else python_expression)(
-                factor.expr, table
+                factor.expr.replace(_MARK, ""), table
             )
             for factor in term.factors
         )

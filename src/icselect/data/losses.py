@@ -112,7 +112,7 @@ def _settle_zeros(rows: Rows, choice: str | None) -> Rows:
         )
     elif zero.any():
         raise InputError(
-            f"{rows.describe(RESPONSE)} is zero in {count_rows(int(zero.sum()))} ({rows.where(zero)}), and no "
+            f"{rows.describe(RESPONSE)} is zero in {count_rows(int(zero.sum()))} ({rows.where(zero)}). No "
             'loss distribution has zeros. Use zeros="drop" to leave out claims closed without payment, or '
             'zeros="below_deductible" if every loss was recorded and a zero is one below its deductible.'
         )
@@ -137,7 +137,7 @@ def _as_given(rows: Rows, deductible: Floats | None, truncated: bool) -> Observa
     if ceiling is not None:
         beyond = np.where(upper == y, y > ceiling * (1 + _ROUNDING), y >= ceiling)
         rows.forbid(beyond, RESPONSE, "is above `truncated_above`")
-        if deductible is not None and truncated:
+        if deductible is not None:
             rows.forbid(ceiling <= deductible, "truncated_above", "is not above the deductible")
     if limit is not None:
         # A limit at or beyond the point of truncation is never reached.

@@ -55,9 +55,20 @@ class Encoder:
             cluster=rows.groups["cluster"].codes if "cluster" in rows.groups else None,
         )
 
+    def require_independent_rows(self) -> None:
+        """Refuse to encode other rows where the formula's values depend on which rows are present."""
+        for encoding in self.roles.values():
+            for operand in encoding.pooling:
+                raise InputError(
+                    f"{operand.text} is computed from all the rows together, so it would mean something "
+                    "else on other rows. Use center() or scale(), which remember the fitted rows, or make it "
+                    "a column."
+                )
+
     @np.errstate(all="ignore")
     def new_rows(self, data: Any, overrides: Mapping[str, Any]) -> Observations:
         """Rows to predict for. None is dropped, so a missing value is an error."""
+        self.require_independent_rows()
         table = open_table(data)
         sides = [encoding.side for encoding in self.roles.values()]
         variables = [v for side in sides for v in side.variables if v != LOG_EXPOSURE]
@@ -154,14 +165,14 @@ class Model:
         if self.transform is not None:
             power = " The Box–Cox power is estimated, and counts as a parameter." * self.transform.boxcox
             notes.append(
-                f"The likelihood of {self.transform.text} is brought back to the scale of the response as given "
-                f"by its Jacobian.{power}"
+                f"The likelihood of {self.transform.text} is brought back to the scale of the response "
+                f"as given by its Jacobian.{power}"
             )
         for role, design in self.observations.designs.items():
             part = "" if role == "location" else f" from the {role} part"
             if aliased := design.aliased:
                 listed = ", ".join(aliased[:8]) + f" and {len(aliased) - 8:,} more" * (len(aliased) > 8)
-                notes.append(f"Aliased with earlier columns, so dropped{part} and from k: {listed}.")
+                notes.append(f"Dropped{part} as aliased, and not counted in k: {listed}.")
             codings = self.encoder.roles[role].codings
             notes += [
                 f"{operand.text} has only one level, so it explains nothing."

@@ -47,12 +47,11 @@ class Coding:
     def codes(self, factor: Factor, operand: Expression, rows: Rows) -> Ints:
         if factor.levels == self.levels:
             return factor.codes
-        # A level may have been read as a number from one source and as text from another.
-        places = {key: place for place, level in enumerate(self.levels) for key in (str(level), level)}
-        own = np.array(
-            [places.get(level, places.get(str(level), -1)) for level in factor.levels], dtype=np.intp
-        )
-        codes = own[factor.codes]
+        # A level may be a number in one source and text in another, or be spelt in another case.
+        places = {str(level).casefold(): place for place, level in enumerate(self.levels)}
+        places |= {level: place for place, level in enumerate(self.levels)}
+        found = [places.get(level, places.get(str(level).casefold(), -1)) for level in factor.levels]
+        codes = np.array(found, dtype=np.intp)[factor.codes]
         if (unseen := codes < 0).any():
             level = factor.levels[factor.codes[np.argmax(unseen)]]
             known = ", ".join(map(repr, self.levels[:8])) + ", ..." * (len(self.levels) > 8)
@@ -92,6 +91,29 @@ def evaluate_column(operand: Expression, rows: Rows, state: State) -> Floats:
     if isinstance(value, Levels) or len(value.columns) != 1:
         raise InputError(f"{operand.text} must give one number for each row.")
     return next(iter(value.columns.values()))
+
+
+def depends_on_other_rows(operand: Expression, value: Numbers | Levels, rows: Rows, state: State) -> bool:
+    """Whether the rows at the ends of each variable's range get other values when they stand alone."""
+    if operand.code is None:
+        return False
+    rows = rows.only(operand.variables)
+    columns = [column.codes if isinstance(column, Factor) else column for column in rows.covariates.values()]
+    for row in {int(end) for column in columns for end in (column.argmin(), column.argmax())}:
+        try:
+            alone = evaluate(operand, rows.take(np.array([row])), state)
+        except InputError:
+            return True
+        if isinstance(value, Levels) and isinstance(alone, Levels):
+            if alone.factor.levels[0] != value.factor.levels[value.factor.codes[row]]:
+                return True
+        elif isinstance(value, Numbers) and isinstance(alone, Numbers):
+            together, apart = (
+                [own[at] for own in v.columns.values()] for v, at in ((value, row), (alone, 0))
+            )
+            if np.abs(np.subtract(together, apart)).max(initial=0) > 1e-9 * np.abs(together).max(initial=0):
+                return True
+    return False
 
 
 def learn_coding(value: Levels, operand: Expression) -> Coding:

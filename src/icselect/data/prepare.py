@@ -61,11 +61,11 @@ def prepare(
 
 def _check_same_order(data: Any, arrays: Mapping[str, Any]) -> None:
     """Arrays are matched to rows by position, which pandas users would not expect of a reordered Series."""
-    index = getattr(data, "index", None)
+    index: Any = getattr(data, "index", None)
     if not hasattr(index, "equals"):
         return
     for name, array in arrays.items():
-        own = getattr(array, "index", None)
+        own: Any = getattr(array, "index", None)
         if (
             hasattr(own, "equals")
             and not own.equals(index)

@@ -55,8 +55,8 @@ def read_rows(request: Request, table: Table, values: Table | None = None) -> tu
 def read_option(name: str, given: Any, column: str | None, table: Table) -> Floats:
     """An option that describes rows, from its column, its one number or its array."""
     if column is None:
-        if np.isscalar(given) or not hasattr(given, "__len__"):
-            one = read_option(name, given, name, open_table({name: [given]}))
+        if np.isscalar(given) or not hasattr(given, "__len__") or getattr(given, "ndim", 1) == 0:
+            one = read_option(name, given, name, open_table({name: [np.asarray(given).item()]}))
             return np.full(len(table), one[0])
         table, column = _aligned(name, given, table), name
     if name == "censored":
@@ -80,7 +80,7 @@ def read_groups(name: str, given: Any, table: Table) -> Factor:
     codes = np.full(len(table), -1)
     seen, codes[known] = np.unique(cells[known], axis=0, return_inverse=True)
     levels = [tuple(factor.levels[code] for factor, code in zip(factors, cell, strict=True)) for cell in seen]
-    return Factor(codes, tuple(levels))  # type: ignore[arg-type]
+    return Factor(codes, tuple(levels))
 
 
 def is_list_of_columns(given: Any, table: Table) -> bool:
@@ -166,6 +166,10 @@ def _read_response(request: Request, table: Table, name: str) -> tuple[dict[str,
         ones_and_zeros = not np.any((column != 0) & (column != 1) & ~np.isnan(column))
         if wanted is None and (ones_and_zeros or "trials" in request.options):
             return {RESPONSE: np.array(column)}, None
+    if "trials" in request.options:
+        raise InputError(
+            f"With `trials`, {name!r} must hold the numbers of successes, and no label is a success."
+        )
     factor = table.factor(name)
     if len(factor.levels) > 2:
         commonest = np.argsort(-np.bincount(factor.codes[factor.codes >= 0]), kind="stable")[:2]

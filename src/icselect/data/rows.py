@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.data.expressions import Covariates
+from icselect.data.expressions import Covariates, Variable
 from icselect.data.table import Factor, Table
 from icselect.errors import InputError
 
@@ -72,6 +72,12 @@ class Rows:
             covariates={variable: _take(column, places) for variable, column in self.covariates.items()},
             groups={name: factor.take(places) for name, factor in self.groups.items()},
             kept=places if self.kept is None else self.kept[places],
+        )
+
+    def only(self, variables: Iterable[Variable]) -> Rows:
+        """The same rows with nothing but these covariates."""
+        return replace(
+            self, values={}, groups={}, covariates={key: self.covariates[key] for key in variables}
         )
 
     def drop(self, unwanted: Flags, reason: str) -> Rows:

@@ -1,0 +1,93 @@
+import itertools
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from icselect.data.fingerprint import Fingerprint, fingerprint
+from icselect.data.prepare import prepare
+from icselect.errors import InputError
+
+
+def claims(rows=20_000):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "loss": rng.integers(100, 900, rows),
+            "d": rng.choice([0, 50], rows),
+            "x": rng.integers(0, 9, rows),
+            "g": rng.choice(["a", "b"], rows),
+            "w": rng.integers(1, 4, rows),
+        }
+    )
+
+
+def of(data, **options):
+    return prepare("severity", "loss ~ x + g", data, deductible="d", limit=800, **options).fingerprint
+
+
+def test_order_partitioning_dtype_and_repetition_change_nothing():
+    data = claims()
+    whole = of(data, weights="w")
+    assert of(data.sample(frac=1, random_state=1), weights="w") == whole
+    assert of(data[:777], weights="w") + of(data[777:], weights="w") == whole
+    assert of(data.astype({"loss": "float32", "x": "int8", "g": "category"}), weights="w") == whole
+    assert of(data.loc[data.index.repeat(data.w)]) == whole
+    assert Fingerprint.from_json(json.loads(json.dumps(whole.to_json()))) == whole
+
+
+def test_bare_arrays_give_the_fingerprint_of_a_prepared_call():
+    data = claims(50)
+    bare = fingerprint(data.loss, "mass", covariates={"x": data.x.astype(str), "g": data.g})
+    assert bare == prepare("counts", "loss ~ C(x) + g", data).fingerprint
+
+
+def test_options_that_say_nothing_change_nothing():
+    plain = prepare("continuous", [1.0, 2.0]).fingerprint
+    assert prepare("severity", [1, 2], deductible=0, weights=1, limit=99, trend=1.1).fingerprint == plain
+    assert fingerprint([-0.0]) == fingerprint([0])
+
+
+@pytest.mark.parametrize(
+    ("other", "phrase"),
+    [
+        (fingerprint([1, 2]), "n = 3 and 2"),
+        (fingerprint([1, 2, 4]), "response values"),
+        (fingerprint([1, 2, 3], "mass"), "probability mass"),
+        (fingerprint([1, 2, 3], floor=0.5), "truncation"),
+        (fingerprint([1, 2, 3], ceiling=9), "truncation"),
+        (fingerprint([1, 2, 3], upper=[1, 2, np.inf]), "censoring"),
+        (fingerprint([1, 2, 3], covariates={"x": [5, 4, 6], "z": [0, 0, 1]}), "column 'x'"),
+    ],
+)
+def test_it_says_what_differs(other, phrase):
+    (difference,) = fingerprint([1, 2, 3], covariates={"x": [4, 5, 6]}).differences(other)
+    assert phrase in difference
+
+
+def test_zero_truncation_of_counts_differs_from_none():
+    truncated = prepare("counts", [1, 2], zero_truncated=True).fingerprint
+    assert truncated.differences(prepare("counts", [1, 2]).fingerprint) == ["the truncation differs"]
+
+
+def test_small_whole_numbers_do_not_collide():
+    sets = list(itertools.combinations_with_replacement(range(16), 3))
+    assert len({fingerprint(values).values for values in sets}) == len(sets)
+    for y in range(6):
+        assert len({fingerprint([y] * 3, covariates={"x": x}).covariates["x"] for x in sets}) == len(sets)
+
+
+def test_a_later_change_to_the_users_table_changes_nothing():
+    data = {"y": np.array([1.0, 2.0, 4.0]), "x": np.array([1.0, 0.0, 2.0])}
+    expected = fingerprint(data["y"], covariates={"x": data["x"]})
+    with_x, without = prepare("continuous", "y ~ x", data), prepare("continuous", "y", data)
+    data["y"][:] = data["x"][:] = 7
+    assert with_x.fingerprint == expected
+    assert without.fingerprint.differences(expected) == []
+    assert with_x.observations.y.tolist() == [1, 2, 4]
+
+
+def test_a_damaged_record_is_refused():
+    with pytest.raises(InputError, match="damaged"):
+        Fingerprint.from_json({"version": 1})
