@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -33,15 +34,17 @@ LOG_ABOVE_ONE = Link(lambda eta: 1 + np.exp(eta), lambda value: np.log(value - 1
 
 @dataclass(frozen=True)
 class Parameter:
-    """A reported parameter: `link` of one predictor, or of the sum of several."""
+    """A reported parameter: `link` of one predictor, or of a weighted sum of several."""
 
     name: str
-    predictor: str | tuple[str, ...]
+    predictor: str | Mapping[str, float]
     link: Link = LOG
+    # A whole number. The likelihood must be smooth in it, with one maximum, which is then rounded.
+    whole: bool = False
 
     @property
-    def predictors(self) -> tuple[str, ...]:
-        return (self.predictor,) if isinstance(self.predictor, str) else self.predictor
+    def weights(self) -> Mapping[str, float]:
+        return {self.predictor: 1.0} if isinstance(self.predictor, str) else self.predictor
 
 
 @dataclass(frozen=True)
@@ -52,12 +55,14 @@ class Setting:
     truncated_above: bool = False  # every row is
     censored: bool = False  # some row is censored or banded
     varying_location: bool = False  # covariates, or an offset that varies
+    offset: bool = False
     dispersion_terms: bool = False
     zero_terms: bool = False
     sized: bool = False  # `trials` or `mean_of` is given
 
 
 Intercepts = Mapping[str, float]
+Start = Intercepts | Callable[[Mapping[str, Value]], Mapping[str, Value]]
 
 
 @dataclass(frozen=True)
@@ -68,19 +73,21 @@ class Submodel:
     share by name, fixed ones too, carry their coefficients over. `start` gives intercepts for the rest,
     and may replace shared ones: it is a mapping, or a function of the submodel's intercepts (arrays over
     a batch). For a limit it is a point some way inside the larger family, from which the solver can go
-    either way.
+    either way. With None the submodel is a floor only.
     """
 
     family: Family
-    start: Intercepts | Callable[[Mapping[str, Value]], Mapping[str, Value]] = field(default_factory=dict)
+    start: Start | None = field(default_factory=dict)
     limit: bool = False  # reached only at the edge of the parameter space
     # Parameters that the larger family cannot identify there make the likelihood-ratio test irregular.
     identified: bool = True
+    # Whether it is still contained when both take the `dispersion` terms on the same predictor.
+    dispersed: bool = True
 
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    """A candidate distribution. Its name identifies it: equal names mean equal declarations."""
+    """A candidate distribution."""
 
     name: str
     kernel: Kernel
@@ -96,8 +103,10 @@ class Family:
     # A limit that exists only inside the truncation window is no distribution for ground-up values.
     ground_up: bool = True
     description: str = ""
+    # Why it cannot be fitted to the observations at hand. It is then listed as failed.
+    unavailable: str | None = None
 
-    @property
+    @cached_property
     def free(self) -> tuple[str, ...]:
         """The predictors that are estimated."""
         return tuple(name for name in self.kernel.predictors if name not in self.fixed)

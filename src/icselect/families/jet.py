@@ -153,6 +153,11 @@ def log1mexp(x: Value) -> Value:
     return np.where(x > -0.693, np.log(-np.expm1(x)), np.log1p(-np.exp(x)))
 
 
+def is_zero(value: Value) -> bool:
+    """Whether a predictor is held at zero throughout, so that a simpler formula serves."""
+    return not np.count_nonzero(value)
+
+
 def variable(name: str, eta: Mapping[str, Value], free: Collection[str]) -> Jet:
     """The predictor `name` as a jet: a constant unless it is among `free`."""
     return Jet(eta[name], {name: 1.0} if name in free else None)
@@ -213,25 +218,33 @@ def differenced(
     eta: Mapping[str, Value],
     free: Collection[str],
     step: float | Mapping[str, Value] = 2e-3,
+    rank: int | None = None,
 ) -> Jet:
-    """Derivatives of `function(eta)` by central differences, for those with no closed form.
+    """Derivatives of `function(eta)` by fourth-order central differences, for those with no closed form.
 
-    The gradient, which locates the maximum, is of fourth order in the step.
+    Given the `rank` of the function's result, all the points go in one call, along a new leading axis.
     """
     steps = step if isinstance(step, Mapping) else dict.fromkeys(free, step)
+    keys = list(pairs(free))
+    moves = [(("", ""), 0)] + [(key, by) for key in keys for by in (-2, -1, 1, 2)]
+    if rank is None:
+        values = [
+            function({**eta, **{name: eta[name] + by * steps[name] for name in free if name in key}})
+            for key, by in moves
+        ]
+    else:
+        shape = (-1,) + (1,) * rank
+        counts = {name: np.reshape([by * (name in key) for key, by in moves], shape) for name in free}
+        values = function({**eta, **{name: eta[name] + counts[name] * steps[name] for name in free}})
 
-    def moved(*names: str, by: int) -> Value:
-        return function({**eta, **{name: eta[name] + by * steps[name] for name in names}})
-
-    jet = Jet(function(eta))
+    jet = Jet(values[0])
     bends = {}
-    for name in free:
-        back2, back, ahead, ahead2 = (moved(name, by=by) - jet.value for by in (-2, -1, 1, 2))
-        bends[name] = ahead + back
-        jet.d[name] = (8 * (ahead - back) - (ahead2 - back2)) / (12 * steps[name])
-        jet.dd[name, name] = (16 * bends[name] - (ahead2 + back2)) / (12 * steps[name] ** 2)
-    for a, b in pairs(free):
-        if a != b:
-            bend = moved(a, b, by=1) + moved(a, b, by=-1) - 2 * jet.value
-            jet.dd[a, b] = (bend - bends[a] - bends[b]) / (2 * steps[a] * steps[b])
+    for index, (a, b) in enumerate(keys):
+        back2, back, ahead, ahead2 = (value - jet.value for value in values[4 * index + 1 : 4 * index + 5])
+        bends[a, b] = (16 * (ahead + back) - (ahead2 + back2)) / 12
+        if a == b:
+            jet.d[a] = (8 * (ahead - back) - (ahead2 - back2)) / (12 * steps[a])
+    for (a, b), bend in bends.items():
+        own = bend if a == b else (bend - bends[a, a] - bends[b, b]) / 2
+        jet.dd[a, b] = own / (steps[a] * steps[b])
     return jet

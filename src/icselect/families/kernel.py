@@ -5,10 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from icselect.arrays import Floats
+from icselect.families.inversion import invert_tail
 from icselect.families.jet import Jet, Value
 
 # Predictors by name. Each broadcasts against `y`: (batch, rows) where it has covariates, else (batch, 1).
@@ -18,6 +20,10 @@ Free = Collection[str]
 LOCATION = "location"  # takes the formula's terms and the offset
 ZERO = "zero"  # takes the terms of the `zero` option
 SIZE = "size"  # known per row (`trials`, `mean_of`), and present only where the data give it
+BLUR = "blur"  # the width over which a kink is rounded off; zero in any model that is reported
+
+# Where a density that has a wall or a corner at its location can have it, among the values observed.
+Kink = Literal["lowest", "highest", "anywhere"]
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,7 @@ class Kernel(ABC):
     discrete: bool = False
     # Whether `y` is the logarithm of the response. Working there removes the currency unit.
     logarithmic: bool = False
+    kink: Kink | None = None
 
     @abstractmethod
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
@@ -77,8 +84,6 @@ class Kernel(ABC):
 
     def inverse_tail(self, log_p: Floats, eta: Predictors, upper: bool) -> Floats:
         """The least `y` with log P(Y > y) ≤ `log_p` if `upper`, else the least with log P(Y ≤ y) ≥ `log_p`."""
-        from icselect.families.inversion import invert_tail
-
         return invert_tail(self, log_p, eta, upper)
 
     def draw(self, rng: np.random.Generator, eta: Predictors, shape: tuple[int, ...]) -> Floats:

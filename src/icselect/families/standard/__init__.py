@@ -1,0 +1,1 @@
+"""Standard variables Z. A location-scale kernel makes μ + σZ of each."""

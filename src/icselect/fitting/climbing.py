@@ -1,0 +1,133 @@
+"""Hands the starts of several families to the solver as one batch, so that they share each pass over the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats, Ints
+from icselect.families.kernel import LOCATION
+from icselect.fitting.layout import Layout
+from icselect.fitting.likelihood import Likelihood
+from icselect.fitting.solver import Runs, Starts, maximize
+from icselect.fitting.sums import Request
+
+_SHAPE_REACH = 3.0
+_FEW_ROWS = 1500
+
+
+@dataclass
+class Attempt:
+    """Runs to make for one family. Arrays lead with the runs."""
+
+    layout: Layout
+    points: Floats
+    problems: Ints
+    free: Flags  # (runs, size), or (size,) for all
+    floor: Floats
+
+
+def climb(likelihood: Likelihood, attempts: Sequence[Attempt], tolerance: float = 0.0) -> list[Runs]:
+    """The end of every run, attempt by attempt."""
+    groups = _groups(likelihood, attempts)
+    order = [index for group in groups for index in group]
+    edges = np.cumsum([0] + [len(attempts[index].points) for index in order]).tolist()
+    places = {index: slice(*ends) for index, ends in zip(order, pairwise(edges), strict=True)}
+
+    shape = edges[-1], max(attempt.layout.size for attempt in attempts)
+    starts = Starts(
+        np.zeros(shape),
+        np.zeros(shape, dtype=bool),
+        np.ones(shape),
+        np.full(shape, _SHAPE_REACH),
+        np.empty(shape[0]),
+    )
+    problems = np.empty(shape[0], dtype=np.intp)
+    for index, runs in places.items():
+        attempt = attempts[index]
+        layout, kernel = attempt.layout, attempt.layout.kernel
+        starts.points[runs, : layout.size], starts.free[runs, : layout.size] = attempt.points, attempt.free
+        starts.floor[runs], problems[runs] = attempt.floor, attempt.problems
+        if LOCATION in layout.slots and not kernel.discrete:
+            starts.reach[runs, layout.slots[LOCATION]] = np.inf
+            if not kernel.logarithmic:
+                starts.unit[runs, layout.slots[LOCATION]] = likelihood.sketch(kernel).sd
+
+    objective = _Objective(likelihood, problems, [places[group[0]].start for group in groups] + [shape[0]])
+    for group in groups:
+        layout = attempts[group[0]].layout
+        moving = starts.free[places[group[0]].start : places[group[-1]].stop].any(axis=0).tolist()
+        objective.parts.append(
+            (layout, tuple(name for name, slot in layout.slots.items() if any(moving[slot])))
+        )
+    if likelihood.ridge:
+        objective.prior = np.zeros(shape)
+        for index, runs in places.items():
+            for name in attempts[index].layout.roles:
+                slot = attempts[index].layout.slots[name]
+                objective.prior[runs, slot.start + 1 : slot.stop] = likelihood.ridge
+        objective.prior /= starts.unit**2
+    with np.errstate(all="ignore"):
+        found = maximize(objective, starts, likelihood.n, max(tolerance, likelihood.tolerance))
+
+    def share(index: int) -> Runs:
+        runs, size = places[index], attempts[index].layout.size
+        return Runs(
+            found.points[runs, :size],
+            found.values[runs],
+            found.hessians[runs, :size, :size],
+            found.ends[runs],
+            found.headings[runs, :size],
+        )
+
+    return [share(index) for index in range(len(attempts))]
+
+
+def _groups(likelihood: Likelihood, attempts: Sequence[Attempt]) -> list[list[int]]:
+    """On a few complete rows the cost is in the calls, so families on one kernel are evaluated together."""
+    terms = likelihood.terms(attempts[0].layout.kernel.logarithmic) if likelihood.problems == 1 else []
+    if len(terms) != 1 or terms[0].kind != "density" or len(terms[0]) > _FEW_ROWS:
+        return [[index] for index in range(len(attempts))]
+    groups: dict[object, list[int]] = {}
+    for index, attempt in enumerate(attempts):
+        layout = attempt.layout
+        # Count kernels take short cuts where a shape is fixed, which a mixed batch would lose.
+        key = index if layout.kernel.discrete else (id(layout.kernel), *layout.roles.items())
+        groups.setdefault(key, []).append(index)
+    return list(groups.values())
+
+
+class _Objective:
+    def __init__(self, likelihood: Likelihood, problems: Ints, edges: list[int]) -> None:
+        self.likelihood, self.problems, self.edges = likelihood, problems, np.array(edges)
+        self.parts: list[tuple[Layout, tuple[str, ...]]] = []
+        self.prior: Floats | None = None  # the precision of each run's prior on each coordinate
+
+    def __call__(self, points: Floats, numbers: Ints) -> tuple[Floats, Floats, Floats]:
+        problems, cuts = self.problems[numbers], numbers.searchsorted(self.edges).tolist()
+        places, requests = [], []
+        for (layout, free), (start, stop) in zip(self.parts, pairwise(cuts), strict=True):
+            if stop > start:
+                places.append(slice(start, stop))
+                requests.append(
+                    Request(layout, free, points[start:stop, : layout.size], problems[start:stop])
+                )
+
+        count, size = points.shape
+        value, subtracted = np.empty(count), np.empty(count)
+        gradient, hessian = np.zeros((count, size)), np.zeros((count, size, size))
+        for runs, request, sums in zip(places, requests, self.likelihood.totals(requests), strict=True):
+            own = request.layout.size
+            value[runs], subtracted[runs] = sums.value, sums.subtracted
+            gradient[runs, :own], hessian[runs, :own, :own] = sums.gradient, sums.hessian
+        if self.prior is not None:
+            pull = self.prior[numbers] * points
+            value -= 0.5 * (pull * points).sum(axis=1)
+            gradient -= pull
+            hessian[:, np.arange(size), np.arange(size)] -= self.prior[numbers]
+        # Where the window's probability is astronomically small, subtracting its log leaves only rounding.
+        value[np.abs(subtracted) > 1e8 + 1e3 * self.likelihood.n] = np.nan
+        return value, gradient, hessian

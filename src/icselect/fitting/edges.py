@@ -1,0 +1,67 @@
+"""Names for a boundary: a limiting family, a separated term, or a parameter with no finite estimate."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.data.observations import Observations
+from icselect.families.family import Family
+from icselect.fitting.solver import End
+
+if TYPE_CHECKING:
+    from icselect.fitting.estimate import Point
+
+
+def drift(point: Point) -> Floats:
+    """The direction of the edge, with the coordinates that have settled set to zero."""
+    size = np.abs(point.heading)
+    return np.where(size > 0.02 * size.max(initial=0.0), point.heading, 0.0)
+
+
+def _terms(point: Point, rows: Observations) -> list[str]:
+    moving, found = drift(point) != 0, []
+    for name, role in point.layout.roles.items():
+        own, suffix = moving[point.layout.slots[name]], "" if role == "location" else f" (in {role})"
+        found += [
+            term + suffix for term, columns in rows.designs[role].terms.items() if own[list(columns)].any()
+        ]
+    return found
+
+
+def _parameters(point: Point) -> list[str]:
+    layout, found = point.layout, []
+    heading = layout.intercepts(drift(point)[None])
+    for parameter in layout.family.parameters:
+        way = sum(weight * heading[name][0] for name, weight in parameter.weights.items() if name in heading)
+        if abs(way) > 0.02 * np.abs(point.heading).max():
+            with np.errstate(all="ignore"):
+                found.append(
+                    f"{parameter.name} → {parameter.link.to_parameter(way * np.inf):g}".replace("inf", "∞")
+                )
+    return found or [f"{name} → {'' if way[0] > 0 else '-'}∞" for name, way in heading.items() if way[0]]
+
+
+def name(point: Point, rows: Observations) -> str:
+    if point.end == End.MAXIMUM:
+        return point.layout.family.name
+    return ", ".join(_terms(point, rows) or _parameters(point))
+
+
+def describe(family: Family, point: Point, rows: Observations) -> str:
+    model, phrases = point.layout.family, []
+    if model is not family or point.end == End.MAXIMUM:
+        words = model.description if model.description.startswith(("a ", "an ")) else model.name
+        phrases.append(f"its likelihood is highest as {words}")
+        if not model.ground_up and rows.outcome == "severity":
+            phrases.append("that limit describes the recorded losses only, not those beyond the truncation")
+    terms = _terms(point, rows)
+    if point.end == End.EDGE and terms:
+        phrases.append(f"{', '.join(terms)} separates the data, so no finite coefficient is best")
+    elif point.end == End.EDGE:
+        phrases.append(f"its likelihood keeps rising as {' and '.join(_parameters(point))}")
+    elif point.end == End.FLAT and terms:
+        phrases.append(f"the data do not determine the coefficients of {', '.join(terms)}")
+    return "; ".join(phrases)

@@ -1,0 +1,128 @@
+"""Fit families to observations, and fit them again to resamples, simulated samples or subsets of terms."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats
+from icselect.data.observations import Observations
+from icselect.families.family import Family
+from icselect.fitting.batch import Estimates
+from icselect.fitting.estimate import Estimate
+from icselect.fitting.graph import Graph, Node
+from icselect.fitting.likelihood import Likelihood
+from icselect.fitting.search import INSIDE, Found, Search, contenders
+from icselect.fitting.solver import End
+
+# Resampling moves a difference in log-likelihood of 40 by about 9, so such a limit stays behind.
+_RESAMPLING_MARGIN = 40.0
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    """What a search found for every model of its graph, on all the rows or else in rehearsal."""
+
+    graph: Graph
+    exact: Found
+    rehearsed: Found
+
+    @property
+    def points(self) -> dict[Node, Floats]:
+        found = self.rehearsed | self.exact
+        return {
+            node: outcome.own.points for node, outcome in found.items() if np.isfinite(outcome.own.values[0])
+        }
+
+
+def fit(observations: Observations, families: Sequence[Family]) -> list[Estimate]:
+    """The verified maximum of each family, in the order given. A failure is a value, not an exception."""
+    return fit_likelihood(Likelihood(observations), families)
+
+
+def fit_likelihood(likelihood: Likelihood, families: Sequence[Family]) -> list[Estimate]:
+    estimates: dict[Family, Estimate] = {}
+    for logarithmic in (False, True):  # the two scales share no model, and no summary
+        alike = [f for f in families if f.kernel.logarithmic == logarithmic and not f.unavailable]
+        if alike:
+            estimates.update(zip(alike, _fit_alike(likelihood, alike), strict=True))
+    return [estimates.get(family) or _unavailable(likelihood, family) for family in families]
+
+
+def _unavailable(likelihood: Likelihood, family: Family) -> Estimate:
+    rows = likelihood.observations
+    k = int(Graph([family], likelihood.setting, rows.designs).roots[0].layout.free.sum())
+    return Estimate(family, rows, "failed", np.nan, k, int(likelihood.n), failure=family.unavailable)
+
+
+def _fit_alike(likelihood: Likelihood, families: Sequence[Family]) -> list[Estimate]:
+    graph = Graph(families, likelihood.setting, likelihood.observations.designs)
+    kernel = families[0].kernel
+    rehearsal = likelihood.rehearsal(kernel.logarithmic, kernel.discrete)
+    if rehearsal is None:
+        rehearsed: Found = {}
+        found = Search(likelihood, graph.nodes).run(graph.nodes)
+    else:
+        rehearsed = Search(rehearsal.likelihood, graph.nodes).run(graph.nodes)
+        wanted = contenders(graph.roots, rehearsed, rehearsal.margin)
+        search = Search(likelihood, graph.nodes, warm=Memory(graph, {}, rehearsed).points)
+        found = search.run(wanted, _interior(wanted, rehearsed), thorough=False)
+    memory = Memory(graph, found, rehearsed)
+    return [Estimates(root, graph.nodes, found, likelihood, memory=memory)[0] for root in graph.roots]
+
+
+def _interior(nodes: Sequence[Node], found: Found) -> list[Node]:
+    """Those that had a regular maximum, and so will most likely have one close by."""
+    return [
+        node
+        for node in nodes
+        if node in found
+        and found[node].limit[0] == INSIDE
+        and found[node].own.ends[0] == End.MAXIMUM
+        and not node.layout.kernel.kink
+    ]
+
+
+def refit(
+    estimates: Sequence[Estimate],
+    *,
+    weights: Floats | None = None,
+    samples: Observations | None = None,
+    columns: Flags | None = None,
+) -> list[Estimates]:
+    """Fit the same families to a batch of like problems, from warm starts, with limits handled as in `fit`.
+
+    Parameters
+    ----------
+    estimates
+        From one call of `fit`, and of families that were available there.
+    weights
+        (problems, rows), in place of the rows' own weights. Zero leaves a row out.
+    samples
+        Observations under the same encoding, whose `y`, `upper` and `log_jacobian` may be (problems, rows).
+    columns
+        (problems, width): the columns of the location's design that each problem uses.
+
+    Memory grows as problems × (rows + 10 × coefficients²), so callers cut a long job into such batches.
+    """
+    rows = estimates[0].observations if samples is None else samples
+    count = max(len(array) for array in (weights, columns, np.atleast_2d(rows.y)) if array is not None)
+    likelihood = Likelihood(rows, weights, count)
+    results: dict[Estimate, Estimates] = {}
+    for memory in dict.fromkeys(estimate.memory for estimate in estimates):
+        if memory is None:
+            raise ValueError("a family that was unavailable cannot be fitted again")
+        own = [estimate for estimate in estimates if estimate.memory is memory]
+        graph = memory.graph
+        by_family = {root.family: root for root in graph.roots}
+        roots = [by_family[estimate.family] for estimate in own]
+        margin = _RESAMPLING_MARGIN if samples is None and columns is None else np.inf
+        known = memory.rehearsed or memory.exact
+        wanted = contenders(roots, known, margin)
+        search = Search(likelihood, graph.nodes, columns, memory.points)
+        found = search.run(wanted, thorough=False)
+        for estimate, root in zip(own, roots, strict=True):
+            results[estimate] = Estimates(root, graph.nodes, found, likelihood, columns)
+    return [results[estimate] for estimate in estimates]

@@ -1,0 +1,53 @@
+"""The families asked for, with every model that they contain or approach, smallest first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from icselect.data.design import Design
+from icselect.families.family import Family, Setting, Submodel
+from icselect.fitting.layout import Layout
+
+
+@dataclass(eq=False)
+class Node:
+    layout: Layout
+    inner: tuple[tuple[Node, Submodel], ...]
+    level: int  # above that of every model inside, and the same for models of about the same size
+
+    @property
+    def family(self) -> Family:
+        return self.layout.family
+
+
+class Graph:
+    def __init__(self, families: Iterable[Family], setting: Setting, designs: Mapping[str, Design]) -> None:
+        self._setting, self._designs = setting, designs
+        self._nodes: dict[tuple[Family, bool], Node] = {}
+        self.roots = [self._node(family, setting.dispersion_terms) for family in families]
+        self.nodes = list(self._nodes.values())  # each after those inside it
+
+    def _node(self, family: Family, dispersed: bool) -> Node:
+        dispersed = dispersed and family.spread is not None
+        if (family, dispersed) not in self._nodes:
+            layout = Layout(family, self._designs, dispersed)
+            inner = tuple(
+                (
+                    self._node(
+                        sub.family, dispersed and sub.dispersed and sub.family.spread == family.spread
+                    ),
+                    sub,
+                )
+                for sub in (family.submodels(self._setting) if self._can_shift(layout) else ())
+            )
+            level = max([len(family.free), *(node.level + 1 for node, _ in inner)])
+            self._nodes[family, dispersed] = Node(layout, inner, level)
+        return self._nodes[family, dispersed]
+
+    def _can_shift(self, layout: Layout) -> bool:
+        """Reaching a submodel means shifting predictors, which takes an intercept. A count's mean stays put."""
+        return all(
+            self._designs[role].has_intercept or (role == "location" and layout.kernel.discrete)
+            for role in layout.roles.values()
+        )

@@ -1,0 +1,98 @@
+"""Parameters and coefficients as users know them, with Wald standard errors and 95% intervals."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.data.observations import Observations
+from icselect.families.family import IDENTITY, Link
+from icselect.families.kernel import LOCATION, ZERO
+from icselect.fitting.edges import drift
+from icselect.fitting.solver import End
+
+if TYPE_CHECKING:
+    from icselect.fitting.estimate import Point
+
+_Z_95 = 1.959963984540054
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    role: str  # "parameter", or the design of a coefficient: "location", "dispersion" or "zero"
+    value: float  # infinite where the supremum is only approached, NaN where the data leave it open
+    se: float  # NaN where there is none
+    low: float
+    high: float
+    fixed: bool = False
+
+
+def invert(information: Floats) -> Floats:
+    """The inverse, over the directions that have any curvature."""
+    diagonal = np.abs(information.diagonal())
+    scale = np.where(diagonal > 0, np.maximum(diagonal, 1e-200) ** -0.5, 0.0)
+    outer = np.outer(scale, scale)
+    curvatures, vectors = np.linalg.eigh(information * outer)
+    kept = curvatures > 1e-13
+    return (vectors[:, kept] / curvatures[kept]) @ vectors[:, kept].T * outer
+
+
+def parameters(point: Point, covariance: Floats, rows: Observations) -> list[Row]:
+    """One that mixes predictors with and without covariates is given where every covariate is zero."""
+    layout, found = point.layout, []
+    for parameter in layout.family.parameters:
+        if all(name in layout.roles for name in parameter.weights):
+            continue
+        combination = np.zeros((1, layout.size))
+        for name, weight in parameter.weights.items():
+            if name not in layout.roles:
+                combination[0, layout.slots[name]] = weight
+            elif "Intercept" in (design := rows.designs[layout.roles[name]]).names:
+                combination[0, layout.slots[name]] = weight * design.to_user[design.names.index("Intercept")]
+        found += _rows((parameter.name,), "parameter", combination, parameter.link, point, covariance)
+        if parameter.whole:
+            found[-1] = Row(**{**vars(found[-1]), "value": float(np.round(found[-1].value))})
+    return found
+
+
+def coefficients(point: Point, covariance: Floats, rows: Observations) -> list[Row]:
+    layout, found = point.layout, []
+    for name, slot in layout.slots.items():
+        if name in layout.roles:
+            role, design = layout.roles[name], rows.designs[layout.roles[name]]
+            used = np.abs(design.to_user) @ point.free[slot] > 0  # a term search leaves some out
+            names, to_user = tuple(np.array(design.names, dtype=object)[used]), design.to_user[used]
+        elif name in (LOCATION, ZERO) and name in layout.family.free:
+            role, names, to_user = name, ("Intercept",), np.ones((1, 1))
+        else:
+            continue
+        combinations = np.zeros((len(names), layout.size))
+        combinations[:, slot] = to_user
+        found += _rows(names, role, combinations, IDENTITY, point, covariance)
+    return found
+
+
+@np.errstate(all="ignore")
+def _rows(
+    names: tuple[str, ...], role: str, combinations: Floats, link: Link, point: Point, covariance: Floats
+) -> list[Row]:
+    """`link` of each combination of the coefficients. Intervals are symmetric before the link."""
+    eta = combinations @ point.vector
+    se = np.sqrt(np.maximum(((combinations @ covariance) * combinations).sum(axis=1), 0.0))
+    fixed = np.abs(combinations) @ point.free == 0
+    # A kink or a whole number was held while the rest were fitted, so it has no curvature to go by.
+    held = np.abs(combinations) @ (point.free & (point.hessian.diagonal() == 0)) > 0
+    se = np.where(fixed | held, np.nan, se)
+    if point.end in (End.EDGE, End.FLAT):
+        heading = drift(point)
+        way = combinations @ heading
+        adrift = np.abs(way) > 0.02 * (np.abs(combinations) @ np.abs(heading))
+        eta = np.where(adrift, way * np.inf if point.end == End.EDGE else np.nan, eta)
+        se = np.where(adrift, np.nan, se)
+    ends = np.sort([link.to_parameter(eta - _Z_95 * se), link.to_parameter(eta + _Z_95 * se)], axis=0)
+    columns = link.to_parameter(eta), np.abs(link.slope(eta)) * se, ends[0], ends[1], fixed
+    return [Row(name, role, *row) for name, *row in zip(names, *(c.tolist() for c in columns), strict=True)]

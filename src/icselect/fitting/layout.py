@@ -1,0 +1,61 @@
+"""Where each predictor's coefficients lie in the vector that the solver moves."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Protocol
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.data.design import Design
+from icselect.families.family import Family
+from icselect.families.jet import Value
+from icselect.families.kernel import LOCATION, SIZE, ZERO
+
+
+class Covariates(Protocol):
+    """What the predictors of some rows depend on."""
+
+    @property
+    def designs(self) -> Mapping[str, Design]: ...
+    @property
+    def offset(self) -> Floats | None: ...
+    @property
+    def size(self) -> Floats | None: ...
+
+
+class Layout:
+    """A family on given designs. A fixed predictor has a place too, so that families on one kernel line up."""
+
+    def __init__(self, family: Family, designs: Mapping[str, Design], dispersed: bool = True) -> None:
+        self.family, self.kernel = family, family.kernel
+        takers = {LOCATION: "location", ZERO: "zero"}
+        if dispersed and family.spread:
+            takers[family.spread] = "dispersion"
+        # The design that each predictor takes, if any.
+        self.roles = {name: takers[name] for name in family.free if takers.get(name) in designs}
+        self.slots: dict[str, slice] = {}
+        self.size = 0
+        for name in self.kernel.predictors:
+            width = designs[self.roles[name]].width if name in self.roles else 1
+            self.slots[name] = slice(self.size, self.size + width)
+            self.size += width
+        self.blank, self.free = np.zeros(self.size), np.ones(self.size, dtype=bool)
+        for name, value in family.fixed.items():
+            self.blank[self.slots[name]], self.free[self.slots[name]] = value, False
+
+    def predictors(self, vectors: Floats, rows: Covariates) -> dict[str, Value]:
+        """Each predictor as (vectors, rows), or as (vectors, 1) where it is the same for all rows."""
+        eta = {name: vectors[:, slot] for name, slot in self.slots.items()}
+        for name, role in self.roles.items():
+            eta[name] = rows.designs[role].times(eta[name])
+        if rows.offset is not None and LOCATION in eta:
+            eta[LOCATION] = eta[LOCATION] + rows.offset
+        if rows.size is not None:
+            eta[SIZE] = rows.size
+        return eta
+
+    def intercepts(self, vectors: Floats) -> dict[str, Floats]:
+        """Each predictor at the centre of the covariates."""
+        return {name: vectors[:, slot.start] for name, slot in self.slots.items() if slot.stop > slot.start}

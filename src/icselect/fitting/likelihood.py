@@ -1,0 +1,194 @@
+"""The likelihood of some observations, for any kernel, under one or many sets of weights or responses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+from functools import cached_property
+
+import numpy as np
+
+from icselect.arrays import Floats, Ints
+from icselect.data.observations import Observations
+from icselect.families.family import Setting
+from icselect.families.kernel import Kernel, Sketch
+from icselect.fitting.compression import WORTH_SUMMARY, can_summarise, merge_ties, summarise
+from icselect.fitting.kink_places import kink_places
+from icselect.fitting.layout import Layout
+from icselect.fitting.sums import Request, Sums, total
+from icselect.fitting.terms import Term, split
+
+_SUBSAMPLE_ROWS = 8192
+_ROWS_PER_COEFFICIENT = 100
+_SKETCH_ROWS = 4096
+
+
+def setting_of(rows: Observations) -> Setting:
+    counts = rows.outcome == "counts"
+    offset = rows.offset is not None and bool(np.ptp(rows.offset) > 0)
+    return Setting(
+        truncated_below=rows.floor is not None and bool(counts or rows.floor.min() > 0),
+        truncated_above=rows.ceiling is not None and bool(rows.ceiling.max() < np.inf),
+        censored=rows.upper is not None,
+        varying_location=offset or "location" in rows.designs,
+        offset=rows.offset is not None,
+        dispersion_terms="dispersion" in rows.designs,
+        zero_terms="zero" in rows.designs,
+        sized=rows.size is not None,
+    )
+
+
+def of_samples(rows: Observations, samples: int | Ints) -> Observations:
+    """Some of the samples, where the responses lead with an axis of them."""
+    stacked: dict[str, Any] = {
+        name: value[samples] for name, value in vars(rows).items() if getattr(value, "ndim", 0) == 2
+    }
+    return replace(rows, **stacked) if stacked else rows
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """A much cheaper likelihood, on which the search can be made first."""
+
+    likelihood: Likelihood
+    margin: float  # a model that trails another by this much there cannot lead it on all the rows
+
+
+class Likelihood:
+    """A batch of problems on the same rows: `weights`, or the responses, may lead with an axis of problems."""
+
+    # A normal prior on the slopes. Only a subsample has one, to keep rare levels from running off.
+    ridge = 0.0
+
+    def __init__(self, observations: Observations, weights: Floats | None = None, problems: int = 1) -> None:
+        self.observations, self.problems = observations, problems
+        self.weights = observations.weights if weights is None else weights
+        self._terms: dict[bool, list[Term]] = {}
+        self._sketches: dict[bool, Sketch] = {}
+        self._constants: dict[bool, Floats] = {}
+
+    @cached_property
+    def setting(self) -> Setting:
+        return setting_of(self.observations)
+
+    @cached_property
+    def counts(self) -> Ints:
+        """The number of observations in each problem."""
+        rows = self.observations
+        if self.weights is rows.weights:
+            return np.full(self.problems, rows.n)
+        trials = rows.size if rows.outcome == "binary" and rows.size is not None else 1.0
+        return np.broadcast_to(np.round(np.sum(self.weights * trials, axis=-1)), self.problems).astype(
+            np.intp
+        )
+
+    @cached_property
+    def n(self) -> float:
+        return float(self.counts.max())
+
+    def observations_of(self, problem: int) -> Observations:
+        """One problem's own observations. Rows that a resample leaves out stay, with no weight."""
+        rows = of_samples(self.observations, problem)
+        if self.weights is None or self.weights is rows.weights:
+            return rows
+        return replace(rows, weights=self.weights if self.weights.ndim == 1 else self.weights[problem])
+
+    @property
+    def tolerance(self) -> float:
+        """For the Newton decrement. The last step then moves no coefficient by more than about 3e-6."""
+        return 1e-3 if self.ridge else min(max(1e-11 * self.n, 1e-10), 1e-3)
+
+    def terms(self, logarithmic: bool) -> list[Term]:
+        if logarithmic not in self._terms:
+            terms = split(self.observations, logarithmic, self.weights)
+            self._terms[logarithmic] = [merge_ties(term) for term in terms]
+        return self._terms[logarithmic]
+
+    def totals(self, requests: Sequence[Request]) -> list[Sums]:
+        """One pass over the rows. Values leave out `constant`."""
+        return [total(self.terms(request.layout.kernel.logarithmic), request) for request in requests]
+
+    def constant(self, logarithmic: bool) -> Floats:
+        """The Jacobians from the kernel's scale to the response as given, for each problem."""
+        if logarithmic not in self._constants:
+            rows, constant = self.observations, np.zeros(self.problems)
+            if rows.log_jacobian is not None:
+                constant += _weighted_sum(rows.log_jacobian, self.weights)
+            for term in self.terms(True) if logarithmic else ():
+                if term.kind == "density":
+                    constant -= _weighted_sum(term.y, term.weights)
+            self._constants[logarithmic] = constant
+        return self._constants[logarithmic]
+
+    def sketch(self, kernel: Kernel) -> Sketch:
+        if kernel.logarithmic not in self._sketches:
+            self._sketches[kernel.logarithmic] = _sketch(self.terms(kernel.logarithmic), kernel.discrete)
+        return self._sketches[kernel.logarithmic]
+
+    def kink_places(self, layout: Layout, vectors: Floats) -> list[Floats]:
+        """For each problem, the intercepts at which the kink is worth trying, in ascending order."""
+        terms = [term for term in self.terms(layout.kernel.logarithmic) if not term.window]
+        return [kink_places(terms, layout, vector, problem) for problem, vector in enumerate(vectors)]
+
+    def rehearsal(self, logarithmic: bool, discrete: bool) -> Rehearsal | None:
+        """A summary of the values where there are no covariates, else a subsample; None where rows are few."""
+        rows = self.observations
+        if self.problems > 1 or len(rows) <= WORTH_SUMMARY:
+            return None
+        if not rows.designs:
+            long = [term for term in self.terms(logarithmic) if len(term) > WORTH_SUMMARY]
+            if not long:
+                return None
+            if not discrete and all(map(can_summarise, long)):
+                summary = Likelihood(rows, self.weights)
+                terms = self.terms(logarithmic)
+                summary._terms[logarithmic] = [summarise(term) if term in long else term for term in terms]
+                return Rehearsal(summary, margin=2.0)
+        size = subsample_size(sum(design.width for design in rows.designs.values()))
+        if len(rows) < 3 * size:
+            return None
+        # One row from each stretch, so that sorted data are covered, at a random place, so that cycles are.
+        places = (np.arange(size) + np.random.default_rng(0).random(size)) * (len(rows) / size)
+        return subsample_rehearsal(rows.take(places.astype(np.intp)), self.setting)
+
+
+def subsample_size(coefficients: int) -> int:
+    return max(_SUBSAMPLE_ROWS, _ROWS_PER_COEFFICIENT * coefficients)
+
+
+def subsample_rehearsal(sample: Observations, setting: Setting) -> Rehearsal:
+    likelihood = Likelihood(sample)
+    likelihood.ridge, likelihood.setting = 0.1, setting
+    return Rehearsal(likelihood, margin=30.0 * likelihood.n / len(sample))
+
+
+def _weighted_sum(values: Floats, weights: Floats | None) -> Floats:
+    return (values if weights is None else values * weights).sum(axis=-1)
+
+
+def _sketch(terms: Sequence[Term], discrete: bool) -> Sketch:
+    columns: list[list[Floats]] = [[], [], [], []]
+    for term in terms:
+        if term.window:
+            continue
+        y = term.y if term.end is None else (term.y + term.end) / 2
+        if term.kind != "density" and term.end is None:
+            y = y + (1.0 if discrete else 0.5 if term.kind == "above" else -0.5)
+        if term.offset is not None and not discrete:
+            y = y - term.offset
+        given = (1.0 if value is None else value for value in (term.weights, term.size))
+        y, weights, size, offset = np.broadcast_arrays(y, *given, 0.0 if term.offset is None else term.offset)
+        every = max(1, y.size // (4 * _SKETCH_ROWS)) | 1
+        for column, values in zip(columns, (y, weights * every, size, offset), strict=True):
+            column.append(values.ravel()[::every])
+    y, weights, size, offset = map(np.concatenate, columns)
+    if not weights.sum() > 0:  # no row says anything
+        y, weights, size, offset = np.zeros(1), np.ones(1), np.ones(1), np.zeros(1)
+    order = np.argsort(y)
+    weights = weights / weights.sum()
+    mean = float(weights @ y)
+    sd = float(np.sqrt(weights @ (y - mean) ** 2))
+    if not discrete and not sd > 1e-15 * abs(mean):
+        sd = 1.0
+    return Sketch(y[order], weights[order], mean, sd, float(weights @ np.exp(offset)), float(weights @ size))

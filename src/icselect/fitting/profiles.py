@@ -1,0 +1,121 @@
+"""Parameters that Newton's method cannot move: the place of a kink, and a whole number.
+
+Each is held at candidate values while the solver fits the rest.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats, Ints
+from icselect.families.kernel import BLUR, LOCATION
+from icselect.fitting.climbing import Attempt, climb
+from icselect.fitting.layout import Layout
+from icselect.fitting.likelihood import Likelihood
+from icselect.fitting.solver import End, Runs
+from icselect.fitting.sums import Request
+
+_GRID = 24
+
+
+def round_whole(likelihood: Likelihood, layout: Layout, runs: Runs, free: Flags) -> Runs:
+    """The better of the whole numbers on either side of a continuous maximum."""
+    for parameter in layout.family.parameters:
+        if parameter.whole and parameter.predictor in layout.family.free:
+            place, count = layout.slots[str(parameter.predictor)].start, len(runs.points)
+            points, problems = runs.points.repeat(2, axis=0), np.arange(count).repeat(2)
+            with np.errstate(all="ignore"):
+                below = np.floor(parameter.link.to_parameter(points[:, place]))
+                points[:, place] = parameter.link.to_predictor(below + np.tile([0.0, 1.0], count))
+            held = np.broadcast_to(free, runs.points.shape)[problems]
+            held[:, place] = False
+            attempt = Attempt(layout, points, problems, held, np.full(2 * count, -np.inf))
+            runs = climb(likelihood, [attempt])[0].best(problems, count)
+    return runs
+
+
+def fit_kink(likelihood: Likelihood, attempt: Attempt) -> Runs:
+    """The maximum of a kinked family, from one start for each problem."""
+    layout, slot = attempt.layout, attempt.layout.slots[LOCATION]
+    attempt = replace(attempt, free=np.broadcast_to(attempt.free, attempt.points.shape))
+    if not attempt.free[:, slot.start].any():
+        return climb(likelihood, [attempt])[0]
+    if slot.stop - slot.start > 1:
+        attempt = replace(attempt, points=_find_slopes(likelihood, attempt))
+    best = _scan(likelihood, attempt)
+    return _release(likelihood, attempt, best) if likelihood.setting.censored else best
+
+
+def _find_slopes(likelihood: Likelihood, attempt: Attempt) -> Floats:
+    """Follow the maximum of a rounded kink as it sharpens: an interior-point method."""
+    layout, points = attempt.layout, attempt.points.copy()
+    intercept, blur = layout.slots[LOCATION].start, layout.slots[BLUR].start
+    if layout.kernel.kink != "anywhere":  # begin well inside the wall
+        side = -1 if layout.kernel.kink == "lowest" else 1
+        walls = [places[0 if side < 0 else -1] for places in likelihood.kink_places(layout, points)]
+        points[:, intercept] = np.array(walls) + 0.2 * side * likelihood.sketch(layout.kernel).sd
+    unlimited = np.full(len(points), -np.inf)
+    for width in 0.3 * 0.05 ** np.arange(np.log(1e-5 / likelihood.n) / np.log(0.05)):
+        points[:, blur] = width
+        points = climb(likelihood, [replace(attempt, points=points, floor=unlimited)], tolerance=1e-6)[
+            0
+        ].points
+    points[:, blur] = 0.0
+    return points
+
+
+def _scan(likelihood: Likelihood, attempt: Attempt) -> Runs:
+    """Try the kink at a grid of the observed values, then ever more finely about the best."""
+    layout, count = attempt.layout, len(attempt.points)
+    slot = layout.slots[LOCATION]
+    candidates = likelihood.kink_places(layout, attempt.points)
+    held = attempt.free.copy()
+    held[:, slot] = False
+    tried: list[dict[int, float]] = [{} for _ in candidates]
+    best: Runs | None = None
+    while True:
+        picks = [_next_ranks(len(places), seen) for places, seen in zip(candidates, tried, strict=True)]
+        problems = np.repeat(np.arange(count), [len(ranks) for ranks in picks])
+        if not len(problems) and best is not None:
+            return best
+        points = (attempt.points if best is None else best.points)[problems]
+        points[:, slot.start] = np.concatenate(
+            [places[ranks] for places, ranks in zip(candidates, picks, strict=True)]
+        )
+        floor = np.full(count, -np.inf) if best is None else best.values
+        runs = climb(likelihood, [Attempt(layout, points, problems, held[problems], floor[problems])])[0]
+        for problem, rank, value in zip(problems, np.concatenate(picks), runs.values, strict=True):
+            tried[problem][rank] = value
+        best = runs.best(problems, count, best)
+
+
+def _next_ranks(count: int, tried: dict[int, float]) -> Ints:
+    """Untried candidates: at first a grid of all, then grids on either side of the three best."""
+    if not tried:
+        return np.unique(np.linspace(0, count - 1, min(count, _GRID)).round().astype(np.intp))
+    ranks = sorted(tried)
+    leaders = sorted(range(len(ranks)), key=lambda place: -tried[ranks[place]])[:3]
+    fresh: set[int] = set()
+    for place in leaders:
+        low, high = ranks[max(place - 1, 0)], ranks[min(place + 1, len(ranks) - 1)]
+        fresh.update(range(low, high, max(1, (high - low) // 8)))
+    return np.array(sorted(fresh - set(tried)), dtype=np.intp)
+
+
+def _release(likelihood: Likelihood, attempt: Attempt, best: Runs) -> Runs:
+    """With bands or censoring the maximum can lie between the observed values, where Newton's method works."""
+    layout, count = attempt.layout, len(best.points)
+    intercept = layout.slots[LOCATION].start
+    problems, sides = np.arange(count).repeat(2), np.tile([-1.0, 1.0], count)
+    points = best.points[problems]
+    points[:, intercept] += 1e-7 * sides
+    beside = likelihood.totals([Request(layout, (LOCATION,), points, problems)])[0]
+    rising = np.isfinite(beside.value) & (beside.gradient[:, intercept] * sides > 1e-7)
+    if not rising.any():
+        return best
+    problems, free = problems[rising], attempt.free[problems[rising]]
+    free[:, intercept + 1 : layout.slots[LOCATION].stop] = False
+    runs = climb(likelihood, [Attempt(layout, points[rising], problems, free, best.values[problems])])[0]
+    # One that ran into the next kink has still found a point of this family, as good as it could be made.
+    runs.ends[runs.ends == End.STALLED] = End.MAXIMUM
+    return runs.best(problems, count, best)

@@ -1,0 +1,182 @@
+"""Fit every model of a containment graph, and decide for each whether its supremum is inside or at a limit.
+
+A large parameter proves nothing. Each limit is fitted as a model of its own, and a family is at a boundary
+when no run inside it does better.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats, Ints
+from icselect.families.kernel import LOCATION
+from icselect.fitting import starts
+from icselect.fitting.climbing import Attempt, climb
+from icselect.fitting.graph import Node
+from icselect.fitting.likelihood import Likelihood
+from icselect.fitting.profiles import fit_kink, round_whole
+from icselect.fitting.solver import End, Runs
+
+INSIDE = -1
+# A submodel this far behind the best one, per 100 observations or in all, is no place to start from.
+_HOPELESS = 8.0
+
+
+@dataclass
+class Outcome:
+    """What was found for one model, problem by problem."""
+
+    own: Runs  # the best run inside the family
+    value: Floats  # the supremum, which may be a limit's
+    limit: Ints  # the place in the graph of the model that attains it, or INSIDE
+
+
+Found = dict[Node, Outcome]
+
+
+class Search:
+    """One search over `nodes`, each of which comes after those inside it.
+
+    `columns` marks, for each problem, the columns of the location's design that it may use. `warm` holds
+    points from a like problem, which are tried first.
+    """
+
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        nodes: Sequence[Node],
+        columns: Flags | None = None,
+        warm: Mapping[Node, Floats] | None = None,
+    ) -> None:
+        self.likelihood, self.nodes, self.columns, self.warm = likelihood, nodes, columns, warm or {}
+        self.everyone = np.arange(likelihood.problems)
+        self.found: Found = {}
+        self._own: dict[Node, Runs] = {}
+        self._place = {node: place for place, node in enumerate(nodes)}
+
+    def run(self, wanted: Sequence[Node], first: Sequence[Node] = (), thorough: bool = True) -> Found:
+        """Solve `wanted`, level by level.
+
+        Those in `first` start warm all together, before any floor is known. Unless `thorough`, other starts
+        are tried only where the warm one does not settle the matter.
+        """
+        self._climb([(node, self._attempt(node, [(self.warm[node], self.everyone)])) for node in first])
+        for level in sorted({node.level for node in wanted}):
+            nodes = [node for node in wanted if node.level == level]
+            floors = {node: self._floors(node) for node in nodes}
+            smooth = [node for node in nodes if not node.layout.kernel.kink]
+            if not thorough:
+                self._climb(
+                    [
+                        (node, self._attempt(node, [(self.warm[node], self.everyone)], floors[node][0]))
+                        for node in smooth
+                        if node in self.warm and node not in self._own
+                    ]
+                )
+            self._climb([(node, self._further(node, floors[node][0], thorough)) for node in smooth])
+            for node in nodes:
+                if node.layout.kernel.kink:
+                    guess = self.warm[node] if node in self.warm else starts.guesses(self.likelihood, node)[0]
+                    attempt = self._attempt(node, [(guess, self.everyone)], floors[node][0])
+                    self._own[node] = fit_kink(self.likelihood, attempt)
+                self._own[node] = round_whole(self.likelihood, node.layout, self._own[node], self._free(node))
+                self.found[node] = self._decide(node, *floors[node][1:])
+        return self.found
+
+    def _floors(self, node: Node) -> tuple[Floats, Floats, Ints]:
+        """The best of the models inside; the best of those that lie at an edge; and which one that is."""
+        floor = edge = np.full(len(self.everyone), -np.inf)
+        holder = np.full(len(self.everyone), INSIDE)
+        for inner, submodel in node.inner:
+            if inner not in self.found:
+                continue
+            outcome = self.found[inner]
+            floor = np.maximum(floor, outcome.value)
+            beyond = outcome.limit != INSIDE
+            if submodel.limit or beyond.any():
+                higher = (beyond | submodel.limit) & (outcome.value > edge + 1e-7)
+                edge = np.where(higher, outcome.value, edge)
+                holder = np.where(higher, np.where(beyond, outcome.limit, self._place[inner]), holder)
+        return floor, edge, holder
+
+    def _further(self, node: Node, floor: Floats, thorough: bool) -> Attempt | None:
+        """Runs from the family's own guesses and from the models inside it, for the problems that need them."""
+        needy, points = self.everyone, []
+        if node in self._own:
+            own = self._own[node]
+            settled = (own.ends <= End.FLAT) & (own.values > floor - 1e-7)
+            # A run that has closed in on the floor has shown that the supremum is there.
+            settled |= (own.ends <= End.BEHIND) & (np.abs(own.values - floor) < 0.05)
+            needy = np.flatnonzero(~settled)
+            if not len(needy):
+                return None
+        elif node in self.warm:
+            points.append((self.warm[node], needy))
+
+        for inner, submodel in node.inner:
+            if inner in self.found and submodel.start is not None:
+                outcome = self.found[inner]
+                behind = floor[needy] - outcome.own.values[needy]
+                near = needy[behind < _HOPELESS * max(1.0, self.likelihood.n / 100)]
+                if len(near):
+                    points.append((starts.embed(node, inner, submodel, outcome.own.points[near]), near))
+        if thorough or not points:
+            points += [(guess, needy) for guess in starts.guesses(self.likelihood, node)]
+        return self._attempt(node, points, floor)
+
+    def _free(self, node: Node) -> Flags:
+        layout = node.layout
+        if self.columns is None or LOCATION not in layout.roles:
+            return layout.free
+        free = np.tile(layout.free, (len(self.columns), 1))
+        free[:, layout.slots[LOCATION]] = self.columns
+        return free
+
+    def _attempt(
+        self, node: Node, points: Sequence[tuple[Floats, Ints]], floor: Floats | None = None
+    ) -> Attempt:
+        problems = np.concatenate([problems for _, problems in points])
+        vectors = np.concatenate(
+            [p if len(p) == len(own) else p.repeat(len(own), axis=0) for p, own in points]
+        )
+        free = self._free(node)
+        if free.ndim == 2:
+            free = free[problems]
+            vectors = np.where(free, vectors, node.layout.blank)
+        floors = np.full(len(problems), -np.inf) if floor is None else floor[problems]
+        return Attempt(node.layout, vectors, problems, free, floors)
+
+    def _climb(self, attempts: Sequence[tuple[Node, Attempt | None]]) -> None:
+        made = [(node, attempt) for node, attempt in attempts if attempt is not None]
+        if made:
+            ends = climb(self.likelihood, [attempt for _, attempt in made])
+            for (node, attempt), runs in zip(made, ends, strict=True):
+                self._own[node] = runs.best(attempt.problems, len(self.everyone), self._own.get(node))
+
+    def _decide(self, node: Node, edge: Floats, holder: Ints) -> Outcome:
+        own = self._own[node]
+        # A verified maximum need only clear rounding; any other run must be clearly higher than the limit.
+        rounding = 1e-7 + 1e-12 * self.likelihood.n
+        at_limit = own.values <= edge + np.where(own.ends == End.MAXIMUM, rounding, 1e-4 + rounding)
+        at_limit &= (holder != INSIDE) & (own.ends != End.UNBOUNDED)
+        return Outcome(own, np.where(at_limit, edge, own.values), np.where(at_limit, holder, INSIDE))
+
+
+def contenders(roots: Sequence[Node], found: Found, margin: float) -> list[Node]:
+    """The roots, and the limits that came within `margin` of a root's supremum."""
+    wanted = dict.fromkeys(roots)
+
+    def visit(node: Node, bar: float) -> bool:
+        """Whether a limit inside `node` is in contention. The models on the way to it are kept too."""
+        any_kept = False
+        for inner, submodel in node.inner:
+            if inner in found and found[inner].value[0] > bar and (visit(inner, bar) or submodel.limit):
+                wanted[inner], any_kept = None, True
+        return any_kept
+
+    for root in roots:
+        visit(root, found[root].value[0] - margin)
+    return list(wanted)

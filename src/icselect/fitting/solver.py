@@ -1,0 +1,222 @@
+"""One safeguarded Newton solver, which advances a batch of runs in step.
+
+Each step is Newton's, taken along the eigenvectors of the Hessian and clipped in each to a trust radius.
+Stiff directions are thus corrected in full while a flat ridge is followed with care. A step that loses
+ground gets a brief second chance, since on a curved ridge the next one usually wins it back.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats, Ints
+from icselect.fitting.newton_step import Quadratic
+
+# From points (runs, P) and the runs' numbers to values, gradients and Hessians.
+Objective = Callable[[Floats, Ints], tuple[Floats, Floats, Floats]]
+
+
+class End(IntEnum):
+    """How a run ended. The first three have reached a supremum."""
+
+    MAXIMUM = 0  # no gradient, negative curvature
+    EDGE = 1  # the value has converged, while the point keeps moving
+    FLAT = 2  # the value has converged, and some direction makes no difference
+    BEHIND = 3  # stopped, as it cannot pass its floor
+    STALLED = 4
+    UNBOUNDED = 5
+    INVALID = 6  # the likelihood is not finite at the start
+
+
+@dataclass
+class Starts:
+    """Where runs begin, and how they may move. Arrays lead with the runs."""
+
+    points: Floats
+    free: Flags  # the coordinates that move
+    unit: Floats  # a distance, in each coordinate, that changes the model appreciably
+    reach: Floats  # the longest step in units, so that a shape cannot leap onto a plateau
+    floor: Floats  # a value known from elsewhere: a run that cannot pass it need not finish
+
+
+@dataclass
+class Runs:
+    points: Floats
+    values: Floats
+    hessians: Floats
+    ends: Ints
+    headings: Floats  # in units: where an edge lies, or which direction is flat
+
+    def take(self, runs: Ints | slice) -> Runs:
+        return Runs(
+            self.points[runs], self.values[runs], self.hessians[runs], self.ends[runs], self.headings[runs]
+        )
+
+    def best(self, problems: Ints, count: int, earlier: Runs | None = None) -> Runs:
+        """The best run for each of `count` problems, among these and one `earlier` run for each."""
+        runs = self
+        if earlier is not None:
+            pairs = zip(vars(earlier).values(), vars(self).values(), strict=True)
+            runs, problems = Runs(*map(np.concatenate, pairs)), np.concatenate([np.arange(count), problems])
+        if len(problems) == count:
+            return runs
+        # Of runs that reach the same height, the one that verified it is preferred.
+        merit = runs.values + _PREFERENCE[runs.ends]
+        if count == 1:
+            first = int(merit.argmax())
+            return runs.take(slice(first, first + 1))
+        order = np.lexsort((-merit, problems))
+        return runs.take(order[problems[order].searchsorted(np.arange(count))])
+
+
+_PREFERENCE = np.array([3e-6, 2e-6, 1e-6, 0, 0, 0, 0])
+_FIRST_RADIUS = 2.0
+_SETTLED = 1e-2  # a step this short, in units, is no drift
+_SECOND_CHANCES = 2
+_REVIEW_EVERY = 16
+_MOST_ITERATIONS = 40 * _REVIEW_EVERY
+
+
+def maximize(objective: Objective, starts: Starts, n: float, tolerance: float) -> Runs:
+    """Climb from each start until the Newton decrement is below `tolerance`. `n` sets the scale of rounding."""
+    count, size = starts.points.shape
+    runs = Runs(
+        starts.points.copy(),
+        np.full(count, -np.inf),
+        np.zeros((count, size, size)),
+        np.full(count, End.INVALID),
+        np.zeros((count, size)),
+    )
+    climb = _Climb(starts, n, tolerance)
+    for iteration in range(1, _MOST_ITERATIONS + 1):
+        model = climb.receive(*objective(climb.trial, climb.number))
+        ends = climb.judge(model, iteration)
+        if ends is not None:
+            climb.record(runs, model, ends)
+            if (ends >= 0).all():
+                break
+        climb.advance(model)
+        if ends is not None:
+            climb.keep(ends < 0)
+    return runs
+
+
+class _Climb:
+    """The state of the runs that are still going. Every array attribute leads with those runs."""
+
+    def __init__(self, starts: Starts, n: float, tolerance: float) -> None:
+        count, size = starts.points.shape
+        self.n, self.tolerance = n, tolerance
+        self.number = np.arange(count)
+        self.origin = self.trial = self.point = starts.points
+        self.free, self.unit, self.reach, self.floor = starts.free, starts.unit, starts.reach, starts.floor
+        self.value = self.reviewed = np.full(count, -np.inf)
+        self.gradient, self.hessian = np.zeros((count, size)), np.zeros((count, size, size))
+        self.radius = np.full(count, _FIRST_RADIUS)
+        self.stride = self.expected = self.softest = self.last = np.zeros(count)
+        self.chances = self.quiet = np.zeros(count, dtype=np.intp)
+        self.trailing = self.improved = np.zeros(count, dtype=bool)
+        self.base = starts.points
+
+    def keep(self, going: Flags) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray):
+                setattr(self, name, value[going])
+
+    def receive(self, value: Floats, gradient: Floats, hessian: Floats) -> Quadratic:
+        """Accept, indulge or reject each trial, and return the local model of where the next step starts."""
+        if not self.free.all():
+            gradient = np.where(self.free, gradient, 0.0)
+            hessian = np.where(self.free[:, :, None] & self.free[:, None, :], hessian, 0.0)
+        valid = np.isfinite(value + gradient.sum(axis=1) + hessian.sum(axis=(1, 2)))
+        gain = value - self.value
+        self.improved = better = valid & (gain >= -1e-14 * (np.abs(value) + self.n))
+        grown = np.where(gain > 0.3 * self.expected, np.maximum(self.radius, 2.5 * self.stride), self.radius)
+        if better.all():
+            self.point = self.base = self.trial
+            self.value, self.gradient, self.hessian, self.radius = value, gradient, hessian, grown
+            self.chances = 0 * self.chances
+            return Quadratic(gradient, hessian, self.free)
+
+        recovering = np.where(self.chances == 0, gain > -0.05 * self.n - self.expected, gain > self.last / 8)
+        indulged = valid & ~better & recovering & (self.chances < _SECOND_CHANCES)
+        onward = better | indulged
+        self.last, self.chances = gain, np.where(indulged, self.chances + 1, 0)
+        self.radius = np.where(better, grown, np.where(indulged, self.radius, self.stride / 4))
+        self.base = np.where(onward[:, None], self.trial, self.point)
+        gradient = np.where(onward[:, None], gradient, self.gradient)
+        hessian = np.where(onward[:, None, None], hessian, self.hessian)
+        self.point = np.where(better[:, None], self.trial, self.point)
+        self.value = np.where(better, value, self.value)
+        self.gradient = np.where(better[:, None], gradient, self.gradient)
+        self.hessian = np.where(better[:, None, None], hessian, self.hessian)
+        return Quadratic(gradient, hessian, self.free)
+
+    def judge(self, model: Quadratic, iteration: int) -> Ints | None:
+        """The end of each run, or −1 where it goes on; None where all go on."""
+        decrement, softest, at_best = model.decrement, model.softest, self.chances == 0
+        gap = self.floor - self.value
+        # Closing on a limit, the decrement equals the gap that is left. A maximum above it makes it larger.
+        trailing = (softest > 0) & (decrement < np.where(decrement < 0.02, 1.01, 0.02) * gap) & at_best
+        behind, self.trailing = trailing & self.trailing & self.improved, trailing
+        small = (decrement < max(self.tolerance, 1e-8)) & at_best
+        review = iteration % _REVIEW_EVERY == 0
+        was_quiet, was_softest = self.quiet > 0, self.softest
+        self.quiet = np.where(at_best, (self.quiet + 1) * (small & (softest > -1e-6)), self.quiet)
+        self.softest = softest
+        if not (review or (small | behind).any()):
+            return None
+
+        travelled = np.abs(self.point - self.origin) / self.unit
+        settled = np.all(np.abs(model.newton) < _SETTLED * self.unit * (1 + 0.1 * travelled), axis=1)
+        # Beside a flat ridge the curvature along it is small but not nil, and halves or worse at each step.
+        steady = self.improved & was_quiet & (np.abs(softest - was_softest) < 0.2 * softest)
+        curved = (softest > 1e-4) | (steady & (softest > 1e-12))
+        ends = np.where(behind | (small & (gap > 1e-7) & (softest > -1e-6)), End.BEHIND, -1)
+        ends = np.where((self.quiet >= 4) & at_best, np.where(settled, End.FLAT, End.EDGE), ends)
+        ends = np.where(small & (decrement < self.tolerance) & settled & curved, End.MAXIMUM, ends)
+        if review:
+            ends = np.where(ends < 0, self._review(travelled, iteration), ends)
+        if review or (ends >= 0).any():
+            # A standard error below the spacing of floating-point numbers: the density has become a spike.
+            resolution = 1e-14 * np.abs(self.point) + 1e-10 * self.unit
+            spiked = (np.abs(np.einsum("bii->bi", self.hessian)) * resolution**2 > 1).any(axis=1)
+            ends = np.where(self.value == -np.inf, End.INVALID, np.where(spiked, End.UNBOUNDED, ends))
+        return ends if (ends >= 0).any() else None
+
+    def _review(self, travelled: Floats, iteration: int) -> Ints:
+        """End the runs whose progress since the last review is too little to matter, or has no end."""
+        progress, self.reviewed = self.value - self.reviewed, self.value
+        spent = progress < max(2e-5, self.tolerance)
+        # A long, curved ridge that has levelled out is an edge, though rounding hides its curvature.
+        ends = np.where(spent, np.where(travelled.max(axis=1) > 5, End.EDGE, End.STALLED), -1)
+        ends = np.where(20 * progress < self.floor - self.value, End.BEHIND, ends)
+        escaped = np.any((travelled > 100) & np.isfinite(self.reach), axis=1) & (progress > 1)
+        ends = np.where(escaped, End.UNBOUNDED, ends)
+        return np.where((ends < 0) & (iteration == _MOST_ITERATIONS), End.STALLED, ends)
+
+    def record(self, runs: Runs, model: Quadratic, ends: Ints) -> None:
+        done = ends >= 0
+        number, at_maximum = self.number[done], ends == End.MAXIMUM
+        # At a verified maximum the last step is too short to need another pass over the rows.
+        runs.points[number] = np.where(at_maximum[:, None], self.point + model.newton, self.point)[done]
+        runs.values[number] = np.where(at_maximum, self.value + model.decrement / 2, self.value)[done]
+        runs.hessians[number], runs.ends[number] = self.hessian[done], ends[done]
+        for run in np.flatnonzero((ends == End.EDGE) | (ends == End.FLAT)):
+            if ends[run] == End.FLAT:
+                heading = model.flattest(run)
+            else:
+                heading = model.newton[run] if self.quiet[run] else self.point[run] - self.origin[run]
+            runs.headings[self.number[run]] = heading / self.unit[run]
+
+    def advance(self, model: Quadratic) -> None:
+        fresh = self.chances == 0
+        radius = self.radius if fresh.all() else np.where(fresh, self.radius, self.stride / 2)
+        step, gain = model.step(np.minimum(radius[:, None], self.reach) * self.unit)
+        self.trial = self.base + step
+        self.stride = np.where(fresh, np.abs(step / self.unit).max(axis=1), self.stride)
+        self.expected = np.where(fresh, gain, self.expected)

@@ -1,0 +1,174 @@
+"""The chain rule from rows' predictors to coefficients, summed over blocks of rows that fit the cache."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from icselect.arrays import Floats, Ints
+from icselect.families.jet import Value
+from icselect.fitting.layout import Layout
+from icselect.fitting.terms import Term, of_problems
+
+_CELLS = 1 << 14  # runs × rows in one block
+_RUNS_PER_PRODUCT = 128  # with covariates, many runs make the Hessians one matrix product
+_WORTH_THREADS = 1 << 18
+_TASKS = 16  # fixed, so that the order of summation does not depend on the number of threads
+
+
+@dataclass(frozen=True)
+class Request:
+    """Points at which one kernel's likelihood is wanted, with its derivatives in the predictors `free`."""
+
+    layout: Layout
+    free: tuple[str, ...]
+    vectors: Floats
+    problems: Ints  # the weights or sample that each point belongs to
+
+
+class Sums:
+    """Log-likelihoods with their gradients and Hessians. Sums over separate rows add."""
+
+    def __init__(self, runs: int, size: int) -> None:
+        self.value = np.zeros(runs)
+        self.subtracted = np.zeros(runs)  # the part that came from truncation windows
+        self.gradient = np.zeros((runs, size))
+        self.hessian = np.zeros((runs, size, size))
+
+    def __iadd__(self, other: Sums) -> Sums:
+        self.value += other.value
+        self.subtracted += other.subtracted
+        self.gradient += other.gradient
+        self.hessian += other.hessian
+        return self
+
+
+Block = tuple[Term, slice, slice]  # a term, some of its rows, and some of the runs
+
+
+def total(terms: Sequence[Term], request: Request) -> Sums:
+    runs = len(request.vectors)
+    blocks = [block for term in terms for block in _blocks(term, runs)]
+    cells = runs * sum(map(len, terms))
+    if cells < _WORTH_THREADS or len(blocks) < 2:
+        return _sum_blocks(blocks, request)
+    tasks = min(_TASKS, len(blocks), max(2, (1 << 22) // (runs * request.layout.size**2)))
+    with _single_threaded_blas():
+        parts = _pool().map(lambda task: _sum_blocks(blocks[task::tasks], request), range(tasks))
+        sums = next(parts)
+        for part in parts:
+            sums += part
+    return sums
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return ThreadPoolExecutor(min(cores or 1, 4))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits the pool but not its threads
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _single_threaded_blas() -> Any:
+    return _blas().limit(limits=1, user_api="blas")
+
+
+def _blocks(term: Term, runs: int) -> Iterator[Block]:
+    width = max((design.width for design in term.designs.values()), default=0)
+    together = min(runs, max(_CELLS // len(term), _RUNS_PER_PRODUCT if 0 < width <= 64 else 1))
+    length = max(
+        _CELLS * (4 if together >= _RUNS_PER_PRODUCT and width else 1) // together, 100 * width * (width > 64)
+    )
+    for first in range(0, runs, together):
+        for start in range(0, len(term), length):
+            yield term, slice(start, start + length), slice(first, first + together)
+
+
+@np.errstate(all="ignore")
+def _sum_blocks(blocks: Sequence[Block], request: Request) -> Sums:
+    sums = Sums(len(request.vectors), request.layout.size)
+    for term, rows, runs in blocks:
+        _add_block(sums, term if rows.stop - rows.start >= len(term) else term.take(rows), request, runs)
+    return sums
+
+
+def _add_block(sums: Sums, term: Term, request: Request, runs: slice) -> None:
+    layout, vectors, problems = request.layout, request.vectors[runs], request.problems[runs]
+    jet = term.evaluate(layout.kernel, layout.predictors(vectors, term), request.free, problems)
+    weights = None if term.weights is None else of_problems(term.weights, problems)
+    if term.window:
+        weights = -np.ones(len(term)) if weights is None else -weights
+    rows = _Weighted(weights, (len(vectors), len(term)))
+
+    value = rows.sum(jet.value)
+    if weights is not None and weights.ndim == 2 and not np.isfinite(value).all():
+        # A row that a resample leaves out may be impossible under its fit.
+        jet = jet.map(lambda entry: np.where(weights != 0, entry, 0.0))
+        value = rows.sum(jet.value)
+    sums.value[runs] += value
+    if term.window:
+        sums.subtracted[runs] += value
+
+    slots, designs = layout.slots, {name: term.designs[role] for name, role in layout.roles.items()}
+    gradient, hessian = sums.gradient[runs], sums.hessian[runs]
+    for name, entry in jet.d.items():
+        if name in designs:
+            gradient[:, slots[name]] += designs[name].transposed_times(rows.each(entry))
+        else:
+            gradient[:, slots[name].start] += rows.sum(entry)
+    for (a, b), entry in jet.dd.items():
+        if a not in designs and b not in designs:
+            i, j = slots[a].start, slots[b].start
+            hessian[:, i, j] = hessian[:, j, i] = hessian[:, i, j] + rows.sum(entry)
+            continue
+        if a not in designs:
+            a, b = b, a
+        if b in designs:
+            part = designs[a].gram(rows.each(entry), designs[b])
+        else:
+            part = designs[a].transposed_times(rows.each(entry))[:, :, None]
+        hessian[:, slots[a], slots[b]] += part
+        if a != b:
+            hessian[:, slots[b], slots[a]] += part.transpose(0, 2, 1)
+
+
+class _Weighted:
+    """Weighs entries that broadcast to (runs, rows)."""
+
+    def __init__(self, weights: Floats | None, shape: tuple[int, int]) -> None:
+        self.shape, self.unweighted = shape, weights is None
+        self.weights = _ones(shape[1]) if weights is None else weights
+
+    def each(self, entry: Value) -> Floats:
+        weighted = entry if self.unweighted else entry * self.weights
+        return weighted if np.shape(weighted) == self.shape else np.broadcast_to(weighted, self.shape)
+
+    def sum(self, entry: Value) -> Value:
+        if getattr(entry, "shape", ())[-1:] != self.shape[1:]:
+            return np.ravel(entry) * self.weights.sum(axis=-1)
+        # Unlike a matrix product, this adds each run up in the same order whatever the batch or threads.
+        return np.vecdot(entry, self.weights)
+
+
+@cache
+def _all_ones(length: int) -> Floats:
+    return np.ones(length)
+
+
+def _ones(length: int) -> Floats:
+    return _all_ones(1 << length.bit_length())[:length]

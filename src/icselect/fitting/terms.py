@@ -1,0 +1,123 @@
+"""A log-likelihood as a weighted sum of log densities, log tails and log probabilities of bands.
+
+Censoring and truncation are written here once, for every family: a censored row adds a log probability,
+and a truncated row subtracts that of its window.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats, Ints
+from icselect.data.design import Design
+from icselect.data.observations import Observations
+from icselect.families.distribution import to_kernel_scale
+from icselect.families.jet import Jet
+from icselect.families.kernel import Free, Kernel, Predictors
+from icselect.families.windows import log_between
+
+Kind = Literal["density", "above", "below", "between"]
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """Rows that enter in the same way. `y`, `end` and `weights` may lead with an axis of problems."""
+
+    kind: Kind
+    y: Floats  # on the kernel's scale
+    end: Floats | None = None  # of a band
+    weights: Floats | None = None
+    offset: Floats | None = None
+    size: Floats | None = None
+    designs: Mapping[str, Design] = field(default_factory=dict)
+    rows: Ints | None = None  # their places among the observations; None for all, or once ties are merged
+    window: bool = False  # a truncation window, whose log probability is subtracted
+
+    def __len__(self) -> int:
+        return self.y.shape[-1]
+
+    def take(self, rows: slice | Ints) -> Term:
+        arrays: dict[str, Any] = {
+            name: value[..., rows]
+            for name in ("y", "end", "weights", "offset", "size", "rows")
+            if (value := getattr(self, name)) is not None
+        }
+        return replace(
+            self, designs={role: design.take(rows) for role, design in self.designs.items()}, **arrays
+        )
+
+    def evaluate(self, kernel: Kernel, eta: Predictors, free: Free, problems: Ints | None = None) -> Jet:
+        """Each row's value and derivatives, before its weight and sign."""
+        y = of_problems(self.y, problems)
+        if self.kind == "density":
+            return kernel.log_density(y, eta, free)
+        if self.end is not None:
+            return log_between(kernel, y, of_problems(self.end, problems), eta, free)
+        return kernel.log_sf(y, eta, free) if self.kind == "above" else kernel.log_cdf(y, eta, free)
+
+
+def of_problems(array: Floats, problems: Ints | None) -> Floats:
+    return array if array.ndim == 1 or problems is None else array[problems]
+
+
+def split(observations: Observations, logarithmic: bool, weights: Floats | None) -> list[Term]:
+    """The terms of the likelihood, for a kernel on the log scale or not."""
+    rows = observations
+    every = Term("density", rows.y, None, weights, rows.offset, rows.size, rows.designs)
+
+    def lower_end(x: Floats) -> Floats:
+        if rows.outcome == "counts":
+            return np.where(x < 0, -np.inf, x)
+        return to_kernel_scale(x, True) if logarithmic else np.where(x <= 0, -np.inf, x)
+
+    y = to_kernel_scale(rows.y, logarithmic)
+    if rows.upper is None:
+        terms = [replace(every, y=y)]
+    else:
+        exact = rows.upper == rows.y
+        # A censored count includes its own value, so it exceeds the one before.
+        low = lower_end(rows.y - 1 if rows.outcome == "counts" else rows.y)
+        terms = [
+            *_where(exact, replace(every, y=y)),
+            *_intervals(every, low, to_kernel_scale(rows.upper, logarithmic), ~exact),
+        ]
+    if rows.floor is not None or rows.ceiling is not None:
+        unbounded = np.full(len(rows), np.inf)
+        low = -unbounded if rows.floor is None else lower_end(rows.floor)
+        high = unbounded if rows.ceiling is None else to_kernel_scale(rows.ceiling, logarithmic)
+        terms += _intervals(replace(every, window=True), low, high, np.True_)
+    return terms
+
+
+def _intervals(every: Term, low: Floats, high: Floats, among: Flags | np.bool_) -> Iterator[Term]:
+    low, high = np.broadcast_arrays(low, high)
+    bounded_below, bounded_above = low > -np.inf, high < np.inf
+    yield from _where(among & bounded_below & ~bounded_above, replace(every, kind="above", y=low))
+    yield from _where(among & ~bounded_below & bounded_above, replace(every, kind="below", y=high))
+    yield from _where(among & bounded_below & bounded_above, replace(every, kind="between", y=low, end=high))
+
+
+def _where(chosen: Flags, term: Term) -> Iterator[Term]:
+    if chosen.all():
+        yield term
+    elif chosen.any():
+        rows = np.flatnonzero(chosen if chosen.ndim == 1 else chosen.any(axis=0))
+        term = replace(term.take(rows), rows=rows)
+        yield term if chosen.ndim == 1 else _masked(term, chosen[:, rows])
+
+
+def _masked(term: Term, chosen: Flags) -> Term:
+    """Where a row is of this kind in some samples only, the others borrow a valid value and weigh nothing."""
+    donor = chosen.argmax(axis=0), np.arange(len(term))
+
+    def filled(values: Floats) -> Floats:
+        return np.where(chosen, values, np.broadcast_to(values, chosen.shape)[donor])
+
+    weights = chosen * (1.0 if term.weights is None else term.weights)
+    return replace(
+        term, y=filled(term.y), end=None if term.end is None else filled(term.end), weights=weights
+    )
