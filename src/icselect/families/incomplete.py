@@ -24,7 +24,7 @@ _NEGLIGIBLE = -40.0  # log of a term that is lost when added to 1
 LARGE_SHAPE = 1e4
 
 
-def _patch(result: Floats, where: Flags, function: Callable[..., Floats], *arguments: Floats) -> None:
+def _patch(result: Floats, where: Flags, function: Callable[..., Floats], *arguments: Value) -> None:
     if where.any():
         result[where] = function(*(argument[where] for argument in arguments))
 
@@ -86,7 +86,7 @@ def _either(log_probability: Floats, itself: bool) -> Floats:
 
 
 def _nearly_normal(w: Floats, q: Floats, upper: bool) -> Floats:
-    """Temme's uniform expansion (DLMF 8.12.8) for shape 1/q² at log(x / shape) = qw; its error is of order q⁵."""
+    """Temme's expansion (DLMF 8.12.8) for shape 1/q² at log(x / shape) = qw. Its error is of order q⁵."""
     u = q * w
     excess = np.expm1(u)
     near = np.abs(u) < 0.1
@@ -149,7 +149,7 @@ def _leading_beta(a: Floats, b: Floats, z: Floats) -> Floats:
 
 
 def log_beta_lower(a: Value, b: Value, z: Value) -> Floats:
-    """log P(log odds of B ≤ z), for a beta variable B of shapes a and b. The upper tail is that of (b, a, −z)."""
+    """log P(log odds of B ≤ z) for a beta variable of shapes a and b. The upper tail is that of (b, a, −z)."""
     a, b, z = np.broadcast_arrays(a, b, z)
     # Work from the nearer end of (0, 1), since the distance to the other has been rounded.
     flip = z > 0

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from icselect.arrays import Floats
+from icselect.arrays import Flags, Floats
 
 if TYPE_CHECKING:
     from icselect.families.kernel import Kernel, Predictors
@@ -26,7 +26,7 @@ def invert_tail(kernel: Kernel, log_p: Floats, eta: Predictors, upper: bool) -> 
     return solve_tail(log_tail, lambda y: kernel.log_density(y, eta).value, log_p, guess, upper)
 
 
-def _least_count(reached: Callable[[Floats], Floats], shape: tuple[int, ...]) -> Floats:
+def _least_count(reached: Callable[[Floats], Flags], shape: tuple[int, ...]) -> Floats:
     low, high = np.full(shape, -1.0), np.zeros(shape)
     while not (enough := reached(high) | (high > 2.0**52)).all():
         low, high = np.where(enough, low, high), np.where(enough, high, 2 * high + 1)

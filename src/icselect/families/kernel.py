@@ -41,7 +41,7 @@ class Sketch:
     mean_size: float = 1.0
 
     def quantile(self, level: float) -> float:
-        return float(self.y[min(np.searchsorted(np.cumsum(self.weights), level), len(self.y) - 1)])
+        return float(self.y[min(int(np.searchsorted(np.cumsum(self.weights), level)), len(self.y) - 1)])
 
 
 class Kernel(ABC):
@@ -83,7 +83,7 @@ class Kernel(ABC):
         """The variance of the response itself; infinite where it does not exist."""
 
     def inverse_tail(self, log_p: Floats, eta: Predictors, upper: bool) -> Floats:
-        """The least `y` with log P(Y > y) ≤ `log_p` if `upper`, else the least with log P(Y ≤ y) ≥ `log_p`."""
+        """The least `y` with log P(Y > y) ≤ `log_p` if `upper`, else with log P(Y ≤ y) ≥ `log_p`."""
         return invert_tail(self, log_p, eta, upper)
 
     def draw(self, rng: np.random.Generator, eta: Predictors, shape: tuple[int, ...]) -> Floats:

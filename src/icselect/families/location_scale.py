@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -37,10 +37,10 @@ class LocationScale(Kernel):
         return jet
 
     def log_sf(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
-        return _shift_and_scale(lambda *given: self.standard.log_tail(*given, upper=True), y, eta, free)
+        return _shift_and_scale(partial(self.standard.log_tail, upper=True), y, eta, free)
 
     def log_cdf(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
-        return _shift_and_scale(lambda *given: self.standard.log_tail(*given, upper=False), y, eta, free)
+        return _shift_and_scale(partial(self.standard.log_tail, upper=False), y, eta, free)
 
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
         # A shape that is held at an extreme says nothing of where the data lie.

@@ -14,7 +14,7 @@ from icselect.families.kernel import Free, Kernel, Predictors, Sketch
 
 @dataclass(frozen=True)
 class Restricted(Kernel):
-    """`kernel` at `restriction(predictors)`. The restriction is written in jets, which gives its derivatives."""
+    """`kernel` at `restriction(predictors)`. The restriction is written in jets, for its derivatives."""
 
     kernel: Kernel
     predictors: tuple[str, ...]

@@ -105,7 +105,7 @@ class Estimates:
         return Point(node.layout, *parts, free), None
 
     def models(self) -> Iterator[tuple[Ints, Layout, Floats]]:
-        """The problems that did not fail, grouped by the model that attains their supremum, with its vectors."""
+        """The problems that did not fail, grouped by the model that attains the supremum, with vectors."""
         inside = np.flatnonzero(self.found[self.node].limit == INSIDE)
         for node, problems in ((self.node, inside), *self._limits()):
             problems = problems[self.status[problems] != "failed"]

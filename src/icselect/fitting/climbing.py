@@ -1,10 +1,11 @@
-"""Hands the starts of several families to the solver as one batch, so that they share each pass over the rows."""
+"""Hands the starts of several families to the solver as one batch, to share each pass over the rows."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -59,7 +60,7 @@ def climb(likelihood: Likelihood, attempts: Sequence[Attempt], tolerance: float 
     objective = _Objective(likelihood, problems, [places[group[0]].start for group in groups] + [shape[0]])
     for group in groups:
         layout = attempts[group[0]].layout
-        moving = starts.free[places[group[0]].start : places[group[-1]].stop].any(axis=0).tolist()
+        moving: Any = starts.free[places[group[0]].start : places[group[-1]].stop].any(axis=0).tolist()
         objective.parts.append(
             (layout, tuple(name for name, slot in layout.slots.items() if any(moving[slot])))
         )

@@ -28,8 +28,8 @@ def merge_ties(term: Term) -> Term:
             codes = key.astype(np.intp)
             if np.array_equal(codes, key) and codes.min() >= 0 and codes.max() < len(key) + _SMALL_COUNT:
                 totals = np.bincount(codes, term.weights)
-                values = np.flatnonzero(totals)
-                return replace(term, y=values.astype(float), weights=totals[values].astype(float), rows=None)
+                seen = np.flatnonzero(totals)
+                return replace(term, y=seen.astype(float), weights=totals[seen].astype(float), rows=None)
         if term.weights is None:
             values, counts = np.unique(key, return_counts=True)
             return replace(term, y=values, weights=counts.astype(float), rows=None)

@@ -68,7 +68,7 @@ class Estimate:
 
     @property
     def limit(self) -> str | None:
-        """At a boundary: the limiting family, or else the terms or parameters that have no finite estimate."""
+        """At a boundary: the limiting family, or the terms or parameters that have no finite estimate."""
         if self.status != "boundary":
             return None
         return (

@@ -46,7 +46,7 @@ class Graph:
         return self._nodes[family, dispersed]
 
     def _can_shift(self, layout: Layout) -> bool:
-        """Reaching a submodel means shifting predictors, which takes an intercept. A count's mean stays put."""
+        """Reaching a submodel shifts predictors, which takes an intercept. A count's mean stays put."""
         return all(
             self._designs[role].has_intercept or (role == "location" and layout.kernel.discrete)
             for role in layout.roles.values()

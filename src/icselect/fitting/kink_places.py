@@ -1,4 +1,4 @@
-"""Where the wall or corner of a kinked family can lie: at the observed values, once covariates are allowed for."""
+"""Where the wall or corner of a kinked family can lie: at the observed values, less the covariates."""
 
 from collections.abc import Sequence
 

@@ -26,7 +26,7 @@ class Covariates(Protocol):
 
 
 class Layout:
-    """A family on given designs. A fixed predictor has a place too, so that families on one kernel line up."""
+    """A family on given designs. A fixed predictor has a place too, so families on one kernel line up."""
 
     def __init__(self, family: Family, designs: Mapping[str, Design], dispersed: bool = True) -> None:
         self.family, self.kernel = family, family.kernel

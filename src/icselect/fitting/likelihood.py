@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class Rehearsal:
 
 
 class Likelihood:
-    """A batch of problems on the same rows: `weights`, or the responses, may lead with an axis of problems."""
+    """A batch of problems on the same rows: `weights` or the responses may lead with an axis of them."""
 
     # A normal prior on the slopes. Only a subsample has one, to keep rare levels from running off.
     ridge = 0.0
@@ -76,7 +76,7 @@ class Likelihood:
     def counts(self) -> Ints:
         """The number of observations in each problem."""
         rows = self.observations
-        if self.weights is rows.weights:
+        if self.weights is None or self.weights is rows.weights:
             return np.full(self.problems, rows.n)
         trials = rows.size if rows.outcome == "binary" and rows.size is not None else 1.0
         return np.broadcast_to(np.round(np.sum(self.weights * trials, axis=-1)), self.problems).astype(
@@ -132,7 +132,7 @@ class Likelihood:
         return [kink_places(terms, layout, vector, problem) for problem, vector in enumerate(vectors)]
 
     def rehearsal(self, logarithmic: bool, discrete: bool) -> Rehearsal | None:
-        """A summary of the values where there are no covariates, else a subsample; None where rows are few."""
+        """A summary of the values if there are no covariates, else a subsample; None if rows are few."""
         rows = self.observations
         if self.problems > 1 or len(rows) <= WORTH_SUMMARY:
             return None

@@ -36,7 +36,7 @@ def round_whole(likelihood: Likelihood, layout: Layout, runs: Runs, free: Flags)
 
 def fit_kink(likelihood: Likelihood, attempt: Attempt) -> Runs:
     """The maximum of a kinked family, from one start for each problem."""
-    layout, slot = attempt.layout, attempt.layout.slots[LOCATION]
+    slot = attempt.layout.slots[LOCATION]
     attempt = replace(attempt, free=np.broadcast_to(attempt.free, attempt.points.shape))
     if not attempt.free[:, slot.start].any():
         return climb(likelihood, [attempt])[0]
@@ -103,7 +103,7 @@ def _next_ranks(count: int, tried: dict[int, float]) -> Ints:
 
 
 def _release(likelihood: Likelihood, attempt: Attempt, best: Runs) -> Runs:
-    """With bands or censoring the maximum can lie between the observed values, where Newton's method works."""
+    """With bands or censoring the maximum can lie between observed values, where the solver works."""
     layout, count = attempt.layout, len(best.points)
     intercept = layout.slots[LOCATION].start
     problems, sides = np.arange(count).repeat(2), np.tile([-1.0, 1.0], count)

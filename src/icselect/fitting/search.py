@@ -87,7 +87,7 @@ class Search:
         return self.found
 
     def _floors(self, node: Node) -> tuple[Floats, Floats, Ints]:
-        """The best of the models inside; the best of those that lie at an edge; and which one that is."""
+        """The best model inside; the best of those that lie at an edge; and which one that is."""
         floor = edge = np.full(len(self.everyone), -np.inf)
         holder = np.full(len(self.everyone), INSIDE)
         for inner, submodel in node.inner:
@@ -103,7 +103,7 @@ class Search:
         return floor, edge, holder
 
     def _further(self, node: Node, floor: Floats, thorough: bool) -> Attempt | None:
-        """Runs from the family's own guesses and from the models inside it, for the problems that need them."""
+        """Runs from the family's own guesses and from the models inside it, for the problems in need."""
         needy, points = self.everyone, []
         if node in self._own:
             own = self._own[node]

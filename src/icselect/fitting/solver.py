@@ -82,7 +82,7 @@ _MOST_ITERATIONS = 40 * _REVIEW_EVERY
 
 
 def maximize(objective: Objective, starts: Starts, n: float, tolerance: float) -> Runs:
-    """Climb from each start until the Newton decrement is below `tolerance`. `n` sets the scale of rounding."""
+    """Climb from each start until the Newton decrement is below `tolerance`. `n` sizes the rounding."""
     count, size = starts.points.shape
     runs = Runs(
         starts.points.copy(),
@@ -206,7 +206,7 @@ class _Climb:
         runs.points[number] = np.where(at_maximum[:, None], self.point + model.newton, self.point)[done]
         runs.values[number] = np.where(at_maximum, self.value + model.decrement / 2, self.value)[done]
         runs.hessians[number], runs.ends[number] = self.hessian[done], ends[done]
-        for run in np.flatnonzero((ends == End.EDGE) | (ends == End.FLAT)):
+        for run in np.flatnonzero((ends == End.EDGE) | (ends == End.FLAT)).tolist():
             if ends[run] == End.FLAT:
                 heading = model.flattest(run)
             else:

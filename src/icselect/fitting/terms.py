@@ -117,7 +117,7 @@ def _masked(term: Term, chosen: Flags) -> Term:
     def filled(values: Floats) -> Floats:
         return np.where(chosen, values, np.broadcast_to(values, chosen.shape)[donor])
 
-    weights = chosen * (1.0 if term.weights is None else term.weights)
+    weights = np.where(chosen, 1.0 if term.weights is None else term.weights, 0.0)
     return replace(
         term, y=filled(term.y), end=None if term.end is None else filled(term.end), weights=weights
     )

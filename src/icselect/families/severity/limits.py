@@ -124,7 +124,7 @@ FLAT_THEN_PARETO = {
         spread=SCALE,
         submodels=lambda setting, side=side: power_law(setting, side),  # type: ignore[misc]
         ground_up=False,
-        description=f"a double Pareto {_WINDOW[side]}, with a kink at theta and density 1/x on that side of it",
+        description=f"a double Pareto {_WINDOW[side]}, with density 1/x on that side of its kink",
     )
     for side, standard, parameter in ((LEFT, Laplace(), "alpha"), (RIGHT, Mirrored(Laplace()), "tau"))
 }

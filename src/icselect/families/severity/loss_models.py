@@ -36,7 +36,7 @@ EXPONENTIAL = Family(
     submodels=lambda s: fixed_power_law(s, RIGHT, 1.0),
     description="constant hazard; the simplest light tail",
 )
-GAMMA = Family(
+GAMMA: Family = Family(
     "gamma",
     kernels.GAMMA,
     (Parameter("alpha", LEFT, TAU.link), THETA),
@@ -85,7 +85,7 @@ INVERSE_EXPONENTIAL = Family(
     submodels=lambda s: fixed_power_law(s, LEFT, 1.0),
     description="1/X is exponential; no mean",
 )
-INVERSE_GAMMA = Family(
+INVERSE_GAMMA: Family = Family(
     "inverse_gamma",
     kernels.INVERSE_GAMMA,
     (ALPHA, THETA),
@@ -107,7 +107,7 @@ INVERSE_WEIBULL = Family(
     submodels=lambda s: (Submodel(INVERSE_EXPONENTIAL), *power_law(s, LEFT), *power_law_by_row(s, RIGHT)),
     description="the Fréchet distribution; power tail",
 )
-PARETO = Family(
+PARETO: Family = Family(
     "pareto",
     kernels.BETA,
     (ALPHA, THETA),
@@ -120,7 +120,7 @@ PARETO = Family(
     ),
     description="the Lomax distribution; power tail, mode at zero",
 )
-INVERSE_PARETO = Family(
+INVERSE_PARETO: Family = Family(
     "inverse_pareto",
     kernels.BETA,
     (TAU, THETA),
@@ -158,7 +158,7 @@ INVERSE_PARALOGISTIC = Family(
     submodels=LOGLOGISTIC.submodels,
     description="an inverse Burr with its two shapes equal",
 )
-BURR = Family(
+BURR: Family = Family(
     "burr",
     kernels.BETA,
     (ALPHA, power("gamma"), THETA),
@@ -174,7 +174,7 @@ BURR = Family(
     ),
     description="Burr XII, or Singh–Maddala; power tail, flexible body",
 )
-INVERSE_BURR = Family(
+INVERSE_BURR: Family = Family(
     "inverse_burr",
     kernels.BETA,
     (TAU, power("gamma"), THETA),
@@ -190,7 +190,7 @@ INVERSE_BURR = Family(
     ),
     description="Burr III, or Dagum; power tail, flexible body",
 )
-GENERALIZED_PARETO = Family(
+GENERALIZED_PARETO: Family = Family(
     "generalized_pareto",
     kernels.BETA,
     (ALPHA, TAU, THETA),
@@ -222,7 +222,7 @@ GENERALIZED_GAMMA = Family(
     ),
     description="Prentice's form; holds the gamma, Weibull, lognormal and their inverses",
 )
-TRANSFORMED_BETA = Family(
+TRANSFORMED_BETA: Family = Family(
     "transformed_beta",
     kernels.BETA,
     (ALPHA, power("gamma"), TAU, THETA),

@@ -13,7 +13,7 @@ from icselect.families.location_scale import SCALE
 
 @dataclass(frozen=True)
 class PowerLaw(Kernel):
-    """Mass x^(−a) above x if `falling`, else x^a below it, with a = exp(−scale). The other side is infinite."""
+    """Mass x^(−a) above x if `falling`, else x^a below it, with a = exp(−scale). The rest is infinite."""
 
     falling: bool
     predictors = (SCALE,)

@@ -99,7 +99,7 @@ def _is_gumbel(eta: Predictors, free: Free) -> bool:
 
 @dataclass(frozen=True)
 class Prentice(Standard):
-    """W = log(q²G) / q for a gamma variable G of shape 1/q² (Prentice 1974), smooth through the normal at q = 0.
+    """W = log(q²G) / q for a gamma variable G of shape 1/q² (Prentice 1974), and normal at q = 0.
 
     With u = qw, the log density is −(eᵘ − 1 − u)/q² − ½ log 2π − (Stirling's remainder at 1/q²).
     """
