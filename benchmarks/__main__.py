@@ -45,8 +45,9 @@ def row(measured: Measurement) -> str:
 
 def hardware() -> str:
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "polars"))
+    memory = psutil.virtual_memory().total / 2**30
     return (
-        f"{psutil.cpu_count()} cores ({platform.machine()}), {psutil.virtual_memory().total / 2**30:.0f} GiB, "
+        f"{psutil.cpu_count()} cores ({platform.machine()}), {memory:.0f} GiB, "
         f"{platform.system()}, Python {platform.python_version()}, {libraries}."
     )
 

@@ -1,1 +1,59 @@
-"""Choose a statistical model by AIC or BIC, and defend the choice."""
+"""Choose a statistical model by AIC or BIC, and defend the choice.
+
+`severity`, `counts`, `binary` and `continuous` fit candidates and rank them; `compare` ranks what is
+already fitted. Each name is imported when it is first used, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from icselect.errors import Error as Error
+from icselect.errors import InputError as InputError
+from icselect.errors import NotComparable as NotComparable
+
+if TYPE_CHECKING:
+    from icselect.api.compare import compare as compare
+    from icselect.api.outcomes import binary as binary
+    from icselect.api.outcomes import continuous as continuous
+    from icselect.api.outcomes import counts as counts
+    from icselect.api.outcomes import severity as severity
+    from icselect.examples import example as example
+    from icselect.families.family import Family as Family
+    from icselect.results.comparison import Comparison as Comparison
+    from icselect.results.fit import Fit as Fit
+    from icselect.results.reported import Reported as Reported
+    from icselect.results.saved import load as load
+    from icselect.selection.tradeoff import tradeoff as tradeoff
+    from icselect.selection.verdict import Verdict as Verdict
+
+__version__ = "0.1.0"
+
+_PUBLIC = {
+    "severity": "api.outcomes",
+    "counts": "api.outcomes",
+    "binary": "api.outcomes",
+    "continuous": "api.outcomes",
+    "compare": "api.compare",
+    "tradeoff": "selection.tradeoff",
+    "load": "results.saved",
+    "example": "examples",
+    "Comparison": "results.comparison",
+    "Fit": "results.fit",
+    "Reported": "results.reported",
+    "Verdict": "selection.verdict",
+    "Family": "families.family",
+}
+
+__all__ = ["Error", "InputError", "NotComparable"]
+__all__ += list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'icselect' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"icselect.{_PUBLIC[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -29,8 +29,8 @@ class Aim:
 
     @classmethod
     def of(cls, objective: str | None = None, criterion: str | None = None) -> "Aim":
-        chosen = "prediction" if objective is None else _one_of("objective", objective, OBJECTIVES)
-        ranking = OBJECTIVES[chosen] if criterion is None else _one_of("criterion", criterion, LABELS)
+        chosen = "prediction" if objective is None else one_of("objective", objective, OBJECTIVES)
+        ranking = OBJECTIVES[chosen] if criterion is None else one_of("criterion", criterion, LABELS)
         return cls(chosen, ranking, stated=objective is not None)
 
     @property
@@ -38,7 +38,7 @@ class Aim:
         return LABELS[self.criterion]
 
 
-def _one_of(option: str, value: object, known: Collection[str]) -> str:
+def one_of(option: str, value: object, known: Collection[str]) -> str:
     name = str(value).lower()
     if name not in known:
         choices = ", ".join(map(repr, known))

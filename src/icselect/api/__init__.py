@@ -1,0 +1,1 @@
+"""The entry points: from a user's call to a Comparison."""

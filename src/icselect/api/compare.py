@@ -1,0 +1,147 @@
+"""Rank what is already fitted."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from icselect import limits
+from icselect.api.run import in_catalogue_order
+from icselect.data.table import open_table
+from icselect.errors import InputError
+from icselect.results.candidates import Candidates
+from icselect.results.comparison import Comparison
+from icselect.results.fit import Fit
+from icselect.results.provenance import Call
+from icselect.results.reported import Reported
+from icselect.results.saved import load
+from icselect.selection.comparability import require_comparable, taken_on_trust
+from icselect.selection.criteria import Aim
+
+_FIGURES = ("loglik", "neg2loglik", "aic", "bic")
+_PATH = (str, os.PathLike)
+
+
+def compare(
+    fits: Iterable[Any] | Mapping[str, Any] | Comparison,
+    *,
+    objective: str | None = None,
+    criterion: str | None = None,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+) -> Comparison:
+    """Rank models that are already fitted, provided that they were fitted to the same observations.
+
+    Parameters
+    ----------
+    fits
+        A list, or a dict by name, of `Fit`s, whole `Comparison`s, `Reported` numbers and other libraries'
+        fits. A path stands for a saved JSON result, or for a table with the columns `name`, `k`, `n` and one
+        of `loglik`, `neg2loglik`, `aic` and `bic`.
+    objective
+        `"prediction"` (the default) ranks by AIC, and `"parsimony"` by BIC.
+    criterion
+        Ranks by `"aic"`, `"aicc"`, `"bic"`, `"hqic"` or `"tic"` instead.
+    sheet, decimal
+        How to read a table: the workbook's sheet, and the decimal mark.
+
+    Raises
+    ------
+    NotComparable
+        Where the observations, their weights, truncation or censoring, or the kinds of likelihood differ.
+
+    Examples
+    --------
+    >>> import icselect as ics
+    >>> result = ics.compare([ics.Reported("exponential", loglik=-60, k=1, n=100),
+    ...                       ics.Reported("gamma", loglik=-58, k=2, n=100)])
+    >>> result.verdict.model, result.verdict.conflict
+    ('gamma', True)
+    """
+    aim = Aim.of(objective, criterion)
+    entries = _entries(fits)
+    found = [pair for name, entry in entries for pair in _fits_in(entry, name, sheet=sheet, decimal=decimal)]
+    if not found:
+        raise InputError("There are no models to compare.")
+    limits.MODELS.check(len(found))
+    named = _named_apart(found)
+    require_comparable(named)
+    # Reported numbers and other libraries' fits have no place in the catalogue, so the order given decides.
+    ordered = in_catalogue_order(named) if all(fit.has_rows for fit in named) else named
+    arguments = {name: value for name, value in (("objective", objective), ("criterion", criterion)) if value}
+    call = Call("compare", arguments, next((fit.dataset for fit in named if fit.has_rows), None))
+    result = Comparison(Candidates.of(ordered), aim, call, taken_on_trust(named))
+    result.inputs = [Path(entry).expanduser().resolve() for _, entry in entries if isinstance(entry, _PATH)]
+    result.inputs += [path for _, entry in entries if isinstance(entry, Comparison) for path in entry.inputs]
+    return result
+
+
+def _entries(fits: Any) -> list[tuple[str | None, Any]]:
+    if isinstance(fits, Mapping):
+        return [(str(name), entry) for name, entry in fits.items()]
+    single = isinstance(fits, (*_PATH, Comparison)) or not isinstance(fits, Iterable)
+    return [(None, entry) for entry in ([fits] if single else fits)]
+
+
+def _fits_in(entry: Any, name: str | None, **reading: Any) -> list[tuple[Fit, str | None]]:
+    """The fits in one entry, each with what would tell it from a namesake."""
+    origin = None
+    if isinstance(entry, _PATH):
+        origin, saved = Path(entry).stem, Path(entry).suffix.lower() == ".json"
+        fits = list(_ranked(load(entry)) if saved else _tabled(entry, **reading))
+    elif isinstance(entry, Comparison):
+        fits = list(_ranked(entry))
+    elif isinstance(entry, Fit):
+        fits = [entry]
+    else:
+        from icselect.adapters import adapt
+
+        fits = [adapt(entry, name)]
+    if name is not None:
+        fits = [fit.renamed(name if len(fits) == 1 else f"{name}: {fit.name}") for fit in fits]
+    return [(fit, origin or " + ".join(fit.terms) or None) for fit in fits]
+
+
+def _ranked(result: Comparison) -> Iterator[Fit]:
+    return (result.candidates.fits[position] for position in range(len(result)))
+
+
+def _tabled(path: Any, **reading: Any) -> Iterator[Fit]:
+    table = open_table(path, **reading)
+    figure = next(filter(table.has, _FIGURES), None)
+    if figure is None:
+        raise InputError(
+            f"A table of models needs the columns name, k, n and one of {', '.join(_FIGURES)}. "
+            f"{str(path)!r} has {', '.join(table.names[:12])}."
+        )
+    names = table.factor("model" if table.has("model") and not table.has("name") else "name")
+    values, k, n = (table.numbers(column).tolist() for column in (figure, "k", "n"))
+    status = table.factor("status") if table.has("status") else None
+    for row, code in enumerate(names.codes):
+        if code < 0:
+            raise InputError(f"A model has no name in {table.describe_rows([row])} of {str(path)!r}.")
+        failed = (
+            status is not None and status.codes[row] >= 0 and status.levels[status.codes[row]] == "failed"
+        )
+        fit = Reported(str(names.levels[code]), k=k[row], n=n[row], **{figure: 0 if failed else values[row]})
+        if failed:
+            fit.loglik, fit.status, fit.reason = math.nan, "failed", "as reported"
+        yield fit
+
+
+def _named_apart(found: list[tuple[Fit, str | None]]) -> list[Fit]:
+    """Namesakes are told apart by their file or their terms, and failing that by a number."""
+    uses = Counter(fit.name for fit, _ in found)
+    named: dict[str, Fit] = {}
+    for fit, origin in found:
+        stem = f"{fit.name}: {origin}" if uses[fit.name] > 1 and origin else fit.name
+        name, number = stem, 1
+        while name in named:
+            number += 1
+            name = f"{stem} ({number})"
+        named[name] = fit.renamed(name)
+    return list(named.values())

@@ -1,0 +1,91 @@
+"""What a call asks for beyond its rows: the candidates, the aim, and any search or segments."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from icselect.data.observations import Observations, Outcome
+from icselect.errors import InputError, did_you_mean
+from icselect.families import catalogue
+from icselect.families.family import Family
+from icselect.fitting.likelihood import setting_of
+from icselect.selection.criteria import Aim, one_of
+from icselect.selection.tradeoff import whole
+
+SEARCHES = ("all", "stepwise")
+_READING = ("where", "sheet", "decimal")
+_CHOOSING = ("families", "fixed", "objective", "criterion", "keep", "max_terms")
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    outcome: Outcome
+    aim: Aim
+    families: catalogue.Requested
+    fixed: Mapping[str, Mapping[str, float]]
+    search: str | None
+    keep: tuple[str, ...]
+    max_terms: int | None
+    by: Any
+    inputs: tuple[Path, ...]  # the file that was read, if one was
+    arguments: Mapping[str, Any]  # for the record; the options that describe rows are the dataset's
+
+    @classmethod
+    def of(cls, outcome: Outcome, data: Any, options: Mapping[str, Any]) -> tuple[Request, dict[str, Any]]:
+        """The request, and the options that are left for `prepare`."""
+        given = {name: value for name, value in options.items() if value is not None and value is not False}
+        own = {name: given.pop(name) for name in _CHOOSING if name in given}
+        reading = {name: given.pop(name) for name in _READING if name in given}
+        if reading and data is None:
+            raise InputError(f"`{next(iter(reading))}` needs the data, as the second argument.")
+        search = one_of("search", given["search"], SEARCHES) if "search" in given else None
+        for name in ("keep", "max_terms"):
+            if name in own and search is None:
+                raise InputError(f'`{name}` applies to a search. Add search="all" or search="stepwise".')
+        if isinstance(own.get("families"), Iterator):  # it is read once for each formula
+            own["families"] = list(own["families"])
+        keep = own.get("keep", ())
+        request = cls(
+            outcome,
+            Aim.of(own.get("objective"), own.get("criterion")),
+            own.get("families"),
+            _checked_fixed(own.get("fixed", {})),
+            search,
+            (keep,) if isinstance(keep, str) else tuple(keep),
+            whole("max_terms", own["max_terms"], least=0) if "max_terms" in own else None,
+            given.get("by"),
+            (Path(data).expanduser().absolute(),)
+            if isinstance(data, str | os.PathLike) and data != "-"
+            else (),
+            {name: _for_the_record(value) for name, value in (own | reading).items()},
+        )
+        return request, {**given, "read": reading}
+
+    def families_for(self, observations: Observations) -> list[Family]:
+        """The candidate families in catalogue order, with the `fixed` parameters held."""
+        families = catalogue.resolve(self.outcome, self.families, setting_of(observations))
+        names = [family.name for family in families]
+        for name in self.fixed:
+            if name not in names:
+                hint = did_you_mean(str(name), names) or " Add it to `families`."
+                raise InputError(f"`fixed` names {name!r}, which is not among the candidates.{hint}")
+        return [
+            family.fix(**self.fixed[family.name]) if family.name in self.fixed else family
+            for family in families
+        ]
+
+
+def _checked_fixed(fixed: Any) -> Mapping[str, Mapping[str, float]]:
+    if not (isinstance(fixed, Mapping) and all(isinstance(values, Mapping) for values in fixed.values())):
+        raise InputError('`fixed` maps each family to its parameters, as in {"gamma": {"alpha": 2}}.')
+    return fixed
+
+
+def _for_the_record(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_for_the_record(item) for item in value]
+    return value.name if isinstance(value, Family) else value

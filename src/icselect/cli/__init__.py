@@ -1,0 +1,64 @@
+"""The command line. Its modules import nothing heavy until a command runs, so that --help is instant."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+import icselect
+from icselect.cli import fitting, utilities
+from icselect.errors import Error
+
+INTERRUPTED = 130  # the shell's status for Ctrl-C
+
+COMMANDS = [*fitting.COMMANDS, utilities.compare, utilities.tradeoff, utilities.families, utilities.example]
+
+
+class Refusal(click.ClickException):
+    exit_code = 2
+
+
+class App(click.Group):
+    """Ends in a message, never a traceback. Click itself ends quietly at a closed pipe."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Error as error:
+            from icselect.output.section import printable
+
+            raise Refusal("\n".join(map(printable, str(error).split("\n")))) from error
+        except MemoryError as error:
+            raise Refusal(
+                "There is not enough memory for this. Try fewer rows, terms or families."
+            ) from error
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+app = App(
+    "icselect",
+    commands=COMMANDS,
+    help="Choose a statistical model by AIC or BIC, and defend the choice.",
+    epilog="\b\nTry:\n"
+    "  icselect severity example:claims loss --deductible deductible --limit limit\n"
+    '  icselect counts example:santiago "operations ~ lower + vendors"',
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 100,
+        # Options carry their Python names, so --zero_truncated is --zero-truncated.
+        "token_normalize_func": lambda name: name.replace("_", "-"),
+    },
+)
+click.version_option(icselect.__version__, prog_name="icselect")(app)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a name that the console cannot show must not end the run
+    app(prog_name="icselect")

@@ -1,0 +1,160 @@
+"""The four commands that fit and rank. Each option is handed to the Python function under its own name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+import icselect
+from icselect.cli.analyses import ANALYSES
+from icselect.cli.emit import check_destinations, emit
+from icselect.cli.options import AIM, OUTPUT, READING, data_file, names, per_row, text
+
+
+def _fixed(context: click.Context, option: click.Parameter, value: Any) -> dict[str, dict[str, float]] | None:
+    fixed: dict[str, dict[str, float]] = {}
+    for setting in names(context, option, value) or ():
+        target, equals, number = setting.partition("=")
+        family, point, parameter = target.strip().partition(".")
+        if not (equals and point):
+            raise click.BadParameter(f"write it as in gamma.alpha=2, not {setting!r}.")
+        fixed.setdefault(family, {})[parameter] = click.FLOAT.convert(number, option, context)
+    return fixed or None
+
+
+FAMILIES = click.Option(
+    ["--families"],
+    metavar="A,B|all",
+    multiple=True,
+    callback=names,
+    help="The candidates. `icselect families` lists them.",
+)
+DISPERSION = text("dispersion", "TERMS", "Terms for the log of the family's spread.")
+SHARED = [
+    per_row("weights", "Frequency weights: a row of weight 3 is three rows."),
+    text("cluster", "COL", "Groups of dependent rows, for standard errors and resampling."),
+    click.Option(
+        ["--fixed"],
+        metavar="FAMILY.NAME=VALUE",
+        multiple=True,
+        callback=_fixed,
+        help="Hold a parameter at a value, as in gamma.alpha=2. May repeat.",
+    ),
+    text("search", "all|stepwise", "Choose among the formula's terms as well."),
+    click.Option(
+        ["--keep"],
+        metavar="A,B",
+        multiple=True,
+        callback=names,
+        help="Terms that every searched model holds.",
+    ),
+    click.Option(["--max-terms"], type=int, help="The most terms that a searched model may hold."),
+    text("by", "COL", "One comparison for each value of this column."),
+    click.Option(
+        ["--where"],
+        metavar="CONDITION",
+        multiple=True,
+        callback=lambda context, option, value: list(value) or None,
+        help='Use only some rows: city=lima, "year>=2020". May repeat.',
+    ),
+    *READING,
+]
+SEED = click.Option(
+    ["--seed"],
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="INTEGER",
+    help="The seed of every simulation (default 0).",
+)
+
+_ARGUMENTS = """
+FILE is a CSV, Excel, Parquet, Stata, SPSS, SAS or R file; - for standard input; or example:claims or
+example:santiago. FORMULA is a column's name or a formula such as "y ~ x + C(group)". Give several to rank
+them together."""
+
+
+def _command(outcome: str, summary: str, example: str, own: list[click.Option]) -> click.Command:
+    passed_on = [FAMILIES, *AIM, *own, *SHARED]
+
+    def run(file: str, formula: tuple[str, ...], **options: Any) -> None:
+        check_destinations(options["save"], [file])
+        arguments = {option.name: options[str(option.name)] for option in passed_on}
+        result = getattr(icselect, outcome)(
+            formula[0] if len(formula) == 1 else list(formula), file, **arguments
+        )
+        if not isinstance(result, Mapping) and result.verdict.model is None:
+            emit(result, options)
+            raise icselect.InputError("No candidate could be fitted.")
+        for segment, comparison in result.items() if isinstance(result, Mapping) else [(None, result)]:
+            for analysis in ANALYSES:
+                analysis.run(comparison, {**options, "segment": segment})
+        emit(result, options)
+
+    return click.Command(
+        outcome,
+        callback=run,
+        params=[
+            click.Argument(["file"], callback=data_file),
+            click.Argument(["formula"], nargs=-1, required=True),
+            *passed_on,
+            *(option for analysis in ANALYSES for option in analysis.OPTIONS),
+            SEED,
+            *OUTPUT,
+        ],
+        help=f"{summary}\n{_ARGUMENTS}",
+        epilog=f"\b\nExample:\n  icselect {outcome} {example}",
+    )
+
+
+COMMANDS = [
+    _command(
+        "severity",
+        "Rank loss distributions for claim amounts.",
+        "example:claims loss --deductible deductible --limit limit",
+        [
+            per_row("deductible", "Smaller losses were never recorded."),
+            per_row("limit", "An amount at or above it is censored there."),
+            text("censored", "COL", "True where the loss is at least the amount."),
+            per_row("upper", "The loss lies above the amount and at most here."),
+            per_row("truncated-above", "Larger losses were never recorded."),
+            text(
+                "amounts",
+                "ground_up|payments",
+                "Payments are net of deductible and coinsurance; the limit is then the largest payment.",
+            ),
+            per_row("coinsurance", "The insurer's share, for payments."),
+            per_row("trend", "The factor to current money."),
+            text("zeros", "drop|below_deductible", "What a zero amount means. By default it is an error."),
+            per_row("mean-of", "The amount is the average of this many claims."),
+            DISPERSION,
+        ],
+    ),
+    _command(
+        "counts",
+        "Rank count distributions and count regressions.",
+        'example:santiago "operations ~ lower + vendors"',
+        [
+            per_row("exposure", "Multiplies the mean of the count part."),
+            text("zero", "TERMS|same", "Terms for the zero part of inflated and hurdle families."),
+            click.Option(["--zero-truncated"], is_flag=True, help="Zeros cannot be observed."),
+            text("censored", "COL", 'True where the count is "this many or more".'),
+            per_row("trials", "The binomial's number of trials."),
+            DISPERSION,
+        ],
+    ),
+    _command(
+        "binary",
+        "Rank regressions for a yes-or-no outcome.",
+        'policies.csv "lapsed ~ age + C(channel)"',
+        [
+            per_row("trials", "The response counts successes out of this many."),
+            text("success", "LABEL", "The label that counts as a success."),
+        ],
+    ),
+    _command(
+        "continuous",
+        "Rank regressions for a continuous outcome.",
+        'example:santiago "budget ~ lower" "log(budget) ~ lower"',
+        [DISPERSION],
+    ),
+]

@@ -1,0 +1,71 @@
+"""Options that several commands share, and the reading of their values."""
+
+import re
+from typing import Any
+
+import click
+
+from icselect.examples import example
+
+EXAMPLE_PREFIX = "example:"
+# A comma inside brackets belongs to a term, as in bs(age, df=4).
+_SEPARATOR = re.compile(r",(?![^()]*\))")
+
+
+def names(context: click.Context, option: click.Parameter, value: Any) -> list[str] | None:
+    """A callback for "a,b", given once or several times."""
+    given = [value] if isinstance(value, str) else value or ()
+    return (
+        [name.strip() for text in given for name in _SEPARATOR.split(text) if name.strip()] if given else None
+    )
+
+
+def numbers(context: click.Context, option: click.Parameter, value: Any) -> list[float] | None:
+    """A callback for "0.9,0.99", given once or several times."""
+    texts = names(context, option, value)
+    return texts and [click.FLOAT.convert(text, option, context) for text in texts]  # type: ignore[return-value]
+
+
+def _column_or_number(
+    context: click.Context, option: click.Parameter, value: str | None
+) -> str | float | None:
+    try:
+        return None if value is None else float(value)
+    except ValueError:
+        return value
+
+
+def per_row(name: str, help: str) -> click.Option:
+    return click.Option([f"--{name}"], metavar="COL|NUMBER", callback=_column_or_number, help=help)
+
+
+def text(name: str, metavar: str, help: str) -> click.Option:
+    return click.Option([f"--{name}"], metavar=metavar, help=help)
+
+
+def data_file(context: click.Context, argument: click.Parameter, value: str) -> str:
+    return str(example(value.removeprefix(EXAMPLE_PREFIX))) if value.startswith(EXAMPLE_PREFIX) else value
+
+
+AIM = [
+    text(
+        "objective",
+        "prediction|parsimony",
+        "What the model is for. Prediction (the default) ranks by AIC, parsimony by BIC.",
+    ),
+    text("criterion", "aic|aicc|bic|hqic|tic", "Rank by this, in place of the objective's criterion."),
+]
+READING = [
+    text("sheet", "NAME|NUMBER", "The workbook's sheet."),
+    text("decimal", ".|,", "The decimal mark, where the file's numbers could be read either way."),
+]
+JSON = click.Option(["--json"], is_flag=True, help="Print the JSON record in place of the text.")
+OUTPUT = [
+    click.Option(
+        ["--save"],
+        metavar="PATH",
+        multiple=True,
+        help="Write .html, .json, .xlsx, .csv, .md or .tex. May repeat.",
+    ),
+    JSON,
+]

@@ -1,0 +1,1 @@
+"""What users hold: a Comparison and its Fits."""

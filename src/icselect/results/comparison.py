@@ -1,0 +1,22 @@
+"""The Comparison that users hold: the core, and one mixin for each analysis."""
+
+from icselect.results.core import ComparisonCore
+
+
+class Comparison(
+    ComparisonCore,
+):
+    """Candidates ranked by an information criterion, with a verdict. Print it to see both.
+
+    `result["gamma"]` is a `Fit`. An analysis that has been run on it appears in all later output.
+
+    Examples
+    --------
+    >>> import icselect as ics
+    >>> formula = "operations ~ lower + vendors + budget + population"
+    >>> result = ics.counts(formula, ics.example("santiago"), families=["poisson", "negbin"])
+    >>> result.verdict.model, result.verdict.grade
+    ('negbin', 'very strong')
+    >>> result.table["aic"].round(2).tolist()
+    [133.68, 226.79]
+    """

@@ -1,0 +1,104 @@
+"""One fit in full: its scores, its status in words, and its parameters and coefficients."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from icselect.output import terminal
+from icselect.output.document import Document
+from icselect.output.section import Section, Table
+from icselect.results.tables import standing
+from icselect.selection import wording
+
+if TYPE_CHECKING:
+    from icselect.fitting.inference import Row
+    from icselect.results.fit import Fit
+
+_TITLES = {
+    "parameter": "Parameters",
+    "location": "Coefficients",
+    "dispersion": "Dispersion coefficients",
+    "zero": "Zero part",
+}
+_BINARY_RATIOS = {"logit": "odds ratio", "cloglog": "hazard ratio"}
+_ADDITIVE = ("normal", "student_t", "logistic")
+
+
+class Summary(Document, str):
+    """Text that also shows as tables in a notebook, and can be saved."""
+
+    parts: list[Section]
+
+    def sections(self, full: bool = False) -> list[Section]:
+        return self.parts
+
+
+def summarise(fit: Fit) -> Summary:
+    parts = [Section("fit", fit.name, list(_overview(fit)))]
+    for role, title in _TITLES.items():
+        if rows := [row for row in fit.rows if row.role == role]:
+            parts.append(
+                Section(role, title, list(_remarks(fit, role, rows)), _table(rows, _ratio(fit, role)))
+            )
+    summary = Summary(terminal.text(parts))
+    summary.parts = parts
+    return summary
+
+
+def _overview(fit: Fit) -> Iterator[str]:
+    if fit.has_rows and fit.terms == fit.model.terms:
+        yield f"Formula: {fit.model.formula}"
+    if fit.status != "failed":
+        aicc = "undefined" if math.isnan(fit.aicc) else f"{fit.aicc:.2f}"
+        yield f"n = {fit.n:,}, k = {fit.k}, log-likelihood {fit.loglik:.3f}"
+        yield f"AIC {fit.aic:.2f}, AICc {aicc}, BIC {fit.bic:.2f}"
+    yield f"Status: {standing(fit) or 'ok'}."
+    if fit.status == "boundary":
+        yield "The estimates are those of the limit, and the usual standard errors may mislead there."
+    yield from (wording.sentence(f"Note: {note}") for note in fit.notes)
+    yield from fit.cautions
+    if fit.has_rows and fit.dataset.success is not None:
+        yield f"A success is {fit.dataset.success!r}."
+
+
+def _remarks(fit: Fit, role: str, rows: Sequence[Row]) -> Iterator[str]:
+    if fixed := [row.name for row in rows if row.fixed]:
+        yield f"Fixed, and not counted in k: {wording.listed(fixed, most=20)}."
+    if role == "zero":
+        hurdle = (fit.family or "").startswith("hurdle_")
+        yield f"These act on the logit of the chance of {'a positive count' if hurdle else 'an extra zero'}."
+    design = fit.model.observations.designs.get(role) if fit.has_rows else None
+    if design is not None and design.aliased:
+        aliased = wording.listed(design.aliased, most=20)
+        yield f"Aliased with earlier columns, so left out of the fit and of k: {aliased}."
+
+
+def _ratio(fit: Fit, role: str) -> str | None:
+    """What the exponential of a coefficient is called, where it means something."""
+    if role != "location":
+        return {"zero": "odds ratio", "dispersion": "spread ratio"}.get(role)
+    if fit.fingerprint is None or fit.family is None or fit.family in (*_ADDITIVE, "probit"):
+        return None
+    if fit.family.split("_")[-1] == "binomial" and "trials" not in fit.params:
+        return "odds ratio"  # with the trials given, the binomial's link is the logit
+    return _BINARY_RATIOS.get(fit.family, "rate ratio" if fit.fingerprint.kind == "mass" else "scale ratio")
+
+
+def _table(rows: Sequence[Row], ratio: str | None) -> Table:
+    value, se, low, high = (
+        np.array([getattr(row, f) for row in rows], float) for f in ("value", "se", "low", "high")
+    )
+    names = [row.name for row in rows]
+    columns: dict[str, Any] = {"name": names, "estimate": value, "se": se, "low": low, "high": high}
+    headings = {"name": "", "low": "2.5%", "high": "97.5%", "ratio_low": "2.5%", "ratio_high": "97.5%"}
+    slope = np.array(names) != "Intercept"
+    if ratio is None or not slope.any():
+        return Table(columns, headings=headings)
+    with np.errstate(over="ignore"):
+        ratios = np.where(slope, np.exp([value, low, high]), np.nan)
+    columns |= zip(("ratio", "ratio_low", "ratio_high"), ratios, strict=True)
+    return Table(columns, headings={**headings, "ratio": ratio})

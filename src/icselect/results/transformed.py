@@ -1,0 +1,106 @@
+"""The distribution of a response, from the one that was fitted to its transformation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from icselect.arrays import Floats
+
+if TYPE_CHECKING:
+    from icselect.data.transform import Transform
+
+# Tanh-sinh quadrature over the quantile function (Takahasi and Mori 1974), for one half of (0, 1).
+_STEP = 1 / 32
+_NODES = np.arange(_STEP / 2, 6, _STEP)
+_TAILS = 1 / (1 + np.exp(np.pi * np.sinh(_NODES)))
+_WEIGHTS = _STEP * np.pi * np.cosh(_NODES) * _TAILS * (1 - _TAILS)
+_NEGLIGIBLE = 1e-9
+
+
+@dataclass(frozen=True)
+class Transformed:
+    """Y, where `fitted` is the distribution of transform(Y). The methods are SciPy's."""
+
+    fitted: Any
+    transform: Transform
+
+    def logpdf(self, y: ArrayLike) -> Floats:
+        y = np.asarray(y, dtype=float)
+        slope = self.transform.log_jacobian(y)
+        inside = np.isfinite(slope) & np.isfinite(z := self.transform.forward(y))
+        return np.where(
+            inside, self.fitted.logpdf(np.where(inside, z, 1)) + np.where(inside, slope, 0), -np.inf
+        )
+
+    def pdf(self, y: ArrayLike) -> Floats:
+        return np.exp(self.logpdf(y))
+
+    def logcdf(self, y: ArrayLike) -> Floats:
+        return self._log_tail(y, upper=False)
+
+    def logsf(self, y: ArrayLike) -> Floats:
+        return self._log_tail(y, upper=True)
+
+    def cdf(self, y: ArrayLike) -> Floats:
+        return np.exp(self.logcdf(y))
+
+    def sf(self, y: ArrayLike) -> Floats:
+        return np.exp(self.logsf(y))
+
+    def ppf(self, p: ArrayLike) -> Floats:
+        return self.transform.inverse((self.fitted.ppf if self.transform.increasing else self.fitted.isf)(p))
+
+    def isf(self, p: ArrayLike) -> Floats:
+        return self.transform.inverse((self.fitted.isf if self.transform.increasing else self.fitted.ppf)(p))
+
+    def median(self) -> Floats:
+        return self.ppf(0.5)
+
+    def rvs(self, size: Any = None, random_state: Any = None) -> Floats:
+        return self.transform.inverse(self.fitted.rvs(size=size, random_state=random_state))
+
+    def mean(self) -> Floats:
+        if self.transform.is_linear:
+            return self.transform.inverse(self.fitted.mean())
+        return self._expect(lambda y: y, order=1)
+
+    def var(self) -> Floats:
+        if self.transform.is_linear:
+            return self.fitted.var() * np.exp(-2 * self.transform.log_jacobian(np.ones(())))
+        mean = self.mean()
+        return np.where(np.isfinite(mean), self._expect(lambda y: (y - mean) ** 2, order=2), np.inf)[()]
+
+    def std(self) -> Floats:
+        return np.sqrt(self.var())
+
+    def _log_tail(self, y: ArrayLike, upper: bool) -> Floats:
+        y = np.asarray(y, dtype=float)
+        ends = self.transform.inverse(np.array([-np.inf, np.inf]))
+        z = self.transform.forward(np.clip(y, ends.min(), ends.max()))
+        tail = self.fitted.logsf(z) if upper == self.transform.increasing else self.fitted.logcdf(z)
+        return np.where(y < ends.min(), 0.0 if upper else -np.inf, tail)[()]
+
+    @np.errstate(all="ignore")
+    def _expect(self, function: Callable[[Floats], Floats], order: int) -> Floats:
+        """The expectation of a function that grows as y to this order; infinite where it does not exist."""
+        total = last = np.zeros(())
+        for tail, weight in zip(_TAILS, _WEIGHTS, strict=True):
+            last = weight * (function(self.ppf(tail)) + function(self.isf(tail)))
+            total = total + last
+        unsettled = ~(np.abs(last) <= _NEGLIGIBLE * np.abs(total))
+        return np.where(unsettled | self._outgrows_tail(order), np.copysign(np.inf, last), total)[()]
+
+    def _outgrows_tail(self, order: int) -> Any:
+        """Undoing a log outgrows any power tail, such as Student's, but further out than quadrature reaches."""
+        if not any(step.kind == "boxcox" and step.a == 0 for step in self.transform.steps):
+            return False
+        near, far = self.transform.forward(np.array([1e20, 1e40]))
+        rate = np.log(1e20) / (far - near)  # of log y against the transformed value
+        remote = 1e12
+        log_tail = self.fitted.logsf(remote / rate) if rate > 0 else self.fitted.logcdf(remote / rate)
+        return order * remote + log_tail > 0

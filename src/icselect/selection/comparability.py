@@ -1,0 +1,67 @@
+"""Only fits to the same observations, with the same kind of likelihood, may be ranked together."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from icselect.errors import NotComparable
+from icselect.selection import wording
+
+if TYPE_CHECKING:
+    from icselect.data.fingerprint import Fingerprint
+    from icselect.fitting.estimate import Estimate
+
+_SAME_POINTWISE = 1e-4
+
+
+class Entrant(Protocol):
+    name: str
+    n: int
+
+    @property
+    def fingerprint(self) -> Fingerprint | None: ...
+
+
+def require_comparable(fits: Sequence[Entrant]) -> None:
+    """Raise NotComparable, saying what differs, unless the fits can be ranked together."""
+    # Fits that were made together share one fingerprint, which need be compared only once.
+    prints = {id(fit.fingerprint): (fit.name, fit.fingerprint) for fit in fits if fit.fingerprint is not None}
+    for (first, ours), (second, theirs) in combinations(prints.values(), 2):
+        if differences := ours.differences(theirs):
+            raise NotComparable(f"Cannot rank {first} against {second}: {'; '.join(differences)}.")
+    for fit in fits:
+        if fit.n != fits[0].n:
+            raise NotComparable(
+                f"Cannot rank {fits[0].name} against {fit.name}: they were fitted to different observations "
+                f"(n = {fits[0].n:,} and n = {fit.n:,})."
+            )
+
+
+def taken_on_trust(fits: Sequence[Entrant]) -> list[str]:
+    """What no fingerprint vouches for, as sentences for the verdict."""
+    bare = [fit.name for fit in fits if fit.fingerprint is None]
+    if not bare or len(fits) == 1:
+        return []
+    subject = "all the models" if len(bare) == len(fits) else wording.listed(bare)
+    return [
+        f"The figures for {subject} are as reported: beyond an equal n, it is taken on trust that they come "
+        "from the same observations and keep every constant of the likelihood."
+    ]
+
+
+def same_distribution(first: Estimate, second: Estimate) -> bool:
+    """Whether two fits with equal log-likelihoods are one distribution, under two names."""
+    rows = first.observations
+    if rows.upper is not None and len(np.unique(rows.y)) <= max(first.k, second.k) + 1:
+        # Any family can fit so few bands exactly, and still differ within them.
+        return first.model.name == second.model.name
+    ours, theirs = first.pointwise(), second.pointwise()
+    if ours.shape != theirs.shape:
+        return first.model.name == second.model.name  # one has weights where the other repeats rows
+    if rows.y is not second.observations.y:  # perhaps in another order
+        ours, theirs = np.sort(ours), np.sort(theirs)
+    return bool(np.allclose(ours, theirs, rtol=0, atol=_SAME_POINTWISE))

@@ -1,0 +1,39 @@
+"""Numbers and lists as they are written in a sentence."""
+
+from collections.abc import Sequence
+
+from icselect.selection.criteria import grade, snap
+
+FIT = "-2 log L"
+
+
+def amount(value: float) -> str:
+    """Short, but never rounded to zero or across the edge of a grade."""
+    value = snap(value)
+    if 0 < abs(value) < 0.1:
+        return f"{value:.2g}"
+    decimals = 1 if abs(value) >= 20 else 2
+    while snap(rounded := round(value, decimals)) in (2, 6, 10) and rounded != value:
+        decimals += 1
+    return f"{value:,.{decimals}f}".rstrip("0").rstrip(".")
+
+
+def margin(value: float) -> str:
+    """A positive margin with its grade."""
+    evidence = grade(value)
+    return f"{amount(value)}{', which is close' if evidence == 'weak' else ''} ({evidence} evidence)"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 4) -> str:
+    """ "a, b and c", or "a, b, c and 12 others"."""
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} others"]
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "?", "!")) else f"{text}."
