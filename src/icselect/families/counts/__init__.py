@@ -34,7 +34,7 @@ def default_names(setting: Setting, zero_truncated: bool = False) -> tuple[str, 
     names = [base.name for base in PLAIN if base.name != "binomial" or setting.sized]
     if not zero_truncated:
         names += ["zero_inflated_poisson", "zero_inflated_negbin"]
-        # A constant zero part gives a one-day policy a whole year's chance of a claim, and loses for that alone.
+        # A constant zero part gives a one-day policy a year's chance of a claim, and loses for that alone.
         if setting.zero_terms or not setting.varying_location:
             names += ["hurdle_poisson", "hurdle_negbin"]
     return tuple(names)

@@ -66,7 +66,7 @@ class CountKernel(Kernel):
         return where(y < 0, Jet(-np.inf), tail)
 
     def positive_parts(self, y: Floats, eta: Predictors, free: Free = ()) -> tuple[Jet, Jet]:
-        """log P(0 < Y ≤ y) and log P(Y > y), for y ≥ 0. The shorter is summed and the other is what is left."""
+        """log P(0 < Y ≤ y) and log P(Y > y), for y ≥ 0. One is summed and the other is what is left."""
         shape = common_shape(y, eta)
         y, eta = np.floor(np.broadcast_to(y, shape).reshape(-1)), flatten(self.prepare(eta), shape)
         positive = self.log_positive(eta, free)

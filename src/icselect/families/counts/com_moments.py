@@ -101,9 +101,10 @@ def _grid(mean: Floats, nu: Floats) -> tuple[Floats, Floats]:
     reach = np.where(mean < 1, np.minimum(1, 1 / np.log1p(1 / mean) / scale), 1)
     end = mean + 9 * sd + 32 * scale * reach + 5
     position = np.maximum(np.floor(mean - 9 * sd - 3), 0)
-    counts, log_weights = [], []
+    counts: list[Floats] = []
+    log_weights = []
     while np.any(position < end) and len(counts) < _MOST_PANELS:
-        width, nodes, weights = panel(np.minimum(position, np.maximum(4 * sd, (position - mean) / 2)))
+        width, nodes, weights = panel(np.minimum(position, np.maximum(2.5 * sd, (position - mean) / 2)))
         counts.append(position + nodes.T)
         log_weights.append(weights.T)
         position = position + width

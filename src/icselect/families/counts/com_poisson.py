@@ -1,6 +1,6 @@
 """The Conway–Maxwell–Poisson, P(y) ∝ λ^y / (y!)^ν, with λ set so that the mean is μ (Huang 2017).
 
-The spread is −log ν. As ν → 0 it becomes the geometric, and as ν → ∞ it keeps only the counts beside its mean.
+The spread is −log ν. As ν → 0 it becomes the geometric, and as ν → ∞ only the counts beside μ remain.
 """
 
 from __future__ import annotations

@@ -64,7 +64,7 @@ CONSTANT_LOGARITHMIC = Family(
     fixed={LOCATION: -2 * _FAR},
     spread=SPREAD,
     ground_up=False,
-    description="a logarithmic series that the formula does not move: the positive counts of negbin1 as μ → 0",
+    description="a logarithmic series without the formula: the positive counts of negbin1 as μ → 0",
 )
 
 

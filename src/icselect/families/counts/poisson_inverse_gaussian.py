@@ -1,8 +1,8 @@
 """A Poisson whose mean is μ times an inverse Gaussian of mean 1 and variance σ. The spread is log σ.
 
-With s = √(1 + 2σμ), P(y) = exp(−2μ/(1 + s)) (μ/s)^y / y! · K(y − ½, s/σ) / K(½, s/σ), where K is the modified
-Bessel function of the second kind. The ratio is a polynomial in σ/s, which serves for small counts. Larger ones
-use Debye's expansion of K, which is uniform in its argument (DLMF 10.41).
+With s = √(1 + 2σμ), P(y) = exp(−2μ/(1 + s)) (μ/s)^y / y! · K(y − ½, s/σ) / K(½, s/σ), where K is the
+modified Bessel function of the second kind. The ratio is a polynomial in σ/s, which serves for small counts.
+Larger ones use Debye's expansion of K, which is uniform in its argument (DLMF 10.41).
 """
 
 from __future__ import annotations
@@ -72,9 +72,11 @@ def _log_zero(log_mean: Jet, log_root: Jet) -> Jet:
 def _small_count(y: Floats, eta: Predictors, free: Free) -> Jet:
     log_mean, spread, log_root = _ingredients(eta, free)
     degree = max(int(np.max(y, initial=0)) - 1, 0)
-    bessel = _log_polynomial(
-        _bessel_coefficients()[:degree].take(y.astype(np.intp), axis=1), spread - log_root
-    )
+    log_x = spread - log_root
+    # Beyond this the highest power is all of the polynomial, and could overflow.
+    beyond = np.maximum(log_x.value - 40, 0)
+    bessel = _log_polynomial(_bessel_coefficients()[:degree].take(y.astype(np.intp), axis=1), log_x - beyond)
+    bessel.value += (y - 1) * beyond
     return _log_zero(log_mean, log_root) + (log_mean - log_root) * y + bessel - log_factorial(y)
 
 

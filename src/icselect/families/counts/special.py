@@ -1,7 +1,7 @@
 """Gamma functions and the Poisson mass, in forms that keep their digits for large arguments.
 
 The large terms of a count's log probability cancel. Loader (2000), "Fast and accurate computation of
-binomial probabilities", cancels them on paper, which leaves a deviance and the remainder of Stirling's formula.
+binomial probabilities", cancels them on paper, which leaves a deviance and the error of Stirling's formula.
 """
 
 from __future__ import annotations
@@ -61,7 +61,7 @@ def stirling_slopes(x: Value) -> tuple[Value, Value]:
 
 
 def excess(x: Value, log1p_x: Value) -> Value:
-    """x − log(1 + x) to full relative precision. `log1p_x` is used only far from 0, where x may round to −1."""
+    """x − log(1 + x) to full relative precision. `log1p_x` serves far from 0, where x may round to −1."""
     size = np.abs(x)
     series = x * x * _horner(1 / np.arange(2, 10), -x)
     return np.where(size < 0.01, series, x - np.where(size < 0.5, np.log1p(x), log1p_x))

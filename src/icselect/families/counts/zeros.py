@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from icselect.arrays import Floats
 from icselect.families.counts.base import VANISHING, CountKernel, unfixed
 from icselect.families.counts.subsets import flatten, split, take
-from icselect.families.jet import Jet, Value, logaddexp, pair, pairs, softplus, variable
+from icselect.families.jet import Jet, Value, logaddexp, pair, pairs, variable
 from icselect.families.kernel import LOCATION, ZERO, Free, Predictors, Sketch
 
 
@@ -47,12 +47,13 @@ class ZeroInflated(_ZeroModified):
 
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
         count, zero = self.base.log_density(y, eta, free), eta[ZERO]
-        log_total = softplus(zero)
+        rounding = np.log1p(np.exp(-np.abs(zero)))
+        log_extra, log_counted = np.minimum(zero, 0) - rounding, np.minimum(-zero, 0) - rounding
         is_zero = y == 0
         gap = zero - count.value
         lesser = np.exp(-np.abs(gap)) * is_zero
         mostly_extra = is_zero & (gap > 0)
-        jet = Jet(np.where(mostly_extra, zero, count.value) + np.log1p(lesser) - log_total)
+        jet = Jet(np.where(mostly_extra, log_extra, count.value + log_counted) + np.log1p(lesser))
         if not free:
             return jet
         # The chance that the row came from the base, given its count, and the variance of that event.
@@ -64,9 +65,9 @@ class ZeroInflated(_ZeroModified):
         for a, b in pairs(count.d):
             jet.dd[a, b] = counted * count.dd.get((a, b), 0.0) + leverage[a] * count.d[b]
         if ZERO in free:
-            extra = np.exp(zero - log_total)
+            extra = np.exp(log_extra)
             jet.d[ZERO] = np.where(mostly_extra, greater, lesser) - extra
-            jet.dd[ZERO, ZERO] = doubt - extra * np.exp(-log_total)
+            jet.dd[ZERO, ZERO] = doubt - extra * np.exp(log_counted)
             jet.dd.update({pair(name, ZERO): -term for name, term in leverage.items()})
         return jet
 
