@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from icselect.arrays import Flags, Floats, Ints
 from icselect.data.files.cells import Cells, Factor, Source, as_text
 from icselect.data.files.frames import open_frame
-from icselect.data.files.names import listed, locate, matches, quoted
+from icselect.data.files.names import ROWS_NAMED, listed, locate, matches, quoted, rows_in_words
 from icselect.data.files.where import Where, conditions
 from icselect.errors import InputError
 
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from icselect.data.files.numerals import Parsed
 
 __all__ = ["Factor", "Table", "Where", "open_table"]
-
-_ROWS_NAMED = 5
 
 
 def open_table(
@@ -49,7 +47,7 @@ def open_table(
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Columns are read on first use. Every array handed out is the caller's own."""
+    """Columns are read on first use. Every writable array handed out is the caller's own."""
 
     _origin: Source
     _decimal: str | None = None
@@ -77,11 +75,11 @@ class Table:
 
     def resolve(self, name: str) -> str:
         """The column's name as the table spells it."""
-        return self.names[locate(name, self.names)]
+        return self.names[self._locate(name)]
 
     def load(self, names: Iterable[str]) -> None:
         """Read these columns in one pass."""
-        wanted = sorted({locate(name, self.names) for name in names} - self._loaded.keys())
+        wanted = sorted({self._locate(name) for name in names} - self._loaded.keys())
         if wanted:
             self._loaded.update(zip(wanted, self._origin.read(wanted), strict=True))
 
@@ -89,14 +87,16 @@ class Table:
         """Some of the rows, which keep their labels in messages."""
         return replace(self, _rows=(np.arange(len(self)) if self._rows is None else self._rows)[rows])
 
+    def labels(self) -> NDArray[Any]:
+        """What the user calls each row: its number in a file, its pandas index label, or its position."""
+        return self._origin.row_labels(np.arange(len(self)) if self._rows is None else self._rows)
+
     def describe_rows(self, rows: Ints | Flags | list[int]) -> str:
         """The first of these rows in the user's terms: "rows 3, 17, 20"."""
         at = np.asarray(rows)
         at = np.flatnonzero(at) if at.dtype == bool else at.astype(np.intp)
-        first = at[:_ROWS_NAMED] if self._rows is None else self._rows[at[:_ROWS_NAMED]]
-        labels = [quoted(row) if isinstance(row, str) else str(row) for row in self._origin.row_labels(first)]
-        more = f" and {len(at) - _ROWS_NAMED:,} more" if len(at) > _ROWS_NAMED else ""
-        return f"{'row' if len(at) == 1 else 'rows'} {', '.join(labels)}{more}"
+        first = at[:ROWS_NAMED] if self._rows is None else self._rows[at[:ROWS_NAMED]]
+        return rows_in_words(self._origin.row_labels(first).tolist(), len(at))
 
     def numbers(self, name: str) -> Floats:
         """A column that must be numbers. NaN is missing."""
@@ -137,10 +137,12 @@ class Table:
         return values
 
     def column(self, name: str) -> Floats | Factor:
-        """A covariate: numbers if it holds numbers, and otherwise levels."""
+        """A covariate: levels, or numbers that may be a read-only view of the user's own."""
         cells = self._cells(name)
         if isinstance(cells, np.ndarray):
-            return cells.astype(float)
+            view = np.asarray(cells, dtype=float).view()
+            view.flags.writeable = False
+            return view
         if isinstance(cells, Factor):
             return cells
         from icselect.data.files import words
@@ -172,8 +174,11 @@ class Table:
         except InputError:
             return self._levels(name, cells)
 
+    def _locate(self, name: str) -> int:
+        return locate(name, self.names, advice=self._origin.elsewhere)
+
     def _whole_column(self, name: str) -> Cells:
-        at = locate(name, self.names)
+        at = self._locate(name)
         if at not in self._loaded:
             self.load([name])
         return self._loaded[at]
@@ -224,7 +229,7 @@ class Table:
         return factor
 
     def _fault(self, name: str, cause: str, rows: Flags, advice: str = "") -> InputError:
-        first = as_text(self.take(np.flatnonzero(rows)[:_ROWS_NAMED])._cells(name))
+        first = as_text(self.take(np.flatnonzero(rows)[:ROWS_NAMED])._cells(name))
         seen = listed(first.str.replace(r"(\.[0-9]+)e0$", "$1").unique(maintain_order=True).to_list())
         place = f"{seen} in {self.describe_rows(rows)}"
         return InputError(f"Column {quoted(self.resolve(name))} {cause}: {place}. {advice}".strip())

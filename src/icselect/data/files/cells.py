@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import datetime
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Integral, Real
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icselect.arrays import Flags, Ints
+from icselect.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -49,6 +51,7 @@ class Source(ABC):
 
     names: tuple[str, ...]
     notes: Sequence[str] = ()  # complete once anything has been read
+    elsewhere = ""  # a sentence on where else a column that is not found might be
     typed = True  # missing values have a mark of their own, so the text "NA" is a level like any other
     value_labels = False  # declared levels are labels for codes, and never numbers
 
@@ -58,9 +61,9 @@ class Source(ABC):
     @abstractmethod
     def read(self, columns: Sequence[int]) -> list[Cells]: ...
 
-    def row_labels(self, rows: Ints) -> list[Any]:
+    def row_labels(self, rows: Ints) -> NDArray[Any]:
         """What the user calls these rows."""
-        return rows.tolist()
+        return rows
 
     def decimal_mark(self) -> str | None:
         """The decimal mark that the file as a whole points to, for a column that could have either."""
@@ -97,3 +100,15 @@ def as_text(cells: Cells) -> pl.Series:
     if isinstance(cells, Factor):
         return text_series([None, *cells.levels]).gather(cells.codes + 1)
     return cells
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """Turn whatever a library raises on a damaged file into an InputError. Rust's panics are not Exceptions."""
+    try:
+        yield
+    except (InputError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        cause = str(error).strip().split("\n")[0][:200] or type(error).__name__
+        raise InputError(f"Cannot read {what}: {cause!r}.") from error

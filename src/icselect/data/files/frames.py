@@ -9,6 +9,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from icselect.arrays import Ints
 from icselect.data.files.cells import Cells, Factor, Source, text_series
@@ -51,8 +52,8 @@ class PandasFrame(Source):
     def read(self, columns: Sequence[int]) -> list[Cells]:
         return [cells_of(self._frame[self._keys[at]], self.names[at]) for at in columns]
 
-    def row_labels(self, rows: Ints) -> list[Any]:
-        return self._frame.index[rows].tolist()
+    def row_labels(self, rows: Ints) -> NDArray[Any]:
+        return self._frame.index[rows].to_numpy()
 
 
 class Columns(Source):

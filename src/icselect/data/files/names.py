@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 from icselect.errors import InputError, did_you_mean
 
+ROWS_NAMED = 5
+
 
 def normal(name: str) -> str:
     """The name without its case, accents and spacing: "Año_Póliza " becomes "ano poliza"."""
@@ -33,14 +35,23 @@ def matches(name: str, names: Sequence[str]) -> list[int]:
     return [at for at, known in enumerate(names) if wanted and normal(known) == wanted]
 
 
-def locate(name: str, names: Sequence[str], kind: str = "column") -> int:
+def locate(name: str, names: Sequence[str], kind: str = "column", advice: str = "") -> int:
     """The one position that bears this name."""
     found = matches(name, names)
     if not found:
         known = [known for known in names if known]
         hint = did_you_mean(name, known)
-        raise InputError(f"There is no {kind} {quoted(name)}.{hint} The {kind}s are {listed(known)}.")
+        raise InputError(
+            f"There is no {kind} {quoted(name)}.{hint} The {kind}s are {listed(known) or 'none'}. {advice}".strip()
+        )
     if len(found) > 1:
         places = ", ".join(str(at + 1) for at in found[:12])
         raise InputError(f"The name {quoted(name)} is a duplicate, of {kind}s {places}. Rename all but one.")
     return found[0]
+
+
+def rows_in_words(first: Sequence[object], count: int) -> str:
+    """A phrase such as "rows 3, 17, 20 and 4 more", from the labels of the first few."""
+    labels = [quoted(row) if isinstance(row, str) else str(row) for row in first[:ROWS_NAMED]]
+    more = f" and {count - len(labels):,} more" if count > len(labels) else ""
+    return f"{'row' if count == 1 else 'rows'} {', '.join(labels)}{more}"

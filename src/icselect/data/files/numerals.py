@@ -164,3 +164,11 @@ def _refuse_mixed_currencies(text: pl.Series, numbers: pl.Series) -> None:
     if others := [unit for unit, name in zip(units, currencies, strict=True) if name != currencies[0]]:
         rows = numbers & text.str.contains("|".join(map(re.escape, others)))
         raise Unsettled(f"mixes currencies ({units[0]} and {others[0]})", rows, "Convert them to one.")
+
+
+def rough(text: pl.Series, decimal: str | None, elsewhere: Callable[[], str | None]) -> Floats:
+    """The numbers in a column that nobody may be using, so that doubt about its format is no error."""
+    try:
+        return parse(text, decimal, lambda: elsewhere() or ".").values
+    except Unsettled:
+        return np.full(len(text), np.nan)

@@ -1,13 +1,84 @@
-"""From a path to a source of columns."""
+"""From a path to a source of columns. A file is known by its first bytes where it has a signature."""
 
+import bz2
+import gzip
+import io
+import lzma
+import sys
+import zlib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-import polars as pl
-
+from icselect import limits
 from icselect.data.files.cells import Source
-from icselect.data.files.frames import open_frame
+from icselect.data.files.names import quoted
+from icselect.errors import InputError, did_you_mean
+
+_PACKED: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET = b"PAR1"
+_R_FILES = (".rds", ".rda", ".rdata")
+_STATISTICAL = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
+_BLOCK = 1 << 22
 
 
 def open_file(path: Path | None, name: str, sheet: str | int | None, decimal: str | None) -> Source:
-    assert path is not None
-    return open_frame(pl.read_csv(path, infer_schema_length=None))
+    """Open a file, or standard input where there is no path. Each reader is imported only if needed."""
+    label = quoted(name) if path else name
+    data = _unpacked(_bytes_of(path), label)
+    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    if data.startswith(_WORKBOOKS):
+        from icselect.data.files.workbook import open_workbook
+
+        return open_workbook(data, label, sheet, decimal)
+    if suffix in _R_FILES:
+        from icselect.data.files.typed import open_r
+
+        return open_r(data, label, sheet)
+    if sheet is not None:
+        raise InputError(f"`sheet` applies only to a workbook or an R data file, and {label} is neither.")
+    if suffix in _STATISTICAL:
+        from icselect.data.files.typed import Statistical
+
+        return Statistical(data, label, suffix)
+    if suffix == ".parquet" or (data.startswith(_PARQUET) and data.endswith(_PARQUET)):
+        from icselect.data.files.typed import Parquet
+
+        return Parquet(data, label)
+    from icselect.data.files.delimited import Delimited
+
+    return Delimited(data, label, decimal)
+
+
+def _bytes_of(path: Path | None) -> bytes:
+    if path is None:
+        if sys.stdin.isatty():
+            raise InputError('"-" reads standard input, but nothing is piped to it.')
+        return sys.stdin.buffer.read()
+    try:
+        if path.is_char_device():
+            raise InputError(f"{str(path)!r} is a device, not a file.")
+        return path.read_bytes()
+    except FileNotFoundError:
+        beside = [other.name for other in path.parent.glob("*")]
+        raise InputError(f"There is no file {str(path)!r}.{did_you_mean(path.name, beside)}") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {quoted(path)}: {getattr(error, 'strerror', error)}.") from None
+
+
+def _unpacked(data: bytes, label: str) -> bytes:
+    opener = next((opener for magic, opener in _PACKED.items() if data.startswith(magic)), None)
+    if opener is None:
+        return data
+    try:
+        # Measured in a pass of its own, since the size that a file declares need not be true.
+        with opener(io.BytesIO(data)) as stream:
+            size = 0
+            while block := stream.read(_BLOCK):
+                size += len(block)
+                limits.UNPACKED_BYTES.check(size, f"Unpack {label} first.")
+        with opener(io.BytesIO(data)) as stream:
+            return stream.read()
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"Cannot unpack {label}, which is damaged or cut short: {error}.") from None

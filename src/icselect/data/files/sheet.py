@@ -1,0 +1,72 @@
+"""Rows of text under a header, as a CSV file or a worksheet holds them."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from icselect.arrays import Ints
+from icselect.data.files.cells import Cells, Source
+from icselect.data.files.names import rows_in_words
+from icselect.data.files.numerals import mark_shown_by
+from icselect.data.files.totals import Listing
+from icselect.errors import InputError
+
+_ROWS_OF_EVIDENCE = 5_000
+
+
+class Sheet(Source):
+    """The rows that are data are settled from all the columns, so they never depend on which are in use."""
+
+    typed = False
+
+    def __init__(self, header: Sequence[str], header_row: int, label: str, decimal: str | None) -> None:
+        self.names = tuple(" ".join(name.split()) for name in header)
+        self.notes: list[str] = []
+        self._first_row = header_row + 2  # as a spreadsheet numbers it
+        self._label = label
+        self._decimal = decimal
+
+    @abstractmethod
+    def text(self) -> pl.LazyFrame:
+        """Every row below the header, in columns named "0", "1", ..."""
+
+    def __len__(self) -> int:
+        return len(self._data_rows)
+
+    def read(self, columns: Sequence[int]) -> list[Cells]:
+        rows = self._data_rows
+        frame = self.text().select(map(str, columns)).collect()
+        return list(frame if len(rows) == len(frame) else frame[rows])
+
+    def row_labels(self, rows: Ints) -> NDArray[Any]:
+        return self._data_rows[rows] + self._first_row
+
+    def decimal_mark(self) -> str | None:
+        return next(iter(self._marks_shown)) if len(self._marks_shown) == 1 else None
+
+    @cached_property
+    def _marks_shown(self) -> set[str]:
+        return mark_shown_by(self.text().head(_ROWS_OF_EVIDENCE).collect())
+
+    @cached_property
+    def _data_rows(self) -> Ints:
+        listing = Listing(self.text(), self.names, self._decimal, self.decimal_mark)
+        if len(overfull := listing.overfull()):
+            raise InputError(
+                f"In {self._label} there are more cells than the header has names in {self._in_words(overfull)}. "
+                'Put quotes around any cell that holds the separator, as in "1,234".'
+            )
+        if not listing.kept.any():
+            raise InputError(f"There are no rows of data below the header of {self._label}.")
+        self.notes += [note.format(self._in_words(rows)) for note, rows in listing.findings if len(rows)]
+        return np.flatnonzero(listing.kept)
+
+    def _in_words(self, rows: Ints) -> str:
+        return rows_in_words((rows + self._first_row).tolist(), len(rows))
