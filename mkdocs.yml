@@ -6,6 +6,8 @@ theme:
 nav:
   - index.md
   - choosing.md
+  - losses.md
+  - formulas.md
   - command-line.md
   - results.md
   - conventions.md

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from icselect.errors import Error as Error
 from icselect.errors import InputError as InputError
 from icselect.errors import NotComparable as NotComparable
+from icselect.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from icselect.api.compare import compare as compare
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
     from icselect.results.saved import load as load
     from icselect.selection.tradeoff import tradeoff as tradeoff
     from icselect.selection.verdict import Verdict as Verdict
-
-__version__ = "0.1.0"
 
 _PUBLIC = {
     "severity": "api.outcomes",

@@ -73,10 +73,15 @@ def compare(
     # Reported numbers and other libraries' fits have no place in the catalogue, so the order given decides.
     ordered = in_catalogue_order(named) if all(fit.has_rows for fit in named) else named
     arguments = {name: value for name, value in (("objective", objective), ("criterion", criterion)) if value}
-    call = Call("compare", arguments, next((fit.dataset for fit in named if fit.has_rows), None))
+    datasets = list(dict.fromkeys(fit.dataset for fit in named if fit.has_rows))
+    notes = list(dict.fromkeys(note for fit in named for note in fit.data_notes))
+    call = Call("compare", arguments, datasets[0] if datasets else None, notes)
     result = Comparison(Candidates.of(ordered), aim, call, taken_on_trust(named))
-    result.inputs = [Path(entry).expanduser().resolve() for _, entry in entries if isinstance(entry, _PATH)]
-    result.inputs += [path for _, entry in entries if isinstance(entry, Comparison) for path in entry.inputs]
+    result.inputs = [
+        *(Path(entry).expanduser().absolute() for _, entry in entries if isinstance(entry, _PATH)),
+        *(path for _, entry in entries if isinstance(entry, Comparison) for path in entry.inputs),
+        *(dataset.table.path for dataset in datasets if dataset.table.path),
+    ]
     return result
 
 
@@ -92,9 +97,9 @@ def _fits_in(entry: Any, name: str | None, **reading: Any) -> list[tuple[Fit, st
     origin = None
     if isinstance(entry, _PATH):
         origin, saved = Path(entry).stem, Path(entry).suffix.lower() == ".json"
-        fits = list(_ranked(load(entry)) if saved else _tabled(entry, **reading))
+        fits = list(_fits_of(load(entry)) if saved else _tabled(entry, **reading))
     elif isinstance(entry, Comparison):
-        fits = list(_ranked(entry))
+        fits = list(_fits_of(entry))
     elif isinstance(entry, Fit):
         fits = [entry]
     else:
@@ -106,7 +111,7 @@ def _fits_in(entry: Any, name: str | None, **reading: Any) -> list[tuple[Fit, st
     return [(fit, origin or " + ".join(fit.terms) or None) for fit in fits]
 
 
-def _ranked(result: Comparison) -> Iterator[Fit]:
+def _fits_of(result: Comparison) -> Iterator[Fit]:
     return (result.candidates.fits[position] for position in range(len(result)))
 
 

@@ -18,7 +18,7 @@ def _fixed(context: click.Context, option: click.Parameter, value: Any) -> dict[
         family, point, parameter = target.strip().partition(".")
         if not (equals and point):
             raise click.BadParameter(f"write it as in gamma.alpha=2, not {setting!r}.")
-        fixed.setdefault(family, {})[parameter] = click.FLOAT.convert(number, option, context)
+        fixed.setdefault(family, {})[parameter] = click.FLOAT(number, option, context)
     return fixed or None
 
 

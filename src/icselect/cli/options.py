@@ -23,7 +23,7 @@ def names(context: click.Context, option: click.Parameter, value: Any) -> list[s
 def numbers(context: click.Context, option: click.Parameter, value: Any) -> list[float] | None:
     """A callback for "0.9,0.99", given once or several times."""
     texts = names(context, option, value)
-    return texts and [click.FLOAT.convert(text, option, context) for text in texts]  # type: ignore[return-value]
+    return None if texts is None else [click.FLOAT(text, option, context) for text in texts]
 
 
 def _column_or_number(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from icselect.output import terminal
@@ -43,7 +43,7 @@ class Document(ABC):
         from icselect.output import files, markdown, record, spreadsheets, tex
 
         target = files.check_destination(path, KINDS, self.inputs)
-        writers = {
+        writers: dict[str, Callable[[], str | bytes]] = {
             "html": self._page,
             "json": lambda: record.json_text(self.record()),
             "xlsx": lambda: spreadsheets.workbook(self.sections(full=True)),

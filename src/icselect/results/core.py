@@ -142,7 +142,7 @@ class ComparisonCore(Document):
         table = tables.ranking_table(self)
         title, notes = headline(self.provenance, self.n), tables.model_notes(table)
         if not full:
-            ranking = Section("ranking", title, [*self.provenance["data"].get("notes", ()), *notes], table)
+            ranking = Section("ranking", title, [*self.provenance["data"]["notes"], *notes], table)
             return [ranking, *self.analyses.values(), verdict]
         described = (data_section(self.provenance, self.n), tables.parameters_section(self.leaders()))
         ranking = Section("ranking", title, notes, table)

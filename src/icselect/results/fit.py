@@ -80,6 +80,7 @@ class Fit:
         rows: Sequence[Row] = (),
         identity: str | None = None,
         tic: float | None = None,
+        data_notes: Sequence[str] = (),
     ) -> None:
         self.name, self.family, self.terms = name, family, tuple(terms)
         self.loglik, self.k, self.n = float(loglik), int(k), int(n)
@@ -87,7 +88,7 @@ class Fit:
         self.notes = tuple(notes)  # shown beside this model
         self.cautions = tuple(cautions)  # sentences for the verdict
         self.identity = identity  # shared by saved fits that were found to be one distribution
-        self._fingerprint, self._rows, self._tic = fingerprint, rows, tic
+        self._fingerprint, self._rows, self._tic, self._data_notes = fingerprint, rows, tic, data_notes
         self._source: tuple[Estimate, Dataset, Model] | None = None
 
     @staticmethod
@@ -281,6 +282,11 @@ class Fit:
     @property
     def fingerprint(self) -> Fingerprint | None:
         return self._fingerprint if self._source is None else self.dataset.fingerprint
+
+    @property
+    def data_notes(self) -> Sequence[str]:
+        """What was done to its rows, which stays in sight when it joins other fits."""
+        return self._data_notes if self._source is None else self.dataset.notes
 
     def _made_from(self, use: str) -> tuple[Estimate, Dataset, Model]:
         if self._source is None:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy
 
-import icselect
 from icselect.output.section import Section
 from icselect.selection import wording
+from icselect.version import __version__
 
 if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
@@ -23,18 +23,19 @@ class Call:
     function: str
     arguments: Mapping[str, Any] = field(default_factory=dict)  # those that were given; never the rows
     dataset: Dataset | None = None
+    notes: Sequence[str] = ()  # on the rows of fits that were made elsewhere
 
 
 def provenance_of(call: Call) -> dict[str, Any]:
     versions = {
-        "icselect": icselect.__version__,
+        "icselect": __version__,
         "python": sys.version.split()[0],
         "numpy": np.__version__,
         "scipy": scipy.__version__,
     }
-    arguments, data, dataset = dict(call.arguments), {}, call.dataset
+    arguments, leading, dataset = dict(call.arguments), ["..."], call.dataset
+    data: dict[str, Any] = {"notes": list(call.notes)}
     if dataset is not None:
-        arguments |= dataset.options
         data = {
             "source": dataset.table.source,
             "outcome": dataset.outcome,
@@ -43,23 +44,25 @@ def provenance_of(call: Call) -> dict[str, Any]:
             "rows": dataset.rows,
             "rows_read": dataset.rows_read,
             "dropped": dict(dataset.dropped),
-            "notes": list(dataset.notes),
+            "notes": list(dict.fromkeys([*dataset.notes, *call.notes])),
         }
+        if call.function != "compare":
+            arguments |= dataset.options
+            leading = _leading_arguments(dataset, data["formulas"])
+    # For people to read: nothing ever evaluates it.
+    typed = ", ".join([*leading, *(f"{name}={value!r}" for name, value in arguments.items())])
     return {
-        "call": {"function": call.function, "arguments": arguments, "text": _text(call, arguments, data)},
+        "call": {"function": call.function, "arguments": arguments, "text": f"ics.{call.function}({typed})"},
         "data": data,
         "versions": versions,
     }
 
 
-def _text(call: Call, arguments: Mapping[str, Any], data: Mapping[str, Any]) -> str:
-    """The call as it would be typed. It is for people to read: nothing ever evaluates it."""
-    leading = ["..."]
-    if call.function != "compare":
-        formulas = data["formulas"]
-        first = next(iter(formulas.values())) if len(formulas) == 1 else formulas
-        leading = [repr(first), repr(data["source"]) if data["source"] else "data"]
-    return f"ics.{call.function}({', '.join([*leading, *(f'{k}={v!r}' for k, v in arguments.items())])})"
+def _leading_arguments(dataset: Dataset, formulas: Mapping[str, str]) -> list[str]:
+    if dataset.request.response is None:
+        return [f"<{dataset.rows_read:,} values>"]
+    first = next(iter(formulas.values())) if len(formulas) == 1 else formulas
+    return [repr(first), repr(dataset.table.source) if dataset.table.source else "data"]
 
 
 def _size(data: Mapping[str, Any], n: int) -> str:
@@ -72,7 +75,7 @@ def headline(provenance: Mapping[str, Any], n: int) -> str:
     data = provenance["data"]
     formulas = list(data.get("formulas", {}).values())
     subject = formulas[0] if len(formulas) == 1 and provenance["call"]["function"] != "compare" else None
-    return f"{subject or data.get('response') or 'Ranking'}: {_size(data, n)}"
+    return f"{(subject or data.get('response') or 'Ranking').removesuffix(' ~ 1')}: {_size(data, n)}"
 
 
 def data_section(provenance: Mapping[str, Any], n: int) -> Section:
@@ -84,7 +87,7 @@ def data_section(provenance: Mapping[str, Any], n: int) -> Section:
         "Data and call",
         [
             f"{_size(data, n)}{source}.",
-            *data.get("notes", ()),
+            *data["notes"],
             provenance["call"]["text"],
             f"Made with {versions}.",
         ],

@@ -100,7 +100,7 @@ def _comparison(record: Mapping[str, Any]) -> Comparison:
         raise InputError(f"it has format {record['format']!r}, and this version reads format {FORMAT}")
     n, verdict = whole("n", record["n"], least=1), record["verdict"]
     shared = _fingerprint(record["fingerprint"])
-    fits = [_fit(model, n, shared) for model in record["models"]]
+    fits = [_fit(model, n, shared, record["data"]["notes"]) for model in record["models"]]
     if len({fit.name for fit in fits}) < len(fits):
         raise InputError("two of its models have the same name")
     if shared is not None and shared.n != n:
@@ -120,7 +120,7 @@ def _fingerprint(record: Mapping[str, Any] | None) -> Fingerprint | None:
     return None if record is None else Fingerprint.from_json(record)
 
 
-def _fit(model: Mapping[str, Any], n: int, shared: Fingerprint | None) -> Fit:
+def _fit(model: Mapping[str, Any], n: int, shared: Fingerprint | None, data_notes: list[str]) -> Fit:
     rows = [
         Row(
             name=str(row["name"]),
@@ -144,6 +144,7 @@ def _fit(model: Mapping[str, Any], n: int, shared: Fingerprint | None) -> Fit:
         notes=model.get("notes", ()),
         cautions=model.get("cautions", ()),
         rows=rows,
+        data_notes=data_notes,
         identity=model["same_as"] or model["name"],
         tic=number(model["tic"]) if "tic" in model else None,
     )

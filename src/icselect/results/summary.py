@@ -40,13 +40,24 @@ class Summary(Document, str):
 def summarise(fit: Fit) -> Summary:
     parts = [Section("fit", fit.name, list(_overview(fit)))]
     for role, title in _TITLES.items():
-        if rows := [row for row in fit.rows if row.role == role]:
+        rows = [row for row in fit.rows if row.role == role]
+        # Without covariates, an intercept may only repeat one of the parameters.
+        if rows and not (role == "location" and _intercept_only(rows) and _parameters_suffice(fit)):
             parts.append(
                 Section(role, title, list(_remarks(fit, role, rows)), _table(rows, _ratio(fit, role)))
             )
     summary = Summary(terminal.text(parts))
     summary.parts = parts
     return summary
+
+
+def _intercept_only(rows: Sequence[Row]) -> bool:
+    return [row.name for row in rows] == ["Intercept"]
+
+
+def _parameters_suffice(fit: Fit) -> bool:
+    """Whether the parameters alone describe the fit, as a severity family's do."""
+    return sum(not row.fixed for row in fit.rows if row.role == "parameter") >= fit.k
 
 
 def _overview(fit: Fit) -> Iterator[str]:
@@ -95,10 +106,11 @@ def _table(rows: Sequence[Row], ratio: str | None) -> Table:
     names = [row.name for row in rows]
     columns: dict[str, Any] = {"name": names, "estimate": value, "se": se, "low": low, "high": high}
     headings = {"name": "", "low": "2.5%", "high": "97.5%", "ratio_low": "2.5%", "ratio_high": "97.5%"}
-    slope = np.array(names) != "Intercept"
-    if ratio is None or not slope.any():
+    if ratio is None:
         return Table(columns, headings=headings)
+    if alone := _intercept_only(rows):
+        ratio = ratio.removesuffix(" ratio")  # the rate or the odds itself
     with np.errstate(over="ignore"):
-        ratios = np.where(slope, np.exp([value, low, high]), np.nan)
+        ratios = np.where(alone | (np.array(names) != "Intercept"), np.exp([value, low, high]), np.nan)
     columns |= zip(("ratio", "ratio_low", "ratio_high"), ratios, strict=True)
     return Table(columns, headings={**headings, "ratio": ratio})

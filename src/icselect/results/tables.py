@@ -54,7 +54,10 @@ def ranking_table(result: ComparisonCore) -> Table:
             **dict.fromkeys(weights, "weight"),
         },
         hidden=tuple(hidden),
-        optional=("status", "loglik", *others, ranked_by),
+        # A failed model's row is otherwise blank, so its status is the last to go.
+        optional=("loglik", *others, ranked_by, "status")
+        if "failed" in columns["status"]
+        else ("status", "loglik", *others, ranked_by),
         shown=None if len(positions) <= SHOWN_WHOLE else SHOWN_LEADERS,
     )
 

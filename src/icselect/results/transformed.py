@@ -96,7 +96,7 @@ class Transformed:
         return np.where(unsettled | self._outgrows_tail(order), np.copysign(np.inf, last), total)[()]
 
     def _outgrows_tail(self, order: int) -> Any:
-        """Undoing a log outgrows any power tail, such as Student's, but further out than quadrature reaches."""
+        """Undoing a log outgrows a power tail such as Student's, but further out than quadrature reaches."""
         if not any(step.kind == "boxcox" and step.a == 0 for step in self.transform.steps):
             return False
         near, far = self.transform.forward(np.array([1e20, 1e40]))

@@ -3,12 +3,14 @@
 import math
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
 from icselect.errors import InputError
 from icselect.selection import wording
 from icselect.selection.criteria import LABELS, penalty, snap
 
 _LARGEST_EXPONENT = 709
+_LARGEST = 1e300  # leaves room for the arithmetic
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,8 +127,9 @@ def tradeoff(gain: float, extra: int, n: int) -> Tradeoff:
     return Tradeoff(finite("gain", gain), whole("extra", extra, least=1), whole("n", n, least=1))
 
 
-def finite(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 1e300:
+def finite(name: str, value: Any) -> float:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and abs(value) < _LARGEST):
         raise InputError(f"{name} must be a finite number, not {value!r}.")
     return float(value)
 

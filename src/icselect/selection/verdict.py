@@ -172,7 +172,7 @@ class _Case:
         if not margin:
             return f"{LABELS[other]} makes the same choice, but only on a tie with {ranking.names[second]}."
         over = "" if second == self.second else f" over {ranking.names[second]}"
-        return f"{LABELS[other]} agrees, favouring {self.name}{over} by {wording.margin(margin)}."
+        return f"{LABELS[other]} agrees, favouring {self.name}{over} by {self._further(margin)}."
 
     def _conflict(self) -> str:
         ranking = self.ranking
@@ -191,7 +191,14 @@ class _Case:
         pick = self._pick(criterion)
         margin = self.ranking.margin(criterion, pick, other)
         pair = f"{self.ranking.names[pick]} over {self.ranking.names[other]}"
-        return f"{pair} by {wording.margin(margin)}" if margin else f"{pair} on a tie"
+        return f"{pair} by {self._further(margin)}" if margin else f"{pair} on a tie"
+
+    def _further(self, margin: float) -> str:
+        """A margin that follows the verdict's own."""
+        if margin < 2 and self.second is not None:
+            close = self.ranking.margin(self.aim.criterion, self.leader, self.second) < 2
+            return f"{wording.amount(margin)} ({'also ' * close}close)"
+        return wording.margin(margin)
 
     def _tradeoff(self, complex_: int, simple: int) -> Tradeoff:
         ranking = self.ranking
@@ -211,8 +218,8 @@ class _Case:
         saved = trade.gain - ranking.margin(criterion, self.leader, simpler)
         yield (
             f"Although the objective is parsimony, {self.aim.label} still favours a larger model: the best "
-            f"simpler one, {trade.simple}, would give up {wording.amount(trade.gain)} in {wording.FIT} to save "
-            f"{wording.counted(trade.extra, 'parameter')}, for which {self.aim.label} charges only "
+            f"simpler one, {trade.simple}, would give up {wording.amount(trade.gain)} in {wording.FIT} "
+            f"to save {wording.counted(trade.extra, 'parameter')}, for which {self.aim.label} charges only "
             f"{wording.amount(saved)}."
         )
 

@@ -1,0 +1,89 @@
+import math
+
+import pytest
+
+import icselect as ics
+
+X, Y = [1, 2, 3, 4, 5, 6, 7, 8], [2, 3, 7, 5, 12, 9, 25, 31]
+
+
+def loss_fit(values=Y, family="gamma", **options):
+    return ics.severity(values, families=[family], **options).best
+
+
+def count_fit(formula="y ~ x", x=X, y=Y, family="poisson"):
+    return ics.counts(formula, {"x": x, "y": y}, families=[family]).best
+
+
+@pytest.mark.parametrize(
+    ("make", "difference"),
+    [
+        (lambda: (loss_fit(Y[1:]), loss_fit(Y[:-1])), "response values or their weights differ"),
+        (lambda: (loss_fit(), loss_fit(Y[1:])), "numbers of observations differ"),
+        (lambda: (loss_fit(), count_fit("y")), "a density and the other is a probability mass"),
+        (lambda: (loss_fit(), loss_fit(deductible=1)), "truncation differs"),
+        (lambda: (loss_fit(), loss_fit(limit=31)), "censoring differs"),
+        (lambda: (count_fit(), count_fit(x=X[::-1])), "shared column 'x'"),
+        (lambda: (loss_fit(), ics.Reported("other", aic=50, k=1, n=9)), "n = 8 and n = 9"),
+    ],
+)
+def test_fits_to_other_observations_are_refused_with_the_difference(make, difference):
+    with pytest.raises(ics.NotComparable, match=difference):
+        ics.compare(make())
+
+
+def test_row_order_and_weights_do_not_make_fits_incomparable():
+    result = ics.compare([loss_fit([3, 9, 9, 1]), loss_fit([1, 9, 3], "weibull", weights=[1, 2, 1])])
+    assert set(result) == {"gamma", "weibull"}
+    assert "trust" not in str(result.verdict)
+
+
+def test_only_reported_numbers_are_taken_on_trust():
+    verdict = ics.compare([loss_fit(), ics.Reported("theirs", aic=50, k=1, n=8)]).verdict
+    assert "The figures for theirs are as reported" in str(verdict)
+
+
+def test_what_was_done_to_each_fits_rows_stays_in_sight(tmp_path):
+    ics.severity("sqrt(y) ~ 1", {"y": Y}, families=["weibull"]).save(tmp_path / "root.json")
+    notes = ics.compare([loss_fit(), tmp_path / "root.json"]).record()["data"]["notes"]
+    assert [note for note in notes if "sqrt(y)" in note and "Jacobian" in note]
+
+
+def test_names_come_from_a_dict_and_namesakes_are_told_apart():
+    small, large = count_fit("y"), count_fit()
+    assert list(ics.compare({"a": small, "b": large})) == ["b", "a"]
+    assert list(ics.compare([small, large])) == ["poisson: x", "poisson"]
+    assert (small.name, large.name) == ("poisson", "poisson")
+
+
+def test_a_comparison_can_be_ranked_again_for_another_objective():
+    result = ics.compare(
+        [ics.Reported("a", loglik=-60, k=1, n=100), ics.Reported("b", loglik=-58, k=2, n=100)]
+    )
+    assert (result.best.name, ics.compare(result, objective="parsimony").best.name) == ("b", "a")
+
+
+@pytest.mark.parametrize("figure", [{"neg2loglik": 116}, {"aic": 120}, {"bic": 116 + 2 * math.log(100)}])
+def test_any_one_figure_gives_the_log_likelihood(figure):
+    assert ics.Reported("gamma", k=2, n=100, **figure).loglik == pytest.approx(-58)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {},
+        {"aic": 1, "bic": 2},
+        {"aic": math.nan},
+        {"aic": 1, "k": -1},
+        {"aic": 1, "k": 1.5},
+        {"aic": 1, "n": 0},
+    ],
+)
+def test_impossible_reported_numbers_are_refused(arguments):
+    with pytest.raises(ics.InputError):
+        ics.Reported("model", **{"k": 1, "n": 10, **arguments})
+
+
+def test_nothing_to_compare_is_refused():
+    with pytest.raises(ics.InputError, match="no models"):
+        ics.compare([])

@@ -1,0 +1,99 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import icselect as ics
+
+SAMPLE = Path(__file__).with_name("format_1.json")
+FORMULA = "operations ~ lower + vendors + budget + population"
+
+
+@pytest.fixture(scope="module")
+def fresh():
+    return ics.counts(
+        FORMULA, ics.example("santiago"), families=["poisson", "negbin", "zero_inflated_negbin"]
+    )
+
+
+@pytest.fixture
+def damaged(tmp_path):
+    def write(change):
+        record = json.loads(SAMPLE.read_text())
+        change(record)
+        (tmp_path / "changed.json").write_text(json.dumps(record))
+        return tmp_path / "changed.json"
+
+    return write
+
+
+def test_the_sample_of_format_1_opens_and_matches_todays_fingerprint(fresh):
+    loaded = ics.load(SAMPLE)
+    assert loaded.table.loc[["negbin", "poisson"], "aic"].tolist() == pytest.approx(
+        [133.6848, 226.7905], abs=1e-4
+    )
+    assert loaded["negbin"].params["theta"] == pytest.approx(0.36752, abs=1e-5)
+    assert (loaded.verdict.model, loaded.verdict.runner_up) == ("negbin", "poisson")
+    assert ics.compare([loaded["poisson"], fresh["negbin"]]).best.name == "negbin"
+
+
+def test_format_1_grows_by_new_keys_only(fresh):
+    def paths(value, prefix=""):
+        if isinstance(value, list):
+            return {path for item in value for path in paths(item, prefix)}
+        items = value.items() if isinstance(value, dict) else ()
+        return {prefix} | {path for key, item in items for path in paths(item, f"{prefix}/{key}")}
+
+    sample = json.loads(SAMPLE.read_text()) | {"sections": {}}
+    assert paths(sample) <= paths(fresh.record())
+
+
+def test_a_loaded_result_is_the_same_but_for_its_rows(fresh, tmp_path):
+    fresh.save(tmp_path / "result.json")
+    loaded = ics.load(tmp_path / "result.json")
+    pd.testing.assert_frame_equal(loaded.table, fresh.table)
+    assert (str(loaded), loaded.record()) == (str(fresh), fresh.record())
+    assert (loaded.best.coef, loaded.best.se) == (fresh.best.coef, fresh.best.se)
+    assert "rate ratio" in loaded.best.summary()
+    for call in (loaded.best.predict, loaded.best.simulate, loaded.best.distribution):
+        with pytest.raises(ics.InputError, match="rows are needed"):
+            call()
+    with pytest.raises(ics.InputError, match="input was read from that file"):
+        loaded.save(tmp_path / "result.json")
+
+
+def test_a_record_holds_no_rows():
+    record = ics.severity(
+        [123456.75, 200, 5000, 90], deductible=[77.125, 0, 0, 0], families=["gamma"]
+    ).record()
+    assert "123456.75" not in json.dumps(record)
+    assert "77.125" not in json.dumps(record)
+
+
+def test_a_saved_formula_is_never_evaluated(damaged, tmp_path):
+    formula = f"y ~ {{open({str(tmp_path / 'ran')!r}, 'w')}}"
+    loaded = ics.load(damaged(lambda record: record["data"].update(formulas={"a": formula})))
+    loaded.save(tmp_path / "again.md")
+    assert "open(" in str(loaded)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda record: record.update(format=2), "format 2"),
+        (lambda record: record.update(n=35), "fingerprint is of 34"),
+        (lambda record: record.pop("models"), "no 'models'"),
+        (lambda record: record.update(models=[]), "not a comparison"),
+        (lambda record: record["models"][0].update(loglik="high"), "finite number"),
+        (lambda record: record["fingerprint"].update(rows="xyz"), "damaged"),
+    ],
+)
+def test_a_damaged_record_is_refused(damaged, change, cause):
+    with pytest.raises(ics.InputError, match=cause):
+        ics.load(damaged(change))
+
+
+def test_keys_from_a_later_version_are_ignored(damaged):
+    assert ics.load(damaged(lambda record: record["models"][0].update(later=1))).n == 34
