@@ -246,7 +246,10 @@ def _learn_models(request: Request, responses: Responses) -> dict[str, Model]:
     learnt: dict[RightSide, tuple[Encoding, Design | None]] = {}
     models = {}
     for name, model in request.models.items():
-        plain = responses.observations if model.transform is None else transformed(responses, model.transform)
+        plain, transform = responses.observations, model.transform
+        if transform is not None:
+            transform = transform.learn(plain.y, plain.weights)
+            plain = transformed(responses, transform)
         roles, designs = {}, {}
         for role, side in model.sides.items():
             if side not in learnt:
@@ -254,7 +257,7 @@ def _learn_models(request: Request, responses: Responses) -> dict[str, Model]:
             roles[role], designs[role] = learnt[side]
         encoder = Encoder(request, roles, factors)
         observations = encoder.attach(plain, rows, designs)
-        models[name] = Model(name, model.formula, observations, responses.given.y, model.transform, encoder)
+        models[name] = Model(name, model.formula, observations, responses.given.y, transform, encoder)
     return models
 
 

@@ -61,6 +61,10 @@ def check_options(outcome: Outcome, options: Mapping[str, Any]) -> dict[str, Any
         raise InputError(
             '`coinsurance` applies to payments. Add amounts="payments" if the amounts are net of it.'
         )
+    if "exposure" in given and "trials" in given:
+        raise InputError(
+            "Give `exposure` or `trials`, not both: exposure cannot multiply a mean that trials bound."
+        )
     if given.get("zeros") == "below_deductible" and "deductible" not in given:
         raise InputError('zeros="below_deductible" needs the `deductible` that those losses were below.')
     return given

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -16,9 +16,12 @@ from icselect.errors import InputError
 
 @dataclass(frozen=True)
 class Step:
-    """One of: a·y + b; ((y + b)^a − 1)/a, which is log(y + b) at a = 0; y^a; exp y."""
+    """One of: a·y + b; ((y + b)^a − 1)/a, which is log(y + b) at a = 0; y^a; exp y.
 
-    kind: Literal["linear", "boxcox", "power", "exp"]
+    "center" and "scale" stand for linear steps until `Transform.learn` has seen the values.
+    """
+
+    kind: Literal["linear", "boxcox", "power", "exp", "center", "scale"]
     a: float = 0.0
     b: float = 0.0
 
@@ -70,6 +73,21 @@ class Transform:
         return self.steps == (_LOG,)
 
     @np.errstate(all="ignore")
+    def learn(self, y: Floats, weights: Floats | None) -> Transform:
+        """Fix the constants of `center` and `scale` at the mean and standard deviation of these values."""
+        steps = list(self.steps)
+        for place, step in enumerate(steps):
+            if step.kind in ("center", "scale"):
+                values = replace(self, steps=tuple(steps[:place])).forward(y)
+                values = np.where(np.isfinite(values), values, 0)  # such rows are reported afterwards
+                n = len(y) if weights is None else weights.sum()
+                mean = np.average(values, weights=weights)
+                variance = np.average((values - mean) ** 2, weights=weights) * n / (n - 1)
+                slope = float(variance**-0.5) if step.kind == "scale" else 1.0
+                steps[place] = Step("linear", slope, -slope * float(mean))
+        return replace(self, steps=tuple(steps))
+
+    @np.errstate(all="ignore")
     def forward(self, y: Floats) -> Floats:
         for step in self.steps:
             y = step.forward(y)
@@ -100,6 +118,8 @@ _FUNCTIONS = {
     "sqrt": (Step("power", 0.5),),
     "cbrt": (Step("power", 1 / 3),),
     "exp": (Step("exp"),),
+    "center": (Step("center"),),
+    "scale": (Step("scale"),),
 }
 _UNKNOWN = (ArithmeticError, AttributeError, LookupError, NameError, TypeError, ValueError)
 
@@ -122,8 +142,8 @@ def parse_transform(response: Expression) -> Transform | None:
         raise InputError(
             f"The response {response.text!r} is not a known monotone transformation of one column, so its "
             "likelihood cannot be brought back to the scale of the data. Known are log, log1p, log2, log10, "
-            "sqrt, exp, a power, boxcox, and rescaling or shifting by a number. To model the expression as a "
-            "response in its own right, make it a column."
+            "sqrt, exp, a power, boxcox, center, scale, and rescaling or shifting by a number. To model "
+            "the expression as a response in its own right, make it a column."
         ) from None
     return Transform(response.text, steps, boxcox) if steps or boxcox else None
 
