@@ -52,7 +52,7 @@ def test_what_was_done_to_each_fits_rows_stays_in_sight(tmp_path):
 def test_names_come_from_a_dict_and_namesakes_are_told_apart():
     small, large = count_fit("y"), count_fit()
     assert list(ics.compare({"a": small, "b": large})) == ["b", "a"]
-    assert list(ics.compare([small, large])) == ["poisson: x", "poisson"]
+    assert list(ics.compare([small, large])) == ["poisson (x)", "poisson"]
     assert (small.name, large.name) == ("poisson", "poisson")
 
 

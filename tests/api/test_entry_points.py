@@ -44,9 +44,9 @@ def test_formulas_are_crossed_with_families_on_the_same_rows():
     data.loc[3, "budget"] = np.nan
     formulas = {"small": "operations ~ lower", "large": "operations ~ lower + budget"}
     result = ics.counts(formulas, data, families=["poisson", "negbin"])
-    assert set(result) == {f"{family}: {name}" for family in ("poisson", "negbin") for name in formulas}
+    assert set(result) == {f"{family} ({name})" for family in ("poisson", "negbin") for name in formulas}
     alone = ics.counts("operations ~ lower", data.drop(index=3), families=["negbin"]).best
-    assert (result["negbin: small"].n, result["negbin: small"].loglik) == (33, pytest.approx(alone.loglik))
+    assert (result["negbin (small)"].n, result["negbin (small)"].loglik) == (33, pytest.approx(alone.loglik))
     assert "budget" in str(result).partition("Verdict")[0]
 
 

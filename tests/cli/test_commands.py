@@ -94,7 +94,7 @@ def test_compare_checks_the_fingerprints_of_saved_results(cli):
     cli("counts", "example:santiago", "operations", *TWO, "--where", "lower>20", "--save", "some.json")
     assert (
         json.loads(cli("compare", "all.json", "lower.json", "--json").stdout)["verdict"]["model"]
-        == "negbin: lower"
+        == "negbin (lower)"
     )
     assert "observations differ" in cli("compare", "all.json", "some.json", status=2).stderr
 

@@ -107,7 +107,7 @@ def _fits_in(entry: Any, name: str | None, **reading: Any) -> list[tuple[Fit, st
 
         fits = [adapt(entry, name)]
     if name is not None:
-        fits = [fit.renamed(name if len(fits) == 1 else f"{name}: {fit.name}") for fit in fits]
+        fits = [fit.renamed(name if len(fits) == 1 else f"{fit.name} ({name})") for fit in fits]
     return [(fit, origin or " + ".join(fit.terms) or None) for fit in fits]
 
 
@@ -143,10 +143,10 @@ def _named_apart(found: list[tuple[Fit, str | None]]) -> list[Fit]:
     uses = Counter(fit.name for fit, _ in found)
     named: dict[str, Fit] = {}
     for fit, origin in found:
-        stem = f"{fit.name}: {origin}" if uses[fit.name] > 1 and origin else fit.name
+        stem = f"{fit.name} ({origin})" if uses[fit.name] > 1 and origin else fit.name
         name, number = stem, 1
         while name in named:
             number += 1
-            name = f"{stem} ({number})"
+            name = f"{stem} #{number}"
         named[name] = fit.renamed(name)
     return list(named.values())

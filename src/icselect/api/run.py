@@ -42,7 +42,7 @@ def rank(request: Request, dataset: Dataset) -> Comparison:
     for model, families in plans:
         for estimate in fit(model.observations, families):
             family = estimate.family.name
-            name = family if len(plans) == 1 else model.name if one_family else f"{family}: {model.name}"
+            name = family if len(plans) == 1 else model.name if one_family else f"{family} ({model.name})"
             fits.append(Fit.of(name, estimate, dataset, model))
     return comparison(request, dataset, Candidates.of(in_catalogue_order(fits)))
 

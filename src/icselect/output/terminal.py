@@ -29,12 +29,14 @@ def _wrap(paragraph: str, width: int) -> str:
 def _table(table: Table, width: int) -> Iterator[str]:
     """The table, continued below itself where its columns do not fit side by side."""
     columns = table.display(width)
-    labels, rest = columns[: table.labels], columns[table.labels :]
+    labels = columns[: table.labels]
     # Long names go on lines of their own, rather than crowd the numbers out.
     apart = total_width(columns) > width and total_width(labels) > width // 2
+    if apart:
+        columns = table.display(width + total_width(labels))
     indent = [Shown("", [""] * len(labels[0].texts), False)]
     block: list[Shown] = []
-    for column in rest:
+    for column in columns[table.labels :]:
         if block and total_width([*(indent if apart else labels), *block, column]) > width:
             yield _block(labels, block, apart)
             block = []

@@ -63,6 +63,8 @@ def _parameters_suffice(fit: Fit) -> bool:
 def _overview(fit: Fit) -> Iterator[str]:
     if fit.has_rows and fit.terms == fit.model.terms:
         yield f"Formula: {fit.model.formula}"
+    elif fit.family is not None:
+        yield f"Terms: {' + '.join(fit.terms) or 'none'}"
     if fit.status != "failed":
         aicc = "undefined" if math.isnan(fit.aicc) else f"{fit.aicc:.2f}"
         yield f"n = {fit.n:,}, k = {fit.k}, log-likelihood {fit.loglik:.3f}"

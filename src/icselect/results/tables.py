@@ -110,5 +110,8 @@ def parameters_section(fits: Sequence[Fit]) -> Section | None:
         **{field: [getattr(row, field) for _, row in pairs] for field in ("value", "se", "low", "high")},
     }
     shown = sum(len(fit.rows) for fit in fits[:SHOWN_LEADERS]) if len(fits) > SHOWN_WHOLE else None
-    table = Table(columns, labels=3, headings={"value": "estimate"}, optional=("role",), shown=shown)
-    return Section("parameters", "Parameters", ["Low and high bound a 95% interval."], table)
+    table = Table(columns, labels=3, headings={"value": "estimate"}, shown=shown)
+    said = "Low and high bound a 95% interval."
+    if any(fit.status == "boundary" for fit in fits):
+        said += " A fit at a boundary has the estimates of its limit."
+    return Section("parameters", "Parameters", [said], table)

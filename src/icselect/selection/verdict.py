@@ -122,7 +122,7 @@ class _Case:
 
     def caveat(self) -> str:
         if self.second is None:
-            return "Nothing here shows that it fits."
+            return f"Nothing here shows that {self.name} fits."
         which = "either" if len(self.ranking.names) == 2 else "any of them"
         return f"This ranks the candidates; it does not show that {which} fits."
 
