@@ -10,7 +10,7 @@ from icselect.data.prepare import prepare
 from icselect.errors import InputError
 
 
-def claims(rows=20_000):
+def claims(rows=40_000):
     rng = np.random.default_rng(0)
     return pd.DataFrame(
         {

@@ -13,11 +13,12 @@ from icselect.arrays import Flags, Floats, Ints
 from icselect.data.aliasing import Rank, clearly_full_rank, find_rank
 from icselect.data.columns import INTERCEPT, Block, Columns
 from icselect.data.design import Coded, Design
-from icselect.data.pieces import PIECE, pieces, spread_sample
+from icselect.data.pieces import pieces, spread_sample
 
 CONSTANT = -1  # the source of the column of ones
 _DENSE_CELLS = 1 << 16  # a factor is faster as dense columns up to this many rows × levels
 _DENSE_LEVELS = 32
+_SAMPLE = 2048  # rows enough for a centre and a scale, which only condition the problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +145,7 @@ def _find_rank(design: Design, columns: Columns) -> Rank:
     recorded = np.zeros(len(columns.names) + 1, dtype=bool)
     for block in columns.blocks:
         if block.values is not None and not block.computed:
-            recorded[block.columns] = np.any(block.values[:PIECE] % 1)
+            recorded[block.columns] = any(np.any(block.values[rows] % 1) for rows in pieces(columns.rows))
     basis = design.basis
     return find_rank(design, np.hypot(1, basis.centres / basis.scales), recorded[basis.sources])
 
@@ -152,7 +153,7 @@ def _find_rank(design: Design, columns: Columns) -> Rank:
 def _standardise(columns: Columns, sources: Ints, centred: bool) -> Basis:
     size = len(columns.names) + 1
     centres, scales, is_dense = np.zeros(size), np.ones(size), np.ones(size, dtype=bool)
-    sample = spread_sample(columns.rows, PIECE // 4) if columns.rows > PIECE else slice(None)
+    sample = spread_sample(columns.rows, _SAMPLE) if columns.rows > 4 * _SAMPLE else slice(None)
     for block in columns.blocks:
         levels = len(block.columns)
         if levels > _DENSE_LEVELS or (levels > 2 and levels * columns.rows > _DENSE_CELLS):

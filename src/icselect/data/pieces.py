@@ -5,7 +5,7 @@ import numpy as np
 from icselect.arrays import Ints
 
 # A frame may store its rows together, so a pass visits every column of one piece before the next piece.
-PIECE = 8192
+PIECE = 32_768
 
 
 def pieces(rows: int, size: int = PIECE) -> list[slice]:
