@@ -1,5 +1,6 @@
 """Whole processes: importing, asking for help, and going from a CSV file to the printed ranking."""
 
+import compileall
 import json
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+import icselect
 from benchmarks.harness import Case
 
 # Our name for each family that SciPy shares, and SciPy's.
@@ -48,6 +50,8 @@ def python(*arguments):
 
 
 def cases():
+    # pip compiled the peers when it installed them, but does not compile an editable install.
+    compileall.compile_dir(Path(icselect.__file__).parent, quiet=1)
     floor = {
         "peer": python("-c", "import numpy"),
         "peer_name": "`import numpy`",

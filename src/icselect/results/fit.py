@@ -47,6 +47,8 @@ class Fit:
         Its name in the ranking, its family's name, and the terms of its formula.
     loglik, k, n
         The maximised log-likelihood, the estimated parameters and the observations.
+    aic, aicc, bic, hqic, tic
+        Its criteria; NaN where one is undefined.
     status
         `"ok"`, `"boundary"` or `"failed"`.
     limit, reason
