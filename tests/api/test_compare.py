@@ -1,5 +1,6 @@
 import math
 
+import pandas as pd
 import pytest
 
 import icselect as ics
@@ -82,6 +83,11 @@ def test_any_one_figure_gives_the_log_likelihood(figure):
 def test_impossible_reported_numbers_are_refused(arguments):
     with pytest.raises(ics.InputError):
         ics.Reported("model", **{"k": 1, "n": 10, **arguments})
+
+
+def test_a_table_of_reported_numbers_keeps_its_names_as_typed():
+    table = pd.DataFrame({"name": ["null", "M1", "m1"], "aic": [30, 20, 10], "k": [1, 2, 3], "n": 50})
+    assert ics.compare(table).table["aic"].to_dict() == {"m1": 10, "M1": 20, "null": 30}
 
 
 def test_nothing_to_compare_is_refused():

@@ -61,6 +61,13 @@ def test_a_zero_truncated_model_predicts_and_simulates_positive_counts():
     assert fit.simulate(200, seed=1).min() == 1
 
 
+def test_a_limit_that_exists_only_above_the_deductible_predicts_there():
+    losses = [1050, 1100, 1200, 1300, 1500, 2000, 4000, 60000]
+    fit = ics.severity(losses, deductible=1000, families=["lognormal"]).best
+    alpha = 8 / np.log(np.array(losses) / 1000).sum()
+    assert fit.predict()[0] == pytest.approx(1000 * alpha / (alpha - 1), rel=1e-5)
+
+
 def test_simulated_payments_are_recorded_as_the_real_ones_were():
     options = {"deductible": [500, 100, 500], "limit": 900, "coinsurance": 0.5, "weights": [3, 1, 2]}
     fit = ics.severity([100, 400, 900], amounts="payments", families=["exponential"], **options).best

@@ -40,8 +40,8 @@ def compare(
     ----------
     fits
         A list, or a dict by name, of `Fit`s, whole `Comparison`s, `Reported` numbers and other libraries'
-        fits. A path stands for a saved JSON result, or for a table with the columns `name`, `k`, `n` and one
-        of `loglik`, `neg2loglik`, `aic` and `bic`.
+        fits. An entry may also be the path of a saved JSON result, or a table or its path, with the columns
+        `name`, `k`, `n` and one of `loglik`, `neg2loglik`, `aic` and `bic`.
     objective
         `"prediction"` (the default) ranks by AIC, and `"parsimony"` by BIC.
     criterion
@@ -88,8 +88,12 @@ def compare(
 def _entries(fits: Any) -> list[tuple[str | None, Any]]:
     if isinstance(fits, Mapping):
         return [(str(name), entry) for name, entry in fits.items()]
-    single = isinstance(fits, (*_PATH, Comparison)) or not isinstance(fits, Iterable)
+    single = isinstance(fits, (*_PATH, Comparison)) or _is_table(fits) or not isinstance(fits, Iterable)
     return [(None, entry) for entry in ([fits] if single else fits)]
+
+
+def _is_table(entry: Any) -> bool:
+    return hasattr(entry, "columns")
 
 
 def _fits_in(entry: Any, name: str | None, **reading: Any) -> list[tuple[Fit, str | None]]:
@@ -98,6 +102,8 @@ def _fits_in(entry: Any, name: str | None, **reading: Any) -> list[tuple[Fit, st
     if isinstance(entry, _PATH):
         origin, saved = Path(entry).stem, Path(entry).suffix.lower() == ".json"
         fits = list(_fits_of(load(entry)) if saved else _tabled(entry, **reading))
+    elif _is_table(entry):
+        fits = list(_tabled(entry))
     elif isinstance(entry, Comparison):
         fits = list(_fits_of(entry))
     elif isinstance(entry, Fit):
@@ -115,20 +121,20 @@ def _fits_of(result: Comparison) -> Iterator[Fit]:
     return (result.candidates.fits[position] for position in range(len(result)))
 
 
-def _tabled(path: Any, **reading: Any) -> Iterator[Fit]:
-    table = open_table(path, **reading)
+def _tabled(data: Any, **reading: Any) -> Iterator[Fit]:
+    table = open_table(data, **reading)
     figure = next(filter(table.has, _FIGURES), None)
     if figure is None:
         raise InputError(
             f"A table of models needs the columns name, k, n and one of {', '.join(_FIGURES)}. "
-            f"{str(path)!r} has {', '.join(table.names[:12])}."
+            f"This one has {', '.join(table.names[:12])}."
         )
     names = table.factor("model" if table.has("model") and not table.has("name") else "name")
     values, k, n = (table.numbers(column).tolist() for column in (figure, "k", "n"))
     status = table.factor("status") if table.has("status") else None
     for row, code in enumerate(names.codes):
         if code < 0:
-            raise InputError(f"A model has no name in {table.describe_rows([row])} of {str(path)!r}.")
+            raise InputError(f"A model has no name in {table.describe_rows([row])}.")
         failed = (
             status is not None and status.codes[row] >= 0 and status.levels[status.codes[row]] == "failed"
         )

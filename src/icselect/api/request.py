@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from icselect.arguments import one_of, whole
 from icselect.data.observations import Observations, Outcome
 from icselect.errors import InputError, did_you_mean
 from icselect.families import catalogue
 from icselect.families.family import Family
 from icselect.fitting.likelihood import setting_of
-from icselect.selection.criteria import Aim, one_of
-from icselect.selection.tradeoff import whole
+from icselect.selection.criteria import Aim
 
 SEARCHES = ("all", "stepwise")
 _READING = ("where", "sheet", "decimal")
@@ -46,16 +46,15 @@ class Request:
         for name in ("keep", "max_terms"):
             if name in own and search is None:
                 raise InputError(f'`{name}` applies to a search. Add search="all" or search="stepwise".')
-        if isinstance(own.get("families"), Iterator):  # it is read once for each formula
-            own["families"] = list(own["families"])
-        keep = own.get("keep", ())
+        own |= {name: _settled(own[name]) for name in ("families", "keep") if name in own}
+        keep = own.get("keep", [])
         request = cls(
             outcome,
             Aim.of(own.get("objective"), own.get("criterion")),
             own.get("families"),
             _checked_fixed(own.get("fixed", {})),
             search,
-            (keep,) if isinstance(keep, str) else tuple(keep),
+            tuple(map(str, keep if isinstance(keep, list) else [keep])),
             whole("max_terms", own["max_terms"], least=0) if "max_terms" in own else None,
             given.get("by"),
             (Path(data).expanduser().absolute(),)
@@ -79,6 +78,11 @@ class Request:
         ]
 
 
+def _settled(value: Any) -> Any:
+    """Any collection as a list, which can be read once for each formula, and again for the record."""
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else value
+
+
 def _checked_fixed(fixed: Any) -> Mapping[str, Mapping[str, float]]:
     if not (isinstance(fixed, Mapping) and all(isinstance(values, Mapping) for values in fixed.values())):
         raise InputError('`fixed` maps each family to its parameters, as in {"gamma": {"alpha": 2}}.')
@@ -88,4 +92,4 @@ def _checked_fixed(fixed: Any) -> Mapping[str, Mapping[str, float]]:
 def _for_the_record(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_for_the_record(item) for item in value]
-    return value.name if isinstance(value, Family) else value
+    return value.name if isinstance(value, Family) else str(value) if isinstance(value, str) else value

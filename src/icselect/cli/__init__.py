@@ -1,5 +1,7 @@
 """The command line. Its modules import nothing heavy until a command runs, so that --help is instant."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Any
@@ -61,4 +63,5 @@ click.version_option(icselect.__version__, prog_name="icselect")(app)
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name that the console cannot show must not end the run
+    atexit.register(gc.freeze)  # sweeping the libraries' objects at exit is a tenth of a short run
     app(prog_name="icselect")

@@ -10,14 +10,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from icselect import limits
+from icselect.arguments import generator, whole
 from icselect.arrays import Floats
 from icselect.errors import InputError
 from icselect.fitting.likelihood import setting_of
 from icselect.selection import criteria, wording
 from icselect.selection.comparability import same_distribution
-from icselect.selection.tradeoff import whole
 
 if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
@@ -222,7 +223,7 @@ class Fit:
         rows = self._encode(data, "predict")
         return np.broadcast_to(self._distribution(rows).mean(), len(rows)).astype(float)
 
-    def simulate(self, nsim: int = 1, seed: int | None = None) -> Floats:
+    def simulate(self, nsim: int = 1, seed: int | np.random.Generator | None = None) -> NDArray[Any]:
         """New responses for the fitted rows, as an n × nsim array. A row of weight 3 gives three rows.
 
         They are recorded as the real ones were: above the deductible, capped at the limit, and as payments
@@ -235,8 +236,9 @@ class Fit:
         repeats = np.ones(len(rows), dtype=np.intp) if rows.weights is None else rows.weights.astype(np.intp)
         limits.SIMULATED_VALUES.check(int(repeats.sum()) * nsim)
         each = np.repeat(np.arange(len(rows)), repeats)
-        rng = np.random.default_rng(None if seed is None else whole("seed", seed, least=0))
-        values = draw(self.estimate, rows.take(each), nsim, rng)
+        values = draw(self.estimate, rows.take(each), nsim, generator(seed))
+        if rows.outcome in ("counts", "binary"):
+            return values.astype(np.int64).T
         if (amounts := self.dataset.amounts) is not None:
             repeated = {name: part[each] for name, part in vars(amounts).items() if part is not None}
             values = replace(amounts, **repeated).as_given(values)

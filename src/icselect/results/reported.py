@@ -1,9 +1,9 @@
 """A model known only by the numbers that someone reported for it."""
 
+from icselect.arguments import finite, whole
 from icselect.errors import InputError
 from icselect.results.fit import Fit
 from icselect.selection.criteria import penalty
-from icselect.selection.tradeoff import finite, whole
 
 
 class Reported(Fit):

@@ -9,6 +9,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from icselect.arguments import finite, whole
 from icselect.data.fingerprint import Fingerprint
 from icselect.errors import InputError
 from icselect.fitting.inference import Row
@@ -20,7 +21,6 @@ from icselect.results.comparison import Comparison
 from icselect.results.fit import Fit
 from icselect.selection.comparability import require_comparable
 from icselect.selection.criteria import Aim
-from icselect.selection.tradeoff import finite, whole
 
 if TYPE_CHECKING:
     from icselect.results.core import ComparisonCore

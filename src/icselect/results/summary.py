@@ -41,8 +41,8 @@ def summarise(fit: Fit) -> Summary:
     parts = [Section("fit", fit.name, list(_overview(fit)))]
     for role, title in _TITLES.items():
         rows = [row for row in fit.rows if row.role == role]
-        # Without covariates, an intercept may only repeat one of the parameters.
-        if rows and not (role == "location" and _intercept_only(rows) and _parameters_suffice(fit)):
+        # Without covariates, a density's intercept only repeats one of its parameters.
+        if rows and not (role == "location" and _intercept_only(rows) and _is_density(fit)):
             parts.append(
                 Section(role, title, list(_remarks(fit, role, rows)), _table(rows, _ratio(fit, role)))
             )
@@ -55,9 +55,8 @@ def _intercept_only(rows: Sequence[Row]) -> bool:
     return [row.name for row in rows] == ["Intercept"]
 
 
-def _parameters_suffice(fit: Fit) -> bool:
-    """Whether the parameters alone describe the fit, as a severity family's do."""
-    return sum(not row.fixed for row in fit.rows if row.role == "parameter") >= fit.k
+def _is_density(fit: Fit) -> bool:
+    return fit.fingerprint is not None and fit.fingerprint.kind == "density"
 
 
 def _overview(fit: Fit) -> Iterator[str]:
@@ -67,7 +66,7 @@ def _overview(fit: Fit) -> Iterator[str]:
         yield f"Terms: {' + '.join(fit.terms) or 'none'}"
     if fit.status != "failed":
         aicc = "undefined" if math.isnan(fit.aicc) else f"{fit.aicc:.2f}"
-        yield f"n = {fit.n:,}, k = {fit.k}, log-likelihood {fit.loglik:.3f}"
+        yield f"n = {fit.n:,}, k = {fit.k}, log-likelihood {fit.loglik:z.3f}"
         yield f"AIC {fit.aic:.2f}, AICc {aicc}, BIC {fit.bic:.2f}"
     yield f"Status: {standing(fit) or 'ok'}."
     if fit.status == "boundary":
@@ -98,7 +97,7 @@ def _ratio(fit: Fit, role: str) -> str | None:
         return None
     if fit.family.split("_")[-1] == "binomial" and "trials" not in fit.params:
         return "odds ratio"  # with the trials given, the binomial's link is the logit
-    return _BINARY_RATIOS.get(fit.family, "rate ratio" if fit.fingerprint.kind == "mass" else "scale ratio")
+    return _BINARY_RATIOS.get(fit.family, "scale ratio" if _is_density(fit) else "rate ratio")
 
 
 def _table(rows: Sequence[Row], ratio: str | None) -> Table:

@@ -46,7 +46,7 @@ def ranking_table(result: ComparisonCore) -> Table:
     hidden += ["aicc"] * (ranked_by != "aicc") + ["status"] * (set(columns["status"]) == {"ok"})
     return Table(
         columns,
-        formats={**dict.fromkeys(["loglik", *scores, *deltas], ".2f"), **dict.fromkeys(weights, ".3f")},
+        formats={**dict.fromkeys(["loglik", *scores, *deltas], "z.2f"), **dict.fromkeys(weights, ".3f")},
         headings={
             "name": "model",
             **{name: LABELS[name] for name in scores},

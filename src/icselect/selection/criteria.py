@@ -5,14 +5,13 @@ Weights: Burnham and Anderson (2002). Grades: Raftery (1995).
 """
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from icselect.arguments import one_of
 from icselect.arrays import Floats
-from icselect.errors import InputError, did_you_mean
 
 LABELS = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "hqic": "HQIC", "tic": "TIC"}
 OBJECTIVES = {"prediction": "aic", "parsimony": "bic"}
@@ -36,14 +35,6 @@ class Aim:
     @property
     def label(self) -> str:
         return LABELS[self.criterion]
-
-
-def one_of(option: str, value: object, known: Collection[str]) -> str:
-    name = str(value).lower()
-    if name not in known:
-        choices = ", ".join(map(repr, known))
-        raise InputError(f"{option} must be one of {choices}, not {value!r}.{did_you_mean(name, known)}")
-    return name
 
 
 def penalty(criterion: str, k: ArrayLike, n: float) -> Floats:

@@ -2,15 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Real
-from typing import Any
 
-from icselect.errors import InputError
+from icselect.arguments import finite, whole
 from icselect.selection import wording
 from icselect.selection.criteria import LABELS, penalty, snap
 
 _LARGEST_EXPONENT = 709
-_LARGEST = 1e300  # leaves room for the arithmetic
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,17 +122,3 @@ def tradeoff(gain: float, extra: int, n: int) -> Tradeoff:
     (-1.6, 0.089, 36.6)
     """
     return Tradeoff(finite("gain", gain), whole("extra", extra, least=1), whole("n", n, least=1))
-
-
-def finite(name: str, value: Any) -> float:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not (is_number and abs(value) < _LARGEST):
-        raise InputError(f"{name} must be a finite number, not {value!r}.")
-    return float(value)
-
-
-def whole(name: str, value: object, least: int) -> int:
-    number = finite(name, value)
-    if not (least <= number < 2**53 and number.is_integer()):
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(number)
