@@ -149,13 +149,15 @@ def _leading_beta(a: Floats, b: Floats, z: Floats) -> Floats:
 
 
 def log_beta_lower(a: Value, b: Value, z: Value) -> Floats:
-    """log P(log odds of B ≤ z) for a beta variable of shapes a and b. The upper tail is that of (b, a, −z)."""
+    """log P(log odds ≤ z) for a beta variable of shapes a and b. For the upper tail, pass (b, a, −z)."""
     a, b, z = np.broadcast_arrays(a, b, z)
     # Work from the nearer end of (0, 1), since the distance to the other has been rounded.
     flip = z > 0
     near, far, depth = np.where(flip, b, a), np.where(flip, a, b), -np.abs(z)
     x = special.expit(depth)
-    tail = np.asarray(special.betainc(near, far, x))
+    tiny = depth + np.log1p(a + b) < _NEGLIGIBLE
+    tail = np.full(z.shape, 0.5)
+    _patch(tail, ~tiny, special.betainc, near, far, x)
     result = np.where(flip, np.log1p(-tail), np.log(tail))
     complement = tail > 0.99
 
@@ -165,7 +167,6 @@ def log_beta_lower(a: Value, b: Value, z: Value) -> Floats:
 
     _patch(result, complement, from_complement, near, far, x, flip)
     _patch(result, result < _UNDERFLOW, _far_lower_beta, a, b, z)
-    tiny = depth + np.log1p(a + b) < _NEGLIGIBLE
     _patch(result, tiny & ~flip, _leading_beta, a, b, z)
     _patch(result, tiny & flip, lambda a, b, z: log1mexp(_leading_beta(b, a, -z)), a, b, z)
     return result

@@ -44,10 +44,12 @@ class LocationScale(Kernel):
 
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
         # A shape that is held at an extreme says nothing of where the data lie.
-        held = {name: min(value, 2.0) if name in (LEFT, RIGHT) else value for name, value in fixed.items()}
+        held = {
+            name: min(value, 2.0) if name in (LEFT, RIGHT, SCALE) else value for name, value in fixed.items()
+        }
         eta = dict.fromkeys(self.standard.shapes, 0.0) | held
         if SCALE in fixed:
-            eta |= self.standard.shapes_for((sketch.sd / np.exp(fixed[SCALE])) ** 2) | held
+            eta |= self.standard.shapes_for((sketch.sd / np.exp(held[SCALE])) ** 2) | held
         else:
             variance = float(self.standard.mean_and_variance(eta)[1])
             eta[SCALE] = np.log(sketch.sd) - 0.5 * np.log(variance if 1e-4 < variance < 1e4 else 1.0)

@@ -85,6 +85,7 @@ class Estimates:
             *self._point_or_failure(problem),
             dispersed="dispersion" in self.node.layout.roles.values(),
             memory=self.memory,
+            columns=None if self.columns is None else self.columns[problem],
         )
 
     def _point_or_failure(self, problem: int) -> tuple[Point | None, str | None]:

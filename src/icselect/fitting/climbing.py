@@ -45,6 +45,7 @@ def climb(likelihood: Likelihood, attempts: Sequence[Attempt], tolerance: float 
         np.ones(shape),
         np.full(shape, _SHAPE_REACH),
         np.empty(shape[0]),
+        np.empty(shape[0], dtype=np.intp),
     )
     problems = np.empty(shape[0], dtype=np.intp)
     for index, runs in places.items():
@@ -52,6 +53,7 @@ def climb(likelihood: Likelihood, attempts: Sequence[Attempt], tolerance: float 
         layout, kernel = attempt.layout, attempt.layout.kernel
         starts.points[runs, : layout.size], starts.free[runs, : layout.size] = attempt.points, attempt.free
         starts.floor[runs], problems[runs] = attempt.floor, attempt.problems
+        starts.contest[runs] = index * likelihood.problems + attempt.problems
         if LOCATION in layout.slots and not kernel.discrete:
             starts.reach[runs, layout.slots[LOCATION]] = np.inf
             if not kernel.logarithmic:

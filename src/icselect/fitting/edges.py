@@ -39,9 +39,13 @@ def _parameters(point: Point) -> list[str]:
         if abs(way) > 0.02 * np.abs(point.heading).max():
             with np.errstate(all="ignore"):
                 found.append(
-                    f"{parameter.name} → {parameter.link.to_parameter(way * np.inf):g}".replace("inf", "∞")
+                    f"{parameter.name} -> {parameter.link.to_parameter(way * np.inf):g}".replace(
+                        "inf", "infinity"
+                    )
                 )
-    return found or [f"{name} → {'' if way[0] > 0 else '-'}∞" for name, way in heading.items() if way[0]]
+    return found or [
+        f"{name} -> {'' if way[0] > 0 else '-'}infinity" for name, way in heading.items() if way[0]
+    ]
 
 
 def name(point: Point, rows: Observations) -> str:
@@ -53,7 +57,9 @@ def name(point: Point, rows: Observations) -> str:
 def describe(family: Family, point: Point, rows: Observations) -> str:
     model, phrases = point.layout.family, []
     if model is not family or point.end == End.MAXIMUM:
-        words = model.description if model.description.startswith(("a ", "an ")) else model.name
+        # A family of the catalogue is known by its name. Only a limit outside it needs describing.
+        unlisted = model.kernel.logarithmic and (model.kernel.kink or not model.ground_up)
+        words = model.description if unlisted else model.name
         phrases.append(f"its likelihood is highest as {words}")
         if not model.ground_up and rows.outcome == "severity":
             phrases.append("that limit describes the recorded losses only, not those beyond the truncation")

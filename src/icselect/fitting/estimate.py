@@ -17,7 +17,7 @@ from icselect.families.jet import Value
 from icselect.fitting import edges, inference
 from icselect.fitting.inference import Row
 from icselect.fitting.layout import Layout
-from icselect.fitting.pointwise import pointwise, score_products
+from icselect.fitting.pointwise import pointwise, score_products, scores
 from icselect.fitting.solver import End
 
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ class Estimate:
     failure: str | None = None
     dispersed: bool = False  # whether the family took the `dispersion` terms
     memory: Memory | None = None  # of the search, for warm starts
+    columns: Flags | None = None  # those of the location's design that a term search let it use
 
     @property
     def _point(self) -> Point:
@@ -101,6 +102,10 @@ class Estimate:
         return (
             bread @ self.score_covariance(cluster) @ bread * (groups / (groups - 1) if groups > 1 else np.nan)
         )
+
+    def scores(self, rows: Observations) -> Floats:
+        """(rows, coefficients): the gradient of each row's log-likelihood, before its weight."""
+        return scores(self._point.layout, self.vector, rows)
 
     def score_covariance(self, cluster: Ints | None = None) -> Floats:
         """The sum of the outer products of the scores, of observations or else of whole clusters."""

@@ -91,6 +91,7 @@ def refit(
     weights: Floats | None = None,
     samples: Observations | None = None,
     columns: Flags | None = None,
+    thorough: bool = False,
 ) -> list[Estimates]:
     """Fit the same families to a batch of like problems, from warm starts, with limits handled as in `fit`.
 
@@ -104,6 +105,8 @@ def refit(
         Observations under the same encoding, whose `y`, `upper` and `log_jacobian` may be (problems, rows).
     columns
         (problems, width): the columns of the location's design that each problem uses.
+    thorough
+        Whether to try every start of a fresh fit, and not only where the warm one fails to settle.
 
     Memory grows as problems × (rows + 10 × coefficients²), so callers cut a long job into such batches.
     """
@@ -122,7 +125,7 @@ def refit(
         known = memory.rehearsed or memory.exact
         wanted = contenders(roots, known, margin)
         search = Search(likelihood, graph.nodes, columns, memory.points)
-        found = search.run(wanted, thorough=False)
+        found = search.run(graph.within(roots) if thorough else wanted, thorough=thorough)
         for estimate, root in zip(own, roots, strict=True):
-            results[estimate] = Estimates(root, graph.nodes, found, likelihood, columns)
+            results[estimate] = Estimates(root, graph.nodes, found, likelihood, columns, memory)
     return [results[estimate] for estimate in estimates]

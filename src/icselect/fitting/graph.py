@@ -28,6 +28,14 @@ class Graph:
         self.roots = [self._node(family, setting.dispersion_terms) for family in families]
         self.nodes = list(self._nodes.values())  # each after those inside it
 
+    def within(self, roots: Iterable[Node]) -> list[Node]:
+        """The roots and every model inside them."""
+        found = set(roots)
+        for node in reversed(self.nodes):
+            if node in found:
+                found.update(inner for inner, _ in node.inner)
+        return [node for node in self.nodes if node in found]
+
     def _node(self, family: Family, dispersed: bool) -> Node:
         dispersed = dispersed and family.spread is not None
         if (family, dispersed) not in self._nodes:

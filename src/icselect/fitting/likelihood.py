@@ -36,7 +36,19 @@ def setting_of(rows: Observations) -> Setting:
         dispersion_terms="dispersion" in rows.designs,
         zero_terms="zero" in rows.designs,
         sized=rows.size is not None,
+        location_terms="location" in rows.designs,
+        positive=rows.outcome != "continuous" or bool(rows.y.min() > 0),
+        threshold=0.0 if rows.floor is None else float(rows.floor.min()),
+        boxcox=_boxcox_centre(rows) if rows.boxcox else None,
     )
+
+
+def _boxcox_centre(rows: Observations) -> float:
+    """The log of the geometric mean, or 0 where dividing the response would change the model."""
+    design = rows.designs.get("location")
+    if rows.offset is not None or not (design is None or design.has_intercept):
+        return 0.0
+    return float(np.mean(np.average(np.log(rows.y), axis=-1, weights=rows.weights)))
 
 
 def of_samples(rows: Observations, samples: int | Ints) -> Observations:

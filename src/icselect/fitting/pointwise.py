@@ -9,6 +9,7 @@ from icselect.data.observations import Observations
 from icselect.families.jet import Jet, pairs
 from icselect.families.kernel import Free
 from icselect.fitting.layout import Layout
+from icselect.fitting.sums import Sums, Weighted, add_derivatives
 from icselect.fitting.terms import split
 
 _CELLS = 1 << 16
@@ -49,34 +50,43 @@ def pointwise(layout: Layout, vectors: Floats, observations: Observations) -> Fl
     return values
 
 
+def scores(layout: Layout, vector: Floats, observations: Observations) -> Floats:
+    """(rows, coefficients), which is dense: callers with many rows take a block at a time."""
+    matrix = np.zeros((len(observations), layout.size))
+    for place, rows, jet in _row_jets(layout, vector[None], observations, layout.family.free):
+        for name, slope in jet.d.items():
+            columns = rows.designs[layout.roles[name]].dense() if name in layout.roles else 1.0
+            matrix[place, layout.slots[name]] = slope.T * columns
+    return matrix
+
+
 def score_products(
     layout: Layout, vector: Floats, observations: Observations, cluster: Ints | None
 ) -> Floats:
     """Σ ssᵀ over observations, or over clusters whose rows' scores are first added up."""
-    free, slots = layout.family.free, layout.slots
-    products = np.zeros((layout.size, layout.size))
-    codes = None if cluster is None else np.unique(cluster, return_inverse=True)[1]
-    totals = np.zeros((layout.size, 0 if codes is None else codes.max() + 1))
-    for place, rows, jet in _row_jets(layout, vector[None], observations, free):
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-        designs = {name: rows.designs[role] for name, role in layout.roles.items()}
-        if codes is None:
-            for a, b in pairs(free):
-                a, b = (a, b) if a in designs else (b, a)
-                entry = weights * jet.d[a] * jet.d[b]
-                if b in designs:
-                    products[slots[a], slots[b]] += designs[a].gram(entry, designs[b])[0]
-                else:
-                    products[slots[a], slots[b]] += (
-                        designs[a].transposed_times(entry).T if a in designs else entry.sum()
-                    )
-                products[slots[b], slots[a]] = products[slots[a], slots[b]].T
-            continue
-        for name in free:
-            for start in range(0, len(rows), 4096):  # a wide design is made dense a little at a time
-                part = slice(start, start + 4096)
-                scores = (weights * jet.d[name][0])[None, part]
-                if name in designs:
-                    scores = scores * designs[name].take(part).dense().T
-                np.add.at(totals[slots[name]].T, codes[place][part], scores.T)
-    return products if codes is None else totals @ totals.T
+    if cluster is not None:
+        totals = _cluster_scores(layout, vector, observations, np.unique(cluster, return_inverse=True)[1])
+        return totals.T @ totals
+    sums, free = Sums(1, layout.size), layout.family.free
+    for _, rows, jet in _row_jets(layout, vector[None], observations, free):
+        products = {(a, b): jet.d[a] * jet.d[b] for a, b in pairs(free)}
+        add_derivatives(
+            sums,
+            slice(None),
+            Jet(jet.value, None, products),
+            layout,
+            rows,
+            Weighted(rows.weights, jet.value.shape),
+        )
+    return sums.hessian[0]
+
+
+def _cluster_scores(layout: Layout, vector: Floats, observations: Observations, codes: Ints) -> Floats:
+    totals = np.zeros((codes.max() + 1, layout.size))
+    length = max(16 * _CELLS // layout.size, 256)
+    for start in range(0, len(observations), length):
+        rows = observations.take(slice(start, start + length))
+        weighted = scores(layout, vector, rows) * (1.0 if rows.weights is None else rows.weights[:, None])
+        cells = codes[start : start + length, None] * layout.size + np.arange(layout.size)
+        np.add.at(totals.ravel(), cells.ravel(), weighted.ravel())
+    return totals

@@ -78,11 +78,17 @@ def _scan(likelihood: Likelihood, attempt: Attempt) -> Runs:
         problems = np.repeat(np.arange(count), [len(ranks) for ranks in picks])
         if not len(problems) and best is not None:
             return best
-        points = (attempt.points if best is None else best.points)[problems]
+        # A run that drifted off to an edge is no place for the next to start.
+        points = (
+            attempt.points
+            if best is None
+            else np.where(best.ends[:, None] == End.MAXIMUM, best.points, attempt.points)
+        )
+        points = points[problems]
         points[:, slot.start] = np.concatenate(
             [places[ranks] for places, ranks in zip(candidates, picks, strict=True)]
         )
-        floor = np.full(count, -np.inf) if best is None else best.values
+        floor = attempt.floor if best is None else np.maximum(attempt.floor, best.values)
         runs = climb(likelihood, [Attempt(layout, points, problems, held[problems], floor[problems])])[0]
         for problem, rank, value in zip(problems, np.concatenate(picks), runs.values, strict=True):
             tried[problem][rank] = value

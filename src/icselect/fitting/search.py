@@ -76,7 +76,7 @@ class Search:
                         if node in self.warm and node not in self._own
                     ]
                 )
-            self._climb([(node, self._further(node, floors[node][0], thorough)) for node in smooth])
+            self._climb([(node, self._further(node, floors[node][0])) for node in smooth])
             for node in nodes:
                 if node.layout.kernel.kink:
                     guess = self.warm[node] if node in self.warm else starts.guesses(self.likelihood, node)[0]
@@ -102,7 +102,7 @@ class Search:
                 holder = np.where(higher, np.where(beyond, outcome.limit, self._place[inner]), holder)
         return floor, edge, holder
 
-    def _further(self, node: Node, floor: Floats, thorough: bool) -> Attempt | None:
+    def _further(self, node: Node, floor: Floats) -> Attempt | None:
         """Runs from the family's own guesses and from the models inside it, for the problems in need."""
         needy, points = self.everyone, []
         if node in self._own:
@@ -119,12 +119,15 @@ class Search:
         for inner, submodel in node.inner:
             if inner in self.found and submodel.start is not None:
                 outcome = self.found[inner]
-                behind = floor[needy] - outcome.own.values[needy]
-                near = needy[behind < _HOPELESS * max(1.0, self.likelihood.n / 100)]
+                # Far along a ridge the slope is lost in rounding. The limit there gives its own start.
+                sound = (outcome.limit == INSIDE) & (
+                    outcome.own.ends <= (End.FLAT if inner.layout.roles else End.MAXIMUM)
+                )
+                close = outcome.value > floor - _HOPELESS * max(1.0, self.likelihood.n / 100)
+                near = needy[(sound & close)[needy]]
                 if len(near):
                     points.append((starts.embed(node, inner, submodel, outcome.own.points[near]), near))
-        if thorough or not points:
-            points += [(guess, needy) for guess in starts.guesses(self.likelihood, node)]
+        points += [(guess, needy) for guess in starts.guesses(self.likelihood, node)]
         return self._attempt(node, points, floor)
 
     def _free(self, node: Node) -> Flags:

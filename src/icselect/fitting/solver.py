@@ -41,6 +41,7 @@ class Starts:
     unit: Floats  # a distance, in each coordinate, that changes the model appreciably
     reach: Floats  # the longest step in units, so that a shape cannot leap onto a plateau
     floor: Floats  # a value known from elsewhere: a run that cannot pass it need not finish
+    contest: Ints  # runs with the same number seek the same maximum, so each is a floor for the others
 
 
 @dataclass
@@ -120,7 +121,9 @@ class _Climb:
         self.stride = self.expected = self.softest = self.last = np.zeros(count)
         self.chances = self.quiet = np.zeros(count, dtype=np.intp)
         self.trailing = self.improved = np.zeros(count, dtype=bool)
-        self.base = starts.points
+        self.base, self.contest = starts.points, starts.contest
+        self.rivalry = len(np.unique(self.contest)) < count
+        self.leading = [np.full(self.contest.max() + 1, -np.inf)]  # by contest, not by run
 
     def keep(self, going: Flags) -> None:
         for name, value in vars(self).items():
@@ -160,6 +163,10 @@ class _Climb:
         """The end of each run, or −1 where it goes on; None where all go on."""
         decrement, softest, at_best = model.decrement, model.softest, self.chances == 0
         gap = self.floor - self.value
+        if self.rivalry:
+            np.maximum.at(self.leading[0], self.contest, self.value)
+            # Runs that tie with the leader go on, as one of them may be the one to verify it.
+            gap = np.maximum(gap, self.leading[0][self.contest] - self.value - 1e-6)
         # Closing on a limit, the decrement equals the gap that is left. A maximum above it makes it larger.
         trailing = (softest > 0) & (decrement < np.where(decrement < 0.02, 1.01, 0.02) * gap) & at_best
         behind, self.trailing = trailing & self.trailing & self.improved, trailing
@@ -180,7 +187,7 @@ class _Climb:
         ends = np.where((self.quiet >= 4) & at_best, np.where(settled, End.FLAT, End.EDGE), ends)
         ends = np.where(small & (decrement < self.tolerance) & settled & curved, End.MAXIMUM, ends)
         if review:
-            ends = np.where(ends < 0, self._review(travelled, iteration), ends)
+            ends = np.where(ends < 0, self._review(travelled, gap, iteration), ends)
         if review or (ends >= 0).any():
             # A standard error below the spacing of floating-point numbers: the density has become a spike.
             resolution = 1e-14 * np.abs(self.point) + 1e-10 * self.unit
@@ -188,13 +195,13 @@ class _Climb:
             ends = np.where(self.value == -np.inf, End.INVALID, np.where(spiked, End.UNBOUNDED, ends))
         return ends if (ends >= 0).any() else None
 
-    def _review(self, travelled: Floats, iteration: int) -> Ints:
+    def _review(self, travelled: Floats, gap: Floats, iteration: int) -> Ints:
         """End the runs whose progress since the last review is too little to matter, or has no end."""
         progress, self.reviewed = self.value - self.reviewed, self.value
         spent = progress < max(2e-5, self.tolerance)
         # A long, curved ridge that has levelled out is an edge, though rounding hides its curvature.
         ends = np.where(spent, np.where(travelled.max(axis=1) > 5, End.EDGE, End.STALLED), -1)
-        ends = np.where(20 * progress < self.floor - self.value, End.BEHIND, ends)
+        ends = np.where(20 * progress < gap, End.BEHIND, ends)
         escaped = np.any((travelled > 100) & np.isfinite(self.reach), axis=1) & (progress > 1)
         ends = np.where(escaped, End.UNBOUNDED, ends)
         return np.where((ends < 0) & (iteration == _MOST_ITERATIONS), End.STALLED, ends)

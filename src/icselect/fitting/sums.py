@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from icselect.arrays import Floats, Ints
-from icselect.families.jet import Value
-from icselect.fitting.layout import Layout
+from icselect.families.jet import Jet, Value
+from icselect.fitting.layout import Covariates, Layout
 from icselect.fitting.terms import Term, of_problems
 
 _CELLS = 1 << 14  # runs × rows in one block
@@ -113,7 +113,7 @@ def _add_block(sums: Sums, term: Term, request: Request, runs: slice) -> None:
     weights = None if term.weights is None else of_problems(term.weights, problems)
     if term.window:
         weights = -np.ones(len(term)) if weights is None else -weights
-    rows = _Weighted(weights, (len(vectors), len(term)))
+    rows = Weighted(weights, (len(vectors), len(term)))
 
     value = rows.sum(jet.value)
     if weights is not None and weights.ndim == 2 and not np.isfinite(value).all():
@@ -123,8 +123,13 @@ def _add_block(sums: Sums, term: Term, request: Request, runs: slice) -> None:
     sums.value[runs] += value
     if term.window:
         sums.subtracted[runs] += value
+    add_derivatives(sums, runs, jet, layout, term, rows)
 
-    slots, designs = layout.slots, {name: term.designs[role] for name, role in layout.roles.items()}
+
+def add_derivatives(
+    sums: Sums, runs: slice, jet: Jet, layout: Layout, block: Covariates, rows: Weighted
+) -> None:
+    slots, designs = layout.slots, {name: block.designs[role] for name, role in layout.roles.items()}
     gradient, hessian = sums.gradient[runs], sums.hessian[runs]
     for name, entry in jet.d.items():
         if name in designs:
@@ -147,7 +152,7 @@ def _add_block(sums: Sums, term: Term, request: Request, runs: slice) -> None:
             hessian[:, slots[b], slots[a]] += part.transpose(0, 2, 1)
 
 
-class _Weighted:
+class Weighted:
     """Weighs entries that broadcast to (runs, rows)."""
 
     def __init__(self, weights: Floats | None, shape: tuple[int, int]) -> None:

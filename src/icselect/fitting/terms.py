@@ -16,9 +16,8 @@ from icselect.arrays import Flags, Floats, Ints
 from icselect.data.design import Design
 from icselect.data.observations import Observations
 from icselect.families.distribution import to_kernel_scale
-from icselect.families.jet import Jet
+from icselect.families.jet import Jet, where
 from icselect.families.kernel import Free, Kernel, Predictors
-from icselect.families.windows import log_between
 
 Kind = Literal["density", "above", "below", "between"]
 
@@ -56,8 +55,40 @@ class Term:
         if self.kind == "density":
             return kernel.log_density(y, eta, free)
         if self.end is not None:
-            return log_between(kernel, y, of_problems(self.end, problems), eta, free)
+            return _log_between(kernel, y, of_problems(self.end, problems), eta, free)
         return kernel.log_sf(y, eta, free) if self.kind == "above" else kernel.log_cdf(y, eta, free)
+
+
+def _log_between(kernel: Kernel, low: Floats, high: Floats, eta: Predictors, free: Free) -> Jet:
+    """log P(low < Y ≤ high), from whichever tail keeps its digits."""
+    count = low.shape[-1]
+    # Both ends go in one call, so that in a narrow band any error of interpolation cancels.
+    ends = np.concatenate(np.broadcast_arrays(low, high), axis=-1)
+    doubled = {
+        name: value if value.shape[-1] == 1 else np.concatenate([value, value], -1)
+        for name, value in eta.items()
+    }
+
+    def halves(jet: Jet) -> list[Jet]:
+        return [
+            jet.map(
+                lambda entry, part=part: entry[..., part] if np.shape(entry)[-1:] == (2 * count,) else entry
+            )  # type: ignore[misc]
+            for part in (slice(count), slice(count, None))
+        ]
+
+    above, beyond = halves(kernel.log_sf(ends, doubled, free))
+    result = _log_difference(above, beyond)
+    if np.all(above.value < -0.01):
+        return result
+    before, below = halves(kernel.log_cdf(ends, doubled, free))
+    return where(above.value <= below.value, result, _log_difference(below, before))
+
+
+def _log_difference(larger: Jet, smaller: Jet) -> Jet:
+    result = larger + (smaller - larger).log1mexp()
+    nothing = smaller.value == -np.inf
+    return where(nothing, larger, result) if np.any(nothing) else result
 
 
 def of_problems(array: Floats, problems: Ints | None) -> Floats:

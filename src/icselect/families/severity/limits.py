@@ -19,8 +19,8 @@ from icselect.families.standard.gamma import Q
 from icselect.families.standard.inverse_gaussian import VARIANCE
 from icselect.families.standard.kinked import SKEW, Exponential, Laplace
 
-# Inside a truncation window, a shape of exp(−30) cannot be told from 0 in double precision.
-VANISHED = 30.0
+# Inside a truncation window, a shape of exp(−80) cannot be told from 0, however small the scale beside it.
+VANISHED = 80.0
 _WINDOW = {LEFT: "above the deductible", RIGHT: "below the truncation point"}
 
 
@@ -99,20 +99,43 @@ def power_law_by_row(setting: Setting, side: str, linear: bool = False) -> tuple
 
 # Power laws that start or turn at a point among the data: the scale of a transformed beta has vanished.
 
+_WALLS = {
+    RIGHT: LocationScale(Exponential(), logarithmic=True),
+    LEFT: LocationScale(Mirrored(Exponential()), logarithmic=True),
+}
+_LOG_UNIFORM = {
+    side: Family(
+        "log_uniform",
+        _WALLS[side],
+        (THETA,),
+        fixed={SCALE: VANISHED, BLUR: 0.0},
+        ground_up=False,
+        description=f"a density of 1/x between {ends}",
+    )
+    for side, ends in ((LEFT, "the deductible and theta"), (RIGHT, "theta and the truncation point"))
+}
+
+
+def log_uniform(setting: Setting, side: str) -> tuple[Submodel, ...]:
+    return when(is_truncated(setting, side), limit(_LOG_UNIFORM[side]))
+
+
 PARETO_FROM_SMALLEST = Family(
     "single_pareto",
-    LocationScale(Exponential(), logarithmic=True),
+    _WALLS[RIGHT],
     (power("alpha"), THETA),
     fixed={BLUR: 0.0},
     spread=SCALE,
+    submodels=lambda setting: log_uniform(setting, RIGHT),
     description="a single-parameter Pareto that starts at the smallest loss",
 )
 POWER_TO_LARGEST = Family(
     "power_function",
-    LocationScale(Mirrored(Exponential()), logarithmic=True),
+    _WALLS[LEFT],
     (power("tau"), THETA),
     fixed={BLUR: 0.0},
     spread=SCALE,
+    submodels=lambda setting: log_uniform(setting, LEFT),
     description="a power function, under which no loss can exceed theta",
 )
 FLAT_THEN_PARETO = {
@@ -122,7 +145,7 @@ FLAT_THEN_PARETO = {
         (power(parameter), THETA),
         fixed={SKEW: -VANISHED, BLUR: 0.0},
         spread=SCALE,
-        submodels=lambda setting, side=side: power_law(setting, side),  # type: ignore[misc]
+        submodels=lambda setting, side=side: (*power_law(setting, side), *log_uniform(setting, side)),  # type: ignore[misc]
         ground_up=False,
         description=f"a double Pareto {_WINDOW[side]}, with density 1/x on that side of its kink",
     )
@@ -165,6 +188,8 @@ def _vanished(family: Family, side: str) -> Family:
             ]
         # Beyond its body, a tail of the beta kernel is a power law; that of the gamma only as it flattens.
         beta, scaled = family.kernel is kernels.BETA, SCALE in family.free
+        if scaled:
+            found += log_uniform(setting, side)
         if scaled or (beta and {LEFT, RIGHT} <= set(family.free)):
             return (*found, *power_law(setting, side, dispersed=beta))
         return (*found, *(fixed_power_law(setting, side, 1.0) if beta else ()))

@@ -11,7 +11,7 @@ from icselect.arrays import Floats
 from icselect.families.inversion import solve_tail
 from icselect.families.jet import Jet, Value, pair
 from icselect.families.kernel import Free, Kink, Predictors
-from icselect.families.standard.shape_derivatives import shape_derivatives
+from icselect.families.standard.integrated_tail import tail_with_shapes
 
 Z = "z"  # among `free` whenever any derivative is wanted
 
@@ -44,22 +44,16 @@ class Standard(ABC):
 
     def log_tail(self, z: Floats, eta: Predictors, free: Free, upper: bool) -> Jet:
         """Derivatives in z follow from the hazard; only those purely in the shapes are numerical."""
-        shapes = [name for name in free if name != Z]
-        if shapes:
-            tail = shape_derivatives(
-                lambda z, eta: self.log_tail_value(z, eta, upper), z, eta, shapes, self.resolution(eta)
-            )
-        else:
-            tail = Jet(self.log_tail_value(z, eta, upper))
-        if free:
-            density = self.log_density(z, eta, free)
-            hazard = np.exp(density.value - tail.value)
-            slope = -hazard if upper else hazard
-            tail.d[Z] = slope
-            for name in free:
-                # Where the density has underflowed, its derivatives may have overflowed.
-                bend = slope * (density.d[name] - tail.d[name])
-                tail.dd[pair(Z, name)] = np.where(hazard == 0, 0.0, bend)
+        if not free:
+            return Jet(self.log_tail_value(z, eta, upper))
+        tail = tail_with_shapes(self, z, eta, [name for name in free if name != Z], upper)
+        density = self.log_density(z, eta, free)
+        hazard = np.exp(density.value - tail.value)
+        tail.d[Z] = slope = -hazard if upper else hazard
+        underflowed = not hazard.all()  # there the density's derivatives may have overflowed
+        for name in free:
+            bend = slope * (density.d[name] - tail.d[name])
+            tail.dd[pair(Z, name)] = np.where(hazard == 0, 0.0, bend) if underflowed else bend
         return tail
 
     def resolution(self, eta: Predictors) -> Value:

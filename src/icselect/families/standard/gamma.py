@@ -15,7 +15,7 @@ from icselect.families.gamma_functions import (
     trigamma,
 )
 from icselect.families.incomplete import log_gamma_tail, log_prentice_tail
-from icselect.families.jet import Jet, Value, is_zero, log1mexp
+from icselect.families.jet import Jet, Value, is_zero, log1mexp, where
 from icselect.families.kernel import Free, Predictors
 from icselect.families.standard.base import LEFT, Standard, Z
 
@@ -56,14 +56,19 @@ class LogGamma(Standard):
 
     def log_tail_value(self, z: Floats, eta: Predictors, upper: bool) -> Floats:
         if _is_gumbel(eta, ()):
-            return -np.exp(z) if upper else np.where(z < -40, z, log1mexp(-np.exp(z)))
+            return self.log_tail(z, eta, (), upper).value
         return log_gamma_tail(np.exp(-eta[LEFT]), z, upper)
 
     def log_tail(self, z: Floats, eta: Predictors, free: Free, upper: bool) -> Jet:
-        if free and upper and _is_gumbel(eta, free):
-            value = -np.exp(z)
-            return Jet(value, {Z: value}, {(Z, Z): value})
-        return super().log_tail(z, eta, free, upper)
+        if not _is_gumbel(eta, free):
+            return super().log_tail(z, eta, free, upper)
+        value = -np.exp(z)
+        log_sf = Jet(value, {Z: value}, {(Z, Z): value}) if free else Jet(value)
+        if upper:
+            return log_sf
+        vanishing = z < -40
+        log_cdf = log_sf.log1mexp()
+        return where(vanishing, Jet(z, {Z: 1.0} if free else None), log_cdf) if np.any(vanishing) else log_cdf
 
     def resolution(self, eta: Predictors) -> Value:
         return (1 + np.exp(-eta[LEFT])) ** -0.5

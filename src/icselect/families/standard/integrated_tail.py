@@ -1,0 +1,117 @@
+"""A log tail with its shape derivatives, where the tail is an incomplete gamma or beta function.
+
+Differencing one costs up to thirteen slow evaluations a row. Where many rows share their shapes, it is far
+cheaper to difference at one end only, integrate the density and its exact derivatives from there along a
+grid, and interpolate. Both rules use six points, and at this spacing are good to about 1e-11.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats
+from icselect.families.jet import Jet, Value, differenced, pairs
+from icselect.families.kernel import Predictors
+
+if TYPE_CHECKING:
+    from icselect.families.standard.base import Standard
+
+_STEP = 2e-3
+_CELLS_PER_UNIT = 32
+_MOST_CELLS = 16_000  # the log density then varies by at most 500 along the grid, and cannot underflow
+_FEW_ROWS = 40
+_MIDDLE_CELL = np.array([11, -93, 802, 802, -93, 11]) / 1440  # the integral over it, from six nodes
+# From six nodes at −2, …, 3 to the coefficients of the polynomial through them, highest power first.
+_TO_POLYNOMIAL = np.linalg.inv(np.vander(np.arange(-2.0, 4.0)))
+
+
+def tail_with_shapes(
+    standard: Standard, z: Floats, eta: Predictors, shapes: Sequence[str], upper: bool
+) -> Jet:
+    shared = all(np.shape(eta[name]) == (len(z), 1) for name in standard.shapes)
+    if z.ndim != 2 or z.shape[1] <= _FEW_ROWS or not shared:
+        return _differenced(standard, z, eta, shapes, upper)
+    eta = {name: eta[name] for name in standard.shapes}
+    ends = np.stack([z.min(axis=1), z.max(axis=1)], axis=1)
+    # The log density is concave, so it is steepest at an end.
+    steepest = np.abs(standard.log_density(ends, eta, ("z",)).d["z"]).max(axis=1, keepdims=True)
+    cells = _CELLS_PER_UNIT * np.diff(ends) * np.maximum(steepest, 1 / standard.resolution(eta)) + 1
+    gridded = cells[:, 0] < min(_MOST_CELLS, 15 * z.shape[1])
+    if gridded.all():
+        return _integrated(standard, z, eta, shapes, upper, int(cells.max()))
+    if not gridded.any():
+        return _differenced(standard, z, eta, shapes, upper)
+
+    def of(runs: Flags) -> tuple[Standard, Floats, Predictors, Sequence[str], bool]:
+        return standard, z[runs], {name: value[runs] for name, value in eta.items()}, shapes, upper
+
+    near, far = _integrated(*of(gridded), int(cells[gridded].max())), _differenced(*of(~gridded))
+    order = np.argsort(np.argsort(~gridded, kind="stable"))
+    return _from_list(
+        [
+            np.concatenate(both)[order]
+            for both in zip(_as_list(near, shapes), _as_list(far, shapes), strict=True)
+        ],
+        shapes,
+    )
+
+
+def _differenced(standard: Standard, z: Floats, eta: Predictors, shapes: Sequence[str], upper: bool) -> Jet:
+    if not shapes:
+        return Jet(standard.log_tail_value(z, eta, upper))
+    steps = dict.fromkeys(shapes, _STEP * standard.resolution(eta))
+    return differenced(lambda eta: standard.log_tail_value(z, eta, upper), eta, shapes, steps, np.ndim(z))
+
+
+def _integrated(
+    standard: Standard, z: Floats, eta: Predictors, shapes: Sequence[str], upper: bool, cells: int
+) -> Jet:
+    low = z.min(axis=1, keepdims=True)
+    spacing = np.maximum(z.max(axis=1, keepdims=True) - low, 1e-9) / cells
+    nodes = low + spacing * np.arange(-4, cells + 6)
+    density = standard.log_density(nodes, eta, ("z", *shapes) if shapes else ())
+    anchor = _differenced(standard, nodes[:, [-3 if upper else 2]], eta, shapes, upper)
+    level = np.maximum(density.value.max(axis=1, keepdims=True), anchor.value)
+
+    heights = _exponentiated(density, level, shapes) * spacing
+    pieces = sum(weight * heights[..., j : j + cells + 5] for j, weight in enumerate(_MIDDLE_CELL))
+    way = -1 if upper else 1
+    steps = np.concatenate([_exponentiated(anchor, level, shapes), pieces[..., ::way]], axis=-1)  # type: ignore[index]
+    tail = _from_list(list(steps.cumsum(axis=-1)[..., ::way]), shapes).log() + level
+    return _from_list(_interpolated(np.stack(_as_list(tail, shapes)), (z - low) / spacing), shapes)
+
+
+def _exponentiated(jet: Jet, level: Floats, shapes: Sequence[str]) -> Floats:
+    """exp(jet − level) and its derivatives in the shapes, stacked."""
+    return np.stack(_as_list((_from_list(_as_list(jet, shapes), shapes) - level).exp(), shapes))
+
+
+def _interpolated(grids: Floats, position: Floats) -> list[Floats]:
+    """Each of `grids` (runs, nodes), whose first node is at −2, at `position` (runs, rows)."""
+    windows = np.lib.stride_tricks.sliding_window_view(grids, 6, axis=-1)
+    polynomials = np.moveaxis(windows @ _TO_POLYNOMIAL.T, -1, 1).reshape(len(grids), 6, -1)
+    cell = position.astype(np.intp)
+    within = position - cell
+    cell += windows.shape[2] * np.arange(len(cell))[:, None]
+    results = []
+    for coefficients in polynomials:
+        total = coefficients[0].take(cell)
+        for coefficient in coefficients[1:]:
+            total *= within
+            total += coefficient.take(cell)
+        results.append(total)
+    return results
+
+
+def _as_list(jet: Jet, shapes: Sequence[str]) -> list[Value]:
+    return [jet.value, *(jet.d[name] for name in shapes), *(jet.dd[key] for key in pairs(shapes))]
+
+
+def _from_list(entries: list[Value], shapes: Sequence[str]) -> Jet:
+    first, second = entries[1 : 1 + len(shapes)], entries[1 + len(shapes) :]
+    return Jet(
+        entries[0], dict(zip(shapes, first, strict=True)), dict(zip(pairs(shapes), second, strict=True))
+    )

@@ -1,0 +1,1 @@
+"""Long, seeded studies of accuracy. Each runs as `python -m studies.<name>`."""
