@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from icselect.arrays import Floats
+from icselect.errors import InputError
 from icselect.families.family import Family
 from icselect.families.jet import Value
 from icselect.families.kernel import Predictors
+from icselect.families.measures import Measures
+from icselect.families.moments import closed_moment, summed_moment
 from icselect.families.windows import Window
 
 Seed = int | np.random.Generator | None
+
+_CELLS_AT_ONCE = 1024  # each takes some hundreds of nodes
+# A difference smaller than this share of its terms is integrated, not subtracted.
+_CANCELLATION = 1e-3
 
 
 def to_kernel_scale(x: Value, logarithmic: bool) -> Value:
@@ -23,11 +32,21 @@ def to_kernel_scale(x: Value, logarithmic: bool) -> Value:
         return np.log(np.maximum(x, 0.0)) if logarithmic else x
 
 
-@dataclass(frozen=True, eq=False)
-class Distribution:
+@dataclass(frozen=True, eq=False, repr=False)
+class Distribution(Measures):
     """`family` at the predictors `eta` (numbers, or one per row), given that X lies in (floor, ceiling].
 
-    Arguments broadcast against the rows, which are the last axis.
+    Arguments broadcast against the rows, which are the last axis. Every method honours the window. A moment
+    that does not exist is infinite.
+
+    Examples
+    --------
+    >>> import icselect as ics
+    >>> losses = ics.severity([600, 900, 1500], deductible=500, families=["exponential"]).best.distribution()
+    >>> losses.window(500)
+    <exponential(theta=500) above 500>
+    >>> print(f"{losses.window(500).mean():.0f} {losses.limited_mean(1000):.1f} {losses.tvar(0.99):.1f}")
+    1000 432.3 2802.6
     """
 
     family: Family
@@ -47,43 +66,33 @@ class Distribution:
     def shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(*map(np.shape, (*self.eta.values(), self.floor, self.ceiling)))
 
+    @property
+    @np.errstate(all="ignore")
+    def log_mass(self) -> Value:
+        """The log probability of the window, before conditioning on it."""
+        return self._shaped(self._window.log_mass, 0.0)
+
     @np.errstate(all="ignore")
     def logpdf(self, x: ArrayLike) -> Value:
         """The log density, or the log probability of a count."""
         kernel, x = self.family.kernel, np.asarray(x, dtype=float)
         y = to_kernel_scale(x, kernel.logarithmic)
-        inside = np.isfinite(y) & (x >= self.floor + kernel.discrete) & (x <= self.ceiling)
+        within = (x >= self.floor) & (x <= self.ceiling)
+        inside = within & np.isfinite(y)
         if kernel.discrete:
-            inside = inside & (x >= 0) & (x == np.floor(x))
-        value = kernel.log_density(np.atleast_1d(np.where(inside, y, 0.0)), self.eta).value
-        value = value - self._window.log_mass - (y if kernel.logarithmic else 0.0)
-        return self._shaped(np.where(inside, value, np.where(np.isnan(x), np.nan, -np.inf)), x)
+            inside = inside & (x > self.floor) & (x >= 0) & (x == np.floor(x))
+        value = np.where(inside, self._log_density(np.where(inside, y, 0.0)), -np.inf)
+        if kernel.logarithmic and np.any(origin := within & (x == 0)):
+            value = np.where(origin, self._log_density_at_zero(), value)
+        return self._shaped(np.where(np.isnan(x), np.nan, value - self._window.log_mass), x)
 
-    def pdf(self, x: ArrayLike) -> Value:
-        return np.exp(self.logpdf(x))
-
-    logpmf, pmf = logpdf, pdf
-
-    def logcdf(self, x: ArrayLike) -> Value:
-        return self._log_tail(x, upper=False)
-
-    def logsf(self, x: ArrayLike) -> Value:
-        return self._log_tail(x, upper=True)
-
-    def cdf(self, x: ArrayLike) -> Value:
-        return np.exp(self.logcdf(x))
-
-    def sf(self, x: ArrayLike) -> Value:
-        return np.exp(self.logsf(x))
+    logpmf, pmf = logpdf, Measures.pdf
 
     def ppf(self, q: ArrayLike) -> Value:
         return self._inverse(q, upper=False)
 
     def isf(self, q: ArrayLike) -> Value:
         return self._inverse(q, upper=True)
-
-    def median(self) -> Value:
-        return self.ppf(0.5)
 
     @np.errstate(all="ignore")
     def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Seed = None) -> Value:
@@ -97,21 +106,125 @@ class Distribution:
             y = np.asarray(kernel.draw(rng, self.eta, shape), dtype=float)
             missing = (y <= self._window.low) | (y > self._window.high) if self._truncated else np.False_
         if missing.any():  # a draw that falls in the window is already right; the rest are inverted
-            y[missing] = self._select(missing)._window.inverse(-rng.standard_exponential(missing.sum()), True)
+            log_sf = -rng.standard_exponential(missing.sum())
+            y[missing] = self._select(shape, missing)._window.inverse(log_sf, upper=True)
         return self._from_kernel_scale(y).reshape(wanted)[()]
 
     @np.errstate(all="ignore")
     def mean(self) -> Value:
         """The mean; infinite where it does not exist."""
-        return self._shaped(self.family.kernel.mean(self.eta), 0.0)
+        known = closed_moment(self._window, 1) if self._truncated else self.family.kernel.mean(self.eta)
+        return self._completed(known, Distribution._numerical_mean)
 
     @np.errstate(all="ignore")
     def var(self) -> Value:
         """The variance; infinite where it does not exist."""
-        return self._shaped(self.family.kernel.variance(self.eta), 0.0)
+        if not self._truncated:
+            return self._completed(self.family.kernel.variance(self.eta), Distribution._numerical_variance)
+        square = closed_moment(self._window, 2)
+        known = square - closed_moment(self._window, 1) ** 2
+        known = np.where(square == np.inf, np.inf, np.where(known > _CANCELLATION * square, known, np.nan))
+        return self._completed(known, Distribution._numerical_variance)
 
-    def std(self) -> Value:
-        return np.sqrt(self.var())
+    @np.errstate(all="ignore")
+    def moment(self, order: int) -> Value:
+        """E X^order, for a whole order; infinite where it does not exist."""
+        if not (order >= 0 and float(order).is_integer()):
+            raise InputError(f"The order of a moment must be a whole number from 0 up, not {order!r}.")
+        if order == 0:
+            return self._shaped(1.0, 0.0)
+        return self._completed(closed_moment(self._window, order), lambda part: part._numerical_moment(order))
+
+    @np.errstate(all="ignore")
+    def layer(self, width: ArrayLike, attachment: ArrayLike) -> Value:
+        """The expected cost of `width` in excess of `attachment`. The width may be infinite."""
+        width, start = np.asarray(width, dtype=float), np.asarray(attachment, dtype=float)
+        part, discrete = self.window(start, start + width), self.family.kernel.discrete
+        share = np.where(part.floor < part.ceiling, np.exp(part._window.log_mass - self._window.log_mass), 0)
+        excess = (part.mean() if discrete else closed_moment(part._window, 1)) - start
+        if not discrete:
+            excess = np.where(excess > _CANCELLATION * start, excess, np.nan)
+        exhausted = np.where(width < np.inf, width * self.sf(start + width), 0.0)
+        known = np.where(excess == np.inf, np.inf, np.where(share > 0, share * excess, 0.0)) + exhausted
+        cost = self._completed(known, Distribution._numerical_layer, width, start)
+        return np.where(width >= 0, cost + 0 * np.sign(start), np.nan)[()]
+
+    @np.errstate(all="ignore")
+    def __repr__(self) -> str:
+        def shown(value: Value) -> str:
+            low, high = f"{np.min(value):.6g}", f"{np.max(value):.6g}"
+            return low if low == high else f"{low} to {high}"
+
+        if 0 in self.shape:
+            return f"<{self.family.name}, for no rows>"
+        parts = [
+            f"{each.name}="
+            + shown(each.link.to_parameter(sum(w * self.eta[name] for name, w in each.weights.items())))
+            for each in self.family.parameters
+        ]
+        if self.family.kernel.discrete:
+            parts.insert(0, f"mean={shown(self.mean())}")
+        ends = {"above": self.floor, "up to": self.ceiling}
+        window = "".join(f" {word} {shown(end)}" for word, end in ends.items() if np.isfinite(end).any())
+        rows = f", for {self.shape[-1]:,} rows" if np.prod(self.shape) > 1 else ""
+        return f"<{self.family.name}({', '.join(parts)}){window}{rows}>"
+
+    def _completed(self, known: Value, compute: Callable[..., Value], *arguments: Value) -> Value:
+        """`known`, with `compute(part, *arguments)` in place of each NaN."""
+        shape = np.broadcast_shapes(self.shape, *map(np.shape, arguments))
+        values = np.array(np.broadcast_to(known, shape or (1,)), dtype=float)
+        missing = np.flatnonzero(np.isnan(values))
+        for first in range(0, len(missing), _CELLS_AT_ONCE):
+            cells = np.unravel_index(missing[first : first + _CELLS_AT_ONCE], values.shape)
+            chosen = (_cells_of(argument, values.shape, cells) for argument in arguments)
+            values[cells] = compute(self._select(values.shape, cells), *chosen)
+        return values.reshape(shape)[()]
+
+    @property
+    def _lowest(self) -> Value:
+        return np.maximum(self.floor, 0.0) if self.family.kernel.logarithmic else self.floor
+
+    def _numerical_mean(self) -> Value:
+        if self.family.kernel.discrete:
+            return summed_moment(self._window, 1)
+        if np.isfinite(self._lowest).all():
+            return self._lowest + self._numerical_layer(np.inf, self._lowest)
+        pivot = self.median()
+        above, below = self._on_each_side(pivot, 1)
+        return pivot + above - below
+
+    def _numerical_variance(self) -> Value:
+        mean = self.mean()
+        if self.family.kernel.discrete:
+            return summed_moment(self._window, 2, mean)
+        finite = np.isfinite(mean)
+        spread = sum(self._on_each_side(np.where(finite, mean, 0.0), 2))
+        return np.where(finite | np.isnan(spread), spread, np.inf)
+
+    def _numerical_moment(self, order: int) -> Value:
+        if self.family.kernel.discrete:
+            return summed_moment(self._window, order)
+        above, below = self._on_each_side(0.0, order)
+        return above + (-1) ** order * below
+
+    def _numerical_layer(self, width: Value, start: Value) -> Value:
+        certain = np.clip(self._lowest - start, 0.0, width)
+        extent = np.maximum(np.minimum(width, self.ceiling - start) - certain, 0.0)
+        return certain + self._area(start + certain, extent, upper=True)
+
+    def _on_each_side(self, pivot: Value, order: int) -> tuple[Value, Value]:
+        """The parts of E|X − pivot|^order that come from above the pivot and from below it."""
+        above = self._area(pivot, np.maximum(self.ceiling - pivot, 0.0), True, order)
+        return above, self._area(pivot, np.maximum(pivot - self._lowest, 0.0), False, order)
+
+    def _log_density(self, y: Floats) -> Floats:
+        kernel = self.family.kernel
+        return kernel.log_density(np.atleast_1d(y), self.eta).value - (y if kernel.logarithmic else 0.0)
+
+    def _log_density_at_zero(self) -> Floats:
+        """A density behaves as a power of x there, and only the power 0 has a finite limit."""
+        near, nearer = self._log_density(np.array(-350.0)), self._log_density(np.array(-700.0))
+        return np.where(np.abs(nearer - near) < 1e-9, near, np.where(nearer > near, np.inf, -np.inf))
 
     @cached_property
     def _window(self) -> Window:
@@ -127,15 +240,17 @@ class Distribution:
 
     def _from_kernel_scale(self, y: Floats) -> Floats:
         if self.family.kernel.logarithmic:
-            return np.clip(np.exp(y), self.floor, self.ceiling) if self._truncated else np.exp(y)
+            if not self._truncated:
+                return np.exp(y)
+            # exp(log(x)) is not always x.
+            x = np.where(y >= self._window.high, self.ceiling, np.clip(np.exp(y), self.floor, self.ceiling))
+            return np.where(y <= self._window.low, self._lowest, x)
         return np.maximum(y, 0.0) if self.family.kernel.discrete else y
 
-    def _select(self, cells: Value) -> Distribution:
-        def select(value: Value) -> Value:
-            return np.broadcast_to(value, cells.shape)[cells] if np.size(value) > 1 else np.reshape(value, ())
-
-        eta = {name: select(value) for name, value in self.eta.items()}
-        return Distribution(self.family, eta, select(self.floor), select(self.ceiling))
+    def _select(self, shape: tuple[int, ...], cells: Any) -> Distribution:
+        eta = {name: _cells_of(value, shape, cells) for name, value in self.eta.items()}
+        ends = (_cells_of(end, shape, cells) for end in (self.floor, self.ceiling))
+        return Distribution(self.family, eta, *ends)
 
     def _shaped(self, value: Value, argument: ArrayLike) -> Value:
         shape = np.broadcast_shapes(np.shape(argument), self.shape)
@@ -151,3 +266,8 @@ class Distribution:
         valid = (level >= 0) & (level <= 1)
         y = self._window.inverse(np.atleast_1d(np.log(np.where(valid, level, 0.5))), upper)
         return self._shaped(np.where(valid, self._from_kernel_scale(y), np.nan), q)
+
+
+def _cells_of(value: Value, shape: tuple[int, ...], cells: Any) -> Value:
+    """Some cells of `value` broadcast to `shape`. One that is the same for all stays a number."""
+    return np.broadcast_to(value, shape)[cells] if np.size(value) > 1 else np.reshape(value, ())

@@ -49,6 +49,9 @@ class Window:
     def log_share(self, y: Value, upper: bool) -> Floats:
         """log P(Y > y) if `upper`, else log P(Y ≤ y), given the window."""
         y = np.clip(y, self.low, self.high)
+        if np.isinf(self.high if upper else self.low).all():  # one tail is enough
+            tail = log_tail(self.kernel, y, self.eta, upper)
+            return np.minimum(np.where(tail == np.inf, 0.0, tail) - self.log_mass, 0.0)
         sf, cdf = (log_tail(self.kernel, y, self.eta, side) for side in (True, False))
         if upper:
             part = _mass((sf, self._sf[1]), (cdf, self._cdf[1]))
@@ -70,6 +73,9 @@ class Window:
                 y = np.where(
                     chosen, self.kernel.inverse_tail(np.where(chosen, target, -1.0), self.eta, side), y
                 )
+        # Where the window cuts mass off, its end is the end of the support, whatever the rounding.
+        y = np.where((below == -np.inf) & (self._cdf[0] > -np.inf), -np.inf, y)
+        y = np.where((above == -np.inf) & (self._sf[1] > -np.inf), np.inf, y)
         return np.clip(y, self.low + self.kernel.discrete, self.high)
 
 

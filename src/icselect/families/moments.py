@@ -1,0 +1,135 @@
+"""Moments inside a window: in closed form for losses, and by summation for counts.
+
+Weighting a density by x^k gives, for most of the catalogue, another member of the same kernel. A moment inside
+a window is then the whole moment times a ratio of two probabilities (Klugman, Panjer and Willmot, Loss
+Models, Appendix A).
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.families.jet import Jet, Value, log1mexp
+from icselect.families.kernel import LOCATION, Kernel, Predictors
+from icselect.families.location_scale import SCALE, LocationScale
+from icselect.families.restricted import Restricted
+from icselect.families.severity.power_law import PowerLaw
+from icselect.families.standard.base import LEFT, RIGHT, Mirrored, Standard
+from icselect.families.standard.beta import LogitBeta
+from icselect.families.standard.gamma import LogGamma, Prentice, Q
+from icselect.families.standard.inverse_gaussian import LogInverseGaussian
+from icselect.families.standard.kinked import SKEW, Exponential, Laplace
+from icselect.families.standard.normal import Normal
+from icselect.families.windows import Window
+
+# Logarithms larger than this leave too few digits in their difference.
+_LARGEST_LOG = 1e5
+# A standard variable, its shapes, and the shift and stretch that it is given.
+Tilted = tuple[Standard, Predictors, Value, Value]
+
+
+def closed_moment(window: Window, order: float) -> Value:
+    """E(X^order | window); infinite where it does not exist, and NaN where there is no safe closed form."""
+    kernel, eta = window.kernel, window.eta
+    while isinstance(kernel, Restricted):
+        kernel, eta = kernel.kernel, kernel.inner(eta)
+    if isinstance(kernel, PowerLaw):
+        return _power_law_moment(kernel, eta, window, order)
+    if kernel.discrete and order in (1, 2):
+        return _count_moment(window, order)
+    if isinstance(kernel, LocationScale) and kernel.logarithmic:
+        return _tilted_moment(kernel, eta, window, order)
+    return np.nan
+
+
+def _power_law_moment(kernel: PowerLaw, eta: Predictors, window: Window, order: float) -> Value:
+    rate = order + np.exp(-eta[SCALE]) * (-1 if kernel.falling else 1)
+    width, size = window.high - window.low, np.abs(rate)
+    integral = rate * np.where(rate > 0, window.high, window.low) + log1mexp(-size * width) - np.log(size)
+    return np.exp(np.where(rate == 0, np.log(width), integral) - eta[SCALE] - window.log_mass)
+
+
+def _count_moment(window: Window, order: float) -> Value:
+    """Zeros add nothing to a moment, so leaving them out only rescales it."""
+    mean = window.kernel.mean(window.eta)
+    whole = mean if order == 1 else window.kernel.variance(window.eta) + mean * mean
+    suits = (window.low <= 0) & (window.high == np.inf) & (window.log_mass > -600)
+    return np.where(suits, whole * np.exp(-window.log_mass), np.nan)
+
+
+def _tilted_moment(kernel: LocationScale, eta: Predictors, window: Window, order: float) -> Value:
+    sigma = np.exp(eta[SCALE])
+    tilted = _tilt(kernel.standard, order * sigma, eta)
+    if tilted is None:
+        return np.nan
+    standard, shapes, shift, stretch = tilted
+    log_mgf = kernel.standard.log_mgf(order * sigma, eta)
+    exists = log_mgf < np.inf
+    moved = {**shapes, LOCATION: eta[LOCATION] + sigma * shift, SCALE: eta[SCALE] + np.log(stretch)}
+    moved = {name: np.where(exists, value, eta[name]) for name, value in moved.items()}
+    share = Window(LocationScale(standard, True), moved, window.low, window.high).log_mass
+    moment = np.exp(order * eta[LOCATION] + log_mgf + share - window.log_mass)
+    safe = np.abs(log_mgf) + np.abs(share) + np.abs(window.log_mass) < _LARGEST_LOG
+    diverges = ~exists & (window.high == np.inf) & (order > 0) & ~np.isnan(log_mgf + window.log_mass)
+    return np.where(safe, moment, np.where(diverges, np.inf, np.nan))
+
+
+def _tilt(standard: Standard, t: Value, eta: Predictors) -> Tilted | None:
+    """The variable whose density is proportional to exp(tz) times that of `standard`, if it is known."""
+
+    def raised(shape: str, by: Value) -> Value:
+        return -np.log(np.exp(-eta[shape]) + by)
+
+    match standard:
+        case Normal():
+            return standard, eta, t, 1.0
+        case LogGamma():
+            return standard, {**eta, LEFT: raised(LEFT, t)}, 0.0, 1.0
+        case LogitBeta():
+            return standard, {**eta, LEFT: raised(LEFT, t), RIGHT: raised(RIGHT, -t)}, 0.0, 1.0
+        case Prentice():
+            x = t * eta[Q]
+            stretch = (1 + x) ** -0.5
+            return standard, {**eta, Q: eta[Q] * stretch}, t * np.where(x == 0, 1, np.log1p(x) / x), stretch
+        case Exponential():
+            return standard, eta, 0.0, 1 / (1 - t)
+        case Laplace():
+            return standard, {**eta, SKEW: np.log((np.exp(eta[SKEW]) + t) / (1 - t))}, 0.0, 1 / (1 - t)
+        case LogInverseGaussian() if np.all(t == 1):
+            return Mirrored(standard), eta, 0.0, 1.0
+        case Mirrored(LogGamma()):
+            return standard, {**eta, RIGHT: raised(RIGHT, -t)}, 0.0, 1.0
+        case Mirrored(Exponential() | Laplace() as original) if tilted := _tilt(original, -t, eta):
+            return standard, tilted[1], 0.0, tilted[3]
+    return None
+
+
+def summed_moment(window: Window, order: float, about: Value = 0.0) -> Floats:
+    """E(|X − about|^order | window) for counts, where the predictors and the ends are flat."""
+    from icselect.families.counts.base import CountKernel
+    from icselect.families.counts.sums import log_sum
+
+    kernel: Kernel = window.kernel
+    eta, high, shape = window.eta, window.high, np.broadcast(window.log_mass, about).shape
+    if isinstance(kernel, CountKernel):
+        eta, high = kernel.prepare(eta), np.minimum(high, np.floor(kernel.largest(eta)))
+    # Sums run outwards from the peak. Zero stands apart, since it may have a probability of its own.
+    low = np.maximum(window.low, 0.0)
+    peak = np.nan_to_num(kernel.mean(eta) * np.exp(-kernel.log_sf(np.zeros(1), eta).value), posinf=1.0)
+    peak = np.broadcast_to(np.clip(np.floor(peak), low, high), shape)
+    eta = {
+        name: np.broadcast_to(value, shape) if np.size(value) > 1 else np.reshape(value, ())
+        for name, value in {**eta, "about": about}.items()
+    }
+
+    def log_total(power: float) -> Floats:
+        def term(count: Floats, eta: Predictors) -> Jet:
+            weight = power * np.log(np.abs(count - eta["about"])) if power else 0.0
+            return Jet(kernel.log_density(count, eta).value + weight)
+
+        zero = np.where(window.low < 0, term(np.zeros(shape), eta).value, -np.inf)
+        down, up = log_sum(term, eta, peak, peak - low, -1), log_sum(term, eta, peak + 1, high - peak, 1)
+        return np.logaddexp(zero, np.logaddexp(down.value, up.value))
+
+    return np.exp(log_total(order) - log_total(0))
