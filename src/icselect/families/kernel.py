@@ -82,6 +82,10 @@ class Kernel(ABC):
     def variance(self, eta: Predictors) -> Value:
         """The variance of the response itself; infinite where it does not exist."""
 
+    def kink_scale(self, y: Floats, eta: Predictors) -> Floats:
+        """The location that puts the kink at `y`."""
+        return y
+
     def inverse_tail(self, log_p: Floats, eta: Predictors, upper: bool) -> Floats:
         """The least `y` with log P(Y > y) ≤ `log_p` if `upper`, else with log P(Y ≤ y) ≥ `log_p`."""
         return invert_tail(self, log_p, eta, upper)

@@ -50,6 +50,9 @@ class LocationScale(Kernel):
         eta = dict.fromkeys(self.standard.shapes, 0.0) | held
         if SCALE in fixed:
             eta |= self.standard.shapes_for((sketch.sd / np.exp(held[SCALE])) ** 2) | held
+        elif self.kink in ("lowest", "highest"):  # the mean distance from the wall
+            wall = sketch.y[0 if self.kink == "lowest" else -1]
+            eta[SCALE] = np.log(max(abs(sketch.mean - wall), 1e-3 * sketch.sd))
         else:
             variance = float(self.standard.mean_and_variance(eta)[1])
             eta[SCALE] = np.log(sketch.sd) - 0.5 * np.log(variance if 1e-4 < variance < 1e4 else 1.0)

@@ -95,7 +95,7 @@ class Estimates:
                 f"it has more parameters ({self.k[problem]}) than there are observations ({self.n[problem]})",
             )
         if self.status[problem] == "failed":
-            return None, FAILURES[End(self._ends[problem])]
+            return None, FAILURES[self._ends[problem]]
         place = self.found[self.node].limit[problem]
         node = self.node if place == INSIDE else self.nodes[place]
         own, free = self.found[node].own, node.layout.free

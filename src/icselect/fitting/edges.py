@@ -34,7 +34,7 @@ def _terms(point: Point, rows: Observations) -> list[str]:
 def _parameters(point: Point) -> list[str]:
     layout, found = point.layout, []
     heading = layout.intercepts(drift(point)[None])
-    for parameter in layout.family.parameters:
+    for parameter in layout.family.parameters_at(layout.intercepts(point.vector[None])):
         way = sum(weight * heading[name][0] for name, weight in parameter.weights.items() if name in heading)
         if abs(way) > 0.02 * np.abs(point.heading).max():
             with np.errstate(all="ignore"):

@@ -12,7 +12,7 @@ from icselect.data.observations import Observations
 from icselect.families.family import Family
 from icselect.fitting.batch import Estimates
 from icselect.fitting.estimate import Estimate
-from icselect.fitting.graph import Graph, Node
+from icselect.fitting.graph import Graph, Node, graph_of
 from icselect.fitting.likelihood import Likelihood
 from icselect.fitting.search import INSIDE, Found, Search, contenders
 from icselect.fitting.solver import End
@@ -58,7 +58,7 @@ def _unavailable(likelihood: Likelihood, family: Family) -> Estimate:
 
 
 def _fit_alike(likelihood: Likelihood, families: Sequence[Family]) -> list[Estimate]:
-    graph = Graph(families, likelihood.setting, likelihood.observations.designs)
+    graph = graph_of(families, likelihood.setting, likelihood.observations.designs)
     kernel = families[0].kernel
     rehearsal = likelihood.rehearsal(kernel.logarithmic, kernel.discrete)
     if rehearsal is None:

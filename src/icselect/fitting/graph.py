@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from icselect.data.design import Design
 from icselect.families.family import Family, Setting, Submodel
@@ -21,11 +22,21 @@ class Node:
         return self.layout.family
 
 
+def graph_of(families: Iterable[Family], setting: Setting, designs: Mapping[str, Design]) -> Graph:
+    return Graph(families, setting, designs) if designs else _without_covariates(tuple(families), setting)
+
+
+@lru_cache(maxsize=32)
+def _without_covariates(families: tuple[Family, ...], setting: Setting) -> Graph:
+    return Graph(families, setting, {})
+
+
 class Graph:
     def __init__(self, families: Iterable[Family], setting: Setting, designs: Mapping[str, Design]) -> None:
         self._setting, self._designs = setting, designs
+        self._candidates = list(families)
         self._nodes: dict[tuple[Family, bool], Node] = {}
-        self.roots = [self._node(family, setting.dispersion_terms) for family in families]
+        self.roots = [self._node(family, setting.dispersion_terms) for family in self._candidates]
         self.nodes = list(self._nodes.values())  # each after those inside it
 
     def within(self, roots: Iterable[Node]) -> list[Node]:
@@ -47,7 +58,8 @@ class Graph:
                     ),
                     sub,
                 )
-                for sub in (family.submodels(self._setting) if self._can_shift(layout) else ())
+                for sub in (family.inside(self._setting) if self._can_shift(layout) else ())
+                if not sub.incidental or sub.family in self._candidates
             )
             level = max([len(family.free), *(node.level + 1 for node, _ in inner)])
             self._nodes[family, dispersed] = Node(layout, inner, level)

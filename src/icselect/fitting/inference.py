@@ -44,7 +44,7 @@ def invert(information: Floats) -> Floats:
 def parameters(point: Point, covariance: Floats, rows: Observations) -> list[Row]:
     """One that mixes predictors with and without covariates is given where every covariate is zero."""
     layout, found = point.layout, []
-    for parameter in layout.family.parameters:
+    for parameter in layout.family.parameters_at(layout.intercepts(point.vector[None])):
         if all(name in layout.roles for name in parameter.weights):
             continue
         combination = np.zeros((1, layout.size))

@@ -18,7 +18,8 @@ def kink_places(terms: Sequence[Term], layout: Layout, vector: Floats, problem: 
     for term in terms:
         shift = layout.predictors(slopes, term)[LOCATION][0]
         for values in (term.y,) if term.end is None else (term.y, term.end):
-            residuals = (values if values.ndim == 1 else values[problem]) - shift
+            own = values if values.ndim == 1 else values[problem]
+            residuals = layout.kernel.kink_scale(own, layout.intercepts(slopes)) - shift
             if term.weights is not None and term.weights.ndim == 2:
                 residuals = residuals[term.weights[problem] != 0]
             (exact if term.kind == "density" else ends).append(residuals)

@@ -7,10 +7,10 @@ from typing import Protocol
 
 import numpy as np
 
-from icselect.arrays import Floats
+from icselect.arrays import Floats, Ints
 from icselect.data.design import Design
 from icselect.families.family import Family
-from icselect.families.jet import Value
+from icselect.families.jet import Pair, Value
 from icselect.families.kernel import LOCATION, SIZE, ZERO
 
 
@@ -44,6 +44,20 @@ class Layout:
         self.blank, self.free = np.zeros(self.size), np.ones(self.size, dtype=bool)
         for name, value in family.fixed.items():
             self.blank[self.slots[name]], self.free[self.slots[name]] = value, False
+        self._places: dict[object, tuple[Ints, Ints, Ints]] = {}
+
+    def places(self, first: tuple[str, ...], second: tuple[Pair, ...]) -> tuple[Ints, Ints, Ints]:
+        """For a list of first and then second derivatives in predictors without covariates: the places of
+        the former in the gradient, the cells of the flat Hessian, and the entry that goes in each cell."""
+        if (first, second) not in self._places:
+            cells = {
+                self.slots[a].start * self.size + self.slots[b].start: entry
+                for entry, key in enumerate(second, len(first))
+                for a, b in (key, key[::-1])
+            }
+            lists = [self.slots[name].start for name in first], list(cells), list(cells.values())
+            self._places[first, second] = tuple(np.array(each, dtype=np.intp) for each in lists)  # type: ignore[assignment]
+        return self._places[first, second]
 
     def predictors(self, vectors: Floats, rows: Covariates) -> dict[str, Value]:
         """Each predictor as (vectors, rows), or as (vectors, 1) where it is the same for all rows."""

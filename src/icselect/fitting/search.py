@@ -83,7 +83,7 @@ class Search:
                     attempt = self._attempt(node, [(guess, self.everyone)], floors[node][0])
                     self._own[node] = fit_kink(self.likelihood, attempt)
                 self._own[node] = round_whole(self.likelihood, node.layout, self._own[node], self._free(node))
-                self.found[node] = self._decide(node, *floors[node][1:])
+                self.found[node] = self._decide(node, *floors[node])
         return self.found
 
     def _floors(self, node: Node) -> tuple[Floats, Floats, Ints]:
@@ -159,12 +159,15 @@ class Search:
             for (node, attempt), runs in zip(made, ends, strict=True):
                 self._own[node] = runs.best(attempt.problems, len(self.everyone), self._own.get(node))
 
-    def _decide(self, node: Node, edge: Floats, holder: Ints) -> Outcome:
+    def _decide(self, node: Node, floor: Floats, edge: Floats, holder: Ints) -> Outcome:
         own = self._own[node]
         # A verified maximum need only clear rounding; any other run must be clearly higher than the limit.
         rounding = 1e-7 + 1e-12 * self.likelihood.n
         at_limit = own.values <= edge + np.where(own.ends == End.MAXIMUM, rounding, 1e-4 + rounding)
         at_limit &= (holder != INSIDE) & (own.ends != End.UNBOUNDED)
+        outdone = ~at_limit & (own.values < floor - 1e-4 - rounding)
+        if outdone.any():  # a local maximum, since a model inside does better
+            own.ends = np.where(outdone, np.maximum(own.ends, End.BEHIND), own.ends)
         return Outcome(own, np.where(at_limit, edge, own.values), np.where(at_limit, holder, INSIDE))
 
 

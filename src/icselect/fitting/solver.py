@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import IntEnum
 
 import numpy as np
 
@@ -20,8 +19,8 @@ from icselect.fitting.newton_step import Quadratic
 Objective = Callable[[Floats, Ints], tuple[Floats, Floats, Floats]]
 
 
-class End(IntEnum):
-    """How a run ended. The first three have reached a supremum."""
+class End:
+    """How a run ended. The first three have reached a supremum. NumPy is slow with an enum, so these are ints."""
 
     MAXIMUM = 0  # no gradient, negative curvature
     EDGE = 1  # the value has converged, while the point keeps moving

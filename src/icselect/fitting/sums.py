@@ -17,6 +17,7 @@ from icselect.fitting.layout import Covariates, Layout
 from icselect.fitting.terms import Term, of_problems
 
 _CELLS = 1 << 14  # runs × rows in one block
+_SMALL_BLOCK = 4096
 _RUNS_PER_PRODUCT = 128  # with covariates, many runs make the Hessians one matrix product
 _WORTH_THREADS = 1 << 18
 _TASKS = 16  # fixed, so that the order of summation does not depend on the number of threads
@@ -54,8 +55,10 @@ Block = tuple[Term, slice, slice]  # a term, some of its rows, and some of the r
 
 def total(terms: Sequence[Term], request: Request) -> Sums:
     runs = len(request.vectors)
-    blocks = [block for term in terms for block in _blocks(term, runs)]
     cells = runs * sum(map(len, terms))
+    if cells <= _CELLS:
+        return _sum_blocks([(term, slice(0, _CELLS), slice(0, runs)) for term in terms], request)
+    blocks = [block for term in terms for block in _blocks(term, runs)]
     if cells < _WORTH_THREADS or len(blocks) < 2:
         return _sum_blocks(blocks, request)
     tasks = min(_TASKS, len(blocks), max(2, (1 << 22) // (runs * request.layout.size**2)))
@@ -131,15 +134,19 @@ def add_derivatives(
 ) -> None:
     slots, designs = layout.slots, {name: block.designs[role] for name, role in layout.roles.items()}
     gradient, hessian = sums.gradient[runs], sums.hessian[runs]
-    for name, entry in jet.d.items():
+    # Derivatives in predictors that have no covariates are plain sums, and are taken all at once.
+    first = [name for name in jet.d if name not in designs]
+    second = [key for key in jet.dd if key[0] not in designs and key[1] not in designs]
+    if first or second:
+        totals = rows.sums([jet.d[name] for name in first] + [jet.dd[key] for key in second])
+        places, cells, sources = layout.places(tuple(first), tuple(second))
+        gradient.T[places] += totals[: len(first)]
+        hessian.reshape(len(hessian), -1).T[cells] += totals[sources]
+    for name, entry in jet.d.items() if designs else ():
         if name in designs:
             gradient[:, slots[name]] += designs[name].transposed_times(rows.each(entry))
-        else:
-            gradient[:, slots[name].start] += rows.sum(entry)
-    for (a, b), entry in jet.dd.items():
+    for (a, b), entry in jet.dd.items() if designs else ():
         if a not in designs and b not in designs:
-            i, j = slots[a].start, slots[b].start
-            hessian[:, i, j] = hessian[:, j, i] = hessian[:, i, j] + rows.sum(entry)
             continue
         if a not in designs:
             a, b = b, a
@@ -162,6 +169,14 @@ class Weighted:
     def each(self, entry: Value) -> Floats:
         weighted = entry if self.unweighted else entry * self.weights
         return weighted if np.shape(weighted) == self.shape else np.broadcast_to(weighted, self.shape)
+
+    def sums(self, entries: Sequence[Value]) -> Floats:
+        """(entries, runs). On a small block one product costs less than one for each entry."""
+        small = self.shape[0] * self.shape[1] <= _SMALL_BLOCK
+        stacked = np.empty((len(entries), *self.shape[: 1 + small]))
+        for place, entry in enumerate(entries):
+            stacked[place] = entry if small else self.sum(entry)
+        return np.vecdot(stacked, self.weights) if small else stacked
 
     def sum(self, entry: Value) -> Value:
         if getattr(entry, "shape", ())[-1:] != self.shape[1:]:

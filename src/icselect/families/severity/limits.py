@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -73,18 +73,17 @@ def fixed_power_law(setting: Setting, side: str, exponent: float) -> tuple[Submo
     return when(is_truncated(setting, side), limit(_fixed_power_law(side, exponent)))
 
 
+def _exponent_from_location(sign: float, linear: bool, eta: Mapping[str, Jet]) -> dict[str, Jet]:
+    location = eta[LOCATION] * sign
+    return {SCALE: -(-location).log1p() if linear else location}
+
+
 @cache
 def _power_law_by_row(side: str, linear: bool) -> Family:
-    sign = 1.0 if side == LEFT else -1.0
-
-    def restriction(eta: Mapping[str, Jet]) -> dict[str, Jet]:
-        location = eta[LOCATION] * sign
-        return {SCALE: -(-location).log1p() if linear else location}
-
     law, eta = _POWER_LAWS[side], "-η" if side == LEFT else "η"
     exponent = f"1 + ({eta})" if linear else f"exp({eta})"
     words = f"{law.description}, whose exponent is {exponent} for the linear predictor η"
-    kernel = Restricted(law.kernel, (LOCATION,), restriction)
+    kernel = Restricted(law.kernel, (LOCATION,), partial(_exponent_from_location, _sign(side), linear))
     return Family(
         law.name, kernel, (), ground_up=False, description=words, submodels=lambda _: (Submodel(law, None),)
     )

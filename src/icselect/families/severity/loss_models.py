@@ -167,7 +167,7 @@ BURR: Family = Family(
     submodels=lambda s: (
         Submodel(PARETO),
         Submodel(LOGLOGISTIC),
-        Submodel(PARALOGISTIC, lambda eta: {RIGHT: eta[SCALE]}, dispersed=False),
+        Submodel(PARALOGISTIC, lambda eta: {RIGHT: eta[SCALE]}, dispersed=False, incidental=True),
         limit(WEIBULL, leaving_gamma(LEFT), dispersed=False),
         limit(limits.PARETO_FROM_SMALLEST, leaving_wall(RIGHT)),
         *vanished(s, BURR, RIGHT),
@@ -183,7 +183,7 @@ INVERSE_BURR: Family = Family(
     submodels=lambda s: (
         Submodel(INVERSE_PARETO),
         Submodel(LOGLOGISTIC),
-        Submodel(INVERSE_PARALOGISTIC, lambda eta: {LEFT: eta[SCALE]}, dispersed=False),
+        Submodel(INVERSE_PARALOGISTIC, lambda eta: {LEFT: eta[SCALE]}, dispersed=False, incidental=True),
         limit(INVERSE_WEIBULL, leaving_gamma(RIGHT), dispersed=False),
         limit(limits.POWER_TO_LARGEST, leaving_wall(LEFT)),
         *vanished(s, INVERSE_BURR, LEFT),
