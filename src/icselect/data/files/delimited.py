@@ -8,6 +8,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -48,7 +49,7 @@ class Delimited(Sheet):
         self._data = data
         self._lines_above = ends[at]
         self._start = sum(map(len, lines[: ends[at]]))
-        self._header_line = lines[ends[at] - 1].rstrip()
+        self._header_line = head[ends[at] - 1].rstrip()[:40]
 
     def read(self, columns: Sequence[int]) -> list[Cells]:
         with self._splitting():
@@ -103,24 +104,28 @@ class Delimited(Sheet):
     @cached_property
     def _plain_rows(self) -> int | None:
         """The number of rows of a large file that is all data, every row as wide as the header."""
-        data, separator = self._data, self._separator.encode()
-        if len(data) < LARGE or not self._sample or self._ends_oddly():
+        if len(self._data) < LARGE or not self._sample or self._ends_oddly():
             return None
-        signs = [
-            *LABEL_FRAGMENTS,
-            f"\n{self._separator}",
-            '\n""',
-            self._header_line[:24].decode(errors="ignore"),
-        ]
-        rows, separators = int(not data.endswith(b"\n")), 0
-        body = np.frombuffer(data, np.uint8)[self._start :]
-        for at in range(0, len(body), _BLOCK):
-            rows += np.count_nonzero(body[at : at + _BLOCK] == ord("\n"))
-            separators += np.count_nonzero(body[at : at + _BLOCK] == ord(separator))
-        if separators != rows * (len(self.names) - 1):
-            return None
-        text = pl.Series([data[self._start - 1 :]]).cast(pl.String)
-        return None if text.str.contains_any(signs).item() else int(rows)
+        with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+            blocks = threads.map(self._survey, range(self._start, len(self._data), LARGE))
+            line_ends, separators, oddities = np.sum(list(blocks), axis=0).tolist()
+        rows = line_ends + (not self._data.endswith(b"\n"))
+        return rows if not oddities and separators == rows * (len(self.names) - 1) else None
+
+    def _survey(self, at: int) -> tuple[int, int, bool]:
+        """A block's line ends and separators, and whether it has a total, a header or a blank first cell."""
+        block = np.frombuffer(self._data, np.uint8)[at - 1 : at + LARGE]
+        ends, separators = block == ord("\n"), block[1:] == ord(self._separator)
+        blank = separators if len(self.names) > 1 else block[1:] <= ord("\r")
+        text = str(memoryview(self._data)[at : at + LARGE + 200], "utf-8", "ignore")
+        said = (
+            pl.Series([text]).str.contains(f"{LABEL_FRAGMENTS}|{pl.escape_regex(self._header_line)}").item()
+        )
+        return (
+            int(np.count_nonzero(ends[1:])),
+            int(np.count_nonzero(separators)),
+            said or (ends[:-1] & blank).any(),
+        )
 
     def _ends_oddly(self) -> bool:
         """Whether the last row could be a total or a note."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,7 @@ _CODES = (
     "MXN|CLP|COP|PEN|ARS|ILS|AED|SAR|MYR|THB|IDR|PHP|NGN|KES"
 )
 _CURRENCY = rf"(?:[A-Z]{{0,3}}[$€£¥₹₩₽₺₪₦₱฿]|{_CODES}|[kK]r\.?|S?Fr\.?|Rs\.?|S/\.?|zł|Kč|Ft|Euro)"
+_FIRST = 500
 _SPACES = " \u00a0\u202f\u2009"
 _GAP = f"[{_SPACES}]*"
 _MINUS = "[-−–]"
@@ -80,6 +82,47 @@ def mark_shown_by(columns: Iterable[pl.Series]) -> set[str]:
 
 def parse(text: pl.Series, decimal: str | None, elsewhere: Callable[[], str | None]) -> Parsed:
     """Read a column of text. `elsewhere` is asked for the decimal mark only if the cells leave it open."""
+    if len(text) > 10 * _FIRST:
+        # Most cells of a long column are written like the first ones. Those first ones are read again
+        # with the exceptions, so that the format is still settled from every kind of cell.
+        values = _written_like_the_first(text, decimal)
+        others = np.isnan(values)
+        others[:_FIRST] = True
+        with suppress(Unsettled):
+            rest = _parse_each(text.filter(others), decimal, elsewhere)
+            values[others] = rest.values
+            others[others] = rest.stray
+            return Parsed(values, others)
+    return _parse_each(text, decimal, elsewhere)
+
+
+def _written_like_the_first(text: pl.Series, decimal: str | None) -> Floats:
+    """The values of the cells that have the commonest unit and separators of the first ones; else NaN."""
+    first = text.head(_FIRST).drop_nulls()
+    marks = {decimal} if decimal else mark_shown_by([first])
+    mark = marks.pop() if len(marks) == 1 else ""
+    numbers = first.filter(is_number(first) & ~first.str.contains(f"{_MINUS}|[(%]|^[^0-9]*[.,][0-9]"))
+
+    def commonest(pattern: str) -> str:
+        return min(numbers.str.extract(pattern).drop_nulls().mode(), default="")
+
+    before, after = commonest("^([^0-9]*)"), commonest("([^0-9]*)$")
+    group = commonest(f"[0-9]([^0-9eE{mark}])[0-9]" if mark else "[0-9]([^0-9eE.,])[0-9]")
+    if re.match("[.,]", after):
+        return np.full(len(text), np.nan)
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{3}})+)" if group else "[0-9]+"
+    fraction = f"(?:[{mark}][0-9]+)?" if mark else ""
+    cell = pl.first()
+    alike = cell.str.contains(f"^{pl.escape_regex(before)}{whole}{fraction}{pl.escape_regex(after)}$")
+    digits = cell.str.strip_prefix(before) if before else cell
+    digits = digits.str.strip_suffix(after) if after else digits
+    digits = digits.str.replace_all(group, "", literal=True) if group else digits
+    digits = digits.str.replace(",", ".", literal=True) if mark == "," else digits
+    values = text.to_frame().lazy().select(pl.when(alike).then(digits.cast(pl.Float64, strict=False)))
+    return values.collect(engine="streaming").to_series().to_numpy(writable=True)
+
+
+def _parse_each(text: pl.Series, decimal: str | None, elsewhere: Callable[[], str | None]) -> Parsed:
     text = text.str.strip_chars()
     values = text.cast(pl.Float64, strict=False)
     if _is_plain(text, values, decimal):

@@ -21,13 +21,14 @@ from icselect.data.files import numerals
 _BEYOND_DOUBT = (
     r"(?:sub|sous|grand|gran)[ -]?totals?|(?:zwischen|gesamt|end)summe|gesamtergebnis|total g[eé]n[eé]ral"
 )
-_WORD = rf"(?:{_BEYOND_DOUBT}|total(?:s|e|es|t)?|totaal|totaux|sum|summe|summa|suma|soma|somme|(?:ins)?gesamt|ergebnis)"
+_TOTAL = "total(?:s|e|es|t)?|totaal|totaux|sum|summe|summa|suma|soma|somme|(?:ins)?gesamt|ergebnis"
+_WORD = f"(?:{_BEYOND_DOUBT}|{_TOTAL})"
 _LABEL = rf"(?i)^\W*{_WORD}\b|\b{_WORD}\W*$"
 # Every label holds one of these, in lower case or in capitals.
-LABEL_FRAGMENTS = ("ota", "sum", "Sum", "som", "Som", "esamt", "rgebn", "OTA", "SUM", "SOM", "ESAMT", "RGEBN")
+LABEL_FRAGMENTS = "ota[lau]|OTA[LAU]|[sS][uo]m|S[UO]M|samt|SAMT|gebn|GEBN"
 STATISTIC = re.compile(
-    r"(?i)\W*(?:average|avg|mean|median|count|number of|no\. of|min|minimum|max|maximum|std|stdev|all|overall|"
-    r"mittelwert|durchschnitt|anzahl|moyenne|promedio)\b"
+    r"(?i)\W*(?:average|avg|mean|median|count|number of|no\. of|min|minimum|max|maximum|std|stdev|all|"
+    r"overall|mittelwert|durchschnitt|anzahl|moyenne|promedio)\b"
 )
 _MANY_ADDENDS = 5  # enough for a match to be no accident, however round the numbers
 _EARLIER_TOTALS = 200  # how far back a total of subtotals may reach
