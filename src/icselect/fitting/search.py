@@ -19,6 +19,7 @@ from icselect.fitting.graph import Node
 from icselect.fitting.likelihood import Likelihood
 from icselect.fitting.profiles import fit_kink, round_whole
 from icselect.fitting.solver import End, Runs
+from icselect.threads import single_threaded_blas
 
 INSIDE = -1
 # A submodel this far behind the best one, per 100 observations or in all, is no place to start from.
@@ -57,6 +58,7 @@ class Search:
         self._own: dict[Node, Runs] = {}
         self._place = {node: place for place, node in enumerate(nodes)}
 
+    @single_threaded_blas()
     def run(self, wanted: Sequence[Node], first: Sequence[Node] = (), thorough: bool = True) -> Found:
         """Solve `wanted`, level by level.
 

@@ -20,7 +20,7 @@ Objective = Callable[[Floats, Ints], tuple[Floats, Floats, Floats]]
 
 
 class End:
-    """How a run ended. The first three have reached a supremum. NumPy is slow with an enum, so these are ints."""
+    """How a run ended. The first three have reached a supremum. (NumPy is slow with an enum.)"""
 
     MAXIMUM = 0  # no gradient, negative curvature
     EDGE = 1  # the value has converged, while the point keeps moving

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +12,7 @@ from icselect.arrays import Floats, Ints
 from icselect.families.jet import Jet, Value
 from icselect.fitting.layout import Covariates, Layout
 from icselect.fitting.terms import Term, of_problems
+from icselect.threads import in_parallel
 
 _CELLS = 1 << 14  # runs × rows in one block
 _SMALL_BLOCK = 4096
@@ -62,33 +60,11 @@ def total(terms: Sequence[Term], request: Request) -> Sums:
     if cells < _WORTH_THREADS or len(blocks) < 2:
         return _sum_blocks(blocks, request)
     tasks = min(_TASKS, len(blocks), max(2, (1 << 22) // (runs * request.layout.size**2)))
-    with _single_threaded_blas():
-        parts = _pool().map(lambda task: _sum_blocks(blocks[task::tasks], request), range(tasks))
-        sums = next(parts)
-        for part in parts:
-            sums += part
+    parts = in_parallel(lambda task: _sum_blocks(blocks[task::tasks], request), range(tasks))
+    sums = next(parts)
+    for part in parts:
+        sums += part
     return sums
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return ThreadPoolExecutor(min(cores or 1, 4))
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits the pool but not its threads
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-def _single_threaded_blas() -> Any:
-    return _blas().limit(limits=1, user_api="blas")
 
 
 def _blocks(term: Term, runs: int) -> Iterator[Block]:
