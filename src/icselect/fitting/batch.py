@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -34,16 +34,14 @@ class Estimates:
     nodes: Sequence[Node]
     found: Found
     likelihood: Likelihood
-    columns: Flags | None = None
+    columns: Mapping[str, Flags] | None = None  # by role
     memory: Memory | None = None
 
     def __post_init__(self) -> None:
         layout, outcome = self.node.layout, self.found[self.node]
         self.family = layout.family
         self.n: Ints = self.likelihood.counts
-        self.k = np.full(len(self.n), np.count_nonzero(layout.free))
-        if self.columns is not None and LOCATION in layout.roles:
-            self.k -= (~self.columns).sum(axis=1)
+        self.k = np.full(len(self.n), layout.free_under(self.columns).sum(axis=-1))
 
         self._ends, inside = outcome.own.ends.copy(), outcome.limit == INSIDE
         for limit, problems in self._limits():
@@ -85,7 +83,7 @@ class Estimates:
             *self._point_or_failure(problem),
             dispersed="dispersion" in self.node.layout.roles.values(),
             memory=self.memory,
-            columns=None if self.columns is None else self.columns[problem],
+            columns=None if self.columns is None else self.columns["location"][problem],
         )
 
     def _point_or_failure(self, problem: int) -> tuple[Point | None, str | None]:
@@ -98,10 +96,9 @@ class Estimates:
             return None, FAILURES[self._ends[problem]]
         place = self.found[self.node].limit[problem]
         node = self.node if place == INSIDE else self.nodes[place]
-        own, free = self.found[node].own, node.layout.free
-        if self.columns is not None and LOCATION in node.layout.roles:
-            free = free.copy()
-            free[node.layout.slots[LOCATION]] = self.columns[problem]
+        own = self.found[node].own
+        columns = self.columns and {role: mask[problem, None] for role, mask in self.columns.items()}
+        free = node.layout.free_under(columns).ravel()
         parts = own.points[problem], own.hessians[problem], own.ends[problem], own.headings[problem]
         return Point(node.layout, *parts, free), None
 

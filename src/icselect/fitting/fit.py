@@ -113,6 +113,7 @@ def refit(
     rows = estimates[0].observations if samples is None else samples
     count = max(len(array) for array in (weights, columns, np.atleast_2d(rows.y)) if array is not None)
     likelihood = Likelihood(rows, weights, count)
+    masks = None if columns is None else {"location": columns}
     results: dict[Estimate, Estimates] = {}
     for memory in dict.fromkeys(estimate.memory for estimate in estimates):
         if memory is None:
@@ -124,8 +125,8 @@ def refit(
         margin = _RESAMPLING_MARGIN if samples is None and columns is None else np.inf
         known = memory.rehearsed or memory.exact
         wanted = contenders(roots, known, margin)
-        search = Search(likelihood, graph.nodes, columns, memory.points)
+        search = Search(likelihood, graph.nodes, masks, memory.points)
         found = search.run(graph.within(roots) if thorough else wanted, thorough=thorough)
         for estimate, root in zip(own, roots, strict=True):
-            results[estimate] = Estimates(root, graph.nodes, found, likelihood, columns, memory)
+            results[estimate] = Estimates(root, graph.nodes, found, likelihood, masks, memory)
     return [results[estimate] for estimate in estimates]

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from icselect.arrays import Floats, Ints
+from icselect.arrays import Flags, Floats, Ints
 from icselect.data.design import Design
 from icselect.families.family import Family
 from icselect.families.jet import Pair, Value
@@ -58,6 +58,16 @@ class Layout:
             lists = [self.slots[name].start for name in first], list(cells), list(cells.values())
             self._places[first, second] = tuple(np.array(each, dtype=np.intp) for each in lists)  # type: ignore[assignment]
         return self._places[first, second]
+
+    def free_under(self, columns: Mapping[str, Flags] | None) -> Flags:
+        """The estimated coefficients; for each problem, where `columns` masks some of their designs."""
+        masks = {name: columns[role] for name, role in self.roles.items() if columns and role in columns}
+        if not masks:
+            return self.free
+        free = np.tile(self.free, (len(next(iter(masks.values()))), 1))
+        for name, mask in masks.items():
+            free[:, self.slots[name]] = mask
+        return free
 
     def predictors(self, vectors: Floats, rows: Covariates) -> dict[str, Value]:
         """Each predictor as (vectors, rows), or as (vectors, 1) where it is the same for all rows."""

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.families.kernel import LOCATION
 from icselect.fitting import starts
 from icselect.fitting.climbing import Attempt, climb
 from icselect.fitting.graph import Node
@@ -41,7 +40,7 @@ Found = dict[Node, Outcome]
 class Search:
     """One search over `nodes`, each of which comes after those inside it.
 
-    `columns` marks, for each problem, the columns of the location's design that it may use. `warm` holds
+    `columns` marks, by role, the columns of each design that each problem may use. `warm` holds
     points from a like problem, which are tried first.
     """
 
@@ -49,7 +48,7 @@ class Search:
         self,
         likelihood: Likelihood,
         nodes: Sequence[Node],
-        columns: Flags | None = None,
+        columns: Mapping[str, Flags] | None = None,
         warm: Mapping[Node, Floats] | None = None,
     ) -> None:
         self.likelihood, self.nodes, self.columns, self.warm = likelihood, nodes, columns, warm or {}
@@ -133,12 +132,7 @@ class Search:
         return self._attempt(node, points, floor)
 
     def _free(self, node: Node) -> Flags:
-        layout = node.layout
-        if self.columns is None or LOCATION not in layout.roles:
-            return layout.free
-        free = np.tile(layout.free, (len(self.columns), 1))
-        free[:, layout.slots[LOCATION]] = self.columns
-        return free
+        return node.layout.free_under(self.columns)
 
     def _attempt(
         self, node: Node, points: Sequence[tuple[Floats, Ints]], floor: Floats | None = None
