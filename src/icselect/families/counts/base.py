@@ -16,7 +16,7 @@ from icselect.families.kernel import LOCATION, Free, Kernel, Predictors, Sketch
 
 SPREAD = "spread"  # the log of a family's dispersion; larger is wider
 
-# Below this location the chance of a positive count is proportional to the mean, which may underflow.
+# The log of a quantity so small that only its first power matters, yet whose cube does not underflow.
 VANISHING = -200.0
 # A tail that is a smaller share than this of the positive counts is summed, not found by subtraction.
 _SMALL_SHARE = 1e-3
@@ -49,7 +49,7 @@ class CountKernel(Kernel):
         location = eta[LOCATION]
         if np.min(location, initial=0) >= VANISHING:
             return self.log_zero(eta, free).log1mexp()
-        raised = np.maximum(location, VANISHING)
+        raised = raised_location(eta)
         return self.log_zero({**eta, LOCATION: raised}, free).log1mexp() + (location - raised)
 
     def log_sf(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
@@ -124,6 +124,11 @@ class CountKernel(Kernel):
 def _difference(whole: Jet, part: Jet) -> Jet:
     """log(exp(whole) − exp(part))."""
     return whole + (part - whole).log1mexp()
+
+
+def raised_location(eta: Predictors) -> Value:
+    """The location, or where that could underflow a higher one with the same mix of positive counts."""
+    return np.maximum(eta[LOCATION], VANISHING - np.maximum(eta.get(SPREAD, 0.0), 0.0))
 
 
 def start_location(sketch: Sketch, fixed: Mapping[str, float]) -> float:

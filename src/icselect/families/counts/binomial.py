@@ -16,10 +16,14 @@ from icselect.families.counts.special import (
     log_poisson_saddle,
     stirling_slopes,
 )
-from icselect.families.jet import Jet, Value, pair, softplus, variable
+from icselect.families.jet import Jet, Value, softplus, variable, where
 from icselect.families.kernel import LOCATION, SIZE, Free, Predictors, Sketch
 
 TRIALS = "trials"  # the log of the number of trials, where that is estimated
+
+# A maximum can lie where some row's mean reaches the number of trials, and Newton's method needs that corner
+# rounded. The log mean is the location to twelve digits for any p up to 0.998.
+_CORNER = 1e-4
 
 
 def _log_mass(y: Floats, trials: Value, log_p: Value, log_q: Value) -> Value:
@@ -73,7 +77,7 @@ class KnownTrials(_Binomial):
 
 
 class EstimatedTrials(_Binomial):
-    """The location is the log of the mean mp, which cannot exceed m. The mass is smooth in a real m ≥ y."""
+    """The location is the log of the mean mp, which stops at m. The mass is smooth in a real m ≥ y."""
 
     predictors = (LOCATION, TRIALS)
 
@@ -83,31 +87,34 @@ class EstimatedTrials(_Binomial):
         return np.where(np.abs(trials - np.round(trials)) < 1e-13 * trials, np.round(trials), trials)
 
     def chance(self, eta: Predictors) -> Value:
-        """A mean beyond the number of trials, which only a new row can have, stops at that number."""
-        return np.exp(np.minimum(eta[LOCATION] - eta[TRIALS], 0))
+        return np.exp(_log_chances(eta, ())[0].value)
 
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
-        trials, log_p = self.largest(eta), eta[LOCATION] - eta[TRIALS]
-        p, q = np.exp(log_p), -np.expm1(log_p)
-        log_q = np.where(p < 0.5, np.log1p(-p), np.log(q))
-        jet = Jet(np.where(log_p <= 0, _log_mass(y, trials, log_p, log_q), -np.inf))
-        failures = np.maximum(trials - y, 0)
-        odds = p / q
-        slope, bend = y - failures * odds, -failures * odds / q  # in log p
-        if LOCATION in free:
-            jet.d[LOCATION], jet.dd[LOCATION, LOCATION] = slope, bend
+        trials, (log_p, log_q) = self.largest(eta), _log_chances(eta, free)
+        value = _log_mass(y, trials, log_p.value, log_q.value)
+        if not free:
+            return Jet(value)
+        log_trials = variable(TRIALS, eta, free)
+        failures = log_trials.chain(np.maximum(trials - y, 0), trials, trials)
+        jet = log_p * y + failures * log_q
         if TRIALS in free:
-            first, second = _choose_slopes(y, trials, failures)
-            jet.d[TRIALS] = first + trials * log_q - slope
-            jet.dd[TRIALS, TRIALS] = first + second + trials * (log_q + 2 * odds) + bend
-            if LOCATION in free:
-                jet.dd[pair(LOCATION, TRIALS)] = -trials * odds - bend
-        return jet
+            first, second = _choose_slopes(y, trials, failures.value)
+            jet += log_trials.chain(0.0, first, first + second)
+        return Jet(value, jet.d, jet.dd)
 
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
         moments = sketch.mean**2 / max(sketch.mean - sketch.sd**2, 0.01 * sketch.mean, 1e-8)
         trials = max(moments, sketch.y[-1] + 1.0)
         return unfixed({LOCATION: start_location(sketch, fixed), TRIALS: float(np.log(trials))}, fixed)
+
+
+def _log_chances(eta: Predictors, free: Free) -> tuple[Jet, Jet]:
+    """log p and log(1 − p), where p = min(μ/m, 1) with its corner rounded."""
+    beyond = (variable(LOCATION, eta, free) - variable(TRIALS, eta, free)) / _CORNER
+    # Well past the corner log p underflows, and 1 − p is its size.
+    capped = where(beyond.value > 40, Jet(40.0), beyond)
+    log_p = (-capped).softplus() * -_CORNER
+    return log_p, log_p.log1mexp() - (beyond - capped)
 
 
 def _choose_slopes(y: Floats, trials: Value, failures: Value) -> tuple[Value, Value]:

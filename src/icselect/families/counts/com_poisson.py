@@ -17,6 +17,11 @@ from icselect.families.jet import Jet, Value, pair, variable
 from icselect.families.kernel import LOCATION, Free, Predictors, Sketch
 
 
+def _shortfall(eta: Predictors) -> Value:
+    """The log of the mean over the one at which the moments were found, which is never vanishingly small."""
+    return np.minimum(eta[LOCATION] - VANISHING, 0)
+
+
 def _with_slopes(value: Value, y: Value, residual: Value, eta: Predictors, free: Free) -> Jet:
     """Add the derivatives, which are those of an exponential family in y and log y!."""
     jet = Jet(value)
@@ -47,7 +52,7 @@ class ComPoisson(CountKernel):
         eta = self.prepare(eta)
         gap, t = y - eta["mean"], statistic(y, eta["mean"])
         value = eta["slope"] * gap - np.exp(-eta[SPREAD]) * t - eta["constant"]
-        value = np.where(y == 0, eta["log_zero"], value + y * np.minimum(eta[LOCATION] - VANISHING, 0))
+        value = np.where(y == 0, eta["log_zero"], value + y * _shortfall(eta))
         if not free:
             return Jet(value)
         residual = np.where(y == 0, eta["w_zero"], t - eta["mean_t"] - eta["trend"] * gap)
@@ -55,14 +60,14 @@ class ComPoisson(CountKernel):
 
     def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:
         eta = self.prepare(eta)
-        return _with_slopes(eta["log_zero"], 0.0, eta["w_zero"], eta, free)
+        return _with_slopes(eta["log_zero"], 0.0, eta["w_zero"], eta, free) * np.exp(_shortfall(eta))
 
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
         ratio = (sketch.sd**2 + 0.01) / (sketch.mean + 0.01)
         return unfixed({LOCATION: start_location(sketch, fixed), SPREAD: float(np.log(ratio))}, fixed)
 
     def variance(self, eta: Predictors) -> Value:
-        return self.prepare(eta)["variance"]
+        return self.prepare(eta)["variance"] * np.exp(_shortfall(eta))
 
     def draw(self, rng: np.random.Generator, eta: Predictors, shape: tuple[int, ...]) -> Floats:
         """By rejection under the bound that every log-concave mass function obeys (Devroye 1987)."""

@@ -17,7 +17,7 @@ from icselect.families.jet import Value
 from icselect.families.kernel import LOCATION
 
 # Given a positive count, a kernel with a predictor held this far out equals its limit to rounding error.
-_FAR = 50.0
+_FAR = 100.0
 _ODDS = Parameter("beta", {LOCATION: 1.0, SPREAD: 1.0})
 
 
@@ -51,7 +51,7 @@ NEGBIN = Family(
     spread=SPREAD,
     submodels=lambda setting: (
         _POISSON_LIMIT,
-        Submodel(GEOMETRIC),
+        Submodel(GEOMETRIC, incidental=True),
         *_if_truncated(setting, Submodel(LOGARITHMIC, _back_from_far, limit=True)),
     ),
     description="negative binomial, variance μ + μ²/θ",
@@ -61,7 +61,7 @@ CONSTANT_LOGARITHMIC = Family(
     "constant_logarithmic",
     LinearNegativeBinomial(),
     (Parameter("phi", SPREAD),),
-    fixed={LOCATION: -2 * _FAR},
+    fixed={LOCATION: -_FAR},
     spread=SPREAD,
     ground_up=False,
     description="a logarithmic series without the formula: the positive counts of negbin1 as μ → 0",
@@ -71,7 +71,7 @@ CONSTANT_LOGARITHMIC = Family(
 def _inside_negbin1(setting: Setting) -> tuple[Submodel, ...]:
     alike = not (setting.varying_location or setting.dispersion_terms)
     series = Submodel(LOGARITHMIC if alike else CONSTANT_LOGARITHMIC, None, limit=True, identified=alike)
-    geometric = () if setting.varying_location else (Submodel(GEOMETRIC, None),)
+    geometric = () if setting.varying_location else (Submodel(GEOMETRIC, None, incidental=True),)
     return (_POISSON_LIMIT, *geometric, *_if_truncated(setting, series))
 
 
@@ -109,7 +109,7 @@ BOREL = Family(
     "borel",
     GeneralizedPoisson(),
     (Parameter("phi", SPREAD, LOG_ABOVE_ONE),),
-    fixed={LOCATION: -2 * _FAR},
+    fixed={LOCATION: -_FAR},
     spread=SPREAD,
     ground_up=False,
     description="the positive counts of generalized_poisson as μ → 0",

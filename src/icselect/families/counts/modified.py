@@ -34,7 +34,7 @@ def hurdle(base: Family) -> Family:
         inside = base.submodels(replace(setting, truncated_below=True))
         # The zero part can match the base only where the base's chance of a zero is the same in every row.
         varying = setting.varying_location or setting.sized or (setting.dispersion_terms and base.spread)
-        plain = () if varying or not base.ground_up else (Submodel(base, None),)
+        plain = () if varying or not base.ground_up else (Submodel(base, None, incidental=True),)
         return (*plain, *(replace(sub, family=hurdle(sub.family)) for sub in inside))
 
     return replace(

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from icselect.arrays import Floats
-from icselect.families.counts.base import VANISHING, CountKernel, unfixed
+from icselect.families.counts.base import CountKernel, raised_location, unfixed
 from icselect.families.counts.subsets import flatten, split, take
 from icselect.families.jet import Jet, Value, logaddexp, pair, pairs, variable
 from icselect.families.kernel import LOCATION, ZERO, Free, Predictors, Sketch
@@ -126,7 +126,7 @@ class Hurdle(_ZeroModified):
         return np.maximum(expit(eta[ZERO]) * square - self.mean(eta) ** 2, 0)
 
     def _positive_moment(self, moment: Callable[[Predictors], Value], eta: Predictors) -> Value:
-        eta = self.base.prepare({**eta, LOCATION: np.maximum(eta[LOCATION], VANISHING)})
+        eta = self.base.prepare({**eta, LOCATION: raised_location(eta)})
         return moment(eta) * np.exp(-self.base.log_positive(eta).value)
 
     def draw(self, rng: np.random.Generator, eta: Predictors, shape: tuple[int, ...]) -> Floats:
