@@ -5,4 +5,6 @@ Each is a module with `OPTIONS`, a list of click options, and `run(result, optio
 
 from types import ModuleType
 
-ANALYSES: list[ModuleType] = []
+from icselect.cli import checks, uncertainty
+
+ANALYSES: list[ModuleType] = [checks, uncertainty]

@@ -1,22 +1,146 @@
-"""Draws from a fit, recorded as the real rows were."""
+"""Many draws from the same truncated distributions, one for each row."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from icselect.arrays import Floats
+from icselect.arrays import Floats, Ints
+from icselect.data.observations import Observations
+from icselect.families.distribution import Distribution
+from icselect.families.kernel import LOCATION
+from icselect.fitting.estimate import Estimate
 
-if TYPE_CHECKING:
-    from icselect.data.observations import Observations
-    from icselect.fitting.estimate import Estimate
+_NODES = 4096
+_FIRST_NODE = -16.0  # in the log of the cumulative hazard
+_DEEPEST = 600.0  # a survival probability of exp(−600) is still a normal number
+_BEYOND = 25.0  # the cumulative hazard that the table covers past the highest deductible
+_TABLE_ERROR = 1e-5  # the most that it may move a probability
+_WORTH_REDRAWING = 0.02  # the share of draws that must land in their windows
 
 
-def draw(estimate: Estimate, rows: Observations, nsim: int, rng: np.random.Generator) -> Floats:
-    """An (nsim, rows) array: inside each row's window, capped at its limit, and 0 where left-censored."""
-    distribution = estimate.distribution(rows).window(rows.floor, rows.ceiling)
-    values = np.asarray(distribution.rvs(size=(nsim, len(rows)), random_state=rng), dtype=float)
-    if rows.reported_above is not None:
-        values[values <= rows.reported_above] = 0
-    return values if rows.limit is None else np.minimum(values, rows.limit)
+def row_distribution(estimate: Estimate, rows: Observations) -> Distribution:
+    """Each row's distribution, given that it lies in the row's truncation window."""
+    return within_windows(estimate.distribution(rows), rows)
+
+
+def within_windows(distribution: Distribution, rows: Observations) -> Distribution:
+    return distribution.window(_constant(rows.floor), _constant(rows.ceiling))
+
+
+def _constant(bound: Floats | None) -> Floats | None:
+    return bound if bound is None or bound.min() < bound.max() else bound[0]
+
+
+class Drawer:
+    """Draws for the same rows, batch after batch. It holds no state, so threads can share it."""
+
+    def __init__(self, estimate: Estimate, rows: Observations) -> None:
+        self.distribution, self.width = row_distribution(estimate, rows), len(rows)
+        self._truncated = rows.floor is not None or rows.ceiling is not None
+        self._table = _QuantileTable.of(self.distribution, len(rows)) if self._truncated else None
+
+    @np.errstate(all="ignore")
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        """A (count, rows) array."""
+        shape = count, self.width
+        if self._table is not None:
+            return self._table.quantiles(rng.standard_exponential(shape))
+        if self._truncated and self.distribution.family.ground_up:
+            return self._by_rejection(rng, shape)
+        return np.asarray(self.distribution.rvs(shape, rng), dtype=float)
+
+    def _by_rejection(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
+        """Draw again where a value misses its window, for as long as that is cheaper than inversion."""
+        own = self.distribution
+        x = np.asarray(Distribution(own.family, own.eta).rvs(shape, rng), dtype=float).reshape(-1)
+        missing = np.flatnonzero((x.reshape(shape) <= own.floor) | (x.reshape(shape) > own.ceiling))
+        while len(missing):
+            part = of_rows(own, missing % self.width)
+            x[missing] = again = Distribution(own.family, part.eta).rvs(len(missing), rng)
+            outside = (again <= part.floor) | (again > part.ceiling)
+            missing = missing[outside]
+            if outside.mean() > 1 - _WORTH_REDRAWING:
+                x[missing] = of_rows(own, missing % self.width).rvs(len(missing), rng)
+                break
+        return x.reshape(shape)
+
+
+def of_rows(distribution: Distribution, places: Ints) -> Distribution:
+    """The distributions of some of the rows."""
+    return distribution._select(distribution.shape, places)
+
+
+@dataclass(frozen=True, eq=False)
+class _QuantileTable:
+    """The log of a loss against the log of its cumulative hazard, where it is smooth and nearly straight.
+
+    Rows that differ only in scale and deductible share it. A draw then costs the same for every family,
+    however far out the deductible lies.
+    """
+
+    distribution: Distribution
+    depth: Floats  # each row's cumulative hazard at its deductible
+    shift: Floats | None  # each row's log scale, against the table's
+    step: float
+    values: Floats
+    slopes: Floats
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, distribution: Distribution, width: int) -> _QuantileTable | None:
+        """None where the rows differ in more than that, or where the table would not be accurate."""
+        eta = distribution.eta
+        varying = {name for name, value in eta.items() if np.size(value) > 1}
+        if not distribution.family.kernel.logarithmic or varying - {LOCATION}:
+            return None
+        shift, floor, ceiling = None, np.maximum(distribution.floor, 0.0), distribution.ceiling
+        if varying:
+            centre = np.mean(eta[LOCATION])
+            eta, shift = {**eta, LOCATION: centre}, eta[LOCATION] - centre
+            floor, ceiling = floor * np.exp(-shift), ceiling * np.exp(-shift)
+        if np.min(ceiling) < np.max(ceiling):
+            return None
+        shared = Distribution(distribution.family, eta, np.min(floor), np.max(ceiling))
+        depth = -np.asarray(shared.logsf(floor))
+        if not depth.max() < _DEEPEST:
+            return None
+        nodes, step = np.linspace(_FIRST_NODE, np.log(depth.max() + _BEYOND), _NODES, retstep=True)
+        values = np.log(shared.isf(np.exp(-np.exp(nodes))))
+        table = cls(distribution, depth, shift, float(step), values, np.diff(values))
+        return table if np.isfinite(values).all() and table._accurate(width) else None
+
+    def _accurate(self, width: int) -> bool:
+        """Whether probabilities come back from the quantiles, over a spread of rows and levels."""
+        rng = np.random.default_rng(0)
+        places, levels = rng.integers(width, size=_NODES), (np.arange(_NODES) + 0.5) / _NODES
+        probe = replace(
+            self,
+            distribution=of_rows(self.distribution, places),
+            depth=np.broadcast_to(self.depth, width)[places],
+            shift=None if self.shift is None else self.shift[places],
+        )
+        returned = probe.distribution.sf(probe.quantiles(-np.log(levels)))
+        return bool(np.abs(returned - levels).max() < _TABLE_ERROR)
+
+    def quantiles(self, hazard: Floats) -> Floats:
+        """The losses at which each row's cumulative hazard, from its deductible on, is `hazard`."""
+        at = hazard + self.depth
+        np.log(at, out=at)
+        at -= _FIRST_NODE
+        at *= 1 / self.step
+        outside = None
+        if at.min() < 0 or at.max() >= _NODES - 1:
+            outside = np.nonzero((at < 0) | (at >= _NODES - 1))
+            at[outside] = 0
+        node = at.astype(np.intp)
+        at -= node
+        at *= self.slopes.take(node, mode="clip")
+        at += self.values.take(node, mode="clip")
+        if self.shift is not None:
+            at += self.shift
+        x = np.exp(at, out=at)
+        if outside is not None:
+            x[outside] = of_rows(self.distribution, outside[-1]).isf(np.exp(-hazard[outside]))
+        return np.maximum(x, self.distribution.floor, out=x)

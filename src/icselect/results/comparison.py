@@ -1,9 +1,15 @@
 """The Comparison that users hold: the core, and one mixin for each analysis."""
 
+from icselect.results.checking import Checking
 from icselect.results.core import ComparisonCore
+from icselect.results.searching import Searching
+from icselect.results.uncertainty import Uncertainty
 
 
 class Comparison(
+    Checking,
+    Searching,
+    Uncertainty,
     ComparisonCore,
 ):
     """Candidates ranked by an information criterion, with a verdict. Print it to see both.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
     from icselect.data.fingerprint import Fingerprint
     from icselect.data.model import Model
     from icselect.data.observations import Observations
+    from icselect.diagnostics.recording import Recording
     from icselect.fitting.estimate import Estimate
     from icselect.fitting.inference import Row
     from icselect.results.summary import Summary
@@ -226,23 +226,35 @@ class Fit:
     def simulate(self, nsim: int = 1, seed: int | np.random.Generator | None = None) -> NDArray[Any]:
         """New responses for the fitted rows, as an n × nsim array. A row of weight 3 gives three rows.
 
-        They are recorded as the real ones were: above the deductible, capped at the limit, and as payments
-        where the amounts were payments.
+        They are recorded as the real ones were: above the deductible, capped at the limit, at the lower end
+        of their band, and as payments where the amounts were payments.
         """
-        from icselect.diagnostics.draws import draw
+        from icselect.diagnostics.samplers import RowSampler, require_simulable
 
         rows = self._encode(None, "simulate")
         nsim = whole("nsim", nsim, least=1)
-        repeats = np.ones(len(rows), dtype=np.intp) if rows.weights is None else rows.weights.astype(np.intp)
-        limits.SIMULATED_VALUES.check(int(repeats.sum()) * nsim)
-        each = np.repeat(np.arange(len(rows)), repeats)
-        values = draw(self.estimate, rows.take(each), nsim, generator(seed))
-        if rows.outcome in ("counts", "binary"):
-            return values.astype(np.int64).T
-        if (amounts := self.dataset.amounts) is not None:
-            repeated = {name: part[each] for name, part in vars(amounts).items() if part is not None}
-            values = replace(amounts, **repeated).as_given(values)
-        return (values if self.model.transform is None else self.model.transform.inverse(values)).T
+        limits.SIMULATED_VALUES.check(self.recording.count * nsim)
+        require_simulable(self.recording)
+        values = RowSampler(self.estimate, self.recording).sample(generator(seed), nsim).amounts
+        return (values.astype(np.int64) if rows.outcome in ("counts", "binary") else values).T
+
+    def residuals(self, seed: int | np.random.Generator | None = 0) -> Floats:
+        """Randomised quantile residuals: standard normal if the model is right. A row of weight 3 gives three.
+
+        They allow for truncation. Only those of counts, bands and censored rows depend on the seed.
+        """
+        from icselect.diagnostics.residuals import quantile_residuals
+
+        self._encode(None, "residuals")
+        limits.SIMULATED_VALUES.check(self.recording.count)
+        return quantile_residuals(self.estimate, self.recording, generator(seed))
+
+    @cached_property
+    def recording(self) -> Recording:
+        """How the rows were observed, which simulations reproduce."""
+        from icselect.diagnostics.scheme import recording_of
+
+        return recording_of(self.estimate.observations, self.dataset, self.model.transform)
 
     def pointwise(self) -> Floats:
         """Each fitted row's log-likelihood, unweighted. With the weights they sum to `loglik`."""

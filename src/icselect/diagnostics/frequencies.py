@@ -1,0 +1,94 @@
+"""The distribution of a recorded value, averaged over the rows, and the frequencies that it expects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.diagnostics.draws import row_distribution
+from icselect.diagnostics.recording import Recording
+from icselect.families.kernel import LOCATION
+from icselect.fitting.estimate import Estimate
+
+_MOST_ROWS = 2048
+_CELLS = 1 << 17
+_MOST_COUNTS, _CLASSES = 60, 30
+_ROUNDING = 1e-11
+
+
+@dataclass(frozen=True, eq=False)
+class Frequencies:
+    """Class j is (edges[j], edges[j + 1]]. The outer two take in everything beyond them."""
+
+    edges: Floats
+    observed: Floats
+    expected: Floats
+
+
+def representative_rows(estimate: Estimate, recording: Recording, most: int = _MOST_ROWS) -> Recording:
+    """Rows whose weighted average stands for all of them: exactly, if at most `most` are distinct."""
+    rows, groups = recording.rows, recording.groups
+    if groups is not None and len(groups) <= most:
+        return recording.take(groups.first, groups.sizes.astype(float))
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    if len(rows) <= most:
+        return recording.take(np.arange(len(rows)), weights)
+    # Evenly spaced through the rows in order of their location and thresholds, which beats a random sample.
+    keys = (rows.limit, rows.floor, estimate.distribution(rows).eta.get(LOCATION))
+    order = np.lexsort([np.arange(len(rows)), *(key for key in keys if key is not None and np.size(key) > 1)])
+    places = np.searchsorted(np.cumsum(weights[order]), (np.arange(most) + 0.5) * recording.count / most)
+    return recording.take(order[places], np.full(most, recording.count / most))
+
+
+@np.errstate(all="ignore")
+def recorded_cdf(estimate: Estimate, recording: Recording, x: Floats) -> Floats:
+    """The chance that a random row shows at most `x`, on the scale as given and before any banding."""
+    own, x = representative_rows(estimate, recording), np.asarray(x, dtype=float)
+    step = max(1, _CELLS // len(own.rows))
+    parts = (_row_cdfs(estimate, own, x[at : at + step, None]) for at in range(0, len(x), step))
+    return np.concatenate([np.average(part, axis=1, weights=own.rows.weights) for part in parts])
+
+
+def _row_cdfs(estimate: Estimate, own: Recording, x: Floats) -> Floats:
+    rows, transform = own.rows, own.transform
+    distribution, shape = row_distribution(estimate, rows), (len(x), len(rows))
+    if transform is not None:
+        ends = transform.inverse(np.array([-np.inf, np.inf]))
+        z = transform.forward(np.clip(x, ends.min(), ends.max()))
+        share = distribution.cdf(z) if transform.increasing else distribution.sf(z)
+        return np.broadcast_to(np.where(x < ends.min(), 0.0, share), shape)
+    y = own.amounts.ground_up(x)
+    sf = distribution.sf(y if rows.reported_above is None else np.maximum(y, rows.reported_above))
+    if rows.limit is not None:
+        sf = np.where(y >= rows.limit * (1 - _ROUNDING), 0.0, sf)
+    if own.censoring is not None and own.passed is not None:
+        sf = sf * np.exp(np.minimum(own.passed - own.censoring.passed(x), 0.0))
+    return np.broadcast_to(np.where((x < 0) & (rows.outcome != "continuous"), 0.0, 1 - sf), shape)
+
+
+def frequencies(estimate: Estimate, recording: Recording, edges: Floats | None = None) -> Frequencies:
+    """Observed and expected frequencies, as a rootogram draws them (Kleiber and Zeileis 2016)."""
+    observed = recording.observed()
+    edges = _edges(recording, observed.values) if edges is None else np.asarray(edges, dtype=float)
+    # Among bands, an amount that is censored on an edge lies in the band above.
+    inner = edges[1:-1] * (1 if recording.bands is None else 1 - 10 * _ROUNDING)
+    counts = np.bincount(np.searchsorted(inner, observed.values), observed.weights, len(edges) - 1)
+    shares = recorded_cdf(estimate, recording, inner) if len(inner) else inner
+    return Frequencies(
+        edges, counts.astype(float), recording.count * np.diff(shares, prepend=0.0, append=1.0)
+    )
+
+
+def _edges(recording: Recording, values: Floats) -> Floats:
+    outcome, low, high = recording.rows.outcome, values.min(), values.max()
+    if recording.bands is not None and recording.bands.complete:
+        return recording.bands.edges
+    if outcome in ("counts", "binary"):
+        first = low if low > _MOST_COUNTS else 0 if recording.rows.floor is None else 1
+        width = np.ceil((high - first + 1) / _MOST_COUNTS)
+        return np.arange(first - 1, high + width, width, dtype=float)
+    if outcome == "severity" and (positive := values[values > 0]).size and positive.min() < high:
+        return np.geomspace(positive.min(), high, _CLASSES + 1)
+    return np.linspace(low, high, _CLASSES + 1) if low < high else np.array([low - 0.5, high + 0.5])

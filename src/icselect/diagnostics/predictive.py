@@ -1,0 +1,142 @@
+"""Could the real data pass for a simulation from the fit?"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from icselect import limits
+from icselect.arrays import Floats
+from icselect.diagnostics.recording import Recording, Sample
+from icselect.diagnostics.samplers import Sampler, choose_sampler
+from icselect.diagnostics.statistics import Batch, Fitted, Statistic, UserStatistic, statistics_for
+from icselect.diagnostics.streaming import in_batches, p_value
+from icselect.errors import InputError
+from icselect.fitting.estimate import Estimate
+
+LEVEL = 0.05  # the chance of failing a model that is right, over all its statistics
+USUAL_SIMULATIONS = 999
+_BUDGET = 4_000_000  # simulated values for each model, past which the default number falls
+_BATCH_CELLS = 1 << 16
+_ROUNDING = 1e-9  # a simulated statistic this near the observed one, relatively, ties with it
+
+
+@dataclass(frozen=True, eq=False)
+class Tested:
+    """One statistic of the real data, against its simulated values."""
+
+    words: str
+    observed: float
+    simulated: Floats
+    low: float  # with `high`, the central 95% of the simulated values
+    high: float
+    p_value: float
+    fails: bool  # after allowing for the number of statistics
+
+    @property
+    def typical(self) -> float:
+        return float(np.quantile(self.simulated, 0.5, method="inverted_cdf"))
+
+    @property
+    def gap(self) -> float:
+        """How far the real value lies from the simulations' median, as a share of that median."""
+        typical = self.typical
+        return self.observed / typical - 1 if 0 < typical < math.inf and self.observed >= 0 else math.nan
+
+
+@dataclass(frozen=True, eq=False)
+class ModelCheck:
+    statistics: Mapping[str, Tested] = field(default_factory=dict)
+    unavailable: str | None = None  # why there is no answer
+    count: int = 0  # the observations that were checked
+
+    @property
+    def adequate(self) -> bool:
+        return self.unavailable is None and not self.failures
+
+    @property
+    def failures(self) -> dict[str, Tested]:
+        return {name: tested for name, tested in self.statistics.items() if tested.fails}
+
+
+def fewest_simulations(statistics: int) -> int:
+    """With fewer, not even the most extreme value has a two-sided p-value within LEVEL / statistics."""
+    return round(2 * statistics / LEVEL) - 1
+
+
+def default_simulations(recording: Recording) -> int:
+    return min(USUAL_SIMULATIONS, _BUDGET // recording.count - 1)
+
+
+def check_model(
+    estimate: Estimate,
+    recording: Recording,
+    own: Mapping[str, UserStatistic],
+    nsim: int,
+    seed: int,
+    advance: Callable[[float], None],
+) -> ModelCheck:
+    """Simulate at the fitted parameters, and test each statistic at LEVEL over their number (Bonferroni)."""
+    if recording.unavailable:
+        return ModelCheck(unavailable=recording.unavailable)
+    if recording.count < 2:
+        return ModelCheck(unavailable="one observation has no spread to compare")
+    if own and recording.rows.weights is not None:
+        limits.SIMULATED_VALUES.check(recording.count, "Your own statistic is given every observation.")
+    statistics = statistics_for(recording, own)
+    # A user's function sees the rows in their order, and may not be safe in threads.
+    sampler, real = choose_sampler(estimate, recording, seed, tables=not own)
+    observed = _measure(statistics, real.observed(), Fitted(estimate, real, real), 1)[:, 0]
+    for name, value in zip(statistics, observed, strict=True):
+        if name in own and not np.isfinite(value):
+            raise InputError(f"The statistic {name!r} is {value} on the real data, so it cannot be checked.")
+    simulated = _simulate(
+        statistics, sampler, Fitted(estimate, sampler.recording, real), nsim, seed, advance, not own
+    )
+
+    tested, unavailable = {}, None
+    for (name, statistic), value, values in zip(statistics.items(), observed, simulated, strict=True):
+        values = values[~np.isnan(values)]
+        if np.isnan(value) or len(values) < fewest_simulations(len(statistics)):
+            unavailable = f"the {statistic.words} is undefined on the data or in too many simulations"
+        else:
+            tested[name] = _test(statistic, float(value), values, LEVEL / len(statistics))
+    return ModelCheck(tested, unavailable, real.count)
+
+
+def _simulate(
+    statistics: Mapping[str, Statistic],
+    sampler: Sampler,
+    fitted: Fitted,
+    nsim: int,
+    seed: int,
+    advance: Callable[[float], None],
+    threaded: bool,
+) -> Floats:
+    def work(rng: np.random.Generator, count: int) -> Floats:
+        return _measure(statistics, sampler.sample(rng, count), fitted, count)
+
+    parts, size = [], max(1, _BATCH_CELLS // len(sampler.recording.rows))
+    for count, part in in_batches(work, nsim, size, seed, threaded=threaded):
+        parts.append(part)
+        advance(count)
+    return np.hstack(parts)
+
+
+@np.errstate(all="ignore")
+def _measure(statistics: Mapping[str, Statistic], sample: Sample, fitted: Fitted, count: int) -> Floats:
+    """(statistics, samples)."""
+    batch = Batch(sample, fitted)
+    return np.array([np.broadcast_to(statistic.measure(batch), count) for statistic in statistics.values()])
+
+
+def _test(statistic: Statistic, observed: float, simulated: Floats, level: float) -> Tested:
+    tolerance = _ROUNDING * abs(observed) if math.isfinite(observed) else 0.0
+    p = p_value(observed, simulated, tolerance)
+    if not statistic.one_sided:
+        p = min(1.0, 2 * p, 2 * p_value(-observed, -simulated, tolerance))
+    low, high = np.quantile(simulated, [0.025, 0.975], method="inverted_cdf").tolist()
+    return Tested(statistic.words, observed, simulated, low, high, p, fails=bool(p <= level * (1 + 1e-12)))

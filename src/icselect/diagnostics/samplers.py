@@ -1,0 +1,177 @@
+"""Simulated data sets, batch by batch: row by row, or as the frequencies of a table where rows are alike."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from icselect.arrays import Floats, Ints
+from icselect.diagnostics.alike import Groups
+from icselect.diagnostics.draws import Drawer, row_distribution
+from icselect.diagnostics.recording import Recording, Sample, top
+from icselect.errors import InputError
+from icselect.families.distribution import Distribution
+from icselect.fitting.estimate import Estimate
+
+# Weights that stand for more observations than this, in rows that make no table, are sampled.
+MOST_EXPANDED = 2_000_000
+_SMALL_TABLE = 512  # cells
+_LARGEST_TABLE = 4_000_000
+_CELL_COST = 3  # of a multinomial cell, in draws
+_NEVER = 1e-7  # the chance that a data set holds a count beyond its table
+_MOST_ATOMS = 1 << 16
+
+
+class RowSampler:
+    """One draw for each observation."""
+
+    def __init__(self, estimate: Estimate, recording: Recording) -> None:
+        self.recording = recording.expanded()
+        self._drawer = Drawer(estimate, self.recording.rows)
+
+    def sample(self, rng: np.random.Generator, count: int) -> Sample:
+        x = self._drawer.draw(rng, count)
+        return self.recording.record(x, self.recording.limits(rng, x.shape))
+
+
+@dataclass(frozen=True, eq=False)
+class TableSampler:
+    """One multinomial draw for each group of like rows, over the responses that it could record."""
+
+    cells: Sample  # in the order of their values
+    sizes: Ints
+    probabilities: Floats  # (groups, responses)
+    order: Ints  # of the cells, among those
+
+    @classmethod
+    def of(cls, recording: Recording, groups: Groups, x: Floats, probabilities: Floats) -> TableSampler:
+        """From (groups, responses) arrays of typical responses and their probabilities."""
+
+        def cells(chosen: Ints) -> Sample:
+            own = recording.take(groups.first[chosen // x.shape[1]])
+            return own.record(x.ravel()[chosen], own.rows.limit)
+
+        possible = np.flatnonzero(probabilities > 0)
+        order = possible[np.argsort(cells(possible).values, kind="stable")]
+        probabilities = probabilities / probabilities.sum(axis=1, keepdims=True)
+        return cls(cells(order), groups.sizes, probabilities, order)
+
+    @property
+    def recording(self) -> Recording:
+        return self.cells.recording
+
+    @property
+    def group_sizes(self) -> Ints:
+        """For each cell, the observations in its group."""
+        return self.sizes[self.order // self.probabilities.shape[1]]
+
+    def sample(self, rng: np.random.Generator, count: int) -> Sample:
+        counts = rng.multinomial(self.sizes, self.probabilities, (count, len(self.sizes)))
+        weights = counts.reshape(count, -1).take(self.order, axis=1).astype(float)
+        return replace(self.cells, weights=weights)
+
+
+Sampler = RowSampler | TableSampler
+
+
+def require_simulable(recording: Recording) -> None:
+    if recording.unavailable:
+        raise InputError(
+            f"These rows cannot be simulated: {recording.unavailable}. For exact amounts, use "
+            ".distribution().rvs()."
+        )
+
+
+def choose_sampler(
+    estimate: Estimate, recording: Recording, seed: int, *, tables: bool = True, atoms: bool = True
+) -> tuple[Sampler, Recording]:
+    """The cheapest sampler, and the real rows that its samples stand beside: all, or a random part.
+
+    `atoms` lets a table stand for a continuous response.
+    """
+    require_simulable(recording)
+    table = _table(estimate, recording, atoms) if tables else None
+    if table is not None:
+        return table, recording
+    if recording.count > max(MOST_EXPANDED, len(recording.rows)):
+        recording, _ = recording.thinned(max(MOST_EXPANDED, len(recording.rows)), np.random.default_rng(seed))
+    return RowSampler(estimate, recording), recording
+
+
+def examples(
+    estimate: Estimate, recording: Recording, count: int = 5, seed: int = 0
+) -> list[tuple[Floats, Floats | None]]:
+    """A few simulated data sets, each as its values and their weights, which add up to the real data's."""
+    sampler, part = choose_sampler(estimate, recording, seed)
+    sample = sampler.sample(np.random.default_rng(seed), count)
+    if sample.weights is not None:
+        return [(sample.values[weights > 0], weights[weights > 0]) for weights in sample.weights]
+    scale = None if part is recording else np.full(part.count, recording.count / part.count)
+    return [(values, scale) for values in sample.values]
+
+
+@np.errstate(all="ignore")
+def _table(estimate: Estimate, recording: Recording, atoms: bool) -> TableSampler | None:
+    discrete, bands = estimate.model.kernel.discrete, recording.bands
+    if not (discrete or atoms or (bands is not None and bands.complete)):
+        return None
+    groups = recording.groups
+    if groups is None:
+        return None
+    widest = min(max(recording.count // _CELL_COST, _SMALL_TABLE), _LARGEST_TABLE) // len(groups)
+    own = recording.take(groups.first)
+    distribution = row_distribution(estimate, own.rows)
+    if discrete:
+        found = _counts(distribution, own, groups, widest)
+    elif bands is not None and bands.complete:
+        found = _bands(distribution, own, bands.edges) if len(bands.edges) + 2 <= widest else None
+    else:
+        found = _atoms(distribution, groups, min(widest, recording.count // _CELL_COST))
+    if found is None:
+        return None
+    x, probabilities = (np.broadcast_to(part, (len(part), len(groups))).T for part in found)
+    return TableSampler.of(recording, groups, x, probabilities)
+
+
+def _counts(
+    distribution: Distribution, own: Recording, groups: Groups, widest: int
+) -> tuple[Floats, Floats] | None:
+    """Every count up to the limit, or to where none is ever drawn."""
+    limit, last = np.inf if own.rows.limit is None else own.rows.limit, 1.0
+    while last < widest:
+        beyond = np.broadcast_to(distribution.sf(last), len(groups))
+        if groups.sizes @ np.where(last >= limit, 0.0, beyond) < _NEVER:
+            x = np.arange(last + 1)[:, None]
+            probabilities = np.array(np.broadcast_to(distribution.pmf(x), (len(x), len(groups))))
+            probabilities[-1] += beyond
+            return x, probabilities
+        last = np.ceil(1.5 * last)
+    return None
+
+
+def _bands(distribution: Distribution, own: Recording, edges: Floats) -> tuple[Floats, Floats]:
+    """The bands, cut at each group's thresholds."""
+    rows = own.rows
+    cuts = np.broadcast_to(own.amounts.ground_up(edges[:, None]), (len(edges), len(rows)))
+    thresholds = [bound for bound in (rows.limit, rows.reported_above) if bound is not None]
+    cuts = np.sort(np.vstack([np.zeros(len(rows)), cuts, *thresholds]), axis=0)
+    cuts = np.clip(cuts, 0.0 if rows.floor is None else rows.floor, top(rows))
+    x = np.where(cuts[1:] < np.inf, (cuts[:-1] + cuts[1:]) / 2, 2 * cuts[:-1] + 1)
+    return x, np.maximum(-np.diff(distribution.sf(cuts), axis=0), 0.0)
+
+
+def _atoms(distribution: Distribution, groups: Groups, widest: int) -> tuple[Floats, Floats] | None:
+    """Quantiles evenly spaced in arcsin √p, where every order statistic has a standard error of 1/(2√n).
+
+    Neighbours lie a fifth of that apart, and closer still at the two ends, where the extremes fall.
+    """
+    half = min(int(8 * np.sqrt(groups.sizes.max())) + 1, _MOST_ATOMS // 2)
+    cuts = np.sin(np.linspace(0, np.pi / 4, half + 1)[2:]) ** 2
+    ends = np.geomspace(min(_NEVER / groups.sizes.max(), cuts[0] / 2), cuts[0], 48, endpoint=False)
+    cuts = np.concatenate([[0.0], ends, cuts])[:, None]
+    if 2 * len(cuts) > widest:
+        return None
+    levels, probabilities = (cuts[:-1] + cuts[1:]) / 2, np.diff(cuts, axis=0)
+    x = np.vstack([distribution.ppf(levels), distribution.isf(levels[::-1])])
+    return x, np.vstack([probabilities, probabilities[::-1]])

@@ -1,0 +1,206 @@
+"""What a check measures on real and simulated data alike, for each outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from icselect.arrays import Floats, Ints
+from icselect.diagnostics.recording import Recording, Sample
+from icselect.errors import InputError
+from icselect.fitting.estimate import Estimate
+
+UserStatistic = Callable[[Floats], float]
+
+_CALIBRATION_GROUPS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Samples as (samples, rows) values and weights. Where one has a single sample, all share it."""
+
+    sample: Sample
+    fitted: Fitted
+
+    @cached_property
+    def values(self) -> Floats:
+        return np.atleast_2d(self.sample.values)
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        return None if self.sample.weights is None else np.atleast_2d(self.sample.weights)
+
+    @cached_property
+    def n(self) -> int:
+        return self.values.shape[1] if self.weights is None else int(self.weights[0].sum())
+
+    def weighted(self, terms: np.ndarray) -> Floats:
+        return terms if self.weights is None else np.where(self.weights > 0, terms * self.weights, 0.0)
+
+    def average(self, terms: np.ndarray) -> Floats:
+        terms = np.atleast_2d(terms)
+        if terms.dtype == bool and self.weights is None:
+            return np.count_nonzero(terms, axis=1) / self.n
+        return self.weighted(terms).sum(axis=1) / self.n
+
+    @cached_property
+    def mean(self) -> Floats:
+        return self.average(self.values)
+
+    def sd(self) -> Floats:
+        gaps = self.values - self.mean[:, None]
+        sd = np.sqrt(self.average(np.square(gaps, out=gaps)) * self.n / (self.n - 1))
+        return np.where(np.isfinite(self.mean), sd, np.inf)
+
+    def extreme(self, largest: bool) -> Floats:
+        absent = -np.inf if largest else np.inf
+        values = self.values if self.weights is None else np.where(self.weights > 0, self.values, absent)
+        return values.max(axis=1) if largest else values.min(axis=1)
+
+    def quantile(self, level: float) -> Floats:
+        """Interpolated between order statistics, as NumPy and R do by default."""
+        rank, part = divmod(level * (self.n - 1), 1)
+        low, high = self._order_statistic(int(rank)), self._order_statistic(int(rank) + (part > 0))
+        return np.where(low == high, low, (1 - part) * low + part * high)
+
+    def _order_statistic(self, rank: int) -> Floats:
+        ordered, totals = self._ordered
+        return ordered[:, rank] if totals is None else ordered[0, np.count_nonzero(totals <= rank, axis=1)]
+
+    @cached_property
+    def _ordered(self) -> tuple[Floats, Floats | None]:
+        if self.weights is None:
+            return np.sort(self.values, axis=1), None
+        order = np.argsort(self.values[0], kind="stable")
+        return self.values[:, order], np.cumsum(self.weights[:, order], axis=1)
+
+    def share(self, value: float) -> Floats:
+        return self.average(self.sample.y == value)
+
+    def censored(self) -> Floats:
+        return np.zeros(1) if self.sample.censored is None else self.average(self.sample.censored)
+
+    def residual_moment(self, order: int) -> Floats:
+        squares = self._residuals * self._residuals
+        power = squares * (squares if order == 4 else self._residuals)
+        return self.average(power) / self.average(squares) ** (order / 2)
+
+    @cached_property
+    def _residuals(self) -> Floats:
+        centre, spread = self.fitted.centre_and_spread
+        residuals = (np.atleast_2d(self.sample.y) - centre) / spread
+        return residuals - self.average(residuals)[:, None]
+
+    def calibration(self) -> Floats:
+        """Hosmer and Lemeshow's (1980) chi-square, over tenths of the fitted probability."""
+        mean, variance = self.fitted.mean_and_variance
+        groups, total = self.fitted.tenths, np.zeros(1)
+        gaps, variances = self.weighted(self.values - mean), self.weighted(variance[None])
+        for group in np.unique(groups):
+            own = groups == group
+            total = total + _ratio(gaps[:, own].sum(axis=1) ** 2, variances[:, own].sum(axis=1))
+        return total
+
+    def dispersion(self) -> Floats:
+        """The mean squared Pearson residual."""
+        mean, variance = self.fitted.mean_and_variance
+        return self.average(_ratio((self.values - mean) ** 2, variance))
+
+    def of_user(self, name: str, function: UserStatistic) -> Floats:
+        values = self.values if self.weights is None else self.values[:, self.sample.recording.repeats()]
+        found = [function(row.copy()) for row in values]
+        try:
+            return np.array(found, dtype=float).reshape(len(values))
+        except (TypeError, ValueError):
+            raise InputError(f"The statistic {name!r} must return one number.") from None
+
+
+def _ratio(square: Floats, variance: Floats) -> Floats:
+    """A separated row has a variance of next to nothing, and then a residual of next to nothing too."""
+    return square / np.maximum(variance, 1e-9)
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """What statistics need of a fit on some rows. `real` holds the rows that set the groups."""
+
+    estimate: Estimate
+    recording: Recording
+    real: Recording
+
+    @cached_property
+    def centre_and_spread(self) -> tuple[Floats, Floats]:
+        distribution = self.estimate.distribution(self.recording.rows)
+        low, centre, high = (np.asarray(distribution.ppf(level)) for level in (0.25, 0.5, 0.75))
+        return centre, high - low
+
+    @cached_property
+    def mean_and_variance(self) -> tuple[Floats, Floats]:
+        rows = self.recording.rows
+        distribution = self.estimate.distribution(rows)
+        return np.broadcast_to(distribution.mean(), len(rows)), np.broadcast_to(distribution.var(), len(rows))
+
+    @cached_property
+    def chances(self) -> Floats:
+        size = self.recording.rows.size
+        return self.mean_and_variance[0] / (1.0 if size is None else size)
+
+    @cached_property
+    def tenths(self) -> Ints:
+        levels = np.arange(1, _CALIBRATION_GROUPS) / _CALIBRATION_GROUPS
+        chances = Fitted(self.estimate, self.real, self.real).chances
+        cuts = np.quantile(chances, levels, weights=self.real.rows.weights, method="inverted_cdf")
+        return np.searchsorted(cuts * (1 + 1e-9), self.chances)
+
+
+@dataclass(frozen=True)
+class Statistic:
+    measure: Callable[[Batch], Floats]
+    words: str  # follows "the data's"
+    one_sided: bool = False  # a measure of misfit, of which little is no fault
+
+
+def _quantile(level: float, words: str) -> Statistic:
+    return Statistic(partial(Batch.quantile, level=level), words)
+
+
+_STATISTICS = {
+    "mean": Statistic(lambda batch: batch.mean, "mean"),
+    "sd": Statistic(Batch.sd, "standard deviation"),
+    "min": Statistic(partial(Batch.extreme, largest=False), "minimum"),
+    "median": _quantile(0.5, "median"),
+    "q90": _quantile(0.9, "90th percentile"),
+    "q99": _quantile(0.99, "99th percentile"),
+    "max": Statistic(partial(Batch.extreme, largest=True), "maximum"),
+    "share_zero": Statistic(partial(Batch.share, value=0), "share of zeros"),
+    "share_one": Statistic(partial(Batch.share, value=1), "share of ones"),
+    "share_at_limit": Statistic(Batch.censored, "share at the limit"),
+    "skewness": Statistic(partial(Batch.residual_moment, order=3), "residual skewness"),
+    "kurtosis": Statistic(partial(Batch.residual_moment, order=4), "residual kurtosis"),
+    "calibration": Statistic(Batch.calibration, "calibration chi-square", one_sided=True),
+    "dispersion": Statistic(Batch.dispersion, "Pearson dispersion", one_sided=True),
+}
+
+
+def statistics_for(recording: Recording, own: Mapping[str, UserStatistic]) -> dict[str, Statistic]:
+    """The statistics that suit these rows, and then the user's `own`."""
+    rows = recording.rows
+    if rows.outcome == "severity":
+        names = ["mean", "sd", "median", "q90", "q99", "max"]
+        names += ["share_zero"] * (rows.reported_above is not None)
+    elif rows.outcome == "counts":
+        names = ["mean", "sd", "share_zero" if rows.floor is None else "share_one", "max"]
+    elif rows.outcome == "binary":
+        names = ["mean", "sd", "max", "calibration"] + ["dispersion"] * (rows.size is not None)
+    else:
+        names = ["mean", "sd", "min", "max", "skewness", "kurtosis"]
+    if rows.limit is not None or (recording.bands is not None and recording.bands.used[-1]):
+        names.append("share_at_limit")
+    for name in own:
+        if name in names:
+            raise InputError(f"The check already has a statistic called {name!r}. Give yours another name.")
+    theirs = {name: Statistic(partial(Batch.of_user, name=name, function=own[name]), name) for name in own}
+    return {name: _STATISTICS[name] for name in names} | theirs

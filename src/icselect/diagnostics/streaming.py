@@ -1,0 +1,30 @@
+"""Simulations in batches of a bounded size. Each batch has its own seed, so threads change no result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from icselect.selection.resampling.batches import generator
+from icselect.threads import in_parallel
+
+T = TypeVar("T")
+
+
+def in_batches(
+    work: Callable[[np.random.Generator, int], T], total: int, size: int, seed: int, *, threaded: bool
+) -> Iterator[tuple[int, T]]:
+    """`work(rng, count)` for batches of `size` that add up to `total`, each with its count, in order."""
+    counts = [min(size, total - start) for start in range(0, total, size)]
+
+    def run(batch: int) -> tuple[int, T]:
+        return counts[batch], work(generator(seed, batch), counts[batch])
+
+    yield from (in_parallel if threaded else map)(run, range(len(counts)))
+
+
+def p_value(observed: float, simulated: np.ndarray, tolerance: float) -> float:
+    """The share of data sets, the real one included, that reach `observed` (Davison and Hinkley 1997)."""
+    return (1 + np.count_nonzero(simulated >= observed - tolerance)) / (1 + len(simulated))
