@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from icselect.api.outcomes import continuous as continuous
     from icselect.api.outcomes import counts as counts
     from icselect.api.outcomes import severity as severity
+    from icselect.api.recovery import recovery as recovery
     from icselect.examples import example as example
+    from icselect.families.catalogue import family as family
     from icselect.families.family import Family as Family
     from icselect.results.comparison import Comparison as Comparison
     from icselect.results.fit import Fit as Fit
@@ -34,6 +36,7 @@ _PUBLIC = {
     "continuous": "api.outcomes",
     "compare": "api.compare",
     "tradeoff": "selection.tradeoff",
+    "recovery": "api.recovery",
     "load": "results.saved",
     "example": "examples",
     "Comparison": "results.comparison",
@@ -41,6 +44,7 @@ _PUBLIC = {
     "Reported": "results.reported",
     "Verdict": "selection.verdict",
     "Family": "families.family",
+    "family": "families.catalogue",
 }
 
 __all__ = ["Error", "InputError", "NotComparable"]

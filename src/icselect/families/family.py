@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self, SupportsIndex
 
 import numpy as np
 
@@ -41,10 +42,19 @@ class Parameter:
     link: Link = LOG
     # A whole number. The likelihood must be smooth in it, with one maximum, which is then rounded.
     whole: bool = False
+    linear: ClassVar[bool] = True
 
     @property
     def weights(self) -> Mapping[str, float]:
         return {self.predictor: 1.0} if isinstance(self.predictor, str) else self.predictor
+
+    def near(self, intercepts: Mapping[str, Value]) -> Parameter:
+        """The tangent at `intercepts`, for a subclass that is not linear in the predictors."""
+        return self
+
+    def labelled(self) -> Parameter:
+        """As it is once some parameters are fixed, which stops a mixture's components from being sorted."""
+        return self
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,33 @@ class Setting:
     dispersion_terms: bool = False
     zero_terms: bool = False
     sized: bool = False  # `trials` or `mean_of` is given
+    location_terms: bool = False
+    positive: bool = True  # every response is
+    threshold: float = 0.0  # the smallest deductible
+    # Where a Box–Cox power is to be estimated: the log of the value by which the response is first divided.
+    boxcox: float | None = None
+
+
+class Origin(NamedTuple):
+    """The call that gives a declaration again. Declarations hold lambdas, so this is what is pickled."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+
+class Traceable:
+    """Pickled by reference, once it has been told where it came from."""
+
+    @property
+    def origin(self) -> Origin | None:
+        return vars(self).get("_origin")
+
+    def made_by(self, function: Callable[..., Any], *arguments: Any) -> Self:
+        vars(self)["_origin"] = Origin(function, arguments)
+        return self
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        return super().__reduce_ex__(protocol) if self.origin is None else tuple(self.origin)
 
 
 Intercepts = Mapping[str, float]
@@ -66,7 +103,7 @@ Start = Intercepts | Callable[[Mapping[str, Value]], Mapping[str, Value]]
 
 
 @dataclass(frozen=True)
-class Submodel:
+class Submodel(Traceable):
     """A family that another contains, or reaches as a limit.
 
     It gives the larger family a warm start and a floor for its log-likelihood. Predictors that the two
@@ -83,11 +120,17 @@ class Submodel:
     identified: bool = True
     # Whether it is still contained when both take the `dispersion` terms on the same predictor.
     dispersed: bool = True
+    # Of no help as a start, so fitted only where it is a candidate itself, which must not fit better.
+    incidental: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class Family:
-    """A candidate distribution."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Family(Traceable):
+    """A candidate distribution, to pass in `families`.
+
+    Take a built-in one from `icselect.family`, or make your own with `Family.define` or `Family.from_scipy`.
+    `fix` holds any of its parameters at a value.
+    """
 
     name: str
     kernel: Kernel
@@ -110,3 +153,40 @@ class Family:
     def free(self) -> tuple[str, ...]:
         """The predictors that are estimated."""
         return tuple(name for name in self.kernel.predictors if name not in self.fixed)
+
+    def fix(self, **parameters: float) -> Family:
+        """The same family with these parameters held, so that they are not estimated and leave `k`.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> ics.family("burr").fix(alpha=2).name
+        'burr(alpha=2)'
+        """
+        from icselect.families.fixing import fix
+
+        return fix(self, parameters)
+
+    def inside(self, setting: Setting) -> tuple[Submodel, ...]:
+        """The submodels in this setting, in a form that can be pickled."""
+        found = self.submodels(setting)
+        for place, submodel in enumerate(found):
+            for made, function in ((submodel, _submodel), (submodel.family, _subfamily)):
+                if made.origin is None:
+                    made.made_by(function, self, setting, place)
+        return found
+
+    def parameters_at(self, intercepts: Mapping[str, Value]) -> list[Parameter]:
+        """The parameters, each linear in the predictors near these."""
+        return [parameter.near(intercepts) for parameter in self.parameters]
+
+    def __repr__(self) -> str:
+        return f"<Family {self.name}: {', '.join(parameter.name for parameter in self.parameters)}>"
+
+
+def _submodel(family: Family, setting: Setting, place: int) -> Submodel:
+    return family.inside(setting)[place]
+
+
+def _subfamily(family: Family, setting: Setting, place: int) -> Family:
+    return _submodel(family, setting, place).family

@@ -3,26 +3,57 @@
 import numpy as np
 from scipy import special
 
+from icselect.arrays import Floats
 from icselect.families.jet import Value
 
 HALF_LOG_2PI = 0.5 * np.log(2 * np.pi)
+
+# Stirling's series: the coefficients of x^-1, x^-3, ... in the remainder and its two scaled derivatives.
+_SERIES_FROM = 12
+_POWERS = np.arange(1, 13, 2)
+_REMAINDER = np.array([1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360])
+_SERIES = _REMAINDER, -_POWERS * _REMAINDER, _POWERS * (_POWERS + 1) * _REMAINDER
 
 
 def trigamma(x: Value) -> Value:
     return special.zeta(2, x)
 
 
-def stirling_series(inverse: Value) -> Value:
-    """`stirling_remainder(1 / inverse)`, exact to rounding for `inverse` up to 1/15 (DLMF 5.11.1)."""
-    square = inverse * inverse
-    return inverse * (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square * (1 / 1680 - square / 1188))))
+def horner(coefficients: Floats, x: Value) -> Value:
+    """The polynomial with these coefficients, lowest power first."""
+    total = coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        total = total * x + coefficient
+    return total
+
+
+def stirling_series(inverse: Value, order: int = 0) -> Value:
+    """`stirling_remainder(1 / inverse)`, or its scaled derivative, for `inverse` up to 1/12 (DLMF 5.11.1)."""
+    return inverse * horner(_SERIES[order], inverse * inverse)
 
 
 def stirling_remainder(x: Value) -> Value:
-    """log Γ(x) less Stirling's approximation (x − ½) log x − x + ½ log 2π."""
+    """S(x) = log Γ(x) less Stirling's approximation (x − ½) log x − x + ½ log 2π."""
     direct = special.gammaln(x) - (x - 0.5) * np.log(x) + x - HALF_LOG_2PI
-    large = np.asarray(x > 15)
+    large = np.asarray(x >= _SERIES_FROM)
     return np.where(large, stirling_series(1 / x), direct) if large.any() else direct
+
+
+def stirling_slopes(x: Value) -> tuple[Value, Value]:
+    """x S′(x) and x² S″(x)."""
+    small, inverse = x < _SERIES_FROM, 1 / x
+    first, second = stirling_series(inverse, 1), stirling_series(inverse, 2)
+    if not np.any(small):
+        return first, second
+    # The trigamma function at x + 1 by its recurrence, which is several times faster than SciPy's.
+    shifted = x + _SERIES_FROM
+    bend = (stirling_series(1 / shifted, 2) + shifted + 0.5) / (shifted * shifted)
+    for step in range(1, _SERIES_FROM):
+        bend += 1 / np.square(x + step)
+    return (
+        np.where(small, x * (special.digamma(x + 1) - np.log(x)) - 0.5, first),
+        np.where(small, x * (x * bend - 1) + 0.5, second),
+    )
 
 
 def log_beta(a: Value, b: Value) -> Value:

@@ -1,0 +1,81 @@
+"""Successes in a known number of trials, each with chance F(location) for a standard variable's F."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.families.counts.binomial import KnownTrials
+from icselect.families.family import Family
+from icselect.families.gamma_functions import log_beta
+from icselect.families.jet import Jet, Value, compose
+from icselect.families.kernel import LOCATION, SIZE, Free, Predictors, Sketch
+from icselect.families.restricted import Restricted
+from icselect.families.standard.base import LEFT, RIGHT, Standard, Z
+from icselect.families.standard.beta import LogitBeta
+from icselect.families.standard.gamma import LogGamma
+from icselect.families.standard.normal import Normal
+
+_UNIT_SHAPES = {LEFT: 0.0, RIGHT: 0.0}
+
+
+def _log_chance(standard: Standard, location: Value, free: Free, success: bool) -> Jet:
+    """With its derivatives in `Z`."""
+    return standard.log_tail(np.asarray(location), _UNIT_SHAPES, (Z,) if free else (), upper=not success)
+
+
+def _as_log_odds(standard: Standard, eta: Mapping[str, Jet]) -> dict[str, Jet]:
+    location = eta[LOCATION]
+    success, failure = (_log_chance(standard, location.value, location.d, side) for side in (True, False))
+    return {LOCATION: compose(success - failure, {Z: location}), SIZE: eta.get(SIZE, Jet(1.0))}
+
+
+@dataclass(frozen=True)
+class Bernoulli(Restricted):
+    """The mass is written out, as it is the hot path. The rest is the binomial's, at the same log odds."""
+
+    standard: Standard
+    symmetric: bool
+    discrete = True
+
+    def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        location = eta[LOCATION]
+        if self.symmetric and SIZE not in eta:  # a failure at η is a success at −η
+            slope = 2 * y - 1
+            jet = _log_chance(self.standard, slope * location, free, success=True)
+        else:
+            slope, trials = np.ones(()), eta.get(SIZE, 1.0)
+            jet = _times(y, _log_chance(self.standard, location, free, success=True))
+            jet += _times(trials - y, _log_chance(self.standard, location, free, success=False))
+            if SIZE in eta:
+                jet.value = jet.value - np.log1p(trials) - log_beta(y + 1, trials - y + 1)
+        value = np.where(y <= eta.get(SIZE, 1.0), jet.value, -np.inf)
+        if not free:
+            return Jet(value)
+        return Jet(value, {LOCATION: slope * jet.d[Z]}, {(LOCATION, LOCATION): jet.dd[Z, Z]})
+
+    def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
+        chance = np.clip(sketch.mean / sketch.mean_size, 1e-8, 1 - 1e-8)
+        location = self.standard.inverse_tail(np.log(chance), _UNIT_SHAPES, upper=False)
+        return {LOCATION: float(location - np.log(sketch.mean_exposure))}
+
+
+def _times(count: Value, jet: Jet) -> Jet:
+    """An outcome that did not occur contributes nothing, even where its chance has underflowed."""
+    return jet.map(lambda term: np.where(count > 0, count * term, 0.0))
+
+
+def _binary(name: str, standard: Standard, symmetric: bool, description: str) -> Family:
+    kernel = Bernoulli(KnownTrials(), (LOCATION,), partial(_as_log_odds, standard), standard, symmetric)
+    return Family(name, kernel, (), description=description)
+
+
+CATALOGUE = (
+    _binary("logit", LogitBeta(), True, "logistic regression; coefficients are log odds ratios"),
+    _binary("probit", Normal(), True, "the chance of a success is the normal distribution function"),
+    _binary("cloglog", LogGamma(), False, "complementary log-log; coefficients are log hazard ratios"),
+)

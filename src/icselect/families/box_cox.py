@@ -1,0 +1,110 @@
+"""A family for W = ((Y/g)^λ − 1)/λ, with the power λ estimated (Box and Cox 1964).
+
+Dividing by the geometric mean g leaves the likelihood as it is, and keeps the coefficients nearly independent
+of λ in any unit. W cannot pass −1/λ. The density ignores that, as Box and Cox do, while tails, quantiles,
+draws and moments are conditioned on the range that W can take.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.families.family import IDENTITY, Family, Parameter
+from icselect.families.gamma_functions import exp_remainders
+from icselect.families.jet import Jet, Value, compose, differenced, variable
+from icselect.families.kernel import LOCATION, Free, Kernel, Predictors, Sketch
+from icselect.families.quantile_moments import moment
+from icselect.families.shifted import with_values
+from icselect.families.windows import Window
+
+POWER = "power"
+CENTRE = "centre"  # log g
+
+# With a negative power the mean is infinite in theory, however remote the pole. This is as far as it counts.
+_DEEPEST = 1e-12
+
+
+@dataclass(frozen=True)
+class BoxCox(Kernel):
+    """`kernel` must be a location family on the real line."""
+
+    kernel: Kernel
+    logarithmic = True
+
+    @property
+    def predictors(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (*self.kernel.predictors, POWER, CENTRE)
+
+    def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        x, power = y - eta[CENTRE], variable(POWER, eta, free)
+        inputs = {name: variable(name, eta, free) for name in self.kernel.predictors}
+        inputs[LOCATION] -= _transform(x, power)
+        values = {name: jet.value for name, jet in inputs.items()}
+        moving = [name for name, jet in inputs.items() if jet.d]
+        return compose(self.kernel.log_density(np.zeros(1), values, moving), inputs) + power * x
+
+    def log_sf(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        return differenced(lambda eta: self._log_tail(y, eta, upper=True), eta, free)
+
+    def log_cdf(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        return differenced(lambda eta: self._log_tail(y, eta, upper=False), eta, free)
+
+    def _log_tail(self, y: Floats, eta: Predictors, upper: bool) -> Floats:
+        return self._range(eta).log_share(_transform(y - eta[CENTRE], Jet(eta[POWER])).value, upper)
+
+    def _range(self, eta: Predictors) -> Window:
+        power = np.atleast_1d(eta[POWER])
+        low, high = np.where(power > 0, -1 / power, -np.inf), np.where(power < 0, -1 / power, np.inf)
+        return Window(self.kernel, {name: eta[name] for name in self.kernel.predictors}, low, high)
+
+    def inverse_tail(self, log_p: Floats, eta: Predictors, upper: bool) -> Floats:
+        w, power = self._range(eta).inverse(log_p, upper), eta[POWER]
+        return eta[CENTRE] + np.where(power == 0, w, np.log1p(np.maximum(power * w, -1)) / power)
+
+    def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
+        power = fixed.get(POWER, 0.0)
+        w = _transform(sketch.y - fixed[CENTRE], Jet(power)).value
+        own = {name: value for name, value in fixed.items() if name in self.kernel.predictors}
+        return self.kernel.start(with_values(sketch, w), own) | ({} if POWER in fixed else {POWER: power})
+
+    def mean(self, eta: Predictors) -> Value:
+        return moment(self._quantiles, eta, 1, _DEEPEST)
+
+    def variance(self, eta: Predictors) -> Value:
+        return moment(self._quantiles, eta, 2, _DEEPEST)
+
+    def _quantiles(self, log_p: Floats, eta: Predictors, upper: bool) -> Floats:
+        return np.exp(self.inverse_tail(log_p, eta, upper))
+
+
+def _transform(x: Floats, power: Jet) -> Jet:
+    """(exp(λx) − 1)/λ, which is x φ₁(λx)."""
+    u = power.value * x
+    near = np.abs(u) < 0.1
+    second, third, _ = exp_remainders(u)
+    first = np.where(near, 1 + u * second, np.expm1(u) / u)
+    if not power.d:
+        return Jet(x * first)
+    second = np.where(near, second, (first - 1) / u)
+    third = np.where(near, third, (second - 0.5) / u)
+    return power.chain(x * first, x * x * (first - second), x**3 * (first - 2 * second + 2 * third))
+
+
+@lru_cache(maxsize=64)
+def box_cox(family: Family, centre: float) -> Family:
+    """`family` for the transformed response, and likewise the models inside it."""
+    return replace(
+        family,
+        kernel=BoxCox(family.kernel),
+        parameters=(*family.parameters, Parameter("lambda", POWER, IDENTITY), Parameter("divisor", CENTRE)),
+        fixed={**family.fixed, CENTRE: centre},
+        submodels=lambda setting: tuple(
+            replace(inner, family=box_cox(inner.family, centre)) for inner in family.submodels(setting)
+        ),
+        restarts=(*family.restarts, {POWER: 1.0}),
+    ).made_by(box_cox, family, centre)

@@ -1,0 +1,65 @@
+"""Families for a response on the whole real line, and the gamma as a regression for the mean."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from icselect.families.family import IDENTITY, NEGATIVE_LOG, Family, Link, Parameter, Submodel
+from icselect.families.jet import Jet
+from icselect.families.kernel import LOCATION
+from icselect.families.location_scale import SCALE, LocationScale
+from icselect.families.severity import kernels
+from icselect.families.shifted import Shifted
+from icselect.families.standard.base import LEFT, RIGHT
+from icselect.families.standard.beta import LogitBeta
+from icselect.families.standard.normal import Normal
+from icselect.families.standard.student import DF, Student
+
+_ONE_DF = -40.0  # 1 + exp(−40) is 1 in double precision
+_FROM_ONE = Link(lambda eta: 1 + np.exp(eta), lambda df: np.maximum(np.log(df - 1), _ONE_DF), np.exp)
+_LOCATION_AND_SCALE = (Parameter("location", LOCATION, IDENTITY), Parameter("scale", SCALE))
+_STUDENT = LocationScale(Student())
+
+NORMAL = Family(
+    "normal", LocationScale(Normal()), _LOCATION_AND_SCALE, spread=SCALE, description="least squares"
+)
+CAUCHY = Family(
+    "cauchy",
+    _STUDENT,
+    _LOCATION_AND_SCALE,
+    fixed={DF: _ONE_DF},
+    spread=SCALE,
+    description="a Cauchy distribution, at the least df allowed, which is 1",
+)
+STUDENT_T = Family(
+    "student_t",
+    _STUDENT,
+    (*_LOCATION_AND_SCALE, Parameter("df", DF, _FROM_ONE)),
+    spread=SCALE,
+    submodels=lambda _: (Submodel(NORMAL, {DF: 3.0}, limit=True), Submodel(CAUCHY, {DF: -1.0}, limit=True)),
+    description="power tails, with df >= 1; resists outliers",
+)
+LOGISTIC = Family(
+    "logistic",
+    LocationScale(LogitBeta()),
+    _LOCATION_AND_SCALE,
+    fixed={LEFT: 0.0, RIGHT: 0.0},
+    spread=SCALE,
+    description="exponential tails, between the normal's and Student's",
+)
+
+CATALOGUE = (NORMAL, STUDENT_T, LOGISTIC)
+
+
+def _location_is_log_mean(eta: Mapping[str, Jet]) -> dict[str, Jet]:
+    return {**eta, LOCATION: eta[LOCATION] + eta[LEFT]}
+
+
+GAMMA = Family(
+    "gamma",
+    Shifted(kernels.GAMMA, kernels.GAMMA.predictors, _location_is_log_mean),
+    (Parameter("mean", LOCATION), Parameter("shape", LEFT, NEGATIVE_LOG)),
+    fixed={SCALE: 0.0},
+    spread=LEFT,
+    description="gamma regression with a log link for the mean",
+)

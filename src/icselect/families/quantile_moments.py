@@ -1,0 +1,70 @@
+"""The mean and variance of a distribution that is known only through its quantiles.
+
+The trapezoidal rule runs over normal scores. Beyond the depth to which a tail is resolved it is continued as
+a power, and the exponent of that power says whether the moment exists.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from icselect.arrays import Floats
+from icselect.families.gamma_functions import HALF_LOG_2PI
+from icselect.families.jet import Value
+from icselect.families.kernel import Predictors
+
+# From log tail probabilities (levels, 1), predictors (rows,) and the side, to quantiles; NaN where unresolved.
+Quantiles = Callable[[Floats, Predictors, bool], Floats]
+
+_STEP = 0.25
+_NODES = np.arange(_STEP / 2, 21, _STEP)[:, None]
+_SCORES = 4 * np.sinh(_NODES / 4)
+_LOG_TAILS = special.log_ndtr(-_SCORES)
+_LOG_WEIGHTS = np.log(_STEP * np.cosh(_NODES / 4)) - _SCORES**2 / 2 - HALF_LOG_2PI
+_ROWS_AT_ONCE = 1024
+
+
+def by_rows(function: Callable[[Predictors], Floats], eta: Predictors, rows_at_once: int) -> Value:
+    """`function` of flat predictors, a few rows at a time, in the shape of the predictors."""
+    shape = np.broadcast_shapes(*map(np.shape, eta.values()))
+    flat = {name: np.ravel(v if np.size(v) == 1 else np.broadcast_to(v, shape)) for name, v in eta.items()}
+    result = np.empty(np.prod(shape, dtype=int))
+    for start in range(0, len(result), rows_at_once):
+        rows = slice(start, start + rows_at_once)
+        result[rows] = function({name: v if len(v) == 1 else v[rows] for name, v in flat.items()})
+    return result.reshape(shape)
+
+
+def moment(quantiles: Quantiles, eta: Predictors, order: int, deepest: float) -> Value:
+    """The mean for order 1, the variance for 2. No tail probability under `deepest` is asked for."""
+    levels = _LOG_TAILS[_LOG_TAILS[:, 0] > np.log(deepest)]
+
+    def of_rows(eta: Predictors) -> Floats:
+        median = quantiles(np.log([[0.5]]), eta, True)
+        sides = [_continued(np.log(np.abs(quantiles(levels, eta, side) - median))) for side in (True, False)]
+        above, below = (_integral(*side, 1) for side in sides)
+        shift = np.where(np.isinf(above), np.inf, above - below)
+        if order == 1:
+            return median[0] + shift
+        square = sum(_integral(*side, 2) for side in sides)
+        return np.where(np.isinf(square), np.inf, square - shift**2)
+
+    return by_rows(of_rows, eta, _ROWS_AT_ONCE)
+
+
+def _continued(log_distance: Floats) -> tuple[Floats, Floats]:
+    """Log distances from the median at every node, and one over the exponent of the far tail."""
+    resolved = np.logical_and.accumulate(log_distance < np.inf, axis=0).sum(axis=0)
+    last, rows = np.maximum(resolved - 1, 1), np.arange(log_distance.shape[1])
+    end, tail = log_distance[last, rows], _LOG_TAILS[last, 0]
+    growth = (end - log_distance[last - 1, rows]) / (_LOG_TAILS[last - 1, 0] - tail)
+    growth = np.where(resolved < 2, np.inf, np.fmax(growth, 0.0))
+    values = end + growth * (tail - _LOG_TAILS)
+    count = len(log_distance)
+    values[:count] = np.where(np.arange(count)[:, None] <= last, log_distance, values[:count])
+    return values, growth
+
+
+def _integral(log_distance: Floats, growth: Floats, order: int) -> Floats:
+    return np.where(order * growth < 0.999, np.exp(order * log_distance + _LOG_WEIGHTS).sum(axis=0), np.inf)

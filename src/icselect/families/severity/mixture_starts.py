@@ -1,0 +1,79 @@
+"""Starts for a mixture, whose likelihood has many maxima: cuts of the sorted sample, and its clusters."""
+
+import numpy as np
+from scipy import special
+
+from icselect.arrays import Floats
+from icselect.families.kernel import Sketch
+
+# Among the values that a start is given, the number of the start that is wanted.
+TRIAL = "trial"
+
+# The locations, log scales and log weights of the components.
+Guess = tuple[Floats, Floats, Floats]
+
+# Equal shares of the sample are bent by these powers. Zero sets the lowest value apart, infinity the highest.
+_BENDS = (1.0, 0.45, 2.0, 0.15, 3.5, 0.04, 0.0, np.inf)
+# The sigma of a narrow component as a share of the sample's, and the rank of the cluster that it is put on.
+_CLUSTERS = tuple((width, rank) for width, ranks in ((0.2, 2), (0.06, 5)) for rank in range(ranks))
+
+
+def trials(scaled: bool) -> int:
+    return len(_BENDS) + scaled * len(_CLUSTERS)
+
+
+def guess(sketch: Sketch, count: int, scaled: bool, trial: int) -> Guess:
+    if trial < len(_BENDS):
+        return _cut(sketch, count, scaled, _BENDS[trial])
+    width, rank = _CLUSTERS[trial - len(_BENDS)]
+    locations, scales, log_weights = rest = _cut(sketch, count - 1, scaled, 1.0)
+    sigma = width * float(np.exp(scales.max()))
+    centre, share = _cluster(sketch, rest, sigma, rank)
+    return (
+        np.append(locations, centre),
+        np.append(scales, np.log(sigma)),
+        np.append(log_weights + np.log1p(-share), np.log(share)),
+    )
+
+
+def _cut(sketch: Sketch, count: int, scaled: bool, bend: float) -> Guess:
+    """One component for each stretch of the sorted sample."""
+    y, cumulative = sketch.y, np.cumsum(sketch.weights)
+    cuts = np.arange(1, count) / count
+    if bend == 0:
+        cuts = np.append(1 - cuts[::-1][:-1], 1 - sketch.weights[-1])[: count - 1]
+    elif bend == np.inf:
+        cuts = np.append(sketch.weights[0], cuts[1:])[: count - 1]
+    else:
+        cuts = cuts**bend
+    edges = np.concatenate([[0.0], np.sort(np.clip(cuts, 1e-6, 1 - 1e-6)), [1.0]])[:, None]
+    shares = np.minimum(cumulative, edges[1:]) - np.maximum(cumulative - sketch.weights, edges[:-1])
+    shares = np.maximum(shares, 0.0) + 1e-15 * sketch.weights
+    weights = shares.sum(axis=1)
+    shares /= weights[:, None]
+    if not scaled:
+        # Above a deductible it is the excess that is exponential, and the smallest loss stands in for it.
+        excess = shares @ np.exp(y - y[-1]) - 0.9 * np.exp(y[0] - y[-1])
+        return y[-1] + np.log(excess), np.zeros(count), np.log(weights)
+    means = shares @ y
+    variances = (shares * (y - means[:, None]) ** 2).sum(axis=1) + (0.15 * sketch.sd) ** 2
+    return means, 0.5 * np.log(variances), np.log(weights)
+
+
+def _cluster(sketch: Sketch, rest: Guess, sigma: float, rank: int) -> tuple[float, float]:
+    """The centre and share of a window that holds more of the sample than the other components explain."""
+    y, cumulative = sketch.y, np.append(0.0, np.cumsum(sketch.weights))
+    ends = y, y + 3 * sigma
+    first, last = np.searchsorted(y, ends[0]), np.searchsorted(y, ends[1], side="right")
+    seen = cumulative[last] - cumulative[first]
+    sums = np.append(0.0, np.cumsum(sketch.weights * y))
+    centres = (sums[last] - sums[first]) / np.maximum(seen, 1e-300)
+    locations, scales, log_weights = (part[:, None] for part in rest)
+    distance = np.abs(centres - locations)
+    near, far = (special.ndtr((side * sigma - distance) * np.exp(-scales)) for side in (1.5, -1.5))
+    expected = (np.exp(log_weights) * (near - far)).sum(axis=0) + 1e-300
+    surprise = np.where(seen > expected, special.kl_div(seen, expected), 0.0)
+    for _ in range(rank):
+        surprise[np.abs(centres - centres[surprise.argmax()]) < 2.5 * sigma] = -1.0
+    best = surprise.argmax()
+    return float(centres[best]), float(np.clip(seen[best] - expected[best], 0.3 * seen[best] + 1e-6, 0.9))
