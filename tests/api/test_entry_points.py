@@ -117,7 +117,7 @@ def test_clusters_and_a_missing_spread_are_remarked_on():
 
 
 def test_a_fixed_parameter_leaves_k():
-    fit = ics.severity([100, 200, 600], families=["gamma"], fixed={"gamma": {"alpha": 2}})["gamma"]
+    fit = ics.severity([100, 200, 600], families=["gamma"], fixed={"gamma": {"alpha": 2}})["gamma(alpha=2)"]
     assert (fit.k, fit.params) == (1, pytest.approx({"alpha": 2, "theta": 150}))
     assert "not counted in k: alpha" in fit.summary()
 

@@ -70,6 +70,11 @@ def test_options_reach_the_fit(cli):
     assert (model["k"], model["loglik"]) == (1, pytest.approx(-3 * math.log(500) - 3))
 
 
+def test_where_nothing_can_be_fitted_the_reasons_are_printed_and_the_status_is_2(cli):
+    done = cli("severity", "-", "loss", "--families", "lognormal", input="loss\n5\n5\n5\n", status=2)
+    assert "lognormal: failed" in done.stdout
+
+
 def test_options_may_be_spelled_as_in_python(cli):
     options = ("--zero_truncated", "--families", "poisson", "--json")
     record = json.loads(cli("counts", "-", "y", *options, input="y\n1\n2\n4\n").stdout)

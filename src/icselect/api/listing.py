@@ -7,7 +7,7 @@ from icselect.output.section import Table
 
 def family_table(outcome: str) -> Table:
     plain = Setting()
-    families = [catalogue.lookup(outcome, name, plain) for name in catalogue.names(outcome)]
+    families = [catalogue.lookup(outcome, name, plain) for name in catalogue.listed(outcome)]
     defaults = catalogue.default_names(outcome, plain)
     return Table(
         {

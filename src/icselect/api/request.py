@@ -10,7 +10,7 @@ from typing import Any
 
 from icselect.arguments import one_of, whole
 from icselect.data.observations import Observations, Outcome
-from icselect.errors import InputError, did_you_mean
+from icselect.errors import InputError
 from icselect.families import catalogue
 from icselect.families.family import Family
 from icselect.fitting.likelihood import setting_of
@@ -66,16 +66,7 @@ class Request:
 
     def families_for(self, observations: Observations) -> list[Family]:
         """The candidate families in catalogue order, with the `fixed` parameters held."""
-        families = catalogue.resolve(self.outcome, self.families, setting_of(observations))
-        names = [family.name for family in families]
-        for name in self.fixed:
-            if name not in names:
-                hint = did_you_mean(str(name), names) or " Add it to `families`."
-                raise InputError(f"`fixed` names {name!r}, which is not among the candidates.{hint}")
-        return [
-            family.fix(**self.fixed[family.name]) if family.name in self.fixed else family
-            for family in families
-        ]
+        return catalogue.resolve(self.outcome, self.families, setting_of(observations), self.fixed)
 
 
 def _settled(value: Any) -> Any:

@@ -49,7 +49,7 @@ def rank(request: Request, dataset: Dataset) -> Comparison:
 
 def in_catalogue_order(fits: list[Fit]) -> list[Fit]:
     """Models from outside the catalogue come last, in the order given."""
-    return sorted(fits, key=lambda fit: catalogue.position(fit.family or ""))
+    return sorted(fits, key=lambda fit: catalogue.position(fit.family or "", fit.dataset.outcome))
 
 
 def comparison(request: Request, dataset: Dataset, candidates: Candidates) -> Comparison:

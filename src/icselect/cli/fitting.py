@@ -82,13 +82,14 @@ def _command(outcome: str, summary: str, example: str, own: list[click.Option]) 
         result = getattr(icselect, outcome)(
             formula[0] if len(formula) == 1 else list(formula), file, **arguments
         )
-        if not isinstance(result, Mapping) and result.verdict.model is None:
-            emit(result, options)
-            raise icselect.InputError("No candidate could be fitted.")
-        for segment, comparison in result.items() if isinstance(result, Mapping) else [(None, result)]:
+        segments = result if isinstance(result, Mapping) else {None: result}
+        fitted = {label: part for label, part in segments.items() if part.verdict.model is not None}
+        for segment, comparison in fitted.items():
             for analysis in ANALYSES:
                 analysis.run(comparison, {**options, "segment": segment})
         emit(result, options)
+        if not fitted:
+            raise icselect.InputError("No candidate could be fitted.")
 
     return click.Command(
         outcome,

@@ -6,6 +6,7 @@ import click
 
 import icselect
 from icselect import examples
+from icselect.cli import uncertainty
 from icselect.cli.emit import check_destinations, echo_json, emit
 from icselect.cli.options import AIM, JSON, OUTPUT, READING
 
@@ -13,7 +14,13 @@ OUTCOMES = ("severity", "counts", "binary", "continuous")
 
 
 @click.command(
-    params=[click.Argument(["files"], nargs=-1, required=True, metavar="FILE..."), *AIM, *READING, *OUTPUT]
+    params=[
+        click.Argument(["files"], nargs=-1, required=True, metavar="FILE..."),
+        *AIM,
+        *READING,
+        *uncertainty.TEST_OPTIONS,
+        *OUTPUT,
+    ]
 )
 def compare(files: tuple[str, ...], **options: Any) -> None:
     """Rank models that are already fitted.
@@ -23,7 +30,9 @@ def compare(files: tuple[str, ...], **options: Any) -> None:
     """
     check_destinations(options["save"], files)
     arguments = {str(option.name): options[str(option.name)] for option in (*AIM, *READING)}
-    emit(icselect.compare(files, **arguments), options)
+    result = icselect.compare(files, **arguments)
+    uncertainty.run_tests(result, options)
+    emit(result, options)
 
 
 @click.command(params=[JSON])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from icselect.families.catalogue import plain_name
 from icselect.output import terminal
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
@@ -93,11 +94,12 @@ def _ratio(fit: Fit, role: str) -> str | None:
     """What the exponential of a coefficient is called, where it means something."""
     if role != "location":
         return {"zero": "odds ratio", "dispersion": "spread ratio"}.get(role)
-    if fit.fingerprint is None or fit.family is None or fit.family in (*_ADDITIVE, "probit"):
+    family = plain_name(fit.family or "")
+    if fit.fingerprint is None or family in ("", *_ADDITIVE, "probit"):
         return None
-    if fit.family.split("_")[-1] == "binomial" and "trials" not in fit.params:
+    if family.split("_")[-1] == "binomial" and "trials" not in fit.params:
         return "odds ratio"  # with the trials given, the binomial's link is the logit
-    return _BINARY_RATIOS.get(fit.family, "scale ratio" if _is_density(fit) else "rate ratio")
+    return _BINARY_RATIOS.get(family, "scale ratio" if _is_density(fit) else "rate ratio")
 
 
 def _table(rows: Sequence[Row], ratio: str | None) -> Table:
