@@ -106,21 +106,8 @@ def test_a_slope_for_a_level_with_one_row_is_aliased():
 def test_terms_and_what_they_require():
     (model,) = prepare("counts", "y ~ C(a) * b + x + offset(log(x))", frame()).models.values()
     assert model.terms == ("C(a)", "b", "x", "C(a):b")
-    assert model.requires == {"C(a)": set(), "b": set(), "x": set(), "C(a):b": {"C(a)", "b"}}
+    assert model.encoder.roles["location"].side.margins() == [(), (), (), (0, 1)]
     assert [len(own) for own in model.observations.designs["location"].terms.values()] == [2, 3, 1, 6]
-
-
-def test_nearly_collinear_terms_are_kept_apart_for_a_search():
-    data = frame().assign(year=lambda d: 2000 + np.arange(len(d)) % 20)
-    formula = "y ~ year + I(year ** 2) + I(year ** 3)"
-    assert prepare("counts", formula, data).models[formula].requires["I(year ** 3)"] == {
-        "year",
-        "I(year ** 2)",
-    }
-    model = prepare("counts", formula, data, search="all").models[formula]
-    assert not any(model.requires.values())
-    cube = model.observations.designs["location"].dense()[:, 3]
-    assert np.corrcoef(cube, data.year**3.0)[0, 1] == pytest.approx(1, abs=1e-12)
 
 
 def test_a_dot_leaves_out_the_response_and_the_options_columns():

@@ -36,9 +36,17 @@ def clearly_full_rank(design: Design) -> bool:
             one_of_each = np.zeros(len(block.columns) + 1, dtype=np.intp)
             one_of_each[block.codes] = np.arange(len(design))
             rows.append(one_of_each)
-        if _least_pivot(_gram(design.take(np.concatenate(rows)))) > _CLEAR_IN_SAMPLE:
+        if _least_pivot(gram_of(design.take(np.concatenate(rows)))) > _CLEAR_IN_SAMPLE:
             return True
-    return _least_pivot(_gram(design)) > _CLEAR
+    return _least_pivot(gram_of(design)) > _CLEAR
+
+
+def clearly_independent(gram: Floats, columns: Flags) -> Flags:
+    """For each row of `columns`, whether the columns that it marks are far from dependent."""
+    marked = columns.any(axis=0)
+    if _least_pivot(gram[np.ix_(marked, marked)]) > _CLEAR:
+        return np.ones(len(columns), dtype=bool)
+    return np.array([_least_pivot(gram[own][:, own]) > _CLEAR for own in columns])
 
 
 def find_rank(design: Design, magnitudes: Floats, recorded: Flags) -> Rank:
@@ -49,7 +57,7 @@ def find_rank(design: Design, magnitudes: Floats, recorded: Flags) -> Rank:
     digits, so doubtful columns are judged on the rows themselves. `design` is overwritten.
     """
     width, root_rows = design.width, np.sqrt(len(design))
-    gram = _gram(design)
+    gram = gram_of(design)
     orthonormal = np.zeros((width, width))  # row j: the combination that is column j's unit residual
     as_given = np.eye(width)  # row j: the present column j, in the columns as given
     dense_place = {int(column): place for place, column in enumerate(design.dense_columns)}
@@ -91,7 +99,7 @@ def _refine(design: Design, combination: Floats, earlier: Floats) -> Floats:
     return design.times(combination[None])[0]
 
 
-def _gram(design: Design) -> Floats:
+def gram_of(design: Design) -> Floats:
     total = np.zeros((design.width, design.width))
     for rows in pieces(len(design), max(PIECE, 128 * design.width if design.coded else 0)):
         total += design.take(rows).gram(np.ones((1, rows.stop - rows.start)))[0]

@@ -82,11 +82,11 @@ class Basis:
         return design
 
 
-def learn_design(columns: Columns, separable: bool = False) -> Design:
+def learn_design(columns: Columns, every_column: bool = False) -> Design:
     """Centre and scale the columns, and drop the aliased ones.
 
-    With `separable`, no column is mixed with another term's, so that any term can be left out by zeroing
-    its coefficients.
+    With `every_column` none is dropped or mixed with another, since a term search leaves out, in some of
+    its models, the columns that make it redundant.
     """
     sources = np.arange(len(columns.names))
     if columns.intercept:
@@ -97,14 +97,14 @@ def learn_design(columns: Columns, separable: bool = False) -> Design:
         sources = np.concatenate([[CONSTANT], sources[sources != min(constant)]])
     basis = replace(_standardise(columns, sources, centred=bool(constant)), constant=constant)
     design = basis.apply(columns)
-    if clearly_full_rank(design):
+    if every_column or clearly_full_rank(design):
         return replace(design, basis=_named(basis, columns))
     rank = _find_rank(design, columns)
     del design
     kept = np.setdiff1d(np.arange(len(sources)), list(rank.aliased))
     residuals = {int(np.searchsorted(kept, j)): mix[kept] for j, mix in rank.residuals.items()}
-    basis = Basis(sources[kept], basis.centres[kept], basis.scales[kept], basis.is_dense[kept], {}, constant)
-    return _named(basis if separable else replace(basis, residuals=residuals), columns).apply(columns)
+    parts = sources[kept], basis.centres[kept], basis.scales[kept], basis.is_dense[kept]
+    return _named(Basis(*parts, residuals, constant), columns).apply(columns)
 
 
 def design_from(arrays: Mapping[str, ArrayLike], intercept: bool = True) -> Design:

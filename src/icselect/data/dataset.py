@@ -61,6 +61,7 @@ class Dataset:
     success: Any  # the label that counts as a success, where a binary response has labels
     _fingerprint: Fingerprint | None
     _unchecked: Rows | None  # every row as it was read, kept for `by`
+    checked: Responses | None  # kept for `search`
 
     @property
     def outcome(self) -> Outcome:
@@ -111,7 +112,7 @@ class Dataset:
             notes.append(f"In {self.response!r}, {self.success!r} counts as a success.")
         if self.request.options.get("zero") == "same" and "exposure" in self.request.columns:
             notes.append("The zero part has the formula's terms, and log exposure as a covariate.")
-        notes += [note for model in self.models.values() for note in model.notes()]
+        notes += [note for model in self.models.values() for note in model.notes(self.checked is not None)]
         return tuple(dict.fromkeys(notes))
 
     @cached_property
@@ -225,7 +226,7 @@ def build_dataset(request: Request, unchecked: Rows, success: Any) -> Dataset:
         )
     return Dataset(
         request,
-        _learn_models(request, responses),
+        learn_models(request, responses),
         rows.tally,
         rows.table,
         rows.kept,
@@ -235,10 +236,11 @@ def build_dataset(request: Request, unchecked: Rows, success: Any) -> Dataset:
         # Covariates are the user's own arrays, which may change. The responses are ours, and can wait.
         fingerprint_rows(responses) if _explanatory_columns(rows) else None,
         unchecked if "by" in unchecked.groups else None,
+        responses if request.options.get("search") else None,
     )
 
 
-def _learn_models(request: Request, responses: Responses) -> dict[str, Model]:
+def learn_models(request: Request, responses: Responses) -> dict[str, Model]:
     rows = with_log_exposure(responses.rows) if request.options.get("zero") == "same" else responses.rows
     factors = frozenset(
         variable for variable, column in rows.covariates.items() if isinstance(column, Factor)
@@ -253,7 +255,7 @@ def _learn_models(request: Request, responses: Responses) -> dict[str, Model]:
         roles, designs = {}, {}
         for role, side in model.sides.items():
             if side not in learnt:
-                learnt[side] = learn_encoding(side, rows, separable=bool(request.options.get("search")))
+                learnt[side] = learn_encoding(side, rows)
             roles[role], designs[role] = learnt[side]
         encoder = Encoder(request, roles, factors)
         observations = encoder.attach(plain, rows, designs)

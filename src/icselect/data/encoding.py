@@ -76,7 +76,7 @@ class Encoding:
         return np.sum(parts, axis=0) if parts else None
 
 
-def learn_encoding(side: RightSide, rows: Rows, separable: bool = False) -> tuple[Encoding, Design | None]:
+def learn_encoding(side: RightSide, rows: Rows, every_column: bool = False) -> tuple[Encoding, Design | None]:
     """Learn an encoding from these rows, and encode them."""
     states: dict[Expression, State] = {operand: {} for operand in (*side.operands, *side.offsets)}
     values = {operand: _learn_values(operand, rows, state) for operand, state in states.items()}
@@ -92,7 +92,7 @@ def learn_encoding(side: RightSide, rows: Rows, separable: bool = False) -> tupl
             limits.FACTOR_LEVELS.check(len(value.factor.levels), remedy)
             codings[operand] = learn_coding(value, operand)
     codes = _codes(values, codings, rows)
-    design = learn_design(_columns(side, values, codes, codings, rows), separable)
+    design = learn_design(_columns(side, values, codes, codings, rows), every_column)
     crossed = [term for term in side.terms if sum(operand in codings for operand in term) > 1]
     cells = {term: np.unique(_cells(term, codes, codings)) for term in crossed if design.aliased}
     return Encoding(side, states, codings, cells, design.basis, pooling), design

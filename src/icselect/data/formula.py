@@ -37,12 +37,24 @@ class RightSide:
     def variables(self) -> list[Variable]:
         return [variable for operand in (*self.operands, *self.offsets) for variable in operand.variables]
 
-    def margins(self) -> dict[str, frozenset[str]]:
-        """For each term, the others that it contains: an interaction enters only with these."""
-        return {
-            term_name(term): frozenset(term_name(other) for other in self.terms if set(other) < set(term))
-            for term in self.terms
-        }
+    def margins(self) -> list[tuple[int, ...]]:
+        """For each term, the places of the others that it contains: an interaction enters only with these."""
+        sets = [frozenset(term) for term in self.terms]
+        return [
+            tuple(place for place, other in enumerate(sets) if other < own) if len(own) > 1 else ()
+            for own in sets
+        ]
+
+    def written(self) -> str:
+        """The side as a formula's text."""
+        parts = [":".join(map(_quoted, term)) for term in self.terms]
+        parts += [offset.text for offset in self.offsets]
+        return " + ".join(parts if self.intercept else ["0", *parts]) or "1"
+
+
+def _quoted(operand: Expression) -> str:
+    is_name = operand.code is None and not operand.variables[0].as_factor
+    return f"`{operand.text}`" if is_name and not operand.text.isidentifier() else operand.text
 
 
 def term_name(term: Term) -> str:

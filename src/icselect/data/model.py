@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from icselect.arrays import Floats
 from icselect.data.design import Design
 from icselect.data.encoding import Encoding
 from icselect.data.expressions import Variable
+from icselect.data.formula import term_name
 from icselect.data.observations import Observations
 from icselect.data.reading import find_gaps, read_option
 from icselect.data.request import LOG_EXPOSURE, Request
@@ -140,27 +140,13 @@ class Model:
     @property
     def terms(self) -> tuple[str, ...]:
         """The formula's terms, without the intercept and offsets."""
-        return tuple(self.requires)
-
-    @cached_property
-    def requires(self) -> dict[str, frozenset[str]]:
-        """For each term, the terms without which its internal columns do not stand for it."""
-        encoding = self.encoder.roles["location"]
-        required = encoding.side.margins()
-        if encoding.basis is not None:
-            terms = encoding.basis.terms
-            for column in encoding.basis.residuals:
-                earlier = {term for term, own in terms.items() if own and own[-1] < column}
-                required.update(
-                    {term: required[term] | earlier for term, own in terms.items() if column in own}
-                )
-        return required
+        return tuple(map(term_name, self.encoder.roles["location"].side.terms))
 
     def encode(self, data: Any, **overrides: Any) -> Observations:
         """New rows under the fitted encoding, with no response. `exposure` and `trials` may be given anew."""
         return replace(self.encoder.new_rows(data, overrides), boxcox=self.observations.boxcox)
 
-    def notes(self) -> list[str]:
+    def notes(self, searched: bool = False) -> list[str]:
         notes = []
         if self.transform is not None:
             power = " The Box–Cox power is estimated, and counts as a parameter." * self.transform.boxcox
@@ -172,7 +158,12 @@ class Model:
             part = "" if role == "location" else f" from the {role} part"
             if aliased := design.aliased:
                 listed = ", ".join(aliased[:8]) + f" and {len(aliased) - 8:,} more" * (len(aliased) > 8)
-                notes.append(f"Dropped{part} as aliased, and not counted in k: {listed}.")
+                notes.append(
+                    f"Aliased in the full formula: {listed}. A model drops a column, and leaves it out of k, "
+                    "only where its own terms make it redundant."
+                    if searched
+                    else f"Dropped{part} as aliased, and not counted in k: {listed}."
+                )
             codings = self.encoder.roles[role].codings
             notes += [
                 f"{operand.text} has only one level, so it explains nothing."

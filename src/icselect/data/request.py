@@ -108,7 +108,7 @@ def _sides(
         if role not in options:
             continue
         if role == "zero" and options[role] == "same":
-            sides[role] = _same_terms(sides["location"], options, columns)
+            sides[role] = same_terms(sides["location"], options, columns)
             continue
         sides[role] = parse_right_side(options[role].strip().removeprefix("~"), table, reserved)
         if sides[role].offsets:
@@ -116,7 +116,7 @@ def _sides(
     return sides
 
 
-def _same_terms(location: RightSide, options: Mapping[str, Any], columns: Mapping[str, str]) -> RightSide:
+def same_terms(location: RightSide, options: Mapping[str, Any], columns: Mapping[str, str]) -> RightSide:
     """The formula's terms. Offsets and log exposure have no fixed slope on a logit, so become covariates."""
     extra = list(location.offsets)
     if "exposure" in columns or hasattr(options.get("exposure"), "__len__"):

@@ -1,0 +1,144 @@
+"""Rank the families under subsets of the formula's terms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+from icselect.api.run import comparison
+from icselect.data.subsets import Subsets, find_terms
+from icselect.errors import InputError
+from icselect.output.section import Section
+from icselect.results.searched import SearchedFits
+from icselect.results.searching import importance_section
+from icselect.selection import wording
+from icselect.selection.search.scores import Measure
+from icselect.selection.search.scoring import Scorer
+from icselect.selection.search.space import Space
+from icselect.selection.search.stepwise import Stepwise, Walk
+from icselect.selection.tic import tic
+
+if TYPE_CHECKING:
+    from icselect.api.request import Request
+    from icselect.data.dataset import Dataset
+    from icselect.results.comparison import Comparison
+
+OPTIMISM = (
+    "The terms were chosen on these same data, so the chosen model's standard errors, intervals and p-values "
+    "are optimistic."
+)
+_MOST_NAMED = 8
+
+
+def search_space(request: Request, dataset: Dataset) -> Space:
+    """The subsets that the call allows. A search that cannot be made is refused here, before any fit."""
+    model, *others = dataset.request.models.values()
+    if others:
+        raise InputError(
+            "`search` takes one formula. Put all the terms in one, or search each formula and rank the "
+            "results together with compare()."
+        )
+    side = model.sides["location"]
+    if not side.terms:
+        raise InputError('`search` needs a formula with terms to choose among, such as "y ~ a + b".')
+    space = Space(side.margins(), find_terms(dataset, request.keep), request.max_terms)
+    if request.search == "all":
+        space.check_size(len(request.families_for(dataset.observations)))
+    return space
+
+
+def search_terms(request: Request, dataset: Dataset) -> Comparison:
+    space, criterion = search_space(request, dataset), request.aim.criterion
+    subsets = Subsets(dataset)
+    scorer = Scorer(
+        subsets, request.families_for(dataset.observations), Measure(tic) if criterion == "tic" else None
+    )
+    if request.search == "all":
+        chosen, walks = space.every(), []
+        scores = scorer.score(chosen, scorer.anchor(space.ends[-1]))
+    else:
+        chosen, scores, walks = Stepwise(scorer, space, criterion).run()
+    fits = SearchedFits(dataset, scorer, chosen, scores)
+    result = comparison(request, dataset, fits.candidates())
+
+    kept = [subsets.terms[term] for term in space.smallest]
+    details = {
+        "method": request.search,
+        "terms": subsets.terms,
+        "keep": kept,
+        "max_terms": request.max_terms,
+        "subsets": len(chosen),
+    }
+    said = [*_scope(request, fits, kept, any(subsets.sides["location"].margins()))]
+    remark = ""
+    if walks:
+        details["steps"] = steps = list(_steps(result, fits, walks, space))
+        said += _story(result, steps)
+        remark = 'These are only the models that the steps reached; search="all" weighs every one.'
+    result.add(Section("search", "Search", [" ".join(said)], verdict=OPTIMISM, details=details))
+    result.add(importance_section(result, subsets.terms, chosen, remark))
+    return result
+
+
+def _scope(request: Request, fits: SearchedFits, kept: list[str], interactions: bool) -> Iterator[str]:
+    count = len(fits.scorer.families)
+    yield (
+        f"{'An exhaustive' if request.search == 'all' else 'A stepwise'} search fitted "
+        f"{wording.counted(len(fits.chosen), 'subset')} of "
+        f"{wording.counted(len(fits.scorer.subsets.terms), 'term')}"
+        + f" under {count} families, or {len(fits):,} models" * (count > 1)
+        + "."
+    )
+    if kept:
+        yield f"Every model holds {wording.listed(kept, _MOST_NAMED)}."
+    if request.max_terms is not None:
+        yield f"None has more than {wording.counted(request.max_terms, 'term')}."
+    if interactions:
+        yield "An interaction enters only with the terms that it contains."
+    if "zero" in fits.scorer.subsets.roles:
+        yield "A term enters the count part and the zero part together."
+
+
+def _steps(
+    result: Comparison, fits: SearchedFits, walks: Sequence[Walk], space: Space
+) -> Iterator[dict[str, Any]]:
+    rows = {subset: row for row, subset in enumerate(fits.chosen)}
+    terms, scores = fits.scorer.subsets.terms, result.ranking.scores(result.aim.criterion)
+    starts = dict(zip(space.ends, ("smallest", "full"), strict=False))
+    for walk in walks:
+        changes = [""] + [
+            f"{'+' if len(new) > len(old) else '-'} {terms[min(set(old) ^ set(new))]}"
+            for old, new in pairwise(walk.subsets)
+        ]
+        for step, (subset, change) in enumerate(zip(walk.subsets, changes, strict=True)):
+            position = walk.family * len(rows) + rows[subset]
+            yield {
+                "family": fits.scorer.families[walk.family].name,
+                "start": starts.get(walk.subsets[0], "best so far"),
+                "step": step,
+                "change": change,
+                "model": fits.names[position],
+                "k": int(result.candidates.k[position]),
+                result.aim.criterion: float(scores[position]),
+            }
+
+
+def _story(result: Comparison, steps: Sequence[dict[str, Any]]) -> Iterator[str]:
+    """The walks of the leader's family, in words."""
+    family, criterion = result.leaders()[0].family, result.aim.criterion
+    for start in ("smallest", "full"):
+        own = [step for step in steps if (step["family"], step["start"]) == (family, start)]
+        if own and math.isnan(own[-1][criterion]):
+            yield f"The {start} model has no {result.aim.label} under {family}, so no steps start there."
+        elif own:
+            changes = [step["change"].replace(" ", "", 1) for step in own[1:]]
+            told = f" ({', '.join(changes[:_MOST_NAMED])}{', ...' * (len(changes) > _MOST_NAMED)})" * bool(
+                changes
+            )
+            yield (
+                f"From the {start} model, {family} took {wording.counted(len(changes), 'step')}{told}, "
+                f"ending at {result.aim.label} {own[-1][criterion]:,.2f}."
+            )
+    yield "No single term, added or dropped, improves the leader, but a subset that was never reached might."

@@ -1,0 +1,137 @@
+"""Whether separate fits to the segments beat one fit to their rows together."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from icselect.output.section import Section, Table
+from icselect.results.fit import Fit
+from icselect.selection import criteria, wording
+from icselect.selection.criteria import LABELS, Aim
+
+_BROAD = 0.9  # of the observations: a model that fits no more than part of them cannot lead
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """One model, fitted to each of some segments and to all their rows. `pooled` is None if that failed."""
+
+    name: str
+    separate: Mapping[Hashable, Fit]
+    pooled: Fit | None
+
+    @cached_property
+    def n(self) -> int:
+        return sum(fit.n for fit in self.separate.values())
+
+    @cached_property
+    def k(self) -> int:
+        return sum(fit.k for fit in self.separate.values())
+
+    @cached_property
+    def loglik(self) -> float:
+        return math.fsum(fit.loglik for fit in self.separate.values())
+
+    def scores(self, criterion: str) -> tuple[float, float]:
+        """Separate and pooled. The separate fits are one model of all the rows, so n is their total."""
+        pooled = math.nan if self.pooled is None else getattr(self.pooled, criterion)
+        if criterion == "tic":
+            return math.fsum(fit.tic for fit in self.separate.values()), pooled
+        return float(criteria.score(criterion, self.loglik, self.k, self.n)), pooled
+
+    def delta(self, criterion: str) -> float:
+        separate, pooled = self.scores(criterion)
+        return separate - pooled
+
+    def choice(self, criterion: str) -> str:
+        """A tie goes to the pooled fit, as the simpler."""
+        delta = criteria.snap(self.delta(criterion))
+        return "" if math.isnan(delta) else "separate" if delta < 0 else "pooled"
+
+
+def pooled_section(contests: Sequence[Contest], aim: Aim, segments: int) -> Section:
+    """`segments` is the number that were fitted."""
+    ranked_by, title = aim.criterion, "Separate or pooled"
+    contests = _best_first(contests, ranked_by)
+    shown = list(dict.fromkeys(("aic", "bic", ranked_by)))
+    columns: dict[str, Any] = {
+        "model": [contest.name for contest in contests],
+        "segments": [len(contest.separate) for contest in contests],
+        "n": [contest.n for contest in contests],
+        "k_separate": [contest.k for contest in contests],
+        "k_pooled": [contest.pooled.k if contest.pooled else math.nan for contest in contests],
+        "loglik_separate": [contest.loglik for contest in contests],
+        "loglik_pooled": [contest.pooled.loglik if contest.pooled else math.nan for contest in contests],
+    }
+    for name in shown:
+        columns[f"{name}_separate"] = [contest.scores(name)[0] for contest in contests]
+        columns[f"{name}_pooled"] = [contest.scores(name)[1] for contest in contests]
+    columns |= {f"delta_{name}": [contest.delta(name) for contest in contests] for name in shown}
+    columns["choice"] = [contest.choice(ranked_by) for contest in contests]
+    columns["evidence"] = [c.choice(ranked_by) and criteria.grade(c.delta(ranked_by)) for c in contests]
+
+    sides = [f"{name}_{side}" for name in ("loglik", *shown) for side in ("separate", "pooled")]
+    complete = all(len(contest.separate) == segments for contest in contests)
+    table = Table(
+        columns,
+        formats=dict.fromkeys([*sides, *(f"delta_{name}" for name in shown)], "z.2f"),
+        headings={"k_separate": "k separate", "k_pooled": "k pooled"}
+        | {f"delta_{c}": f"d{LABELS[c]}" for c in shown},
+        hidden=(*sides, *(() if not complete else ("segments", "n"))),
+        optional=("n", "k_pooled", "k_separate"),
+    )
+    said = "A difference is separate less pooled, so a negative one favours separate fits."
+    if not complete:
+        said += " A model is compared on the segments in which it could be fitted."
+    if failed := [contest.name for contest in contests if contest.pooled is None]:
+        said += f" There is no pooled fit of {wording.listed(failed)}."
+    decided = [contest for contest in contests if contest.choice(ranked_by)]
+    if not decided:
+        why = "Only one segment was fitted" if segments < 2 else "No model has a score both ways"
+        said = f"{why}, so separate fits cannot be set against a pooled one."
+        return Section("pooled", title, [said], table, verdict=said)
+    return Section("pooled", title, [said], table, verdict=" ".join(_findings(decided, aim)))
+
+
+def _best_first(contests: Sequence[Contest], criterion: str) -> list[Contest]:
+    """By the better of a model's two scores, on the segments that the models have in common.
+
+    A model that misses only a few tiny segments must not trail for that reason.
+    """
+    most = max((contest.n for contest in contests), default=0)
+    broad = [contest for contest in contests if contest.n >= _BROAD * most and contest.choice(criterion)]
+    common = (
+        [label for label in broad[0].separate if all(label in c.separate for c in broad)] if broad else []
+    )
+
+    def standing(contest: Contest) -> tuple[bool, float]:
+        if contest not in broad or not common:
+            return True, -contest.n
+        shared = replace(contest, separate={label: contest.separate[label] for label in common})
+        return False, shared.scores(criterion)[0] - max(contest.delta(criterion), 0)
+
+    return sorted(contests, key=standing)
+
+
+def _findings(contests: Sequence[Contest], aim: Aim) -> Iterator[str]:
+    lead, choice = contests[0], contests[0].choice(aim.criterion)
+    among = ", the leading model" * (len(contests) > 1)
+    yield f"With {lead.name}{among}, {aim.label} {_preference(lead, aim.criterion)}."
+    for other in ("aic", "bic"):
+        if other != aim.criterion and lead.choice(other) != choice:
+            yield f"{LABELS[other]} disagrees, and {_preference(lead, other)}."
+    if contrary := [contest.name for contest in contests if contest.choice(aim.criterion) != choice]:
+        yield f"It goes the other way under {aim.label} with {wording.listed(contrary)}."
+
+
+def _preference(contest: Contest, criterion: str) -> str:
+    margin = abs(criteria.snap(contest.delta(criterion)))
+    if not margin:
+        return "gives a tie, which goes to one pooled fit"
+    sides = ["separate fits", "one pooled fit"]
+    ahead, behind = sides if contest.choice(criterion) == "separate" else reversed(sides)
+    return f"favours {ahead} over {behind} by {wording.margin(margin)}"

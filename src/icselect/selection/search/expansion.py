@@ -1,0 +1,70 @@
+"""The log-likelihood near one model's maximum, as a quadratic in the coefficients of every term.
+
+It gives other subsets their starting points, and says which of them are worth fitting: its gains are Rao's
+score statistics and its losses Wald's. Nothing that is reported comes from it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats, Ints
+from icselect.fitting.layout import Layout
+from icselect.fitting.likelihood import Likelihood
+from icselect.fitting.sums import Request
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    layout: Layout  # on the columns of every term
+    point: Floats
+    gradient: Floats
+    information: Floats
+
+    @classmethod
+    def at(
+        cls, likelihood: Likelihood, layout: Layout, vector: Floats, places: Mapping[str, Ints]
+    ) -> Expansion:
+        """Around `vector`, which has coefficients for the columns at `places` only."""
+        point = layout.blank.copy()
+        point[_coordinates(layout, places)] = vector
+        request = Request(layout, layout.family.free, point[None], np.zeros(1, dtype=np.intp))
+        (sums,) = likelihood.totals([request])
+        return cls(layout, point, sums.gradient[0], -sums.hessian[0])
+
+    @np.errstate(all="ignore")
+    def maxima(self, places: Mapping[str, Ints], masks: Mapping[str, Flags]) -> tuple[Floats, Floats]:
+        """Under each mask, the quadratic's maximum in the columns at `places`, and its gain over `point`.
+
+        The gain is NaN where there is no maximum, and the point is then the centre of the expansion.
+        """
+        own = _coordinates(self.layout, places)
+        count = len(masks["location"])
+        free = np.broadcast_to(self.layout.free_under(masks), (count, len(self.point)))[:, own]
+
+        # The same quadratic, written about the origin: height + slope′b − b′Ib/2.
+        moved = self.point - self.layout.blank
+        slope = self.gradient + self.information @ moved
+        height = -(self.gradient + slope) @ moved / 2
+        slopes = np.where(free, slope[own], 0.0)
+        both = free[:, :, None] & free[:, None, :]
+        curvature = np.where(both, self.information[np.ix_(own, own)], np.eye(len(own)))
+        try:
+            np.linalg.cholesky(curvature)
+            points = np.linalg.solve(curvature, slopes[:, :, None])[:, :, 0]
+        except np.linalg.LinAlgError:
+            return np.tile(self.point[own], (count, 1)), np.full(count, np.nan)
+        return points + self.layout.blank[own], height + np.vecdot(slopes, points) / 2
+
+
+def _coordinates(layout: Layout, places: Mapping[str, Ints]) -> Ints:
+    """Where the coefficients of a layout on fewer columns lie in this one."""
+    return np.concatenate(
+        [
+            np.arange(slot.start, slot.stop)[places.get(layout.roles.get(name, ""), slice(None))]
+            for name, slot in layout.slots.items()
+        ]
+    )
