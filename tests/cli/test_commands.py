@@ -104,6 +104,23 @@ def test_compare_checks_the_fingerprints_of_saved_results(cli):
     assert "observations differ" in cli("compare", "all.json", "some.json", status=2).stderr
 
 
+def test_segments_are_saved_and_reopened_but_not_ranked_together(cli):
+    options = ("--by", "region,year", "--families", "lognormal", "--save", "by.json")
+    cli("severity", "example:claims", "loss", *options)
+    loaded = ics.load("by.json")
+    assert (len(loaded), sum(result.n for result in loaded.values())) == (20, 2000)
+    assert "different rows" in cli("compare", "by.json", status=2).stderr
+    with pytest.raises(ics.NotComparable, match="different rows"):
+        ics.compare(loaded)
+
+
+def test_a_segment_too_small_for_an_analysis_stops_nothing(cli):
+    table = "y,g\n" + "1,big\n2,big\n0,big\n" * 4 + "1,small\n3,small\n"
+    arguments = ("counts", "-", "y", "--by", "g", "--families", "poisson,geometric", "--folds")
+    assert "Segment 'small'" in cli(*arguments, 5, input=table).stderr
+    assert "Error" in cli(*arguments, 50, input=table, status=2).stderr
+
+
 def test_tradeoff(cli):
     arguments = ("tradeoff", "--gain", 3.6, "--extra", 1, "--n", 40)
     record = json.loads(cli(*arguments, "--json").stdout)

@@ -12,13 +12,15 @@ from typing import Any
 from icselect import limits
 from icselect.api.run import in_catalogue_order
 from icselect.data.table import open_table
-from icselect.errors import InputError
+from icselect.errors import InputError, NotComparable
+from icselect.output.document import Document
 from icselect.results.candidates import Candidates
 from icselect.results.comparison import Comparison
 from icselect.results.fit import Fit
 from icselect.results.provenance import Call
 from icselect.results.reported import Reported
 from icselect.results.saved import load
+from icselect.results.segments import Segments
 from icselect.selection.comparability import require_comparable, taken_on_trust
 from icselect.selection.criteria import Aim
 
@@ -86,9 +88,9 @@ def compare(
 
 
 def _entries(fits: Any) -> list[tuple[str | None, Any]]:
-    if isinstance(fits, Mapping):
+    if isinstance(fits, Mapping) and not isinstance(fits, Document):
         return [(str(name), entry) for name, entry in fits.items()]
-    single = isinstance(fits, (*_PATH, Comparison)) or _is_table(fits) or not isinstance(fits, Iterable)
+    single = isinstance(fits, (*_PATH, Document)) or _is_table(fits) or not isinstance(fits, Iterable)
     return [(None, entry) for entry in ([fits] if single else fits)]
 
 
@@ -104,7 +106,7 @@ def _fits_in(entry: Any, name: str | None, **reading: Any) -> list[tuple[Fit, st
         fits = list(_fits_of(load(entry)) if saved else _tabled(entry, **reading))
     elif _is_table(entry):
         fits = list(_tabled(entry))
-    elif isinstance(entry, Comparison):
+    elif isinstance(entry, Comparison | Segments):
         fits = list(_fits_of(entry))
     elif isinstance(entry, Fit):
         fits = [entry]
@@ -117,7 +119,11 @@ def _fits_in(entry: Any, name: str | None, **reading: Any) -> list[tuple[Fit, st
     return [(fit, origin or " + ".join(fit.terms) or None) for fit in fits]
 
 
-def _fits_of(result: Comparison) -> Iterator[Fit]:
+def _fits_of(result: Comparison | Segments) -> Iterator[Fit]:
+    if isinstance(result, Segments):
+        raise NotComparable(
+            "Segments hold different rows, so cannot be ranked together. Compare within one: result[label]."
+        )
     return (result.candidates.fits[position] for position in range(len(result)))
 
 
@@ -129,16 +135,14 @@ def _tabled(data: Any, **reading: Any) -> Iterator[Fit]:
             f"A table of models needs the columns name, k, n and one of {', '.join(_FIGURES)}. "
             f"This one has {', '.join(table.names[:12])}."
         )
-    names = table.factor("model" if table.has("model") and not table.has("name") else "name")
+    names = table.texts("model" if table.has("model") and not table.has("name") else "name")
     values, k, n = (table.numbers(column).tolist() for column in (figure, "k", "n"))
-    status = table.factor("status") if table.has("status") else None
-    for row, code in enumerate(names.codes):
-        if code < 0:
+    status = table.texts("status") if table.has("status") else [""] * len(names)
+    for row, name in enumerate(names):
+        if not name:
             raise InputError(f"A model has no name in {table.describe_rows([row])}.")
-        failed = (
-            status is not None and status.codes[row] >= 0 and status.levels[status.codes[row]] == "failed"
-        )
-        fit = Reported(str(names.levels[code]), k=k[row], n=n[row], **{figure: 0 if failed else values[row]})
+        failed = status[row] == "failed"  # as in our own CSV files, where such a model has no figure
+        fit = Reported(name, k=k[row], n=n[row], **{figure: 0 if failed else values[row]})
         if failed:
             fit.loglik, fit.status, fit.reason = math.nan, "failed", "as reported"
         yield fit

@@ -1,6 +1,7 @@
 """The four commands that fit and rank. Each option is handed to the Python function under its own name."""
 
 from collections.abc import Mapping
+from types import ModuleType
 from typing import Any
 
 import click
@@ -20,6 +21,11 @@ def _fixed(context: click.Context, option: click.Parameter, value: Any) -> dict[
             raise click.BadParameter(f"write it as in gamma.alpha=2, not {setting!r}.")
         fixed.setdefault(family, {})[parameter] = click.FLOAT(number, option, context)
     return fixed or None
+
+
+def _by(context: click.Context, option: click.Parameter, value: Any) -> str | list[str] | None:
+    columns = names(context, option, value)
+    return columns[0] if columns and len(columns) == 1 else columns
 
 
 FAMILIES = click.Option(
@@ -49,7 +55,13 @@ SHARED = [
         help="Terms that every searched model holds.",
     ),
     click.Option(["--max-terms"], type=int, help="The most terms that a searched model may hold."),
-    text("by", "COL", "One comparison for each value of this column."),
+    click.Option(
+        ["--by"],
+        metavar="COL,COL",
+        multiple=True,
+        callback=_by,
+        help="One comparison for each value, or each combination of values.",
+    ),
     click.Option(
         ["--where"],
         metavar="CONDITION",
@@ -73,6 +85,20 @@ example:santiago. FORMULA is a column's name or a formula such as "y ~ x + C(gro
 them together."""
 
 
+def _analyse(analysis: ModuleType, comparisons: Mapping[Any, Any], options: Mapping[str, Any]) -> None:
+    """A segment that is too small for an analysis is reported, and stops nothing unless all are."""
+    refusals = {}
+    for segment, comparison in comparisons.items():
+        try:
+            analysis.run(comparison, {**options, "segment": segment})
+        except icselect.InputError as refusal:
+            refusals[segment] = refusal
+    for segment, error in refusals.items():
+        if len(refusals) == len(comparisons):
+            raise error
+        click.echo(f"Segment {segment!r}: {error}", err=True)
+
+
 def _command(outcome: str, summary: str, example: str, own: list[click.Option]) -> click.Command:
     passed_on = [FAMILIES, *AIM, *own, *SHARED]
 
@@ -84,9 +110,8 @@ def _command(outcome: str, summary: str, example: str, own: list[click.Option]) 
         )
         segments = result if isinstance(result, Mapping) else {None: result}
         fitted = {label: part for label, part in segments.items() if part.verdict.model is not None}
-        for segment, comparison in fitted.items():
-            for analysis in ANALYSES:
-                analysis.run(comparison, {**options, "segment": segment})
+        for analysis in ANALYSES:
+            _analyse(analysis, fitted, options)
         emit(result, options)
         if not fitted:
             raise icselect.InputError("No candidate could be fitted.")

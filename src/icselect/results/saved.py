@@ -19,6 +19,7 @@ from icselect.results import tables
 from icselect.results.candidates import Candidates
 from icselect.results.comparison import Comparison
 from icselect.results.fit import Fit
+from icselect.results.segments import segments_from
 from icselect.selection.comparability import require_comparable
 from icselect.selection.criteria import Aim
 
@@ -69,11 +70,11 @@ def _same_as(result: ComparisonCore) -> dict[str, str]:
     return {ranking.names[twin]: ranking.names[model] for model in originals for twin in ranking.twins(model)}
 
 
-def load(path: StrPath) -> Comparison:
+def load(path: StrPath) -> Comparison | Any:
     """Reopen a result that was saved as JSON.
 
     It ranks, prints and exports as before, and can join others in `compare`. It holds no rows, so it cannot
-    predict, simulate or run a new check.
+    predict, simulate or run a new check. A result made with `by` comes back as its segments.
 
     Examples
     --------
@@ -84,7 +85,8 @@ def load(path: StrPath) -> Comparison:
     """
     file = Path(path).expanduser()
     try:
-        result = _comparison(json.loads(file.read_bytes()))
+        record = json.loads(file.read_bytes())
+        result = segments_from(record, _comparison) if "segments" in record else _comparison(record)
         repr(result)  # so that a damaged record is refused now, not when it is first shown
     except OSError as error:
         raise InputError(f"Cannot read {str(path)!r}: {error.strerror}.") from error
