@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.data.files.cells import Cells, Factor, Source, as_text
+from icselect.data.files.cells import Cells, Factor, Source, as_text, as_typed
 from icselect.data.files.frames import open_frame
 from icselect.data.files.names import ROWS_NAMED, listed, locate, matches, quoted, rows_in_words
 from icselect.data.files.where import Where, conditions
@@ -174,6 +174,10 @@ class Table:
         except InputError:
             return self._levels(name, cells)
 
+    def texts(self, name: str) -> list[str]:
+        """The cells as they were typed, with "" for an empty one."""
+        return as_typed(self._cells(name))
+
     def _locate(self, name: str) -> int:
         return locate(name, self.names, advice=self._origin.elsewhere)
 
@@ -229,8 +233,7 @@ class Table:
         return factor
 
     def _fault(self, name: str, cause: str, rows: Flags, advice: str = "") -> InputError:
-        first = as_text(self.take(np.flatnonzero(rows)[:ROWS_NAMED])._cells(name))
-        seen = listed(first.str.replace(r"(\.[0-9]+)e0$", "$1").unique(maintain_order=True).to_list())
+        seen = listed(list(dict.fromkeys(self.take(np.flatnonzero(rows)[:ROWS_NAMED]).texts(name))))
         place = f"{seen} in {self.describe_rows(rows)}"
         return InputError(f"Column {quoted(self.resolve(name))} {cause}: {place}. {advice}".strip())
 

@@ -102,9 +102,15 @@ def as_text(cells: Cells) -> pl.Series:
     return cells
 
 
+def as_typed(cells: Cells) -> list[str]:
+    """Any column as the user would write it."""
+    text = as_text(cells).fill_null("").str.strip_chars()
+    return text.str.replace(rf"^(-?[0-9]+\.[0-9]+){STORED_NUMBER}$", "$1").to_list()
+
+
 @contextmanager
 def reading(what: str) -> Iterator[None]:
-    """Turn whatever a library raises on a damaged file into an InputError. Rust's panics are not Exceptions."""
+    """Turn whatever a library raises on a damaged file into an InputError, a Rust panic included."""
     try:
         yield
     except (InputError, KeyboardInterrupt, SystemExit):

@@ -17,6 +17,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from icselect import limits
 from icselect.arrays import Ints
 from icselect.data.files import numerals
 from icselect.data.files.cells import Cells, reading
@@ -34,9 +35,12 @@ LARGE = 1 << 20  # bytes from which it pays to show that a file has nothing to l
 class Delimited(Sheet):
     def __init__(self, data: bytes, label: str, decimal: str | None) -> None:
         data = _as_utf8(data, label)
-        if data.find(b"\n", 0, _BLOCK) < 0 or b"\r\r\n" in data[:_BLOCK]:
-            data = data.replace(b"\r\r\n", b"\n").replace(b"\r", b"\n")
+        if re.search(rb"\r[^\n]", data[:_BLOCK]):
+            data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         lines = list(islice(io.BytesIO(data), 2 * ROWS_SAMPLED))
+        limits.COLUMNS.check(
+            max((line.count(mark) for line in lines for mark in _SEPARATORS.encode()), default=0)
+        )
         with reading(f"{label} as a table"):
             head = [line.decode() for line in lines]
             self._separator = _separator_of(head)
@@ -69,8 +73,10 @@ class Delimited(Sheet):
         return super().row_labels(rows) if self._plain_rows is None else rows + self._first_row
 
     def decimal_mark(self) -> str | None:
-        # Where commas separate the cells, the custom is a decimal point.
-        return "." if self._separator == "," and not self._marks_shown else super().decimal_mark()
+        # Where commas separate the cells, the custom is a decimal point. A lone column shows that they do
+        # by quoting its commas.
+        lone = self._separator == _ONE_COLUMN and re.search(rb'\n"[^"\n]*,', self._data[:_BLOCK])
+        return "." if (self._separator == "," or lone) and not self._marks_shown else super().decimal_mark()
 
     def text(self) -> pl.LazyFrame:
         return self._text
@@ -83,6 +89,8 @@ class Delimited(Sheet):
         # A header of our own, wider than the file's, shows the rows that have too many cells.
         names = [str(at) for at in range(max([len(self.names), *map(len, self._sample)]) + 1)]
         data = b"".join([self._separator.join(names).encode(), b"\n", memoryview(self._data)[self._start :]])
+        unwritten = data.count(b"\n") * len(self.names) - len(data)
+        limits.SHEET_CELLS.check(unwritten, f"Most rows of {self._label} are far shorter than its header.")
         opening = f'{self._separator}"'.encode()
         if opening not in data:
             data = data.replace(f'{self._separator} "'.encode(), opening)
@@ -135,8 +143,10 @@ class Delimited(Sheet):
             last[0]
         ):
             return True
-        first = numerals.rough(pl.Series([row[0] for row in (*above, last)]), self._decimal, lambda: ".")
-        return bool(first[-1] > 4 * np.abs(first[:-1]).sum() > 0)
+        # A total that fills its row has a sum in its first cell or, after a label, in its second.
+        columns = islice(zip(*above, last, strict=False), 2)
+        amounts = (numerals.rough(pl.Series(cells), self._decimal, lambda: ".") for cells in columns)
+        return any(column[-1] > 100 * np.nansum(np.abs(column[:-1])) > 0 for column in amounts)
 
     def _type_of(self, column: int) -> Any:
         """A type that polars may parse for itself: one under which a cell has only one reading."""
@@ -167,7 +177,7 @@ class Delimited(Sheet):
 
 
 def _as_utf8(data: bytes, label: str) -> bytes:
-    wide = b"\0" in data[:100]
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]
     if wide or not data.isascii():
         from charset_normalizer import from_bytes
 
@@ -184,7 +194,9 @@ def _as_utf8(data: bytes, label: str) -> bytes:
         if not any("utf_8" in match.could_be_from_charset for match in found):
             data = data.decode(found[0].encoding, errors="replace").encode()
     data = data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
-    if b"\0" in data[:_BLOCK] or re.match(rb"(?i)\s*(?:<[?!]|<html|<table|%PDF|\[?\s*\{)", data):
+    if b"\0" in data:  # the padding of a fixed-width export
+        data = data.replace(b"\0", b"")
+    if re.search(rb"(?i)[\x01-\x08]|^\s*(?:<[?!]|<html|<table|%PDF|\[?\s*\{)", data[:1000]):
         raise InputError(f"Cannot read {label}: it is not a table of text. Save it as CSV or as a workbook.")
     return data
 
@@ -200,7 +212,7 @@ def _separator_of(lines: list[str]) -> str:
     """The separator that leaves the most numbers whole and the fewest cells with a separator inside."""
     lines = [line for line in lines if line.strip()][:60]
     whole = numerals.is_number(pl.Series(lines, dtype=pl.String)).arg_true()
-    if len(whole) and whole[0] and not set(_SEPARATORS) & set(lines[whole[0] - 1]):
+    if 2 * len(whole) >= len(lines) > 0 and whole[0] and not set(_SEPARATORS) & set(lines[whole[0] - 1]):
         return _ONE_COLUMN  # numbers under a single name: their commas are their own
 
     def merit(separator: str) -> tuple[int, int]:

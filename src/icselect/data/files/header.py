@@ -1,5 +1,6 @@
 """Finding the header among the first rows of a sheet, below any title."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 
 from icselect import limits
 from icselect.arrays import Flags
-from icselect.data.files.numerals import NO_NUMBER, is_number
+from icselect.data.files.numerals import NO_NUMBER, UNIT, is_number
 from icselect.errors import InputError
 
 ROWS_SAMPLED = 200
@@ -37,20 +38,30 @@ def find_header(rows: Sequence[Sequence[str]], label: str) -> int:
     to_name = np.flatnonzero(usual)[1:] if usual.sum() > 1 else usual  # a column of row labels needs no name
     caption = grid(cells.str.ends_with(":"))
     spans = filled[:, to_name].all(axis=1) & filled.any(axis=1) & (caption.sum(axis=1) != 1)
-    holds_data = number[used][:, numeric].any(axis=1) & ~caption[used].any(axis=1) & spans[used]
-    in_a_run = np.flatnonzero(holds_data[:-1] & holds_data[1:])
-    end = used[in_a_run[0]] if len(in_a_run) else len(rows)
-
-    named = np.flatnonzero((spans & (word | ~filled)[:, numeric].all(axis=1) & word.any(axis=1))[:end])
+    holds_data = number[:, numeric].any(axis=1) & ~caption.any(axis=1) & spans
+    named = np.flatnonzero(spans & (word | ~filled)[:, numeric].all(axis=1) & word.any(axis=1))
+    # A header stands above the data, though a line of a preamble may look like data.
+    data = np.flatnonzero(holds_data)
+    begun = data[1:2] if not len(named) or named[0] > data[:1].max(initial=0) else data[:1]
+    named = named[named < begun.min(initial=len(rows))]
     if len(named) and numeric.any():
-        if width == 1:
-            return int(named[-1])
         # A blank row ends a preamble. What follows the header directly may be units, or data.
         gaps = np.flatnonzero(~filled[: named[-1]].any(axis=1))
         named = named[named > gaps[-1]] if len(gaps) else named
-        return int(named[np.argmax(filled[named].sum(axis=1))])
+        at = int(named[np.argmax(filled[named].sum(axis=1))])
+        while at + 1 in named and filled[at + 1].sum() == filled[at].sum() and _is_title(rows, at):
+            at += 1
+        return at
     # Some names are numbers, or some columns have none.
     first = used[np.argmax(filled[used].sum(axis=1) >= min(usual.sum(), max(2, usual.sum() / 2)))]
     if not word[first].any():
         raise InputError(f"There is no header in {label}: add a first row that names the columns.")
     return int(first)
+
+
+def _is_title(rows: Sequence[Sequence[str]], at: int) -> bool:
+    """Whether a row as wide as a narrow table is a phrase, above a row that is neither data nor units."""
+    later = {cell for row in rows[at + 2 :] for cell in row}
+    names = [cell for cell in rows[at + 1] if cell]
+    data_like = any(cell in later or re.search("[0-9]", cell) or UNIT.fullmatch(cell) for cell in names)
+    return " " in rows[at][0].strip() and not data_like

@@ -40,9 +40,9 @@ def locate(name: str, names: Sequence[str], kind: str = "column", advice: str = 
     found = matches(name, names)
     if not found:
         known = [known for known in names if known]
-        hint = did_you_mean(name, known)
+        choices = f"The {kind}s are {listed(known)}." if known else f"There are no {kind}s."
         raise InputError(
-            f"There is no {kind} {quoted(name)}.{hint} The {kind}s are {listed(known) or 'none'}. {advice}".strip()
+            f"There is no {kind} {quoted(name)}.{did_you_mean(name, known)} {choices} {advice}".strip()
         )
     if len(found) > 1:
         places = ", ".join(str(at + 1) for at in found[:12])

@@ -49,6 +49,7 @@ def _grammar(mark: str) -> str:
 
 
 NUMBER = {mark: _grammar(mark) for mark in ".,"}
+UNIT = re.compile(rf"(?:in )?(?:{_CURRENCY}|%|years|days|count|number)|[(\[][^0-9]*[)\]]")
 _ANY_NUMBER = f"{NUMBER['.']}|{NUMBER[',']}"
 
 
@@ -161,7 +162,7 @@ def _evidence(text: pl.Series) -> tuple[dict[str, pl.Series], pl.Series, pl.Seri
 
 
 def _settle(text: pl.Series, elsewhere: Callable[[], str | None]) -> str:
-    only, either, _ = _evidence(text)
+    only, either, numbers = _evidence(text)
     if only["."].any() and only[","].any():
         rarer = min(only.values(), key=lambda cells: cells.sum())
         advice = "Write its numbers one way: `decimal` sets one mark for all of them."
@@ -172,7 +173,9 @@ def _settle(text: pl.Series, elsewhere: Callable[[], str | None]) -> str:
     if not either.any():
         return "."
     mark_elsewhere = elsewhere()
-    if mark_elsewhere is None:
+    # Whatever wrote 12.500 for twelve and a half would not also have written 950.
+    padded = text.filter(either).str.contains(f"[{mark_elsewhere or '.'}][0-9]{{2}}0").any()
+    if mark_elsewhere is None or (padded and not text.filter(numbers).str.contains("[.,]").all()):
         advice = (
             'Say which mark is the decimal one: decimal="." or decimal="," (--decimal on the command line).'
         )

@@ -30,6 +30,7 @@ class Sheet(Source):
         self.names = tuple(" ".join(name.split()) for name in header)
         self.notes: list[str] = []
         self._first_row = header_row + 2  # as a spreadsheet numbers it
+        self.elsewhere = f"The header was found in row {header_row + 1}." if header_row else ""
         self._label = label
         self._decimal = decimal
 
@@ -60,7 +61,8 @@ class Sheet(Source):
         listing = Listing(self.text(), self.names, self._decimal, self.decimal_mark)
         if len(overfull := listing.overfull()):
             raise InputError(
-                f"In {self._label} there are more cells than the header has names in {self._in_words(overfull)}. "
+                f"There are more cells than the header has names in {self._in_words(overfull)} of "
+                f"{self._label}. "
                 'Put quotes around any cell that holds the separator, as in "1,234".'
             )
         if not listing.kept.any():

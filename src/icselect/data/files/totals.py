@@ -15,7 +15,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from icselect.arrays import Floats, Ints
+from icselect.arrays import Flags, Floats, Ints
 from icselect.data.files import numerals
 
 _BEYOND_DOUBT = (
@@ -60,7 +60,7 @@ class _Match:
     @property
     def no_accident(self) -> bool:
         digits = len(f"{self.size:.2f}".replace(".", "").strip("0"))
-        return self.addends >= _MANY_ADDENDS or (self.addends >= 2 and digits >= 4)
+        return (self.addends >= _MANY_ADDENDS and self.size >= 10) or (self.addends >= 2 and digits >= 4)
 
 
 class _RunningSums:
@@ -130,7 +130,7 @@ class Listing:
         self.kept[at] = False
         self.findings.append((sentence, at))
 
-    def _examine(self, labelled: np.ndarray) -> None:
+    def _examine(self, labelled: Flags) -> None:
         ordinary = self.kept & ~labelled if (self.kept & ~labelled).any() else self.kept
         usual = [column for column in self._filled if column.filter(ordinary).sum() > 0.6 * ordinary.sum()]
         blanks = sum((~column.to_numpy() for column in usual), np.zeros(len(self.kept)))
@@ -147,22 +147,24 @@ class Listing:
         rows = self._rows(np.flatnonzero(suspect), sparse)
         notes = self._foot(rows)
         self._leave_out("Left out the notes or summary below the table, in {}.", notes)
-        if self.kept.any():
-            self._ends = np.flatnonzero(self.kept)[[0, -1]].tolist()
-            rows = [row for row in rows if self.kept[row.at]]
-            self._find_totals(
-                [row for row in rows if row.sparse or row.label is not None or self._could_sum(row)]
-            )
+        if self.kept[used[1:]].any() and self._holds_units(rows[0]):
+            self._leave_out("Left out the units below the header, in {}.", used[:1])
+        self._ends = np.flatnonzero(self.kept)[[0, -1]].tolist()
+        self._find_totals([row for row in rows if self.kept[row.at] and self._could_be_total(row)])
 
-    def _could_sum(self, row: _Row) -> bool:
-        """A full row with no label can be a total only at the end of the table."""
-        return row.at == self._ends[1] and not row.words
+    def _holds_units(self, row: _Row) -> bool:
+        units = [cell for cell, numeric in zip(row.cells, self._numeric, strict=True) if numeric and cell]
+        return bool(units) and all(map(numerals.UNIT.fullmatch, units))
+
+    def _could_be_total(self, row: _Row) -> bool:
+        """A full row with no label that we know can be a total only at the end of the table."""
+        return row.sparse or row.label is not None or (row.at == self._ends[1] and row.words in ([], [0]))
 
     def _fetch(self, rows: Ints) -> pl.DataFrame:
         numbered = self._text.head(int(rows[-1]) + 1).with_row_index()
         return numbered.filter(pl.col("index").is_in(rows.tolist())).drop("index").collect(engine="streaming")
 
-    def _rows(self, positions: Ints, sparse: np.ndarray) -> list[_Row]:
+    def _rows(self, positions: Ints, sparse: Flags) -> list[_Row]:
         frame = self._fetch(positions)
         cells = pl.concat(frame.get_columns())
         word = ~numerals.is_number(cells) & ~cells.str.to_lowercase().is_in(numerals.NO_NUMBER)
@@ -183,7 +185,7 @@ class Listing:
             lead = row.cells[row.lead]
             apart = row.sparse or self._empty[at - 1]
             prose = len(row.words) == sum(map(bool, row.cells)) and any(self._numeric)
-            if prose and (":" in lead or (apart and (" " in lead or self._numeric[row.lead]))):
+            if prose and (":" in lead or (apart and (self._numeric[row.lead] or re.search(r" |^\W", lead)))):
                 found.append(at)
             elif row.label is not None:
                 continue
@@ -203,8 +205,7 @@ class Listing:
         amounts = np.full((len(self.kept), max(1, len(wanted))), np.nan)
         for place, column in enumerate(self._text.select(map(str, wanted)).collect(engine="streaming")):
             amounts[:, place] = numerals.rough(column, self._decimal, self._mark)
-        amounts[~self.kept | ~(np.abs(amounts) < 1e100).any(axis=1)] = np.nan
-        return np.where(np.abs(amounts) < 1e100, amounts, np.nan)
+        return np.where(self.kept[:, None] & (np.abs(amounts) < 1e100), amounts, np.nan)
 
     def _find_totals(self, rows: list[_Row]) -> None:
         if not rows:
@@ -212,7 +213,9 @@ class Listing:
         amounts = self._amounts(rows)
         levels = _labels_that_are_levels(rows, amounts)
         sums = _RunningSums(amounts)
-        largest = np.fmax.reduce(amounts, axis=0)
+        sizes = np.abs(np.nan_to_num(amounts))
+        unlabelled = np.delete(sizes, [row.at for row in rows if row.label is not None], axis=0)
+        largest = unlabelled.max(axis=0, initial=0)
         totals: list[int] = []
         doubtful: list[int] = []
         shapes: set[tuple[bool, ...]] = set()
@@ -224,7 +227,8 @@ class Listing:
             match = sums.match(row.at, below=row.at == self._ends[0])
             shape = tuple(map(bool, row.cells))
             if labelled:
-                is_total = self._is_labelled_total(row, match, bool((amounts[row.at] == largest).any()))
+                exceeds = (sizes[row.at] > 1.1 * largest)[sizes[row.at] > 0]
+                is_total = self._is_labelled_total(row, match, bool(exceeds.all()))
             else:
                 is_total = self._is_bare_total(row, match, row.sparse and shape in shapes)
             if is_total:
@@ -245,15 +249,11 @@ class Listing:
         out_of_place = self._numeric[row.label]
         if match.no_accident or re.search(rf"(?i)\b(?:{_BEYOND_DOUBT})\b", label):
             return True
-        if match.addends and (row.sparse or leads or out_of_place):
+        if match.addends and (row.sparse or out_of_place or (leads and match.share * match.addends >= 1)):
             return True
         if row.sparse:
-            return (
-                leads
-                or (_says_only_total(label) and row.label == row.lead)
-                or row.words == [row.label]
-                and is_largest
-            )
+            alone = row.words == [row.label]
+            return leads or (alone and is_largest) or (_says_only_total(label) and row.label == row.lead)
         if _says_only_total(label) and out_of_place:
             return True
         at_an_end = leads and row.at in self._ends

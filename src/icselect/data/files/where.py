@@ -75,7 +75,7 @@ class Condition:
         return named
 
     def _number(self, text: str, decimal: str | None) -> float:
-        text = {"true": "1", "false": "0"}.get(text.lower(), text)
+        text = {"true": "1", "yes": "1", "false": "0", "no": "0"}.get(text.lower(), text)
         try:
             return float(text.replace(".", "").replace(",", ".") if decimal == "," and "," in text else text)
         except ValueError:
@@ -99,7 +99,8 @@ def _parse(text: object) -> Condition:
     parts = _CONDITION.fullmatch(text.strip()) if isinstance(text, str) else None
     if parts is None:
         raise InputError(
-            f"`where` takes a column, one of = != < <= > >=, and a value, as in 'year>=2020'; got {quoted(text)}."
+            "`where` takes a column, one of = != < <= > >=, and a value, as in 'year>=2020'. "
+            f"Got {quoted(text)}."
         )
     column, sign, value = parts.groups()
     sign = {"==": "=", "<>": "!="}.get(sign, sign)

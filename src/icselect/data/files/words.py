@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from icselect.arrays import Flags
-from icselect.data.files.cells import STORED_NUMBER, Factor
+from icselect.data.files.cells import Factor, as_typed
 from icselect.data.files.numerals import MISSING, NO_NUMBER, Parsed, is_number
 
 YES = (
@@ -87,7 +87,8 @@ def levels_of(text: pl.Series, *, typed: bool) -> tuple[Factor, list[list[str]]]
         if key not in absent:
             groups.setdefault(key, []).append(spelling)
     # A level goes by its commonest spelling.
-    named = sorted((_shown(group[0]), group) for group in groups.values())
+    names = as_typed(pl.Series([group[0] for group in groups.values()], dtype=pl.String))
+    named = sorted(zip(names, groups.values(), strict=True))
     code_of = {spelling: code for code, (_, group) in enumerate(named) for spelling in group}
     codes = text.replace_strict(code_of, default=-1, return_dtype=pl.Int64) if code_of else [-1] * len(text)
     factor = Factor(np.array(codes, dtype=np.intp), tuple(name for name, _ in named))
@@ -96,8 +97,3 @@ def levels_of(text: pl.Series, *, typed: bool) -> tuple[Factor, list[list[str]]]
 
 def _key(spelling: str) -> str:
     return unicodedata.normalize("NFC", " ".join(spelling.split())).casefold()
-
-
-def _shown(spelling: str) -> str:
-    number = spelling.removesuffix(STORED_NUMBER)
-    return number if "." in number and number.lstrip("-").replace(".", "").isdigit() else spelling.strip()

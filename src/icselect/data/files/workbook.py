@@ -52,8 +52,8 @@ def open_workbook(data: bytes, label: str, sheet: str | int | None, decimal: str
         rows = _text_of(cells)
     table = Worksheet(rows, (cells.start or (0, 0))[0], f"sheet {quoted(name)} of {label}", decimal)
     if sheet is None and (others := [other for other in visible if other != name]):
-        table.elsewhere = f"Read sheet {quoted(name)}; `sheet` chooses another: {listed(others)}."
-        table.notes.append(table.elsewhere)
+        table.notes.append(f"Read sheet {quoted(name)}; `sheet` chooses another: {listed(others)}.")
+        table.elsewhere = f"{table.notes[0]} {table.elsewhere}"
     return table
 
 

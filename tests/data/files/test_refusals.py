@@ -1,0 +1,77 @@
+"""Files past a limit are refused in a process with little memory and time to spare."""
+
+import gzip
+import io
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from icselect import limits
+from icselect.data.table import open_table
+from icselect.errors import InputError
+from tests.data.files.test_listing import ods, xlsx
+
+CAPPED = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+from icselect.data.table import open_table
+from icselect.errors import InputError
+try:
+    open_table(sys.argv[1]).numbers("x")
+except InputError as error:
+    print(error)
+"""
+
+
+def edited(save, part, old, new, padding=0):
+    """A small workbook with one part changed, and lengthened by some megabytes."""
+    source = zipfile.ZipFile(io.BytesIO(save({"a": [["x"], [1], [7]]})))
+    with zipfile.ZipFile(stream := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name in source.namelist():
+            with archive.open(name, "w") as out:
+                out.write(source.read(name).replace(old, new) if name == part else source.read(name))
+                for _ in range(padding if name == part else 0):
+                    out.write(b" " * 10**6)
+    return stream.getvalue()
+
+
+SHEET = "xl/worksheets/sheet1.xml"
+TOO_LARGE = {
+    "gzip": (lambda: gzip.compress(b"1" * 10**7, 1) * 200, "once unpacked"),
+    "packed workbook": (lambda: edited(xlsx, SHEET, b"", b"", padding=1001), "once unpacked"),
+    "far cell": (lambda: edited(xlsx, SHEET, b'r="A3"', b'r="XFD1048576"'), "cells in a sheet"),
+    "repeated rows": (
+        lambda: edited(
+            ods, "content.xml", b"<table:table-row", b'<table:table-row table:number-rows-repeated="99999999"'
+        ),
+        "cells in a sheet",
+    ),
+    "columns": (lambda: b"x" + b"," * 10**7, "columns in a file"),
+    "short rows": (lambda: b"x" + b",y" * 5000 + b"\n1,2" * 10**6, "cells in a sheet"),
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
+@pytest.mark.parametrize("kind", TOO_LARGE)
+def test_a_file_past_a_limit_is_refused(tmp_path, kind):
+    make, message = TOO_LARGE[kind]
+    (tmp_path / "big").write_bytes(make())
+    run = subprocess.run([sys.executable, "-c", CAPPED, tmp_path / "big"], capture_output=True, text=True)
+    assert message in run.stdout, run.stderr
+
+
+def test_a_limit_allows_its_own_value():
+    limits.MODELS.check(limits.MODELS.most)
+    with pytest.raises(InputError, match=r"500,001, and the limit is 500,000\. Keep some"):
+        limits.MODELS.check(limits.MODELS.most + 1, "Keep some terms.")
+
+
+def test_a_path_that_is_no_file_is_explained(tmp_path):
+    (tmp_path / "claims.csv").touch()
+    with pytest.raises(InputError, match=r"Did you mean 'claims\.csv'"):
+        open_table(tmp_path / "claim.csv")
+    with pytest.raises(InputError, match="Cannot read"):
+        open_table(tmp_path)
