@@ -1,7 +1,7 @@
 """Random count problems, with every option, against a slow multi-start optimiser.
 
-A fit is short if the optimiser finds a log-likelihood more than 0.01 above it. It is too high if an independent
-formula, at the fit's own predictors, gives more than 0.01 less.
+A fit is short if the optimiser finds a log-likelihood more than 0.01 above it. It is too high if an
+independent formula, at the fit's own predictors, gives more than 0.01 less.
 
     python -m studies.counts --problems 200
 """

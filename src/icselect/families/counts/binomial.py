@@ -14,8 +14,8 @@ from icselect.families.counts.special import (
     log_poisson,
     log_poisson_peak,
     log_poisson_saddle,
-    stirling_slopes,
 )
+from icselect.families.gamma_functions import stirling_slopes
 from icselect.families.jet import Jet, Value, softplus, variable, where
 from icselect.families.kernel import LOCATION, SIZE, Free, Predictors, Sketch
 

@@ -28,10 +28,9 @@ from icselect.families.counts.special import (
     log_factorial,
     log_poisson_peak,
     per_count,
-    stirling,
-    stirling_slopes,
 )
 from icselect.families.counts.subsets import split
+from icselect.families.gamma_functions import stirling_remainder, stirling_slopes
 from icselect.families.jet import Jet, Value, compose, pair, variable
 from icselect.families.kernel import LOCATION, Free, Predictors, Sketch
 
@@ -43,13 +42,16 @@ def _gamma_terms(y: Floats, theta: Value, slopes: bool) -> list[Value]:
     """The terms that do not involve the mean, none of which grows with θ."""
     total = y + theta
     growth = np.log1p(y / theta)
-    remainder = stirling(total) - stirling(theta) - 0.5 * growth
-    terms = [remainder + total * growth - y - log_factorial(y), growth]
+    # Both arguments go in one call: on a few rows the cost is in the calls.
+    x = np.concatenate([total.ravel(), np.ravel(theta)])
+    both = [stirling_remainder(x), *(stirling_slopes(x) if slopes else ())]
+    after = [terms[: total.size].reshape(total.shape) for terms in both]
+    before = [terms[total.size :].reshape(np.shape(theta)) for terms in both]
+    terms = [after[0] - before[0] + (total - 0.5) * growth - y - log_factorial(y), growth]
     if slopes:
-        share, rest = theta / total, y / total
-        (first, second), (first_at_0, second_at_0) = stirling_slopes(total), stirling_slopes(theta)
-        terms.append(0.5 * rest + (share * first - first_at_0))
-        terms.append((share * share * second - second_at_0) - 0.5 * rest * (1 + share))
+        share, rest = theta / total, 0.5 * y / total
+        terms.append(rest + (share * after[1] - before[1]))
+        terms.append((share * share * after[2] - before[2]) - rest * (1 + share))
     return terms
 
 
@@ -57,7 +59,7 @@ def negbin_mass(y: Floats, log_mean: Value, spread: Value, free: Free) -> Jet:
     """The log probability, with derivatives in the log mean (LOCATION) and in −log θ (SPREAD)."""
     theta, mean = np.exp(-spread), np.exp(log_mean)
     constant, growth, *slopes = per_count(partial(_gamma_terms, slopes=SPREAD in free), y, theta)
-    odds = mean / theta
+    odds = mean * np.exp(spread)
     log_base = np.log1p(odds)
     total = y + theta
     jet = Jet(y * log_mean - total * log_base + constant)
@@ -74,7 +76,7 @@ def negbin_mass(y: Floats, log_mean: Value, spread: Value, free: Free) -> Jet:
         else:
             deviance = score - theta * log_ratio
     if large:
-        peak = log_poisson_peak(y) + stirling(total) - stirling(theta) - 0.5 * growth
+        peak = log_poisson_peak(y) + stirling_remainder(total) - stirling_remainder(theta) - 0.5 * growth
         saddle = peak - deviance - y * excess(-score / y, log_mean - np.log(y) + log_ratio)
         jet.value = np.where(y >= LARGE_COUNT, saddle, jet.value)
     pull = -odds * shrink

@@ -1,0 +1,73 @@
+"""What must hold for any count problem, tried on random ones with every option."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import icselect as ics
+from icselect.families.counts import NAMES
+from studies.counts import judge, make_problem
+
+SIZES = (10, 30, 100, 400, 10_000)
+CONTAINED = {
+    "negbin": ("poisson", "geometric"),
+    "negbin1": ("poisson",),
+    "poisson_inverse_gaussian": ("poisson",),
+    "generalized_poisson": ("poisson",),
+    "com_poisson": ("poisson", "geometric"),
+    "delaporte": ("negbin",),
+}
+
+
+@pytest.fixture(params=range(len(NAMES)), ids=NAMES)
+def problem(request):
+    return make_problem(request.param, NAMES[request.param], SIZES[request.param % len(SIZES)])
+
+
+def with_rows(problem, rows):
+    return replace(problem, data={name: column[rows] for name, column in problem.data.items()})
+
+
+def assert_same(fit, other):
+    assert fit.status != "failed"
+    assert (other.status, other.k, other.n) == (fit.status, fit.k, fit.n)
+    assert other.loglik == pytest.approx(fit.loglik, abs=1e-4)
+
+
+def test_row_order_and_covariate_scale_do_not_matter(problem):
+    fit = problem.fit()
+    shuffled = with_rows(problem, np.random.default_rng(0).permutation(len(problem.data["y"])))
+    for scale in (1e-6, 1e9):
+        data = shuffled.data | {"x": scale * shuffled.data["x"], "g": 1e3 / scale * shuffled.data["g"]}
+        assert_same(fit, replace(shuffled, data=data).fit())
+
+
+def test_weights_are_repeated_rows(problem):
+    problem = with_rows(problem, slice(300))
+    weights = np.random.default_rng(1).integers(1, 4, len(problem.data["y"]))
+    repeated = with_rows(problem, np.repeat(np.arange(len(weights)), weights))
+    data = problem.data | {"w": weights * problem.data.get("w", 1)}
+    assert_same(repeated.fit(), replace(problem, data=data, options=problem.options | {"weights": "w"}).fit())
+
+
+@pytest.mark.parametrize("prefix", ["", "zero_inflated_", "hurdle_"])
+@pytest.mark.parametrize("n", SIZES)
+def test_no_family_fits_worse_than_one_inside_it(prefix, n):
+    problem = make_problem(100 + n + len(prefix), prefix + "negbin", n)
+
+    def loglik(family, **changes):  # each is fitted alone, so that none can borrow from another
+        options = problem.options | changes
+        return ics.counts(problem.formula, problem.data, families=[family], **options)[family].loglik
+
+    found = {base: loglik(prefix + base) for base in ("poisson", "geometric", *CONTAINED)}
+    for outer, inside in CONTAINED.items():
+        assert all(found[outer] >= found[inner] - 1e-5 for inner in inside), outer
+    if prefix == "zero_inflated_":
+        assert found["negbin"] >= loglik("negbin", zero=None) - 1e-5
+
+
+@pytest.mark.parametrize("place", range(len(NAMES)), ids=NAMES)
+def test_an_independent_optimiser_agrees(place):
+    outcome, detail = judge(make_problem(200 + place, NAMES[place], 40), np.random.default_rng(0), starts=1)
+    assert outcome in ("ok", "boundary"), detail
