@@ -38,7 +38,7 @@ def climb(likelihood: Likelihood, attempts: Sequence[Attempt], tolerance: float 
     edges = np.cumsum([0] + [len(attempts[index].points) for index in order]).tolist()
     places = {index: slice(*ends) for index, ends in zip(order, pairwise(edges), strict=True)}
 
-    shape = edges[-1], max(attempt.layout.size for attempt in attempts)
+    shape = edges[-1], max(1, *(attempt.layout.size for attempt in attempts))
     starts = Starts(
         np.zeros(shape),
         np.zeros(shape, dtype=bool),
@@ -54,9 +54,9 @@ def climb(likelihood: Likelihood, attempts: Sequence[Attempt], tolerance: float 
         starts.points[runs, : layout.size], starts.free[runs, : layout.size] = attempt.points, attempt.free
         starts.floor[runs], problems[runs] = attempt.floor, attempt.problems
         starts.contest[runs] = index * likelihood.problems + attempt.problems
-        if LOCATION in layout.slots and not kernel.discrete:
+        if LOCATION in layout.slots:
             starts.reach[runs, layout.slots[LOCATION]] = np.inf
-            if not kernel.logarithmic:
+            if not (kernel.logarithmic or kernel.discrete):
                 starts.unit[runs, layout.slots[LOCATION]] = likelihood.sketch(kernel).sd
 
     objective = _Objective(likelihood, problems, [places[group[0]].start for group in groups] + [shape[0]])

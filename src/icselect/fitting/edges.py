@@ -57,9 +57,9 @@ def name(point: Point, rows: Observations) -> str:
 def describe(family: Family, point: Point, rows: Observations) -> str:
     model, phrases = point.layout.family, []
     if model is not family or point.end == End.MAXIMUM:
-        # A family of the catalogue is known by its name. Only a limit outside it needs describing.
-        unlisted = model.kernel.logarithmic and (model.kernel.kink or not model.ground_up)
-        words = model.description if unlisted else model.name
+        # A limit from outside the catalogue is described by a noun phrase. The others are known by name.
+        described = model.description.startswith(("a ", "an ")) and not model.kernel.discrete
+        words = model.description if described else model.name
         phrases.append(f"its likelihood is highest as {words}")
         if not model.ground_up and rows.outcome == "severity":
             phrases.append("that limit describes the recorded losses only, not those beyond the truncation")

@@ -8,6 +8,7 @@ from icselect.arrays import Flags, Floats
 
 # Curvatures are relative to a unit diagonal. Below this one they are rounding error.
 _NOISE = 1e-14
+_RIDGE = 0.01
 # Eigenvectors cost several times a Cholesky factor, which matters from about this much work on.
 _WORTH_CHOLESKY = 2000
 
@@ -69,17 +70,28 @@ class Quadratic:
     def flattest(self, run: int) -> Floats:
         return self._eigen[1][run, :, 0]
 
-    def step(self, bounds: Floats) -> tuple[Floats, Floats]:
-        """A step that stays near `bounds` in each coordinate, and the gain that it promises."""
-        if self.softest.min() > 0 and np.all(np.abs(self.newton) <= bounds):
-            return self.newton, self.decrement / 2
+    def step(self, bounds: Floats, correcting: Flags) -> tuple[Floats, Floats, Flags]:
+        """A step that stays near `bounds` in each coordinate, and the gain that it promises.
+
+        Beside a curved ridge, the curvature along it is distorted. A run that is `correcting` therefore moves
+        only across the ridge, if that gains enough; the third result marks those that did.
+        """
+        if self.softest.min() > 0 and not correcting.any() and np.all(np.abs(self.newton) <= bounds):
+            return self.newton, self.decrement / 2, correcting
         curvatures, directions, slopes = self._eigen
         longest = 1 / np.abs(directions / bounds[:, :, None]).max(axis=1)
         lengths = np.minimum(np.maximum(self._lengths, -longest), longest)
-        # At a saddle there is no slope to follow, but either way along the wrong curvature gains.
-        saddle = (curvatures < -1e-6) & (self.decrement[:, None] < 1e-6)
-        lengths = np.where(saddle, np.copysign(longest, slopes), lengths)
+        if self.softest.min() < 0:
+            # At a saddle there is no slope to follow, but either way along the wrong curvature gains.
+            saddle = (curvatures < -1e-6) & (self.decrement[:, None] < 1e-6)
+            lengths = np.where(saddle, np.copysign(longest, slopes), lengths)
+        gains = lengths * (slopes - 0.5 * curvatures * lengths)
+        if correcting.any():
+            along = np.abs(curvatures) < _RIDGE
+            across = np.where(along, 0.0, gains).sum(axis=1)
+            correcting = correcting & along.any(axis=1) & (across > 0.02 * gains.sum(axis=1))
+            lengths = np.where(along & correcting[:, None], 0.0, lengths)
         step = (directions @ lengths[:, :, None])[:, :, 0]
         shrink = 1 / np.maximum(np.abs(step / bounds).max(axis=1, keepdims=True) / 1.5, 1.0)
         lengths = lengths * shrink
-        return step * shrink, (lengths * (slopes - 0.5 * curvatures * lengths)).sum(axis=1)
+        return step * shrink, (lengths * (slopes - 0.5 * curvatures * lengths)).sum(axis=1), correcting

@@ -119,7 +119,7 @@ class _Climb:
         self.radius = np.full(count, _FIRST_RADIUS)
         self.stride = self.expected = self.softest = self.last = np.zeros(count)
         self.chances = self.quiet = np.zeros(count, dtype=np.intp)
-        self.trailing = self.improved = np.zeros(count, dtype=bool)
+        self.trailing = self.improved = self.poor = self.corrected = np.zeros(count, dtype=bool)
         self.base, self.contest = starts.points, starts.contest
         self.rivalry = len(np.unique(self.contest)) < count
         self.leading = [np.full(self.contest.max() + 1, -np.inf)]  # by contest, not by run
@@ -137,7 +137,8 @@ class _Climb:
         valid = np.isfinite(value + gradient.sum(axis=1) + hessian.sum(axis=(1, 2)))
         gain = value - self.value
         self.improved = better = valid & (gain >= -1e-14 * (np.abs(value) + self.n))
-        grown = np.where(gain > 0.3 * self.expected, np.maximum(self.radius, 2.5 * self.stride), self.radius)
+        self.poor = gain < 0.5 * self.expected
+        grown = np.where(self.poor, self.radius, np.maximum(self.radius, 2.5 * self.stride))
         if better.all():
             self.point = self.base = self.trial
             self.value, self.gradient, self.hessian, self.radius = value, gradient, hessian, grown
@@ -166,9 +167,12 @@ class _Climb:
             np.maximum.at(self.leading[0], self.contest, self.value)
             # Runs that tie with the leader go on, as one of them may be the one to verify it.
             gap = np.maximum(gap, self.leading[0][self.contest] - self.value - 1e-6)
-        # Closing on a limit, the decrement equals the gap that is left. A maximum above it makes it larger.
-        trailing = (softest > 0) & (decrement < np.where(decrement < 0.02, 1.01, 0.02) * gap) & at_best
-        behind, self.trailing = trailing & self.trailing & self.improved, trailing
+        # Closing on a limit, the decrement equals the gap that is left. Were there a maximum above the limit,
+        # higher by h, the decrement would exceed the gap by about √(h × gap) / 2; this allows h = 1e-5.
+        allowed = np.where(decrement < 0.05, gap + np.sqrt(2.5e-6 * gap), 0.02 * gap)
+        trailing = (softest > 0) & (decrement < allowed) & at_best
+        behind = trailing & ((self.trailing & self.improved) | (decrement < 1e-3))
+        self.trailing = trailing
         small = (decrement < max(self.tolerance, 1e-8)) & at_best
         review = iteration % _REVIEW_EVERY == 0
         was_quiet, was_softest = self.quiet > 0, self.softest
@@ -222,7 +226,8 @@ class _Climb:
     def advance(self, model: Quadratic) -> None:
         fresh = self.chances == 0
         radius = self.radius if fresh.all() else np.where(fresh, self.radius, self.stride / 2)
-        step, gain = model.step(np.minimum(radius[:, None], self.reach) * self.unit)
+        astray = (self.poor | (model.softest < 0)) & ~self.corrected
+        step, gain, self.corrected = model.step(np.minimum(radius[:, None], self.reach) * self.unit, astray)
         self.trial = self.base + step
         self.stride = np.where(fresh, np.abs(step / self.unit).max(axis=1), self.stride)
         self.expected = np.where(fresh, gain, self.expected)

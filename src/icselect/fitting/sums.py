@@ -56,15 +56,25 @@ def total(terms: Sequence[Term], request: Request) -> Sums:
     cells = runs * sum(map(len, terms))
     if cells <= _CELLS:
         return _sum_blocks([(term, slice(0, _CELLS), slice(0, runs)) for term in terms], request)
+    _keep_freed_memory()
     blocks = [block for term in terms for block in _blocks(term, runs)]
     if cells < _WORTH_THREADS or len(blocks) < 2:
         return _sum_blocks(blocks, request)
-    tasks = min(_TASKS, len(blocks), max(2, (1 << 22) // (runs * request.layout.size**2)))
+    tasks = min(_TASKS, len(blocks), max(2, (1 << 22) // (runs * request.layout.size**2 + 1)))
     parts = in_parallel(lambda task: _sum_blocks(blocks[task::tasks], request), range(tasks))
     sums = next(parts)
     for part in parts:
         sums += part
     return sums
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Freeing one large, untouched array makes glibc keep smaller ones for reuse (see mallopt(3)).
+
+    Otherwise each block's temporaries go back to the system, and page faults take half the time.
+    """
+    np.empty(1 << 21)
 
 
 def _blocks(term: Term, runs: int) -> Iterator[Block]:

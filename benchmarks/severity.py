@@ -1,0 +1,103 @@
+"""Severity families on complete losses, and on losses with deductibles and limits."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import icselect as ics
+from benchmarks.harness import Case
+from benchmarks.startup import SHARED_FAMILIES
+
+SURPYVAL_FAMILIES = {
+    "weibull": "Weibull",
+    "lognormal": "LogNormal",
+    "loglogistic": "LogLogistic",
+    "gamma": "Gamma",
+}
+
+
+def draw_losses(rng, n):
+    """From a transformed beta, so that none of the families timed is true."""
+    return 3000 * (rng.gamma(2.0, size=n) / rng.gamma(2.5, size=n)) ** (1 / 0.9)
+
+
+def listing(n, distinct_deductibles, seed=3):
+    rng = np.random.default_rng(seed)
+    size = 3 * n
+    deductible = (
+        rng.uniform(100, 2500, size) if distinct_deductibles else rng.choice([250, 500, 1000, 2500], size)
+    )
+    limit, loss = rng.choice([25_000, 50_000, 100_000], size), draw_losses(rng, size)
+    table = pd.DataFrame({"loss": np.minimum(loss, limit), "deductible": deductible, "limit": limit})
+    return table[loss > deductible][:n].reset_index(drop=True)
+
+
+def fit_scipy(losses):
+    with warnings.catch_warnings(action="ignore"):
+        return [
+            getattr(stats, name)(*getattr(stats, name).fit(losses, floc=0))
+            for name in SHARED_FAMILIES.values()
+        ]
+
+
+def against_scipy(name, losses, goal=None):
+    table = pd.DataFrame({"loss": losses})
+    return Case(
+        name,
+        lambda: ics.severity("loss", table, families=list(SHARED_FAMILIES)),
+        lambda: fit_scipy(losses),
+        "SciPy",
+        goal,
+        lambda ours, peer: (
+            [ours[family].loglik for family in SHARED_FAMILIES],
+            [f.logpdf(losses).sum() for f in peer],
+        ),
+        losses.nbytes,
+    )
+
+
+def against_surpyval(name, table, families, goal=None):
+    import surpyval
+
+    def peer():
+        censored = (table.loss >= table.limit).to_numpy(int)
+        with warnings.catch_warnings(action="ignore"):
+            return [
+                getattr(surpyval, theirs).fit(
+                    table.loss.to_numpy(), censored, tl=table.deductible.to_numpy(float)
+                )
+                for theirs in SURPYVAL_FAMILIES.values()
+            ]
+
+    return Case(
+        name,
+        lambda: ics.severity("loss", table, deductible="deductible", limit="limit", families=families),
+        peer,
+        "surpyval" if families != "all" else "surpyval, four families",
+        goal,
+        lambda ours, peer: (
+            [ours[family].loglik for family in SURPYVAL_FAMILIES],
+            [-fit.neg_ll() for fit in peer],
+        ),
+        table.size * 8,
+    )
+
+
+def cases():
+    rng = np.random.default_rng(2)
+    yield against_scipy("S1: 12 families, 100 claims", draw_losses(rng, 100), goal=10)
+    yield against_scipy("12 families, 100 light-tailed claims (boundary fits)", 900 * rng.weibull(1.6, 100))
+    yield against_scipy("12 families, 10,000 claims", draw_losses(rng, 10_000))
+    yield against_scipy(
+        "12 families, 100,000 claims rounded to 50 (heavy ties)", 50 * np.ceil(draw_losses(rng, 100_000) / 50)
+    )
+    yield against_scipy("S2: 12 families, 1M claims", draw_losses(rng, 1_000_000), goal=200)
+    four = list(SURPYVAL_FAMILIES)
+    yield against_surpyval(
+        "S3: 4 families, 100,000 claims, deductibles and limits", listing(100_000, False), four, 30
+    )
+    own = listing(100_000, True)
+    yield against_surpyval("4 families, 100,000 claims, each with its own deductible", own, four)
+    yield against_surpyval("18 families, 100,000 claims, each with its own deductible", own, "all")
