@@ -12,7 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.fitting import starts
+from icselect.families.kernel import ZERO
+from icselect.fitting import starts, zero_starts
 from icselect.fitting.climbing import Attempt, climb
 from icselect.fitting.graph import Node
 from icselect.fitting.likelihood import Likelihood
@@ -78,6 +79,7 @@ class Search:
                     ]
                 )
             self._climb([(node, self._further(node, floors[node][0])) for node in smooth])
+            self._climb([(node, self._tilted(node, floors[node][0])) for node in smooth])
             for node in nodes:
                 if node.layout.kernel.kink:
                     guess = self.warm[node] if node in self.warm else starts.guesses(self.likelihood, node)[0]
@@ -130,6 +132,21 @@ class Search:
                     points.append((starts.embed(node, inner, submodel, outcome.own.points[near]), near))
         points += [(guess, needy) for guess in starts.guesses(self.likelihood, node)]
         return self._attempt(node, points, floor)
+
+    def _tilted(self, node: Node, floor: Floats) -> Attempt | None:
+        """More runs for zero inflation whose terms have gained little over the family without it."""
+        likelihood, layout = self.likelihood, node.layout
+        if ZERO not in layout.roles or likelihood.problems > 1 or likelihood.ridge:
+            return None
+        width = likelihood.observations.designs["zero"].width
+        for inner, submodel in node.inner:
+            if submodel.limit and ZERO not in inner.layout.slots and inner in self.found and width > 1:
+                best, plain = np.maximum(floor, self._own[node].values), self.found[inner]
+                if best[0] - plain.value[0] < zero_starts.WEAK_GAIN + width:
+                    vector = starts.embed(node, inner, submodel, plain.own.points)[0]
+                    points = zero_starts.tilted(likelihood, layout, vector)
+                    return self._attempt(node, [(point[None], self.everyone) for point in points], best)
+        return None
 
     def _free(self, node: Node) -> Flags:
         return node.layout.free_under(self.columns)

@@ -170,7 +170,7 @@ class _Climb:
         # Closing on a limit, the decrement equals the gap that is left. Were there a maximum above the limit,
         # higher by h, the decrement would exceed the gap by about √(h × gap) / 2; this allows h = 1e-5.
         allowed = np.where(decrement < 0.05, gap + np.sqrt(2.5e-6 * gap), 0.02 * gap)
-        trailing = (softest > 0) & (decrement < allowed) & at_best
+        trailing = (softest > 0) & (decrement < allowed) & (gap > 1e-7) & at_best
         behind = trailing & ((self.trailing & self.improved) | (decrement < 1e-3))
         self.trailing = trailing
         small = (decrement < max(self.tolerance, 1e-8)) & at_best
