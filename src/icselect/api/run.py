@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from icselect import limits
@@ -16,7 +17,9 @@ from icselect.results.provenance import Call
 
 if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
+    from icselect.data.model import Model
     from icselect.data.observations import Outcome
+    from icselect.fitting.estimate import Estimate
 
 
 def run(outcome: Outcome, formula: Any, data: Any, **options: Any) -> Any:
@@ -29,20 +32,24 @@ def run(outcome: Outcome, formula: Any, data: Any, **options: Any) -> Any:
     return by_segment(request, dataset)
 
 
-def rank(request: Request, dataset: Dataset) -> Comparison:
-    """Fit every family under every formula, or search the formula's terms."""
+def rank(
+    request: Request, dataset: Dataset, fitted: Mapping[Model, list[Estimate]] | None = None
+) -> Comparison:
+    """Fit every family under every formula, unless already `fitted`, or search the formula's terms."""
     if request.search is not None:
         from icselect.api.search import search_terms
 
         return search_terms(request, dataset)
-    plans = [(model, request.families_for(model.observations)) for model in dataset.models.values()]
-    limits.MODELS.check(sum(len(families) for _, families in plans))
-    one_family = len({family.name for _, families in plans for family in families}) == 1
-    fits = []
-    for model, families in plans:
-        for estimate in fit(model.observations, families):
+    if not fitted:
+        plans = {model: request.families_for(model.observations) for model in dataset.models.values()}
+        limits.MODELS.check(sum(map(len, plans.values())))
+        fitted = {model: fit(model.observations, families) for model, families in plans.items()}
+    models, fits = list(dataset.models.values()), []
+    one_family = len({estimate.family.name for model in models for estimate in fitted[model]}) == 1
+    for model in models:
+        for estimate in fitted[model]:
             family = estimate.family.name
-            name = family if len(plans) == 1 else model.name if one_family else f"{family} ({model.name})"
+            name = family if len(models) == 1 else model.name if one_family else f"{family} ({model.name})"
             fits.append(Fit.of(name, estimate, dataset, model))
     return comparison(request, dataset, Candidates.of(in_catalogue_order(fits)))
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from icselect.api.run import rank
 from icselect.errors import InputError
+from icselect.fitting.together import MOST_ROWS, fit_each
 from icselect.results.pooling import Contest, pooled_section
 from icselect.results.provenance import Call, provenance_of
 from icselect.results.segments import Segments
@@ -17,23 +18,31 @@ from icselect.selection.resampling.batches import run_batches
 if TYPE_CHECKING:
     from icselect.api.request import Request
     from icselect.data.dataset import Dataset
+    from icselect.data.model import Model
+    from icselect.fitting.estimate import Estimate
     from icselect.results.comparison import Comparison
     from icselect.results.fit import Fit
 
-_SEGMENTS_PER_BATCH = 4
+_BATCH_SEGMENTS, _BATCH_ROWS = 128, 1 << 15
 
 
 def by_segment(request: Request, dataset: Dataset) -> Segments:
     _check_call(request, dataset)
     parts = dataset.segments()
-    work = partial(_compare_some, request, list(parts.values()))
-    batches = run_batches("Fitting segments", work, len(parts), _SEGMENTS_PER_BATCH)
-    found = dict(zip(parts, (result for batch in batches for result in batch), strict=True))
+    found: dict[Hashable, Comparison | str] = {
+        label: str(part) for label, part in parts.items() if isinstance(part, InputError)
+    }
+    usable = {label: part for label, part in parts.items() if not isinstance(part, InputError)}
+    batches = _batches(usable, alone=request.search is not None)
+    work = partial(_compare_some, request, [[usable[label] for label in batch] for batch in batches])
+    for batch, results in zip(batches, run_batches("Fitting segments", work, len(batches), 1), strict=True):
+        found.update(zip(batch, results, strict=True))
+    found = {label: found[label] for label in parts}
     fitted = {label: result for label, result in found.items() if not isinstance(result, str)}
     if not fitted:
         label, reason = next(iter(found.items()))
         raise InputError(f"No segment could be fitted. In {label!r}, the first of {len(found):,}: {reason}")
-    sizes = {label: part.n for label, part in parts.items() if not isinstance(part, InputError)}
+    sizes = {label: part.n for label, part in usable.items()}
     pooled = pooled_section(_contests(request, dataset, fitted, len(parts)), request.aim, len(fitted))
     provenance = provenance_of(Call(request.outcome, request.arguments, dataset))
     result = Segments(found, sizes, dataset.n, pooled, provenance)
@@ -51,18 +60,36 @@ def _check_call(request: Request, dataset: Dataset) -> None:
         search_space(request, dataset)
 
 
+def _batches(parts: Mapping[Hashable, Dataset], alone: bool) -> list[list[Hashable]]:
+    """Small segments go with others of about their size, to be fitted together."""
+    batches: list[list[Hashable]] = [[]]
+    for label in sorted(parts, key=lambda label: parts[label].rows):
+        rows = parts[label].rows
+        if alone or rows > MOST_ROWS or len(batches[-1]) >= min(_BATCH_SEGMENTS, _BATCH_ROWS // rows):
+            batches.append([])
+        batches[-1].append(label)
+    return [batch for batch in batches if batch]
+
+
 def _compare_some(
-    request: Request, parts: Sequence[Dataset | InputError], places: range
+    request: Request, batches: Sequence[list[Dataset]], places: range
 ) -> list[Comparison | str]:
-    return [compare_segment(request, parts[place]) for place in places]
+    return compare_segments(request, [part for place in places for part in batches[place]])
 
 
-def compare_segment(request: Request, part: Dataset | InputError) -> Comparison | str:
-    """The segment's comparison, or why it has none. It depends on no other segment."""
-    if isinstance(part, InputError):
-        return str(part)
+def compare_segments(request: Request, parts: Sequence[Dataset]) -> list[Comparison | str]:
+    """Each segment's comparison, or why it has none. A batch depends on no other."""
+    models = [] if request.search else [model for part in parts for model in part.models.values()]
+    problems = [(model.observations, request.families_for(model.observations)) for model in models]
+    fitted = dict(zip(models, fit_each(problems), strict=True))
+    return [_compare(request, part, fitted) for part in parts]
+
+
+def _compare(
+    request: Request, part: Dataset, fitted: Mapping[Model, list[Estimate]] | None = None
+) -> Comparison | str:
     try:
-        result = rank(request, part)
+        result = rank(request, part, fitted)
     except InputError as error:
         return str(error)
     if result.ranking.leader(request.aim.criterion) is None:
@@ -86,9 +113,7 @@ def _contests(
         if len(labels) < 2:
             continue
         if labels not in pooled:
-            together = compare_segment(
-                request, dataset if len(labels) == segments else dataset.pooled(labels)
-            )
+            together = _compare(request, dataset if len(labels) == segments else dataset.pooled(labels))
             pooled[labels] = {} if isinstance(together, str) else _entrants(request, together)
         contests.append(Contest(name, fits, pooled[labels].get(name)))
     return contests

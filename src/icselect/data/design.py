@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -170,17 +171,29 @@ class Design:
 
     def _gram_by_products(self, w: Floats, other: Design) -> Floats:
         """Every gram at once, as the weights times the products of column pairs."""
-        pairs = np.ones((self.width, other.width), dtype=bool)
-        left, right = np.nonzero(np.triu(pairs) if other is self else pairs)
-        sums = np.zeros((len(w), len(left)))
-        step = _PRODUCT_CELLS // max(len(left), 1)
+        symmetric = other is self
+        places = _pair_places(self.width, other.width, symmetric)
+        count = int(places.max(initial=-1)) + 1
+        sums = np.zeros((len(w), count))
+        step = _PRODUCT_CELLS // max(count, 1)
         for start in range(0, len(self), step):
             rows = slice(start, start + step)
-            products = self.take(rows).dense().T[left]
-            products *= other.take(rows).dense().T[right]
+            left = (self.take(rows) if step < len(self) else self).dense().T
+            right = left if symmetric else other.take(rows).dense().T
+            products, filled = np.empty((count, left.shape[1])), 0
+            for place, column in enumerate(left):
+                partners = right[place * symmetric :]
+                np.multiply(partners, column, out=products[filled : filled + len(partners)])
+                filled += len(partners)
             sums += w[:, rows] @ products.T
-        places = np.empty(pairs.shape, dtype=np.intp)
-        if other is self:
-            places[right, left] = np.arange(len(left))
-        places[left, right] = np.arange(len(left))
         return sums.take(places, axis=1)
+
+
+@lru_cache(maxsize=64)
+def _pair_places(height: int, width: int, symmetric: bool) -> Ints:
+    """Where each cell's product lies, row by row. A symmetric matrix has only its upper triangle's."""
+    if not symmetric:
+        return np.arange(height * width).reshape(height, width)
+    places, (left, right) = np.empty((height, width), dtype=np.intp), np.triu_indices(width)
+    places[left, right] = places[right, left] = np.arange(len(left))
+    return places

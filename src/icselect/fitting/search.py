@@ -82,12 +82,16 @@ class Search:
             self._climb([(node, self._tilted(node, floors[node][0])) for node in smooth])
             for node in nodes:
                 if node.layout.kernel.kink:
-                    guess = self.warm[node] if node in self.warm else starts.guesses(self.likelihood, node)[0]
+                    guess = self.warm[node] if node in self.warm else self.guesses(node)[0]
                     attempt = self._attempt(node, [(guess, self.everyone)], floors[node][0])
                     self._own[node] = fit_kink(self.likelihood, attempt)
                 self._own[node] = round_whole(self.likelihood, node.layout, self._own[node], self._free(node))
                 self.found[node] = self._decide(node, *floors[node])
         return self.found
+
+    def guesses(self, node: Node) -> list[Floats]:
+        """Starts from nothing: each has one row for all the problems, or a row for each."""
+        return starts.guesses(self.likelihood, node)
 
     def _floors(self, node: Node) -> tuple[Floats, Floats, Ints]:
         """The best model inside; the best of those that lie at an edge; and which one that is."""
@@ -130,7 +134,7 @@ class Search:
                 near = needy[(sound & close)[needy]]
                 if len(near):
                     points.append((starts.embed(node, inner, submodel, outcome.own.points[near]), near))
-        points += [(guess, needy) for guess in starts.guesses(self.likelihood, node)]
+        points += [(guess[needy] if len(guess) > 1 else guess, needy) for guess in self.guesses(node)]
         return self._attempt(node, points, floor)
 
     def _tilted(self, node: Node, floor: Floats) -> Attempt | None:

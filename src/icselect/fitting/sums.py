@@ -55,13 +55,13 @@ def total(terms: Sequence[Term], request: Request) -> Sums:
     runs = len(request.vectors)
     cells = runs * sum(map(len, terms))
     if cells <= _CELLS:
-        return _sum_blocks([(term, slice(0, _CELLS), slice(0, runs)) for term in terms], request)
+        return sum_blocks([(term, slice(0, _CELLS), slice(0, runs)) for term in terms], request)
     _keep_freed_memory()
     blocks = [block for term in terms for block in _blocks(term, runs)]
     if cells < _WORTH_THREADS or len(blocks) < 2:
-        return _sum_blocks(blocks, request)
+        return sum_blocks(blocks, request)
     tasks = min(_TASKS, len(blocks), max(2, (1 << 22) // (runs * request.layout.size**2 + 1)))
-    parts = in_parallel(lambda task: _sum_blocks(blocks[task::tasks], request), range(tasks))
+    parts = in_parallel(lambda task: sum_blocks(blocks[task::tasks], request), range(tasks))
     sums = next(parts)
     for part in parts:
         sums += part
@@ -89,7 +89,7 @@ def _blocks(term: Term, runs: int) -> Iterator[Block]:
 
 
 @np.errstate(all="ignore")
-def _sum_blocks(blocks: Sequence[Block], request: Request) -> Sums:
+def sum_blocks(blocks: Sequence[Block], request: Request) -> Sums:
     sums = Sums(len(request.vectors), request.layout.size)
     for term, rows, runs in blocks:
         _add_block(sums, term if rows.stop - rows.start >= len(term) else term.take(rows), request, runs)

@@ -1,0 +1,105 @@
+"""Term search and segments, beside loops over statsmodels on ready-made arrays."""
+
+import warnings
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+
+import icselect as ics
+from benchmarks.harness import Case
+
+
+def policies(rows: int, terms: int, real: int) -> tuple[pd.DataFrame, str]:
+    """Poisson counts on correlated covariates, of which `real` matter, from strongly to barely."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, terms)) + 0.5 * rng.normal(size=(rows, 1))
+    slopes = np.zeros(terms)
+    slopes[rng.permutation(terms)[:real]] = np.geomspace(0.3, 0.03, real) * (-1) ** np.arange(real)
+    data = pd.DataFrame(x, columns=[f"x{j}" for j in range(terms)])
+    formula = f"y ~ {' + '.join(data.columns)}"
+    return data.assign(y=rng.poisson(np.exp(0.3 + x @ slopes))), formula
+
+
+def poisson(y: np.ndarray, x: np.ndarray, columns: tuple[int, ...]) -> float:
+    """By the discrete model, which is faster than the GLM."""
+    return sm.Poisson(y, x[:, [0, *(1 + j for j in columns)]]).fit(disp=0).llf
+
+
+def arrays(data: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    return data["y"].to_numpy(), sm.add_constant(data.filter(like="x").to_numpy())
+
+
+def every_subset(name: str, terms: int, goal: float | None) -> Case:
+    data, formula = policies(2000, terms, real=terms // 2)
+
+    def peer() -> list[float]:
+        y, x = arrays(data)
+        return [poisson(y, x, own) for size in range(terms + 1) for own in combinations(range(terms), size)]
+
+    return Case(
+        name,
+        lambda: ics.counts(formula, data, families=["poisson"], search="all").table,
+        peer,
+        "a statsmodels loop",
+        goal,
+        logliks=lambda ours, peer: (np.sort(ours["loglik"]), np.sort(peer)),
+    )
+
+
+def stepwise(rows: int, terms: int) -> Case:
+    data, formula = policies(rows, terms, real=8)
+
+    def peer() -> float:
+        """From the intercept alone, which is the cheaper of our two starts. Returns ℓ − k."""
+        y, x = arrays(data)
+        seen: dict[frozenset[int], float] = {}
+        here: frozenset[int] = frozenset()
+        while True:
+            near = [here, *(here ^ {term} for term in range(terms))]
+            seen |= {own: poisson(y, x, tuple(own)) - len(own) - 1 for own in near if own not in seen}
+            if (best := max(near, key=seen.__getitem__)) == here:
+                return seen[here]
+            here = best
+
+    return Case(
+        f"Stepwise over {terms} terms, Poisson, n = {rows:,}",
+        lambda: ics.counts(formula, data, families=["poisson"], search="stepwise").table,
+        peer,
+        "a statsmodels loop",
+        logliks=lambda ours, peer: (-ours["aic"].min() / 2, peer),
+        data_bytes=int(data.memory_usage(index=False).sum()),
+    )
+
+
+def segments(count: int, rows: int) -> Case:
+    data, formula = policies(count * rows, terms=2, real=2)
+    rng = np.random.default_rng(1)
+    data["y"] = rng.poisson(data["y"] * rng.gamma(3, 1 / 3, len(data)) + 0.2)
+    data["segment"] = rng.permutation(len(data)) % count
+
+    def peer() -> list[float]:
+        chosen = []
+        with warnings.catch_warnings(action="ignore"):
+            for _, part in data.groupby("segment"):
+                y, x = arrays(part)
+                fits = [model(y, x).fit(disp=0) for model in (sm.Poisson, sm.NegativeBinomial)]
+                chosen.append(np.nanmax([fit.llf - len(fit.params) for fit in fits]))
+        return chosen
+
+    return Case(
+        f"Poisson against negative binomial in {count:,} segments of {rows} rows",
+        lambda: ics.counts(formula, data, families=["poisson", "negbin"], by="segment").table,
+        peer,
+        "a statsmodels loop",
+        logliks=lambda ours, peer: (ours["loglik"] - ours["k"], peer),
+    )
+
+
+def cases() -> Iterator[Case]:
+    yield every_subset("T1 All 1,024 subsets of 10 terms, Poisson, n = 2,000", 10, goal=10)
+    yield every_subset("All 32,768 subsets of 15 terms, Poisson, n = 2,000", 15, goal=None)
+    yield stepwise(100_000, 50)
+    yield segments(1000, 200)
