@@ -26,7 +26,7 @@ def risk_table(
         last[leaves_first] = np.searchsorted(points, exit[leaves_first])
     first = np.zeros_like(last) if entry is None else np.minimum(np.searchsorted(points, entry), last)
     change = np.bincount(first, weights, len(points) + 1) - np.bincount(last, weights, len(points) + 1)
-    return points, np.bincount(codes, weights[event], len(points)), np.cumsum(change)[:-1]
+    return points, np.bincount(codes, weights[event], len(points)).astype(float), np.cumsum(change)[:-1]
 
 
 @dataclass(frozen=True, eq=False)

@@ -69,7 +69,7 @@ class Drawer:
 
 def of_rows(distribution: Distribution, places: Ints) -> Distribution:
     """The distributions of some of the rows."""
-    return distribution._select(distribution.shape, places)
+    return distribution.select(distribution.shape, places)
 
 
 @dataclass(frozen=True, eq=False)

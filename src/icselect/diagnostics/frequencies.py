@@ -83,8 +83,9 @@ def frequencies(estimate: Estimate, recording: Recording, edges: Floats | None =
 
 def _edges(recording: Recording, values: Floats) -> Floats:
     outcome, low, high = recording.rows.outcome, values.min(), values.max()
-    if recording.bands is not None and recording.bands.complete:
-        return recording.bands.edges
+    if (bands := recording.bands) is not None:
+        spaced = np.geomspace(values[values > 0].min(), high, _CLASSES + 1)[1:-1]
+        return np.union1d(bands.edges, spaced[~bands.used[bands.place(spaced)]])
     if outcome in ("counts", "binary"):
         first = low if low > _MOST_COUNTS else 0 if recording.rows.floor is None else 1
         width = np.ceil((high - first + 1) / _MOST_COUNTS)

@@ -60,10 +60,10 @@ def goodness_of_fit(
     if own.status == "failed":
         return ModelGoodness(unavailable="it could not be fitted to the sample")
     count = real.count
-    observed = distances(fitted_places(own, real), real.rows.weights, count)[:, 0]
+    observed = distances(fitted_places(own, real.rows, count), real.rows.weights, count)[:, 0]
     classes = None
     if isinstance(sampler, TableSampler) and real.rows.outcome != "binary":
-        places = fitted_places(own, sampler.recording)
+        places = fitted_places(own, sampler.cells.observations(), count)
         if (classes := _Classes.of(sampler, places)) is not None:
             observed[-1] = classes.chi_square(real.observed(), places)[0]
 

@@ -142,7 +142,7 @@ class Sample:
         """On the scale as given. A band stands at its lower end."""
         return self.recording.as_given(self.y) if self.given is None else self.given
 
-    @cached_property
+    @property
     def values(self) -> Floats:
         """On the scale as given. A closed band stands at its midpoint."""
         if self.ends is None:

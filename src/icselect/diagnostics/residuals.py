@@ -47,7 +47,7 @@ def places_of(distribution: Distribution, rows: Observations, count: int) -> Pla
         closed = spans & (rows.upper < np.inf)
         if closed.any():
             high[closed] = _logit(
-                distribution._select(low.shape, closed), np.broadcast_to(rows.upper, low.shape)[closed]
+                distribution.select(low.shape, closed), np.broadcast_to(rows.upper, low.shape)[closed]
             )
     # A value on the very edge of its range, such as a loss equal to its deductible, was rounded there.
     bottom, top = high == -np.inf, low == np.inf
@@ -61,16 +61,16 @@ def _logit(distribution: Distribution, y: Floats) -> Floats:
     log_cdf = np.asarray(log1mexp(log_sf))
     small = log_sf > _SMALL_TAIL
     if small.any():
-        log_cdf[small] = distribution._select(small.shape, small).logcdf(
+        log_cdf[small] = distribution.select(small.shape, small).logcdf(
             np.broadcast_to(y, small.shape)[small]
         )
     return log_cdf - log_sf
 
 
-def fitted_places(estimate: Estimate, recording: Recording) -> Places:
-    """The places of the real responses, block by block."""
-    blocks = (recording.rows.take(slice(at, at + _BLOCK)) for at in range(0, len(recording.rows), _BLOCK))
-    parts = [places_of(row_distribution(estimate, rows), rows, recording.count) for rows in blocks]
+def fitted_places(estimate: Estimate, rows: Observations, count: int) -> Places:
+    """The places of one data set's responses, block by block."""
+    blocks = (rows.take(slice(at, at + _BLOCK)) for at in range(0, len(rows), _BLOCK))
+    parts = [places_of(row_distribution(estimate, block), block, count) for block in blocks]
     low = np.concatenate([part.low for part in parts])
     return Places(low, low if all(part.exact for part in parts) else np.concatenate([p.high for p in parts]))
 
@@ -81,7 +81,7 @@ def quantile_residuals(estimate: Estimate, recording: Recording, rng: np.random.
 
     A count, a band or a censored tail gets a uniform draw from the probability that it spans.
     """
-    places, each = fitted_places(estimate, recording), recording.repeats()
+    places, each = fitted_places(estimate, recording.rows, recording.count), recording.repeats()
     low, high = places.low[each], places.high[each]
     share = rng.random(len(each))
     near, far = np.log1p(-share), np.log(share)

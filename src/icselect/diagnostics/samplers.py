@@ -18,9 +18,11 @@ from icselect.fitting.estimate import Estimate
 MOST_EXPANDED = 2_000_000
 _SMALL_TABLE = 512  # cells
 _LARGEST_TABLE = 4_000_000
-_CELL_COST = 3  # of a multinomial cell, in draws
+_CELL_COST = 4  # of a multinomial cell, in draws
 _NEVER = 1e-7  # the chance that a data set holds a count beyond its table
-_MOST_ATOMS = 1 << 16
+_MOST_ATOMS = 1 << 17
+_END_ATOMS = 48
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 class RowSampler:
@@ -45,17 +47,22 @@ class TableSampler:
     order: Ints  # of the cells, among those
 
     @classmethod
-    def of(cls, recording: Recording, groups: Groups, x: Floats, probabilities: Floats) -> TableSampler:
-        """From (groups, responses) arrays of typical responses and their probabilities."""
+    def of(cls, own: Recording, sizes: Ints, x: Floats, probabilities: Floats) -> TableSampler:
+        """From one row of each group, and its ascending responses and their chances as a column."""
+        recorded = own.record(x, own.rows.limit)
+        # Neighbours that are recorded alike, such as all those past a limit, make one cell.
+        new = np.ones(x.shape, dtype=bool)
+        new[1:] = recorded.values[1:] != recorded.values[:-1]
+        merged = np.zeros(x.shape)
+        np.add.at(merged, (np.cumsum(new, axis=0) - 1, np.arange(len(sizes))), probabilities)
+        first = np.argsort(~new, axis=0, kind="stable")[: new.sum(axis=0).max()]
+        x, values = (np.take_along_axis(part, first, axis=0).T.ravel() for part in (x, recorded.values))
+        merged = np.ascontiguousarray((merged[: len(first)] / merged.sum(axis=0)).T)
 
-        def cells(chosen: Ints) -> Sample:
-            own = recording.take(groups.first[chosen // x.shape[1]])
-            return own.record(x.ravel()[chosen], own.rows.limit)
-
-        possible = np.flatnonzero(probabilities > 0)
-        order = possible[np.argsort(cells(possible).values, kind="stable")]
-        probabilities = probabilities / probabilities.sum(axis=1, keepdims=True)
-        return cls(cells(order), groups.sizes, probabilities, order)
+        possible = np.flatnonzero(merged > 0)
+        order = possible[np.argsort(values[possible], kind="stable")]
+        rows = own.take(order // len(first))
+        return cls(rows.record(x[order], rows.rows.limit), sizes, merged, order)
 
     @property
     def recording(self) -> Recording:
@@ -92,11 +99,11 @@ def choose_sampler(
     """
     require_simulable(recording)
     table = _table(estimate, recording, atoms) if tables else None
-    if table is not None:
-        return table, recording
-    if recording.count > max(MOST_EXPANDED, len(recording.rows)):
-        recording, _ = recording.thinned(max(MOST_EXPANDED, len(recording.rows)), np.random.default_rng(seed))
-    return RowSampler(estimate, recording), recording
+    most = max(MOST_EXPANDED, len(recording.rows))
+    if table is None and recording.count > most:
+        recording, _ = recording.thinned(most, np.random.default_rng(seed))
+        table = _table(estimate, recording, atoms) if tables else None
+    return table or RowSampler(estimate, recording), recording
 
 
 def examples(
@@ -105,10 +112,10 @@ def examples(
     """A few simulated data sets, each as its values and their weights, which add up to the real data's."""
     sampler, part = choose_sampler(estimate, recording, seed)
     sample = sampler.sample(np.random.default_rng(seed), count)
+    scale = recording.count / part.count
     if sample.weights is not None:
-        return [(sample.values[weights > 0], weights[weights > 0]) for weights in sample.weights]
-    scale = None if part is recording else np.full(part.count, recording.count / part.count)
-    return [(values, scale) for values in sample.values]
+        return [(sample.values[weights > 0], scale * weights[weights > 0]) for weights in sample.weights]
+    return [(values, None if part is recording else np.full(part.count, scale)) for values in sample.values]
 
 
 @np.errstate(all="ignore")
@@ -127,11 +134,11 @@ def _table(estimate: Estimate, recording: Recording, atoms: bool) -> TableSample
     elif bands is not None and bands.complete:
         found = _bands(distribution, own, bands.edges) if len(bands.edges) + 2 <= widest else None
     else:
-        found = _atoms(distribution, groups, min(widest, recording.count // _CELL_COST))
+        found = _atoms(distribution, groups, min(recording.count // _CELL_COST, _MOST_ATOMS) // len(groups))
     if found is None:
         return None
-    x, probabilities = (np.broadcast_to(part, (len(part), len(groups))).T for part in found)
-    return TableSampler.of(recording, groups, x, probabilities)
+    x, probabilities = (np.broadcast_to(part, (len(part), len(groups))) for part in found)
+    return TableSampler.of(own, groups.sizes, x, probabilities)
 
 
 def _counts(
@@ -166,12 +173,14 @@ def _atoms(distribution: Distribution, groups: Groups, widest: int) -> tuple[Flo
 
     Neighbours lie a fifth of that apart, and closer still at the two ends, where the extremes fall.
     """
-    half = min(int(8 * np.sqrt(groups.sizes.max())) + 1, _MOST_ATOMS // 2)
-    cuts = np.sin(np.linspace(0, np.pi / 4, half + 1)[2:]) ** 2
-    ends = np.geomspace(min(_NEVER / groups.sizes.max(), cuts[0] / 2), cuts[0], 48, endpoint=False)
-    cuts = np.concatenate([[0.0], ends, cuts])[:, None]
-    if 2 * len(cuts) > widest:
+    half = int(8 * np.sqrt(groups.sizes.max())) + 1
+    if 2 * (half + _END_ATOMS) > widest:
         return None
-    levels, probabilities = (cuts[:-1] + cuts[1:]) / 2, np.diff(cuts, axis=0)
+    # Each group's lie between the others', since groups may share one distribution.
+    phases = np.arange(len(groups)) * _GOLDEN % 1
+    cuts = np.sin((np.arange(2, half + 1)[:, None] - phases) * np.pi / (4 * half)) ** 2
+    ends = np.geomspace(_NEVER / groups.sizes.max(), cuts[0], _END_ATOMS, endpoint=False)
+    cuts = np.vstack([np.zeros(len(groups)), ends, cuts, np.full(len(groups), 0.5)])
+    levels, probabilities = (cuts[:-1] + cuts[1:]) / 2, np.maximum(np.diff(cuts, axis=0), 0.0)
     x = np.vstack([distribution.ppf(levels), distribution.isf(levels[::-1])])
     return x, np.vstack([probabilities, probabilities[::-1]])

@@ -86,7 +86,7 @@ def _banded(plain: Recording, upper: Floats, limit: Floats, banded: Flags) -> Re
             own_low |= np.abs(rows.y - floor) <= _ROUNDING * floor
     own_high = open_ended(rows) | (upper == limit)
     edges = np.concatenate([low[banded & ~own_low], upper[banded & ~own_high]])
-    exact = rows.upper == rows.y
+    exact = np.asarray(rows.upper == rows.y)
     bands = Bands.infer(low[banded], upper[banded], edges, low[exact])
     if bands is None:
         return replace(plain, unavailable=_OVERLAP)

@@ -10,6 +10,7 @@ import numpy as np
 
 from icselect.arrays import Floats, Ints
 from icselect.diagnostics.recording import Recording, Sample
+from icselect.diagnostics.streaming import once
 from icselect.errors import InputError
 from icselect.fitting.estimate import Estimate
 
@@ -25,15 +26,15 @@ class Batch:
     sample: Sample
     fitted: Fitted
 
-    @cached_property
+    @once
     def values(self) -> Floats:
         return np.atleast_2d(self.sample.values)
 
-    @cached_property
+    @once
     def weights(self) -> Floats | None:
         return None if self.sample.weights is None else np.atleast_2d(self.sample.weights)
 
-    @cached_property
+    @once
     def n(self) -> int:
         return self.values.shape[1] if self.weights is None else int(self.weights[0].sum())
 
@@ -46,7 +47,7 @@ class Batch:
             return np.count_nonzero(terms, axis=1) / self.n
         return self.weighted(terms).sum(axis=1) / self.n
 
-    @cached_property
+    @once
     def mean(self) -> Floats:
         return self.average(self.values)
 
@@ -70,7 +71,7 @@ class Batch:
         ordered, totals = self._ordered
         return ordered[:, rank] if totals is None else ordered[0, np.count_nonzero(totals <= rank, axis=1)]
 
-    @cached_property
+    @once
     def _ordered(self) -> tuple[Floats, Floats | None]:
         if self.weights is None:
             return np.sort(self.values, axis=1), None
@@ -88,7 +89,7 @@ class Batch:
         power = squares * (squares if order == 4 else self._residuals)
         return self.average(power) / self.average(squares) ** (order / 2)
 
-    @cached_property
+    @once
     def _residuals(self) -> Floats:
         centre, spread = self.fitted.centre_and_spread
         residuals = (np.atleast_2d(self.sample.y) - centre) / spread

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,19 @@ from icselect.selection.resampling.batches import generator
 from icselect.threads import in_parallel
 
 T = TypeVar("T")
+
+
+class once(Generic[T]):
+    """A cached property with no lock. Before Python 3.12 the library's makes all instances queue for one."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: object, owner: type) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        vars(instance)[self.compute.__name__] = value = self.compute(instance)
+        return value
 
 
 def in_batches(
@@ -27,4 +40,4 @@ def in_batches(
 
 def p_value(observed: float, simulated: np.ndarray, tolerance: float) -> float:
     """The share of data sets, the real one included, that reach `observed` (Davison and Hinkley 1997)."""
-    return (1 + np.count_nonzero(simulated >= observed - tolerance)) / (1 + len(simulated))
+    return (1 + int(np.count_nonzero(simulated >= observed - tolerance))) / (1 + len(simulated))

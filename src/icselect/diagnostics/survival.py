@@ -95,7 +95,7 @@ class _Runs:
     @classmethod
     def of(cls, first: Ints, past: Ints, weights: Floats, cells: int) -> _Runs:
         keys, codes = np.unique(first * (cells + 1) + past, return_inverse=True)
-        return cls(keys // (cells + 1), keys % (cells + 1), np.bincount(codes, weights))
+        return cls(keys // (cells + 1), keys % (cells + 1), np.bincount(codes, weights).astype(float))
 
     def spread(self, mass: Floats) -> Floats:
         """For each cell, the sum over the runs that hold it of their weight over their probability."""

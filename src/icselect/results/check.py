@@ -99,7 +99,7 @@ class Check(Document):
         if tests := max(len(model.statistics) for model in self.models.values()):
             yield (
                 f"Low and high hold 95% of {self.nsim:,} simulations of each model (seed {self.seed}). "
-                f"To allow for {tests} statistics, a model fails where a p-value is at most {LEVEL:g}/{tests}."
+                f"With {tests} statistics, a model fails where a p-value is at most {LEVEL:g}/{tests}."
             )
             if self._asked is not None and self._asked < self.nsim:
                 yield f"With the {self._asked:,} asked for, no model could have failed."
