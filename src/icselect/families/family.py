@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self, SupportsIndex
 
 import numpy as np
 
+from icselect.errors import InputError
 from icselect.families.jet import Value
 from icselect.families.kernel import Kernel
 
@@ -149,10 +150,86 @@ class Family(Traceable):
     # Why it cannot be fitted to the observations at hand. It is then listed as failed.
     unavailable: str | None = None
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.kernel, Kernel):
+            raise InputError("Make your own family with Family.define(...) or Family.from_scipy(...).")
+
     @cached_property
     def free(self) -> tuple[str, ...]:
         """The predictors that are estimated."""
         return tuple(name for name in self.kernel.predictors if name not in self.fixed)
+
+    @staticmethod
+    def define(
+        name: str,
+        log_density: Callable[..., Any],
+        log_survival: Callable[..., Any],
+        parameters: Mapping[str, str | tuple[float, float]],
+        *,
+        support: str = "positive",
+        log_cdf: Callable[..., Any] | None = None,
+        spread: str | None = None,
+        start: Mapping[str, float] | None = None,
+    ) -> Family:
+        """Your own family, from its log density and the log of its survival function.
+
+        Parameters
+        ----------
+        log_density, log_survival
+            Called as `f(x, **parameters)` with NumPy arrays that broadcast. Keep every constant.
+        parameters
+            The kind of each: `"positive"`, `"real"`, `"probability"` or a range `(low, high)`. The one that
+            takes covariates is `"scale"` (through its logarithm) or `"location"` (directly).
+        support
+            `"positive"`, `"real"` (which needs a location and a scale) or `"counts"`.
+        log_cdf
+            Keeps the digits of the far lower tail, which otherwise comes from `log_survival`.
+        spread
+            The parameter that takes the `dispersion` terms.
+        start
+            Starting values, where the automatic ones will not do.
+
+        Examples
+        --------
+        >>> import icselect as ics, numpy as np
+        >>> rayleigh = ics.Family.define(
+        ...     "rayleigh",
+        ...     lambda x, theta: np.log(2 * x / theta**2) - (x / theta) ** 2,
+        ...     lambda x, theta: -((x / theta) ** 2),
+        ...     {"theta": "scale"},
+        ... )
+        >>> round(ics.severity([100, 500, 700], families=[rayleigh]).best.params["theta"])
+        500
+        """
+        from icselect.families import custom
+        from icselect.families.custom_kernel import Functions
+
+        functions = Functions(log_density, log_survival, log_cdf)
+        return custom.define(name, functions, parameters, support, spread, start or {})
+
+    @staticmethod
+    def from_scipy(
+        distribution: Any,
+        name: str | None = None,
+        *,
+        parameters: Mapping[str, str | tuple[float, float]] | None = None,
+        spread: str | None = None,
+        start: Mapping[str, float] | None = None,
+    ) -> Family:
+        """A family from a distribution of `scipy.stats`, continuous or discrete, and not frozen.
+
+        Its shapes and `scale` are estimated, and `loc` only if it takes negative values. `parameters`
+        overrides the kind of any shape; it, `spread` and `start` are as in `define`.
+
+        Examples
+        --------
+        >>> import icselect as ics, scipy.stats
+        >>> ics.Family.from_scipy(scipy.stats.fatiguelife)
+        <Family fatiguelife: c, scale>
+        """
+        from icselect.families import custom
+
+        return custom.from_scipy(distribution, name, parameters or {}, spread, start or {})
 
     def fix(self, **parameters: float) -> Family:
         """The same family with these parameters held, so that they are not estimated and leave `k`.

@@ -27,6 +27,13 @@ def horner(coefficients: Floats, x: Value) -> Value:
     return total
 
 
+def horner_with_slopes(coefficients: Floats, x: Value) -> tuple[Value, Value, Value]:
+    """The same polynomial, and its first two derivatives."""
+    first = coefficients[1:] * np.arange(1, len(coefficients))
+    second = first[1:] * np.arange(1, len(first))
+    return horner(coefficients, x), horner(first, x), horner(second, x)
+
+
 def stirling_series(inverse: Value, order: int = 0) -> Value:
     """`stirling_remainder(1 / inverse)`, or its scaled derivative, for `inverse` up to 1/12 (DLMF 5.11.1)."""
     return inverse * horner(_SERIES[order], inverse * inverse)

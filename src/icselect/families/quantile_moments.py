@@ -14,7 +14,7 @@ from icselect.families.gamma_functions import HALF_LOG_2PI
 from icselect.families.jet import Value
 from icselect.families.kernel import Predictors
 
-# From log tail probabilities (levels, 1), predictors (rows,) and the side, to quantiles; NaN where unresolved.
+# From log tail probabilities (levels, 1), predictors (rows,) and the side, to quantiles.
 Quantiles = Callable[[Floats, Predictors, bool], Floats]
 
 _STEP = 0.25

@@ -45,7 +45,7 @@ class Excess(Kernel):
         jet = self.kernel.log_density(excess, eta, free)
         jet.value = np.where(y >= eta[THRESHOLD], jet.value + (y - excess), -np.inf)
         if LOCATION in free and np.any(spike := eta[LOCATION] - eta[THRESHOLD] < _SPIKE):
-            # Closing on losses tied at the threshold, the likelihood is unbounded. A spike's curvature says so.
+            # On losses tied at the threshold the likelihood is unbounded. A spike's curvature says so.
             jet.dd[LOCATION, LOCATION] = np.where(spike, -1e30, jet.dd[LOCATION, LOCATION])
         return jet
 

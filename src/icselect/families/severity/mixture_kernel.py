@@ -14,6 +14,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from icselect.arrays import Floats
+from icselect.families.gamma_functions import horner_with_slopes
 from icselect.families.jet import Jet, Value, compose, logaddexp, variable, where
 from icselect.families.kernel import LOCATION, Free, Kernel, Predictors, Sketch
 from icselect.families.location_scale import SCALE, LocationScale
@@ -28,9 +29,8 @@ LARGEST_SIGMA_RATIO = 20.0
 # vanishing share of the ground-up weight.
 LARGEST_WEIGHT_RATIO = 1e12
 
-# tanh(√s)/√s for a small s, and its two derivatives.
-_SERIES = np.polynomial.Polynomial([1, -1 / 3, 2 / 15, -17 / 315, 62 / 2835])
-_SERIES_AND_SLOPES = [_SERIES.deriv(order).coef[::-1] for order in range(3)]
+# tanh(√s)/√s for a small s.
+_SERIES = np.array([1, -1 / 3, 2 / 15, -17 / 315, 62 / 2835])
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Mixture(Kernel):
         return [Component(*parts) for parts in zip(locations, scales, [o - total for o in odds], strict=True)]
 
     def predictors_of(self, parts: Guess) -> dict[str, Value]:
-        """The inverse of `components`, for arrays that lead with the components. It stays inside the balls."""
+        """The inverse of `parts`, kept some way inside the balls."""
         locations, scales, log_weights = parts
         eta = {LOCATION: locations.mean(axis=0), SCALE: scales.mean(axis=0)}
         stretches = scales if self.pinned else _unsqueezed(scales, LARGEST_SIGMA_RATIO)
@@ -158,7 +158,7 @@ def _squeezed(deviations: Sequence[Jet], ratio: float, pinned: bool = False) -> 
     if not pinned:
         length = factor.reciprocal()
         tanh, slope = np.tanh(length.value), np.cosh(length.value) ** -2.0
-        series = square.chain(*(np.polyval(terms, square.value) for terms in _SERIES_AND_SLOPES))
+        series = square.chain(*horner_with_slopes(_SERIES, square.value))
         factor = where(square.value < 1e-3, series, length.chain(tanh, slope, -2 * tanh * slope) * factor)
     return [value * factor for value in deviations]
 

@@ -62,7 +62,7 @@ class LogGamma(Standard):
     def log_tail(self, z: Floats, eta: Predictors, free: Free, upper: bool) -> Jet:
         if not _is_gumbel(eta, free):
             return super().log_tail(z, eta, free, upper)
-        value = -np.exp(z)
+        value = -np.exp(z if upper else np.minimum(z, 700))  # the lower tail is 1 long before it overflows
         log_sf = Jet(value, {Z: value}, {(Z, Z): value}) if free else Jet(value)
         if upper:
             return log_sf

@@ -6,15 +6,14 @@ import numpy as np
 from scipy import special
 
 from icselect.arrays import Floats
-from icselect.families.gamma_functions import log_gamma_ratio
+from icselect.families.gamma_functions import horner_with_slopes, log_gamma_ratio
 from icselect.families.jet import Jet, Value, log1mexp, variable, where
 from icselect.families.kernel import Free, Predictors
 from icselect.families.standard.base import Standard, Z
 
 XI = "xi"  # the log of 1 + ξ, which keeps ξ above −1
 
-_SERIES = np.polynomial.Polynomial([(-1.0) ** j / (j + 1) for j in range(12)])  # of log(1 + u)/u
-_SERIES_AND_SLOPES = [_SERIES.deriv(order).coef[::-1] for order in range(3)]
+_SERIES = np.array([(-1.0) ** j / (j + 1) for j in range(12)])  # of log(1 + u)/u
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ def _cumulative_hazard(z: Jet, shape: Jet) -> Jet:
     xi = shape.chain(np.expm1(shape.value), growth, growth)
     u = xi * excess
     near = np.abs(u.value) < 0.03
-    series = u.chain(*(np.polyval(terms, u.value) for terms in _SERIES_AND_SLOPES)) * excess
+    series = u.chain(*horner_with_slopes(_SERIES, u.value)) * excess
     logarithm = u.log1p()
     if np.any(huge := u.value > 1e100):
         logarithm = where(huge, xi.log() + z, logarithm)
