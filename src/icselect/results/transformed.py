@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from icselect.arrays import Floats
+from icselect.families.measures import Measures
 
 if TYPE_CHECKING:
     from icselect.data.transform import Transform
@@ -23,7 +24,7 @@ _NEGLIGIBLE = 1e-9
 
 
 @dataclass(frozen=True)
-class Transformed:
+class Transformed(Measures):
     """Y, where `fitted` is the distribution of transform(Y). The methods are SciPy's."""
 
     fitted: Any
@@ -37,29 +38,11 @@ class Transformed:
             inside, self.fitted.logpdf(np.where(inside, z, 1)) + np.where(inside, slope, 0), -np.inf
         )
 
-    def pdf(self, y: ArrayLike) -> Floats:
-        return np.exp(self.logpdf(y))
-
-    def logcdf(self, y: ArrayLike) -> Floats:
-        return self._log_tail(y, upper=False)
-
-    def logsf(self, y: ArrayLike) -> Floats:
-        return self._log_tail(y, upper=True)
-
-    def cdf(self, y: ArrayLike) -> Floats:
-        return np.exp(self.logcdf(y))
-
-    def sf(self, y: ArrayLike) -> Floats:
-        return np.exp(self.logsf(y))
-
     def ppf(self, p: ArrayLike) -> Floats:
         return self.transform.inverse((self.fitted.ppf if self.transform.increasing else self.fitted.isf)(p))
 
     def isf(self, p: ArrayLike) -> Floats:
         return self.transform.inverse((self.fitted.isf if self.transform.increasing else self.fitted.ppf)(p))
-
-    def median(self) -> Floats:
-        return self.ppf(0.5)
 
     def rvs(self, size: Any = None, random_state: Any = None) -> Floats:
         return self.transform.inverse(self.fitted.rvs(size=size, random_state=random_state))
@@ -74,9 +57,6 @@ class Transformed:
             return self.fitted.var() * np.exp(-2 * self.transform.log_jacobian(np.ones(())))
         mean = self.mean()
         return np.where(np.isfinite(mean), self._expect(lambda y: (y - mean) ** 2, order=2), np.inf)[()]
-
-    def std(self) -> Floats:
-        return np.sqrt(self.var())
 
     def _log_tail(self, y: ArrayLike, upper: bool) -> Floats:
         y = np.asarray(y, dtype=float)
