@@ -45,7 +45,9 @@ def test_a_column_is_settled_from_its_cells_and_its_file(opened, content, expect
     assert_array_equal(opened(lines(content)).numbers("x"), expected)
 
 
-@pytest.mark.parametrize("content", ["x;y / 12.345;a / 950;b", "x / 1,234 / 2,345", "x,y / 12.500,a / 950,b"])
+@pytest.mark.parametrize(
+    "content", ["x;y / 12.345;a / 950;b", "x / 1,234 / 2,345", "x,y / 12.500,a / 950,b", "x,y / 1.311 €,a"]
+)
 def test_ambiguity_asks_for_decimal(opened, content):
     with pytest.raises(InputError, match=r"ambiguous.* rows? 2.*decimal="):
         opened(lines(content)).numbers("x")

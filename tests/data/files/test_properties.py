@@ -47,14 +47,17 @@ def random_file(rng):
     order = rng.sample(range(4), 4)
     padding = [""] * rng.choice([0, 0, 2])
     title = rng.choice([[], [], [[]], [["Claims listing 2024"]], [["Claims, motor"], ["As at:", "May"], []]])
-    stream = io.StringIO()
+    stream, line_end = io.StringIO(), rng.choice(["\n", "\r\n", "\r"])
     csv.writer(
         stream,
         delimiter=rng.choice(",;\t|"),
-        lineterminator=rng.choice(["\n", "\r\n", "\r"]),
         quoting=rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     ).writerows([*title, *([row[at] for at in order] + padding for row in [header, *rows])])
-    data = stream.getvalue().encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
+    data = (
+        stream.getvalue()
+        .replace("\r\n", line_end)
+        .encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
+    )
     return gzip.compress(data) if rng.random() < 0.2 else data, mark, losses, kinds
 
 

@@ -2,9 +2,11 @@
 
 import gzip
 import io
+import re
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -75,3 +77,9 @@ def test_a_path_that_is_no_file_is_explained(tmp_path):
         open_table(tmp_path / "claim.csv")
     with pytest.raises(InputError, match="Cannot read"):
         open_table(tmp_path)
+
+
+def test_the_manual_states_every_limit():
+    page = (Path(__file__).parents[3] / "docs" / "limits.md").read_text(encoding="utf-8")
+    stated = sorted(int(figure.replace(",", "")) for figure in re.findall(r"\| ([0-9,]+) \|", page))
+    assert stated == sorted(limit.most for limit in vars(limits).values() if isinstance(limit, limits.Limit))

@@ -220,7 +220,7 @@ def _separator_of(lines: list[str]) -> str:
         cells = pl.Series([cell for row in rows for cell in row], dtype=pl.String)
         number = numerals.is_number(cells)
         unsplit = ~number & cells.str.contains(f"[{_SEPARATORS}]")
-        return int(number.sum() - unsplit.sum()), max(Counter(map(len, rows)).values())
+        return int(number.sum()) - int(unsplit.sum()), max(Counter(map(len, rows)).values())
 
     def splits(separator: str) -> bool:
         return 3 * sum(len(row) > 1 for row in _split(lines, separator)[0]) > len(lines)

@@ -173,14 +173,20 @@ def _settle(text: pl.Series, elsewhere: Callable[[], str | None]) -> str:
     if not either.any():
         return "."
     mark_elsewhere = elsewhere()
-    # Whatever wrote 12.500 for twelve and a half would not also have written 950.
-    padded = text.filter(either).str.contains(f"[{mark_elsewhere or '.'}][0-9]{{2}}0").any()
-    if mark_elsewhere is None or (padded and not text.filter(numbers).str.contains("[.,]").all()):
+    if mark_elsewhere is None or _look_like_thousands(text, either, numbers, mark_elsewhere):
         advice = (
             'Say which mark is the decimal one: decimal="." or decimal="," (--decimal on the command line).'
         )
         raise Unsettled("is ambiguous, as its separator could mark decimals or thousands", either, advice)
     return mark_elsewhere
+
+
+def _look_like_thousands(text: pl.Series, either: pl.Series, numbers: pl.Series, mark: str) -> bool:
+    """Whether cells that the rest of the file would make decimals are more like 950 and 12.500."""
+    marked = text.filter(either & text.str.contains(mark, literal=True))
+    beside_whole = text.filter(numbers).str.contains("^[^.,]*[1-9][^.,]*$").any()
+    padded = marked.str.contains(f"[{mark}][0-9]{{2}}0").any()
+    return marked.str.contains(_CURRENCY).any() or (beside_whole and (padded or len(marked) > 2))
 
 
 def _value(text: pl.Expr, mark: str) -> pl.Expr:

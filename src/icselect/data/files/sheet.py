@@ -54,7 +54,8 @@ class Sheet(Source):
 
     @cached_property
     def _marks_shown(self) -> set[str]:
-        return mark_shown_by(self.text().head(_ROWS_OF_EVIDENCE).collect())
+        first = self.text().head(_ROWS_OF_EVIDENCE).collect()
+        return mark_shown_by(column for column in first if column.str.contains("[.,][0-9]").any())
 
     @cached_property
     def _data_rows(self) -> Ints:

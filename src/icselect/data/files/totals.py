@@ -11,6 +11,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -31,16 +33,16 @@ STATISTIC = re.compile(
     r"overall|mittelwert|durchschnitt|anzahl|moyenne|promedio)\b"
 )
 _MANY_ADDENDS = 5  # enough for a match to be no accident, however round the numbers
+_COLUMNS_SUMMED = 40
 _EARLIER_TOTALS = 200  # how far back a total of subtotals may reach
 
 
-@dataclass(frozen=True)
-class _Row:
+class _Row(NamedTuple):
     """A row that might be no data."""
 
     at: int
-    cells: list[str]
-    words: list[int]  # the columns that hold something other than a number
+    cells: tuple[str, ...]
+    words: tuple[int, ...]  # the columns that hold something other than a number
     label: int | None  # the column that says "total"
     sparse: bool
 
@@ -72,12 +74,11 @@ class _RunningSums:
         self._terms = np.stack([known, known != 0], axis=1)
         self._through = np.cumsum(self._terms, axis=0)
         self._left_out = np.zeros(self._terms.shape[1:])
-        self._starts = [self._left_out]
+        self._starts = self._left_out[None]
 
     def match(self, at: int, *, below: bool = False) -> _Match:
         above = self._through[at] - self._terms[at] - self._left_out
-        starts = np.array([self._starts[0], *self._starts[-_EARLIER_TOTALS:]])
-        spans = (self._through[-1] - self._through[at])[None] if below else above - starts
+        spans = (self._through[-1] - self._through[at])[None] if below else above - self._starts
         sums, addends, values = spans[:, 0], spans[:, 1], self._amounts[at]
         # Amounts may be shown rounded while their total is of the unrounded ones.
         equal = np.abs(sums - values) <= np.minimum(1e-4 * np.abs(values), 0.5 * addends)
@@ -89,7 +90,8 @@ class _RunningSums:
 
     def leave_out(self, at: int) -> None:
         self._left_out = self._left_out + self._terms[at]
-        self._starts.append(self._through[at] - self._left_out)
+        start = self._through[at] - self._left_out
+        self._starts = np.concatenate([self._starts[:1], self._starts[1:][-_EARLIER_TOTALS:], [start]])
 
 
 class Listing:
@@ -103,14 +105,14 @@ class Listing:
         self._decimal, self._mark = decimal, cache(mark)
         self.findings: list[tuple[str, Ints]] = []
 
-        said = [pl.nth(at).str.to_lowercase() == name.lower() for at, name in enumerate(names) if name]
+        said = [pl.nth(at).str.to_lowercase() == name.lower() for at, name in enumerate(names) if name][:9]
         survey = self._text.select(
             pl.all() != "",
-            labelled=pl.any_horizontal(pl.all().str.contains(_LABEL)),
+            labelled=pl.concat_str(pl.all(), separator="\n").str.contains(f"(?m){_LABEL}"),
             header=pl.sum_horizontal(said) * 2 > len(said),
         ).collect(engine="streaming")
-        self._filled = survey.drop("labelled", "header")
-        self._empty = ~self._filled.select(pl.any_horizontal(pl.all())).to_series().to_numpy()
+        self._filled = survey.drop("labelled", "header").to_numpy()
+        self._empty: Flags = self._filled.sum(axis=1) == 0
         self.kept = ~self._empty
         self._leave_out("Left out the header repeated in {}.", np.flatnonzero(survey["header"]))
         if self.kept.any():
@@ -122,8 +124,7 @@ class Listing:
 
     def overfull(self) -> Ints:
         """Rows of data with cells beyond the header's last."""
-        beyond = self._filled[:, self._width :].to_numpy().any(axis=1)
-        return np.flatnonzero(beyond & self.kept) if len(beyond) else np.array([], dtype=np.intp)
+        return np.flatnonzero(self._filled[:, self._width :].any(axis=1) & self.kept)
 
     def _leave_out(self, sentence: str, rows: Sequence[int] | Ints) -> None:
         at = np.sort(np.array(rows, dtype=np.intp))
@@ -132,15 +133,13 @@ class Listing:
 
     def _examine(self, labelled: Flags) -> None:
         ordinary = self.kept & ~labelled if (self.kept & ~labelled).any() else self.kept
-        usual = [column for column in self._filled if column.filter(ordinary).sum() > 0.6 * ordinary.sum()]
-        blanks = sum((~column.to_numpy() for column in usual), np.zeros(len(self.kept)))
-        sparse = blanks >= max(1, len(usual) / 4)
-        if usual:
-            sparse |= ~usual[0].to_numpy()
+        usual = self._filled[:, self._filled[ordinary].mean(axis=0) > 0.6]
+        sparse = ((~usual).sum(axis=1) >= max(1, usual.shape[1] / 4)) | ~usual[:, :1].all(axis=1)
         used = np.flatnonzero(self.kept)
         sample = self._fetch(np.flatnonzero(ordinary)[:200])
-        self._numeric = [2 * numerals.is_number(column).sum() > (column != "").sum() for column in sample]
-        self._identifies = [column.n_unique() == len(column) > 10 for column in sample]
+        numbers = numerals.is_number(pl.concat(sample.get_columns())).to_numpy().reshape(sample.width, -1)
+        self._numeric = (2 * numbers.sum(axis=1) > (sample.to_numpy() != "").sum(axis=0)).tolist()
+        self._identifies = [len(set(cells)) == len(cells) > 10 for cells in sample.to_numpy().T]
 
         suspect = self.kept & (labelled | sparse)
         suspect[used[-20:]] = suspect[used[0]] = True
@@ -158,21 +157,22 @@ class Listing:
 
     def _could_be_total(self, row: _Row) -> bool:
         """A full row with no label that we know can be a total only at the end of the table."""
-        return row.sparse or row.label is not None or (row.at == self._ends[1] and row.words in ([], [0]))
+        return row.sparse or row.label is not None or (row.at == self._ends[1] and row.words in ((), (0,)))
 
     def _fetch(self, rows: Ints) -> pl.DataFrame:
         numbered = self._text.head(int(rows[-1]) + 1).with_row_index()
-        return numbered.filter(pl.col("index").is_in(rows.tolist())).drop("index").collect(engine="streaming")
+        chosen = numbered.filter(pl.col("index").is_in(pl.Series(rows, dtype=pl.UInt32).implode()))
+        return chosen.drop("index").collect(engine="streaming")
 
     def _rows(self, positions: Ints, sparse: Flags) -> list[_Row]:
         frame = self._fetch(positions)
         cells = pl.concat(frame.get_columns())
         word = ~numerals.is_number(cells) & ~cells.str.to_lowercase().is_in(numerals.NO_NUMBER)
-        words = word.to_numpy().reshape(frame.width, -1).T
+        words = word.to_numpy().reshape(frame.width, -1).T.tolist()
         labels = cells.str.contains(_LABEL).to_numpy().reshape(frame.width, -1).T
-        label_at = np.where(labels.any(axis=1), labels.argmax(axis=1), None).tolist()  # type: ignore[call-overload]
+        label_at = [at if at >= 0 else None for at in np.where(labels.any(1), labels.argmax(1), -1).tolist()]
         return [
-            _Row(at, list(row), worded.nonzero()[0].tolist(), label, sparse[at])
+            _Row(at, row, tuple(compress(range(len(row)), worded)), label, sparse[at])
             for at, row, worded, label in zip(positions.tolist(), frame.rows(), words, label_at, strict=True)
         ]
 
@@ -189,7 +189,7 @@ class Listing:
                 found.append(at)
             elif row.label is not None:
                 continue
-            elif row.words == [row.lead] and (STATISTIC.match(lead) or lead.endswith(":")):
+            elif row.words == (row.lead,) and (STATISTIC.match(lead) or lead.endswith(":")):
                 if not (apart or self._numeric[row.lead] or self._identifies[row.lead]):
                     break
                 found.append(at)
@@ -201,10 +201,10 @@ class Listing:
         """The numeric columns in which these rows hold anything."""
         wanted = [
             at for at, numeric in enumerate(self._numeric) if numeric and any(row.cells[at] for row in rows)
-        ]
+        ][:_COLUMNS_SUMMED]
         amounts = np.full((len(self.kept), max(1, len(wanted))), np.nan)
         for place, column in enumerate(self._text.select(map(str, wanted)).collect(engine="streaming")):
-            amounts[:, place] = numerals.rough(column, self._decimal, self._mark)
+            amounts[:, place] = numerals.rough(column.replace("", None), self._decimal, self._mark)
         return np.where(self.kept[:, None] & (np.abs(amounts) < 1e100), amounts, np.nan)
 
     def _find_totals(self, rows: list[_Row]) -> None:
@@ -245,14 +245,14 @@ class Listing:
     def _is_labelled_total(self, row: _Row, match: _Match, is_largest: bool) -> bool:
         assert row.label is not None
         label = row.cells[row.label]
-        leads = row.label == row.lead and row.words == [row.label]
+        leads = row.label == row.lead and row.words == (row.label,)
         out_of_place = self._numeric[row.label]
         if match.no_accident or re.search(rf"(?i)\b(?:{_BEYOND_DOUBT})\b", label):
             return True
         if match.addends and (row.sparse or out_of_place or (leads and match.share * match.addends >= 1)):
             return True
         if row.sparse:
-            alone = row.words == [row.label]
+            alone = row.words == (row.label,)
             return leads or (alone and is_largest) or (_says_only_total(label) and row.label == row.lead)
         if _says_only_total(label) and out_of_place:
             return True

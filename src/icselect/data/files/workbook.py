@@ -29,7 +29,8 @@ class Worksheet(Sheet):
         at = find_header(rows[:ROWS_SAMPLED], label)
         super().__init__(rows[at], top + at, label, decimal)
         schema = {str(column): pl.String for column in range(len(self.names))}
-        self._cells = pl.DataFrame(rows[at + 1 :], schema=schema, orient="row")
+        below = [[cell or None for cell in row] for row in rows[at + 1 :]]
+        self._cells = pl.DataFrame(below, schema=schema, orient="row")
 
     def text(self) -> pl.LazyFrame:
         return self._cells.lazy()
@@ -48,7 +49,7 @@ def open_workbook(data: bytes, label: str, sheet: str | int | None, decimal: str
             name = next((name for name in visible[:-1] if _holds_a_table(book, name)), visible[-1])
         else:
             name = names[_position(sheet, names)]
-        cells = book.get_sheet_by_name(name)
+        cells = book.get_sheet_by_name(name, load_merged_cells=False)
         rows = _text_of(cells)
     table = Worksheet(rows, (cells.start or (0, 0))[0], f"sheet {quoted(name)} of {label}", decimal)
     if sheet is None and (others := [other for other in visible if other != name]):
@@ -66,6 +67,7 @@ def _position(sheet: str | int, names: list[str]) -> int:
 
 
 def _text_of(cells: Any, most: int | None = None) -> list[list[str]]:
+    limits.SHEET_CELLS.check(cells.height * cells.width, _TOO_LARGE)
     return [
         [cell.value if isinstance(cell, CellError) else cell_text(cell) or "" for cell in row]
         for row in cells.to_python(nrows=most, preserve_errors=True)
@@ -74,7 +76,7 @@ def _text_of(cells: Any, most: int | None = None) -> list[list[str]]:
 
 def _holds_a_table(book: CalamineWorkbook, name: str) -> bool:
     """A cover sheet has no column of numbers."""
-    columns = zip(*_text_of(book.get_sheet_by_name(name), ROWS_SAMPLED), strict=True)
+    columns = zip(*_text_of(book.get_sheet_by_name(name, load_merged_cells=False), ROWS_SAMPLED), strict=True)
     return any(is_number(pl.Series(column)).sum() > 2 for column in columns)
 
 
