@@ -7,7 +7,12 @@ nav:
   - index.md
   - choosing.md
   - losses.md
+  - frequency.md
+  - count-families.md
   - formulas.md
+  - terms.md
+  - segments.md
+  - pricing.md
   - command-line.md
   - results.md
   - conventions.md
