@@ -105,6 +105,24 @@ def test_known_trials_give_logistic_regression():
     assert (found.coef["x"], found.se["x"]) == pytest.approx((peer.params[1], peer.bse[1]), rel=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("family", "model", "options", "alpha"),
+    [
+        ("negbin", sm.NegativeBinomial, {}, lambda theta: 1 / theta),
+        ("negbin1", sm.NegativeBinomial, {"loglike_method": "nb1"}, lambda phi: phi),
+        ("generalized_poisson", sm.GeneralizedPoisson, {"p": 1}, lambda phi: phi - 1),
+    ],
+)
+def test_the_documented_equivalents_in_statsmodels(family, model, options, alpha):
+    rng = np.random.default_rng(8)
+    x = rng.standard_normal(300)
+    y = rng.negative_binomial(2, 2 / (2 + np.exp(1 + 0.5 * x)))
+    peer = model(y, sm.add_constant(x), **options).fit(disp=0)
+    found = fit(family, "y ~ x", {"y": y, "x": x})
+    assert found.loglik == pytest.approx(peer.llf)
+    assert alpha(*found.params.values()) == pytest.approx(peer.params[-1], rel=1e-3)
+
+
 def test_dispersion_terms_give_each_group_its_own_theta():
     rng = np.random.default_rng(5)
     group = np.arange(400) % 2

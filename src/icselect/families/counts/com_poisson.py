@@ -104,7 +104,8 @@ class TwoPoint(CountKernel):
         mean = self.mean(eta)
         mass = np.maximum(np.where(mean < y, mean - (y - 1), (y + 1) - mean), 0)
         value = np.where((y == 0) & (mean < 1), np.log1p(-mean), np.log(mass))
-        slope = np.where(mass > 0, np.sign(y - mean) * mean / mass, 0.0)
+        # At its peak, where μ = y, the mass has a corner and no slope.
+        slope = np.where((mass > 0) & (np.abs(y - mean) > 1e-13 * y), np.sign(y - mean) * mean / mass, 0.0)
         return variable(LOCATION, eta, free).chain(value, slope, slope * (1 - slope))
 
     def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, logit
@@ -38,8 +39,17 @@ class _ZeroModified(CountKernel):
         return scale + within, scale + beyond
 
 
-def _share_of_zeros(sketch: Sketch) -> float:
-    return float(sketch.weights[sketch.y == 0].sum())
+def _without_zeros(sketch: Sketch) -> tuple[Sketch, float]:
+    """The sketch of the positive counts, and their share of all."""
+    positive = sketch.y > 0
+    share = float(sketch.weights[positive].sum())
+    if share == 0:
+        return sketch, share
+    y, weights = sketch.y[positive], sketch.weights[positive] / share
+    mean = float(weights @ y)
+    return replace(
+        sketch, y=y, weights=weights, mean=mean, sd=float(np.sqrt(weights @ (y - mean) ** 2))
+    ), share
 
 
 class ZeroInflated(_ZeroModified):
@@ -82,8 +92,10 @@ class ZeroInflated(_ZeroModified):
         return self._log_scale(eta, free) + self.base.log_positive(eta, free)
 
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
-        extra = float(np.clip(_share_of_zeros(sketch) / 2, 0.02, 0.5))
-        return unfixed({**self.base.start(sketch, fixed), ZERO: float(logit(extra))}, fixed)
+        # The base's own fit gives a start with few extra zeros. This is the other end: all zeros are extra.
+        positives, share = _without_zeros(sketch)
+        zero = float(logit(np.clip(1 - share, 0.02, 0.98)))
+        return unfixed({**self.base.start(positives, fixed), ZERO: zero}, fixed)
 
     def mean(self, eta: Predictors) -> Value:
         return expit(-eta[ZERO]) * self.base.mean(eta)
@@ -115,8 +127,9 @@ class Hurdle(_ZeroModified):
         return -(-variable(ZERO, eta, free)).softplus()
 
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
-        positive = np.clip(1 - _share_of_zeros(sketch), 1e-6, 1 - 1e-6)
-        return unfixed({**self.base.start(sketch, fixed), ZERO: float(logit(positive))}, fixed)
+        positives, share = _without_zeros(sketch)
+        zero = float(logit(np.clip(share, 1e-12, 1 - 1e-12)))
+        return unfixed({**self.base.start(positives, fixed), ZERO: zero}, fixed)
 
     def mean(self, eta: Predictors) -> Value:
         return expit(eta[ZERO]) * self._positive_moment(self.base.mean, eta)
