@@ -1,4 +1,4 @@
-"""Loss densities in mpmath, up to a constant, and figures from them by quadrature. No icselect code is used."""
+"""Loss densities in mpmath, up to a constant, and figures from them by quadrature."""
 
 import mpmath as mp
 
@@ -50,6 +50,8 @@ LOG_DENSITIES = {
     "gamma with alpha = 0 above the deductible": lambda theta: _gamma(0, 1, theta),
     "gamma with shape -1/2 above the deductible": lambda theta: _gamma(-0.5, 1, theta),
     "inverse_gamma with alpha = 1/2": lambda theta: _gamma(0.5, -1, theta),
+    "log_uniform": lambda theta: lambda x: -mp.log(x) if x <= theta else -mp.inf,
+    "inverse_gamma with alpha = 0 below the truncation point": lambda theta: _gamma(0, -1, theta),
     "pareto with alpha = 0 below the truncation point": lambda theta: _beta(0, 1, 1, theta),
     "inverse_burr with tau = 0 above the deductible": lambda gamma, theta: _beta(1, gamma, 0, theta),
 }

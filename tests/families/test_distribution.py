@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
-from tests.exact_losses import LOG_DENSITIES, Exact
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
@@ -17,6 +16,7 @@ from icselect.families.kernel import Kernel
 from icselect.families.location_scale import LocationScale
 from icselect.families.severity.loss_models import CATALOGUE
 from icselect.families.standard.normal import Normal
+from tests.exact_losses import LOG_DENSITIES, Exact
 
 INF = np.inf
 
@@ -177,6 +177,8 @@ CASES = [
     ("double_pareto", {"tau": 1.5, "theta": 900}, 0, 9000, INF),
     ("gamma with alpha = 0 above the deductible", {"theta": 3000}, 500, INF, INF),
     ("gamma with shape -1/2 above the deductible", {"theta": 3000}, 500, INF, INF),
+    ("log_uniform", {"theta": 6000}, 500, INF, INF),
+    ("inverse_gamma with alpha = 0 below the truncation point", {"theta": 900}, 0, 9000, INF),
     ("pareto with alpha = 0 below the truncation point", {"theta": 900}, 0, 9000, INF),
     ("inverse_burr with tau = 0 above the deductible", {"gamma": 1.6, "theta": 900}, 500, INF, 1.6),
 ]
@@ -184,7 +186,7 @@ CASES = [
 
 @pytest.mark.parametrize(("name", "parameters", "low", "high", "power"), CASES, ids=[c[0] for c in CASES])
 def test_closed_forms_and_quadrature_match_mpmath(name, parameters, low, high, power):
-    exact = Exact(LOG_DENSITIES[name](**parameters), low, high, marks=(900, 4000))
+    exact = Exact(LOG_DENSITIES[name](**parameters), low, high, marks=(900, 4000, 6000))
     closed = loss(name, **parameters).window(low, high)
     point = float(closed.ppf(0.99))
     assert float(exact.sf(point)) == pytest.approx(0.01, rel=1e-8)

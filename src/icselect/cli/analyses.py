@@ -5,6 +5,6 @@ Each is a module with `OPTIONS`, a list of click options, and `run(result, optio
 
 from types import ModuleType
 
-from icselect.cli import checks, uncertainty
+from icselect.cli import checks, pricing, uncertainty
 
-ANALYSES: list[ModuleType] = [checks, uncertainty]
+ANALYSES: list[ModuleType] = [checks, uncertainty, pricing]

@@ -24,6 +24,7 @@ Seed = int | np.random.Generator | None
 _CELLS_AT_ONCE = 1024  # each takes some hundreds of nodes
 # A difference smaller than this share of its terms is integrated, not subtracted.
 _CANCELLATION = 1e-3
+_BOUNDLESS = 20.0  # log odds: limits are held far beyond this
 
 
 def to_kernel_scale(x: Value, logarithmic: bool) -> Value:
@@ -73,6 +74,20 @@ class Distribution(Measures):
         return self._shaped(self._window.log_mass, 0.0)
 
     @np.errstate(all="ignore")
+    def rewindowed(self, floor: float | None, ceiling: float | None) -> tuple[Distribution, Value]:
+        """The distribution inside this window in place of its own, and for each row whether there is one.
+
+        A limit that is a distribution only inside its own window cannot be widened on a side where its mass
+        is boundless.
+        """
+        wider = Distribution(self.family, self.eta).window(floor, ceiling)
+        holds = wider.log_mass > -np.inf
+        if not self.family.ground_up:
+            under, over = (odds > _BOUNDLESS for odds in self._window.log_odds_outside)
+            holds = holds & ~(under & (wider.floor < self.floor)) & ~(over & (wider.ceiling > self.ceiling))
+        return wider, holds
+
+    @np.errstate(all="ignore")
     def logpdf(self, x: ArrayLike) -> Value:
         """The log density, or the log probability of a count."""
         kernel, x = self.family.kernel, np.asarray(x, dtype=float)
@@ -107,7 +122,7 @@ class Distribution(Measures):
             missing = (y <= self._window.low) | (y > self._window.high) if self._truncated else np.False_
         if missing.any():  # a draw that falls in the window is already right; the rest are inverted
             log_sf = -rng.standard_exponential(missing.sum())
-            y[missing] = self._select(shape, missing)._window.inverse(log_sf, upper=True)
+            y[missing] = self.select(shape, missing)._window.inverse(log_sf, upper=True)
         return self._from_kernel_scale(y).reshape(wanted)[()]
 
     @np.errstate(all="ignore")
@@ -177,12 +192,13 @@ class Distribution(Measures):
         for first in range(0, len(missing), _CELLS_AT_ONCE):
             cells = np.unravel_index(missing[first : first + _CELLS_AT_ONCE], values.shape)
             chosen = (_cells_of(argument, values.shape, cells) for argument in arguments)
-            values[cells] = compute(self._select(values.shape, cells), *chosen)
+            values[cells] = compute(self.select(values.shape, cells), *chosen)
         return values.reshape(shape)[()]
 
     @property
     def _lowest(self) -> Value:
-        return np.maximum(self.floor, 0.0) if self.family.kernel.logarithmic else self.floor
+        kernel = self.family.kernel
+        return np.maximum(self.floor, 0.0) if kernel.logarithmic or kernel.discrete else self.floor
 
     def _numerical_mean(self) -> Value:
         if self.family.kernel.discrete:
@@ -247,7 +263,8 @@ class Distribution(Measures):
             return np.where(y <= self._window.low, self._lowest, x)
         return np.maximum(y, 0.0) if self.family.kernel.discrete else y
 
-    def _select(self, shape: tuple[int, ...], cells: Any) -> Distribution:
+    def select(self, shape: tuple[int, ...], cells: Any) -> Distribution:
+        """The distributions of some cells, by mask or index, once the rows are broadcast to `shape`."""
         eta = {name: _cells_of(value, shape, cells) for name, value in self.eta.items()}
         ends = (_cells_of(end, shape, cells) for end in (self.floor, self.ceiling))
         return Distribution(self.family, eta, *ends)

@@ -76,7 +76,7 @@ class Measures(ABC):
     @np.errstate(all="ignore")
     def limited_mean(self, limit: ArrayLike) -> Value:
         """The limited expected value, E min(X, limit)."""
-        limit, lowest = np.asarray(limit, dtype=float), self.ppf(0.0)
+        limit, lowest = np.asarray(limit, dtype=float), self._lowest
         if np.isfinite(lowest).all():
             pivot = np.minimum(lowest, limit)
             return pivot + self.layer(limit - pivot, pivot)
@@ -89,6 +89,11 @@ class Measures(ABC):
         point = self.ppf(level)
         excess = self.layer(np.inf, point) / (1 - np.asarray(level))
         return np.where(np.equal(level, 1) | (point == np.inf), point, point + excess)[()]
+
+    @property
+    def _lowest(self) -> Value:
+        """No value is below this."""
+        return self.ppf(0.0)
 
     def _area(self, start: Value, extent: Value, upper: bool, order: float = 1) -> Value:
         """E min(T, extent)^order, where T is how far X lies above `start`, or else below it."""

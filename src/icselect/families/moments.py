@@ -1,8 +1,8 @@
 """Moments inside a window: in closed form for losses, and by summation for counts.
 
-Weighting a density by x^k gives, for most of the catalogue, another member of the same kernel. A moment inside
-a window is then the whole moment times a ratio of two probabilities (Klugman, Panjer and Willmot, Loss
-Models, Appendix A).
+Weighting a density by x^k gives, for most of the catalogue, another member of the same kernel. A moment
+inside a window is then the whole moment times a ratio of two probabilities (Klugman, Panjer and Willmot,
+Loss Models, Appendix A).
 """
 
 from __future__ import annotations

@@ -3,24 +3,11 @@
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.jet import Jet, Value, log1mexp, where
-from icselect.families.kernel import Free, Kernel, Predictors
+from icselect.families.inversion import solve_tail
+from icselect.families.jet import Value, log1mexp
+from icselect.families.kernel import Kernel, Predictors
 
-
-def log_between(kernel: Kernel, low: Floats, high: Floats, eta: Predictors, free: Free = ()) -> Jet:
-    """log P(low < Y ≤ high), for finite ends."""
-    above = kernel.log_sf(low, eta, free)
-    result = _log_difference(above, kernel.log_sf(high, eta, free))
-    if np.all(above.value < -0.01):
-        return result
-    below = kernel.log_cdf(high, eta, free)
-    return where(above.value <= below.value, result, _log_difference(below, kernel.log_cdf(low, eta, free)))
-
-
-def _log_difference(larger: Jet, smaller: Jet) -> Jet:
-    result = larger + (smaller - larger).log1mexp()
-    nothing = smaller.value == -np.inf
-    return where(nothing, larger, result) if np.any(nothing) else result
+_REMOTE = -60.0  # the log mass of a window
 
 
 def log_tail(kernel: Kernel, y: Value, eta: Predictors, upper: bool) -> Floats:
@@ -46,6 +33,11 @@ class Window:
         self._cdf = log_tail(kernel, low, eta, False), log_tail(kernel, high, eta, False)
         self.log_mass = _mass(self._sf, self._cdf)
 
+    @property
+    def log_odds_outside(self) -> tuple[Floats, Floats]:
+        """The logs of the mass below the window and of that above it, over the mass inside."""
+        return self._cdf[0] - self.log_mass, self._sf[1] - self.log_mass
+
     def log_share(self, y: Value, upper: bool) -> Floats:
         """log P(Y > y) if `upper`, else log P(Y ≤ y), given the window."""
         y = np.clip(y, self.low, self.high)
@@ -62,6 +54,25 @@ class Window:
     def inverse(self, log_p: Value, upper: bool) -> Floats:
         """The point at which `log_share` is `log_p`."""
         above, below = (log_p, log1mexp(log_p)) if upper else (log1mexp(log_p), log_p)
+        if self.kernel.discrete or not np.any(self.log_mass < _REMOTE):
+            return self._by_kernel(above, below)
+        # The kernel would start its search among its own mass, which may be out of all reach of the window.
+        middle = np.where(
+            np.isfinite(self.low), np.minimum(self.low + 1, (self.low + self.high) / 2), self.high - 1
+        )
+        y = solve_tail(
+            lambda y: self.log_share(y, upper),
+            lambda y: self.kernel.log_density(y, self.eta).value - self.log_mass,
+            log_p,
+            np.broadcast_arrays(np.where(np.isfinite(middle), middle, 0.0), self.log_mass)[0],
+            upper,
+        )
+        y = np.clip(y, self.low, self.high)
+        ends = np.minimum(above, below) == -np.inf
+        return np.where(ends, self._by_kernel(above, below), y) if ends.any() else y
+
+    def _by_kernel(self, above: Value, below: Value) -> Floats:
+        """The point with these log shares of the window above it and below it."""
         sf = np.logaddexp(self._sf[1], above + self.log_mass)
         cdf = np.logaddexp(self._cdf[0], below + self.log_mass)
         if self.kernel.discrete:  # rounding must not carry a level that is exactly on a step past it

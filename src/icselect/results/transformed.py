@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from icselect.arrays import Floats
+from icselect.families.distribution import Distribution
+from icselect.families.location_scale import LocationScale
 from icselect.families.measures import Measures
 
 if TYPE_CHECKING:
@@ -48,15 +51,31 @@ class Transformed(Measures):
         return self.transform.inverse(self.fitted.rvs(size=size, random_state=random_state))
 
     def mean(self) -> Floats:
+        if self._exponentiated is not None:
+            return self._exponentiated.mean()
         if self.transform.is_linear:
             return self.transform.inverse(self.fitted.mean())
         return self._expect(lambda y: y, order=1)
 
     def var(self) -> Floats:
+        if self._exponentiated is not None:
+            return self._exponentiated.var()
         if self.transform.is_linear:
             return self.fitted.var() * np.exp(-2 * self.transform.log_jacobian(np.ones(())))
         mean = self.mean()
         return np.where(np.isfinite(mean), self._expect(lambda y: (y - mean) ** 2, order=2), np.inf)[()]
+
+    def layer(self, width: ArrayLike, attachment: ArrayLike) -> Floats:
+        return (self._exponentiated or super()).layer(width, attachment)
+
+    @cached_property
+    def _exponentiated(self) -> Distribution | None:
+        """Undoing a plain logarithm gives a kernel on the log scale, which has closed forms."""
+        family, kernel = self.fitted.family, self.fitted.family.kernel
+        if not (self.transform.is_log and type(kernel) is LocationScale and not kernel.logarithmic):
+            return None
+        ends = self.transform.inverse(self.fitted.floor), self.transform.inverse(self.fitted.ceiling)
+        return Distribution(replace(family, kernel=replace(kernel, logarithmic=True)), self.fitted.eta, *ends)
 
     def _log_tail(self, y: ArrayLike, upper: bool) -> Floats:
         y = np.asarray(y, dtype=float)

@@ -1,0 +1,115 @@
+"""The figures that can be asked of a model: its mean, VaR, TVaR, limited means and layer costs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from icselect.arguments import finite
+from icselect.arrays import Floats
+from icselect.errors import InputError
+
+if TYPE_CHECKING:
+    from icselect.diagnostics.quantities_blend import Blend
+
+
+@dataclass(frozen=True)
+class Figure:
+    kind: Literal["mean", "var", "tvar", "limited", "layer"]
+    arguments: tuple[float, ...] = ()  # a level, a limit, or a width and an attachment
+
+    @property
+    def name(self) -> str:
+        """The column's name, such as `layer_500_xs_1000`."""
+        numbers = "_xs_".join(np.format_float_positional(value, trim="-") for value in self.arguments)
+        return f"{self.kind}_{numbers}" if numbers else self.kind
+
+    @property
+    def label(self) -> str:
+        """As it is called in a sentence."""
+        if self.kind in ("var", "tvar"):
+            return f"the {100 * self.arguments[0]:.12g}% {'VaR' if self.kind == 'var' else 'TVaR'}"
+        numbers = " xs ".join(
+            "unlimited" if value == math.inf else written(value) for value in self.arguments
+        )
+        return {"mean": "the mean", "limited": "the mean limited to ", "layer": "the layer "}[
+            self.kind
+        ] + numbers
+
+    @property
+    def is_expectation(self) -> bool:
+        """Whether a mixture's figure is the weighted sum of its components'."""
+        return self.kind not in ("var", "tvar")
+
+    def of(self, blend: Blend) -> Floats:
+        if self.kind == "mean":
+            return blend.expect(lambda part: part.mean())
+        if self.kind == "limited":
+            return blend.expect(lambda part: part.limited_mean(*self.arguments))
+        if self.kind == "layer":
+            return blend.expect(lambda part: part.layer(*self.arguments))
+        (level,) = self.arguments
+        point = blend.quantile(level)
+        if self.kind == "var":
+            return point
+        return np.where(point == np.inf, np.inf, point + blend.excess(point) / (1 - level))
+
+
+def written(value: float) -> str:
+    return f"{value:,.12g}"
+
+
+@np.errstate(all="ignore")
+def evaluate(figures: Sequence[Figure], blend: Blend) -> Floats:
+    """(problems, figures)"""
+    return np.hstack([figure.of(blend) for figure in figures])
+
+
+def requested(var: Any, tvar: Any, limited: Any, layers: Any) -> list[Figure]:
+    """The mean, then the figures that these arguments ask for, each once."""
+    figures = [
+        Figure("mean"),
+        *(Figure("var", (share("var", level),)) for level in _several(var)),
+        *(Figure("tvar", (share("tvar", level),)) for level in _several(tvar)),
+        *(Figure("limited", (_bound("limited", limit),)) for limit in _several(limited)),
+        *map(_layer, _pairs(layers)),
+    ]
+    return list(dict.fromkeys(figures))
+
+
+def share(name: str, value: Any) -> float:
+    level = finite(name, value)
+    if not 0 < level < 1:
+        hint = f" For {level:g}%, write {level / 100:g}." if 1 < level < 100 else ""
+        raise InputError(f"`{name}` takes a level between 0 and 1, not {level:g}.{hint}")
+    return level
+
+
+def _several(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and np.ndim(np.array(given, object)) else [given]
+
+
+def _bound(name: str, value: Any) -> float:
+    return math.inf if isinstance(value, float) and value == math.inf else finite(name, value)
+
+
+def _pairs(layers: Any) -> list[list[Any]]:
+    pairs = [_several(layer) for layer in _several(layers)]
+    if [len(pair) for pair in pairs] == [1, 1]:  # one layer, without the list around it
+        return [pairs[0] + pairs[1]]
+    if any(len(pair) != 2 for pair in pairs):
+        raise InputError("`layers` takes (width, attachment) pairs: [(500, 1000)] is the layer 500 xs 1000.")
+    return pairs
+
+
+def _layer(pair: list[Any]) -> Figure:
+    width, attachment = _bound("a layer's width", pair[0]), finite("a layer's attachment", pair[1])
+    if width <= 0:
+        raise InputError(f"A layer's width must be positive, not {width:g}. It is (width, attachment).")
+    return Figure("layer", (width, attachment))

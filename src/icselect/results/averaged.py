@@ -1,0 +1,55 @@
+"""The fits that enter an average, and the words that list them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from icselect.results import tables
+from icselect.results.fit import Fit, needs_rows
+from icselect.selection import averaging, wording
+
+if TYPE_CHECKING:
+    from icselect.families.distribution import Distribution
+    from icselect.families.measures import Measures
+    from icselect.results.core import ComparisonCore
+
+AVERAGED = "averaged"
+Z_95 = 1.959963984540054
+
+
+def weights_of(result: ComparisonCore, distinct: bool = True) -> dict[str, float]:
+    """By name, best first."""
+    found = averaging.members(result.ranking, result.aim.criterion, distinct)
+    return {result.candidates.names[at]: weight for at, weight in found.items()} or {result.best.name: 1.0}
+
+
+def renormalised(weights: Mapping[str, float]) -> dict[str, float]:
+    total = sum(weights.values())
+    return {name: weight / total for name, weight in weights.items()}
+
+
+def leading(result: ComparisonCore, after_search: int) -> list[str]:
+    """The models to show: all of them, or the first few where there are very many."""
+    names = list(result)
+    return names if len(names) <= tables.DETAILED else names[:after_search]
+
+
+def with_rows(fit: Fit, use: str) -> Fit:
+    if not fit.has_rows:
+        raise needs_rows(use, fit.name)
+    return fit
+
+
+def on_response_scale(fit: Fit, distribution: Distribution) -> Measures:
+    from icselect.results.transformed import Transformed
+
+    return distribution if fit.model.transform is None else Transformed(distribution, fit.model.transform)
+
+
+def describe(weights: Mapping[str, float], criterion: str) -> str:
+    shares = wording.listed([f"{name} ({weight:.1%})" for name, weight in weights.items()], most=8)
+    return (
+        f"The average takes the models within {averaging.WITHIN} of the leader by their {criterion} weights, "
+        f"each distribution once: {shares}."
+    )

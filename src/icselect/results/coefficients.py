@@ -1,0 +1,143 @@
+"""Each coefficient across the models, averaged where it means the same thing in all of them."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from icselect.output.section import Section, Table
+from icselect.progress import track
+from icselect.results.averaged import AVERAGED, Z_95, describe, leading, weights_of, with_rows
+from icselect.selection import averaging
+from icselect.selection.wording import listed
+
+if TYPE_CHECKING:
+    from icselect.fitting.inference import Row
+    from icselect.results.core import ComparisonCore
+    from icselect.results.fit import Fit
+
+_COLUMNS_AFTER_SEARCH = 10
+_COLUMNS_SHOWN = 4
+_SUMMARY = (AVERAGED, "se", "low", "high", "weight")
+
+
+def coefficients_section(result: ComparisonCore) -> Section:
+    weights = weights_of(result)
+    shown = [name for name in leading(result, _COLUMNS_AFTER_SEARCH) if result[name].status != "failed"]
+    names = list(dict.fromkeys([*shown, *weights]))
+    held = {}
+    with track("Collecting coefficients", total=len(names)) as advance:
+        for name in names:
+            held[name] = _coefficients(with_rows(result[name], "coefficients"))
+            advance(1)
+    labels = sorted(dict.fromkeys(label for name in names for label in held[name]), key=_part)
+    columns: dict[str, Any] = {"coefficient": labels}
+    for name in shown:
+        heading = f"{name} (model)" if name in (*_SUMMARY, "coefficient") else name
+        columns[heading] = [held[name][label].value if label in held[name] else math.nan for label in labels]
+    models = list(columns)[1:]
+
+    members = [(result[name], weight, held[name]) for name, weight in weights.items()]
+    averages = [_average(label, members) for label in labels]
+    columns[AVERAGED] = [math.nan if found is None else found[0] for found in averages]
+    columns["se"] = [math.nan if found is None else found[1] for found in averages]
+    for end, z in (("low", -Z_95), ("high", Z_95)):
+        columns[end] = [value + z * se for value, se in zip(columns[AVERAGED], columns["se"], strict=True)]
+    columns["weight"] = [
+        math.fsum(weight for _, weight, rows in members if label in rows) for label in labels
+    ]
+
+    sentences = [
+        describe(weights, result.aim.label),
+        "A coefficient counts as 0 in a model without its term, and `weight` is that of the models that hold "
+        "it. Standard errors and 95% intervals allow for the choice among the models.",
+    ]
+    if apart := [label for label, found in zip(labels, averages, strict=True) if found is None]:
+        sentences.append(
+            f"Not averaged, for want of one meaning in all those models: {listed(apart, most=8)}."
+        )
+    hidden, optional = tuple(models[_COLUMNS_SHOWN:]), (*models[:0:-1], "low", "high")
+    table = Table(columns, formats={"weight": ".3f"}, hidden=hidden, optional=optional, shown=50)
+    return Section(
+        "coefficients", "Coefficients across models", sentences, table, details={"weights": weights}
+    )
+
+
+def _coefficients(fit: Fit) -> dict[str, Row]:
+    return {
+        row.name if row.role == "location" else f"{row.role}:{row.name}": row
+        for row in fit.rows
+        if row.role != "parameter"
+    }
+
+
+def _part(label: str) -> int:
+    return label.startswith("dispersion:") + 2 * label.startswith("zero:")
+
+
+def _average(
+    label: str, members: Sequence[tuple[Fit, float, Mapping[str, Row]]]
+) -> tuple[float, float] | None:
+    """The average and its standard error, or None where the models do not estimate one and the same thing."""
+    holders = [(fit, rows[label]) for fit, _, rows in members if label in rows]
+    if not holders:
+        return None if _part(label) or any(_related(fit, label) for fit, *_ in members) else (0.0, math.nan)
+    if len({(_meaning(fit, row), _related(fit, label)) for fit, row in holders}) > 1:
+        return None
+    context = _related(holders[0][0], label)
+    estimates = []
+    for fit, weight, rows in members:
+        if label in rows:
+            estimates.append((weight, rows[label].value, 0.0 if rows[label].fixed else rows[label].se))
+        elif not _part(label) and _related(fit, label) < context:  # the same model, less this term
+            estimates.append((weight, 0.0, 0.0))
+        else:
+            return None
+    value, se = averaging.average(estimates)
+    return float(value), float(se)
+
+
+def _related(fit: Fit, label: str) -> frozenset[str]:
+    """The terms that share a variable with a coefficient. Beside x:z or x**2, that of x changes meaning."""
+    covariates = fit.dataset.covariates
+    own = frozenset() if _part(label) else _variables(label, covariates)
+    return frozenset(term for term in fit.terms if own & _variables(term, covariates))
+
+
+@lru_cache(maxsize=4096)
+def _variables(text: str, covariates: tuple[str, ...]) -> frozenset[str]:
+    text = re.sub(r"\[[^\]]*\]", "", text)  # a factor's level
+    return frozenset(name for name in covariates if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))
+
+
+def _meaning(fit: Fit, row: Row) -> Hashable:
+    """What a coefficient measures. Two that are averaged must agree in it."""
+    model, rows, transform = fit.estimate.model, fit.estimate.observations, fit.model.transform
+    scale = None if transform is None else transform.steps
+    own = model.name, model.description, scale
+    zero_part = next((kind for kind in ("hurdle_", "zero_inflated_") if model.name.startswith(kind)), "")
+    slope = row.name != "Intercept"
+    if rows.boxcox:
+        return fit.name  # each model has a power of its own
+    if row.role == "zero":
+        return zero_part, rows.designs["zero"].names if "zero" in rows.designs else ()
+    if row.role == "dispersion" or rows.outcome == "binary":
+        return own
+    if rows.outcome == "counts":
+        if not (model.ground_up or slope) or zero_part == "hurdle_":
+            return own
+        # With a constant chance of an extra zero, a slope is still the log of a ratio of whole means.
+        part = "" if slope and "zero" not in rows.designs else zero_part
+        return part, "odds" if rows.size is not None and model.name.endswith("binomial") else "mean"
+    if not model.kernel.logarithmic:
+        built_in = model.name in ("normal", "student_t", "logistic")  # all symmetric about their location
+        if not (built_in or (slope and not fit.estimate.dispersed)):
+            return own
+        return (
+            ("log scale", None) if slope and transform is not None and transform.is_log else ("shift", scale)
+        )
+    # A slope multiplies every quantile of any family, unless the shape moves too or the scale has vanished.
+    return ("log scale", scale) if slope and model.parameters and not fit.estimate.dispersed else own

@@ -1,0 +1,237 @@
+"""Price each model of a comparison, and their mixture."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from icselect import limits
+from icselect.arguments import finite, whole
+from icselect.arrays import Floats
+from icselect.diagnostics.quantities import Figure, evaluate, requested, share, written
+from icselect.diagnostics.quantities_blend import OverModels, Subject, distinct_rows
+from icselect.errors import InputError
+from icselect.progress import track
+from icselect.results.averaged import (
+    AVERAGED,
+    leading,
+    on_response_scale,
+    renormalised,
+    weights_of,
+    with_rows,
+)
+
+if TYPE_CHECKING:
+    from icselect.data.observations import Observations, Outcome
+    from icselect.diagnostics.quantities_intervals import Replicates
+    from icselect.results.core import ComparisonCore
+    from icselect.results.fit import Fit
+
+_SHOWN_AFTER_SEARCH = 20
+_PRICED_CELLS = limits.Limit(100_000_000, "distributions to price (models times distinct rows)")
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What the figures are conditioned on. None is no bound."""
+
+    outcome: Outcome
+    above: float | None
+    below: float | None
+    lowest: float | None  # nothing was recorded at or below this
+    highest: float | None  # nor above this
+
+    @classmethod
+    def of(cls, rows: Observations, above: Any, below: Any) -> Basis:
+        thresholds = rows.reported_above if rows.floor is None else rows.floor
+        lowest = None if thresholds is None else float(thresholds.min())
+        highest = None if rows.ceiling is None or rows.ceiling.max() == np.inf else float(rows.ceiling.max())
+        above = lowest if above is None else finite("above", above)
+        below = None if below is None else finite("below", below)
+        if rows.outcome == "severity":
+            if above is not None and above < 0:
+                raise InputError(f"`above` cannot be negative for losses, and is {written(above)}.")
+            above, lowest = above or None, lowest or None
+        least = 0.0 if above is None and rows.outcome == "severity" else above
+        if below is not None and least is not None and below <= least:
+            raise InputError(f"`below` ({written(below)}) must be greater than `above` ({written(least)}).")
+        return cls(rows.outcome, above, below, lowest, highest)
+
+    @property
+    def extrapolates_down(self) -> bool:
+        return self.lowest is not None and (self.above is None or self.above < self.lowest * (1 - 1e-12))
+
+    @property
+    def extrapolates_up(self) -> bool:
+        return self.highest is not None and (self.below is None or self.below > self.highest)
+
+
+@dataclass(frozen=True)
+class Prices:
+    figures: Sequence[Figure]
+    basis: Basis
+    values: Mapping[str, Floats]  # by model, best first, then the average
+    shown: Sequence[str]
+    weights: Mapping[str, float]  # of the models in the average
+    unavailable: Sequence[Fit]  # they were fitted, but are no distribution on this basis
+    left_out: Sequence[str]  # those of them that would have been in the average
+    at_limits: Sequence[Fit]
+    rows: int  # how many were pooled; 0 where the models have no covariates
+    given_rows: bool
+    level: float | None = None
+    intervals: Mapping[str, Floats] | None = None  # (2, figures)
+    replicates: Replicates | None = None
+    seed: int | None = None
+
+
+def price(
+    result: ComparisonCore,
+    asked: tuple[Any, Any, Any, Any],
+    above: Any,
+    below: Any,
+    data: Any,
+    interval: Any,
+    nboot: Any,
+    seed: Any,
+) -> Prices:
+    """See `Comparison.quantities`. `asked` holds its first four arguments."""
+    basis = Basis.of(with_rows(result.best, "quantities").dataset.observations, above, below)
+    figures = _figures(asked, basis)
+    level = (
+        None
+        if interval is None or interval is False
+        else 0.95
+        if interval is True
+        else share("interval", interval)
+    )
+    seed = whole("seed", seed, least=0)
+    if nboot is not None:
+        nboot = whole("nboot", nboot, least=0)
+        limits.SIMULATIONS.check(nboot)
+    if AVERAGED in result:
+        raise InputError(
+            f"A model is called {AVERAGED!r}, which is the name of the mixture's row. Rename it."
+        )
+
+    plausible, shown = weights_of(result), leading(result, _SHOWN_AFTER_SEARCH)
+    # Twins differ once the data do, so each of them has its part in an interval.
+    sampled = weights_of(result, distinct=False) if level else {}
+    wanted = {*shown, *plausible, *sampled}
+    fits = [result[name] for name in result if name in wanted]
+    subjects, rows = _subjects([fit for fit in fits if fit.status != "failed"], basis, data)
+    values = {fit.name: np.full(len(figures), np.nan) for fit in fits}
+    with track("Pricing", total=len(subjects)) as advance:
+        for name, subject in subjects.items():
+            values[name] = evaluate(figures, subject.fitted)[0]
+            advance(1)
+    unavailable = [
+        result[name] for name, subject in subjects.items() if np.isnan(subject.fitted.shares).any()
+    ]
+    subjects = {name: subjects[name] for name in subjects if result[name] not in unavailable}
+    weights = renormalised({name: weight for name, weight in plausible.items() if name in subjects})
+    values[AVERAGED] = _mixture(figures, subjects, values, weights)
+    at_limits = [
+        fit for fit in fits if fit.name in subjects and fit.status == "boundary" and fit.name in shown
+    ]
+    left_out = [name for name in plausible if name not in weights]
+    prices = Prices(
+        figures, basis, values, shown, weights, unavailable, left_out, at_limits, rows, data is not None
+    )
+    if level is None or not subjects:
+        return prices
+
+    from icselect.diagnostics.quantities_intervals import replicate
+
+    replicates = replicate([result[name] for name in subjects], subjects, figures, nboot, seed)
+    pools = {name: {name: 1.0} for name in subjects}
+    if weights:
+        pools[AVERAGED] = {name: weight for name, weight in sampled.items() if name in subjects}
+    intervals = {name: np.full((2, len(figures)), np.nan) for name in values}
+    for name, pool in pools.items():
+        low, high = replicates.interval(pool, level)
+        # A model of little weight can carry an average, even to infinity, past the tails that were cut.
+        intervals[name] = np.array([np.minimum(low, values[name]), np.maximum(high, values[name])])
+    return replace(prices, level=level, intervals=intervals, replicates=replicates, seed=seed)
+
+
+def _figures(asked: tuple[Any, Any, Any, Any], basis: Basis) -> list[Figure]:
+    if basis.outcome == "severity" and all(argument is None for argument in asked):
+        asked = 0.99, 0.99, None, None
+    figures = requested(*asked)
+    if basis.outcome == "binary" and (len(figures) > 1 or (basis.above, basis.below) != (None, None)):
+        raise InputError(
+            "A yes-or-no outcome has no tail to price: its only quantity is the mean, the chance of a "
+            "success. For the number of successes in so many trials, use counts() with `trials`."
+        )
+    for figure in figures:
+        if basis.outcome != "continuous" and min(figure.arguments, default=0) < 0:
+            raise InputError(f"Limits and attachments cannot be negative, as in {figure.label}.")
+    return figures
+
+
+def _subjects(fits: Sequence[Fit], basis: Basis, data: Any) -> tuple[dict[str, Subject], int]:
+    """And how many rows they pool."""
+    encoded: dict[object, Observations] = {}
+    subjects, pooled, cells = {}, 0, 0
+    for fit in fits:
+        estimate, model = with_rows(fit, "quantities").estimate, fit.model
+        if model not in encoded:
+            rows = estimate.observations if data is None else model.encode(data)
+            if not len(rows):
+                raise InputError("`data` has no rows to price.")
+            if data is not None and basis.lowest is not None:
+                rows = replace(rows, floor=np.full(len(rows), basis.lowest))
+            if basis.outcome in ("severity", "binary") and estimate.observations.size is not None:
+                rows = _single(rows)
+            encoded[model] = distinct_rows(rows)
+            if len(encoded[model]) > 1 or data is not None:
+                pooled = len(rows)
+        cells += len(encoded[model])
+        _PRICED_CELLS.check(cells, "Give the rows to price as `data`.")
+        window = _on_fitted_scale(fit, basis)
+        subjects[fit.name] = Subject(estimate, encoded[model], *window, partial(on_response_scale, fit))
+    return subjects, pooled
+
+
+def _single(rows: Observations) -> Observations:
+    """Rows that average several claims, or sum several trials, as that many single ones."""
+    weights = rows.weights
+    if rows.size is not None:
+        weights = rows.size if weights is None else rows.size * weights
+    return replace(rows, size=np.ones(len(rows)), weights=weights)
+
+
+def _on_fitted_scale(fit: Fit, basis: Basis) -> tuple[float | None, float | None]:
+    transform = fit.model.transform
+    if transform is None:
+        # A deductible that was trended may be off in its last digits.
+        near = basis.above is not None and basis.lowest is not None and not basis.extrapolates_down
+        return max(basis.above or 0, basis.lowest or 0) if near else basis.above, basis.below
+    least, greatest = np.sort(transform.inverse(np.array([-np.inf, np.inf])))
+    above = None if basis.above is None or basis.above < least else basis.above
+    below = None if basis.below is None or basis.below >= greatest else max(basis.below, least)
+    first, second = (None if x is None else float(transform.forward(np.array(x))) for x in (above, below))
+    return (first, second) if transform.increasing else (second, first)
+
+
+@np.errstate(all="ignore")
+def _mixture(
+    figures: Sequence[Figure],
+    subjects: Mapping[str, Subject],
+    values: Mapping[str, Floats],
+    weights: Mapping[str, float],
+) -> Floats:
+    if not weights:
+        return np.full(len(figures), np.nan)
+    summed = sum(weight * values[name] for name, weight in weights.items())
+    blend = OverModels([subjects[name].fitted for name in weights], list(weights.values()))
+    return np.array(
+        [
+            summed[at] if figure.is_expectation else figure.of(blend).item()
+            for at, figure in enumerate(figures)
+        ]
+    )

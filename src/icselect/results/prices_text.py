@@ -1,0 +1,189 @@
+"""Prices as tables and sentences."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from icselect.diagnostics.quantities import written
+from icselect.output.section import Section, Table, show
+from icselect.results.averaged import AVERAGED, describe
+from icselect.results.prices import Basis, Prices
+from icselect.selection.wording import counted, listed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_UNITS = {"severity": "loss", "counts": "count", "binary": "trial", "continuous": "observation"}
+
+
+def frame_of(prices: Prices, sections: Sequence[Section]) -> pd.DataFrame:
+    frame = Table(_columns(prices, list(prices.values))).frame().rename_axis(columns=_heading(prices.basis))
+    frame.attrs = {**sections[0].details, "notes": [text for part in sections for text in part.sentences]}
+    return frame
+
+
+def sections_of(prices: Prices, criterion: str) -> list[Section]:
+    basis, names = prices.basis, [*prices.shown, AVERAGED]
+    columns = _columns(prices, names)
+    weights = [*(prices.weights.get(name, 0.0) for name in prices.shown), sum(prices.weights.values())]
+    figures = [figure.name for figure in prices.figures]
+    hidden = tuple(name for name in columns if name not in ("model", *figures))
+    table = Table({"model": names, "weight": weights, **columns}, formats={"weight": ".3f"}, hidden=hidden)
+    details = {
+        "figures": figures,
+        "labels": {figure.name: figure.label for figure in prices.figures},
+        "basis": _heading(basis),
+        "above": basis.above,
+        "below": basis.below,
+        "extrapolation": basis.extrapolates_down or basis.extrapolates_up,
+        "weights": dict(prices.weights),
+        "level": prices.level,
+    }
+    sentences = [*_disagreement(prices), *_conditions(prices), *_gaps(prices), *_infinities(prices)]
+    if prices.weights:
+        sentences.append(f"{describe(prices.weights, criterion)} Its figures are those of their mixture.")
+    section = Section("quantities", f"Quantities {_heading(basis)}", sentences, table, details=details)
+    return [section, *_interval_section(prices)]
+
+
+def _columns(prices: Prices, names: Sequence[str]) -> dict[str, Any]:
+    columns: dict[str, Any] = {"model": names}
+    for at, figure in enumerate(prices.figures):
+        columns[figure.name] = np.array([prices.values[name][at] for name in names])
+    if prices.intervals is not None:
+        for at, figure in enumerate(prices.figures):
+            ends = np.array([prices.intervals[name][:, at] for name in names])
+            columns[f"{figure.name}_low"], columns[f"{figure.name}_high"] = ends.T
+    return columns
+
+
+def _heading(basis: Basis) -> str:
+    text = f"per {_UNITS[basis.outcome]}"
+    if basis.above is not None:
+        text += f" above {written(basis.above)}"
+    elif basis.outcome == "severity":
+        text += " above 0"
+    if basis.below is not None:
+        text += f" up to {written(basis.below)}"
+    return text + " (extrapolation)" * (basis.extrapolates_down or basis.extrapolates_up)
+
+
+def _disagreement(prices: Prices) -> Iterator[str]:
+    """On the layer where the models differ most or, without layers, on the figure."""
+    names = list(prices.weights)
+    if len(names) == 1:
+        yield f"Only {names[0]} enters the average, so these figures rest on that one model."
+    if len(names) < 2:
+        return
+    values = np.array([prices.values[name] for name in names])
+    least, most = values.min(axis=0), values.max(axis=0)
+    with np.errstate(all="ignore"):
+        gaps = np.nan_to_num((most - least) / np.abs(least), nan=0.0)
+    layers = [at for at, figure in enumerate(prices.figures) if figure.kind == "layer"]
+    at = max(layers or range(len(gaps)), key=lambda at: gaps[at])
+    opening = f"The {len(names):,} plausible models put {prices.figures[at].label}"
+    low, high = float(least[at]), float(most[at])
+    if np.isnan(low):
+        return
+    if show(low) == show(high):
+        yield f"{opening} at {show(low).replace('inf', 'infinity')} alike."
+        return
+    gap = ""
+    if low > 0 and high < np.inf:
+        gap = f", a factor of {high / low:,.1f}" if 2 <= high / low < 1e6 else gap
+        gap = (
+            f", a difference of {high / low - 1:.{0 if high > 1.1 * low else 1}%}" if high < 2 * low else gap
+        )
+    cheapest, dearest = names[values[:, at].argmin()], names[values[:, at].argmax()]
+    ends = (show(end).replace("inf", "infinity") for end in (low, high))
+    yield f"{opening} between {next(ends)} ({cheapest}) and {next(ends)} ({dearest}){gap}."
+
+
+def _conditions(prices: Prices) -> Iterator[str]:
+    basis, unit = prices.basis, _UNITS[prices.basis.outcome]
+    unseen = "so the figures rest on the families' shapes where there are no data"
+    if basis.lowest is not None and basis.extrapolates_down:
+        reach = "of 0" if basis.outcome == "counts" else f"below {written(basis.lowest)}"
+        yield f"This is extrapolation: no {unit} {reach} was measured, {unseen}."
+    if basis.highest is not None and basis.extrapolates_up:
+        yield f"This is extrapolation: no {unit} above {written(basis.highest)} was recorded, {unseen}."
+    if prices.rows > 1:
+        source = "rows given" if prices.given_rows else "fitted rows"
+        yield f"The figures pool the {prices.rows:,} {source}. For one risk, give one row of covariates."
+    elif prices.rows:
+        yield "The figures are for the covariates given."
+
+
+def _gaps(prices: Prices) -> Iterator[str]:
+    if prices.at_limits:
+        names = listed([fit.name for fit in prices.at_limits], most=8)
+        yield f"At a boundary, and priced as the limit there: {names}."
+    basis = prices.basis
+    extrapolates = basis.extrapolates_down or basis.extrapolates_up
+    ends = {"above": basis.lowest, "up to": basis.highest}
+    window = " and ".join(f"{word} {written(end)}" for word, end in ends.items() if end is not None)
+    by_cause: dict[str, list[str]] = {}
+    for fit in prices.unavailable:
+        cause = f"the limit at the boundary, {fit.limit}, is a distribution only {window}"
+        if fit.estimate.model.ground_up or not extrapolates:
+            cause = f"the fit gives no {_UNITS[basis.outcome]} in this range"
+        by_cause.setdefault(cause, []).append(fit.name)
+    for cause, unavailable in by_cause.items():
+        yield f"Unavailable for {listed(unavailable, most=20)}: {cause}."
+    if prices.left_out:
+        rest = "the other weights are scaled up" if prices.weights else "no model is left in it"
+        yield f"The average has to leave out {listed(prices.left_out)}, so {rest}."
+
+
+def _infinities(prices: Prices) -> Iterator[str]:
+    infinite = np.isinf(prices.values[AVERAGED])
+    if infinite.any():
+        causes = [name for name in prices.weights if np.isinf(prices.values[name][infinite]).any()]
+        labels = [figure.label for figure, found in zip(prices.figures, infinite, strict=True) if found]
+        yield (
+            f"In the average, {listed(labels)} {'is' if len(labels) == 1 else 'are'} infinite, because "
+            f"{listed(causes)} {'has' if len(causes) == 1 else 'have'} no mean."
+        )
+
+
+def _interval_section(prices: Prices) -> Iterator[Section]:
+    intervals, replicates = prices.intervals, prices.replicates
+    if intervals is None or replicates is None or prices.level is None:
+        return
+    # The table of quantities holds every model's intervals. These are the ones worth reading.
+    names = [AVERAGED, *list(prices.weights)[:5]] if len(prices.weights) > 1 else list(prices.weights)
+    rows = [
+        (figure.name, name, prices.values[name][at], *intervals[name][:, at])
+        for at, figure in enumerate(prices.figures)
+        for name in names or [AVERAGED]
+    ]
+    headings = ("figure", "model", "estimate", "low", "high")
+    table = Table(dict(zip(headings, map(list, zip(*rows, strict=True)), strict=True)), labels=2)
+    sentences = [
+        "A model's interval allows for its parameters. That of the average also allows for the choice among "
+        "the plausible models, but not for shapes that no candidate has."
+    ]
+    approximated = [name for name in replicates.values if name not in replicates.resampled]
+    if replicates.resampled:
+        subject = f"Those of {listed(replicates.resampled)}" if approximated else "They"
+        sentences.append(f"{subject} come from {counted(replicates.nboot, 'resample')}.")
+    if approximated:
+        sentences.append(
+            f"{'The rest' if replicates.resampled else 'They'} come from a normal approximation, which gives "
+            "none for an infinite figure, and is too narrow at a boundary. Set nboot to resample."
+        )
+    if lost := replicates.lost:
+        counts = listed([f"{count:,} for {name}" for name, count in lost.items()], most=8)
+        sentences.append(f"Resamples that could not be fitted or priced, and are left out: {counts}.")
+    details = {
+        "nboot": replicates.nboot,
+        "seed": prices.seed,
+        "resampled": replicates.resampled,
+        "lost": lost,
+    }
+    yield Section(
+        "quantity_intervals", f"{100 * prices.level:g}% intervals", sentences, table, details=details
+    )

@@ -1,0 +1,78 @@
+"""Which models enter an average, and standard errors that allow for the choice among them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.families.jet import Value
+from icselect.families.kernel import LOCATION
+from icselect.selection import criteria
+
+if TYPE_CHECKING:
+    from icselect.data.observations import Observations
+    from icselect.families.distribution import Distribution
+    from icselect.fitting.estimate import Estimate
+    from icselect.selection.ranking import Ranking
+
+# Models further behind are left out, so that a hopeless one with no mean cannot make an average infinite.
+WITHIN = 10
+_CELLS = 1 << 22  # rows × coefficients held at once
+_STEP = 1e-5
+
+
+def members(ranking: Ranking, criterion: str, distinct: bool = True) -> dict[int, float]:
+    """The weight of each model in an average, by position and best first. Twins enter once if `distinct`."""
+    positions = ranking.ranked(criterion, within=WITHIN)
+    if distinct:
+        positions = ranking.distinct(positions)
+    return dict(zip(positions, criteria.weights(ranking.scores(criterion)[positions]).tolist(), strict=True))
+
+
+@np.errstate(all="ignore")
+def average(estimates: Iterable[tuple[float, Value, Value]]) -> tuple[Value, Value]:
+    """The average of (weight, estimate, standard error) triples, and its standard error.
+
+    The variance is that within the models plus that between them (Burnham and Anderson 2004, equation 4).
+    """
+    total, first, second, origin = 0.0, 0.0, 0.0, None
+    for weight, value, se in estimates:
+        if origin is None:  # deviations from one estimate keep the digits that squares would lose
+            origin = np.where(np.isfinite(value), value, 0.0)
+        total += weight
+        first = first + weight * (value - origin)
+        second = second + weight * ((value - origin) ** 2 + se * se)
+    shift = first / total
+    return origin + shift, np.sqrt(np.maximum(second / total - shift * shift, 0.0))
+
+
+@np.errstate(all="ignore")
+def standard_errors(
+    estimate: Estimate, rows: Observations, measure: Callable[[Distribution], Value]
+) -> Floats:
+    """Of a measure of each row's distribution, such as its mean, by the delta method."""
+    assert estimate.point is not None
+    layout, covariance = estimate.point.layout, estimate.covariance
+    errors, size = np.empty(len(rows)), max(1, _CELLS // max(layout.size, 16))
+    for start in range(0, len(rows), size):
+        block = rows.take(slice(start, start + size))
+        distribution, slopes = estimate.distribution(block), np.zeros((len(block), layout.size))
+        for name, slot in layout.slots.items():
+            variance = covariance.diagonal()[slot].max(initial=0.0)
+            if variance == 0:
+                continue
+            # Only the location of a continuous outcome has a unit.
+            has_unit = name == LOCATION and not (layout.kernel.logarithmic or layout.kernel.discrete)
+            step = 1e-3 * np.sqrt(variance) if has_unit else _STEP
+            up, down = (
+                measure(replace(distribution, eta={**distribution.eta, name: distribution.eta[name] + move}))
+                for move in (step, -step)
+            )
+            columns = block.designs[layout.roles[name]].dense() if name in layout.roles else 1.0
+            slopes[:, slot] = np.reshape((up - down) / (2 * step), (-1, 1)) * columns
+        errors[start : start + size] = np.sqrt(np.maximum(np.sum(slopes @ covariance * slopes, axis=1), 0.0))
+    return errors

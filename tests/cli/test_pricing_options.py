@@ -1,0 +1,50 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+CALL = ("severity", "losses.csv", "loss ~ g", "--deductible", 100, "--families", "exponential")
+
+
+@pytest.fixture
+def run(cli):
+    Path("losses.csv").write_text("loss,g\n200,a\n400,a\n600,a\n1100,b\n3100,b\n")
+    return lambda *options, **keywords: cli(*CALL, *options, **keywords)
+
+
+def test_a_layer_is_priced_for_given_covariates(run):
+    done = run("--layers", "500xs1000,unlimited:100", "--at", "g=b", "--interval-nboot", 0, "--json")
+    sections = json.loads(done.stdout)["sections"]
+    row = sections["quantities"]["rows"][-1]
+    assert row["layer_500_xs_1000"] == pytest.approx(2000 * (np.exp(-0.45) - np.exp(-0.7)))
+    assert row["layer_inf_xs_100"] == pytest.approx(2000)
+    assert row["layer_inf_xs_100_high"] == pytest.approx(2000 * np.exp(1.96 / 2**0.5), rel=0.01)
+    assert sections["quantities"]["details"]["above"] == 100
+
+
+def test_text_names_the_basis(run):
+    assert "Quantities per loss above 0 (extrapolation)" in run("--above", 0).stdout
+    assert "tvar_0.99" in run("--quantities").stdout
+    assert "Quantities" not in run().stdout
+
+
+def test_predictions_and_coefficients(run):
+    Path("new.csv").write_text("g\nb\na\n")
+    sections = json.loads(run("--predict", "new.csv", "--coefficients", "--json").stdout)["sections"]
+    assert [row["mean"] for row in sections["predictions"]["rows"]] == pytest.approx([2000, 300])
+    assert sections["coefficients"]["rows"][1]["averaged"] == pytest.approx(np.log(2000 / 300))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--layers", "500"), "500xs1000"),
+        (("--var", 99), "write 0.99"),
+        (("--at", "g"), "region=north"),
+        (("--at", "g=z"), "'z'"),
+        (("--at", "g=a", "--data", "losses.csv"), "not both"),
+    ],
+)
+def test_bad_options_exit_2(run, options, message):
+    assert message in run(*options, status=2).stderr

@@ -1,0 +1,102 @@
+"""Averaged predictions and coefficients, against statsmodels' fits averaged by hand."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import icselect as ics
+
+NEW = pd.DataFrame({"a": [0.5, -2.0], "b": [1.0, 0.0], "c": [0.0, 3.0]})
+
+
+@pytest.fixture(scope="module")
+def data():
+    rng = np.random.default_rng(4)
+    frame = pd.DataFrame(rng.normal(size=(120, 3)), columns=list("abc"))
+    frame["y"] = rng.poisson(np.exp(0.5 + 0.4 * frame.a + 0.1 * frame.b))
+    frame["loss"] = rng.lognormal(5 + 0.3 * frame.a, 0.3)
+    frame["yes"] = frame.y > 1
+    return frame
+
+
+def averaged(weights, values, errors):
+    mean = weights @ values
+    return mean, np.sqrt(weights @ (np.square(errors) + (values - mean) ** 2))
+
+
+def test_a_search_is_averaged_over_the_models_within_ten(data):
+    subsets = [terms for size in range(4) for terms in combinations("abc", size)]
+    fits = [smf.poisson(f"y ~ {' + '.join(terms) or 1}", data).fit(disp=0) for terms in subsets]
+    fits = [fit for fit in fits if fit.aic <= min(other.aic for other in fits) + 10]
+    assert 1 < len(fits) < len(subsets)
+    weights = np.exp(-np.array([fit.aic - fits[0].aic for fit in fits]) / 2)
+    weights /= weights.sum()
+    result = ics.counts("y ~ a + b + c", data, families=["poisson"], search="all")
+
+    predictions = [fit.get_prediction(NEW) for fit in fits]
+    mean, se = averaged(weights, np.array([p.predicted for p in predictions]), [p.se for p in predictions])
+    assert_allclose(result.predict(NEW), mean, rtol=1e-6)
+    table = result.predict(NEW, se=True)
+    assert_allclose(table[["mean", "se"]].T, [mean, se], rtol=1e-5)
+    assert_allclose(table["low"], mean * np.exp(-1.959964 * se / mean), rtol=1e-5)
+
+    for name in ("Intercept", "a", "b", "c"):
+        values, errors = np.array([(fit.params.get(name, 0), fit.bse.get(name, 0)) for fit in fits]).T
+        expected = [*averaged(weights, values, errors), weights @ (errors > 0)]
+        assert_allclose(result.coefficients.loc[name, ["averaged", "se", "weight"]], expected, rtol=1e-5)
+    assert {"coefficients", "predictions"} <= set(result.record()["sections"])
+
+
+def apart(result):
+    table = result.coefficients
+    assert len(result.analyses["coefficients"].details["weights"]) > 1
+    return list(table.index[table["averaged"].isna()])
+
+
+def test_loss_families_share_slopes_but_not_intercepts(data):
+    result = ics.severity("loss ~ a", data, families=["gamma", "lognormal"])
+    assert apart(result) == ["Intercept"]
+    assert result.coefficients.loc["Intercept", "gamma"] == result["gamma"].coef["Intercept"]
+    dispersed = ics.severity("loss ~ a", data, families=["gamma", "lognormal"], dispersion="b")
+    assert "a" in apart(dispersed)
+
+
+def test_a_main_effect_beside_its_interaction_is_another_thing(data):
+    assert apart(ics.counts(["y ~ a + b", "y ~ a * b"], data, families=["poisson"])) == ["a", "b"]
+    assert apart(ics.counts(["y ~ a + b", "y ~ a + I(b**3)"], data, families=["poisson"])) == [
+        "b",
+        "I(b ** 3)",
+    ]
+
+
+def test_other_links_and_scales_stay_side_by_side(data):
+    assert apart(ics.binary("yes ~ a", data, families=["logit", "probit"])) == ["Intercept", "a"]
+    result = ics.continuous(["log(loss) ~ a", "I(log(loss) * 2) ~ a + b"], data, families=["normal"])
+    assert "a" in apart(result)
+
+
+def test_a_limit_with_no_ground_up_mean_stays_out_of_predictions():
+    losses = [1050, 1100, 1200, 1300, 1500, 2000, 4000, 9000]
+    result = ics.severity(losses, deductible=1000, families=["lognormal", "exponential"])
+    assert result["lognormal"].limit == "single_pareto"
+    table = result.predict(se=True)
+    assert_allclose(table["mean"], np.mean(losses) - 1000)
+    assert_allclose(table["se"], (np.mean(losses) - 1000) / 8**0.5, rtol=1e-5)
+    assert "lognormal" in table.attrs["notes"][0]
+
+
+def test_the_standard_error_of_a_continuous_mean_follows_its_unit(data):
+    frame = data.assign(v=1e9 * data.loss)
+    table = ics.continuous("v ~ a", frame, families=["normal"]).predict(NEW, se=True)
+    expected = smf.ols("v ~ a", frame).fit().get_prediction(NEW).se_mean * np.sqrt(118 / 120)
+    assert_allclose(table["se"], expected, rtol=1e-5)
+
+
+def test_a_chance_has_its_interval_on_the_logit_scale(data):
+    table = ics.binary("yes ~ a", data, families=["logit"]).predict(NEW, se=True)
+    fit = smf.logit("yes ~ a", data.astype(float)).fit(disp=0)
+    assert_allclose(table[["low", "high"]], fit.get_prediction(NEW).conf_int(), rtol=1e-5)

@@ -1,0 +1,231 @@
+"""Quantities of fitted comparisons, against SciPy and mpmath at the fitted parameters."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import integrate, optimize, stats
+
+import icselect as ics
+from tests.exact_losses import LOG_DENSITIES, Exact
+
+INF = np.inf
+RIDGE = [1050, 1100, 1200, 1300, 1500, 2000, 4000, 60000]
+HEAVY = [120, 340, 560, 910, 1500, 2800, 5200, 9800, 24000, 88000]
+
+
+def mixture_figures(sf, above, level, layer):
+    """The mean, VaR, TVaR and layer cost of a survival function."""
+
+    def area(low, high=1e30):
+        return integrate.quad(lambda y: np.exp(y) * sf(np.exp(y)), np.log(low), np.log(high), limit=200)[0]
+
+    point = optimize.brentq(lambda x: sf(x) - (1 - level), above, 1e12, rtol=1e-13)
+    return [above + area(above), point, point + area(point) / (1 - level), area(layer[1], sum(layer))]
+
+
+def aic_weights(result, names):
+    weights = np.exp(-result.table.loc[names, "delta_aic"].to_numpy() / 2)
+    return weights / weights.sum()
+
+
+def test_every_family_matches_mpmath_at_its_fit():
+    losses = stats.burr12(1.6, 0.9, scale=900).rvs(500, random_state=3)
+    result = ics.severity(losses[losses > 200], deductible=200, families="all")
+    table = result.quantities(var=0.99, tvar=0.99, limited=1000, layers=[(500, 1000)])
+    assert list(table) == ["mean", "var_0.99", "tvar_0.99", "limited_1000", "layer_500_xs_1000"]
+    assert list(table.index) == [*result, "averaged"]
+    assert table.columns.name == "per loss above 200"
+    for name in result:
+        fit, (mean, point, tvar, limited, layer) = result[name], table.loc[name]
+        exact = Exact(LOG_DENSITIES[fit.limit or name](**fit.params), 200, marks=(900,))
+        expected = [exact.sf(point), exact.layer(1000, 0), exact.layer(500, 1000)]
+        assert_allclose([0.01, limited, layer], np.array(expected, float), rtol=1e-6, err_msg=name)
+        if name in ("inverse_exponential", "inverse_pareto"):
+            assert mean == tvar == INF
+        else:
+            expected = [exact.layer(INF, 0), point + exact.layer(INF, point) / 0.01]
+            assert_allclose([mean, tvar], np.array(expected, float), rtol=1e-6, err_msg=name)
+
+
+def test_the_average_is_the_mixture_of_the_conditioned_models():
+    losses = stats.lognorm(1.0, scale=900).rvs(150, random_state=1)
+    result = ics.severity(losses, families=["gamma", "lognormal", "loglogistic", "inverse_exponential"])
+    names = [name for name in result if result.table.loc[name, "delta_aic"] <= 10]
+    assert "inverse_exponential" not in names and len(names) > 1
+    p = {name: result[name].params for name in result}
+    scipy = {
+        "gamma": stats.gamma(p["gamma"]["alpha"], scale=p["gamma"]["theta"]),
+        "lognormal": stats.lognorm(p["lognormal"]["sigma"], scale=np.exp(p["lognormal"]["mu"])),
+        "loglogistic": stats.burr12(p["loglogistic"]["gamma"], 1, scale=p["loglogistic"]["theta"]),
+    }
+    weights = aic_weights(result, names)
+
+    def sf(x):
+        return weights @ [scipy[name].sf(x) / scipy[name].sf(2000) for name in names]
+
+    table = result.quantities(0.99, 0.99, layers=(5000, 10000), above=2000)
+    assert_allclose(table.loc["averaged"], mixture_figures(sf, 2000, 0.99, (5000, 10000)), rtol=1e-6)
+    assert table.attrs["weights"] == pytest.approx(dict(zip(names, weights, strict=True)))
+    costs = table.loc[names, "layer_5000_xs_10000"]
+    assert f"({costs.idxmin()}) and" in table.attrs["notes"][0]
+    assert f"({costs.idxmax()}), a factor of" in table.attrs["notes"][0]
+
+
+def test_an_infinite_average_names_its_cause():
+    result = ics.severity(HEAVY, families=["lognormal", "pareto"])
+    averaged = result.quantities(0.9, 0.9, 1000).loc["averaged"]
+    assert np.isinf(averaged).tolist() == [True, False, True, False]
+    assert "infinite, because pareto has no mean" in " ".join(str(result).split())
+    assert result.record()["sections"]["quantities"]["rows"][-1]["model"] == "averaged"
+
+
+def test_a_limit_prices_above_the_deductible_only_and_enters_once():
+    result = ics.severity(RIDGE, deductible=1000, families=["lognormal", "pareto", "exponential"])
+    alpha = len(RIDGE) / np.log(np.divide(RIDGE, 1000)).sum()
+    table = result.quantities(var=0.9, above=2000)
+    assert_allclose(table.loc["pareto"], [2000 * alpha / (alpha - 1), 2000 * 10 ** (1 / alpha)], rtol=1e-6)
+    assert table.attrs["weights"] == {"lognormal": 1}
+    lower = result.quantities(var=0.9, above=500)
+    assert lower.loc[["lognormal", "pareto", "averaged"]].isna().all(axis=None)
+    assert lower.loc["exponential", "mean"] == pytest.approx(np.mean(RIDGE) - 500)
+    assert lower.columns.name == "per loss above 500 (extrapolation)"
+    assert any("lognormal and pareto" in n and "only above 1,000" in n for n in lower.attrs["notes"])
+
+
+def test_a_limit_under_right_truncation_needs_below():
+    losses = np.array([30, 55, 70, 82, 90, 95, 99.0])
+    result = ics.severity(losses, truncated_above=100, families=["exponential"])
+    assert result.quantities().isna().all(axis=None)
+    assert_allclose(result.quantities(0.9, 0.9, below=100).loc["averaged"], [50, 90, 95])
+
+
+def test_covariates_are_priced_for_one_row_or_pooled():
+    data = {"loss": [200, 400, 600, 1100, 3100], "g": list("aaabb"), "w": [1, 1, 1, 2, 2]}
+    result = ics.severity("loss ~ g", data, deductible=100, weights="w", families=["exponential"])
+    one = result.quantities(var=0.5, data={"g": ["b"]}).loc["averaged"]
+    assert_allclose(one, [2100, 100 + 2000 * np.log(2)], rtol=1e-6)
+    for given, shares in ((None, np.r_[3, 4]), ({"g": ["a", "b"]}, np.r_[1, 1])):
+
+        def sf(x, shares=shares):
+            return shares @ np.exp(-(x - 100) / np.r_[300, 2000]) / (shares @ np.exp(-400 / np.r_[300, 2000]))
+
+        table = result.quantities(0.9, 0.9, layers=(500, 1000), above=500, data=given)
+        assert_allclose(table.loc["averaged"], mixture_figures(sf, 500, 0.9, (500, 1000)), rtol=1e-6)
+
+
+@pytest.mark.parametrize("scale", [1, 300])
+def test_counts_match_sums_over_the_mixture(scale):
+    counts = scale * 3 + np.round(np.array([-3, -2, -2, -1, 0, 0, 1, 2, 5]) * scale**0.5)
+    result = ics.counts(counts, families=["poisson", "negbin"])
+    k, mean, theta = np.arange(2000), counts.mean(), result["negbin"].params["theta"]
+    masses = [stats.poisson.pmf(k, mean), stats.nbinom.pmf(k, theta, theta / (theta + mean))]
+    mass = aic_weights(result, ["poisson", "negbin"]) @ masses
+    point = k[np.argmax(mass.cumsum() >= 0.99)]
+    expected = [mean, point, point + mass @ np.maximum(k - point, 0) / 0.01, mass @ np.clip(k - mean, 0, 2)]
+    assert_allclose(result.quantities(0.99, 0.99, layers=(2, mean)).loc["averaged"], expected, rtol=1e-6)
+
+
+def test_zero_truncated_counts_are_positive_unless_asked():
+    result = ics.counts([1, 1, 2, 3, 3], zero_truncated=True, families=["poisson"])
+    assert result.quantities().loc["averaged", "mean"] == pytest.approx(2)
+    whole = result.quantities(above=-1)
+    rate = optimize.brentq(lambda rate: rate / -np.expm1(-rate) - 2, 0.1, 5)
+    assert whole.loc["averaged", "mean"] == pytest.approx(rate) and whole.attrs["extrapolation"]
+
+
+@pytest.mark.parametrize("nboot", [2000, 0])
+def test_intervals_of_a_mean_are_those_of_theory(nboot):
+    losses = stats.expon(scale=10).ppf((np.arange(400) + 0.5) / 400)
+    table = ics.severity(losses, families=["exponential"]).quantities(0.5, interval=0.9, nboot=nboot)
+    expected = stats.gamma(400, scale=losses.mean() / 400).interval(0.9)
+    assert_allclose(table.loc["averaged", ["mean_low", "mean_high"]], expected, rtol=0.008)
+    assert_allclose(table["var_0.5_high"], table["mean_high"] * np.log(2))
+
+
+def test_a_counts_var_has_an_interval_by_either_method():
+    counts = stats.poisson(400).ppf((np.arange(25) + 0.5) / 25)
+    result = ics.counts(counts, families=["poisson"])
+    expected = stats.poisson.ppf(0.99, stats.norm(counts.mean(), 4).interval(0.95))
+    for nboot in (0, 500):
+        table = result.quantities(0.99, interval=True, nboot=nboot)
+        assert_allclose(table.loc["averaged", ["var_0.99_low", "var_0.99_high"]], expected, atol=1)
+
+
+def test_the_interval_of_a_boundary_fit_reaches_inside_the_family():
+    losses = stats.weibull_min(1.02).ppf((np.arange(200) + 0.5) / 200)
+    result = ics.severity(losses, families=["exponential", "pareto"])
+    assert result["pareto"].limit == "exponential"
+    table = result.quantities(tvar=0.999, interval=True, nboot=400, seed=1)
+    high = table["tvar_0.999_high"]
+    assert high["exponential"] < high["averaged"] < high["pareto"]
+    pd.testing.assert_frame_equal(table, result.quantities(tvar=0.999, interval=True, nboot=400, seed=1))
+    assert "quantity_intervals" in result.analyses
+    result.quantities()
+    assert "quantity_intervals" not in result.analyses
+
+
+def test_the_record_keeps_prices_and_a_loaded_one_cannot_price(tmp_path):
+    result = ics.severity(HEAVY, families=["pareto"])
+    result.quantities(limited=1e6, interval=True, nboot=20)
+    result.save(tmp_path / "saved.json")
+    row = json.loads((tmp_path / "saved.json").read_text())["sections"]["quantities"]["rows"][0]
+    assert row["mean"] == "inf" and row["limited_1000000_low"] < row["limited_1000000"]
+    loaded = ics.load(tmp_path / "saved.json")
+    assert str(loaded) == str(result)
+    for use in (loaded.quantities, loaded.predict, lambda: loaded.coefficients):
+        with pytest.raises(ics.InputError, match="rows are needed"):
+            use()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"var": 99}, "write 0.99"),
+        ({"tvar": [0.5, 1]}, "between 0 and 1"),
+        ({"var": "0.9"}, "finite number"),
+        ({"limited": np.nan}, "finite number"),
+        ({"limited": -5}, "cannot be negative"),
+        ({"layers": [(1, 2, 3)]}, "pairs"),
+        ({"layers": [(0, 100)]}, "width must be positive"),
+        ({"above": -1}, "cannot be negative"),
+        ({"above": 10, "below": 10}, "greater than"),
+        ({"interval": 95}, "write 0.95"),
+        ({"interval": True, "nboot": 10**9}, "Too many"),
+    ],
+)
+def test_bad_arguments_are_refused(arguments, message):
+    with pytest.raises(ics.InputError, match=message):
+        ics.severity(HEAVY, families=["gamma"]).quantities(**arguments)
+
+
+def test_continuous_outcomes_are_priced_on_their_own_scale():
+    y = stats.lognorm(0.15, scale=10).rvs(40, random_state=2)
+    result = ics.continuous(["y ~ 1", "log(y) ~ 1"], {"y": y}, families=["normal"])
+    plain, logged = sorted(result, key=lambda name: "log" in name)
+    scipy = [stats.norm(y.mean(), y.std()), stats.lognorm(np.log(y).std(), scale=stats.gmean(y))]
+    table = result.quantities(0.95, 0.95, layers=(3, 12), above=9)
+    for name, weights in (
+        (plain, [1, 0]),
+        (logged, [0, 1]),
+        ("averaged", aic_weights(result, [plain, logged])),
+    ):
+
+        def sf(x, weights=weights):
+            return np.dot(weights, [part.sf(x) / part.sf(9) for part in scipy])
+
+        assert_allclose(table.loc[name], mixture_figures(sf, 9, 0.95, (3, 12)), rtol=1e-6)
+    limited = result.quantities(limited=9)["limited_9"]
+    expected = [part.expect(lambda x: x, ub=9) + 9 * part.sf(9) for part in scipy]
+    assert_allclose(limited[[plain, logged]], expected, rtol=1e-6)
+
+
+def test_a_binary_outcome_has_only_a_chance():
+    data = {"y": [1, 6], "n": [4, 8], "g": ["a", "b"]}
+    result = ics.binary("y ~ g", data, trials="n", families=["logit"])
+    assert result.quantities().loc["averaged", "mean"] == pytest.approx(7 / 12)
+    assert result.quantities(data={"g": ["b"]}).loc["averaged", "mean"] == pytest.approx(0.75)
+    with pytest.raises(ics.InputError, match="no tail to price"):
+        result.quantities(var=0.99)
