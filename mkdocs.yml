@@ -12,6 +12,7 @@ nav:
   - formulas.md
   - terms.md
   - segments.md
+  - uncertainty.md
   - pricing.md
   - command-line.md
   - results.md

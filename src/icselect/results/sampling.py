@@ -1,0 +1,78 @@
+"""What the analyses that fit again have in common: their arguments, their candidates and their samples."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from icselect import limits
+from icselect.arguments import generator, whole
+from icselect.arrays import Ints
+from icselect.errors import InputError
+from icselect.results.fit import Fit, needs_rows
+
+if TYPE_CHECKING:
+    from icselect.data.observations import Observations
+    from icselect.results.core import ComparisonCore
+    from icselect.selection.resampling.simulation import Sampler
+
+MOST_REFITTED = 256  # models, unless the user names more
+
+
+def repetitions(name: str, value: object) -> int:
+    count = whole(name, value, least=1)
+    limits.SIMULATIONS.check(count)
+    return count
+
+
+def whole_seed(seed: Any) -> int:
+    """A seed that can be recorded: the one given, or one drawn from a generator or from the system."""
+    rng = generator(seed)
+    return int(seed) if isinstance(seed, int | np.integer) else int(rng.integers(2**32))
+
+
+def entrants(
+    result: ComparisonCore, use: str, models: Sequence[str] | None, also: Fit | None = None
+) -> tuple[list[Fit], list[str]]:
+    """The fits that take part, in the order that settles a tie, and sentences on those that do not."""
+    names, ranking, said = result.candidates.names, result.ranking, []
+    if models is not None:
+        wanted = {result[name].name for name in ([models] if isinstance(models, str) else models)}
+    else:
+        # The leaders under either criterion, since each may choose far down the other's list.
+        places = [np.argsort(ranking.order(criterion)) for criterion in ("aic", "bic", result.aim.criterion)]
+        wanted = {names[at] for at in np.argsort(np.min(places, axis=0), kind="stable")[:MOST_REFITTED]}
+        if len(wanted) < len(names):
+            said.append(
+                f"Only the {len(wanted)} leading models of {len(names):,} took part, so the choice may look "
+                "steadier than it is. `models` names others."
+            )
+    wanted |= set() if also is None else {also.name}
+    fits = [result.candidates.fits[at] for at, name in enumerate(names) if name in wanted]
+    fitted = [fit for fit in fits if fit.status != "failed"]
+    if not fitted:
+        raise InputError(f"There is no fitted model for {use}.")
+    for fit in fitted:
+        if not fit.has_rows:
+            raise needs_rows(use, fit.name)
+    return fits, said
+
+
+def sampler_of(fit: Fit) -> Sampler:
+    from icselect.diagnostics.samplers import require_simulable
+
+    require_simulable(fit.recording)
+    return partial(_sample, fit)
+
+
+def _sample(fit: Fit, places: Ints, count: int, rng: np.random.Generator) -> Observations:
+    from icselect.diagnostics.samplers import RowSampler
+
+    part = fit.recording.take(places)
+    if part.rows.outcome == "binary":
+        part = replace(part, rows=replace(part.rows, size=None))
+    return RowSampler(fit.estimate, part).sample(rng, count).observations()

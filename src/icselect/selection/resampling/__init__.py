@@ -1,0 +1,1 @@
+"""Fitting the candidates again: to resamples, to folds and to simulated samples."""

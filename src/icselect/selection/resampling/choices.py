@@ -1,0 +1,62 @@
+"""Which model each criterion chooses, problem by problem, by the same rules as in the ranking."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from icselect.arrays import Floats, Ints
+from icselect.selection.criteria import TOLERANCE, penalty
+from icselect.selection.tic import tic
+
+if TYPE_CHECKING:
+    from icselect.fitting.batch import Estimates
+
+NOBODY = -1
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How often each model was chosen, and how often it could not be fitted. Tallies add."""
+
+    wins: Ints  # (criteria, models)
+    failed: Ints  # (models,)
+
+    def __add__(self, other: Tally) -> Tally:
+        return Tally(self.wins + other.wins, self.failed + other.failed)
+
+
+class Scoreboard:
+    """The scores of a batch. A model that is never entered has failed throughout."""
+
+    def __init__(self, criteria: Sequence[str], models: int, problems: int) -> None:
+        self._criteria = criteria
+        self._scores = np.full((len(criteria), models, problems), np.nan)
+        self._k = np.zeros((models, problems), dtype=np.intp)
+        self._failed = np.ones((models, problems), dtype=bool)
+
+    def enter(self, model: int, estimates: Estimates, k: Ints, problems: Ints | slice = slice(None)) -> None:
+        self._k[model, problems], self._failed[model, problems] = k, estimates.status == "failed"
+        for scores, criterion in zip(self._scores, self._criteria, strict=True):
+            scores[model, problems] = _scores(criterion, estimates, k)
+
+    def choices(self) -> Ints:
+        """(criteria, problems). A tie goes to fewer parameters, then to the earlier model."""
+        tied = self._scores <= np.fmin.reduce(self._scores, axis=1, keepdims=True) + TOLERANCE
+        return np.where(tied.any(axis=1), np.where(tied, self._k, np.inf).argmin(axis=1), NOBODY)
+
+    def tally(self) -> Tally:
+        wins = [np.bincount(chosen[chosen != NOBODY], minlength=len(self._k)) for chosen in self.choices()]
+        return Tally(np.array(wins), self._failed.sum(axis=1))
+
+
+def _scores(criterion: str, estimates: Estimates, k: Ints) -> Floats:
+    if criterion == "tic":
+        return np.array([tic(estimates[i]) for i in range(len(k))]) - 2 * (estimates.k - k)
+    penalties = np.empty(len(k))
+    for n in np.unique(estimates.n).tolist():  # it varies where clusters differ in size
+        penalties[estimates.n == n] = penalty(criterion, k[estimates.n == n], n)
+    return penalties - 2 * estimates.loglik

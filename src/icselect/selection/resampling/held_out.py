@@ -1,0 +1,42 @@
+"""The log-likelihood of rows that a fit has not seen."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.fitting.likelihood import of_samples
+from icselect.fitting.pointwise import pointwise
+from icselect.fitting.solver import End
+
+if TYPE_CHECKING:
+    from icselect.data.observations import Observations
+    from icselect.fitting.batch import Estimates
+
+# The solver stops once the rows that it separates are within about exp(−18) of certain.
+_RULED_OUT = -8.0
+_FALL = 0.05
+
+
+def held_out(estimates: Estimates, rows: Observations) -> Floats:
+    """(problems, rows) log-likelihoods at the supremum itself; NaN where the fit failed.
+
+    A separated coefficient is infinite, and stands at a large number only because the solver stopped. A row
+    whose score is still falling along that way has no probability in the limit.
+    """
+    scores = estimates.pointwise(rows)
+    for problems, layout, vectors in estimates.models():
+        points = [
+            (place, point.heading)
+            for place in np.flatnonzero(estimates.status[problems] == "boundary")
+            if (point := estimates[problems[place]].point) is not None and point.end == End.EDGE
+        ]
+        if points:
+            places, headings = map(np.array, zip(*points, strict=True))
+            own = problems[places]
+            further = pointwise(layout, vectors[places] + headings, of_samples(rows, own))
+            falling = (scores[own] < _RULED_OUT) & (further < scores[own] - _FALL)
+            scores[own] = np.where(falling, -np.inf, scores[own])
+    return scores

@@ -1,0 +1,116 @@
+"""Candidates on common rows, in groups that one batched solve can fit again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from icselect.arrays import Floats, Ints
+from icselect.data.observations import Observations
+from icselect.selection.resampling.alignment import align
+from icselect.selection.resampling.refitting import fit_again
+from icselect.selection.trials import single_trials
+
+if TYPE_CHECKING:
+    from icselect.data.dataset import Dataset
+    from icselect.data.model import Model
+    from icselect.data.transform import Transform
+    from icselect.fitting.batch import Estimates
+    from icselect.fitting.estimate import Estimate
+
+_CELLS = 1 << 19  # problems × rows in one batch
+
+
+class Fitted(Protocol):
+    name: str
+
+    @property
+    def estimate(self) -> Estimate: ...
+    @property
+    def dataset(self) -> Dataset: ...
+    @property
+    def model(self) -> Model: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Families that were fitted together, to the same terms."""
+
+    members: tuple[int, ...]  # their places in the panel
+    estimates: tuple[Estimate, ...]
+    rows: Observations
+    origin: Ints  # each row's place in their own dataset
+    transform: Transform | None
+
+    def refit(self, weights: Floats) -> list[Estimates]:
+        """Fit each family under these (problems, rows) weights."""
+        rearranged = self.rows is not self.estimates[0].observations
+        return fit_again(self.estimates, int(weights[0].sum()), weights, self.rows if rearranged else None)
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Row i is the same observation in every group. Of a binary outcome, each trial is an observation."""
+
+    names: tuple[str, ...]
+    groups: tuple[Group, ...]
+    weights: Floats  # how many observations each row stands for
+    cluster: Ints | None
+
+    @classmethod
+    def of(cls, fits: Sequence[Fitted]) -> Panel:
+        datasets = list(dict.fromkeys(fit.dataset for fit in fits))
+        orders = dict(zip(datasets, align(datasets), strict=True))
+        estimates = [fit.estimate for fit in fits]
+        together: dict[object, list[int]] = {}
+        for place, estimate in enumerate(estimates):
+            together.setdefault(estimate.memory, []).append(place)
+
+        groups = []
+        for members in together.values():
+            first, own = fits[members[0]], tuple(estimates[member] for member in members)
+            rows, origin = _arrange(own[0].observations, orders[first.dataset])
+            groups.append(Group(tuple(members), own, rows, origin, first.model.transform))
+
+        clusters = (group.rows.cluster for group in groups if group.rows.cluster is not None)
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        return cls(tuple(fit.name for fit in fits), tuple(groups), weights, next(clusters, None))
+
+    @property
+    def n(self) -> int:
+        return int(self.weights.sum())
+
+    @property
+    def origin(self) -> Ints:
+        """Each row's place in the dataset of the first fit."""
+        return next(iter(self))[1].origin
+
+    def __iter__(self) -> Iterator[tuple[Estimate, Group]]:
+        """Each candidate with its group, in the order given."""
+        found = {
+            member: (estimate, group)
+            for group in self.groups
+            for member, estimate in zip(group.members, group.estimates, strict=True)
+        }
+        return (found[member] for member in range(len(self.names)))
+
+    def reversed(self) -> Panel:
+        last = len(self.names) - 1
+        groups = (replace(g, members=tuple(last - member for member in g.members)) for g in self.groups)
+        return replace(self, names=self.names[::-1], groups=tuple(groups))
+
+    def batch_size(self, rows: int | None = None) -> int:
+        """How many problems to solve at once, on these many rows or else on the panel's own."""
+        widest = max(len(estimate.vector) for estimate, _ in self)
+        return max(1, _CELLS // ((rows or len(self.weights)) + 4 * widest**2))
+
+
+def _arrange(rows: Observations, order: Ints | None) -> tuple[Observations, Ints]:
+    """The rows in the common order, and where each came from."""
+    if order is None:
+        return single_trials(rows)
+    rows, places = single_trials(replace(rows.take(order), weights=None))
+    return rows, order[places]

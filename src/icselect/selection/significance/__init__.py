@@ -1,0 +1,1 @@
+"""Tests of one model against another, chosen by how the two are nested."""
