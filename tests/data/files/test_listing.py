@@ -130,7 +130,9 @@ def xls(sheets):
 def ods(sheets):
     with pd.ExcelWriter(stream := io.BytesIO(), engine="odf") as writer:
         for name, rows in sheets.items():
-            pd.DataFrame(rows).to_excel(writer, sheet_name=name, header=False, index=False)
+            pd.DataFrame(map(dict, map(enumerate, rows))).to_excel(
+                writer, sheet_name=name, header=False, index=False
+            )
     return stream.getvalue()
 
 
@@ -187,6 +189,7 @@ WRITERS = {
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_typed_files(tmp_path, suffix):
     frame = pd.DataFrame(ROWS, columns=["claim", "region", "loss_paid", "limit", "closed"])
+    frame = frame.astype(dict.fromkeys(["claim", "region", "closed"], "string[python]"))
     WRITERS[suffix](frame, str(path := tmp_path / f"claims.{suffix}"))
     check(open_table(path))
     assert open_table(path).describe_rows([0]) == "row 1"
