@@ -12,6 +12,7 @@ from icselect.arrays import Flags, Floats, Ints
 from icselect.data.observations import Observations
 from icselect.families.distribution import Distribution
 from icselect.families.kernel import LOCATION
+from icselect.fitting.edges import survey
 from icselect.fitting.estimate import FAILURES, Estimate, Point
 from icselect.fitting.graph import Node
 from icselect.fitting.layout import Layout
@@ -100,7 +101,7 @@ class Estimates:
         columns = self.columns and {role: mask[problem, None] for role, mask in self.columns.items()}
         free = node.layout.free_under(columns).ravel()
         parts = own.points[problem], own.hessians[problem], own.ends[problem], own.headings[problem]
-        return Point(node.layout, *parts, free), None
+        return survey(Point(node.layout, *parts, free), self.likelihood, problem), None
 
     def models(self) -> Iterator[tuple[Ints, Layout, Floats]]:
         """The problems that did not fail, grouped by the model that attains the supremum, with vectors."""

@@ -29,6 +29,7 @@ class Attempt:
     problems: Ints
     free: Flags  # (runs, size), or (size,) for all
     floor: Floats
+    rivals: bool = True  # only the best run of each problem matters, so laggards may be stopped
 
 
 def climb(likelihood: Likelihood, attempts: Sequence[Attempt], tolerance: float = 0.0) -> list[Runs]:
@@ -54,10 +55,11 @@ def climb(likelihood: Likelihood, attempts: Sequence[Attempt], tolerance: float 
         starts.points[runs, : layout.size], starts.free[runs, : layout.size] = attempt.points, attempt.free
         starts.floor[runs], problems[runs] = attempt.floor, attempt.problems
         starts.contest[runs] = index * likelihood.problems + attempt.problems
+        if not attempt.rivals:
+            starts.contest[runs] = len(attempts) * likelihood.problems + np.arange(runs.start, runs.stop)
         if LOCATION in layout.slots:
             starts.reach[runs, layout.slots[LOCATION]] = np.inf
-            if not (kernel.logarithmic or kernel.discrete):
-                starts.unit[runs, layout.slots[LOCATION]] = likelihood.sketch(kernel).sd
+            starts.unit[runs, layout.slots[LOCATION]] = likelihood.unit(kernel)
 
     objective = _Objective(likelihood, problems, [places[group[0]].start for group in groups] + [shape[0]])
     for group in groups:

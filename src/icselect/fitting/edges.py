@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,10 +10,40 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.families.family import Family
+from icselect.families.kernel import LOCATION
+from icselect.fitting.likelihood import Likelihood
 from icselect.fitting.solver import End
+from icselect.fitting.sums import Request
 
 if TYPE_CHECKING:
     from icselect.fitting.estimate import Point
+
+
+def survey(point: Point, likelihood: Likelihood, problem: int) -> Point:
+    """Add to an edge's heading the slopes that have gone so far that the solver saw no curvature in them.
+
+    They are separated if bringing them back to zero loses likelihood, and otherwise undetermined.
+    """
+    layout = point.layout
+    if point.end == End.MAXIMUM or not layout.roles:
+        return point
+    unit, slopes = np.ones(layout.size), np.zeros(layout.size, dtype=bool)
+    unit[layout.slots.get(LOCATION, slice(0))] = likelihood.unit(layout.kernel)
+    for name in layout.roles:
+        slopes[layout.slots[name]][1:] = True
+    moved = np.flatnonzero(point.free & (slopes | (point.hessian.diagonal() != 0)))
+    curvatures, vectors = np.linalg.eigh((point.hessian * np.outer(unit, unit))[np.ix_(moved, moved)])
+    flat = np.zeros((layout.size, np.count_nonzero(np.abs(curvatures) < 1e-7)))
+    flat[moved] = vectors[:, np.abs(curvatures) < 1e-7]
+    if layout.kernel.kink or np.abs(flat[slopes]).max(initial=0.0) < 0.02:
+        return point
+    far = flat @ np.linalg.lstsq(flat[slopes], (point.vector / unit)[slopes], rcond=0.02)[0]
+    points = np.array([point.vector, point.vector - far * unit])
+    here, back = likelihood.totals([Request(layout, (), points, np.full(2, problem))])[0].value
+    if back > here - 1e-4:
+        return point
+    known = drift(point) / np.abs(point.heading).max() if point.end == End.EDGE else 0.0
+    return replace(point, end=End.EDGE, heading=known + far / np.abs(far).max())
 
 
 def drift(point: Point) -> Floats:
@@ -38,14 +69,18 @@ def _parameters(point: Point) -> list[str]:
         way = sum(weight * heading[name][0] for name, weight in parameter.weights.items() if name in heading)
         if abs(way) > 0.02 * np.abs(point.heading).max():
             with np.errstate(all="ignore"):
-                found.append(
-                    f"{parameter.name} -> {parameter.link.to_parameter(way * np.inf):g}".replace(
-                        "inf", "infinity"
-                    )
-                )
+                end = f"{parameter.link.to_parameter(way * np.inf):g}".replace("inf", "infinity")
+            found.append(f"{parameter.name} -> {end}")
     return found or [
         f"{name} -> {'' if way[0] > 0 else '-'}infinity" for name, way in heading.items() if way[0]
     ]
+
+
+def _shape_drifts(point: Point) -> bool:
+    moving, layout = drift(point) != 0, point.layout
+    return any(
+        moving[slot].any() for name, slot in layout.slots.items() if name not in {*layout.roles, LOCATION}
+    )
 
 
 def name(point: Point, rows: Observations) -> str:
@@ -64,7 +99,11 @@ def describe(family: Family, point: Point, rows: Observations) -> str:
         if not model.ground_up and rows.outcome == "severity":
             phrases.append("that limit describes the recorded losses only, not those beyond the truncation")
     terms = _terms(point, rows)
-    if point.end == End.EDGE and terms:
+    if point.end == End.EDGE and terms and _shape_drifts(point):
+        phrases.append(
+            f"its likelihood keeps rising as its shape and the effect of {', '.join(terms)} run off"
+        )
+    elif point.end == End.EDGE and terms:
         phrases.append(f"{', '.join(terms)} separates the data, so no finite coefficient is best")
     elif point.end == End.EDGE:
         phrases.append(f"its likelihood keeps rising as {' and '.join(_parameters(point))}")

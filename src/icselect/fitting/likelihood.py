@@ -138,10 +138,17 @@ class Likelihood:
             self._sketches[kernel.logarithmic] = _sketch(self.terms(kernel.logarithmic), kernel.discrete)
         return self._sketches[kernel.logarithmic]
 
-    def kink_places(self, layout: Layout, vectors: Floats) -> list[Floats]:
-        """For each problem, the intercepts at which the kink is worth trying, in ascending order."""
+    def unit(self, kernel: Kernel) -> float:
+        """A shift of the location that changes the model appreciably."""
+        return 1.0 if kernel.logarithmic or kernel.discrete else self.sketch(kernel).sd
+
+    def kink_places(self, layout: Layout, vectors: Floats, problems: Ints) -> list[Floats]:
+        """For each vector, the intercepts at which the kink is worth trying, in ascending order."""
         terms = [term for term in self.terms(layout.kernel.logarithmic) if not term.window]
-        return [kink_places(terms, layout, vector, problem) for problem, vector in enumerate(vectors)]
+        return [
+            kink_places(terms, layout, vector, problem)
+            for vector, problem in zip(vectors, problems.tolist(), strict=True)
+        ]
 
     def rehearsal(self, logarithmic: bool, discrete: bool) -> Rehearsal | None:
         """A summary of the values if there are no covariates, else a subsample; None if rows are few."""

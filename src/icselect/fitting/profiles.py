@@ -34,13 +34,13 @@ def round_whole(likelihood: Likelihood, layout: Layout, runs: Runs, free: Flags)
     return runs
 
 
-def fit_kink(likelihood: Likelihood, attempt: Attempt) -> Runs:
-    """The maximum of a kinked family, from one start for each problem."""
+def fit_kink(likelihood: Likelihood, attempt: Attempt, find_slopes: bool = True) -> Runs:
+    """The maximum of a kinked family from each start."""
     slot = attempt.layout.slots[LOCATION]
     attempt = replace(attempt, free=np.broadcast_to(attempt.free, attempt.points.shape))
     if not attempt.free[:, slot.start].any():
         return climb(likelihood, [attempt])[0]
-    if slot.stop - slot.start > 1:
+    if find_slopes and slot.stop - slot.start > 1:
         attempt = replace(attempt, points=_find_slopes(likelihood, attempt))
     best = _scan(likelihood, attempt)
     return _release(likelihood, attempt, best) if likelihood.setting.censored else best
@@ -52,14 +52,18 @@ def _find_slopes(likelihood: Likelihood, attempt: Attempt) -> Floats:
     intercept, blur = layout.slots[LOCATION].start, layout.slots[BLUR].start
     if layout.kernel.kink != "anywhere":  # begin well inside the wall
         side = -1 if layout.kernel.kink == "lowest" else 1
-        walls = [places[0 if side < 0 else -1] for places in likelihood.kink_places(layout, points)]
-        points[:, intercept] = np.array(walls) + 0.2 * side * likelihood.sketch(layout.kernel).sd
-    unlimited = np.full(len(points), -np.inf)
+        places = likelihood.kink_places(layout, points, attempt.problems)
+        walls = np.array([own[0 if side < 0 else -1] for own in places])
+        points[:, intercept] = walls + 0.2 * side * likelihood.sketch(layout.kernel).sd
+    # Starts that differ in a shape would merge while the kink is round, so at first that shape is held.
+    restrained = attempt.free.copy()
+    for name in {name for restart in layout.family.restarts for name in restart}:
+        restrained[:, layout.slots[name]] = False
     for width in 0.3 * 0.05 ** np.arange(np.log(1e-5 / likelihood.n) / np.log(0.05)):
         points[:, blur] = width
-        points = climb(likelihood, [replace(attempt, points=points, floor=unlimited)], tolerance=1e-6)[
-            0
-        ].points
+        free = restrained if width > 0.01 else attempt.free
+        stage = Attempt(layout, points, attempt.problems, free, np.full(len(points), -np.inf), rivals=False)
+        points = climb(likelihood, [stage], tolerance=1e-6)[0].points
     points[:, blur] = 0.0
     return points
 
@@ -68,35 +72,34 @@ def _scan(likelihood: Likelihood, attempt: Attempt) -> Runs:
     """Try the kink at a grid of the observed values, then ever more finely about the best."""
     layout, count = attempt.layout, len(attempt.points)
     slot = layout.slots[LOCATION]
-    candidates = likelihood.kink_places(layout, attempt.points)
+    candidates = likelihood.kink_places(layout, attempt.points, attempt.problems)
     held = attempt.free.copy()
     held[:, slot] = False
     tried: list[dict[int, float]] = [{} for _ in candidates]
-    best: Runs | None = None
+    points, floor, best = attempt.points, attempt.floor, None
     while True:
         picks = [_next_ranks(len(places), seen) for places, seen in zip(candidates, tried, strict=True)]
-        problems = np.repeat(np.arange(count), [len(ranks) for ranks in picks])
-        if not len(problems) and best is not None:
+        starts = np.repeat(np.arange(count), [len(ranks) for ranks in picks])
+        if not len(starts) and best is not None:
             return best
+        trials = points[starts]
+        trials[:, slot.start] = np.concatenate(
+            [own[ranks] for own, ranks in zip(candidates, picks, strict=True)]
+        )
+        batch = Attempt(layout, trials, attempt.problems[starts], held[starts], floor[starts])
+        runs = climb(likelihood, [batch])[0]
+        for start, rank, value in zip(starts, np.concatenate(picks), runs.values, strict=True):
+            tried[start][rank] = value
+        best = runs.best(starts, count, best)
         # A run that drifted off to an edge is no place for the next to start.
-        points = (
-            attempt.points
-            if best is None
-            else np.where(best.ends[:, None] == End.MAXIMUM, best.points, attempt.points)
-        )
-        points = points[problems]
-        points[:, slot.start] = np.concatenate(
-            [places[ranks] for places, ranks in zip(candidates, picks, strict=True)]
-        )
-        floor = attempt.floor if best is None else np.maximum(attempt.floor, best.values)
-        runs = climb(likelihood, [Attempt(layout, points, problems, held[problems], floor[problems])])[0]
-        for problem, rank, value in zip(problems, np.concatenate(picks), runs.values, strict=True):
-            tried[problem][rank] = value
-        best = runs.best(problems, count, best)
+        points = np.where(best.ends[:, None] == End.MAXIMUM, best.points, attempt.points)
+        floor = np.maximum(floor, best.values)
 
 
 def _next_ranks(count: int, tried: dict[int, float]) -> Ints:
     """Untried candidates: at first a grid of all, then grids on either side of the three best."""
+    if count == 1:
+        return np.arange(1 - len(tried))
     if not tried:
         return np.unique(np.linspace(0, count - 1, min(count, _GRID)).round().astype(np.intp))
     ranks = sorted(tried)
@@ -112,16 +115,17 @@ def _release(likelihood: Likelihood, attempt: Attempt, best: Runs) -> Runs:
     """With bands or censoring the maximum can lie between observed values, where the solver works."""
     layout, count = attempt.layout, len(best.points)
     intercept = layout.slots[LOCATION].start
-    problems, sides = np.arange(count).repeat(2), np.tile([-1.0, 1.0], count)
-    points = best.points[problems]
+    starts, sides = np.arange(count).repeat(2), np.tile([-1.0, 1.0], count)
+    points = best.points[starts]
     points[:, intercept] += 1e-7 * sides
-    beside = likelihood.totals([Request(layout, (LOCATION,), points, problems)])[0]
+    beside = likelihood.totals([Request(layout, (LOCATION,), points, attempt.problems[starts])])[0]
     rising = np.isfinite(beside.value) & (beside.gradient[:, intercept] * sides > 1e-7)
     if not rising.any():
         return best
-    problems, free = problems[rising], attempt.free[problems[rising]]
+    starts, free = starts[rising], attempt.free[starts[rising]]
     free[:, intercept + 1 : layout.slots[LOCATION].stop] = False
-    runs = climb(likelihood, [Attempt(layout, points[rising], problems, free, best.values[problems])])[0]
+    batch = Attempt(layout, points[rising], attempt.problems[starts], free, best.values[starts])
+    runs = climb(likelihood, [batch])[0]
     # One that ran into the next kink has still found a point of this family, as good as it could be made.
     runs.ends[runs.ends == End.STALLED] = End.MAXIMUM
-    return runs.best(problems, count, best)
+    return runs.best(starts, count, best)

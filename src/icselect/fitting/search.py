@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.families.kernel import ZERO
+from icselect.families.kernel import LOCATION, ZERO
 from icselect.fitting import starts, zero_starts
 from icselect.fitting.climbing import Attempt, climb
 from icselect.fitting.graph import Node
@@ -82,12 +82,35 @@ class Search:
             self._climb([(node, self._tilted(node, floors[node][0])) for node in smooth])
             for node in nodes:
                 if node.layout.kernel.kink:
-                    guess = self.warm[node] if node in self.warm else self.guesses(node)[0]
-                    attempt = self._attempt(node, [(guess, self.everyone)], floors[node][0])
-                    self._own[node] = fit_kink(self.likelihood, attempt)
+                    self._fit_kink(node, floors[node][0])
                 self._own[node] = round_whole(self.likelihood, node.layout, self._own[node], self._free(node))
                 self.found[node] = self._decide(node, *floors[node])
+                self._lend_slopes(node)
         return self.found
+
+    def _fit_kink(self, node: Node, floor: Floats) -> None:
+        guesses = [self.warm[node]] if node in self.warm else self.guesses(node)
+        # Without covariates every place of the kink is tried anyway, so one start is enough.
+        points = [(guess, self.everyone) for guess in (guesses if node.layout.roles else guesses[:1])]
+        attempt = self._attempt(node, points, floor)
+        self._own[node] = fit_kink(self.likelihood, attempt).best(attempt.problems, len(self.everyone))
+
+    def _lend_slopes(self, node: Node) -> None:
+        """A run that passed a kinked limit without finding a maximum may be nearing it with better slopes."""
+        outcome = self.found[node]
+        if LOCATION not in node.layout.roles or node.layout.kernel.kink:
+            return
+        adrift = np.flatnonzero(
+            (outcome.limit == INSIDE) & np.isin(outcome.own.ends, (End.EDGE, End.STALLED))
+        )
+        kinked = [inner for inner, _ in node.inner if inner.layout.kernel.kink and inner in self.found]
+        for inner in kinked if len(adrift) else ():
+            points = self.guesses(inner)[0][:1].repeat(len(adrift), axis=0)
+            points[:, inner.layout.slots[LOCATION]] = outcome.own.points[adrift, node.layout.slots[LOCATION]]
+            runs = fit_kink(self.likelihood, self._attempt(inner, [(points, adrift)]), find_slopes=False)
+            self._own[inner] = runs.best(adrift, len(self.everyone), self._own[inner])
+        for earlier in self.found if kinked and len(adrift) else ():
+            self.found[earlier] = self._decide(earlier, *self._floors(earlier))
 
     def guesses(self, node: Node) -> list[Floats]:
         """Starts from nothing: each has one row for all the problems, or a row for each."""
@@ -185,6 +208,9 @@ class Search:
         outdone = ~at_limit & (own.values < floor - 1e-4 - rounding)
         if outdone.any():  # a local maximum, since a model inside does better
             own.ends = np.where(outdone, np.maximum(own.ends, End.BEHIND), own.ends)
+        for inner, _ in node.inner:
+            if inner in self.found and (unbounded := self.found[inner].own.ends == End.UNBOUNDED).any():
+                own.ends, at_limit = np.where(unbounded, End.UNBOUNDED, own.ends), at_limit & ~unbounded
         return Outcome(own, np.where(at_limit, edge, own.values), np.where(at_limit, holder, INSIDE))
 
 

@@ -112,7 +112,7 @@ class _Climb:
         count, size = starts.points.shape
         self.n, self.tolerance = n, tolerance
         self.number = np.arange(count)
-        self.origin = self.trial = self.point = starts.points
+        self.origin = self.trial = self.point = self.lately = starts.points
         self.free, self.unit, self.reach, self.floor = starts.free, starts.unit, starts.reach, starts.floor
         self.value = self.reviewed = np.full(count, -np.inf)
         self.gradient, self.hessian = np.zeros((count, size)), np.zeros((count, size, size))
@@ -195,7 +195,13 @@ class _Climb:
             # A standard error below the spacing of floating-point numbers: the density has become a spike.
             resolution = 1e-14 * np.abs(self.point) + 1e-10 * self.unit
             spiked = (np.abs(np.einsum("bii->bi", self.hessian)) * resolution**2 > 1).any(axis=1)
-            ends = np.where(self.value == -np.inf, End.INVALID, np.where(spiked, End.UNBOUNDED, ends))
+            # On the way to a kink it narrows too, but the value levels off.
+            ends = np.where(
+                spiked & (self.value > self.floor + 10),
+                End.UNBOUNDED,
+                np.where(spiked & (ends == End.MAXIMUM), End.EDGE, ends),
+            )
+            ends = np.where(self.value == -np.inf, End.INVALID, ends)
         return ends if (ends >= 0).any() else None
 
     def _review(self, travelled: Floats, gap: Floats, iteration: int) -> Ints:
@@ -220,7 +226,7 @@ class _Climb:
             if ends[run] == End.FLAT:
                 heading = model.flattest(run)
             else:
-                heading = model.newton[run] if self.quiet[run] else self.point[run] - self.origin[run]
+                heading = model.newton[run] if self.quiet[run] else self.point[run] - self.lately[run]
             runs.headings[self.number[run]] = heading / self.unit[run]
 
     def advance(self, model: Quadratic) -> None:
@@ -229,5 +235,6 @@ class _Climb:
         astray = (self.poor | (model.softest < 0)) & ~self.corrected
         step, gain, self.corrected = model.step(np.minimum(radius[:, None], self.reach) * self.unit, astray)
         self.trial = self.base + step
+        self.lately = self.lately + 0.1 * (self.point - self.lately)  # about where it was ten steps ago
         self.stride = np.where(fresh, np.abs(step / self.unit).max(axis=1), self.stride)
         self.expected = np.where(fresh, gain, self.expected)

@@ -161,6 +161,8 @@ DOUBLE_PARETO = Family(
         limit(POWER_TO_LARGEST),
         *(limit(FLAT_THEN_PARETO[side]) for side in (LEFT, RIGHT) if is_truncated(setting, side)),
     ),
+    # With covariates this is quantile regression, and each quantile can hold a maximum.
+    restarts=tuple({SKEW: skew} for skew in (-2.4, -1.6, -0.8, 0.8, 1.6, 2.4)),
     description="a double Pareto: two power laws that meet in a kink at theta",
 )
 

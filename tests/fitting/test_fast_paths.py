@@ -1,0 +1,113 @@
+"""Each short cut of the solver, against the plain calculation that it replaces."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import icselect as ics
+from icselect import threads
+from icselect.data.prepare import prepare
+from icselect.families import catalogue
+from icselect.families.family import Setting
+from icselect.fitting.compression import merge_ties, summarise
+from icselect.fitting.fit import fit, refit
+from icselect.fitting.likelihood import Likelihood
+from icselect.fitting.terms import Term
+
+FAMILIES = catalogue.resolve("severity", "all", Setting())
+
+
+def listing(n, seed=0, slope=0.0):
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal(3 * n)
+    loss, deductible = rng.lognormal(7.5 + slope * x, 1.2), rng.uniform(50, 1500, 3 * n)
+    kept = np.flatnonzero(loss > deductible)[:n]
+    return {"loss": np.minimum(loss, 30_000)[kept], "deductible": deductible[kept], "x": x[kept]}
+
+
+def observations(formula, data):
+    return prepare("severity", formula, data, deductible="deductible", limit=30_000).observations
+
+
+def test_merged_ties_and_a_summary_keep_a_smooth_sum():
+    rng = np.random.default_rng(1)
+    y, weights = rng.standard_normal(50_000), rng.integers(1, 5, 50_000).astype(float)
+    for values in (np.round(y, 1), np.floor(np.abs(3 * y))):
+        for given in (None, weights, np.stack([weights, weights[::-1]])):
+            merged = merge_ties(Term("density", values, weights=given))
+            assert len(merged) == len(set(values))
+            expected = np.exp(values).sum() if given is None else given @ np.exp(values)
+            assert merged.weights @ np.exp(merged.y) == pytest.approx(expected, rel=1e-12)
+    summary = summarise(Term("density", y, weights=weights))
+    assert len(summary) <= 1026
+    assert summary.weights @ np.exp(summary.y) == pytest.approx(weights @ np.exp(y), rel=1e-10)
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
+def test_tails_integrated_along_a_grid_equal_those_taken_row_by_row(family):
+    rng = np.random.default_rng(3)
+    eta = {name: rng.normal(0, 0.6, (3, 1)) for name in family.free}
+    eta |= {name: np.full((3, 1), value) for name, value in family.fixed.items()}
+    y = np.linspace(-2, 2, 400)
+    for tail in (family.kernel.log_sf, family.kernel.log_cdf):
+        with np.errstate(all="ignore"):
+            many, few = tail(y, eta, family.free), tail(y[::21], eta, family.free)
+        assert many.value[:, ::21] == pytest.approx(few.value, rel=1e-10, abs=1e-10)
+        for key, entry in (few.d | few.dd).items():
+            assert (many.d | many.dd)[key][:, ::21] == pytest.approx(entry, rel=1e-6, abs=1e-6), key
+
+
+@pytest.mark.parametrize(("formula", "n"), [("loss", 6000), ("loss ~ x", 26_000)])
+def test_a_rehearsal_leads_to_the_fit_of_a_full_search(formula, n, monkeypatch):
+    rows = observations(formula, listing(n, slope=0.3))
+    families = FAMILIES if formula == "loss" else [f for f in FAMILIES if len(f.free) == 2]
+    assert Likelihood(rows).rehearsal(True, False) is not None
+    quick = fit(rows, families)
+    monkeypatch.setattr(Likelihood, "rehearsal", lambda *_: None)
+    for ours, plain in zip(quick, fit(rows, families), strict=True):
+        assert (ours.loglik, ours.status) == (pytest.approx(plain.loglik, abs=1e-5), plain.status)
+        assert ours.pointwise().sum() == pytest.approx(ours.loglik, abs=1e-5)
+
+
+def test_a_batch_of_resamples_equals_fresh_fits():
+    rows = observations("loss", listing(80))
+    weights = np.random.default_rng(4).multinomial(80, np.full(80, 1 / 80), 5).astype(float)
+    batches = refit(fit(rows, FAMILIES), weights=weights, thorough=True)
+    for number, own in enumerate(weights):
+        fresh = fit(replace(rows, weights=own).take(own > 0), FAMILIES)
+        assert [batch.loglik[number] for batch in batches] == pytest.approx(
+            [e.loglik for e in fresh], abs=1e-3
+        )
+
+
+def test_standard_errors_invert_the_observed_information():
+    data = listing(400)
+    weibull = ics.severity("loss", data, deductible="deductible", limit=30_000, families="weibull").best
+
+    def loglik(point):
+        law = stats.weibull_min(point[0], scale=point[1])
+        own = np.where(data["loss"] < 30_000, law.logpdf(data["loss"]), law.logsf(data["loss"]))
+        return np.sum(own - law.logsf(data["deductible"]))
+
+    centre = np.array([weibull.params["tau"], weibull.params["theta"]])
+    steps = np.diag(1e-4 * centre)
+    bends = [
+        [sum(i * j * loglik(centre + i * a + j * b) for i in (1, -1) for j in (1, -1)) for b in steps]
+        for a in steps
+    ]
+    errors = np.sqrt(np.diag(np.linalg.inv(-np.array(bends) / 4))) * np.diag(steps)
+    assert [weibull.se["tau"], weibull.se["theta"]] == pytest.approx(errors, rel=1e-4)
+
+
+def test_the_number_of_threads_changes_no_digit(monkeypatch):
+    rows, results = observations("loss ~ x", listing(150_000, slope=0.3)), []
+    for count in (1, 3):
+        with ThreadPoolExecutor(count) as pool:
+            monkeypatch.setattr(threads, "_pool", lambda pool=pool: pool)
+            estimate = fit(rows, [FAMILIES[2]])[0]
+        results.append(pickle.dumps((estimate.loglik, estimate.vector, estimate.information)))
+    assert results[0] == results[1]
