@@ -140,3 +140,13 @@ def test_dispersion_by_group_equals_separate_fits():
         separate = sum(law.logpdf(group, *law.fit(group, floc=0)).sum() for group in groups)
         assert (result[name].loglik, result[name].k) == pytest.approx((separate, 4), abs=1e-5)
     assert result["exponential"].k == 2
+
+
+def test_a_narrow_density_is_not_mistaken_for_a_spike():
+    rng = np.random.default_rng(0)
+    x, noise = rng.standard_normal((2, 30))
+    precise = ics.continuous("y ~ x", {"y": 3 * x + 1e-6 * noise, "x": x})
+    plain = ics.continuous("y ~ x", {"y": noise, "x": x})
+    for name in plain:
+        assert precise[name].loglik == pytest.approx(plain[name].loglik + 30 * np.log(1e6), abs=1e-4)
+    assert ics.counts([3 * 10**9] * 50, families="negbin").best.limit == "poisson"

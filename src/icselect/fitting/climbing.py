@@ -46,6 +46,7 @@ def climb(likelihood: Likelihood, attempts: Sequence[Attempt], tolerance: float 
         np.ones(shape),
         np.full(shape, _SHAPE_REACH),
         np.empty(shape[0]),
+        not attempts[0].layout.kernel.discrete,
         np.empty(shape[0], dtype=np.intp),
     )
     problems = np.empty(shape[0], dtype=np.intp)

@@ -59,6 +59,7 @@ class Search:
         self._place = {node: place for place, node in enumerate(nodes)}
 
     @single_threaded_blas()
+    @np.errstate(all="ignore")
     def run(self, wanted: Sequence[Node], first: Sequence[Node] = (), thorough: bool = True) -> Found:
         """Solve `wanted`, level by level.
 
@@ -169,7 +170,7 @@ class Search:
         for inner, submodel in node.inner:
             if submodel.limit and ZERO not in inner.layout.slots and inner in self.found and width > 1:
                 best, plain = np.maximum(floor, self._own[node].values), self.found[inner]
-                if best[0] - plain.value[0] < zero_starts.WEAK_GAIN + width:
+                if best[0] < plain.value[0] + zero_starts.WEAK_GAIN + width:
                     vector = starts.embed(node, inner, submodel, plain.own.points)[0]
                     points = zero_starts.tilted(likelihood, layout, vector)
                     return self._attempt(node, [(point[None], self.everyone) for point in points], best)

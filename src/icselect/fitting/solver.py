@@ -40,6 +40,7 @@ class Starts:
     unit: Floats  # a distance, in each coordinate, that changes the model appreciably
     reach: Floats  # the longest step in units, so that a shape cannot leap onto a plateau
     floor: Floats  # a value known from elsewhere: a run that cannot pass it need not finish
+    density: bool  # a probability cannot be unbounded
     contest: Ints  # runs with the same number seek the same maximum, so each is a floor for the others
 
 
@@ -76,6 +77,7 @@ class Runs:
 _PREFERENCE = np.array([3e-6, 2e-6, 1e-6, 0, 0, 0, 0])
 _FIRST_RADIUS = 2.0
 _SETTLED = 1e-2  # a step this short, in units, is no drift
+_NARROW = 1e8  # the curvature, per observation, of a density whose width is 1e-4 units
 _SECOND_CHANCES = 2
 _REVIEW_EVERY = 16
 _MOST_ITERATIONS = 40 * _REVIEW_EVERY
@@ -110,11 +112,11 @@ class _Climb:
 
     def __init__(self, starts: Starts, n: float, tolerance: float) -> None:
         count, size = starts.points.shape
-        self.n, self.tolerance = n, tolerance
+        self.n, self.tolerance, self.density = n, tolerance, starts.density
         self.number = np.arange(count)
         self.origin = self.trial = self.point = self.lately = starts.points
         self.free, self.unit, self.reach, self.floor = starts.free, starts.unit, starts.reach, starts.floor
-        self.value = self.reviewed = np.full(count, -np.inf)
+        self.value = self.reviewed = self.while_wide = np.full(count, -np.inf)
         self.gradient, self.hessian = np.zeros((count, size)), np.zeros((count, size, size))
         self.radius = np.full(count, _FIRST_RADIUS)
         self.stride = self.expected = self.softest = self.last = np.zeros(count)
@@ -178,6 +180,8 @@ class _Climb:
         was_quiet, was_softest = self.quiet > 0, self.softest
         self.quiet = np.where(at_best, (self.quiet + 1) * (small & (softest > -1e-6)), self.quiet)
         self.softest = softest
+        wide = np.abs(self.hessian[:, 0, 0]) * self.unit[:, 0] ** 2 < _NARROW * self.n  # the location leads
+        self.while_wide = np.where(wide | (self.while_wide == -np.inf), self.value, self.while_wide)
         if not (review or (small | behind).any()):
             return None
 
@@ -192,17 +196,19 @@ class _Climb:
         if review:
             ends = np.where(ends < 0, self._review(travelled, gap, iteration), ends)
         if review or (ends >= 0).any():
-            # A standard error below the spacing of floating-point numbers: the density has become a spike.
-            resolution = 1e-14 * np.abs(self.point) + 1e-10 * self.unit
-            spiked = (np.abs(np.einsum("bii->bi", self.hessian)) * resolution**2 > 1).any(axis=1)
-            # On the way to a kink it narrows too, but the value levels off.
-            ends = np.where(
-                spiked & (self.value > self.floor + 10),
-                End.UNBOUNDED,
-                np.where(spiked & (ends == End.MAXIMUM), End.EDGE, ends),
-            )
-            ends = np.where(self.value == -np.inf, End.INVALID, ends)
+            ends = np.where(self.value == -np.inf, End.INVALID, self._with_spikes(ends))
         return ends if (ends >= 0).any() else None
+
+    def _with_spikes(self, ends: Ints) -> Ints:
+        """Rounding stops a density that collapses to a spike. On the way to a kink the value levels off."""
+        curvature = np.abs(self.hessian.diagonal(axis1=1, axis2=2))
+        if (curvature[:, 0] * self.unit[:, 0] ** 2).max() < _NARROW * self.n:
+            return ends
+        at_maximum, risen = ends == End.MAXIMUM, self.value > np.maximum(self.while_wide, self.floor) + 3
+        # A standard error below the spacing of floating-point numbers cannot be real.
+        unreal = (curvature * (1e-14 * np.abs(self.point) + 1e-10 * self.unit) ** 2 > 1).any(axis=1)
+        collapsed = np.where(at_maximum, unreal, risen & (unreal | (ends >= 0)))
+        return np.where(collapsed & self.density, End.UNBOUNDED, ends)
 
     def _review(self, travelled: Floats, gap: Floats, iteration: int) -> Ints:
         """End the runs whose progress since the last review is too little to matter, or has no end."""

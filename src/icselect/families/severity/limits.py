@@ -180,7 +180,7 @@ def _vanished(family: Family, side: str) -> Family:
         found = [
             replace(inner, family=_vanished(inner.family, side))
             for inner in family.submodels(setting)
-            if side in inner.family.free
+            if side in inner.family.free and inner.family.ground_up
         ]
         if family.kernel is kernels.BETA and {SCALE, LEFT, RIGHT} <= set(family.free):
             found += [
