@@ -122,13 +122,14 @@ class Delimited(Sheet):
 
     def _survey(self, at: int) -> tuple[int, int, bool]:
         """A block's line ends and separators, and whether it has a total, a header or a blank first cell."""
-        block = np.frombuffer(self._data, np.uint8)[at - 1 : at + LARGE]
+        # Whole lines, from the line end before the first of them.
+        start, stop = (self._data.find(b"\n", edge - 1) % (len(self._data) + 1) for edge in (at, at + LARGE))
+        lines = self._data[start : stop + 1]
+        block = np.frombuffer(lines, np.uint8)
         ends, separators = block == ord("\n"), block[1:] == ord(self._separator)
         blank = separators if len(self.names) > 1 else block[1:] <= ord("\r")
-        text = str(memoryview(self._data)[at : at + LARGE + 200], "utf-8", "ignore")
-        said = (
-            pl.Series([text]).str.contains(f"{LABEL_FRAGMENTS}|{pl.escape_regex(self._header_line)}").item()
-        )
+        signs = f"{LABEL_FRAGMENTS}|{pl.escape_regex(self._header_line)}"
+        said = pl.Series([lines]).cast(pl.String).str.contains(signs).item()
         return (
             int(np.count_nonzero(ends[1:])),
             int(np.count_nonzero(separators)),
@@ -137,14 +138,14 @@ class Delimited(Sheet):
 
     def _ends_oddly(self) -> bool:
         """Whether the last row could be a total or a note."""
-        tail = self._data[-_BLOCK:].decode(errors="ignore").splitlines()[-6:]
+        tail = self._data[-_BLOCK // 8 :].decode(errors="ignore").splitlines()[-6:]
         *above, last = [row or [""] for row in _split(tail, self._separator)[0]]
         if sum(map(bool, last)) < min(sum(map(bool, row)) for row in self._sample) or STATISTIC.match(
             last[0]
         ):
             return True
-        # A total that fills its row has a sum in its first cell or, after a label, in its second.
-        columns = islice(zip(*above, last, strict=False), 2)
+        # In a total that fills its row, the first number is a sum.
+        columns = [cells for cells in zip(*above, last, strict=False) if re.search("[0-9]", cells[-1])][:1]
         amounts = (numerals.rough(pl.Series(cells), self._decimal, lambda: ".") for cells in columns)
         return any(column[-1] > 100 * np.nansum(np.abs(column[:-1])) > 0 for column in amounts)
 
