@@ -206,8 +206,15 @@ def test_what_cannot_be_simulated_is_never_adequate():
     tied = ics.severity([5, 5, 5], families=["exponential", "gamma"]).check()
     assert (tied.adequate["gamma"], tied.unavailable) == (False, {"gamma": "its fit failed"})
     assert ics.severity([5], families=["exponential"]).check().adequate == {"exponential": False}
+
+
+def test_reported_numbers_cannot_be_checked():
+    reported = ics.Reported("theirs", loglik=-1, k=1, n=34)
     with pytest.raises(ics.InputError, match="rows are needed"):
-        ics.compare([ics.Reported("a", loglik=-5, k=1, n=9)]).check()
+        ics.compare([reported]).check()
+    mixed = ics.compare([reported, santiago().best])
+    assert mixed.check().adequate == {"theirs": False, "negbin": True}
+    assert "Nothing shows that theirs fits" in str(mixed.verdict)
 
 
 def test_a_binary_model_fails_on_calibration():
@@ -223,6 +230,15 @@ def test_a_binary_model_fails_on_calibration():
     )
     expected = (tenths["gap"] ** 2 / tenths["var"]).sum()
     assert check.table.loc["line", "calibration"]["observed"] == pytest.approx(expected)
+    shares = pd.DataFrame({"y": rows["y"], "p": p}).groupby(pd.qcut(p, 10), observed=True).mean()
+    real, fitted = shares.loc[(shares["y"] - shares["p"]).abs().idxmax()]
+    assert f"is {real:.3g} against a fitted {fitted:.3g}" in str(checked_verdict(result["line"]))
+
+
+def checked_verdict(fit):
+    alone = ics.compare([fit])
+    alone.check(199)
+    return alone.verdict
 
 
 def test_overdispersed_trials_fail_and_a_saturated_model_does_not():

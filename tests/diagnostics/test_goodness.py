@@ -4,6 +4,7 @@ import pytest
 from scipy import integrate, stats
 
 import icselect as ics
+from icselect.diagnostics import samplers
 
 
 def of(result, nboot=19, seed=0):
@@ -117,6 +118,17 @@ def test_a_searched_model_is_fitted_again_with_its_own_terms():
     assert searched.goodness_of_fit(199, models=name).table.to_numpy() == pytest.approx(
         direct.to_numpy(), rel=1e-4
     )
+
+
+def test_a_sample_that_stands_for_the_data_gets_a_fit_of_its_own(monkeypatch):
+    monkeypatch.setattr(samplers, "MOST_EXPANDED", 500)
+    y = np.random.default_rng(0).exponential(100, 400)
+    result = ics.severity(y, weights=1000, families=["exponential"])
+    tests = result.goodness_of_fit(19, seed=2)
+    sample = np.repeat(y, np.random.default_rng(2).binomial(np.full(400, 1000), 500 / 400_000))
+    expected = stats.kstest(sample / sample.mean(), "expon").statistic
+    assert tests.table.loc["exponential", "ks"]["statistic"] == pytest.approx(expected, rel=1e-5)
+    assert f"sample of {len(sample)} of the 400,000" in " ".join(repr(tests).split())
 
 
 def test_the_verdict_speaks_only_of_a_rejection():

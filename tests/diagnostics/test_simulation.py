@@ -65,6 +65,13 @@ def test_losses_below_the_deductible_are_simulated_as_zeros(rng):
     assert_uniform(law.sf(draws[draws > 0] + 800) / law.sf(800))
 
 
+def test_a_capped_payment_is_its_limit_to_the_last_digit(rng):
+    limit, options = rng.uniform(100, 900, 40), {"deductible": 333.3, "coinsurance": 0.7, "trend": 1.13}
+    paid = np.minimum(rng.exponential(700, 40), limit)
+    fit = ics.severity(paid, limit=limit, amounts="payments", families=["exponential"], **options).best
+    assert np.array_equal(fit.simulate(200, seed=1).max(axis=1), limit)
+
+
 def test_unknown_censoring_points_come_from_the_reverse_kaplan_meier_estimate():
     # At risk of censoring: five rows at 2, and three at 4. So P(C > 2) = 4/5, and P(C > 4) = 8/15.
     result = ics.severity([1, 2, 3, 4, 5, 6], censored=[0, 1, 0, 1, 0, 0], families=["exponential"])
@@ -109,7 +116,7 @@ def test_bands_are_cut_at_the_deductible_whether_drawn_as_rows_or_as_a_table(rng
     law = stats.gamma(fit.params["alpha"], scale=fit.params["theta"] / 1.5)
     expected = -np.diff(law.sf([700, 1000, 4000, np.inf])) / law.sf(700)
     lows, counts = np.unique(fit.simulate(300, seed=1), return_counts=True)
-    assert lows == pytest.approx([700, 1000, 4000])
+    assert lows.tolist() == [700, 1000, 4000]
     assert counts / counts.sum() == pytest.approx(expected, abs=0.005)
     assert isinstance(choose_sampler(fit.estimate, fit.recording, 0)[0], TableSampler)
     values, weights = map(np.concatenate, zip(*examples(fit.estimate, fit.recording, 300), strict=True))

@@ -46,7 +46,7 @@ class ModelGoodness:
 
 
 def default_resamples(recording: Recording) -> int:
-    return int(np.clip(_BUDGET // recording.count - 1, _FEWEST_BY_DEFAULT, _USUAL))
+    return int(np.clip(_BUDGET // recording.cost - 1, _FEWEST_BY_DEFAULT, _USUAL))
 
 
 def goodness_of_fit(

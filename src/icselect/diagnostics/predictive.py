@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from icselect import limits
 from icselect.arrays import Floats
-from icselect.diagnostics.recording import Recording, Sample
+from icselect.diagnostics.recording import Recording
 from icselect.diagnostics.samplers import Sampler, choose_sampler
 from icselect.diagnostics.statistics import Batch, Fitted, Statistic, UserStatistic, statistics_for
 from icselect.diagnostics.streaming import in_batches, p_value
@@ -35,6 +35,8 @@ class Tested:
     high: float
     p_value: float
     fails: bool  # after allowing for the number of statistics
+    relative: bool = True  # whether a ratio to the simulated values means anything
+    size: str = ""  # the misfit in words, where the statistic itself does not show how large it is
 
     @property
     def typical(self) -> float:
@@ -44,7 +46,7 @@ class Tested:
     def gap(self) -> float:
         """How far the real value lies from the simulations' median, as a share of that median."""
         typical = self.typical
-        return self.observed / typical - 1 if 0 < typical < math.inf and self.observed >= 0 else math.nan
+        return self.observed / typical - 1 if self.relative and 0 < typical < math.inf else math.nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ def fewest_simulations(statistics: int) -> int:
 
 
 def default_simulations(recording: Recording) -> int:
-    return min(USUAL_SIMULATIONS, _BUDGET // recording.count - 1)
+    return min(USUAL_SIMULATIONS, _BUDGET // recording.cost - 1)
 
 
 def check_model(
@@ -89,7 +91,8 @@ def check_model(
     statistics = statistics_for(recording, own)
     # A user's function sees the rows in their order, and may not be safe in threads.
     sampler, real = choose_sampler(estimate, recording, seed, tables=not own)
-    observed = _measure(statistics, real.observed(), Fitted(estimate, real, real), 1)[:, 0]
+    data = Batch(real.observed(), Fitted(estimate, real, real))
+    observed = _measure(statistics, data, 1)[:, 0]
     for name, value in zip(statistics, observed, strict=True):
         if name in own and not np.isfinite(value):
             raise InputError(f"The statistic {name!r} is {value} on the real data, so it cannot be checked.")
@@ -104,6 +107,8 @@ def check_model(
             unavailable = f"the {statistic.words} is undefined on the data or in too many simulations"
         else:
             tested[name] = _test(statistic, float(value), values, LEVEL / len(statistics))
+            if tested[name].fails and statistic.size is not None:
+                tested[name] = replace(tested[name], size=statistic.size(data))
     return ModelCheck(tested, unavailable, real.count)
 
 
@@ -117,7 +122,7 @@ def _simulate(
     threaded: bool,
 ) -> Floats:
     def work(rng: np.random.Generator, count: int) -> Floats:
-        return _measure(statistics, sampler.sample(rng, count), fitted, count)
+        return _measure(statistics, Batch(sampler.sample(rng, count), fitted), count)
 
     parts, size = [], max(1, _BATCH_CELLS // len(sampler.recording.rows))
     for count, part in in_batches(work, nsim, size, seed, threaded=threaded):
@@ -127,9 +132,8 @@ def _simulate(
 
 
 @np.errstate(all="ignore")
-def _measure(statistics: Mapping[str, Statistic], sample: Sample, fitted: Fitted, count: int) -> Floats:
+def _measure(statistics: Mapping[str, Statistic], batch: Batch, count: int) -> Floats:
     """(statistics, samples)."""
-    batch = Batch(sample, fitted)
     return np.array([np.broadcast_to(statistic.measure(batch), count) for statistic in statistics.values()])
 
 
@@ -139,4 +143,5 @@ def _test(statistic: Statistic, observed: float, simulated: Floats, level: float
     if not statistic.one_sided:
         p = min(1.0, 2 * p, 2 * p_value(-observed, -simulated, tolerance))
     low, high = np.quantile(simulated, [0.025, 0.975], method="inverted_cdf").tolist()
-    return Tested(statistic.words, observed, simulated, low, high, p, fails=bool(p <= level * (1 + 1e-12)))
+    fails = p <= level * (1 + 1e-12)
+    return Tested(statistic.words, observed, simulated, low, high, p, fails, statistic.relative)

@@ -18,6 +18,9 @@ from icselect.diagnostics.censoring import CensoringLaw
 if TYPE_CHECKING:
     from icselect.data.transform import Transform
 
+_ROUNDING = 1e-10
+_DRAWS_PER_GROUP = 128
+
 
 @dataclass(frozen=True, eq=False)
 class Recording:
@@ -27,6 +30,7 @@ class Recording:
     given: Floats  # the responses as given
     amounts: Amounts
     transform: Transform | None = None
+    given_limit: Floats | None = None
     censoring: CensoringLaw | None = None  # for the points that are not known
     passed: Floats | None = None  # each row's place in that law
     bands: Bands | None = None
@@ -78,6 +82,25 @@ class Recording:
     def as_given(self, y: Floats) -> Floats:
         amounts = self.amounts.as_given(y)
         return amounts if self.transform is None else self.transform.inverse(amounts)
+
+    def snapped(self, amounts: Floats) -> Floats:
+        """Limits and the ends of bands with the last digits that a trip through ground-up money cost them."""
+        if self.amounts.base is None and self.amounts.factor is None:
+            return amounts
+        parts = self.given, self.given_limit, None if self.bands is None else self.bands.edges
+        marks = np.unique(np.concatenate([[np.inf], *(part for part in parts if part is not None)]))
+        nearest = marks[np.searchsorted(marks, amounts * (1 - _ROUNDING))]
+        return np.where(nearest <= amounts * (1 + _ROUNDING), nearest, amounts)
+
+    @property
+    def cost(self) -> int:
+        """Roughly how many draws one simulated data set takes. Counts and bands may make a small table."""
+        tabular = self.rows.outcome in ("counts", "binary") or (
+            self.bands is not None and self.bands.complete
+        )
+        if not tabular or self.groups is None:
+            return self.count
+        return min(self.count, _DRAWS_PER_GROUP * len(self.groups))
 
     def observed(self) -> Sample:
         """The real responses."""

@@ -37,7 +37,7 @@ _OVERLAP = "the bands overlap, so there is no telling how a different loss would
 def recording_of(rows: Observations, dataset: Dataset, transform: Transform | None) -> Recording:
     """The recording of `rows`, which are those of `dataset` under one of its formulas."""
     given = dataset.given
-    plain = Recording(rows, given.y, dataset.amounts or Amounts(), transform)
+    plain = Recording(rows, given.y, dataset.amounts or Amounts(), transform, given.limit)
     if rows.upper is None or given.upper is None:
         return plain
     limit = _stated_limits(dataset)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -105,6 +105,16 @@ class Batch:
             total = total + _ratio(gaps[:, own].sum(axis=1) ** 2, variances[:, own].sum(axis=1))
         return total
 
+    def worst_tenth(self) -> str:
+        """Where the real share of successes is farthest from the fitted one."""
+        size, groups = self.sample.recording.rows.size, self.fitted.tenths
+        trials = np.ones(len(groups)) if size is None else size
+        terms = self.values, self.fitted.mean_and_variance[0][None], trials[None]
+        real, fitted, total = (np.bincount(groups, self.weighted(term)[0]) for term in terms)
+        worst = np.argmax(np.abs(real - fitted) / np.maximum(total, 1))
+        shares = real[worst] / total[worst], fitted[worst] / total[worst]
+        return "at worst, a group's share of successes is {:.3g} against a fitted {:.3g}".format(*shares)
+
     def dispersion(self) -> Floats:
         """The mean squared Pearson residual."""
         mean, variance = self.fitted.mean_and_variance
@@ -112,7 +122,7 @@ class Batch:
 
     def of_user(self, name: str, function: UserStatistic) -> Floats:
         values = self.values if self.weights is None else self.values[:, self.sample.recording.repeats()]
-        found = [function(row.copy()) for row in values]
+        found = [function(row.copy()) for row in self.sample.recording.snapped(values)]
         try:
             return np.array(found, dtype=float).reshape(len(values))
         except (TypeError, ValueError):
@@ -162,6 +172,8 @@ class Statistic:
     measure: Callable[[Batch], Floats]
     words: str  # follows "the data's"
     one_sided: bool = False  # a measure of misfit, of which little is no fault
+    relative: bool = True  # whether its zero is a natural one, so that ratios mean something
+    size: Callable[[Batch], str] | None = None  # for one that grows with the number of rows
 
 
 def _quantile(level: float, words: str) -> Statistic:
@@ -179,9 +191,11 @@ _STATISTICS = {
     "share_zero": Statistic(partial(Batch.share, value=0), "share of zeros"),
     "share_one": Statistic(partial(Batch.share, value=1), "share of ones"),
     "share_at_limit": Statistic(Batch.censored, "share at the limit"),
-    "skewness": Statistic(partial(Batch.residual_moment, order=3), "residual skewness"),
+    "skewness": Statistic(partial(Batch.residual_moment, order=3), "residual skewness", relative=False),
     "kurtosis": Statistic(partial(Batch.residual_moment, order=4), "residual kurtosis"),
-    "calibration": Statistic(Batch.calibration, "calibration chi-square", one_sided=True),
+    "calibration": Statistic(
+        Batch.calibration, "calibration chi-square", one_sided=True, relative=False, size=Batch.worst_tenth
+    ),
     "dispersion": Statistic(Batch.dispersion, "Pearson dispersion", one_sided=True),
 }
 
@@ -203,5 +217,9 @@ def statistics_for(recording: Recording, own: Mapping[str, UserStatistic]) -> di
     for name in own:
         if name in names:
             raise InputError(f"The check already has a statistic called {name!r}. Give yours another name.")
-    theirs = {name: Statistic(partial(Batch.of_user, name=name, function=own[name]), name) for name in own}
-    return {name: _STATISTICS[name] for name in names} | theirs
+    chosen = {name: _STATISTICS[name] for name in names}
+    if rows.outcome == "continuous":
+        chosen |= {name: replace(chosen[name], relative=False) for name in ("mean", "min", "max")}
+    for name, function in own.items():
+        chosen[name] = Statistic(partial(Batch.of_user, name=name, function=function), name, relative=False)
+    return chosen

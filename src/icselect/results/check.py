@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _NUMBERS = ("observed", "low", "high", "p_value")
 _MODELS_SHOWN = 4
 _SLIGHT = 0.05  # a relative gap
+_MUCH_DATA = 10_000
 
 
 class Check(Document):
@@ -140,9 +141,10 @@ def _misfit(model: ModelCheck) -> str:
     }
     worst = max(gaps, key=gaps.__getitem__)
     observed, low, high = _numbers(worst)
+    size = f" ({worst.size})" if worst.size else _size(worst.gap)
     simulated = f"{low} to {high} in 95% of" if low != high else f"{low} in at least 95% of"
-    text = f"the data's {worst.words} is {observed}, against {simulated} its simulations{_size(worst.gap)}."
-    if gaps[worst] < _SLIGHT:
+    text = f"the data's {worst.words} is {observed}, against {simulated} its simulations{size}."
+    if gaps[worst] < _SLIGHT and model.count >= _MUCH_DATA:
         text += " That is its largest misfit: with this much data, even one too small to matter can show."
     return text
 

@@ -44,7 +44,7 @@ class Checking(ComparisonCore):
         Parameters
         ----------
         nsim
-            Simulations of each model: by default 999, and fewer past 4,000 observations. A number too small
+            Simulations of each model: by default 999, and fewer for large data. A number too small
             for any model to fail is raised to the least that is enough.
         seed
             The same seed gives the same result. None draws one, which the result records.
@@ -88,7 +88,7 @@ class Checking(ComparisonCore):
                         fit.estimate, recordings[fit.name], own, nsim, seed, advance
                     )
                 else:
-                    found[fit.name] = ModelCheck(unavailable="its fit failed")
+                    found[fit.name] = ModelCheck(unavailable=_excuse(fit))
         self._check = Check(found, nsim, seed, asked, self._scope(first, fits))
         self.add(self._check.summary())
         return self._check
@@ -137,7 +137,7 @@ class Checking(ComparisonCore):
                         fit.estimate, recordings[fit.name], nboot, seed, advance
                     )
                 else:
-                    found[fit.name] = ModelGoodness(unavailable="its fit failed")
+                    found[fit.name] = ModelGoodness(unavailable=_excuse(fit))
         goodness = Goodness(found, nboot, seed, self._scope(first, fits))
         self.add(goodness.sections()[0])
         return goodness
@@ -151,11 +151,11 @@ class Checking(ComparisonCore):
             fits = [self[name] for name in self if name in names]
         else:
             raise InputError(f"`models` takes the names of models, not {models!r}.")
-        for fit in fits:
-            if fit.status != "failed" and not fit.has_rows:
-                raise needs_rows(use, fit.name)
-        if all(fit.status == "failed" for fit in fits):
+        fitted = [fit for fit in fits if fit.status != "failed"]
+        if not fitted:
             raise InputError("`models` names no model that could be fitted.")
+        if not any(fit.has_rows for fit in fitted):
+            raise needs_rows(use, fitted[0].name)
         return fits
 
     def _scope(self, recording: Recording, fits: Sequence[Fit]) -> Scope:
@@ -166,9 +166,15 @@ class Checking(ComparisonCore):
         return Scope(self.best.name, fitted, failed, count, recording.notes, clustered)
 
 
+def _excuse(fit: Fit) -> str | None:
+    if fit.status == "failed":
+        return "its fit failed"
+    return None if fit.has_rows else "it came without its rows"
+
+
 def _recordings(fits: Sequence[Fit]) -> dict[str, Recording]:
-    """Of the fits that did not fail. Those on the same rows share one, so the rows are grouped once."""
-    fitted = [fit for fit in fits if fit.status != "failed"]
+    """Of the fits that can be simulated. Those on the same rows share one, which groups them once."""
+    fitted = [fit for fit in fits if _excuse(fit) is None]
     owners = {fit.estimate.observations: fit for fit in reversed(fitted)}
     return {fit.name: owners[fit.estimate.observations].recording for fit in fitted}
 

@@ -236,12 +236,14 @@ class Fit:
         limits.SIMULATED_VALUES.check(self.recording.count * nsim)
         require_simulable(self.recording)
         values = RowSampler(self.estimate, self.recording).sample(generator(seed), nsim).amounts
+        values = self.recording.snapped(values)
         return (values.astype(np.int64) if rows.outcome in ("counts", "binary") else values).T
 
     def residuals(self, seed: int | np.random.Generator | None = 0) -> Floats:
-        """Randomised quantile residuals: standard normal if the model is right. A row of weight 3 gives three.
+        """Randomised quantile residuals: standard normal if the model is right.
 
-        They allow for truncation. Only those of counts, bands and censored rows depend on the seed.
+        They allow for truncation. Only those of counts, bands and censored rows depend on the seed. A row of
+        weight 3 gives three.
         """
         from icselect.diagnostics.residuals import quantile_residuals
 

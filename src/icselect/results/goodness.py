@@ -61,7 +61,7 @@ class Goodness(Document):
         table = Table(
             columns,
             formats={f"p_{test}": ".4f" if self.nboot > 1999 else ".3f" for test in _TESTS},
-            headings={f"p_{test}": "p" for test in _TESTS},
+            headings={"chi_square": "chi2"} | {f"p_{test}": "p" for test in _TESTS},
         )
         details = {
             "nboot": self.nboot,
