@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import re
 import subprocess
 import sys
@@ -19,13 +20,29 @@ CAPPED = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+import numpy as np
+import icselect as ics
 from icselect.data.table import open_table
-from icselect.errors import InputError
-try:
-    open_table(sys.argv[1]).numbers("x")
-except InputError as error:
-    print(error)
+data = {"y": np.arange(50_000) % 3, "id": np.arange(50_000), "g": np.arange(50_000) % 997}
+data |= {f"x{at}": np.sin(data["id"] * at) for at in range(1, 26)}
+for call in sys.argv[1:]:
+    try:
+        eval(call)
+        print("not refused")
+    except ics.InputError as error:
+        print(error)
 """
+needs_caps = pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
+
+
+def assert_refused(calls):
+    """Each call is refused with its message, all in one capped process."""
+    # Every thread's stack and buffers count towards the cap.
+    threads = os.environ | {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "2"}
+    run = subprocess.run([sys.executable, "-c", CAPPED, *calls], capture_output=True, text=True, env=threads)
+    assert run.returncode == 0, run.stderr
+    for message, said in zip(calls.values(), run.stdout.splitlines(), strict=True):
+        assert message in said
 
 
 def edited(save, part, old, new, padding=0):
@@ -56,13 +73,30 @@ TOO_LARGE = {
 }
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
-@pytest.mark.parametrize("kind", TOO_LARGE)
-def test_a_file_past_a_limit_is_refused(tmp_path, kind):
-    make, message = TOO_LARGE[kind]
-    (tmp_path / "big").write_bytes(make())
-    run = subprocess.run([sys.executable, "-c", CAPPED, tmp_path / "big"], capture_output=True, text=True)
-    assert message in run.stdout, run.stderr
+@needs_caps
+def test_a_file_past_a_limit_is_refused(tmp_path):
+    calls = {}
+    for kind, (make, message) in TOO_LARGE.items():
+        (tmp_path / kind).write_bytes(make())
+        calls[f"open_table({str(tmp_path / kind)!r}).numbers('x')"] = message
+    assert_refused(calls)
+
+
+@needs_caps
+def test_a_job_past_a_limit_is_refused():
+    many_terms = " + ".join(f"x{at}" for at in range(1, 26))
+    fitted = "ics.counts('y', data, families=['poisson'])"
+    assert_refused(
+        {
+            "ics.counts('y ~ C(id)', data)": "levels in one factor",
+            f"ics.counts('y ~ C(g) * ({many_terms})', data)": "Too many coefficients",
+            f"ics.counts('y ~ {many_terms}', data, search='all')": "models in one comparison",
+            "ics.counts('y', data, by='id')": "Too many segments",
+            f"{fitted}.best.simulate(10**5)": "simulated values",
+            f"{fitted}.check(nsim=10**9)": "Too many simul",
+            f"{fitted}.stability(nboot=10**9)": "resamples",
+        }
+    )
 
 
 def test_a_limit_allows_its_own_value():
