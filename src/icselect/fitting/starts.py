@@ -7,17 +7,33 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.families.family import Submodel
 from icselect.fitting.graph import Node
+from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Likelihood
+
+_FEW_ROWS = 1000
+_MOST_COLUMNS = 4
 
 
 @np.errstate(all="ignore")
 def guesses(likelihood: Likelihood, node: Node) -> list[Floats]:
     """The kernel's guess with no covariates, and one for each of the family's restarts. Each is (1, size)."""
     family, sketch = node.family, likelihood.sketch(node.layout.kernel)
-    return [
+    constant = [
         _constant(likelihood, node, {**family.kernel.start(sketch, {**restart, **family.fixed}), **restart})
         for restart in ({}, *family.restarts)
     ]
+    return constant + _uneven_spreads(likelihood, node.layout, constant[-1])
+
+
+def _uneven_spreads(likelihood: Likelihood, layout: Layout, guess: Floats) -> list[Floats]:
+    """On few counts, a second maximum can give some rows a very long tail and the others none."""
+    spread, starts = layout.family.spread, []
+    if spread in layout.roles and layout.kernel.discrete and len(likelihood.observations) <= _FEW_ROWS:
+        for place in range(layout.size)[layout.slots[spread]][1 : _MOST_COLUMNS + 1]:
+            for slope in (-4.0, 4.0):
+                starts.append(guess.copy())
+                starts[-1][0, place] = slope
+    return starts
 
 
 def _constant(likelihood: Likelihood, node: Node, values: Mapping[str, float]) -> Floats:
