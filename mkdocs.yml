@@ -7,13 +7,17 @@ nav:
   - index.md
   - choosing.md
   - losses.md
+  - severity-families.md
   - frequency.md
   - count-families.md
+  - binary-continuous.md
+  - custom-families.md
   - formulas.md
   - terms.md
   - segments.md
   - uncertainty.md
   - pricing.md
+  - checks.md
   - command-line.md
   - results.md
   - conventions.md

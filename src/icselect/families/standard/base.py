@@ -65,7 +65,7 @@ class Standard(ABC):
             lambda z: self.log_tail_value(z, eta, upper),
             lambda z: self.log_density(z, eta, ()).value,
             log_p,
-            self.mean_and_variance(eta)[0],
+            np.clip(self.mean_and_variance(eta)[0], -40, 40),  # a vanished shape sends the mean far away
             upper,
         )
 
