@@ -71,6 +71,10 @@ def com_poisson(top, location, spread):
     return np.where(log_mass[:, -1:] < -15, log_mass[:, : top + 1], np.nan)
 
 
+def poisson_or_beyond(top, location, beyond):
+    return poisson(top, location) + log_expit(-beyond)
+
+
 def two_point(top, location):
     mean, k = np.exp(location), np.arange(1, top + 1)
     mass = np.maximum(np.minimum(mean - (k - 1), k + 1 - mean), 0)
@@ -93,7 +97,7 @@ MASSES = {
     formula.__name__: formula
     for formula in (
         *(poisson, negbin, negbin1, poisson_inverse_gaussian, generalized_poisson),
-        *(com_poisson, delaporte, binomial, two_point),
+        *(com_poisson, delaporte, binomial, two_point, poisson_or_beyond),
     )
 } | {
     # Each of these is another with a predictor held still.

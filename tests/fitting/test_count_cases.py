@@ -76,6 +76,20 @@ def test_a_hurdle_is_a_logit_plus_a_truncated_fit():
         assert fit(f"hurdle_{base}", y).loglik == pytest.approx(expected, abs=1e-5), base
 
 
+def test_a_swollen_top_class_ends_the_delaporte_beyond_it():
+    table = np.array([97, 141, 75, 67])
+    found = fit("delaporte", [0, 1, 2, 3], weights=table, censored=[False, False, False, True])
+    assert (found.status, found.limit) == ("boundary", "poisson_or_beyond")
+    # The top class is matched exactly, and the others are a Poisson given that it is below 3.
+    top = stats.bernoulli.logpmf([0, 1], 67 / 380) @ [313, 67]
+    rest = maximum(
+        lambda m: (stats.poisson.logpmf([0, 1, 2], m) - stats.poisson.logcdf(2, m)) @ table[:3], 0.1, 5
+    )
+    assert found.loglik == pytest.approx(top + rest)
+    assert np.all(found.predict() == np.inf)
+    assert np.mean(found.simulate(200, seed=1) == 3) == pytest.approx(67 / 380, abs=0.01)
+
+
 def test_two_neighbouring_counts_end_at_the_narrowest_com_poisson():
     found = fit("com_poisson", [3, 4], weights=[30, 10])
     assert (found.status, found.limit) == ("boundary", "two_point")
@@ -138,7 +152,7 @@ def test_dispersion_terms_give_each_group_its_own_theta():
 
 def test_extra_zeros_can_be_certain_for_the_most_extreme_rows():
     """No run from a constant zero part finds this supremum."""
-    rng = np.random.default_rng(6)
+    rng = np.random.default_rng(1)
     x, y = np.sort(rng.standard_normal(200)), rng.binomial(8, 0.2, 200)
     y[-3:] = 1, 0, 0
     found = fit("zero_inflated_poisson", "y ~ 1", {"y": y, "x": x}, zero="x")
@@ -155,6 +169,7 @@ def test_the_default_set_follows_the_options():
 
     assert "hurdle_negbin" in tried("y") & tried("y", exposure=2) & tried("y ~ x", zero="same")
     assert "hurdle_negbin" not in tried("y ~ x") | tried("y", exposure="e")
+    assert "delaporte" in tried("y") - tried("y", censored=data["y"] == data["y"].max())
     assert "binomial" in tried("y", trials=12) - tried("y")
     assert tried(LONG_TAIL, None, zero_truncated=True) == set(NAMES[:8])
 

@@ -31,7 +31,9 @@ def family(name: str, sized: bool = False, zero_truncated: bool = False) -> Fami
 
 def default_names(setting: Setting, zero_truncated: bool = False) -> tuple[str, ...]:
     """The families to try when none are named, in catalogue order."""
-    names = [base.name for base in PLAIN if base.name != "binomial" or setting.sized]
+    # With a censored top class the Delaporte often ends with no mean, which would spoil averaged predictions.
+    suits = {"binomial": setting.sized, "delaporte": not setting.censored}
+    names = [base.name for base in PLAIN if suits.get(base.name, True)]
     if not zero_truncated:
         names += ["zero_inflated_poisson", "zero_inflated_negbin"]
         # A constant zero part gives a one-day policy a year's chance of a claim, and loses for that alone.

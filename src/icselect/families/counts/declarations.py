@@ -1,4 +1,4 @@
-"""The count families without a zero part, and the limits that they reach once zeros are set aside."""
+"""The count families without a zero part, and their limits outside the catalogue."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from icselect.families.counts.base import SPREAD
 from icselect.families.counts.binomial import TRIALS, EstimatedTrials, KnownTrials
 from icselect.families.counts.com_poisson import ComPoisson, TwoPoint
-from icselect.families.counts.delaporte import SHARE, Delaporte
+from icselect.families.counts.delaporte import BEYOND, SHARE, Delaporte, PoissonOrBeyond
 from icselect.families.counts.generalized_poisson import GeneralizedPoisson
 from icselect.families.counts.negbin import LinearNegativeBinomial, NegativeBinomial
 from icselect.families.counts.poisson import Poisson
@@ -152,6 +152,14 @@ ONE_INFLATED_LOGARITHMIC = Family(
     description="a logarithmic series with extra ones: the positive counts of delaporte as σ → ∞",
 )
 
+POISSON_OR_BEYOND = Family(
+    "poisson_or_beyond",
+    PoissonOrBeyond(),
+    (Parameter("p_beyond", BEYOND, LOGIT),),
+    submodels=lambda setting: (Submodel(POISSON, {BEYOND: -4.0}, limit=True),),
+    description="a Poisson, with a share of the counts beyond any censoring point and so no mean",
+)
+
 DELAPORTE = Family(
     "delaporte",
     Delaporte(),
@@ -160,6 +168,7 @@ DELAPORTE = Family(
     submodels=lambda setting: (
         Submodel(POISSON, None, limit=True, identified=False),
         Submodel(NEGBIN, {SHARE: -3.0}, limit=True),
+        *([Submodel(POISSON_OR_BEYOND, None, limit=True)] if setting.censored else []),
         *_if_truncated(setting, Submodel(ONE_INFLATED_LOGARITHMIC, _back_from_far, limit=True)),
     ),
     restarts=({SPREAD: 2.0, SHARE: 1.0},),

@@ -14,13 +14,14 @@ from scipy.special import expit
 from icselect.arrays import Floats
 from icselect.families.counts.base import SPREAD, CountKernel, draw_poisson, start_mixture, unfixed
 from icselect.families.counts.negbin import draw_gamma_mean, negbin_mass, negbin_zero
-from icselect.families.counts.poisson import poisson_mass
+from icselect.families.counts.poisson import Poisson, poisson_mass
 from icselect.families.counts.subsets import common_shape, flatten, split
 from icselect.families.counts.sums import NODES, log_sum
 from icselect.families.jet import Jet, Value, compose, logaddexp, variable
 from icselect.families.kernel import LOCATION, Free, Predictors, Sketch
 
 SHARE = "share"
+BEYOND = "beyond"
 _STEADY = "steady"  # the log mean of the Poisson part
 
 
@@ -91,3 +92,38 @@ class Delaporte(CountKernel):
         mean = self.mean(eta)
         varying = draw_gamma_mean(rng, mean * expit(-eta[SHARE]), np.exp(-eta[SPREAD]), shape)
         return draw_poisson(rng, mean * expit(eta[SHARE]) + varying, shape)
+
+
+class PoissonOrBeyond(CountKernel):
+    """With probability expit(beyond), a count above any bound; otherwise a Poisson count.
+
+    The negative binomial part tends to that as θ → 0 and μ → ∞. Only censored counts can favour it.
+    """
+
+    predictors = (LOCATION, BEYOND)
+    _finite = Poisson()
+
+    def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        return self._finite.log_density(y, eta, free) - variable(BEYOND, eta, free).softplus()
+
+    def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:
+        return self._finite.log_zero(eta, free) - variable(BEYOND, eta, free).softplus()
+
+    def log_positive(self, eta: Predictors, free: Free = ()) -> Jet:
+        return self.log_zero(eta, free).log1mexp()
+
+    def positive_parts(self, y: Floats, eta: Predictors, free: Free = ()) -> tuple[Jet, Jet]:
+        log_odds = variable(BEYOND, eta, free)
+        within, above = self._finite.positive_parts(y, eta, free)
+        return within - log_odds.softplus(), logaddexp(above, log_odds) - log_odds.softplus()
+
+    def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
+        return unfixed({**self._finite.start(sketch, fixed), BEYOND: -2.0}, fixed)
+
+    def mean(self, eta: Predictors) -> Value:
+        return np.full(np.shape(eta[LOCATION]), np.inf)
+
+    variance = mean
+
+    def draw(self, rng: np.random.Generator, eta: Predictors, shape: tuple[int, ...]) -> Floats:
+        return np.where(rng.random(shape) < expit(eta[BEYOND]), np.inf, self._finite.draw(rng, eta, shape))
