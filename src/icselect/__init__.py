@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from icselect.results.fit import Fit as Fit
     from icselect.results.reported import Reported as Reported
     from icselect.results.saved import load as load
+    from icselect.results.segments import Segments as Segments
     from icselect.selection.tradeoff import tradeoff as tradeoff
     from icselect.selection.verdict import Verdict as Verdict
 
@@ -42,6 +43,7 @@ _PUBLIC = {
     "Comparison": "results.comparison",
     "Fit": "results.fit",
     "Reported": "results.reported",
+    "Segments": "results.segments",
     "Verdict": "selection.verdict",
     "Family": "families.family",
     "family": "families.catalogue",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from icselect import limits
@@ -24,6 +25,10 @@ if TYPE_CHECKING:
 
 def run(outcome: Outcome, formula: Any, data: Any, **options: Any) -> Any:
     request, row_options = Request.of(outcome, data, options)
+    if request.search is not None:
+        from icselect.api.search import search_space
+
+        row_options["vet"] = partial(search_space, request)
     dataset = prepare(outcome, formula, data, **row_options)
     if request.by is None:
         return rank(request, dataset)

@@ -14,6 +14,7 @@ from icselect.output.section import Section
 from icselect.results.searched import SearchedFits
 from icselect.results.searching import importance_section
 from icselect.selection import wording
+from icselect.selection.search.ledger import Ledger
 from icselect.selection.search.scores import Measure
 from icselect.selection.search.scoring import Scorer
 from icselect.selection.search.space import Space
@@ -23,6 +24,8 @@ from icselect.selection.tic import tic
 if TYPE_CHECKING:
     from icselect.api.request import Request
     from icselect.data.dataset import Dataset
+    from icselect.data.request import Request as Formulas
+    from icselect.data.table import Table
     from icselect.results.comparison import Comparison
 
 OPTIMISM = (
@@ -32,9 +35,9 @@ OPTIMISM = (
 _MOST_NAMED = 8
 
 
-def search_space(request: Request, dataset: Dataset) -> Space:
-    """The subsets that the call allows. A search that cannot be made is refused here, before any fit."""
-    model, *others = dataset.request.models.values()
+def search_space(request: Request, formulas: Formulas, table: Table, families: int = 1) -> Space:
+    """The subsets that the call allows. It needs no rows, so a hopeless search is refused at once."""
+    model, *others = formulas.models.values()
     if others:
         raise InputError(
             "`search` takes one formula. Put all the terms in one, or search each formula and rank the "
@@ -43,33 +46,34 @@ def search_space(request: Request, dataset: Dataset) -> Space:
     side = model.sides["location"]
     if not side.terms:
         raise InputError('`search` needs a formula with terms to choose among, such as "y ~ a + b".')
-    space = Space(side.margins(), find_terms(dataset, request.keep), request.max_terms)
+    space = Space(side.margins(), find_terms(side, request.keep, table), request.max_terms)
     if request.search == "all":
-        space.check_size(len(request.families_for(dataset.observations)))
+        space.check_size(families)
     return space
 
 
 def search_terms(request: Request, dataset: Dataset) -> Comparison:
-    space, criterion = search_space(request, dataset), request.aim.criterion
+    families, criterion = request.families_for(dataset.observations), request.aim.criterion
+    space = search_space(request, dataset.request, dataset.table, len(families))
     subsets = Subsets(dataset)
-    scorer = Scorer(
-        subsets, request.families_for(dataset.observations), Measure(tic) if criterion == "tic" else None
-    )
+    scorer = Scorer(subsets, families, Measure(tic) if criterion == "tic" else None)
+    ledger = Ledger(scorer)
+    walks: list[Walk] = []
     if request.search == "all":
-        chosen, walks = space.every(), []
-        scores = scorer.score(chosen, scorer.anchor(space.ends[-1]))
+        ledger.add(space.every(), scorer.anchor(space.ends[-1]))
     else:
-        chosen, scores, walks = Stepwise(scorer, space, criterion).run()
-    fits = SearchedFits(dataset, scorer, chosen, scores)
+        walks = Stepwise(ledger, space, criterion).run()
+        ledger.sort()
+    fits = SearchedFits(dataset, ledger)
     result = comparison(request, dataset, fits.candidates())
 
     kept = [subsets.terms[term] for term in space.smallest]
-    details = {
+    details: dict[str, Any] = {
         "method": request.search,
         "terms": subsets.terms,
         "keep": kept,
         "max_terms": request.max_terms,
-        "subsets": len(chosen),
+        "subsets": len(fits.chosen),
     }
     said = [*_scope(request, fits, kept, any(subsets.sides["location"].margins()))]
     remark = ""
@@ -78,7 +82,7 @@ def search_terms(request: Request, dataset: Dataset) -> Comparison:
         said += _story(result, steps)
         remark = 'These are only the models that the steps reached; search="all" weighs every one.'
     result.add(Section("search", "Search", [" ".join(said)], verdict=OPTIMISM, details=details))
-    result.add(importance_section(result, subsets.terms, chosen, remark))
+    result.add(importance_section(result, subsets.terms, fits.chosen, remark))
     return result
 
 
@@ -104,7 +108,6 @@ def _scope(request: Request, fits: SearchedFits, kept: list[str], interactions: 
 def _steps(
     result: Comparison, fits: SearchedFits, walks: Sequence[Walk], space: Space
 ) -> Iterator[dict[str, Any]]:
-    rows = {subset: row for row, subset in enumerate(fits.chosen)}
     terms, scores = fits.scorer.subsets.terms, result.ranking.scores(result.aim.criterion)
     starts = dict(zip(space.ends, ("smallest", "full"), strict=False))
     for walk in walks:
@@ -113,7 +116,7 @@ def _steps(
             for old, new in pairwise(walk.subsets)
         ]
         for step, (subset, change) in enumerate(zip(walk.subsets, changes, strict=True)):
-            position = walk.family * len(rows) + rows[subset]
+            position = fits.position(subset, walk.family)
             yield {
                 "family": fits.scorer.families[walk.family].name,
                 "start": starts.get(walk.subsets[0], "best so far"),

@@ -53,11 +53,11 @@ def by_segment(request: Request, dataset: Dataset) -> Segments:
 def _check_call(request: Request, dataset: Dataset) -> None:
     """A fault in the call itself must be raised, and not passed off as each segment's."""
     for model in dataset.models.values():
-        request.families_for(model.observations)
+        families = request.families_for(model.observations)
     if request.search is not None:
         from icselect.api.search import search_space
 
-        search_space(request, dataset)
+        search_space(request, dataset.request, dataset.table, len(families))
 
 
 def _batches(parts: Mapping[Hashable, Dataset], alone: bool) -> list[list[Hashable]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,20 @@ from icselect.data.dataset import Dataset, build_dataset
 from icselect.data.observations import Outcome
 from icselect.data.options import check_options
 from icselect.data.reading import read_rows
-from icselect.data.request import formulas_in, make_request
+from icselect.data.request import Request, formulas_in, make_request
 from icselect.data.rows import RESPONSE
-from icselect.data.table import open_table
+from icselect.data.table import Table, open_table
 from icselect.errors import InputError
 
 
 def prepare(
-    outcome: Outcome, first: Any, data: Any = None, *, read: Mapping[str, Any] | None = None, **options: Any
+    outcome: Outcome,
+    first: Any,
+    data: Any = None,
+    *,
+    read: Mapping[str, Any] | None = None,
+    vet: Callable[[Request, Table], object] | None = None,
+    **options: Any,
 ) -> Dataset:
     """Read, check and encode what a call needs.
 
@@ -32,6 +38,8 @@ def prepare(
         A table, a dict of columns or a file's path.
     read
         Options for opening `data`: `sheet`, `decimal` and `where`.
+    vet
+        Called on the parsed formulas before any row is read, to refuse a hopeless call early.
     **options
         The outcome's options. None stands for one that is not given.
 
@@ -56,6 +64,8 @@ def prepare(
     if table is None:
         raise InputError("A column's name or a formula needs the data too, as the second argument.")
     request = make_request(outcome, formulas, table, options)
+    if vet is not None:
+        vet(request, table)
     return build_dataset(request, *read_rows(request, table, values))
 
 

@@ -20,6 +20,7 @@ from icselect.data.formula import RightSide, parse_right_side, split_sides, term
 from icselect.data.model import Model, with_log_exposure
 from icselect.data.observations import Observations
 from icselect.data.request import ModelRequest, same_terms
+from icselect.data.table import Table
 from icselect.errors import InputError, did_you_mean
 
 Subset = tuple[int, ...]  # the places of some terms in the formula, ascending
@@ -146,9 +147,8 @@ class Subsets:
         return replace(self.observations, designs=designs), places
 
 
-def find_terms(dataset: Dataset, texts: Sequence[str]) -> Subset:
+def find_terms(side: RightSide, texts: Sequence[str], table: Table) -> Subset:
     """The formula's terms that `keep` names, however they are spelled: b:a for a:b, or g for C(g)."""
-    side = next(iter(dataset.request.models.values())).sides["location"]
     names, found = [term_name(term) for term in side.terms], set()
     exact = [{(operand.code, operand.variables) for operand in term} for term in side.terms]
     columns = [sorted([v.name for v in operand.variables] for operand in term) for term in side.terms]
@@ -161,7 +161,7 @@ def find_terms(dataset: Dataset, texts: Sequence[str]) -> Subset:
             f"Its terms are {', '.join(names[:20])}{', ...' * (len(names) > 20)}."
         )
         try:
-            terms = parse_right_side("1" if text == INTERCEPT else text, dataset.table).terms
+            terms = parse_right_side("1" if text == INTERCEPT else text, table).terms
         except InputError:
             raise unknown from None
         for term in terms:
@@ -183,7 +183,10 @@ def _select(design: Design, columns: Ints) -> Design:
     old, places = design.basis, np.full(design.width, -1)
     places[columns] = np.arange(len(columns))
     basis = Basis(
-        *(part[columns] for part in (old.sources, old.centres, old.scales, old.is_dense)),
+        old.sources[columns],
+        old.centres[columns],
+        old.scales[columns],
+        old.is_dense[columns],
         constant=old.constant,
         names=tuple(old.names[column] for column in columns),
         terms={

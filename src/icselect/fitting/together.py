@@ -17,14 +17,14 @@ import numpy as np
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.families.family import Family
-from icselect.families.kernel import Kernel, Sketch
+from icselect.families.kernel import ZERO, Kernel, Sketch
 from icselect.fitting import starts
 from icselect.fitting.batch import Estimates
 from icselect.fitting.estimate import Estimate
 from icselect.fitting.fit import Memory, fit_likelihood
-from icselect.fitting.graph import Node, graph_of
+from icselect.fitting.graph import Graph, Node, graph_of
 from icselect.fitting.layout import Layout
-from icselect.fitting.likelihood import Likelihood
+from icselect.fitting.likelihood import Likelihood, setting_of
 from icselect.fitting.search import Outcome, Search
 from icselect.fitting.sums import Request, Sums, sum_blocks
 from icselect.fitting.terms import Term
@@ -43,10 +43,10 @@ def fit_each(problems: Sequence[tuple[Observations, Sequence[Family]]]) -> list[
         groups.setdefault(_kind(part, families) or place, []).append(place)
     found: list[dict[str, Estimate]] = [{} for _ in problems]
     for places in groups.values():
+        rows, families = problems[places[0]]
         for logarithmic in (False, True) if len(places) >= _LEAST_COMPANY else ():
-            alike = [
-                f for f in problems[places[0]][1] if f.kernel.logarithmic == logarithmic and not f.unavailable
-            ]
+            scaled = [family for family in families if family.kernel.logarithmic == logarithmic]
+            alike = [family for family in scaled if not (family.unavailable or needs_solitude(family, rows))]
             if alike:
                 fitted = _fit_alike([parts[place] for place in places], alike)
                 for place, estimates in zip(places, fitted, strict=True):
@@ -57,6 +57,17 @@ def fit_each(problems: Sequence[tuple[Observations, Sequence[Family]]]) -> list[
     return [
         [own[family.name] for family in families] for own, (_, families) in zip(found, problems, strict=True)
     ]
+
+
+def needs_solitude(family: Family, rows: Observations) -> bool:
+    """Zero inflation with terms gets starts that are made from its own rows, which no batch can give it."""
+    if "zero" not in rows.designs:
+        return False
+    return any(
+        ZERO in node.layout.roles and submodel.limit and ZERO not in inner.layout.slots
+        for node in Graph([family], setting_of(rows), rows.designs).nodes
+        for inner, submodel in node.inner
+    )
 
 
 def _kind(part: Likelihood, families: Sequence[Family]) -> Hashable | None:
@@ -85,8 +96,9 @@ class _Search(Search):
     likelihood: _Together
 
     def guesses(self, node: Node) -> list[Floats]:
-        each = (starts.guesses(part, node) for part in self.likelihood.parts)
-        return [np.concatenate(guess) for guess in zip(*each, strict=True)]
+        each = [starts.guesses(part, node) for part in self.likelihood.parts]
+        most = max(map(len, each))  # a problem with fewer repeats them
+        return [np.concatenate([own[place % len(own)] for own in each]) for place in range(most)]
 
 
 class _Together(Likelihood):
@@ -102,9 +114,9 @@ class _Together(Likelihood):
     def sketch(self, kernel: Kernel) -> Sketch:
         return self.parts[0].sketch(kernel)
 
-    def kink_places(self, layout: Layout, vectors: Floats) -> list[Floats]:
-        pairs = zip(self.parts, vectors, strict=True)
-        return [part.kink_places(layout, vector[None])[0] for part, vector in pairs]
+    def kink_places(self, layout: Layout, vectors: Floats, problems: Ints) -> list[Floats]:
+        pairs, only = zip(problems.tolist(), vectors, strict=True), np.zeros(1, dtype=np.intp)
+        return [self.parts[problem].kink_places(layout, vector[None], only)[0] for problem, vector in pairs]
 
     def totals(self, requests: Sequence[Request]) -> list[Sums]:
         totals = [Sums(len(request.vectors), request.layout.size) for request in requests]

@@ -12,12 +12,10 @@ from icselect.arrays import Floats
 from icselect.data.subsets import Subset
 from icselect.families.family import Family
 from icselect.fitting.estimate import Estimate
-from icselect.fitting.fit import fit
 from icselect.results.candidates import Candidates
 from icselect.results.fit import Fit
-from icselect.selection.ranking import SAME_LOGLIK
+from icselect.selection.search.ledger import Ledger
 from icselect.selection.search.scores import Measure, Scores
-from icselect.selection.search.scoring import Scorer
 
 if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
@@ -32,8 +30,10 @@ _LEAST_CACHED = 4
 class SearchedFits(Sequence[Fit]):
     """Every subset under the first family, then under the second, and so on."""
 
-    def __init__(self, dataset: Dataset, scorer: Scorer, chosen: Sequence[Subset], scores: Scores) -> None:
-        self.dataset, self.scorer, self.chosen, self.scores = dataset, scorer, chosen, scores
+    def __init__(self, dataset: Dataset, ledger: Ledger) -> None:
+        scorer, chosen = ledger.scorer, list(ledger.rows)
+        self.dataset, self.scorer, self.chosen, self.scores = dataset, scorer, chosen, ledger.scores
+        self._ledger = ledger
         terms = scorer.subsets.terms
         empty = "intercept only" if scorer.subsets.sides["location"].intercept else "no terms"
         labels = [" + ".join([terms[term] for term in subset]) or empty for subset in chosen]
@@ -42,10 +42,10 @@ class SearchedFits(Sequence[Fit]):
         self._whole: dict[int, Fit] = {}  # the most recently used last
 
     def candidates(self) -> Candidates:
-        loglik, k, status = (
-            part.T.ravel() for part in (self.scores.loglik, self.scores.k, self.scores.status)
+        loglik, k, status = self.scores.loglik.T, self.scores.k.T, self.scores.status.T
+        return Candidates(
+            self.names, loglik.ravel(), k.ravel(), status.ravel().tolist(), self.dataset.n, self
         )
-        return Candidates(self.names, loglik, k, status.tolist(), self.dataset.n, self)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -71,11 +71,11 @@ class SearchedFits(Sequence[Fit]):
 
     def _fit_afresh(self, position: int) -> Fit:
         column, row = divmod(position, len(self.chosen))
-        model, families = self.scorer.subsets.model(self.chosen[row]), self.scorer.families
-        (estimate,) = fit(model.observations, [families[column]])
-        if not abs(estimate.loglik - self.scores.loglik[row, column]) <= SAME_LOGLIK:
-            estimate = fit(model.observations, families)[column]  # another candidate gave it its start
+        model, estimate = self._ledger.own_fit(self.chosen[row], column)
         return Fit.of(self.names[position], estimate, self.dataset, model)
+
+    def position(self, subset: Subset, family: int) -> int:
+        return family * len(self.chosen) + self._ledger.rows[subset]
 
     @cached_property
     def exemplars(self) -> list[Fit]:
@@ -97,6 +97,10 @@ class SearchedFits(Sequence[Fit]):
         ]:
             chosen = [self.chosen[row] for row in rows]
             figures[rows] = scorer.score(chosen, scorer.anchor(chosen[-1])).figures
+        for subset, column in self._ledger.donors:
+            figures[self._ledger.rows[subset], column] = figures_of(
+                name, self[self.position(subset, column)].rows
+            )
         return figures.transpose(1, 0, 2).reshape(len(self), -1)
 
 

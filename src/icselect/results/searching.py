@@ -77,7 +77,7 @@ class Searching(ComparisonCore):
         >>> formula = "operations ~ lower + vendors + budget + population"
         >>> result = ics.counts(formula, ics.example("santiago"), families=["negbin"], search="all")
         >>> lower = result.across_models("lower")
-        >>> len(lower), bool((lower["high"] < 0).all())
+        >>> len(lower), bool((lower["estimate"] < 0).all())
         (8, True)
         """
         from icselect.results.searched import SearchedFits, figures_of

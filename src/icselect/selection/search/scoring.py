@@ -19,6 +19,7 @@ from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Likelihood, subsample_size
 from icselect.fitting.search import INSIDE, Found, Search
 from icselect.fitting.solver import End
+from icselect.fitting.together import needs_solitude
 from icselect.selection.resampling.batches import run_batches
 from icselect.selection.search.expansion import Expansion
 from icselect.selection.search.scores import Measure, Scores
@@ -30,7 +31,7 @@ _TERMS_PER_BLOCK = 6
 _WIDE_TERM = 16
 _WORTH_NARROWING = 1e8  # subsets × rows × columns²
 
-ModelKey = tuple[Family, tuple[str, ...]]
+ModelKey = tuple[Family, bool]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,7 @@ class Scorer:
             cold = rows
             if anchor is not None and self._has_one_maximum(graph):
                 cold = rows[~self._fit_together(scores, chosen, rows, families, anchor)]
-            if self._rehearses:
+            if self._rehearses or families[0] in self._solitary:
                 for row in cold.tolist():
                     alone.setdefault(row, []).extend(families)
             elif len(cold):
@@ -106,9 +107,9 @@ class Scorer:
         likelihood = Likelihood(rows, problems=len(chosen))
         graph = Graph(families, likelihood.setting, rows.designs)
         warm = {
-            node: anchor.starts[_key(node.layout)].maxima(places, masks)[0]
+            node: anchor.starts[model_key(node.layout)].maxima(places, masks)[0]
             for node in graph.nodes
-            if anchor is not None and _key(node.layout) in anchor.starts
+            if anchor is not None and model_key(node.layout) in anchor.starts
         }
         search = Search(likelihood, graph.nodes, {role: masks[role][:, places[role]] for role in masks}, warm)
         search.run(graph.nodes, thorough=not warm)
@@ -118,9 +119,10 @@ class Scorer:
         """Expand the likelihood around a subset's fits, for warm starts and, if asked, for `screening`."""
         if not self.subsets.maskable([subset])[0]:
             return None
-        starts, attained = {}, {}
+        starts: dict[ModelKey, Expansion] = {}
+        attained: dict[Family, Expansion] = {}
         for wide in self._graphs:
-            simple, layouts = self._has_one_maximum(wide), {_key(n.layout): n.layout for n in wide.nodes}
+            simple, layouts = self._has_one_maximum(wide), {model_key(n.layout): n.layout for n in wide.nodes}
             if not (simple or screening):
                 continue
             graph, found, places = self._locate(subset, wide, near if simple else None)
@@ -129,10 +131,12 @@ class Scorer:
                 own, inside = outcome.own, outcome.limit[0] == INSIDE
                 wanted = simple or node in holders.values()
                 if wanted and inside and own.ends[0] <= End.EDGE and not node.layout.kernel.kink:
-                    expansion = Expansion.at(self._wide, layouts[_key(node.layout)], own.points[0], places)
+                    expansion = Expansion.at(
+                        self._wide, layouts[model_key(node.layout)], own.points[0], places
+                    )
                     attained |= {family: expansion for family, holder in holders.items() if holder is node}
                     if simple and own.ends[0] == End.MAXIMUM:
-                        starts[_key(node.layout)] = expansion
+                        starts[model_key(node.layout)] = expansion
         return Anchor(starts, attained)
 
     def _locate(
@@ -169,12 +173,16 @@ class Scorer:
 
     @cached_property
     def _graphs(self) -> list[Graph]:
-        """One for each scale, since the two share no model."""
-        available = [family for family in self.families if not family.unavailable]
-        groups = [[f for f in available if f.kernel.logarithmic == scale] for scale in (False, True)]
-        return [
-            Graph(group, self._wide.setting, self._wide.observations.designs) for group in groups if group
-        ]
+        """One for each scale, since the two share no model, and one for the families that no batch suits."""
+        kinds: dict[tuple[bool, bool], list[Family]] = {}
+        for family in self.families:
+            if not family.unavailable:
+                kinds.setdefault((family.kernel.logarithmic, family in self._solitary), []).append(family)
+        return [Graph(group, self._wide.setting, self._wide.observations.designs) for group in kinds.values()]
+
+    @cached_property
+    def _solitary(self) -> set[Family]:
+        return {family for family in self.families if needs_solitude(family, self.subsets.observations)}
 
     @cached_property
     def _width(self) -> int:
@@ -184,6 +192,10 @@ class Scorer:
     def _rehearses(self) -> bool:
         """Whether a fit from scratch would search on a subsample, which costs less than a cold batch."""
         return len(self.subsets.observations) >= 3 * subsample_size(self._width)
+
+    @property
+    def starts_matter(self) -> bool:
+        return not all(map(self._has_one_maximum, self._graphs))
 
     def _has_one_maximum(self, graph: Graph) -> bool:
         """Whether the start cannot matter. Other families get every start that a fresh fit would try."""
@@ -218,8 +230,9 @@ class Scorer:
         return [np.array(group) for group in groups.values()] or [np.arange(len(chosen))]
 
 
-def _key(layout: Layout) -> ModelKey:
-    return layout.family, tuple(layout.roles.values())
+def model_key(layout: Layout) -> ModelKey:
+    """What tells the models of a graph apart, whichever terms it has."""
+    return layout.family, "dispersion" in layout.roles.values()
 
 
 def _holder(graph: Graph, found: Found, root: Node) -> Node:

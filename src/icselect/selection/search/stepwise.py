@@ -15,8 +15,8 @@ from icselect.arrays import Floats
 from icselect.data.subsets import Subset
 from icselect.progress import track
 from icselect.selection import criteria
-from icselect.selection.search.scores import Scores
-from icselect.selection.search.scoring import Anchor, Scorer
+from icselect.selection.search.ledger import Ledger
+from icselect.selection.search.scoring import Anchor
 from icselect.selection.search.space import Space, in_order
 
 SCREENED_FROM = 5000  # rows; on fewer, every neighbour of every step is fitted
@@ -33,17 +33,17 @@ class Walk:
 class Stepwise:
     """Every subset that a walk fits is fitted under all the families, and stays in the ranking."""
 
-    def __init__(self, scorer: Scorer, space: Space, criterion: str) -> None:
-        self._scorer, self._space, self._criterion = scorer, space, criterion
+    def __init__(self, ledger: Ledger, space: Space, criterion: str) -> None:
+        self._ledger, self._space, self._criterion = ledger, space, criterion
+        self._scorer = scorer = ledger.scorer
         self._n = scorer.subsets.full.observations.n
         self._screening = len(scorer.subsets.full.observations) >= SCREENED_FROM and criterion != "tic"
-        self._parts: list[Scores] = []
         self._values: dict[Subset, Floats] = {}  # by family; infinite where there is no score
         self._anchors: dict[Subset, Anchor | None] = {}
         self._latest: Anchor | None = None
 
-    def run(self) -> tuple[list[Subset], Scores, list[Walk]]:
-        """The subsets that were fitted, their scores, and the walks."""
+    def run(self) -> list[Walk]:
+        """Fill the ledger, and return the walks."""
         families, ends, walks = range(len(self._scorer.families)), self._space.ends, []
         with track("Searching", total=len(families) * len(ends)) as advance:
             for start in ends:
@@ -53,16 +53,12 @@ class Stepwise:
                     walks.append(self._walk(family, start))
                     advance(1)
             # One walk may have passed a subset that suits another family better than its own end does.
-            while onward := [
-                walk for f in families if len((walk := self._walk(f, self._best(f))).subsets) > 1
-            ]:
-                walks += onward
-        rows = {subset: row for row, subset in enumerate(self._values)}
-        subsets = in_order(rows)
-        return subsets, Scores.joined(self._parts).take([rows[subset] for subset in subsets]), walks
-
-    def _best(self, family: int) -> Subset:
-        return self._leader(family, list(self._values))
+            fitted = 0
+            while fitted < len(self._values):
+                fitted = len(self._values)
+                onward = [self._walk(family, self._leader(family, list(self._values))) for family in families]
+                walks += [walk for walk in onward if len(walk.subsets) > 1]
+        return walks
 
     def _leader(self, family: int, among: list[Subset]) -> Subset:
         """Of those that were fitted, the best; in a tie, the one with fewest terms."""
@@ -112,10 +108,10 @@ class Stepwise:
         if not subsets:
             return
         limits.MODELS.check((len(self._values) + len(subsets)) * len(self._scorer.families))
-        scores = self._scorer.score(subsets, anchor)
+        self._ledger.add(subsets, anchor)
+        scores = self._ledger.scores  # earlier ones may have been mended
         if self._criterion == "tic":
             values = scores.figures[:, :, 0]
         else:
             values = criteria.score(self._criterion, scores.loglik, scores.k, self._n)
-        self._parts.append(scores)
-        self._values.update(zip(subsets, np.where(np.isnan(values), np.inf, values), strict=True))
+        self._values = dict(zip(self._ledger.rows, np.where(np.isnan(values), np.inf, values), strict=True))
