@@ -296,3 +296,8 @@ def test_recovery_across_transformed_responses(data):
 def test_bad_arguments(data, call, message):
     with pytest.raises(ics.InputError, match=message):
         call(ics.counts("y", data, families=PAIR))
+
+
+def test_recovery_of_a_frequency_table_loses_half_a_parameter():
+    result = ics.counts([0, 1, 2, 3], weights=[60, 25, 10, 5], families=["poisson"])
+    assert ics.recovery(result, sizes=2000, nsim=1000).loss.aic[2000] == pytest.approx(1 / 4000, rel=0.25)

@@ -38,6 +38,7 @@ def joined(function, data, *models):
 
 
 ZIP, ZINB = "zero_inflated_poisson", "zero_inflated_negbin"
+ABOVE = {"deductible": 0.1}
 PAIRS = [
     (ics.counts, ("y ~ x + z", "poisson"), ("y ~ x", "poisson"), "chi-square"),
     (ics.counts, ("y ~ bs(x, df=4)", "negbin"), ("y ~ x", "negbin"), "chi-square"),
@@ -79,6 +80,10 @@ PAIRS = [
         ("loss", "inverse_gaussian", {"fixed": {"inverse_gaussian": {"theta": 50}}}),
         "chi-square",
     ),
+    (ics.severity, ("loss", "gpd", ABOVE), ("loss", "exponential", ABOVE), "chi-square"),
+    (ics.severity, ("loss", "pareto", ABOVE), ("loss", "single_pareto", ABOVE), "bootstrap"),
+    (ics.continuous, ("x", "student_t"), ("x", "student_t", {"fixed": {"student_t": {"df": 1}}}), "boundary"),
+    (ics.counts, ("g", "binomial"), ("g", "binomial", {"fixed": {"binomial": {"trials": 9}}}), "bootstrap"),
     (ics.binary, ("flag ~ x", "probit"), ("flag ~ 1", "logit"), "chi-square"),
     (ics.binary, ("flag ~ x + z", "probit"), ("flag ~ x", "logit"), "vuong"),
     (ics.continuous, ("loss ~ x", "student_t"), ("loss ~ x", "normal"), "boundary"),
@@ -242,3 +247,11 @@ def test_true_nulls_are_seldom_rejected(scenario):
     rate, failed = rejection_rate(scenario, problems)
     assert rate * (problems - failed) <= stats.binom.isf(0.001, problems, 0.05)
     assert failed <= 1
+
+
+def test_a_bootstrap_of_billions_of_banded_losses_agrees_with_chi_square():
+    edges = np.array([0, 100, 500, 1000, 2000, np.inf])
+    claims = np.random.default_rng(3).multinomial(2 * 10**9, np.diff(stats.expon.cdf(edges, scale=800)))
+    result = ics.severity(edges[:-1], upper=edges[1:], weights=claims, families=["exponential", "weibull"])
+    simulated = result.versus("weibull", "exponential", nested="irregular").p_value
+    assert simulated == pytest.approx(result.versus("weibull", "exponential").p_value, abs=0.05)

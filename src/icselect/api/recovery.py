@@ -43,7 +43,7 @@ def recovery(
     nsim, seed
         How many samples of each size, and their seed.
     models
-        The models that take part: by default all, or the 256 leaders of a large search.
+        The models that take part: by default all, or the 1,024 leaders of a large search.
 
     Examples
     --------

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,16 +11,19 @@ import numpy as np
 
 from icselect import limits
 from icselect.arguments import generator, whole
-from icselect.arrays import Ints
+from icselect.arrays import Floats, Ints
 from icselect.errors import InputError
 from icselect.results.fit import Fit, needs_rows
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations
+    from icselect.diagnostics.recording import Recording
+    from icselect.diagnostics.samplers import RowSampler, TableSampler
+    from icselect.fitting.estimate import Estimate
     from icselect.results.core import ComparisonCore
     from icselect.selection.resampling.simulation import Sampler
 
-MOST_REFITTED = 256  # models, unless the user names more
+MOST_REFITTED = 1024  # models, unless the user names more
 
 
 def repetitions(name: str, value: object) -> int:
@@ -48,8 +51,8 @@ def entrants(
         wanted = {names[at] for at in np.argsort(np.min(places, axis=0), kind="stable")[:MOST_REFITTED]}
         if len(wanted) < len(names):
             said.append(
-                f"Only the {len(wanted)} leading models of {len(names):,} took part, so the choice may look "
-                "steadier than it is. `models` names others."
+                f"Only the {len(wanted):,} leading models of {len(names):,} took part, so the choice may "
+                "look steadier than it is. `models` names others."
             )
     wanted |= set() if also is None else {also.name}
     fits = [result.candidates.fits[at] for at, name in enumerate(names) if name in wanted]
@@ -66,13 +69,35 @@ def sampler_of(fit: Fit) -> Sampler:
     from icselect.diagnostics.samplers import require_simulable
 
     require_simulable(fit.recording)
-    return partial(_sample, fit)
+    return partial(_source, fit.estimate, fit.recording)
 
 
-def _sample(fit: Fit, places: Ints, count: int, rng: np.random.Generator) -> Observations:
-    from icselect.diagnostics.samplers import RowSampler
+def _source(estimate: Estimate, recording: Recording, places: Ints, times: Floats, tables: bool) -> _Source:
+    from icselect.diagnostics.samplers import RowSampler, choose_sampler
 
-    part = fit.recording.take(places)
+    part = recording.take(places, times)
     if part.rows.outcome == "binary":
         part = replace(part, rows=replace(part.rows, size=None))
-    return RowSampler(fit.estimate, part).sample(rng, count).observations()
+    if tables:
+        sampler, covered = choose_sampler(estimate, part, 0, atoms=False)
+        if covered is part:  # and not a random share of it
+            return _Source(sampler)
+    limits.SAMPLE_SIZE.check(part.count)
+    return _Source(RowSampler(estimate, part))
+
+
+@dataclass(frozen=True)
+class _Source:
+    sampler: RowSampler | TableSampler
+
+    @property
+    def width(self) -> int:
+        return len(self.sampler.recording.rows)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Observations:
+        sample = self.sampler.sample(rng, count)
+        rows = sample.observations()
+        if sample.weights is None:
+            return rows
+        filled = sample.weights.any(axis=0)
+        return replace(rows.take(filled), weights=sample.weights[:, filled])

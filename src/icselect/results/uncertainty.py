@@ -71,7 +71,7 @@ class Uncertainty(ComparisonCore):
         nboot, seed
             How many resamples, and their seed.
         models
-            The models that take part: by default all, or the 256 leaders of a large search.
+            The models that take part: by default all, or the 1,024 leaders of a large search.
 
         Returns
         -------
@@ -110,7 +110,7 @@ class Uncertainty(ComparisonCore):
         groups
             A column or an array whose groups are held out whole. By default the `cluster`, if one was given.
         models
-            The models that take part: by default all, or the 256 leaders of a large search.
+            The models that take part: by default all, or the 1,024 leaders of a large search.
 
         Returns
         -------

@@ -8,10 +8,9 @@ import numpy as np
 from icselect import limits
 from icselect.arrays import Floats
 from icselect.selection.criteria import TOLERANCE
-from icselect.selection.resampling.alignment import repeated
 from icselect.selection.resampling.batches import generator, run_batches
 from icselect.selection.resampling.panel import Panel
-from icselect.selection.resampling.simulation import Sampler, Samples, require_one_scale
+from icselect.selection.resampling.simulation import Experiment, Sampler, require_one_scale
 
 
 @dataclass(frozen=True)
@@ -29,17 +28,16 @@ class Bootstrap:
 
 def bootstrap(pair: Panel, gain: float, nsim: int, seed: int, sampler: Sampler) -> Bootstrap:
     """`pair` holds the larger model, then the smaller."""
-    limits.SIMULATED_VALUES.check(pair.n * nsim, "Lower `nsim`.")
-    limits.SAMPLE_SIZE.check(pair.n)
     require_one_scale(pair)
-    work = partial(_gains, pair, seed, sampler)
-    gains = np.concatenate(run_batches("Simulating the test", work, nsim, pair.batch_size(pair.n)))
+    experiment = Experiment.of(pair, 1, pair.weights, sampler)
+    limits.SIMULATED_VALUES.check(experiment.source.width * nsim, "Lower `nsim`.")
+    work, together = partial(_gains, pair, experiment, seed), pair.batch_size(experiment.source.width)
+    gains = np.concatenate(run_batches("Simulating the test", work, nsim, together))
     return Bootstrap(nsim, seed, int((gains >= gain - TOLERANCE).sum()), int(np.isnan(gains).sum()))
 
 
-def _gains(pair: Panel, seed: int, sampler: Sampler, numbers: range) -> Floats:
-    places = repeated(pair.weights, len(pair.weights))
-    samples = Samples.draw(pair, 1, places, len(numbers), generator(seed, numbers.start), sampler)
+def _gains(pair: Panel, experiment: Experiment, seed: int, numbers: range) -> Floats:
+    samples = experiment.run(generator(seed, numbers.start), len(numbers))
     loglik = np.full((2, len(numbers)), np.nan)
     for group in pair.groups:
         for member, problems, estimates in samples.fits(group):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -76,9 +76,13 @@ def nesting(larger: Model, smaller: Model) -> Nesting | None:
     if not _terms_nest(larger, smaller):
         return None
     family = _on_scale_of(smaller, larger)
-    routes = [] if family is None else list(_routes(smaller.root(family), smaller, _Route()))
-    if not routes and _is_renamed(larger, smaller):
-        routes = [_Route()]
+    routes = (
+        [] if family is None else list(_routes(smaller.root(family), partial(_declared, smaller), _Route()))
+    )
+    if not routes and larger.estimate.k > smaller.estimate.k and smaller.estimate.status == "ok":
+        rows = replace(larger.rows, designs=smaller.rows.designs, offset=smaller.rows.offset)
+        root = Model(smaller.estimate, rows).root(larger.estimate.family)
+        routes = list(_routes(root, cache(partial(_equivalent, smaller, rows)), _Route()))
     if not routes:
         return None
     limits = max(route.limits for route in routes)
@@ -88,7 +92,8 @@ def nesting(larger: Model, smaller: Model) -> Nesting | None:
         return _UNIDENTIFIED
     if limits > 1:
         return _CORNER
-    if not all(route.smooth for route in routes) or larger.estimate.k - smaller.estimate.k < 1:
+    whole = _fixes_a_whole_number(smaller.estimate.family, larger.estimate.family)
+    if whole or not all(route.smooth for route in routes) or larger.estimate.k <= smaller.estimate.k:
         return _NOT_SMOOTH
     if smaller.estimate.status == "boundary":
         return _OWN_EDGE
@@ -121,13 +126,11 @@ def _on_scale_of(smaller: Model, larger: Model) -> Family | None:
     return origin.arguments[0] if is_power and shifts and origin and origin.function is box_cox else None
 
 
-def _routes(node: Node, smaller: Model, so_far: _Route) -> Iterator[_Route]:
-    family, wanted = node.family, smaller.estimate.family
-    if _restricts(wanted, family) and smaller.roles.items() <= node.layout.roles.items():
-        whole = any(
-            p.whole and set(p.weights) & (set(family.free) - set(wanted.free)) for p in family.parameters
-        )
-        yield replace(so_far, smooth=so_far.smooth and not whole and not family.kernel.kink)
+def _routes(node: Node, holds: Callable[[Node], bool], so_far: _Route) -> Iterator[_Route]:
+    """Every way down from `node` to a model that `holds` the smaller one at an interior point."""
+    family = node.family
+    if holds(node):
+        yield replace(so_far, smooth=so_far.smooth and not family.kernel.kink)
     for inner, submodel in node.inner:
         drop = len(family.free) - len(inner.family.free)
         smooth = not submodel.limit or (drop == 1 and inner.family.ground_up)
@@ -136,7 +139,28 @@ def _routes(node: Node, smaller: Model, so_far: _Route) -> Iterator[_Route]:
             so_far.identified and submodel.identified,
             so_far.smooth and smooth,
         )
-        yield from _routes(inner, smaller, route)
+        yield from _routes(inner, holds, route)
+
+
+def _declared(smaller: Model, node: Node) -> bool:
+    return (
+        _restricts(smaller.estimate.family, node.family)
+        and smaller.roles.items() <= node.layout.roles.items()
+    )
+
+
+def _equivalent(smaller: Model, rows: Observations, node: Node) -> bool:
+    """Whether the node's family, fitted to `rows`, is the smaller model in other parameters.
+
+    So it is with the logit and probit of a constant, or an exponential and its excess over a deductible.
+    """
+    narrow = smaller.estimate
+    if np.count_nonzero(node.layout.free) != narrow.k:
+        return False
+    twin = fit(rows, [node.family])[0]
+    return (twin.status, twin.k) == ("ok", narrow.k) and bool(
+        np.allclose(twin.pointwise(), narrow.pointwise(smaller.rows), rtol=0, atol=_SAME_POINTWISE)
+    )
 
 
 def _restricts(family: Family, parent: Family) -> bool:
@@ -154,17 +178,6 @@ def _unfixed(family: Family) -> tuple[Family, Mapping[str, float]]:
     return family.origin.arguments[0], family.origin.arguments[1]
 
 
-def _is_renamed(larger: Model, smaller: Model) -> bool:
-    """Whether the larger family, given the smaller model's terms, is that model in other parameters.
-
-    So it is with the logit and probit of a constant, or the two negative binomials without covariates.
-    """
-    wide, narrow = larger.estimate, smaller.estimate
-    if wide.k <= narrow.k or len(wide.family.free) != len(narrow.family.free) or narrow.status != "ok":
-        return False
-    twin = fit(replace(larger.rows, designs=smaller.rows.designs, offset=smaller.rows.offset), [wide.family])[
-        0
-    ]
-    return (twin.status, twin.k) == ("ok", narrow.k) and bool(
-        np.allclose(twin.pointwise(), narrow.pointwise(smaller.rows), rtol=0, atol=_SAME_POINTWISE)
-    )
+def _fixes_a_whole_number(family: Family, parent: Family) -> bool:
+    held = set(parent.free) & set(family.fixed)
+    return any(parameter.whole and held & set(parameter.weights) for parameter in parent.parameters)
