@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from icselect import limits
 from icselect.arrays import Floats
 from icselect.diagnostics.recording import Recording
 from icselect.diagnostics.samplers import Sampler, choose_sampler
@@ -86,8 +85,6 @@ def check_model(
         return ModelCheck(unavailable=recording.unavailable)
     if recording.count < 2:
         return ModelCheck(unavailable="one observation has no spread to compare")
-    if own and recording.rows.weights is not None:
-        limits.SIMULATED_VALUES.check(recording.count, "Your own statistic is given every observation.")
     statistics = statistics_for(recording, own)
     # A user's function sees the rows in their order, and may not be safe in threads.
     sampler, real = choose_sampler(estimate, recording, seed, tables=not own)

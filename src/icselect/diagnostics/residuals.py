@@ -82,13 +82,20 @@ def quantile_residuals(estimate: Estimate, recording: Recording, rng: np.random.
     A count, a band or a censored tail gets a uniform draw from the probability that it spans.
     """
     places, each = fitted_places(estimate, recording.rows, recording.count), recording.repeats()
-    low, high = places.low[each], places.high[each]
-    share = rng.random(len(each))
+    residuals = np.empty(len(each))
+    for start in range(0, len(each), _BLOCK):
+        rows = each[start : start + _BLOCK]
+        residuals[start : start + _BLOCK] = _normal_score(places.low[rows], places.high[rows], rng)
+    return residuals if recording.transform is None or recording.transform.increasing else -residuals
+
+
+def _normal_score(low: Floats, high: Floats, rng: np.random.Generator) -> Floats:
+    """Of a uniform draw between two probabilities, given as logits. Nothing is subtracted in either tail."""
+    share = rng.random(len(low))
     near, far = np.log1p(-share), np.log(share)
     log_cdf = np.logaddexp(near + special.log_expit(low), far + special.log_expit(high))
     log_sf = np.logaddexp(near + special.log_expit(-low), far + special.log_expit(-high))
-    residuals = np.copysign(special.ndtri_exp(np.minimum(log_cdf, log_sf)), log_cdf - log_sf)
-    return residuals if recording.transform is None or recording.transform.increasing else -residuals
+    return np.copysign(special.ndtri_exp(np.minimum(log_cdf, log_sf)), log_cdf - log_sf)
 
 
 def residual_sample(

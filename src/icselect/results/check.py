@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _NUMBERS = ("observed", "low", "high", "p_value")
 _MODELS_SHOWN = 4
 _SLIGHT = 0.05  # a relative gap
-_MUCH_DATA = 10_000
+_FEW, _MUCH_DATA = 30, 10_000  # observations
 
 
 class Check(Document):
@@ -122,6 +122,8 @@ class Check(Document):
                 f"The leader, {leader}, passes {check}: on {len(own.statistics)} statistics, the data "
                 "could pass for one of its simulations."
             ]
+            if own.count < _FEW:
+                said.append(f"With only {own.count} observations, a poor model could pass too.")
         others = [name for name in failing if name != leader]
         if others and len(failing) == self._scope.fitted:
             said.append("Every candidate fails it, so the ranking only orders models that do not fit.")
@@ -136,17 +138,20 @@ class Check(Document):
 
 def _misfit(model: ModelCheck) -> str:
     """The largest of a model's misfits, with its size."""
-    gaps = {
-        tested: math.inf if math.isnan(tested.gap) else abs(tested.gap) for tested in model.failures.values()
-    }
-    worst = max(gaps, key=gaps.__getitem__)
+    worst = max(model.failures.values(), key=_severity)
     observed, low, high = _numbers(worst)
     size = f" ({worst.size})" if worst.size else _size(worst.gap)
     simulated = f"{low} to {high} in 95% of" if low != high else f"{low} in at least 95% of"
     text = f"the data's {worst.words} is {observed}, against {simulated} its simulations{size}."
-    if gaps[worst] < _SLIGHT and model.count >= _MUCH_DATA:
+    if abs(worst.gap) < _SLIGHT and model.count >= _MUCH_DATA:
         text += " That is its largest misfit: with this much data, even one too small to matter can show."
     return text
+
+
+def _severity(tested: Tested) -> tuple[float, float]:
+    """The relative gap. Misfits that have none come first, in order of their distance in simulated ranges."""
+    spread, distance = tested.high - tested.low, abs(tested.observed - tested.typical)
+    return math.inf if math.isnan(tested.gap) else abs(tested.gap), distance / spread if spread else math.inf
 
 
 def _size(gap: float) -> str:
