@@ -116,6 +116,13 @@ def test_box_cox_is_the_profile_maximum_in_any_unit(skewed, unit):
     assert (fit.params["lambda"], fit.loglik) == pytest.approx((power, loglik - 150 * np.log(unit)), abs=1e-5)
 
 
+def test_box_cox_of_values_that_barely_vary():
+    y = 1000 + 0.01 * np.random.default_rng(7).gamma(4, size=100)
+    best = optimize.minimize_scalar(lambda p: -stats.boxcox_llf(1e5 * p, y / 1000), bounds=(-9, 9))
+    fit = ics.continuous("boxcox(y) ~ 1", {"y": y})["normal"]
+    assert (fit.status, fit.params["lambda"]) == ("ok", pytest.approx(1e5 * best.x, rel=1e-3))
+
+
 def test_box_cox_without_an_intercept_does_not_divide_the_response(skewed):
     x, y = skewed
     fit = ics.continuous("boxcox(y) ~ 0 + x", {"y": y, "x": x + 5})["normal"]

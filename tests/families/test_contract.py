@@ -40,7 +40,7 @@ ROOTS = [
     ("binary", "all", Setting()),
     ("binary", "all", Setting(sized=True)),
     ("continuous", ["all", "gamma", ics.Family.from_scipy(stats.gumbel_r)], Setting()),
-    ("continuous", "all", Setting(boxcox=0.5)),
+    ("continuous", "all", Setting(boxcox=(0.5, 1.0))),
 ]
 
 

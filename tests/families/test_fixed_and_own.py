@@ -36,7 +36,7 @@ def test_every_parameter_can_be_fixed_at_once():
 @pytest.mark.parametrize(
     ("outcome", "column", "name"),
     [
-        *(("severity", "x", name) for name in catalogue.listed("severity") if name != "mixed_lognormal_2"),
+        *(("severity", "x", name) for name in catalogue.listed("severity")),
         *(("counts", "c", name) for name in ("negbin", "negbin1", "com_poisson", "hurdle_negbin")),
         *(("continuous", "x", name) for name in catalogue.names("continuous")),
     ],
@@ -69,6 +69,15 @@ def test_mixture_weights_for_given_means():
     assert (fit.k, fit.loglik, fit.params["weight_1"]) == pytest.approx((1, -best.fun, best.x), abs=1e-4)
 
 
+def test_mixture_with_a_given_weight_and_sigmas():
+    given = {"weight_1": 0.2, "sigma_1": 2, "sigma_3": 0.5, "mu_2": 7}
+    fit = ics.severity(LOSSES, families=[ics.family("mixed_lognormal_3").fix(**given)]).best
+    mu, sigma, weight = np.reshape(list(fit.params.values()), (3, 3)).T
+    density = stats.lognorm.pdf(LOSSES[:, None], sigma, scale=np.exp(mu)) @ weight
+    assert (fit.k, weight.sum(), fit.loglik) == pytest.approx((4, 1, np.log(density).sum()))
+    assert {name: fit.params[name] for name in given} == pytest.approx(given)
+
+
 def test_limits_that_still_hold_are_kept_and_others_dropped():
     x = np.array([100, 200, 300, 400, 500])
     result = ics.severity(x, families=[ics.family("burr").fix(gamma=2), ics.family("pareto").fix(alpha=3)])
@@ -98,8 +107,8 @@ def test_a_fixed_family_follows_the_options():
         ("student_t", {"df": 0.5}, "between 1 and inf"),
         ("binomial", {"trials": 7.5}, "whole number"),
         ("poisson", {"mu": 2}, "coefficients only"),
-        ("mixed_exponential_2", {"weight_1": 0.2, "weight_2": 0.3}, "already settled"),
-        ("mixed_lognormal_2", {"sigma_1": 1}, "restricted jointly"),
+        ("mixed_exponential_2", {"weight_1": 0.2, "weight_2": 0.3}, "add up to 1"),
+        ("mixed_exponential_3", {"weight_1": 0.6, "weight_3": 0.5}, "add up to 1"),
         ("gama", {}, "Did you mean 'gamma'"),
     ],
 )

@@ -14,7 +14,7 @@ from functools import lru_cache
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.family import IDENTITY, Family, Parameter
+from icselect.families.family import Family, Link, Parameter
 from icselect.families.gamma_functions import exp_remainders
 from icselect.families.jet import Jet, Value, compose, differenced, variable
 from icselect.families.kernel import LOCATION, Free, Kernel, Predictors, Sketch
@@ -22,7 +22,7 @@ from icselect.families.quantile_moments import moment
 from icselect.families.shifted import with_values
 from icselect.families.windows import Window
 
-POWER = "power"
+POWER = "power"  # λ times the spread of log Y, so that a step of 1 means the same for any data
 CENTRE = "centre"  # log g
 
 # With a negative power the mean is infinite in theory, however remote the pole. This is as far as it counts.
@@ -34,6 +34,7 @@ class BoxCox(Kernel):
     """`kernel` must be a location family on the real line."""
 
     kernel: Kernel
+    spread: float
     logarithmic = True
 
     @property
@@ -41,7 +42,7 @@ class BoxCox(Kernel):
         return (*self.kernel.predictors, POWER, CENTRE)
 
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
-        x, power = y - eta[CENTRE], variable(POWER, eta, free)
+        x, power = y - eta[CENTRE], variable(POWER, eta, free) / self.spread
         inputs = {name: variable(name, eta, free) for name in self.kernel.predictors}
         inputs[LOCATION] -= _transform(x, power)
         values = {name: jet.value for name, jet in inputs.items()}
@@ -55,20 +56,22 @@ class BoxCox(Kernel):
         return differenced(lambda eta: self._log_tail(y, eta, upper=False), eta, free)
 
     def _log_tail(self, y: Floats, eta: Predictors, upper: bool) -> Floats:
-        return self._range(eta).log_share(_transform(y - eta[CENTRE], Jet(eta[POWER])).value, upper)
+        return self._range(eta).log_share(
+            _transform(y - eta[CENTRE], Jet(eta[POWER] / self.spread)).value, upper
+        )
 
     def _range(self, eta: Predictors) -> Window:
-        power = np.atleast_1d(eta[POWER])
+        power = np.atleast_1d(eta[POWER] / self.spread)
         low, high = np.where(power > 0, -1 / power, -np.inf), np.where(power < 0, -1 / power, np.inf)
         return Window(self.kernel, {name: eta[name] for name in self.kernel.predictors}, low, high)
 
     def inverse_tail(self, log_p: Floats, eta: Predictors, upper: bool) -> Floats:
-        w, power = self._range(eta).inverse(log_p, upper), eta[POWER]
+        w, power = self._range(eta).inverse(log_p, upper), eta[POWER] / self.spread
         return eta[CENTRE] + np.where(power == 0, w, np.log1p(np.maximum(power * w, -1)) / power)
 
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
         power = fixed.get(POWER, 0.0)
-        w = _transform(sketch.y - fixed[CENTRE], Jet(power)).value
+        w = _transform(sketch.y - fixed[CENTRE], Jet(power / self.spread)).value
         own = {name: value for name, value in fixed.items() if name in self.kernel.predictors}
         return self.kernel.start(with_values(sketch, w), own) | ({} if POWER in fixed else {POWER: power})
 
@@ -96,15 +99,17 @@ def _transform(x: Floats, power: Jet) -> Jet:
 
 
 @lru_cache(maxsize=64)
-def box_cox(family: Family, centre: float) -> Family:
+def box_cox(family: Family, centre: float, spread: float) -> Family:
     """`family` for the transformed response, and likewise the models inside it."""
+    power = Link(lambda eta: eta / spread, lambda value: value * spread, lambda eta: 1 / spread + 0 * eta)
     return replace(
         family,
-        kernel=BoxCox(family.kernel),
-        parameters=(*family.parameters, Parameter("lambda", POWER, IDENTITY), Parameter("divisor", CENTRE)),
+        kernel=BoxCox(family.kernel, spread),
+        parameters=(*family.parameters, Parameter("lambda", POWER, power), Parameter("divisor", CENTRE)),
         fixed={**family.fixed, CENTRE: centre},
         submodels=lambda setting: tuple(
-            replace(inner, family=box_cox(inner.family, centre)) for inner in family.submodels(setting)
+            replace(inner, family=box_cox(inner.family, centre, spread))
+            for inner in family.submodels(setting)
         ),
-        restarts=(*family.restarts, {POWER: 1.0}),
-    ).made_by(box_cox, family, centre)
+        restarts=(*family.restarts, {POWER: 0.5}, {POWER: -0.5}),
+    ).made_by(box_cox, family, centre, spread)

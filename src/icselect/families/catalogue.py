@@ -235,7 +235,7 @@ def _for_setting(asked: Family, outcome: str, setting: Setting) -> Family:
         return asked
     from icselect.families.box_cox import box_cox
 
-    return box_cox(asked, setting.boxcox)
+    return box_cox(asked, *setting.boxcox)
 
 
 @lru_cache(maxsize=64)

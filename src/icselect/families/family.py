@@ -53,6 +53,10 @@ class Parameter:
         """The tangent at `intercepts`, for a subclass that is not linear in the predictors."""
         return self
 
+    def held(self, family: Family, level: float) -> Family:
+        """`family` with this parameter held at `level` before its link, for a subclass that is not linear."""
+        raise NotImplementedError
+
     def labelled(self) -> Parameter:
         """As it is once some parameters are fixed, which stops a mixture's components from being sorted."""
         return self
@@ -73,8 +77,8 @@ class Setting:
     location_terms: bool = False
     positive: bool = True  # every response is
     threshold: float = 0.0  # the smallest deductible
-    # Where a Box–Cox power is to be estimated: the log of the value by which the response is first divided.
-    boxcox: float | None = None
+    # Where a Box–Cox power is to be estimated: the log of the response's divisor, and the spread about it.
+    boxcox: tuple[float, float] | None = None
 
 
 class Origin(NamedTuple):

@@ -30,7 +30,9 @@ def fix(family: Family, values: Mapping[str, Any]) -> Family:
             known = f"Its parameters are {', '.join(names)}." if names else "It has coefficients only."
             raise InputError(f"{family.name} has no parameter {name!r}.{did_you_mean(name, names)} {known}")
     held = replace(family, parameters=tuple(parameter.labelled() for parameter in family.parameters))
-    for name in sorted(values, key=lambda name: (len(held.parameters[names.index(name)].weights), name)):
+    # The simplest go first, so that a sum of predictors is solved for one that is still free.
+    turn = {own.name: len(own.weights) * own.linear for own in held.parameters}
+    for name in sorted(values, key=lambda name: (turn[name], name)):
         held = _fix_one(held, held.parameters[names.index(name)], values[name], family.name)
     shown = ", ".join(f"{name}={float(values[name]):.12g}" for name in names if name in values)
     return replace(held, name=f"{family.name}({shown})").made_by(fix, family, dict(values))
@@ -46,10 +48,6 @@ def fixes_location(family: Family) -> list[str]:
 
 def _fix_one(family: Family, parameter: Parameter, value: Any, owner: str) -> Family:
     subject = f"{parameter.name} of {owner}"
-    if not parameter.linear:
-        raise InputError(
-            f"{subject} cannot be fixed, as it is restricted jointly with the other components'."
-        )
     if isinstance(value, bool) or not isinstance(value, Real):
         raise InputError(f"{subject} must be fixed at a number, not {value!r}.")
     with np.errstate(all="ignore"):
@@ -59,6 +57,8 @@ def _fix_one(family: Family, parameter: Parameter, value: Any, owner: str) -> Fa
         raise InputError(f"{subject} cannot be {float(value):g}: it lies between {low:.3g} and {high:.3g}.")
     if parameter.whole and not float(value).is_integer():
         raise InputError(f"{subject} must be a whole number, not {float(value):g}.")
+    if not parameter.linear:
+        return parameter.held(family, level)
     weights = parameter.weights
     moving = [name for name in family.free if abs(weights.get(name, 0.0)) > 1e-12]
     if not moving:

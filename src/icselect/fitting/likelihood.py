@@ -39,16 +39,16 @@ def setting_of(rows: Observations) -> Setting:
         location_terms="location" in rows.designs,
         positive=rows.outcome != "continuous" or bool(rows.y.min() > 0),
         threshold=0.0 if rows.floor is None else float(rows.floor.min()),
-        boxcox=_boxcox_centre(rows) if rows.boxcox else None,
+        boxcox=_boxcox_scale(rows) if rows.boxcox else None,
     )
 
 
-def _boxcox_centre(rows: Observations) -> float:
-    """The log of the geometric mean, or 0 where dividing the response would change the model."""
-    design = rows.designs.get("location")
-    if rows.offset is not None or not (design is None or design.has_intercept):
-        return 0.0
-    return float(np.mean(np.average(np.log(rows.y), axis=-1, weights=rows.weights)))
+def _boxcox_scale(rows: Observations) -> tuple[float, float]:
+    """The log of the geometric mean, or 0 where dividing would change the model; and the spread about it."""
+    logs, design = np.log(rows.y), rows.designs.get("location")
+    shiftable = rows.offset is None and (design is None or design.has_intercept)
+    centre = float(np.mean(np.average(logs, axis=-1, weights=rows.weights))) if shiftable else 0.0
+    return centre, max(float(np.sqrt(np.mean((logs - centre) ** 2))), 1e-12)
 
 
 def of_samples(rows: Observations, samples: int | Ints) -> Observations:

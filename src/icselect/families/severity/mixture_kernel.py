@@ -54,6 +54,8 @@ class Mixture(Kernel):
     count: int
     scaled: bool  # whether the components have a free scale
     pinned: bool = False  # whether their scales lie on the edge of the ball, and the stretches say only where
+    # Log scales and weights that the user has fixed, as (STRETCH or ODDS, component, value).
+    given: tuple[tuple[str, int, float], ...] = ()
     logarithmic = True
 
     def names(self, kind: str) -> tuple[str, ...]:
@@ -64,27 +66,60 @@ class Mixture(Kernel):
         scales = (SCALE, *self.names(STRETCH)) if self.scaled else ()
         return (LOCATION, *self.names(SHIFT), *scales, *self.names(ODDS))
 
-    def components(self, eta: Predictors, free: Free = ()) -> list[Component]:
-        def deviations(kind: str) -> list[Jet]:
-            values = [Jet(0.0), *(variable(name, eta, free) for name in self.names(kind))]
-            mean = reduce(Jet.__add__, values) / self.count
-            return [value - mean for value in values]
+    def known(self, kind: str) -> dict[int, float]:
+        return {place: value for own, place, value in self.given if own == kind}
 
-        locations = [variable(LOCATION, eta, free) + shift for shift in deviations(SHIFT)]
+    @property
+    def unused(self) -> list[str]:
+        """The predictors that the given values replace."""
+        scales = (SCALE, *self.names(STRETCH))
+        sharing = [place for place in range(self.count) if place not in self.known(ODDS)]
+        odds = [name for place, name in enumerate(self.names(ODDS), 1) if place not in sharing[1:]]
+        return [scales[place] for place in self.known(STRETCH)] + odds
+
+    def components(self, eta: Predictors, free: Free = ()) -> list[Component]:
+        def against_first(kind: str) -> list[Jet]:
+            return [Jet(0.0), *(variable(name, eta, free) for name in self.names(kind))]
+
+        locations = [variable(LOCATION, eta, free) + shift for shift in _centred(against_first(SHIFT))]
         scales = [Jet(0.0)] * self.count
         if self.scaled:
-            squeezed = _squeezed(deviations(STRETCH), LARGEST_SIGMA_RATIO, self.pinned)
-            scales = [variable(SCALE, eta, free) + stretch for stretch in squeezed]
-        odds = _squeezed(deviations(ODDS), LARGEST_WEIGHT_RATIO)
-        total = reduce(logaddexp, odds)
-        return [Component(*parts) for parts in zip(locations, scales, [o - total for o in odds], strict=True)]
+            scales = self._scales(variable(SCALE, eta, free), against_first(STRETCH))
+        log_weights = self._log_weights(against_first(ODDS))
+        return [Component(*parts) for parts in zip(locations, scales, log_weights, strict=True)]
+
+    def _scales(self, level: Jet, stretches: list[Jet]) -> list[Jet]:
+        known = self.known(STRETCH)
+        if not known:
+            return [
+                level + value for value in _squeezed(_centred(stretches), LARGEST_SIGMA_RATIO, self.pinned)
+            ]
+        # Each of the rest has a predictor to itself, and stays within the ratio of the given ones' mean.
+        return [
+            Jet(known[place])
+            if place in known
+            else _squeezed([own / 2, -own / 2], LARGEST_SIGMA_RATIO)[0] * 2 + np.mean([*known.values()])
+            for place, own in enumerate([level, *stretches[1:]])
+        ]
+
+    def _log_weights(self, odds: list[Jet]) -> list[Jet]:
+        known = self.known(ODDS)
+        shares = _centred([value for place, value in enumerate(odds) if place not in known])
+        shares = _squeezed(shares, LARGEST_WEIGHT_RATIO)
+        total = reduce(logaddexp, shares) - np.log1p(-sum(known.values()))
+        rest = iter(shares)
+        return [
+            Jet(np.log(known[place])) if place in known else next(rest) - total for place in range(self.count)
+        ]
 
     def predictors_of(self, parts: Guess) -> dict[str, Value]:
-        """The inverse of `parts`, kept some way inside the balls."""
+        """The inverse of `parts`, kept some way inside the balls. It takes no account of given values."""
         locations, scales, log_weights = parts
-        eta = {LOCATION: locations.mean(axis=0), SCALE: scales.mean(axis=0)}
-        stretches = scales if self.pinned else _unsqueezed(scales, LARGEST_SIGMA_RATIO)
-        odds = _unsqueezed(log_weights, LARGEST_WEIGHT_RATIO)
+        eta = {LOCATION: locations.mean(axis=0), SCALE: 0.0 if self.known(STRETCH) else scales.mean(axis=0)}
+        stretches, odds = (
+            _unsqueezed(scales, LARGEST_SIGMA_RATIO),
+            _unsqueezed(log_weights, LARGEST_WEIGHT_RATIO),
+        )
         if self.pinned:  # the second component is wider than the first, by one unit
             order = np.argsort(scales, axis=0)
             order = np.concatenate([order[:1], order[-1:], order[1:-1]])
@@ -128,7 +163,10 @@ class Mixture(Kernel):
         )
 
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
-        eta = self.predictors_of(guess(sketch, self.count, self.scaled, int(fixed.get(TRIAL, 0))))
+        trial = int(fixed.get(TRIAL, 0))
+        # The labels matter once something is fixed, so the starts take turns at them.
+        locations, scales, log_weights = np.roll(guess(sketch, self.count, self.scaled, trial), trial, axis=1)
+        eta = self.predictors_of((locations, scales, log_weights))
         return {name: float(value) for name, value in eta.items() if name not in fixed}
 
     def mean(self, eta: Predictors) -> Value:
@@ -149,6 +187,11 @@ class Mixture(Kernel):
             scale = np.where(left >= 0, component.scale.value, scale)
             left = left - np.exp(component.log_weight.value)
         return self.kernel.draw(rng, {LOCATION: location, SCALE: scale, LEFT: 0.0}, shape)
+
+
+def _centred(values: Sequence[Jet]) -> list[Jet]:
+    mean = reduce(Jet.__add__, values) / len(values)
+    return [value - mean for value in values]
 
 
 def _squeezed(deviations: Sequence[Jet], ratio: float, pinned: bool = False) -> list[Jet]:

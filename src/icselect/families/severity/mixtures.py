@@ -8,6 +8,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from icselect.errors import InputError
 from icselect.families.family import IDENTITY, LOG, LOGIT, Family, Link, Parameter, Setting, Submodel
 from icselect.families.jet import Value
 from icselect.families.kernel import LOCATION
@@ -16,7 +17,6 @@ from icselect.families.severity import kernels
 from icselect.families.severity.loss_models import EXPONENTIAL, LOGNORMAL
 from icselect.families.severity.mixture_kernel import (
     LARGEST_SIGMA_RATIO,
-    LARGEST_WEIGHT_RATIO,
     ODDS,
     SHIFT,
     STRETCH,
@@ -38,7 +38,7 @@ class ComponentParameter(Parameter):
     linear = False
 
     def near(self, intercepts: Mapping[str, Value]) -> Parameter:
-        at = {name: float(np.ravel(intercepts.get(name, 0.0))[0]) for name in self.kernel.predictors}
+        at = {name: np.ravel(intercepts.get(name, 0.0))[0] for name in self.kernel.predictors}
         with np.errstate(all="ignore"):
             components = self.kernel.components(at, self.kernel.predictors)
             if self.sorts:
@@ -47,8 +47,10 @@ class ComponentParameter(Parameter):
             log_odds = own.log_weight - own.log_weight.log1mexp()
         jet = {SHIFT: own.location, STRETCH: own.scale, ODDS: log_odds}[self.kind]
         # Beside a bound the slopes vanish. Their size goes into the link, so that the direction still shows.
-        size = max(map(abs, jet.d.values())) or 1.0
-        weights = {name: float(slope / size) for name, slope in jet.d.items()}
+        size = max(map(abs, jet.d.values()), default=0.0) or 1.0
+        weights = {name: float(slope / size) for name, slope in jet.d.items()} or dict.fromkeys(
+            self.weights, 0.0
+        )
         offset, link = float(jet.value - sum(at[name] * slope for name, slope in jet.d.items())), self.link
         moved = Link(
             lambda eta: link.to_parameter(size * eta + offset),
@@ -59,19 +61,22 @@ class ComponentParameter(Parameter):
 
     def labelled(self) -> Parameter:
         unsorted = replace(self, sorts=False)
-        if self.kind == SHIFT:
-            return unsorted.near({})
-        if self.kind == ODDS and self.kernel.count == 2:
-            return Parameter(self.name, {self.kernel.names(ODDS)[0]: 2.0 * self.place - 1}, _SQUEEZED_LOGIT)
-        return unsorted
+        return unsorted.near({}) if self.kind == SHIFT else unsorted
 
-
-_BOUND = np.log(LARGEST_WEIGHT_RATIO)
-_SQUEEZED_LOGIT = Link(
-    lambda eta: LOGIT.to_parameter(_BOUND * np.tanh(eta / _BOUND)),
-    lambda weight: _BOUND * np.arctanh(LOGIT.to_predictor(weight) / _BOUND),
-    lambda eta: LOGIT.slope(_BOUND * np.tanh(eta / _BOUND)) / np.cosh(eta / _BOUND) ** 2,
-)
+    def held(self, family: Family, level: float) -> Family:
+        value = float(LOGIT.to_parameter(level)) if self.kind == ODDS else level
+        kernel = replace(self.kernel, given=(*self.kernel.given, (self.kind, self.place, value)))
+        weights = kernel.known(ODDS)
+        if len(weights) == kernel.count or sum(weights.values()) >= 1:
+            raise InputError("The weights of a mixture add up to 1: leave one free, with a share for it.")
+        return replace(
+            family,
+            kernel=kernel,
+            parameters=tuple(parameter.labelled() for parameter in _parameters(kernel)),
+            fixed=dict.fromkeys(kernel.unused, 0.0),
+            spread=None if kernel.known(STRETCH) else family.spread,
+            submodels=lambda _: (),
+        )
 
 
 def _parameters(kernel: Mixture) -> tuple[Parameter, ...]:
