@@ -52,7 +52,7 @@ def with_tiny_segments():
             {"families": ["negbin", "zero_inflated_poisson"], "exposure": "e", "weights": "w"},
         ),
         ("counts", "y ~ x + z", {"families": ["poisson"], "search": "all"}),
-        ("counts", "y ~ x + z", {"families": ["zero_inflated_negbin", "hurdle_poisson"], "zero": "same"}),
+        ("counts", "y ~ z", {"families": ["zero_inflated_poisson", "hurdle_poisson"], "zero": "same"}),
         ("binary", "y ~ x", {"trials": "trials"}),
         ("severity", "loss", {"families": ["gamma", "burr"], "deductible": 10, "limit": 2500}),
         ("severity", "loss ~ x", {**TWO, "upper": "upper", "fixed": {"gamma": {"alpha": 2}}}),

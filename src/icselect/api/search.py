@@ -56,7 +56,7 @@ def search_terms(request: Request, dataset: Dataset) -> Comparison:
     families, criterion = request.families_for(dataset.observations), request.aim.criterion
     space = search_space(request, dataset.request, dataset.table, len(families))
     subsets = Subsets(dataset)
-    scorer = Scorer(subsets, families, Measure(tic) if criterion == "tic" else None)
+    scorer = Scorer(subsets, families, request.families_for, Measure(tic) if criterion == "tic" else None)
     ledger = Ledger(scorer)
     walks: list[Walk] = []
     if request.search == "all":

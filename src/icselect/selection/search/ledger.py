@@ -14,6 +14,7 @@ from icselect.arrays import Floats
 from icselect.data.model import Model
 from icselect.data.observations import Observations
 from icselect.data.subsets import Subset
+from icselect.families.family import Family
 from icselect.fitting.batch import Estimates
 from icselect.fitting.estimate import Estimate
 from icselect.fitting.fit import Memory, fit
@@ -67,20 +68,22 @@ class Ledger:
 
     def own_fit(self, subset: Subset, column: int) -> tuple[Model, Estimate]:
         """The fit behind a score, on the subset's own design."""
-        model, families = self.scorer.subsets.model(subset), self.scorer.families
+        model = self.scorer.subsets.model(subset)
+        families = self.scorer.suited(self.scorer.families, model.observations)
         if (subset, column) in self.donors:
-            return model, _fit_from(model.observations, self.own_fit(self.donors[subset, column], column)[1])
+            _, donor = self.own_fit(self.donors[subset, column], column)
+            return model, _fit_from(model.observations, families[column], donor)
         (estimate,) = fit(model.observations, [families[column]])
         if not abs(estimate.loglik - self.scores.loglik[self.rows[subset], column]) <= SAME_LOGLIK:
             estimate = fit(model.observations, families)[column]  # another candidate gave it its start
         return model, estimate
 
 
-def _fit_from(rows: Observations, donor: Estimate) -> Estimate:
+def _fit_from(rows: Observations, family: Family, donor: Estimate) -> Estimate:
     """Every start of a fresh fit, and also the points of the donor and of the models inside it."""
     assert donor.memory is not None  # it was fitted
     likelihood = Likelihood(rows)
-    graph = Graph([donor.family], likelihood.setting, rows.designs)
+    graph = Graph([family], likelihood.setting, rows.designs)
     known = {model_key(node.layout): (node, point) for node, point in donor.memory.points.items()}
     warm = {
         node: _carried(*known[model_key(node.layout)], donor.observations, node.layout, rows)

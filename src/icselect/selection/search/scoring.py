@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
+from icselect.data.observations import Observations
 from icselect.data.subsets import Subset, Subsets
 from icselect.families.family import Family
 from icselect.families.kernel import ZERO
@@ -16,7 +17,7 @@ from icselect.fitting.batch import Estimates
 from icselect.fitting.fit import fit
 from icselect.fitting.graph import Graph, Node
 from icselect.fitting.layout import Layout
-from icselect.fitting.likelihood import Likelihood, subsample_size
+from icselect.fitting.likelihood import Likelihood, setting_of, subsample_size
 from icselect.fitting.search import INSIDE, Found, Search
 from icselect.fitting.solver import End
 from icselect.fitting.together import needs_solitude
@@ -46,6 +47,7 @@ class Anchor:
 class Scorer:
     subsets: Subsets
     families: Sequence[Family]
+    families_for: Callable[[Observations], list[Family]]
     measure: Measure | None = None
 
     def score(self, chosen: Sequence[Subset], anchor: Anchor | None = None) -> Scores:
@@ -79,9 +81,17 @@ class Scorer:
             for row in rows.tolist() if family.unavailable else ():
                 alone.setdefault(row, []).append(family)
         for row, families in alone.items():
-            for estimate in fit(self.subsets.model(chosen[row]).observations, families):
-                scores.enter(row, self.families.index(estimate.family), estimate, self.measure)
+            own = self.subsets.model(chosen[row]).observations
+            for family, estimate in zip(families, fit(own, self.suited(families, own)), strict=True):
+                scores.enter(row, self.families.index(family), estimate, self.measure)
         return scores
+
+    def suited(self, families: Sequence[Family], rows: Observations) -> list[Family]:
+        """The families as a subset's own formula has them: without terms, some hold their threshold fixed."""
+        if setting_of(rows) == self._wide.setting:
+            return list(families)
+        remade = {family.name: family for family in self.families_for(rows)}
+        return [remade.get(family.name, family) for family in families]
 
     def _fit_together(
         self,
