@@ -19,17 +19,23 @@ _GRID = 24
 
 
 def round_whole(likelihood: Likelihood, layout: Layout, runs: Runs, free: Flags) -> Runs:
-    """The better of the whole numbers on either side of a continuous maximum."""
+    """The best of the whole numbers on either side of a continuous maximum, and of the least possible one.
+
+    A number of trials can have a second maximum there, at the largest count.
+    """
     for parameter in layout.family.parameters:
         if parameter.whole and parameter.predictor in layout.family.free:
             place, count = layout.slots[str(parameter.predictor)].start, len(runs.points)
-            points, problems = runs.points.repeat(2, axis=0), np.arange(count).repeat(2)
+            points, problems = runs.points.repeat(3, axis=0), np.arange(count).repeat(3)
+            least = np.broadcast_to(np.max(likelihood.observations.y, axis=-1, initial=1.0), count)
             with np.errstate(all="ignore"):
-                below = np.floor(parameter.link.to_parameter(points[:, place]))
-                points[:, place] = parameter.link.to_predictor(below + np.tile([0.0, 1.0], count))
+                below = np.floor(parameter.link.to_parameter(runs.points[:, place]))
+                points[:, place] = parameter.link.to_predictor(
+                    np.column_stack([below, below + 1, least]).ravel()
+                )
             held = np.broadcast_to(free, runs.points.shape)[problems]
             held[:, place] = False
-            attempt = Attempt(layout, points, problems, held, np.full(2 * count, -np.inf))
+            attempt = Attempt(layout, points, problems, held, np.full(3 * count, -np.inf))
             runs = climb(likelihood, [attempt])[0].best(problems, count)
     return runs
 
