@@ -150,3 +150,13 @@ def test_a_narrow_density_is_not_mistaken_for_a_spike():
     for name in plain:
         assert precise[name].loglik == pytest.approx(plain[name].loglik + 30 * np.log(1e6), abs=1e-4)
     assert ics.counts([3 * 10**9] * 50, families="negbin").best.limit == "poisson"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_huge_mean_beside_the_noise_changes_no_fit(seed):
+    x, noise = np.arange(20.0), np.random.default_rng(seed).standard_normal(20)
+    plain = ics.continuous("y ~ x", {"y": x + noise, "x": x})
+    shifted = ics.continuous("y ~ x", {"y": 1.7e9 + x + noise, "x": x})
+    for name in plain:
+        assert shifted[name].status == plain[name].status
+        assert shifted[name].loglik == pytest.approx(plain[name].loglik, abs=1e-4)

@@ -164,16 +164,16 @@ class Search:
     def _tilted(self, node: Node, floor: Floats) -> Attempt | None:
         """More runs for zero inflation whose terms have gained little over the family without it."""
         likelihood, layout = self.likelihood, node.layout
-        if ZERO not in layout.roles or likelihood.problems > 1 or likelihood.ridge:
-            return None
-        width = likelihood.observations.designs["zero"].width
-        for inner, submodel in node.inner:
-            if submodel.limit and ZERO not in inner.layout.slots and inner in self.found and width > 1:
+        width = likelihood.observations.designs["zero"].width if ZERO in layout.roles else 0
+        for inner, submodel in node.inner if width > 1 and not likelihood.ridge else ():
+            if submodel.limit and ZERO not in inner.layout.slots and inner in self.found:
                 best, plain = np.maximum(floor, self._own[node].values), self.found[inner]
-                if best[0] < plain.value[0] + zero_starts.WEAK_GAIN + width:
-                    vector = starts.embed(node, inner, submodel, plain.own.points)[0]
-                    points = zero_starts.tilted(likelihood, layout, vector)
-                    return self._attempt(node, [(point[None], self.everyone) for point in points], best)
+                weak = np.flatnonzero(best < plain.value + zero_starts.WEAK_GAIN + width)
+                if len(weak):
+                    vectors = starts.embed(node, inner, submodel, plain.own.points[weak])
+                    free = np.broadcast_to(self._free(node), (len(best), layout.size))[weak]
+                    points = zero_starts.tilted(likelihood, layout, vectors, weak, free)
+                    return self._attempt(node, [points], best) if len(points[1]) else None
         return None
 
     def _free(self, node: Node) -> Flags:

@@ -119,7 +119,7 @@ class _Climb:
         self.value = self.reviewed = self.while_wide = np.full(count, -np.inf)
         self.gradient, self.hessian = np.zeros((count, size)), np.zeros((count, size, size))
         self.radius = np.full(count, _FIRST_RADIUS)
-        self.stride = self.expected = self.softest = self.last = np.zeros(count)
+        self.stride = self.expected = self.softest = self.last = self.rounding = np.zeros(count)
         self.chances = self.quiet = np.zeros(count, dtype=np.intp)
         self.trailing = self.improved = self.poor = self.corrected = np.zeros(count, dtype=bool)
         self.base, self.contest = starts.points, starts.contest
@@ -138,7 +138,9 @@ class _Climb:
             hessian = np.where(self.free[:, :, None] & self.free[:, None, :], hessian, 0.0)
         valid = np.isfinite(value + gradient.sum(axis=1) + hessian.sum(axis=(1, 2)))
         gain = value - self.value
-        self.improved = better = valid & (gain >= -1e-14 * (np.abs(value) + self.n))
+        # The sum is rounded, and so is a location that is huge beside the spread, as with timestamps.
+        self.rounding = 4e-16 * np.abs(self.point).sum(axis=1) * np.sqrt(np.abs(self.hessian[:, 0, 0]))
+        self.improved = better = valid & (gain >= -1e-13 * (np.abs(value) + self.n) - self.rounding)
         self.poor = gain < 0.5 * self.expected
         grown = np.where(self.poor, self.radius, np.maximum(self.radius, 2.5 * self.stride))
         if better.all():
@@ -171,11 +173,13 @@ class _Climb:
             gap = np.maximum(gap, self.leading[0][self.contest] - self.value - 1e-6)
         # Closing on a limit, the decrement equals the gap that is left. Were there a maximum above the limit,
         # higher by h, the decrement would exceed the gap by about √(h × gap) / 2; this allows h = 1e-5.
-        allowed = np.where(decrement < 0.05, gap + np.sqrt(2.5e-6 * gap), 0.02 * gap)
+        closing = (decrement < 0.05) & (np.abs(model.newton / self.unit).max(axis=1) > 0.1)
+        allowed = np.where(closing, gap + np.sqrt(2.5e-6 * gap), 0.02 * gap)
         trailing = (softest > 0) & (decrement < allowed) & (gap > 1e-7) & at_best
         behind = trailing & ((self.trailing & self.improved) | (decrement < 1e-3))
         self.trailing = trailing
-        small = (decrement < max(self.tolerance, 1e-8)) & at_best
+        tolerance = self.tolerance + self.rounding**2
+        small = (decrement < np.maximum(tolerance, 1e-8)) & at_best
         review = iteration % _REVIEW_EVERY == 0
         was_quiet, was_softest = self.quiet > 0, self.softest
         self.quiet = np.where(at_best, (self.quiet + 1) * (small & (softest > -1e-6)), self.quiet)
@@ -192,7 +196,7 @@ class _Climb:
         curved = (softest > 1e-4) | (steady & (softest > 1e-12))
         ends = np.where(behind | (small & (gap > 1e-7) & (softest > -1e-6)), End.BEHIND, -1)
         ends = np.where((self.quiet >= 4) & at_best, np.where(settled, End.FLAT, End.EDGE), ends)
-        ends = np.where(small & (decrement < self.tolerance) & settled & curved, End.MAXIMUM, ends)
+        ends = np.where(small & (decrement < tolerance) & settled & curved, End.MAXIMUM, ends)
         if review:
             ends = np.where(ends < 0, self._review(travelled, gap, iteration), ends)
         if review or (ends >= 0).any():

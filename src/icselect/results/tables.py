@@ -55,9 +55,9 @@ def ranking_table(result: ComparisonCore) -> Table:
         },
         hidden=tuple(hidden),
         # A failed model's row is otherwise blank, so its status is the last to go.
-        optional=("loglik", *others, ranked_by, "status")
+        optional=(*others, "loglik", ranked_by, "status")
         if "failed" in columns["status"]
-        else ("status", "loglik", *others, ranked_by),
+        else ("status", *others, "loglik", ranked_by),
         shown=None if len(positions) <= SHOWN_WHOLE else SHOWN_LEADERS,
     )
 
