@@ -21,6 +21,7 @@ nav:
   - command-line.md
   - results.md
   - conventions.md
+  - fitting.md
   - api.md
   - architecture.md
 plugins:
