@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import icselect
+from icselect.cli import plots
 from icselect.cli.analyses import ANALYSES
 from icselect.cli.emit import check_destinations, emit
 from icselect.cli.options import AIM, OUTPUT, READING, data_file, names, per_row, text
@@ -112,6 +113,8 @@ def _command(outcome: str, summary: str, example: str, own: list[click.Option]) 
         fitted = {label: part for label, part in segments.items() if part.verdict.model is not None}
         for analysis in ANALYSES:
             _analyse(analysis, fitted, options)
+        if fitted:
+            plots.run(result, options)
         emit(result, options)
         if not fitted:
             raise icselect.InputError("No candidate could be fitted.")
@@ -125,6 +128,7 @@ def _command(outcome: str, summary: str, example: str, own: list[click.Option]) 
             *passed_on,
             *(option for analysis in ANALYSES for option in analysis.OPTIONS),
             SEED,
+            *plots.OPTIONS,
             *OUTPUT,
         ],
         help=f"{summary}\n{_ARGUMENTS}",

@@ -6,7 +6,7 @@ import click
 
 import icselect
 from icselect import examples
-from icselect.cli import uncertainty
+from icselect.cli import plots, uncertainty
 from icselect.cli.emit import check_destinations, echo_json, emit
 from icselect.cli.options import AIM, JSON, OUTPUT, READING
 
@@ -19,6 +19,7 @@ OUTCOMES = ("severity", "counts", "binary", "continuous")
         *AIM,
         *READING,
         *uncertainty.TEST_OPTIONS,
+        *plots.OPTIONS,
         *OUTPUT,
     ]
 )
@@ -32,6 +33,7 @@ def compare(files: tuple[str, ...], **options: Any) -> None:
     arguments = {str(option.name): options[str(option.name)] for option in (*AIM, *READING)}
     result = icselect.compare(files, **arguments)
     uncertainty.run_tests(result, options)
+    plots.run(result, options)
     emit(result, options)
 
 

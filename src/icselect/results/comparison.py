@@ -2,12 +2,14 @@
 
 from icselect.results.checking import Checking
 from icselect.results.core import ComparisonCore
+from icselect.results.plotting import Plotting
 from icselect.results.pricing import Pricing
 from icselect.results.searching import Searching
 from icselect.results.uncertainty import Uncertainty
 
 
 class Comparison(
+    Plotting,
     Checking,
     Pricing,
     Searching,

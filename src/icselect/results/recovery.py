@@ -17,6 +17,7 @@ from icselect.selection.resampling.recovery import CRITERIA, Recovered
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
     from icselect.results.fit import Fit
     from icselect.selection.resampling.panel import Panel
@@ -84,6 +85,12 @@ class Recovery(Document):
 
         reached = self._found(one_of("criterion", criterion, CRITERIA)) >= finite("share", share)
         return next((size for place, size in enumerate(self.sizes) if reached[place:].all()), None)
+
+    def plot(self) -> Figure:
+        """How often each criterion picks each model, and what its picks lose, against the sample size."""
+        from icselect.output.plots import analyses, canvas
+
+        return canvas.figure(analyses.recovery(*self.sections()))
 
     def sections(self, full: bool = False) -> list[Section]:
         details = {"truth": self.truth, "nsim": self.nsim, "seed": self.seed}

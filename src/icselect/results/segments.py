@@ -19,6 +19,7 @@ from icselect.selection import wording
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
     from icselect.results.comparison import Comparison
 
@@ -69,7 +70,7 @@ class Segments(Document, Mapping[Any, "Comparison"]):
             return self._fitted[label]
         if label in self.skipped:
             raise UnknownSegment(f"The segment {label!r} was not fitted. {self.skipped[label]}")
-        hint = did_you_mean(label, map(_name, self)) if isinstance(label, str) else ""
+        hint = did_you_mean(label, map(segment_name, self)) if isinstance(label, str) else ""
         known = wording.listed(list(map(repr, self)), 20)
         raise UnknownSegment(f"There is no segment {label!r}.{hint} The segments are {known}.")
 
@@ -113,16 +114,32 @@ class Segments(Document, Mapping[Any, "Comparison"]):
             ("AIC and BIC disagree", [verdict.conflict for verdict in verdicts]),
             ("The choice is at a boundary, where its score is only a guide,", self._at_boundary),
         ):
-            if names := [_name(label) for label, flag in zip(self, flags, strict=True) if flag]:
+            if names := [segment_name(label) for label, flag in zip(self, flags, strict=True) if flag]:
                 said.append(f"{finding} in {len(names):,} ({wording.listed(names)}).")
         if self.skipped:
-            said.append(f"Not fitted: {wording.listed(list(map(_name, self.skipped)))}.")
+            said.append(f"Not fitted: {wording.listed(list(map(segment_name, self.skipped)))}.")
         said.append(self._pooled.verdict)
         said += dict.fromkeys(caution for result in self.values() for caution in result.best.cautions)
         said += [section.verdict for section in self._analyses(0) if section.verdict]
         if not all("check" in result.analyses for result in self.values()):
             said.append("This ranks the candidates; it does not show that any of them fits.")
         return " ".join(said)
+
+    def plot(self, kind: str = "segments") -> Figure:
+        """Each segment's choice and its margin. For any other plot, take one segment: `result[label].plot`."""
+        from icselect.output.plots import canvas, choice
+
+        if kind not in ("segments", "ranking"):
+            raise InputError(
+                f"The {kind} plot is of one segment: use result[{next(iter(self))!r}].plot({kind!r})."
+            )
+        return canvas.figure(choice.segments(self._summary(), self.aim.criterion))
+
+    def _page(self) -> str:
+        from icselect.output.report.page import html
+        from icselect.results.report_segments import segments_report
+
+        return html(segments_report(self))
 
     @cached_property
     def _at_boundary(self) -> list[bool]:
@@ -148,7 +165,12 @@ class Segments(Document, Mapping[Any, "Comparison"]):
         )
 
     def _row(self, label: Hashable, result: Comparison | str) -> dict[str, Any]:
-        row = {"segment": _name(label), "n": self._sizes.get(label, math.nan), "model": None, "k": math.nan}
+        row = {
+            "segment": segment_name(label),
+            "n": self._sizes.get(label, math.nan),
+            "model": None,
+            "k": math.nan,
+        }
         row |= {"loglik": math.nan, "runner_up": None, "margin": math.nan, "grade": None}
         if isinstance(result, str):
             return row | {"close": False, "conflict": False, "status": "failed", "note": result}
@@ -167,7 +189,7 @@ class Segments(Document, Mapping[Any, "Comparison"]):
         by_key: dict[str, dict[str, Section]] = {}
         for label, result in self.items():
             for key, section in result.analyses.items():
-                by_key.setdefault(key, {})[_name(label)] = section
+                by_key.setdefault(key, {})[segment_name(label)] = section
         return [stack(sections, shown) for sections in by_key.values()]
 
     def sections(self, full: bool = False) -> list[Section]:
@@ -198,9 +220,11 @@ class Segments(Document, Mapping[Any, "Comparison"]):
         rankings, parameters = {}, {}
         for label, result in self.items():
             table = tables.ranking_table(result)
-            rankings[_name(label)] = Section("ranking", "Rankings", [result.verdict.text], table)
+            rankings[segment_name(label)] = Section("ranking", "Rankings", [result.verdict.text], table)
             if section := tables.parameters_section([result.best]):
-                parameters[_name(label)] = replace(section, title="Parameters of each segment's choice")
+                parameters[segment_name(label)] = replace(
+                    section, title="Parameters of each segment's choice"
+                )
         yield stack(rankings, _SAVED_ROWS, each=tables.DETAILED)
         if parameters:
             yield stack(parameters, _SAVED_ROWS)
@@ -252,5 +276,5 @@ def segments_from(record: Mapping[str, Any], comparison_from: Callable[[Any], Co
     )
 
 
-def _name(label: Hashable) -> str:
+def segment_name(label: Hashable) -> str:
     return " / ".join(map(str, label)) if isinstance(label, tuple) else str(label)

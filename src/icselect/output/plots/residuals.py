@@ -1,0 +1,207 @@
+"""Quantile residuals, which are standard normal under a model that is right, and binary calibration."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from icselect.arrays import Floats
+from icselect.diagnostics.statistics import Fitted
+from icselect.output.plots import marks
+from icselect.output.plots.panels import Panel, Plot
+from icselect.output.plots.subject import Subject
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import FigureBase
+
+_MOST_DOTS = 600
+_MOST_PLACED = 200_000  # residuals whose fitted values are worked out
+_MOST_LEVELS = 12
+_GROUPS, _LEAST_IN_GROUP = 12, 25
+_LEVELS = (0.1, 0.5, 0.9)
+_NORMAL = "Quantile residuals are standard normal if the model is right."
+
+
+def envelope(ranks: NDArray[Any], count: NDArray[Any] | int) -> tuple[Floats, Floats]:
+    """A 95% range for each order statistic (from 1) of `count` normal values, by the beta distribution."""
+    low, high = (special.ndtri(special.betaincinv(ranks, count + 1 - ranks, p)) for p in (0.025, 0.975))
+    return low, high
+
+
+def qq(subjects: Sequence[Subject], detrended: bool = False) -> Plot:
+    """Detrended, it is the worm plot of van Buuren and Fredriks (2001)."""
+    panels = []
+    for subject in subjects:
+        ordered = np.sort(subject.residuals[0])
+        places = marks.thinned(len(ordered))
+        expected = special.ndtri((places + 0.625) / (len(ordered) + 0.25))  # Blom's positions
+        heights = np.array([ordered[places], *envelope(places + 1, len(ordered)), expected])
+        draw = partial(_draw_qq, subject, expected, heights - expected * detrended, detrended)
+        panels.append(Panel(subject.name, draw, 2.8))
+    reading = (
+        "This is the Q–Q plot less its diagonal: a slope shows a wrong spread, and a bend a wrong skew or tail."
+        if detrended
+        else "They should then follow the line."
+    )
+    caption = (
+        f"{_NORMAL} {reading} The band is a pointwise 95% envelope.{_sampled(subjects[0], len(ordered))}"
+    )
+    return Plot("Residuals" if detrended else "Q–Q plot of the residuals", caption, panels)
+
+
+def _sampled(subject: Subject, used: int) -> str:
+    count = subject.recording.count
+    return f" It rests on {used:,} of the {count:,} observations." if used < count else ""
+
+
+def _draw_qq(subject: Subject, x: Floats, heights: Floats, detrended: bool, part: FigureBase) -> None:
+    axes, (observed, low, high, expected) = part.subplots(), heights
+    axes.fill_between(x, low, high, color=marks.PALE, linewidth=0)
+    axes.plot(x, expected, color=marks.MUTED, linewidth=0.8)
+    _dots(axes, x, observed, marks.colour(subject.place))
+    marks.finish(axes, "Normal quantile", "Residual less its quantile" if detrended else "Quantile residual")
+    axes.set_ylabel(f"{axes.get_ylabel()}\nof {marks.label(subject.response, 32, lines=1)}")
+
+
+def _dots(axes: Axes, x: Floats, y: Floats, colour: str, alpha: float = 1) -> None:
+    size = 4 if len(x) < 100 else 2.6
+    axes.plot(x, y, "o", color=colour, markersize=size, markeredgewidth=0, alpha=alpha)
+
+
+@dataclass(frozen=True, eq=False)
+class _Scatter:
+    """Some of the residuals, and the percentiles of all of them in groups along the axis."""
+
+    x: Floats
+    y: Floats
+    centres: Floats
+    percentiles: Floats  # (observed, low, high) × levels × groups
+    name: str
+    levels: Sequence[str]  # of a factor
+    count: int
+
+
+def residuals(subjects: Sequence[Subject], against: tuple[str, NDArray[Any]] | None = None) -> Plot:
+    """Against a named column of the fitted rows, or else the fitted values, where those vary."""
+    rows = [subject.recording.rows for subject in subjects]
+    if against is None and not any(own.designs or own.offset is not None for own in rows):
+        return qq(subjects, detrended=True)
+    scatters = [_scatter(subject, against) for subject in subjects]
+    panels = [
+        Panel(subject.name, partial(_draw_scatter, subject, scatter), 2.8)
+        for subject, scatter in zip(subjects, scatters, strict=True)
+    ]
+    caption = (
+        f"{_NORMAL} They should show no trend and no change of spread. The marks are their 10th, 50th and "
+        "90th percentiles in groups, each with its 95% envelope in grey."
+        f"{_sampled(subjects[0], scatters[0].count)}"
+    )
+    if len(scatters[0].x) < scatters[0].count:
+        caption += " The dots are a sample."
+    return Plot("Residuals", caption, panels)
+
+
+def _scatter(subject: Subject, against: tuple[str, NDArray[Any]] | None) -> _Scatter:
+    y, rows = subject.residuals
+    rng = np.random.default_rng(subject.seed)
+    order = rng.permutation(len(y))[:_MOST_PLACED]
+    y, rows = y[order], rows[order]
+    name, x = _fitted(subject, rows) if against is None else (against[0], against[1][rows])
+    levels: list[str] = []
+    if x.dtype == object:
+        levels, x = _codes(x)
+    y, x = y[np.isfinite(x)], x[np.isfinite(x)]
+    cuts = np.unique(x)[1:]
+    if len(cuts) > _MOST_LEVELS:
+        count = int(np.clip(len(x) // _LEAST_IN_GROUP, 1, _GROUPS))
+        cuts = np.quantile(x, np.arange(1, count) / count)
+    groups = np.searchsorted(cuts, x, side="right")
+    members = [groups == group for group in np.unique(groups)]
+    sizes = np.array([own.sum() for own in members])
+    ranks = np.ceil(np.outer(_LEVELS, sizes)).astype(np.intp)
+    found = np.transpose([np.sort(y[own])[rank - 1] for own, rank in zip(members, ranks.T, strict=True)])
+    dots = x[:_MOST_DOTS] + (rng.uniform(-0.25, 0.25, len(x[:_MOST_DOTS])) if levels else 0)
+    centres = np.array([np.median(x[own]) for own in members])
+    percentiles = np.array([found.reshape(ranks.shape), *envelope(ranks, sizes)])
+    return _Scatter(dots, y[:_MOST_DOTS], centres, percentiles, name, levels, len(x))
+
+
+def _codes(labels: NDArray[Any]) -> tuple[list[str], Floats]:
+    """The commonest levels, and the rest as one."""
+    levels, codes, counts = np.unique(labels.astype(str), return_inverse=True, return_counts=True)
+    kept = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
+    places = np.full(len(levels), float(len(kept)))
+    places[kept] = np.arange(len(kept))
+    return [*levels[kept].tolist(), *["(others)"] * (len(kept) < len(levels))], places[codes]
+
+
+@np.errstate(all="ignore")
+def _fitted(subject: Subject, places: NDArray[Any]) -> tuple[str, Floats]:
+    """The median stands for a loss, whose mean may not exist."""
+    rows, transform = subject.recording.rows.take(places), subject.recording.transform
+    distribution = subject.estimate.distribution(rows)
+    if subject.outcome == "binary":
+        name, values = "probability", distribution.mean() / (1.0 if rows.size is None else rows.size)
+    elif subject.outcome == "counts":
+        name, values = "mean", distribution.mean()
+    else:
+        median = np.asarray(distribution.median())
+        name, values = "median", median if transform is None else transform.inverse(median)
+    return f"Fitted {name} of {subject.response}", np.broadcast_to(values, len(places))
+
+
+def _draw_scatter(subject: Subject, scatter: _Scatter, part: FigureBase) -> None:
+    axes, colour, x = part.subplots(), marks.colour(subject.place), scatter.x
+    _dots(axes, x, scatter.y, colour, alpha=0.7 if len(x) < 100 else 0.3)
+    for level, observed, low, high in zip(_LEVELS, *scatter.percentiles, strict=True):
+        axes.axhline(
+            special.ndtri(level), color=marks.MUTED, linewidth=0.7, linestyle=":" if level != 0.5 else "-"
+        )
+        axes.vlines(scatter.centres, low, high, color=marks.GREY, linewidth=5, alpha=0.55, zorder=3)
+        axes.plot(
+            scatter.centres, observed, "_", color=marks.INK, markersize=8, markeredgewidth=1.5, zorder=4
+        )
+    logarithmic = len(x) > 0 and not scatter.levels and 1e-9 * x.max() < x.min() < x.max() / 30
+    if logarithmic:
+        axes.set_xscale("log")
+    marks.finish(axes, scatter.name + " (log scale)" * bool(logarithmic), "Quantile residual")
+    axes.grid(False)
+    if scatter.levels:
+        names = [marks.label(level, 14, lines=1) for level in scatter.levels]
+        tilt = {"rotation": 40, "ha": "right"} if len(names) * max(map(len, names)) > 44 else {}
+        axes.set_xticks(range(len(names)), names, **tilt)
+
+
+def calibration(subjects: Sequence[Subject]) -> Plot:
+    panels = []
+    for subject in subjects:
+        rows, fitted = subject.recording.rows, Fitted(subject.estimate, subject.recording, subject.recording)
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        parts = (1.0 if rows.size is None else rows.size, rows.y, *fitted.mean_and_variance)
+        trials, seen, mean, variance = (np.bincount(fitted.tenths, weights * part) for part in parts)
+        used = trials > 0
+        shares = np.array([mean, seen, special.ndtri(0.975) * np.sqrt(variance)])[:, used] / trials[used]
+        panels.append(Panel(subject.name, partial(_draw_calibration, subject, shares), 3.0))
+    caption = (
+        "The share of successes in each tenth of the rows, by fitted probability. If the model is right, the "
+        "dots follow the diagonal, and about 95% lie within their grey bars."
+    )
+    return Plot("Calibration", caption, panels)
+
+
+def _draw_calibration(subject: Subject, shares: Floats, part: FigureBase) -> None:
+    axes, (expected, seen, margin) = part.subplots(), shares
+    ends = np.clip([expected - margin, expected + margin], 0, 1)
+    axes.vlines(expected, *ends, color=marks.PALE, linewidth=5)
+    axes.axline((expected[0], expected[0]), slope=1, color=marks.MUTED, linewidth=0.8)
+    _dots(axes, expected, seen, marks.colour(subject.place))
+    marks.finish(axes, f"Fitted probability of {subject.response}", "Observed share")
+    marks.percent_ticks(axes.xaxis)
+    marks.percent_ticks(axes.yaxis)

@@ -1,0 +1,138 @@
+"""The real data beside each model's simulations: whole histograms, and single statistics."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.diagnostics.predictive import ModelCheck, Tested
+from icselect.diagnostics.samplers import examples
+from icselect.output.plots import marks
+from icselect.output.plots.classes import Classes, classes_for
+from icselect.output.plots.panels import NothingToPlot, Panel, Plot
+from icselect.output.plots.subject import Subject
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import FigureBase
+
+_EXAMPLES = 5
+_BARS = 24
+_ACROSS = 3
+
+
+def histograms(subjects: Sequence[Subject]) -> Plot:
+    first = subjects[0]
+    if first.recording.unavailable:
+        raise NothingToPlot(f"These rows cannot be simulated: {first.recording.unavailable}.")
+    simulate = partial(examples, count=_EXAMPLES, seed=first.seed)
+    samples = simulate(first.estimate, first.recording)
+    classes = classes_for(first, _BARS, [values for values, _ in samples])
+    observed = classes.count(first.observed.values, first.observed.weights)
+    counts = [np.array([observed, *(classes.count(*sample) for sample in samples)])]
+    for subject in subjects[1:]:  # one model's samples at a time, since each is as large as the data
+        samples = simulate(subject.estimate, subject.recording)
+        counts.append(np.array([observed, *(classes.count(*sample) for sample in samples)]))
+    top = 1.05 * float(np.max(counts))
+    panels = [
+        Panel(subject.name, partial(_draw_histograms, subject, classes, own, top), 2.9)
+        for subject, own in zip(subjects, counts, strict=True)
+    ]
+    caption = (
+        "The real data, then five data sets simulated from each model and recorded in the same way, all on "
+        "the same axes. If a model fits, the real data do not stand out. The outer bars take in any value "
+        "beyond them."
+    )
+    return Plot("Real and simulated data", caption, panels)
+
+
+def _draw_histograms(
+    subject: Subject, classes: Classes, counts: Floats, top: float, part: FigureBase
+) -> None:
+    grid = part.subplots(2, _ACROSS, sharex=True, sharey=True)
+    for place, (axes, heights) in enumerate(zip(grid.flat, counts, strict=True)):
+        look = {"color": marks.colour(subject.place), "alpha": 0.75} if place else {"color": marks.INK}
+        axes.stairs(heights, classes.sides, fill=True, linewidth=0, **look)
+        axes.set_title(
+            f"Simulation {place}" if place else "Observed", color=marks.MUTED if place else marks.INK
+        )
+    axes.set_ylim(0, top)
+    classes.set_axis(axes, 3)
+    marks.plain_ticks(axes.yaxis, 3, whole=True)
+    part.supxlabel(marks.label(classes.title(subject.response), 60))
+    part.supylabel("Observations")
+
+
+def statistics(checks: Mapping[str, ModelCheck], places: Mapping[str, int], nsim: int) -> Plot:
+    """`places` has the models to show, each with the place that gives its colour."""
+    panels = []
+    for name, place in places.items():
+        check = checks[name]
+        if check.statistics:
+            outcome = "passes" if check.adequate else "fails" if check.failures else "undecided"
+            height = 0.4 + 1.15 * math.ceil(len(check.statistics) / _columns(check))
+            panels.append(Panel(f"{name}: {outcome}", partial(_draw_statistics, check, place), height))
+    if not panels:
+        raise NothingToPlot(f"The check is unavailable: {checks[next(iter(places))].unavailable}.")
+    caption = (
+        f"Each statistic in {nsim:,} simulations of the model, with the central 95% in the darker shade. "
+        "The black line is its value in the real data."
+    )
+    return Plot("Statistics of the simulations", caption, panels)
+
+
+def _columns(check: ModelCheck) -> int:
+    return 2 if len(check.statistics) <= 4 else _ACROSS
+
+
+def _draw_statistics(check: ModelCheck, place: int, part: FigureBase) -> None:
+    columns = _columns(check)
+    grid = part.add_gridspec(math.ceil(len(check.statistics) / columns), columns, wspace=0.08)
+    for at, tested in enumerate(check.statistics.values()):
+        axes = part.add_subplot(grid[at])
+        _draw_statistic(axes, tested, marks.colour(place))
+        p = "p < 0.001" if tested.p_value < 0.001 else f"p = {tested.p_value:.{2 + (tested.p_value < 0.1)}f}"
+        title = f"{marks.label(tested.words, 66 // columns, lines=1)}\n{p}{', fails' * tested.fails}"
+        axes.set_title(title, fontsize=7.5, fontweight="bold" if tested.fails else "normal")
+
+
+def _draw_statistic(axes: Axes, tested: Tested, colour: str) -> None:
+    finite = tested.simulated[np.isfinite(tested.simulated)]
+    axes.set_yticks([])
+    axes.spines["left"].set_visible(False)
+    if not (finite.size and math.isfinite(tested.observed)):
+        axes.set_xticks([])
+        axes.text(0.5, 0.5, "infinite", transform=axes.transAxes, ha="center", color=marks.MUTED)
+        return
+    # A heavy tail's few wildest simulations would leave no room for the rest.
+    low, high = np.quantile(finite, [0.002, 0.99], method="inverted_cdf")
+    least, most = min(low, tested.observed), max(high, tested.observed)
+    logarithmic = least > 0 and most > 15 * least
+    scaled, unscaled = (np.log, np.exp) if logarithmic else (np.asarray, np.asarray)
+    start, stop = float(scaled(least)), float(scaled(most))
+    span = stop - start if stop - start > 1e-9 * abs(stop) else abs(stop) / 5 or 1.0
+    edges = _edges(np.unique(scaled(finite[(finite >= low) & (finite <= high)])), span)
+    sides = unscaled(edges)
+    central = (finite >= tested.low) & (finite <= tested.high)
+    for values, alpha in ((finite, 0.3), (finite[central], 0.65)):
+        axes.stairs(np.histogram(values, sides)[0], sides, fill=True, color=colour, alpha=alpha, linewidth=0)
+    axes.axvline(tested.observed, color=marks.INK, linewidth=1.6)
+    if logarithmic:
+        axes.set_xscale("log")
+    axes.set_xlim(*unscaled([min(start, edges[0]) - 0.08 * span, max(stop, edges[-1]) + 0.08 * span]))
+    axes.tick_params(labelsize=7)
+    marks.plain_ticks(axes.xaxis, 3)
+
+
+def _edges(distinct: Floats, span: float) -> Floats:
+    """Bars of whole steps, or a statistic that moves in steps, such as a share, would look like a comb."""
+    width = max((distinct[-1] - distinct[0]) / _BARS, span / 60)
+    step = float(np.diff(distinct).min()) if len(distinct) > 1 else 0.0
+    step = step if step > width / 20 else width
+    width = step * math.ceil(width / step - 1e-9)
+    return distinct[0] - step / 2 + width * np.arange(math.floor((np.ptp(distinct) + step / 2) / width) + 2)

@@ -1,0 +1,111 @@
+"""The tail of the ground-up losses: survival on log axes, and the mean excess."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from icselect.diagnostics.excess import estimated_excess, fitted_excess
+from icselect.diagnostics.survival import Survival, fitted_survival
+from icselect.output.plots import marks
+from icselect.output.plots.frequencies import overlay_height
+from icselect.output.plots.panels import NothingToPlot, Panel, Plot
+from icselect.output.plots.subject import Subject
+
+if TYPE_CHECKING:
+    from matplotlib.figure import FigureBase
+
+_FEWEST_BEYOND = 3  # distinct losses above a threshold, for their mean to be drawn
+
+
+def _axis_name(subject: Subject) -> str:
+    amounts = subject.recording.amounts
+    converted = amounts.base is not None or amounts.factor is not None
+    return f"{subject.response}{', as a ground-up loss' * converted}"
+
+
+def _is_banded(subject: Subject) -> bool:
+    return subject.recording.bands is not None or subject.recording.unavailable is not None
+
+
+def _window(subject: Subject) -> str:
+    rows, ends = subject.recording.rows, []
+    if rows.floor is not None and rows.floor.min() > 0:
+        ends.append(f"above {rows.floor.min():,.6g}")
+    if rows.ceiling is not None and rows.ceiling.max() < np.inf:
+        ends.append(f"up to {rows.ceiling.max():,.10g}")
+    return f" All are for losses {' and '.join(ends)}." if ends else ""
+
+
+def survival(subjects: Sequence[Subject], estimated: Survival) -> Plot:
+    first = subjects[0]
+    alive = np.flatnonzero((estimated.sf > 0) & (estimated.x > 0))
+    if not len(alive):
+        raise NothingToPlot("The losses have too few distinct values for a survival curve.")
+    shown, banded = alive[marks.thinned(len(alive), 600)], _is_banded(first)
+    end = max(float(first.recording.rows.y.max()), float(estimated.x[-1]))
+    x, sf = estimated.x[shown], estimated.sf[shown]
+    grid = np.geomspace(x[0] / (1.5 if banded else 1), 1.5 * end, 160)
+    curves = [fitted_survival(subject.estimate, grid) for subject in subjects]
+
+    def draw(part: FigureBase) -> None:
+        axes, steps = part.subplots(), np.append(x, end)
+        if banded:  # nothing is known inside a band
+            look = {"color": marks.INK, "markersize": 4 if len(x) < 40 else 2, "zorder": 5}
+            axes.plot(x, sf, "o", label=estimated.method, **look)
+        else:
+            look = {"color": marks.INK, "linewidth": 1.1, "zorder": 5}
+            axes.step(steps, np.append(sf, sf[-1]), where="post", label=estimated.method, **look)
+        if estimated.low is not None and estimated.high is not None:
+            ends = (np.append(side[shown], side[shown[-1]]) for side in (estimated.low, estimated.high))
+            axes.fill_between(steps, *ends, step="post", color=marks.PALE, linewidth=0, label="95% interval")
+        bottom = sf[-1] / 4
+        for subject, curve in zip(subjects, curves, strict=True):
+            heights = np.maximum(curve, bottom / 1e6)
+            axes.plot(grid, heights, label=marks.named(subject.name), **marks.line(subject.place))
+        axes.set(xscale="log", yscale="log", xlim=(grid[0], grid[-1]), ylim=(bottom, bottom**-0.03))
+        marks.finish(axes, f"{_axis_name(first)} (log scale)", "Chance of a larger loss (log scale)")
+        marks.legend(part, axes)
+
+    caption = (
+        f"The chance that a loss exceeds each amount, under each model and by the {estimated.method} "
+        "estimate, which allows for truncation and censoring. A Pareto tail is a straight line here."
+        f"{_window(first)}"
+    )
+    return Plot("Survival", caption, [Panel("Survival, on log axes", draw, overlay_height(subjects))])
+
+
+def mean_excess(subjects: Sequence[Subject], estimated: Survival) -> Plot:
+    first = subjects[0]
+    if _is_banded(first):
+        raise NothingToPlot("The mean excess needs exact amounts, and these losses are in bands.")
+    cap = float(first.recording.rows.y.max())
+    excess = estimated_excess(estimated, cap)
+    usable = np.flatnonzero(((excess > 0) & (estimated.x > 0))[:-_FEWEST_BEYOND])
+    if len(usable) < 2:
+        raise NothingToPlot("The losses have too few distinct values for a mean excess.")
+    shown = usable[marks.thinned(len(usable))]
+    x, excess = estimated.x[shown], excess[shown]
+    curves = [fitted_excess(subject.estimate, x[0], cap) for subject in subjects]
+
+    def draw(part: FigureBase) -> None:
+        axes = part.subplots()
+        look = {"color": marks.INK, "markersize": 3.5 if len(x) < 60 else 2.2, "markeredgewidth": 0}
+        axes.plot(x, excess, "o", alpha=0.7, zorder=5, label="Observed", **look)
+        highest = float(excess.max())
+        for subject, (grid, curve) in zip(subjects, curves, strict=True):
+            axes.plot(grid, curve, label=marks.named(subject.name), **marks.line(subject.place))
+            highest = np.nanmax(curve[grid <= x[-1]], initial=highest)
+        spare = 0.03 * (x[-1] - x[0])
+        axes.set(xlim=(max(x[0] - spare, 0), x[-1] + spare), ylim=(0, 1.08 * min(highest, 3 * excess.max())))
+        marks.finish(axes, f"Threshold of {_axis_name(first)}", "Mean excess over the threshold")
+        marks.legend(part, axes)
+
+    caption = (
+        "The average amount by which a loss exceeds a threshold, given that it does. A rise marks a heavy "
+        f"tail. The data say nothing past {cap:,.{0 if cap >= 1000 else 2}f}, so losses are capped there in "
+        "data and models alike, which bends every curve down in the end."
+    )
+    return Plot("Mean excess", caption, [Panel("Mean excess", draw, overlay_height(subjects))])

@@ -1,0 +1,118 @@
+"""A report as chapters of plain text, tables and plots, and its HTML. The template escapes all text."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from icselect.output.plots import canvas
+from icselect.output.plots.panels import WIDTH, Panel, Plot
+from icselect.output.section import Section, Table, printable
+from icselect.progress import track
+
+# These keep the page small. JSON and Excel hold every row.
+_MOST_CELLS = 3000
+_MOST_CHARACTERS = 60_000  # in one table, or in one section's paragraphs
+_POINTS = 72  # to an inch
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Terms and what each stands for."""
+
+    pairs: Sequence[tuple[str, str]]
+    code: bool = False
+
+
+@dataclass(frozen=True)
+class Points:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Plots that belong together. Those of one panel stand side by side."""
+
+    plots: Sequence[Plot]
+
+
+Block = Section | Facts | Points | Figures
+
+
+@dataclass(frozen=True)
+class Chapter:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    subtitle: str
+    headline: Sequence[tuple[str, str, str]]  # a name, its value, and a remark
+    verdict: Sequence[str]
+    chapters: Sequence[Chapter]
+
+    def panels(self) -> Iterator[Panel]:
+        for chapter in self.chapters:
+            for block in chapter.blocks:
+                for plot in block.plots if isinstance(block, Figures) else ():
+                    yield from plot.panels
+
+
+def html(report: Report) -> str:
+    panels, drawings = list(report.panels()), {}
+    with track("Drawing", total=len(panels)) as advance:
+        for place, panel in enumerate(panels):
+            drawings[panel] = canvas.svg(panel, f"panel {place}")
+            advance(1)
+    environment = Environment(
+        loader=PackageLoader("icselect.output.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html").render(
+        report=report,
+        drawings=drawings,
+        view_box=lambda panel: f"0 0 {_POINTS * WIDTH:g} {_POINTS * panel.height:g}",
+        kind=lambda block: type(block).__name__,
+        bounded=_bounded,
+        body=_body,
+        figure_number=itertools.count(1).__next__,
+    )
+
+
+def _bounded(section: Section) -> Section:
+    sentences = list(section.sentences[: _fitting(map(len, section.sentences))])
+    if left_out := len(section.sentences) - len(sentences):
+        sentences.append(f"The JSON record has {left_out:,} more of these notes.")
+    table = section.table
+    if table is not None:
+        rows = min(table.shown or len(table), _MOST_CELLS // len(table.columns.keys() - table.hidden) + 1)
+        texts = zip(*(column.texts for column in replace(table, shown=rows).display()), strict=True)
+        table = replace(table, shown=_fitting(sum(map(len, row)) for row in texts))
+    return replace(section, sentences=sentences, table=table)
+
+
+def _fitting(lengths: Iterator[int]) -> int:
+    return max(1, sum(total <= _MOST_CHARACTERS for total in itertools.accumulate(lengths)))
+
+
+def _body(table: Table) -> Iterator[tuple[bool, list[tuple[str, bool]]]]:
+    """Each row: whether it starts a group, and its cells with whether they are numbers.
+
+    Where several columns name a row, the outer names are written once for their group.
+    """
+    columns, outer = table.display(), table.labels - 1
+    previous: tuple[str, ...] = ()
+    for row in zip(*(column.texts for column in columns), strict=True):
+        same = sum(row[: at + 1] == previous[: at + 1] for at in range(outer))
+        cells = [("" if at < same else text, columns[at].numeric) for at, text in enumerate(row)]
+        yield bool(outer) and not same, cells
+        previous = row

@@ -1,0 +1,113 @@
+"""The parts of a report that say what was analysed, and how to do it again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from icselect.diagnostics.recording import open_ended
+from icselect.output.report.page import Block, Chapter, Facts, Points
+from icselect.output.section import Section, show
+from icselect.results.provenance import headline
+from icselect.selection import wording
+
+if TYPE_CHECKING:
+    from icselect.arrays import Flags, Floats
+    from icselect.data.fingerprint import Fingerprint
+    from icselect.data.observations import Observations
+    from icselect.selection.criteria import Aim
+
+_OUTCOMES = {"severity": "losses", "counts": "counts", "binary": "binary", "continuous": "continuous"}
+_RUNS = {"nsim": "simulation", "nboot": "resample"}
+_LONGEST_TITLE = 90
+_MOST_LISTED = 30
+
+
+def title(provenance: Mapping[str, Any], n: int) -> tuple[str, str]:
+    """What was modelled, and how much of it there was."""
+    subject, _, size = headline(provenance, n).rpartition(": ")
+    return subject if len(subject) <= _LONGEST_TITLE else provenance["data"]["response"], size
+
+
+def objective(aim: Aim) -> tuple[str, str, str]:
+    return "Objective", aim.objective, f"{'' if aim.stated else 'the default; '}ranked by {aim.label}"
+
+
+def data(provenance: Mapping[str, Any], n: int, recorded: Iterable[tuple[str, str]] = ()) -> Chapter:
+    given, pairs = provenance["data"], []
+    if given.get("source"):
+        pairs.append(("Source", given["source"]))
+    if "response" in given:
+        pairs.append(
+            ("Response", f"{given['response']} ({_OUTCOMES.get(given['outcome'], given['outcome'])})")
+        )
+        formulas = [text for text in given["formulas"].values() if text != f"{given['response']} ~ 1"]
+        pairs += [("Formula", text) for text in formulas[:_MOST_LISTED] if "~" in text]
+        pairs.append(("Rows read", f"{given['rows_read']:,}"))
+        dropped = [f"{count:,} with {reason}" for reason, count in given["dropped"].items()]
+        pairs += [("Rows dropped", "; ".join(dropped) or "none"), ("Rows used", f"{given['rows']:,}")]
+    pairs += [("Observations (n)", f"{n:,}"), *recorded]
+    blocks: list[Block] = [Facts(pairs)]
+    if given["notes"]:
+        blocks.append(Points(given["notes"]))
+    return Chapter("The data", blocks)
+
+
+def recording(rows: Observations) -> Iterator[tuple[str, str]]:
+    """The range of the responses as given, and how many are truncated or inexact."""
+
+    def share(flags: Flags) -> str:
+        count = int(flags.sum() if rows.weights is None else rows.weights[flags].sum())
+        return f"{wording.counted(count, 'observation')} ({100 * count / rows.n:.3g}%)"
+
+    if rows.outcome != "binary":
+        yield "Recorded values", _span(rows.y)
+    if rows.floor is not None and rows.outcome == "severity" and (rows.floor > 0).any():
+        yield "Left-truncated", f"{share(rows.floor > 0)}, at {_span(rows.floor[rows.floor > 0])}"
+    if rows.ceiling is not None and (capped := rows.ceiling < np.inf).any():
+        yield "Right-truncated", f"{share(capped)}, at {_span(rows.ceiling[capped])}"
+    if rows.upper is not None:
+        censored = open_ended(rows)
+        if censored.any():
+            yield "Right-censored", f"{share(censored)}, at {_span(rows.y[censored])}"
+        if (banded := (rows.upper > rows.y) & ~censored).any():
+            yield "Known to a range", share(banded)
+
+
+def _span(values: Floats) -> str:
+    ends = (float(values.min()), float(values.max()))
+    return " to ".join(
+        dict.fromkeys(show(int(end) if end.is_integer() and abs(end) < 1e15 else end) for end in ends)
+    )
+
+
+def reproduction(
+    provenance: Mapping[str, Any],
+    analyses: Iterable[Section],
+    fingerprint: Fingerprint | None,
+    seed: int | None,
+) -> Chapter:
+    """`seed` is that of the plots, where any of them simulates."""
+    pairs = [("Call", provenance["call"]["text"])]
+    for section in analyses:
+        details = section.details
+        if details.get("seed") is not None and section.key != "recovery_loss":
+            runs = [wording.counted(details[key], noun) for key, noun in _RUNS.items() if details.get(key)]
+            pairs.append((section.title, ", ".join([*runs, f"seed {details['seed']}"])))
+    if seed is not None:
+        pairs.append(("Plots", f"seed {seed}"))
+    pairs.append(("Versions", ", ".join(f"{name} {text}" for name, text in provenance["versions"].items())))
+    said = "These numbers came with no fingerprint of their data."
+    if fingerprint is not None:
+        record = fingerprint.to_json()
+        pairs.append(
+            ("Data fingerprint", f"{record['rows']} (version {record['version']}, n = {fingerprint.n:,})")
+        )
+        pairs += [(f"with {name}", own) for name, own in list(record["covariates"].items())[:_MOST_LISTED]]
+        said = (
+            "The fingerprint is a sum of the rows' hashes. The same observations give the same one, in any "
+            "order and from any kind of file."
+        )
+    return Chapter("Reproducing this", [Facts(pairs, code=True), Section("fingerprint", "", [said])])

@@ -1,0 +1,100 @@
+"""The report of a result with segments: every winner, and the largest segments in detail."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from icselect.output.plots import choice
+from icselect.output.plots.analyses import table_of
+from icselect.output.report.page import Block, Chapter, Figures, Points, Report
+from icselect.output.section import Section
+from icselect.results import report_record
+from icselect.results.charts import Charts
+from icselect.results.report import check_outcome, plots, ranking_section, run_check, verdict_paragraphs
+from icselect.results.reservations import INDEPENDENCE, ONLY_CANDIDATES
+from icselect.results.segments import segment_name
+from icselect.selection import wording
+
+if TYPE_CHECKING:
+    from icselect.results.comparison import Comparison
+    from icselect.results.segments import Segments
+
+DETAILED = 12
+_RANKED = 6  # rows of each segment's ranking
+_MAIN_PLOT = {"severity": "survival", "counts": "rootogram", "binary": "calibration", "continuous": "density"}
+
+
+def detailed(segments: Segments) -> list[Any]:
+    """The labels of the largest segments, in their own order."""
+    largest = set(sorted(segments, key=lambda label: -segments[label].n)[:DETAILED])
+    return [label for label in segments if label in largest]
+
+
+def segments_report(segments: Segments) -> Report:
+    labels = detailed(segments)
+    refusals = {label: run_check(segments[label]) for label in labels}
+    sections = {section.key: section for section in segments.sections(full=True)}
+    summary, pooled = replace(sections.pop("segments"), title=""), sections.pop("pooled")
+    parameters = [sections.pop("parameters")] if "parameters" in sections else []
+    analyses = [section for key, section in sections.items() if key not in ("verdict", "ranking", "data")]
+    outcomes = [check_outcome(result) for result in segments.values()]
+    checked = len(outcomes) - outcomes.count("not run")
+
+    details = [block for label in labels for block in _segment(label, segments[label], refusals[label])]
+    which = "Each segment" if len(labels) == len(segments) else f"The {len(labels)} largest segments"
+    unchecked = [f"That the choice fits in the {len(segments) - checked:,} segments that were not checked."]
+    reserved = [
+        ONLY_CANDIDATES,
+        *unchecked * (checked < len(segments)),
+        "That segments with different winners really differ. Among many small segments, chance alone gives "
+        "different choices, and some failed checks.",
+        INDEPENDENCE,
+    ]
+    first = segments[labels[0]]
+    prints = [result.best.fingerprint for result in segments.values() if result.best.fingerprint is not None]
+    chapters = [
+        report_record.data(segments.provenance, segments.n),
+        Chapter("Segments", [summary, Figures([choice.segments(table_of(summary), segments.aim.criterion)])]),
+        Chapter(pooled.title, [replace(pooled, title="")]),
+        Chapter(which, details),
+        Chapter("Checks and other analyses", analyses),
+        Chapter("Parameters", parameters),
+        Chapter("What this does not establish", [Points(reserved)]),
+        report_record.reproduction(
+            segments.provenance,
+            first.analyses.values(),
+            sum(prints[1:], prints[0]) if prints else None,
+            Charts(first).seed if first.has_rows else None,
+        ),
+    ]
+    winners = [result.verdict.model for result in segments.values()]
+    usual = max(dict.fromkeys(winners), key=winners.count)
+    count = wording.counted(len(segments), "segment")
+    passing = (
+        (f"passes in {outcomes.count('passes'):,}", f"of {checked:,} checked") if checked else ("not run", "")
+    )
+    headline = [
+        report_record.objective(segments.aim),
+        ("Most chosen", str(usual), f"in {winners.count(usual):,} of {count}"),
+        ("Close choices", f"{sum(result.verdict.close for result in segments.values()):,}", "margin under 2"),
+        ("Simulation check", *passing),
+    ]
+    title, size = report_record.title(segments.provenance, segments.n)
+    subtitle = f"{size} in {wording.counted(len(table_of(summary)), 'segment')}"
+    return Report(title, subtitle, headline, [segments.verdict], [part for part in chapters if part.blocks])
+
+
+def _segment(label: Any, result: Comparison, refusal: str) -> Iterator[Block]:
+    title = f"{segment_name(label)}: {wording.counted(result.n, 'observation')}"
+    yield Section(
+        "segment", title, [*verdict_paragraphs(result), *[f"No check was run. {refusal}"] * bool(refusal)]
+    )
+    ranking = ranking_section(result)
+    yield replace(ranking, table=replace(table_of(ranking), shown=_RANKED))
+    charts = Charts(result)
+    if charts.fits:
+        kind, leader = _MAIN_PLOT[result.dataset.outcome], [result.best.name]
+        overlaid = kind in ("survival", "density")
+        yield Figures([*plots(charts, [kind], None if overlaid else leader), *plots(charts, ["qq"], leader)])

@@ -1,0 +1,63 @@
+"""What a result does not establish, as far as that depends on the result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from icselect.output.section import show
+
+if TYPE_CHECKING:
+    from icselect.data.observations import Observations
+    from icselect.results.core import ComparisonCore
+
+ONLY_CANDIDATES = (
+    "That the chosen model is true. A criterion only orders the candidates that it is given, and a better "
+    "one may not be among them."
+)
+INDEPENDENCE = (
+    "That the rows are independent, or that the future will be like them. The criteria assume the first, and "
+    "any forecast the second."
+)
+
+
+def reservations(result: ComparisonCore) -> Iterator[str]:
+    verdict, analyses = result.verdict, result.analyses
+    yield ONLY_CANDIDATES
+    if verdict.model is None:
+        return
+    check = analyses.get("check")
+    if check is not None and check.details["adequate"].get(verdict.model):
+        yield (
+            f"That {verdict.model} fits in every respect. The check looks at a few statistics, and with little "
+            "data it finds only gross misfit."
+        )
+    else:
+        yield f"That {verdict.model} fits. It has not passed a simulation check."
+    if verdict.close:
+        yield f"That {verdict.model} is better than {verdict.runner_up}. A margin under 2 could go either way."
+    elif verdict.runner_up is not None and "stability" not in analyses:
+        yield "That another sample would give the same choice. No resampling was run."
+    if verdict.conflict:
+        yield "That the choice holds under another objective. AIC and BIC choose different models here."
+    if result.best.terms:
+        yield "That any term is a cause. The coefficients describe associations in these data."
+    if len(result) > 1 and any(fit.rows for fit in result.leaders()[:1]):
+        yield (
+            "That a model's own intervals are wide enough. They take the model as given, although it was "
+            f"chosen on the same data{', by a search over its terms' * ('search' in analyses)}."
+        )
+    if result.best.has_rows and result.dataset.outcome == "severity":
+        yield _beyond(result.dataset.observations)
+    yield INDEPENDENCE
+
+
+def _beyond(rows: Observations) -> str:
+    lowest = 0.0 if rows.floor is None else float(np.min(rows.floor))
+    below = f"below {show(lowest, ',.6g')} or " * (lowest > 0)
+    return (
+        f"Anything about losses {below}above {show(float(rows.y.max()))}. There the data give no amounts, and "
+        "models that fit them equally well can differ widely."
+    )
