@@ -160,6 +160,20 @@ def test_extra_zeros_can_be_certain_for_the_most_extreme_rows():
     assert found.loglik == pytest.approx(stats.poisson.logpmf(y[:-2], y[:-2].mean()).sum(), abs=1e-4)
 
 
+@pytest.mark.parametrize("seed", [4, 16, 24])
+def test_zero_terms_that_are_noise_end_at_a_boundary(seed):
+    """The zeros that can be made certain lie across a thin gap, so the coefficients run to thousands."""
+    rng = np.random.default_rng(seed)
+    data = {"z": rng.normal(size=60), "u": rng.normal(size=60), "g": rng.choice(list("abc"), 60)}
+    y = rng.poisson(1.5, 60)
+    found = fit("zero_inflated_poisson", "y ~ 1", data | {"y": y}, zero="z + u + g")
+    certain = found.distribution().pmf(0) > 0.99
+    assert found.status == "boundary"
+    assert found.loglik == pytest.approx(
+        stats.poisson.logpmf(y[~certain], y[~certain].mean()).sum(), abs=1e-3
+    )
+
+
 def test_the_default_set_follows_the_options():
     rng = np.random.default_rng(7)
     data = {"y": rng.poisson(2, 60), "x": rng.standard_normal(60), "e": rng.uniform(0.5, 1, 60)}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.families.kernel import LOCATION
+from icselect.families.kernel import LOCATION, ZERO
 from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Likelihood
 from icselect.fitting.solver import Runs, Starts, maximize
@@ -58,6 +58,8 @@ def climb(likelihood: Likelihood, attempts: Sequence[Attempt], tolerance: float 
         starts.contest[runs] = index * likelihood.problems + attempt.problems
         if not attempt.rivals:
             starts.contest[runs] = len(attempts) * likelihood.problems + np.arange(runs.start, runs.stop)
+        if ZERO in layout.roles:  # a step from possible to certain zeros can need logits in the thousands
+            starts.reach[runs, layout.slots[ZERO]] = np.inf
         if LOCATION in layout.slots:
             starts.reach[runs, layout.slots[LOCATION]] = np.inf
             starts.unit[runs, layout.slots[LOCATION]] = likelihood.unit(kernel)
