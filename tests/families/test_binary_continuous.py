@@ -51,6 +51,8 @@ def test_complete_separation_across_a_narrow_gap(link):
     fit = ics.binary("y ~ x", {"y": x > np.median(x), "x": x}, families=link).best
     assert (fit.status, fit.limit, fit.coef["x"]) == ("boundary", "x", np.inf)
     assert fit.loglik == pytest.approx(0, abs=1e-4)
+    np.testing.assert_allclose(fit.distribution().sf(0), x > np.median(x), atol=1e-4)
+    np.testing.assert_allclose(fit.predict(), x > np.median(x), atol=1e-4)
 
 
 @pytest.mark.parametrize("link", LINKS)

@@ -14,6 +14,7 @@ from icselect.families.distribution import Distribution
 from icselect.families.family import Setting
 from icselect.families.jet import pair
 from icselect.families.kernel import LOCATION, SIZE, Sketch
+from icselect.families.restricted import Restricted
 from icselect.fitting.fit import fit
 from icselect.fitting.layout import Layout
 from icselect.fitting.pointwise import pointwise
@@ -25,6 +26,7 @@ ON_REQUEST = [*catalogue.listed("severity"), "mixed_exponential_3", "mixed_logno
 ROOTS = [
     ("severity", ON_REQUEST, Setting()),
     ("severity", ON_REQUEST, TRUNCATED),
+    ("severity", "lognormal_pareto", Setting(dispersion_terms=True)),
     ("severity", "all", replace(TRUNCATED, varying_location=True)),
     ("severity", "all", replace(TRUNCATED, sized=True)),
     (
@@ -88,7 +90,9 @@ class Case:
         far = np.concatenate([np.geomspace(depth, 1e-4, 25), np.geomspace(2e-4, 0.3, 15), [0.4, 0.5]])
         ends = np.concatenate([self.distribution.ppf(far), self.distribution.isf(far)])
         ends = np.log(ends[ends > 0]) if self.kernel.logarithmic else ends
-        ends = np.unique(np.append(ends, np.clip(self.own.get(LOCATION, 0), ends.min(), ends.max())))
+        inner = self.kernel.inner(self.eta) if isinstance(self.kernel, Restricted) else self.eta
+        kink = np.clip(inner.get(LOCATION, 0), ends.min(), ends.max())
+        ends = np.unique(np.append(ends, kink))
         nodes, weights = np.polynomial.legendre.leggauss(12)
         half = np.diff(ends)[:, None] / 2
         y, weights = (ends[:-1, None] + half * (nodes + 1)).ravel(), (half * weights).ravel()

@@ -156,6 +156,16 @@ def test_lognormal_pareto():
     assert list(fit.params.values()) == pytest.approx(np.exp(logs), rel=1e-3)
 
 
+def test_lognormal_pareto_approaches_the_lognormal_under_dispersion():
+    rng = np.random.default_rng(7)
+    data = {"x": rng.gamma(3, 500, 200), "z": rng.normal(size=200)}
+    far = ics.family("lognormal_pareto").fix(alpha=30)
+    result = ics.severity("x", data, dispersion="z", families=["lognormal", "lognormal_pareto", far])
+    assert result["lognormal_pareto"].limit == "lognormal"
+    assert result["lognormal_pareto"].loglik == pytest.approx(result["lognormal"].loglik)
+    assert result[far.name].loglik == pytest.approx(result["lognormal"].loglik, abs=1e-3)
+
+
 def test_every_option_and_any_currency():
     rng = np.random.default_rng(5)
     z = rng.normal(size=150)

@@ -31,7 +31,9 @@ def _log_chance(standard: Standard, location: Value, free: Free, success: bool) 
 def _as_log_odds(standard: Standard, eta: Mapping[str, Jet]) -> dict[str, Jet]:
     location = eta[LOCATION]
     success, failure = (_log_chance(standard, location.value, location.d, side) for side in (True, False))
-    return {LOCATION: compose(success - failure, {Z: location}), SIZE: eta.get(SIZE, Jet(1.0))}
+    log_odds = success - failure
+    log_odds.value = np.minimum(log_odds.value, 1e200)  # the cloglog's overflow in a separated fit
+    return {LOCATION: compose(log_odds, {Z: location}), SIZE: eta.get(SIZE, Jet(1.0))}
 
 
 @dataclass(frozen=True)

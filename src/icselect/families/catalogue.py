@@ -145,7 +145,7 @@ def _severity(name: str, setting: Setting) -> Family:
     from icselect.families.severity import tails
 
     if name == "lognormal_pareto":
-        return tails.LOGNORMAL_PARETO
+        return tails.lognormal_pareto(setting)
     return tails.gpd(setting) if name == "gpd" else tails.single_pareto(setting)
 
 

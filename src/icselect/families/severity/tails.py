@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from icselect.families.family import Family, Link, Parameter, Setting, Submodel
-from icselect.families.jet import Value
+from icselect.families.family import IDENTITY, Family, Link, Parameter, Setting, Submodel
+from icselect.families.jet import Jet, Value
 from icselect.families.kernel import LOCATION
 from icselect.families.location_scale import SCALE, LocationScale
 from icselect.families.severity import limits
@@ -15,6 +15,7 @@ from icselect.families.severity.excess import THRESHOLD, Excess
 from icselect.families.severity.kernels import THETA
 from icselect.families.severity.limits import limit, power_law
 from icselect.families.severity.loss_models import EXPONENTIAL, LOGNORMAL
+from icselect.families.shifted import Shifted
 from icselect.families.standard.base import LEFT, RIGHT
 from icselect.families.standard.generalized_pareto import XI, LogGeneralizedPareto
 from icselect.families.standard.spliced import NormalThenExponential
@@ -92,7 +93,7 @@ def _narrow_body(eta: Mapping[str, Value]) -> dict[str, Value]:
     return {RIGHT: 2.5, SCALE: eta[SCALE] - 2.5, LOCATION: eta[LOCATION] + 0.1 * np.exp(eta[SCALE])}
 
 
-LOGNORMAL_PARETO = Family(
+_LOGNORMAL_PARETO = Family(
     "lognormal_pareto",
     LocationScale(NormalThenExponential(), logarithmic=True),
     (Parameter("alpha", {RIGHT: -1.0, SCALE: -1.0}), Parameter("sigma", SCALE), THETA),
@@ -105,3 +106,23 @@ LOGNORMAL_PARETO = Family(
     restarts=({RIGHT: 1.2}, {RIGHT: -0.5}, {RIGHT: -1.0}),
     description="lognormal up to an estimated theta, joined smoothly to a Pareto tail",
 )
+
+
+def _location_is_mu(eta: Mapping[str, Jet]) -> dict[str, Jet]:
+    return {**eta, LOCATION: eta[LOCATION] + (eta[SCALE] - eta[RIGHT]).exp()}
+
+
+_SPREAD_ABOUT_MU = replace(
+    _LOGNORMAL_PARETO,
+    kernel=Shifted(_LOGNORMAL_PARETO.kernel, _LOGNORMAL_PARETO.kernel.predictors, _location_is_mu),
+    parameters=(*_LOGNORMAL_PARETO.parameters[:2], Parameter("mu", LOCATION, IDENTITY)),
+    submodels=lambda setting: (
+        limit(LOGNORMAL, {RIGHT: -np.log(2)}),
+        *_LOGNORMAL_PARETO.submodels(setting)[1:],
+    ),
+)
+
+
+def lognormal_pareto(setting: Setting) -> Family:
+    """Spread about θ, rows would part without limit as θ recedes, and the lognormal would be no limit."""
+    return _SPREAD_ABOUT_MU if setting.dispersion_terms else _LOGNORMAL_PARETO
