@@ -20,6 +20,24 @@ def _prentice(mu, sigma, q):
     return log_density
 
 
+def _mixture(component, *names):
+    def of(**parameters):
+        def density(x, j):
+            return parameters[f"weight_{j}"] * component(x, *(parameters[f"{name}_{j}"] for name in names))
+
+        return lambda x: mp.log(density(x, 1) + density(x, 2)) if x < 1e30 else -mp.inf
+
+    return of
+
+
+def _splice(alpha, sigma, theta):
+    def log_density(x):
+        y = mp.log(x / theta)
+        return -(alpha + 1) * y - (y * y / (2 * sigma**2) if y < 0 else 0)
+
+    return log_density
+
+
 LOG_DENSITIES = {
     "exponential": lambda theta: _gamma(1, 1, theta),
     "gamma": lambda alpha, theta: _gamma(alpha, 1, theta),
@@ -41,6 +59,10 @@ LOG_DENSITIES = {
     "generalized_pareto": lambda alpha, tau, theta: _beta(alpha, 1, tau, theta),
     "generalized_gamma": _prentice,
     "transformed_beta": _beta,
+    "gpd": lambda xi, sigma, threshold=0: lambda x: -(1 + 1 / xi) * mp.log1p(xi * (x - threshold) / sigma),
+    "mixed_exponential_2": _mixture(lambda x, theta: mp.exp(-x / theta) / theta, "theta"),
+    "mixed_lognormal_2": _mixture(lambda x, mu, sigma: mp.npdf(mp.log(x), mu, sigma) / x, "mu", "sigma"),
+    "lognormal_pareto": _splice,
     # Limits.
     "single_pareto": lambda alpha, theta=0: lambda x: -(alpha + 1) * mp.log(x) if x >= theta else -mp.inf,
     "power_function": lambda tau, theta=mp.inf: lambda x: (tau - 1) * mp.log(x) if x <= theta else -mp.inf,
@@ -50,7 +72,7 @@ LOG_DENSITIES = {
     "gamma with alpha = 0 above the deductible": lambda theta: _gamma(0, 1, theta),
     "gamma with shape -1/2 above the deductible": lambda theta: _gamma(-0.5, 1, theta),
     "inverse_gamma with alpha = 1/2": lambda theta: _gamma(0.5, -1, theta),
-    "log_uniform": lambda theta: lambda x: -mp.log(x) if x <= theta else -mp.inf,
+    "log_uniform": lambda theta: lambda x: -mp.log(x) if x >= theta else -mp.inf,
     "inverse_gamma with alpha = 0 below the truncation point": lambda theta: _gamma(0, -1, theta),
     "pareto with alpha = 0 below the truncation point": lambda theta: _beta(0, 1, 1, theta),
     "inverse_burr with tau = 0 above the deductible": lambda gamma, theta: _beta(1, gamma, 0, theta),

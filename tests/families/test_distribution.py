@@ -14,6 +14,7 @@ from icselect.families.distribution import Distribution
 from icselect.families.family import Family, Setting
 from icselect.families.kernel import Kernel
 from icselect.families.location_scale import LocationScale
+from icselect.families.severity import tails
 from icselect.families.severity.loss_models import CATALOGUE
 from icselect.families.standard.normal import Normal
 from tests.exact_losses import LOG_DENSITIES, Exact
@@ -32,7 +33,7 @@ def reachable(families, setting):
     return found
 
 
-LOSSES = reachable(list(CATALOGUE), Setting(truncated_below=True, truncated_above=True))
+LOSSES = reachable([*CATALOGUE, tails.gpd(Setting())], Setting(truncated_below=True, truncated_above=True))
 
 
 def loss(name, **parameters):
@@ -82,6 +83,7 @@ def by_quadrature(distribution):
 
 
 SCALES = np.array([1e-4, 900.0, 3e9])
+XI = np.array([-0.6, 0.0, 0.3])
 TWINS = {
     "exponential": (loss("exponential", theta=900.0), stats.expon(scale=900)),
     "gamma rows": (loss("gamma", alpha=0.4, theta=SCALES), stats.gamma(0.4, scale=SCALES)),
@@ -89,6 +91,7 @@ TWINS = {
     "lognormal rows": (loss("lognormal", mu=1.0, sigma=np.r_[0.01, 2]), stats.lognorm([0.01, 2], 0, np.e)),
     "inverse_gaussian": (loss("inverse_gaussian", mu=6.0, theta=3.0), stats.invgauss(2, scale=3)),
     "pareto": (loss("pareto", alpha=3.5, theta=10.0), stats.lomax(3.5, scale=10)),
+    "gpd rows": (loss("gpd", xi=XI, sigma=5.0).window(2), stats.genpareto(XI, 2, 5 + 2 * XI)),
     "single_pareto": (loss("single_pareto", alpha=4.0, theta=7.0), stats.pareto(4, scale=7)),
     "power law": (loss("single_pareto", alpha=4.0).window(7.0), stats.pareto(4, scale=7)),
     "rising power law": (loss("power_function", tau=2.0).window(None, 7.0), stats.powerlaw(2, scale=7)),
@@ -177,7 +180,10 @@ CASES = [
     ("double_pareto", {"tau": 1.5, "theta": 900}, 0, 9000, INF),
     ("gamma with alpha = 0 above the deductible", {"theta": 3000}, 500, INF, INF),
     ("gamma with shape -1/2 above the deductible", {"theta": 3000}, 500, INF, INF),
-    ("log_uniform", {"theta": 6000}, 500, INF, INF),
+    ("gpd", {"xi": 0.9, "sigma": 900}, 500, INF, 1.11),
+    ("gpd", {"xi": 1.5, "sigma": 900}, 0, 9000, INF),
+    ("gpd", {"xi": -0.05, "sigma": 900}, 500, 9000, INF),
+    ("log_uniform", {"theta": 600}, 0, 9000, INF),
     ("inverse_gamma with alpha = 0 below the truncation point", {"theta": 900}, 0, 9000, INF),
     ("pareto with alpha = 0 below the truncation point", {"theta": 900}, 0, 9000, INF),
     ("inverse_burr with tau = 0 above the deductible", {"gamma": 1.6, "theta": 900}, 500, INF, 1.6),
@@ -186,7 +192,7 @@ CASES = [
 
 @pytest.mark.parametrize(("name", "parameters", "low", "high", "power"), CASES, ids=[c[0] for c in CASES])
 def test_closed_forms_and_quadrature_match_mpmath(name, parameters, low, high, power):
-    exact = Exact(LOG_DENSITIES[name](**parameters), low, high, marks=(900, 4000, 6000))
+    exact = Exact(LOG_DENSITIES[name](**parameters), low, high, marks=(900, 4000, 600))
     closed = loss(name, **parameters).window(low, high)
     point = float(closed.ppf(0.99))
     assert float(exact.sf(point)) == pytest.approx(0.01, rel=1e-8)

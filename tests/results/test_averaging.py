@@ -96,6 +96,14 @@ def test_the_standard_error_of_a_continuous_mean_follows_its_unit(data):
     assert_allclose(table["se"], expected, rtol=1e-5)
 
 
+def test_successes_in_trials_stay_within_the_trials():
+    table = ics.binary("y ~ 1", {"y": [7, 20], "n": [10, 20]}, trials="n", families=["logit"]).predict(
+        se=True
+    )
+    odds = 9 * np.exp(1.959964 * (1 / 27 + 1 / 3) ** 0.5)
+    assert_allclose(table["high"] / table["mean"], odds / (1 + odds) / 0.9, rtol=1e-5)
+
+
 def test_a_chance_has_its_interval_on_the_logit_scale(data):
     table = ics.binary("yes ~ a", data, families=["logit"]).predict(NEW, se=True)
     fit = smf.logit("yes ~ a", data.astype(float)).fit(disp=0)

@@ -13,6 +13,7 @@ from tests.exact_losses import LOG_DENSITIES, Exact
 
 INF = np.inf
 RIDGE = [1050, 1100, 1200, 1300, 1500, 2000, 4000, 60000]
+ON_REQUEST = ["single_pareto", "gpd", "mixed_exponential_2", "mixed_lognormal_2", "lognormal_pareto"]
 HEAVY = [120, 340, 560, 910, 1500, 2800, 5200, 9800, 24000, 88000]
 
 
@@ -33,21 +34,37 @@ def aic_weights(result, names):
 
 def test_every_family_matches_mpmath_at_its_fit():
     losses = stats.burr12(1.6, 0.9, scale=900).rvs(500, random_state=3)
-    result = ics.severity(losses[losses > 200], deductible=200, families="all")
+    result = ics.severity(losses[losses > 200], deductible=200, families=["all", *ON_REQUEST])
     table = result.quantities(var=0.99, tvar=0.99, limited=1000, layers=[(500, 1000)])
     assert list(table) == ["mean", "var_0.99", "tvar_0.99", "limited_1000", "layer_500_xs_1000"]
     assert list(table.index) == [*result, "averaged"]
     assert table.columns.name == "per loss above 200"
     for name in result:
         fit, (mean, point, tvar, limited, layer) = result[name], table.loc[name]
-        exact = Exact(LOG_DENSITIES[fit.limit or name](**fit.params), 200, marks=(900,))
+        exact = Exact(
+            LOG_DENSITIES[fit.limit or name](**fit.params), 200, marks=(900, fit.params.get("theta", 900))
+        )
         expected = [exact.sf(point), exact.layer(1000, 0), exact.layer(500, 1000)]
         assert_allclose([0.01, limited, layer], np.array(expected, float), rtol=1e-6, err_msg=name)
-        if name in ("inverse_exponential", "inverse_pareto"):
+        if name in ("inverse_exponential", "inverse_pareto", "single_pareto"):
             assert mean == tvar == INF
         else:
             expected = [exact.layer(INF, 0), point + exact.layer(INF, point) / 0.01]
             assert_allclose([mean, tvar], np.array(expected, float), rtol=1e-6, err_msg=name)
+
+
+def test_a_users_family_prices_as_its_built_in_twin():
+    losses = stats.fisk(1.6, scale=900).rvs(200, random_state=3)
+    families = ["loglogistic", ics.Family.from_scipy(stats.fisk)]
+    table = ics.severity(losses[losses > 200], deductible=200, families=families).quantities(0.99, 0.999, 900)
+    assert_allclose(table.loc["fisk"], table.loc["loglogistic"], rtol=1e-6)
+
+
+def test_a_family_that_starts_at_the_deductible_says_nothing_below_it():
+    result = ics.severity(HEAVY, deductible=100, families=["gpd", "weibull"])
+    table = result.quantities(above=0)
+    assert table.loc["gpd"].isna().all() and table.attrs["weights"] == {"weibull": 1}
+    assert_allclose(result.predict(), result["weibull"].predict())
 
 
 def test_the_average_is_the_mixture_of_the_conditioned_models():
@@ -92,7 +109,9 @@ def test_a_limit_prices_above_the_deductible_only_and_enters_once():
     assert lower.loc[["lognormal", "pareto", "averaged"]].isna().all(axis=None)
     assert lower.loc["exponential", "mean"] == pytest.approx(np.mean(RIDGE) - 500)
     assert lower.columns.name == "per loss above 500 (extrapolation)"
-    assert any("lognormal and pareto" in n and "only above 1,000" in n for n in lower.attrs["notes"])
+    assert any(
+        "lognormal and pareto" in n and "only what lies above 1,000" in n for n in lower.attrs["notes"]
+    )
 
 
 def test_a_limit_under_right_truncation_needs_below():
@@ -145,6 +164,20 @@ def test_intervals_of_a_mean_are_those_of_theory(nboot):
     assert_allclose(table["var_0.5_high"], table["mean_high"] * np.log(2))
 
 
+def test_a_separated_level_leaves_the_normal_approximation_sound():
+    result = ics.counts("y ~ g", {"y": [0, 0, 0, 2, 3, 1], "g": list("aaabbb")}, families=["poisson"])
+    row = result.quantities(tvar=0.9, interval=True, nboot=0).loc["averaged"]
+    assert_allclose(row[["mean", "mean_high"]], [1, np.exp(1.96 / 6**0.5)], rtol=0.01)
+
+
+def test_intervals_resample_whole_clusters():
+    losses = stats.expon(scale=10).ppf((np.arange(100) + 0.5) / 100)
+    data = {"loss": np.repeat(losses, 4), "policy": np.repeat(np.arange(100), 4)}
+    table = ics.severity("loss", data, cluster="policy", families=["exponential"]).quantities(interval=0.9)
+    expected = stats.gamma(100, scale=losses.mean() / 100).interval(0.9)
+    assert_allclose(table.loc["averaged", ["mean_low", "mean_high"]], expected, rtol=0.025)
+
+
 def test_a_counts_var_has_an_interval_by_either_method():
     counts = stats.poisson(400).ppf((np.arange(25) + 0.5) / 25)
     result = ics.counts(counts, families=["poisson"])
@@ -160,7 +193,7 @@ def test_the_interval_of_a_boundary_fit_reaches_inside_the_family():
     assert result["pareto"].limit == "exponential"
     table = result.quantities(tvar=0.999, interval=True, nboot=400, seed=1)
     high = table["tvar_0.999_high"]
-    assert high["exponential"] < high["averaged"] < high["pareto"]
+    assert high["exponential"] < high["averaged"] == high["pareto"]
     pd.testing.assert_frame_equal(table, result.quantities(tvar=0.999, interval=True, nboot=400, seed=1))
     assert "quantity_intervals" in result.analyses
     result.quantities()

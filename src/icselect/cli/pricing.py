@@ -20,7 +20,7 @@ def _layers(context: click.Context, option: click.Parameter, value: Any) -> list
         parts = re.split(r"xs|:", text.lower().replace("unlimited", "inf"))
         if len(parts) != 2:
             raise click.BadParameter(f"write it as in 500xs1000, with no thousands separators, not {text!r}.")
-        layers.append([click.FLOAT.convert(part.strip("_ "), option, context) for part in parts])
+        layers.append([click.FLOAT(part.strip("_ "), option, context) for part in parts])
     return layers or None
 
 

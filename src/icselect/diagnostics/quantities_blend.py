@@ -187,4 +187,4 @@ def distinct_rows(rows: Observations) -> Observations:
         if values is not None:
             key += rng.random() * np.arcsinh(np.clip(values, -1e300, 1e300))
     _, first, codes = np.unique(key, return_index=True, return_inverse=True)
-    return replace(rows.take(first), weights=np.bincount(codes, weights))
+    return replace(rows.take(first), weights=np.bincount(codes, weights).astype(float))

@@ -1,13 +1,14 @@
 """Intervals for figures, from their replicates under each model.
 
-Fits to resamples give the replicates. They follow a ridge and cross a boundary, where a normal approximation
-does neither, so that is kept for work that would take too long. The interval of an average cuts equal tails
-from the models' replicates, pooled by weight (Turek and Fletcher 2012).
+The replicates come from fits to samples drawn from the model. They follow a ridge and cross a boundary, where
+a normal approximation does neither, so that is kept for work that would take too long. Resampled rows would
+hold no loss beyond the largest observed, and give too little room above a tail figure: they serve only where
+rows come in clusters or cannot be simulated.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import methodcaller
@@ -18,15 +19,18 @@ from scipy.special import ndtri
 from icselect.arrays import Flags, Floats
 from icselect.diagnostics.quantities import Figure, evaluate
 from icselect.diagnostics.quantities_blend import Blend, Subject
-from icselect.selection.resampling.batches import run_batches
+from icselect.progress import track
+from icselect.selection.resampling.batches import generator, run_batches
 from icselect.selection.resampling.panel import Fitted, Panel
+from icselect.selection.resampling.simulation import Experiment, Sampler
 from icselect.selection.resampling.stability import resample_weights
 
 RESAMPLES = 1000
 # Work is counted in rows fitted. Some ten seconds of it is affordable; pricing a row costs as much as many.
-_AFFORDABLE = 2e8
-_PRICED_ROW = 80
-_PRICED_COUNT = 4000  # its tails are sums
+_AFFORDABLE = 7e7
+_PRICED_ROW = 30
+_PRICED_COUNT = 1500  # its tails are sums
+_TABLE_ROWS = 1000
 _CELLS = 1 << 18  # problems × priced rows at once
 _STEP = 1e-3  # in standard errors
 
@@ -44,72 +48,91 @@ class Replicates:
         counts = {name: int(np.isnan(self.values[name]).all(axis=1).sum()) for name in self.resampled}
         return {name: count for name, count in counts.items() if count}
 
-    def interval(self, weights: Mapping[str, float], level: float) -> Floats:
-        """(2, figures): the ends, over these models."""
-        pooled = np.vstack([self.values[name] for name in weights])
-        present = [~np.isnan(self.values[name]) for name in weights]
-        shares = np.vstack(
-            [
-                w * found / np.maximum(found.sum(axis=0), 1)
-                for w, found in zip(weights.values(), present, strict=True)
-            ]
-        )
-        tail = (1 - level) / 2
-        ends = [(_lowest(x, w, tail), -_lowest(-x, w, tail)) for x, w in zip(pooled.T, shares.T, strict=True)]
-        return np.transpose(ends)
+    def interval(self, name: str, level: float) -> Floats:
+        """(2, figures): the replicates that cut off equal tails, rounded outwards."""
+        ordered = np.sort(self.values[name], axis=0)
+        count = np.count_nonzero(~np.isnan(ordered), axis=0)
+        cut = np.maximum(np.floor((count + 1) * (1 - level) / 2 + 1e-9).astype(int) - 1, 0)
+        return np.take_along_axis(ordered, np.stack([cut, count - 1 - cut]), axis=0)
 
+    def span(self, weights: Mapping[str, float], level: float) -> Floats:
+        """The interval that holds those of the leading models, taken until they have `level` of the weight.
 
-def _lowest(values: Floats, weights: Floats, tail: float) -> float:
-    """The least value with this share of the weight at or below it."""
-    order = np.argsort(values)
-    reached = np.cumsum(weights[order])
-    return float(values[order[np.searchsorted(reached, tail * (1 - 1e-9) * reached[-1])]])
+        Mixing their replicates by weight would be narrower, but it covers too seldom: a simpler model with a
+        lighter tail often takes most of the weight from the true one.
+        """
+        reached = np.cumsum(list(weights.values()))
+        leaders = list(weights)[: np.searchsorted(reached, level * reached[-1]) + 1]
+        lows, highs = zip(*(self.interval(name, level) for name in leaders), strict=True)
+        return np.array([np.fmin.reduce(lows), np.fmax.reduce(highs)])
 
 
 def replicate(
     fits: Sequence[Fitted],
     subjects: Mapping[str, Subject],
     figures: Sequence[Figure],
+    plausible: Collection[str],
+    sampler_of: Callable[[str], Sampler | None],
     nboot: int | None,
     seed: int,
 ) -> Replicates:
-    """With `nboot` None, resample all the fits if that is affordable, or else those at a boundary."""
+    """With `nboot` None, resample the plausible fits if that is affordable, or else those at a boundary."""
     chosen = list(fits) if nboot else []
     if nboot is None:
-        nboot, at_boundary = RESAMPLES, [fit for fit in fits if fit.estimate.status == "boundary"]
-        for some in (at_boundary, list(fits)):
+        nboot, wanted = RESAMPLES, [fit for fit in fits if fit.name in plausible]
+        for some in ([fit for fit in wanted if fit.estimate.status == "boundary"], wanted):
             if nboot * sum(_cost(subjects[fit.name], figures) for fit in some) <= _AFFORDABLE:
                 chosen = some
-    values = _resample(Panel.of(chosen), subjects, figures, nboot, seed) if chosen else {}
-    others = {fit.name: _approximate(subjects[fit.name], figures) for fit in fits if fit.name not in values}
-    return Replicates(values | others, list(values), nboot)
+    values = {}
+    with track("Resampling", total=len(fits)) as advance:
+        for fit in fits:
+            subject = subjects[fit.name]
+            if fit in chosen:
+                values[fit.name] = _resample(fit, sampler_of(fit.name), subject, figures, nboot, seed)
+            else:
+                values[fit.name] = _approximate(subject, figures)
+            advance(1)
+    return Replicates(values, [fit.name for fit in chosen], nboot)
 
 
 def _cost(subject: Subject, figures: Sequence[Figure]) -> float:
     estimate = subject.estimate
     each = _PRICED_COUNT if subject.fitted.discrete and len(figures) > 1 else _PRICED_ROW
-    return len(estimate.observations) * max(1, estimate.k / 3) ** 2 + each * len(subject.rows)
+    # Counts without covariates are drawn as a frequency table.
+    tabled = subject.fitted.discrete and not estimate.observations.designs and len(subject.rows) == 1
+    fitted = min(estimate.n, _TABLE_ROWS) if tabled else estimate.n
+    effort = max(1, len(estimate.family.free) / 2) ** 4 * max(1, estimate.k / 4)
+    return fitted * effort + each * len(subject.rows)
 
 
 def _resample(
-    panel: Panel, subjects: Mapping[str, Subject], figures: Sequence[Figure], nboot: int, seed: int
-) -> dict[str, Floats]:
-    ordered = [subjects[name] for name in panel.names]
-    size = min(panel.batch_size(), max(1, _CELLS // max(len(subject.rows) for subject in ordered)))
-    batches = run_batches("Resampling", partial(_price_resamples, panel, ordered, figures, seed), nboot, size)
-    return dict(zip(panel.names, np.concatenate(batches, axis=1), strict=True))
+    fit: Fitted, sampler: Sampler | None, subject: Subject, figures: Sequence[Figure], nboot: int, seed: int
+) -> Floats:
+    panel, experiment = Panel.of([fit]), None
+    if sampler is not None and panel.cluster is None:
+        experiment = Experiment.of(panel, 0, panel.weights, sampler)
+    size = panel.batch_size(None if experiment is None else experiment.source.width)
+    work = partial(_price_resamples, panel, experiment, subject, figures, seed)
+    return np.vstack(run_batches("Resampling", work, nboot, min(size, max(1, _CELLS // len(subject.rows)))))
 
 
 def _price_resamples(
-    panel: Panel, subjects: Sequence[Subject], figures: Sequence[Figure], seed: int, resamples: range
+    panel: Panel,
+    experiment: Experiment | None,
+    subject: Subject,
+    figures: Sequence[Figure],
+    seed: int,
+    resamples: range,
 ) -> Floats:
-    weights = resample_weights(panel, seed, resamples)
-    values = np.full((len(subjects), len(resamples), len(figures)), np.nan)
-    for group in panel.groups:
-        for member, estimates in zip(group.members, group.refit(weights), strict=True):
-            subject = subjects[member]
-            for problems, distribution in estimates.distributions(subject.rows):
-                values[member, problems] = evaluate(figures, subject.blend(distribution))
+    (group,), count = panel.groups, len(resamples)
+    if experiment is None:
+        fitted = [(0, np.arange(count), *group.refit(resample_weights(panel, seed, resamples)))]
+    else:
+        fitted = list(experiment.run(generator(seed, resamples.start), count).fits(group))
+    values = np.full((count, len(figures)), np.nan)
+    for _, places, estimates in fitted:
+        for problems, distribution in estimates.distributions(subject.rows):
+            values[places[problems]] = evaluate(figures, subject.blend(distribution))
     return values
 
 
@@ -120,7 +143,11 @@ def _approximate(subject: Subject, figures: Sequence[Figure]) -> Floats:
     unit = np.sqrt(covariance.diagonal())
     unit = np.where(unit > 0, unit, 1.0)
     variances, directions = np.linalg.eigh(covariance / np.outer(unit, unit))
-    steps = (directions * np.sqrt(np.maximum(variances, 0))).T[variances > 1e-14] * unit * _STEP
+    steps = (directions * np.sqrt(np.maximum(variances, 0))).T[variances > 1e-14] * unit
+    strides, kernel = np.full((len(steps), 1), _STEP), estimate.model.kernel
+    if kernel.logarithmic or kernel.discrete:  # a separated coefficient's standard error has no bound
+        strides /= np.maximum(np.abs(steps).max(axis=1, keepdims=True), 1)
+    steps *= strides
     vectors = estimate.vector + np.vstack([np.zeros_like(unit), steps, -steps])
     size = max(1, _CELLS // len(subject.rows))
     batches = (subject.at(vectors[at : at + size]) for at in range(0, len(vectors), size))
@@ -129,7 +156,7 @@ def _approximate(subject: Subject, figures: Sequence[Figure]) -> Floats:
     logarithmic = (values[0] > 0) & (estimate.observations.outcome != "continuous")
     values = np.where(logarithmic, np.log(values), values)
     up, down = np.split(values[1:], 2)
-    se = np.sqrt(np.sum((up - down) ** 2, axis=0)) / (2 * _STEP)
+    se = np.linalg.norm((up - down) / (2 * strides), axis=0)
     spread = values[0] + se * ndtri((np.arange(RESAMPLES)[:, None] + 0.5) / RESAMPLES)
     spread = np.where(logarithmic, np.exp(spread), spread)
     return np.where(stepped, np.floor(spread), spread)
@@ -138,7 +165,7 @@ def _approximate(subject: Subject, figures: Sequence[Figure]) -> Floats:
 def _smoothed(figures: Sequence[Figure], blend: Blend, stepped: Flags) -> Floats:
     """A count's VaR moves in steps, so it gains a fraction that says how near the next step is."""
     values = evaluate(figures, blend)
-    for at in np.flatnonzero(stepped):
+    for at in np.flatnonzero(stepped).tolist():
         point = values[:, at : at + 1]
         before, after = (np.log(blend.expect(methodcaller("sf", point + move))) for move in (-1, 0))
         point += (before - np.log1p(-figures[at].arguments[0])) / (before - after)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -115,6 +115,7 @@ class Distribution(Measures):
         rng, kernel = np.random.default_rng(random_state), self.family.kernel
         wanted = self.shape if size is None else np.broadcast_shapes(size, self.shape)
         shape = wanted or (1,)
+        missing: Value
         if not self.family.ground_up:
             y, missing = np.empty(shape), np.ones(shape, dtype=bool)
         else:
@@ -161,7 +162,11 @@ class Distribution(Measures):
             excess = np.where(excess > _CANCELLATION * start, excess, np.nan)
         exhausted = np.where(width < np.inf, width * self.sf(start + width), 0.0)
         known = np.where(excess == np.inf, np.inf, np.where(share > 0, share * excess, 0.0)) + exhausted
-        cost = self._completed(known, Distribution._numerical_layer, width, start)
+        cost = (
+            self._shaped(known, start + width)
+            if discrete
+            else self._completed(known, Distribution._numerical_layer, width, start)
+        )
         return np.where(width >= 0, cost + 0 * np.sign(start), np.nan)[()]
 
     @np.errstate(all="ignore")
@@ -175,7 +180,7 @@ class Distribution(Measures):
         parts = [
             f"{each.name}="
             + shown(each.link.to_parameter(sum(w * self.eta[name] for name, w in each.weights.items())))
-            for each in self.family.parameters
+            for each in self.family.parameters_at(self.eta)
         ]
         if self.family.kernel.discrete:
             parts.insert(0, f"mean={shown(self.mean())}")
@@ -226,7 +231,17 @@ class Distribution(Measures):
     def _numerical_layer(self, width: Value, start: Value) -> Value:
         certain = np.clip(self._lowest - start, 0.0, width)
         extent = np.maximum(np.minimum(width, self.ceiling - start) - certain, 0.0)
-        return certain + self._area(start + certain, extent, upper=True)
+        start, known = start + certain, np.nan
+        if self.family.kernel.logarithmic and self.family.ground_up and np.any(extent == np.inf):
+            known = np.where(extent == np.inf, self._excess_from_mean(start), np.nan)
+        area = partial(Distribution._area, upper=True)
+        return certain + self._completed(known, area, start, extent)
+
+    def _excess_from_mean(self, start: Value) -> Value:
+        """E max(X − start, 0) without the far tail, where a user's survival function may have no digits."""
+        mean = self.family.kernel.mean(self.eta)
+        excess = mean - Distribution(self.family, self.eta)._area(0.0, start, upper=True)
+        return np.where(excess >= _CANCELLATION * mean, excess * np.exp(-self.log_mass), np.nan)
 
     def _on_each_side(self, pivot: Value, order: int) -> tuple[Value, Value]:
         """The parts of E|X − pivot|^order that come from above the pivot and from below it."""

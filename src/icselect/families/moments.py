@@ -14,10 +14,13 @@ from icselect.families.jet import Jet, Value, log1mexp
 from icselect.families.kernel import LOCATION, Kernel, Predictors
 from icselect.families.location_scale import SCALE, LocationScale
 from icselect.families.restricted import Restricted
+from icselect.families.severity.excess import THRESHOLD, Excess
+from icselect.families.severity.mixture_kernel import Mixture
 from icselect.families.severity.power_law import PowerLaw
 from icselect.families.standard.base import LEFT, RIGHT, Mirrored, Standard
 from icselect.families.standard.beta import LogitBeta
 from icselect.families.standard.gamma import LogGamma, Prentice, Q
+from icselect.families.standard.generalized_pareto import XI, LogGeneralizedPareto
 from icselect.families.standard.inverse_gaussian import LogInverseGaussian
 from icselect.families.standard.kinked import SKEW, Exponential, Laplace
 from icselect.families.standard.normal import Normal
@@ -33,14 +36,46 @@ def closed_moment(window: Window, order: float) -> Value:
     """E(X^order | window); infinite where it does not exist, and NaN where there is no safe closed form."""
     kernel, eta = window.kernel, window.eta
     while isinstance(kernel, Restricted):
-        kernel, eta = kernel.kernel, kernel.inner(eta)
+        eta, kernel = kernel.inner(eta), kernel.kernel
     if isinstance(kernel, PowerLaw):
         return _power_law_moment(kernel, eta, window, order)
     if kernel.discrete and order in (1, 2):
         return _count_moment(window, order)
-    if isinstance(kernel, LocationScale) and kernel.logarithmic:
-        return _tilted_moment(kernel, eta, window, order)
-    return np.nan
+    if isinstance(kernel, Mixture):
+        return _mixture_moment(kernel, eta, window, order)
+    if isinstance(kernel, Excess) and order == 1:
+        ends = (
+            np.where(end > eta[THRESHOLD], kernel.kink_scale(end, eta), -np.inf)
+            for end in (window.low, window.high)
+        )
+        return np.exp(eta[THRESHOLD]) + closed_moment(Window(kernel.kernel, eta, *ends), 1)
+    if not (isinstance(kernel, LocationScale) and kernel.logarithmic):
+        return np.nan
+    if isinstance(kernel.standard, LogGeneralizedPareto):
+        return _generalized_pareto_moment(eta, window, order)
+    return _tilted_moment(kernel, eta, window, order)
+
+
+def _mixture_moment(kernel: Mixture, eta: Predictors, window: Window, order: float) -> Value:
+    total: Value = 0.0
+    for component in kernel.components(eta):
+        part = Window(kernel.kernel, component.eta, window.low, window.high)
+        share = np.exp(component.log_weight.value + part.log_mass - window.log_mass)
+        total = total + np.where(share == 0, 0.0, share * closed_moment(part, order))
+    return total
+
+
+def _generalized_pareto_moment(eta: Predictors, window: Window, order: float) -> Value:
+    """For ξ > 0 it is a Pareto. For any ξ < 1 the mean beyond x is (x + σ)/(1 − ξ)."""
+    xi = np.expm1(eta[XI])
+    pareto = {LOCATION: eta[LOCATION] - np.log(xi), SCALE: 0.0, LEFT: 0.0, RIGHT: np.log(xi)}
+    heavy = _tilted_moment(LocationScale(LogitBeta(), True), pareto, window, order)
+    if order != 1:
+        return np.where(xi > 0, heavy, np.nan)
+    low, high = np.exp(window.low), np.exp(window.high)
+    odds = np.exp(window.log_odds_outside[1])
+    mean = (np.exp(eta[LOCATION]) + low - np.where(odds > 0, odds * (high - low), 0.0)) / (1 - xi)
+    return np.where(xi > 0.5, heavy, np.where(odds < 100, mean, np.nan))
 
 
 def _power_law_moment(kernel: PowerLaw, eta: Predictors, window: Window, order: float) -> Value:

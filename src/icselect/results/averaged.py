@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from icselect.results import tables
 from icselect.results.fit import Fit, needs_rows
 from icselect.selection import averaging, wording
@@ -39,6 +41,15 @@ def with_rows(fit: Fit, use: str) -> Fit:
     if not fit.has_rows:
         raise needs_rows(use, fit.name)
     return fit
+
+
+def starts_at_deductible(fit: Fit) -> bool:
+    """Whether it has nothing to say of smaller losses, as a gpd above a threshold has not."""
+    rows = fit.estimate.observations
+    if rows.outcome != "severity" or rows.floor is None or rows.floor.min() == 0:
+        return False
+    least = fit.estimate.distribution(rows.take(slice(1))).ppf(0.0)
+    return bool(np.isclose(least, rows.floor.min(), rtol=1e-9, atol=0).all())
 
 
 def on_response_scale(fit: Fit, distribution: Distribution) -> Measures:

@@ -12,7 +12,15 @@ from icselect.arrays import Floats
 from icselect.families.jet import Value
 from icselect.output.section import Section, Table
 from icselect.progress import track
-from icselect.results.averaged import Z_95, describe, on_response_scale, renormalised, weights_of, with_rows
+from icselect.results.averaged import (
+    Z_95,
+    describe,
+    on_response_scale,
+    renormalised,
+    starts_at_deductible,
+    weights_of,
+    with_rows,
+)
 from icselect.selection import averaging
 from icselect.selection.wording import listed
 
@@ -31,7 +39,7 @@ def averaged_means(result: ComparisonCore, data: Any) -> Floats:
 def predictions_section(result: ComparisonCore, data: Any) -> Section:
     weights, sentences = _weights(result)
     mean, se = averaging.average(_predictions(result, weights, data, se=True))
-    low, high = _interval(result.best, mean, se)
+    low, high = _interval(result.best, data, mean, se)
     rows = result.best.dataset.labels if data is None else np.arange(len(mean))
     table = Table({"row": rows, "mean": mean, "se": se, "low": low, "high": high}, shown=_SHOWN)
     sentences += [
@@ -50,13 +58,13 @@ def _weights(result: ComparisonCore) -> tuple[dict[str, float], list[str]]:
     fits = [with_rows(result[name], "predict") for name in weights]
     if fits[0].dataset.outcome != "severity":
         return weights, []
-    partial = [fit.name for fit in fits if not fit.estimate.model.ground_up]
+    partial = [fit.name for fit in fits if not fit.estimate.model.ground_up or starts_at_deductible(fit)]
     if len(partial) == len(fits):
         return weights, [
             "These are the means of losses inside the truncation window: no model holds outside."
         ]
     kept = renormalised({name: weight for name, weight in weights.items() if name not in partial})
-    return kept, [f"Left out, with no ground-up mean at their limits: {listed(partial)}."] if partial else []
+    return kept, [f"Left out, with no ground-up mean: {listed(partial)}."] if partial else []
 
 
 def _predictions(
@@ -80,11 +88,14 @@ def _standard_errors(fit: Fit, data: Any) -> Floats:
 
 
 @np.errstate(all="ignore")
-def _interval(fit: Fit, mean: Floats, se: Floats) -> Floats:
+def _interval(fit: Fit, data: Any, mean: Floats, se: Floats) -> Floats:
     """Symmetric on the scale that keeps it inside the outcome's range."""
     reach, outcome = np.multiply.outer([-Z_95, Z_95], se), fit.dataset.outcome
     if outcome == "continuous":
         return mean + reach
     if outcome == "binary":
-        return np.where(se == 0, mean, expit(logit(mean) + reach / (mean * (1 - mean))))
+        size = (fit.estimate.observations if data is None else fit.model.encode(data)).size
+        trials = 1.0 if size is None else size
+        chance = mean / trials
+        return np.where(se == 0, mean, trials * expit(logit(chance) + reach / (mean * (1 - chance))))
     return np.where(se == 0, mean, mean * np.exp(reach / mean))

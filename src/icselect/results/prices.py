@@ -21,15 +21,18 @@ from icselect.results.averaged import (
     leading,
     on_response_scale,
     renormalised,
+    starts_at_deductible,
     weights_of,
     with_rows,
 )
+from icselect.results.sampling import sampler_of, whole_seed
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations, Outcome
     from icselect.diagnostics.quantities_intervals import Replicates
     from icselect.results.core import ComparisonCore
     from icselect.results.fit import Fit
+    from icselect.selection.resampling.simulation import Sampler
 
 _SHOWN_AFTER_SEARCH = 20
 _PRICED_CELLS = limits.Limit(100_000_000, "distributions to price (models times distinct rows)")
@@ -79,7 +82,7 @@ class Prices:
     weights: Mapping[str, float]  # of the models in the average
     unavailable: Sequence[Fit]  # they were fitted, but are no distribution on this basis
     left_out: Sequence[str]  # those of them that would have been in the average
-    at_limits: Sequence[Fit]
+    at_limits: Sequence[str]
     rows: int  # how many were pooled; 0 where the models have no covariates
     given_rows: bool
     level: float | None = None
@@ -108,7 +111,7 @@ def price(
         if interval is True
         else share("interval", interval)
     )
-    seed = whole("seed", seed, least=0)
+    seed = whole_seed(seed)
     if nboot is not None:
         nboot = whole("nboot", nboot, least=0)
         limits.SIMULATIONS.check(nboot)
@@ -123,39 +126,54 @@ def price(
     wanted = {*shown, *plausible, *sampled}
     fits = [result[name] for name in result if name in wanted]
     subjects, rows = _subjects([fit for fit in fits if fit.status != "failed"], basis, data)
+    unavailable = [name for name in subjects if not _holds(result[name], subjects[name], basis)]
+    for name in unavailable:
+        del subjects[name]
     values = {fit.name: np.full(len(figures), np.nan) for fit in fits}
     with track("Pricing", total=len(subjects)) as advance:
         for name, subject in subjects.items():
             values[name] = evaluate(figures, subject.fitted)[0]
             advance(1)
-    unavailable = [
-        result[name] for name, subject in subjects.items() if np.isnan(subject.fitted.shares).any()
-    ]
-    subjects = {name: subjects[name] for name in subjects if result[name] not in unavailable}
     weights = renormalised({name: weight for name, weight in plausible.items() if name in subjects})
     values[AVERAGED] = _mixture(figures, subjects, values, weights)
-    at_limits = [
-        fit for fit in fits if fit.name in subjects and fit.status == "boundary" and fit.name in shown
-    ]
-    left_out = [name for name in plausible if name not in weights]
     prices = Prices(
-        figures, basis, values, shown, weights, unavailable, left_out, at_limits, rows, data is not None
+        figures,
+        basis,
+        values,
+        shown,
+        weights,
+        unavailable=[result[name] for name in unavailable],
+        left_out=[name for name in plausible if name not in weights],
+        at_limits=[name for name in shown if name in subjects and result[name].status == "boundary"],
+        rows=rows,
+        given_rows=data is not None,
     )
     if level is None or not subjects:
         return prices
 
     from icselect.diagnostics.quantities_intervals import replicate
 
-    replicates = replicate([result[name] for name in subjects], subjects, figures, nboot, seed)
-    pools = {name: {name: 1.0} for name in subjects}
+    def sampler(name: str) -> Sampler | None:
+        return None if result[name].recording.unavailable else sampler_of(result[name])
+
+    priced = [result[name] for name in subjects]
+    replicates = replicate(priced, subjects, figures, sampled, sampler, nboot, seed)
+    ends = {name: replicates.interval(name, level) for name in subjects}
     if weights:
-        pools[AVERAGED] = {name: weight for name, weight in sampled.items() if name in subjects}
-    intervals = {name: np.full((2, len(figures)), np.nan) for name in values}
-    for name, pool in pools.items():
-        low, high = replicates.interval(pool, level)
-        # A model of little weight can carry an average, even to infinity, past the tails that were cut.
-        intervals[name] = np.array([np.minimum(low, values[name]), np.maximum(high, values[name])])
+        ends[AVERAGED] = replicates.span({name: sampled[name] for name in sampled if name in subjects}, level)
+    intervals = {name: _around(value, ends.get(name)) for name, value in values.items()}
     return replace(prices, level=level, intervals=intervals, replicates=replicates, seed=seed)
+
+
+def _around(value: Floats, ends: Floats | None) -> Floats:
+    """A model of little weight can carry an average, even to infinity, past the leaders' intervals."""
+    low, high = (np.nan, np.nan) if ends is None else ends
+    return np.array([np.minimum(low, value), np.maximum(high, value)])
+
+
+def _holds(fit: Fit, subject: Subject, basis: Basis) -> bool:
+    silent = basis.extrapolates_down and starts_at_deductible(fit)
+    return not (silent or np.isnan(subject.fitted.shares).any())
 
 
 def _figures(asked: tuple[Any, Any, Any, Any], basis: Basis) -> list[Figure]:
@@ -227,7 +245,7 @@ def _mixture(
 ) -> Floats:
     if not weights:
         return np.full(len(figures), np.nan)
-    summed = sum(weight * values[name] for name, weight in weights.items())
+    summed = np.dot(list(weights.values()), [values[name] for name in weights])
     blend = OverModels([subjects[name].fitted for name in weights], list(weights.values()))
     return np.array(
         [

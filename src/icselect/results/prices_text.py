@@ -9,7 +9,7 @@ import numpy as np
 
 from icselect.diagnostics.quantities import written
 from icselect.output.section import Section, Table, show
-from icselect.results.averaged import AVERAGED, describe
+from icselect.results.averaged import AVERAGED, describe, starts_at_deductible
 from icselect.results.prices import Basis, Prices
 from icselect.selection.wording import counted, listed
 
@@ -119,16 +119,17 @@ def _conditions(prices: Prices) -> Iterator[str]:
 
 def _gaps(prices: Prices) -> Iterator[str]:
     if prices.at_limits:
-        names = listed([fit.name for fit in prices.at_limits], most=8)
-        yield f"At a boundary, and priced as the limit there: {names}."
+        yield f"At a boundary, and priced as the limit there: {listed(prices.at_limits, most=8)}."
     basis = prices.basis
     extrapolates = basis.extrapolates_down or basis.extrapolates_up
     ends = {"above": basis.lowest, "up to": basis.highest}
     window = " and ".join(f"{word} {written(end)}" for word, end in ends.items() if end is not None)
     by_cause: dict[str, list[str]] = {}
     for fit in prices.unavailable:
-        cause = f"the limit at the boundary, {fit.limit}, is a distribution only {window}"
-        if fit.estimate.model.ground_up or not extrapolates:
+        if extrapolates and (not fit.estimate.model.ground_up or starts_at_deductible(fit)):
+            model = "the family" if fit.limit is None else f"the limit at the boundary, {fit.limit},"
+            cause = f"{model} describes only what lies {window}"
+        else:
             cause = f"the fit gives no {_UNITS[basis.outcome]} in this range"
         by_cause.setdefault(cause, []).append(fit.name)
     for cause, unavailable in by_cause.items():
@@ -163,17 +164,17 @@ def _interval_section(prices: Prices) -> Iterator[Section]:
     headings = ("figure", "model", "estimate", "low", "high")
     table = Table(dict(zip(headings, map(list, zip(*rows, strict=True)), strict=True)), labels=2)
     sentences = [
-        "A model's interval allows for its parameters. That of the average also allows for the choice among "
-        "the plausible models, but not for shapes that no candidate has."
+        "A model's interval allows for its parameters. That of the average spans those of the leading models "
+        f"that hold {100 * prices.level:g}% of the weight. None allows for a shape that no candidate has."
     ]
     approximated = [name for name in replicates.values if name not in replicates.resampled]
     if replicates.resampled:
-        subject = f"Those of {listed(replicates.resampled)}" if approximated else "They"
+        subject = f"Those of {listed(replicates.resampled, most=8)}" if approximated else "They"
         sentences.append(f"{subject} come from {counted(replicates.nboot, 'resample')}.")
     if approximated:
         sentences.append(
             f"{'The rest' if replicates.resampled else 'They'} come from a normal approximation, which gives "
-            "none for an infinite figure, and is too narrow at a boundary. Set nboot to resample."
+            "none for an infinite figure and is too narrow at a boundary. Set nboot to resample every model."
         )
     if lost := replicates.lost:
         counts = listed([f"{count:,} for {name}" for name, count in lost.items()], most=8)

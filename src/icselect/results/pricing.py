@@ -47,8 +47,8 @@ class Pricing(ComparisonCore):
         interval
             True, or a level such as 0.9, adds the columns `<figure>_low` and `<figure>_high`.
         nboot, seed
-            Resamples for the intervals; 0 for a normal approximation. By default 1,000, unless that
-            would take long.
+            Resamples for the intervals; 0 for a normal approximation. By default the plausible models get
+            1,000, unless that would take long.
 
         Returns
         -------
@@ -62,7 +62,7 @@ class Pricing(ComparisonCore):
         >>> result = ics.severity([600, 900, 1500], deductible=500, families=["exponential"])
         >>> result.quantities(var=0.99, layers=[(500, 1000)]).round(1)
         per loss above 500    mean  var_0.99  layer_500_xs_1000
-        model...
+        model
         exponential         1000.0    2802.6              116.3
         averaged            1000.0    2802.6              116.3
         """

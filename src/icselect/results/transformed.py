@@ -51,26 +51,30 @@ class Transformed(Measures):
         return self.transform.inverse(self.fitted.rvs(size=size, random_state=random_state))
 
     def mean(self) -> Floats:
-        if self._exponentiated is not None:
-            return self._exponentiated.mean()
+        if self._plain is not None:
+            return self._plain.mean()
         if self.transform.is_linear:
             return self.transform.inverse(self.fitted.mean())
         return self._expect(lambda y: y, order=1)
 
     def var(self) -> Floats:
-        if self._exponentiated is not None:
-            return self._exponentiated.var()
+        if self._plain is not None:
+            return self._plain.var()
         if self.transform.is_linear:
             return self.fitted.var() * np.exp(-2 * self.transform.log_jacobian(np.ones(())))
         mean = self.mean()
         return np.where(np.isfinite(mean), self._expect(lambda y: (y - mean) ** 2, order=2), np.inf)[()]
 
     def layer(self, width: ArrayLike, attachment: ArrayLike) -> Floats:
-        return (self._exponentiated or super()).layer(width, attachment)
+        if self._plain is not None:
+            return self._plain.layer(width, attachment)
+        return super().layer(width, attachment)
 
     @cached_property
-    def _exponentiated(self) -> Distribution | None:
-        """Undoing a plain logarithm gives a kernel on the log scale, which has closed forms."""
+    def _plain(self) -> Distribution | None:
+        """The same as a Distribution, which has closed forms: undoing a logarithm gives a kernel in logs."""
+        if not self.transform.steps:
+            return self.fitted
         family, kernel = self.fitted.family, self.fitted.family.kernel
         if not (self.transform.is_log and type(kernel) is LocationScale and not kernel.logarithmic):
             return None

@@ -39,9 +39,9 @@ def average(estimates: Iterable[tuple[float, Value, Value]]) -> tuple[Value, Val
 
     The variance is that within the models plus that between them (Burnham and Anderson 2004, equation 4).
     """
-    total, first, second, origin = 0.0, 0.0, 0.0, None
+    total, first, second, origin = 0.0, 0.0, 0.0, np.zeros(())
     for weight, value, se in estimates:
-        if origin is None:  # deviations from one estimate keep the digits that squares would lose
+        if not total:  # deviations from one estimate keep the digits that squares would lose
             origin = np.where(np.isfinite(value), value, 0.0)
         total += weight
         first = first + weight * (value - origin)
