@@ -76,6 +76,20 @@ def test_a_hurdle_is_a_logit_plus_a_truncated_fit():
         assert fit(f"hurdle_{base}", y).loglik == pytest.approx(expected, abs=1e-5), base
 
 
+def test_the_delaporte_finds_a_rare_outlier_that_negbin_does_not():
+    rng = np.random.default_rng(55)
+    x = rng.normal(size=700)
+    y = rng.poisson(np.exp(1.5 + 0.3 * x))
+    y[0] = y.max() + 3
+    rows = rng.integers(700, size=700)
+    result = ics.counts("y ~ x", {"y": y[rows], "x": x[rows]}, families=["negbin", "delaporte"])
+    mean, theta, nu, k = np.exp(1.46 + 0.31 * x[rows, None]), 0.0115, 0.9907, np.arange(y.max() + 1)
+    terms = stats.nbinom.pmf(k, theta, theta / (theta + (1 - nu) * mean)) * stats.poisson.pmf(
+        y[rows, None] - k, nu * mean
+    )
+    assert result["negbin"].loglik < np.log(terms.sum(axis=1)).sum() <= result["delaporte"].loglik
+
+
 def test_a_swollen_top_class_ends_the_delaporte_beyond_it():
     table = np.array([97, 141, 75, 67])
     found = fit("delaporte", [0, 1, 2, 3], weights=table, censored=[False, False, False, True])

@@ -171,7 +171,8 @@ DELAPORTE = Family(
         *([Submodel(POISSON_OR_BEYOND, None, limit=True)] if setting.censored else []),
         *_if_truncated(setting, Submodel(ONE_INFLATED_LOGARITHMIC, _back_from_far, limit=True)),
     ),
-    restarts=({SPREAD: 2.0, SHARE: 1.0},),
+    # Further maxima are a Poisson with a few outlying counts, best approached from too few of them.
+    restarts=({SPREAD: 4.0, SHARE: 6.0}, {SPREAD: 7.0, SHARE: 8.0}, {SPREAD: 2.0, SHARE: 1.0}),
     description="a Poisson plus a negative binomial, variance μ + σ(1 − ν)²μ²",
 )
 
