@@ -50,6 +50,17 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits the pool but not its threads
 
 
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """For a task of someone else's pool, such as Dask's, whose other tasks have the other cores."""
+    before, _this_thread.pooled = getattr(_this_thread, "pooled", False), True
+    try:
+        with single_threaded_blas():
+            yield
+    finally:
+        _this_thread.pooled = before
+
+
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map` over the cores, in order. Inside a task it runs in place, since the cores are already busy."""
     if getattr(_this_thread, "pooled", False):

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from icselect import limits
 from icselect.api.request import Request
+from icselect.data.partitions import is_partitioned
 from icselect.data.prepare import prepare
 from icselect.families import catalogue
-from icselect.fitting.fit import fit
+from icselect.fitting.fit import fit_likelihood
+from icselect.fitting.partitioned import likelihood_of
 from icselect.results.candidates import Candidates
 from icselect.results.comparison import Comparison
 from icselect.results.fit import Fit
@@ -30,6 +33,10 @@ def run(outcome: Outcome, formula: Any, data: Any, **options: Any) -> Any:
 
         row_options["vet"] = partial(search_space, request)
     dataset = prepare(outcome, formula, data, **row_options)
+    if is_partitioned(data) and request.inputs:
+        from icselect.data.partitions.sources import files_in
+
+        request = replace(request, inputs=files_in(data))
     if request.by is None:
         return rank(request, dataset)
     from icselect.api.segments import by_segment
@@ -46,9 +53,10 @@ def rank(
 
         return search_terms(request, dataset)
     if not fitted:
-        plans = {model: request.families_for(model.observations) for model in dataset.models.values()}
+        plans = {model: request.families_for(dataset.outline(model)) for model in dataset.models.values()}
         limits.MODELS.check(sum(map(len, plans.values())))
-        fitted = {model: fit(model.observations, families) for model, families in plans.items()}
+        jobs = [partial(fit_likelihood, likelihood_of(dataset, model), plans[model]) for model in plans]
+        fitted = dict(zip(plans, dataset.together(jobs), strict=True))
     models, fits = list(dataset.models.values()), []
     one_family = len({estimate.family.name for model in models for estimate in fitted[model]}) == 1
     for model in models:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,11 @@ from icselect.data.responses import (
 from icselect.data.rows import RESPONSE, Rows, Tally
 from icselect.data.table import Factor, Table
 from icselect.errors import InputError
+
+if TYPE_CHECKING:
+    from icselect.data.partitions.whole import Whole
+
+Found = TypeVar("Found")
 
 _CHECKS = {
     "severity": check_losses,
@@ -62,6 +67,8 @@ class Dataset:
     _fingerprint: Fingerprint | None
     _unchecked: Rows | None  # every row as it was read, kept for `by`
     checked: Responses | None  # kept for `search`
+
+    sampled = False  # whether the arrays hold only a sample of a partitioned table
 
     @property
     def outcome(self) -> Outcome:
@@ -140,6 +147,19 @@ class Dataset:
             "location" in rows.designs or (rows.offset is not None and np.ptp(rows.offset) > 0)
             for rows in (model.observations for model in self.models.values())
         )
+
+    def whole(self, model: Model) -> Whole | None:
+        """All the rows under a formula, where its observations are only a sample of them."""
+        return None
+
+    def outline(self, model: Model) -> Observations:
+        """Rows that show which families apply: all of them, or else their extremes."""
+        whole = self.whole(model)
+        return model.observations if whole is None else whole.outline
+
+    def together(self, jobs: Sequence[Callable[[], Found]]) -> list[Found]:
+        """Run jobs on these rows. On a partitioned table they share their passes."""
+        return [job() for job in jobs]
 
     def encode(self, data: Any, model: str | None = None, **overrides: Any) -> Observations:
         """New rows under the encoding of one formula, by default the first."""

@@ -28,6 +28,7 @@ from icselect.data.operands import (
     learn_coding,
 )
 from icselect.data.rows import Rows
+from icselect.data.table import Factor
 from icselect.errors import InputError
 
 _MOST_REPEATED_ROWS = 2_000_000
@@ -88,8 +89,7 @@ def learn_encoding(side: RightSide, rows: Rows, every_column: bool = False) -> t
     codings = {}
     for operand, value in values.items():
         if isinstance(value, Levels):
-            remedy = f"Group the levels of {operand.text}, or leave it out if it only identifies rows."
-            limits.FACTOR_LEVELS.check(len(value.factor.levels), remedy)
+            check_levels(operand, value.factor)
             codings[operand] = learn_coding(value, operand)
     codes = _codes(values, codings, rows)
     design = learn_design(_columns(side, values, codes, codings, rows), every_column)
@@ -98,13 +98,24 @@ def learn_encoding(side: RightSide, rows: Rows, every_column: bool = False) -> t
     return Encoding(side, states, codings, cells, design.basis, pooling), design
 
 
+def check_levels(operand: Expression, factor: Factor) -> None:
+    remedy = f"Group the levels of {operand.text}, or leave it out if it only identifies rows."
+    limits.FACTOR_LEVELS.check(len(factor.levels), remedy)
+
+
+def repeats_of(weights: Floats, total: float) -> Ints:
+    """How often each row counts towards knots and centres, where all the weights come to `total`."""
+    return np.ceil(weights * min(1, _MOST_REPEATED_ROWS / total)).astype(np.intp)
+
+
 def _learn_values(operand: Expression, rows: Rows, state: State) -> Numbers | Levels:
+    state.update(rows.learnt.get(operand, {}))
     value = evaluate(operand, rows, state)
     weights = rows.values.get("weights")
-    if not state or weights is None:
+    if not state or weights is None or operand in rows.learnt:
         return value
     # Knots and centres must be those of the repeated rows that the weights stand for.
-    repeats = np.ceil(weights * min(1, _MOST_REPEATED_ROWS / weights.sum())).astype(np.intp)
+    repeats = repeats_of(weights, weights.sum())
     state.clear()
     evaluate(operand, rows.only(operand.variables).take(np.repeat(np.arange(rows.size), repeats)), state)
     return evaluate(operand, rows, state)

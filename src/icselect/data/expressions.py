@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from keyword import iskeyword
 from typing import NamedTuple
@@ -63,6 +63,16 @@ def python_expression(text: str, table: Table) -> Expression:
     finder = _ColumnFinder(table, quoted)
     code = ast.unparse(finder.visit(tree))
     return Expression(text, tuple(finder.variables), code)
+
+
+def columns_mentioned(text: str, names: Collection[str]) -> list[str]:
+    """The columns that another library's formula names. It may call functions that are not known here."""
+    words = [
+        match[3] or match[2] or (match[1] or "")[1:-1]
+        for match in _SPECIAL.finditer(text)
+        if not text.startswith("(", match.end())
+    ]
+    return [word for word in dict.fromkeys(words) if word in names]
 
 
 class _ColumnFinder(ast.NodeTransformer):

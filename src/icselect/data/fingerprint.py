@@ -8,7 +8,7 @@ their type. It guards against mistakes, not against forgery.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from typing import Any, Literal
 
@@ -26,6 +26,7 @@ Hashes = NDArray[np.uint64]
 
 _MODULUS = 1 << 64
 _SUMS = ("values", "censoring", "truncation", "trials", "rows")
+_UNUSUAL = ("variant", "fixed_effects")
 _KINDS = {"density": "a density", "mass": "a probability mass"}
 
 
@@ -42,6 +43,10 @@ class Fingerprint:
     rows: int
     covariates: Mapping[str, int] = field(default_factory=dict)
     version: int = VERSION
+    # Only other libraries' fits have these: a likelihood of an unusual kind, in words, and under REML a
+    # digest of the fixed effects that it is conditioned on.
+    variant: str = ""
+    fixed_effects: str = ""
 
     def __add__(self, other: Fingerprint) -> Fingerprint:
         """The fingerprint of two partitions together."""
@@ -49,7 +54,7 @@ class Fingerprint:
         covariates = {
             name: (own + other.covariates[name]) % _MODULUS for name, own in self.covariates.items()
         }
-        return Fingerprint(self.kind, self.n + other.n, covariates=covariates, version=self.version, **sums)
+        return replace(self, n=self.n + other.n, covariates=covariates, **sums)
 
     def differences(self, other: Fingerprint) -> list[str]:
         """What keeps the two from being ranked together, in phrases. Empty where nothing does."""
@@ -58,6 +63,13 @@ class Fingerprint:
         found = []
         if self.kind != other.kind:
             found.append(f"one likelihood is {_KINDS[self.kind]} and the other is {_KINDS[other.kind]}")
+        elif self.variant != other.variant:
+            ours, theirs = (variant or "an ordinary one" for variant in (self.variant, other.variant))
+            found.append(f"one likelihood is {ours} and the other is {theirs}")
+        elif self.fixed_effects != other.fixed_effects:
+            found.append(
+                "REML ranks only fits with the same fixed effects and response, so fit both by ML instead"
+            )
         if self.n != other.n:
             return [*found, f"the numbers of observations differ (n = {self.n:,} and {other.n:,})"]
         if self.values != other.values:
@@ -82,12 +94,14 @@ class Fingerprint:
         """Hashes are hexadecimal text, because many JSON readers round whole numbers above 2⁵³."""
         sums = {part: f"{getattr(self, part):016x}" for part in _SUMS}
         covariates = {name: f"{total:016x}" for name, total in self.covariates.items()}
+        sums |= {part: getattr(self, part) for part in _UNUSUAL if getattr(self, part)}
         return {"version": self.version, "kind": self.kind, "n": self.n, **sums, "covariates": covariates}
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Fingerprint:
         try:
-            sums = {part: int(record[part], 16) for part in _SUMS}
+            sums: dict[str, Any] = {part: int(record[part], 16) for part in _SUMS}
+            sums |= {part: str(record.get(part, "")) for part in _UNUSUAL}
             covariates = {name: int(total, 16) for name, total in record["covariates"].items()}
             if record["kind"] not in _KINDS:
                 raise ValueError(record["kind"])
@@ -149,12 +163,13 @@ def fingerprint(
                 numbers[rows] if codes is None else numbers[codes[rows]], whole, times
             )
     each = sizes if counts is None else counts if sizes is None else counts * sizes
+    totals: dict[str, Any] = {part: total % _MODULUS for part, total in sums.items()}
     return Fingerprint(
         kind,
         len(values) if each is None else int(each.sum()),
         covariates={name: total % _MODULUS for name, total in joint.items()},
         version=VERSION,
-        **{part: total % _MODULUS for part, total in sums.items()},
+        **totals,
     )
 
 

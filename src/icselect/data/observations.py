@@ -41,6 +41,8 @@ class Observations:
     reported_above: Floats | None = None  # where the row would have been left-censored
     cluster: Ints | None = None
     boxcox: bool = False  # `y` is still to be raised to a Box–Cox power, which the family estimates
+    # For that power, where these rows stand for a partitioned table: its means of log y and of (log y)².
+    log_moments: tuple[float, float] | None = None
 
     def __len__(self) -> int:
         return self.y.shape[-1]

@@ -10,6 +10,7 @@ import numpy as np
 from icselect.data.dataset import Dataset, build_dataset
 from icselect.data.observations import Outcome
 from icselect.data.options import check_options
+from icselect.data.partitions import is_dask, is_partitioned
 from icselect.data.reading import read_rows
 from icselect.data.request import Request, formulas_in, make_request
 from icselect.data.rows import RESPONSE
@@ -35,7 +36,7 @@ def prepare(
     first
         A column's name, a formula, a list or dict of formulas, or the values themselves.
     data
-        A table, a dict of columns or a file's path.
+        A table, a dict of columns, or the path of a file, a folder or a pattern of files.
     read
         Options for opening `data`: `sheet`, `decimal` and `where`.
     vet
@@ -50,6 +51,13 @@ def prepare(
     ([600.0, 900.0, 2000.0], [600.0, 900.0, inf])
     """
     options = check_options(outcome, options)
+    if is_dask(first, "Series") and data is None:
+        name = RESPONSE if first.name is None else str(first.name)
+        first, data = name, first.to_frame(name)
+    if is_partitioned(data):
+        from icselect.data.partitions.prepare import prepare_partitioned
+
+        return prepare_partitioned(outcome, first, data, options, vet, **(read or {}))
     _check_same_order(data if data is not None else first, {RESPONSE: first, **options})
     table = None if data is None else open_table(data, **(read or {}))
     formulas, values = formulas_in(first, table), None

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.data.expressions import Covariates, Variable
+from icselect.data.expressions import Covariates, Expression, Variable
 from icselect.data.table import Factor, Table
 from icselect.errors import InputError
 
@@ -59,6 +60,8 @@ class Rows:
     groups: Mapping[str, Factor] = field(default_factory=dict)
     kept: Ints | None = None  # places in the table; None for all of it
     tally: Tally = field(default_factory=Tally)
+    # Where these are a sample: the knots and centres that operands have learnt from all the rows.
+    learnt: Mapping[Expression, dict[str, Any]] = field(default_factory=dict)
 
     @property
     def positions(self) -> Ints:

@@ -15,7 +15,7 @@ from icselect.arrays import Flags, Floats, Ints
 from icselect.data.files.cells import Cells, Factor, Source, as_text, as_typed
 from icselect.data.files.frames import open_frame
 from icselect.data.files.names import ROWS_NAMED, listed, locate, matches, quoted, rows_in_words
-from icselect.data.files.where import Where, conditions
+from icselect.data.files.where import Condition, Where, conditions
 from icselect.errors import InputError
 
 if TYPE_CHECKING:
@@ -150,12 +150,9 @@ class Table:
         if words.holds_no_number(cells):
             return self.flags(name) if words.is_logical(cells) else self._levels(name, cells)
         parsed = self._parse(name, cells)
-        if not parsed.stray.any():
-            return parsed.values
-        if words.meant_as_numbers(cells, parsed):
-            advice = "Correct the cells or, if the values are categories, write C(...) around the name."
-            raise self._fault(name, "holds words among its numbers", parsed.stray, advice)
-        return self._levels(name, cells)
+        if parsed.stray.any() and not words.meant_as_numbers(cells, parsed):
+            return self._levels(name, cells)
+        return self._wordless(name, parsed)
 
     def factor(self, name: str) -> Factor:
         """Any column as levels."""
@@ -177,6 +174,20 @@ class Table:
     def texts(self, name: str) -> list[str]:
         """The cells as they were typed, with "" for an empty one."""
         return as_typed(self._cells(name))
+
+    def meeting(self, wanted: Iterable[Condition]) -> Ints:
+        """The places of the rows that meet every condition."""
+        places = np.arange(len(self))
+        for condition in wanted:
+            if not len(places):
+                break
+            table = self if len(places) == len(self) else self.take(places)
+            if condition.needs_order:
+                met = condition.among_numbers(table.bounds(condition.column), self._decimal)
+            else:
+                met = condition.among_levels(table.factor(condition.column), self._decimal)
+            places = places[met]
+        return places
 
     def _locate(self, name: str) -> int:
         return locate(name, self.names, advice=self._origin.elsewhere)
@@ -206,6 +217,12 @@ class Table:
         if parsed.stray.any():
             mark = f' (with decimal="{self._decimal}")' if self._decimal else ""
             raise self._fault(name, f"must hold {expected}{mark}", parsed.stray)
+        return parsed.values
+
+    def _wordless(self, name: str, parsed: Parsed) -> Floats:
+        if parsed.stray.any():
+            advice = "Correct the cells or, if the values are categories, write C(...) around the name."
+            raise self._fault(name, "holds words among its numbers", parsed.stray, advice)
         return parsed.values
 
     def _parse(self, name: str, text: pl.Series) -> Parsed:
@@ -242,15 +259,9 @@ class Table:
         if not wanted:
             return self
         self.load(condition.column for condition in wanted)
-        table = self
-        for condition in wanted:
-            if condition.needs_order:
-                met = condition.among_numbers(table.bounds(condition.column), self._decimal)
-            else:
-                met = condition.among_levels(table.factor(condition.column), self._decimal)
-            table = table.take(met)
-            if not len(table):
-                raise InputError(f"No row is left by `where` {listed(wanted)}.")
+        table = self.take(self.meeting(wanted))
+        if not len(table):
+            raise InputError(f"No row is left by `where` {listed(wanted)}.")
         self._notes.append(f"Selected {len(table):,} of {len(self):,} rows, where {listed(wanted)}.")
         return replace(table, where=(*self.where, *map(str, wanted)))
 

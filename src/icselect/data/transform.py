@@ -72,6 +72,10 @@ class Transform:
         """Whether this is the natural logarithm and nothing else."""
         return self.steps == (_LOG,)
 
+    @property
+    def learns(self) -> bool:
+        return any(step.kind in ("center", "scale") for step in self.steps)
+
     @np.errstate(all="ignore")
     def learn(self, y: Floats, weights: Floats | None) -> Transform:
         """Fix the constants of `center` and `scale` at the mean and standard deviation of these values."""

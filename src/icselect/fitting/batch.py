@@ -85,6 +85,7 @@ class Estimates:
             dispersed="dispersion" in self.node.layout.roles.values(),
             memory=self.memory,
             columns=None if self.columns is None else self.columns["location"][problem],
+            whole=self.likelihood.whole,
         )
 
     def _point_or_failure(self, problem: int) -> tuple[Point | None, str | None]:

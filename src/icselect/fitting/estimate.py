@@ -21,6 +21,7 @@ from icselect.fitting.pointwise import pointwise, score_products, scores
 from icselect.fitting.solver import End
 
 if TYPE_CHECKING:
+    from icselect.data.partitions.whole import Whole
     from icselect.fitting.fit import Memory
 
 Status = Literal["ok", "boundary", "failed"]
@@ -51,6 +52,7 @@ class Estimate:
     dispersed: bool = False  # whether the family took the `dispersion` terms
     memory: Memory | None = None  # of the search, for warm starts
     columns: Flags | None = None  # those of the location's design that a term search let it use
+    whole: Whole | None = None  # all the rows, where `observations` is only a sample of them
 
     @property
     def _point(self) -> Point:

@@ -59,18 +59,19 @@ def _unavailable(likelihood: Likelihood, family: Family) -> Estimate:
 
 def _fit_alike(likelihood: Likelihood, families: Sequence[Family]) -> list[Estimate]:
     graph = graph_of(families, likelihood.setting, likelihood.observations.designs)
-    kernel = families[0].kernel
-    rehearsal = likelihood.rehearsal(kernel.logarithmic, kernel.discrete)
+    memory = _search(likelihood, graph)
+    return [Estimates(root, graph.nodes, memory.exact, likelihood, memory=memory)[0] for root in graph.roots]
+
+
+def _search(likelihood: Likelihood, graph: Graph, rehearse: bool = True) -> Memory:
+    kernel = graph.roots[0].layout.kernel
+    rehearsal = likelihood.rehearsal(kernel.logarithmic, kernel.discrete) if rehearse else None
     if rehearsal is None:
-        rehearsed: Found = {}
-        found = Search(likelihood, graph.nodes).run(graph.nodes)
-    else:
-        rehearsed = Search(rehearsal.likelihood, graph.nodes).run(graph.nodes)
-        wanted = contenders(graph.roots, rehearsed, rehearsal.margin)
-        search = Search(likelihood, graph.nodes, warm=Memory(graph, {}, rehearsed).points)
-        found = search.run(wanted, _interior(wanted, rehearsed), thorough=False)
-    memory = Memory(graph, found, rehearsed)
-    return [Estimates(root, graph.nodes, found, likelihood, memory=memory)[0] for root in graph.roots]
+        return Memory(graph, Search(likelihood, graph.nodes).run(graph.nodes), {})
+    rehearsed = _search(rehearsal.likelihood, graph, rehearsal.staged).exact
+    wanted = contenders(graph.roots, rehearsed, rehearsal.margin)
+    search = Search(likelihood, graph.nodes, warm=Memory(graph, {}, rehearsed).points)
+    return Memory(graph, search.run(wanted, _interior(wanted, rehearsed), thorough=False), rehearsed)
 
 
 def _interior(nodes: Sequence[Node], found: Found) -> list[Node]:
@@ -112,7 +113,18 @@ def refit(
     """
     rows = estimates[0].observations if samples is None else samples
     count = max(len(array) for array in (weights, columns, np.atleast_2d(rows.y)) if array is not None)
-    likelihood = Likelihood(rows, weights, count)
+    margin = _RESAMPLING_MARGIN if samples is None and columns is None else np.inf
+    return refit_likelihood(estimates, Likelihood(rows, weights, count), columns, thorough, margin)
+
+
+def refit_likelihood(
+    estimates: Sequence[Estimate],
+    likelihood: Likelihood,
+    columns: Flags | None = None,
+    thorough: bool = False,
+    margin: float = _RESAMPLING_MARGIN,
+) -> list[Estimates]:
+    """As `refit`. A limit that trailed its family by more than `margin` is not fitted again."""
     masks = None if columns is None else {"location": columns}
     results: dict[Estimate, Estimates] = {}
     for memory in dict.fromkeys(estimate.memory for estimate in estimates):
@@ -122,7 +134,6 @@ def refit(
         graph = memory.graph
         by_family = {root.family: root for root in graph.roots}
         roots = [by_family[estimate.family] for estimate in own]
-        margin = _RESAMPLING_MARGIN if samples is None and columns is None else np.inf
         known = memory.rehearsed or memory.exact
         wanted = contenders(roots, known, margin)
         search = Search(likelihood, graph.nodes, masks, memory.points)

@@ -1,6 +1,9 @@
 """Where the wall or corner of a kinked family can lie: at the observed values, less the covariates."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,9 +12,41 @@ from icselect.families.kernel import LOCATION
 from icselect.fitting.layout import Layout
 from icselect.fitting.terms import Term
 
+NEAR = 256  # thinning keeps this many places on either side of the centre
+_RANKS = np.unique(np.concatenate([np.arange(NEAR), np.geomspace(NEAR, 1e12, 1000)]).astype(np.intp))
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """The observed values less the slopes. Those of partitions add, and are thinned to stay few."""
+
+    exact: Floats
+    ends: Floats  # of tails and bands
+    kinds: frozenset[str]
+    shifted: bool  # by slopes or an offset
+    centre: float  # the vector's own intercept
+
+    def __add__(self, other: Landmarks) -> Landmarks:
+        values = np.append(self.exact, other.exact), np.append(self.ends, other.ends)
+        return Landmarks(
+            *values, self.kinds | other.kinds, self.shifted or other.shifted, self.centre
+        ).thinned()
+
+    def thinned(self) -> Landmarks:
+        return replace(self, exact=self._thin(self.exact), ends=self._thin(self.ends))
+
+    def _thin(self, values: Floats) -> Floats:
+        values = np.unique(values)
+        ranks = values.searchsorted(self.centre) + np.append(-_RANKS, _RANKS)
+        return values[np.unique(np.clip(ranks, 0, len(values) - 1))] if len(values) else values
+
 
 def kink_places(terms: Sequence[Term], layout: Layout, vector: Floats, problem: int) -> Floats:
     """Candidate intercepts in ascending order, given the slopes in `vector`."""
+    return places_among(landmarks(terms, layout, vector, problem), layout, vector)
+
+
+def landmarks(terms: Sequence[Term], layout: Layout, vector: Floats, problem: int) -> Landmarks:
     slopes = vector[None].copy()
     slopes[0, layout.slots[LOCATION].start] = 0.0
     exact, ends, kinds = [np.empty(0)], [np.empty(0)], set()
@@ -24,11 +59,15 @@ def kink_places(terms: Sequence[Term], layout: Layout, vector: Floats, problem: 
                 residuals = residuals[term.weights[problem] != 0]
             (exact if term.kind == "density" else ends).append(residuals)
         kinds.add(term.kind)
-    points, kink = np.concatenate(exact), layout.kernel.kink
+    shifted = LOCATION in layout.roles or any(term.offset is not None for term in terms)
+    centre = float(vector[layout.slots[LOCATION].start])
+    return Landmarks(np.concatenate(exact), np.concatenate(ends), frozenset(kinds), shifted, centre)
+
+
+def places_among(found: Landmarks, layout: Layout, vector: Floats) -> Floats:
+    points, kinds, kink = found.exact, found.kinds, layout.kernel.kink
     # Subtracting the slopes rounds, which must not leave a row on the wrong side of a wall.
-    slack = (
-        1e-13 * (1 + np.abs(vector).max()) if LOCATION in layout.roles or terms[0].offset is not None else 0.0
-    )
+    slack = 1e-13 * (1 + np.abs(vector).max()) if found.shifted else 0.0
     low, high = -np.inf, np.inf
     if kink == "lowest" and len(points):
         high = points.min() - slack
@@ -38,7 +77,7 @@ def kink_places(terms: Sequence[Term], layout: Layout, vector: Floats, problem: 
         low = points.max() + slack
         if kinds <= {"density", "below"}:
             return np.array([low])
-    places = np.unique(np.concatenate([points, *ends]))
+    places = np.unique(np.append(points, found.ends))
     if not len(places):
         return np.zeros(1)
     if kinds != {"density"}:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from icselect.fitting.kink_places import kink_places
 from icselect.fitting.layout import Layout
 from icselect.fitting.sums import Request, Sums, total
 from icselect.fitting.terms import Term, split
+
+if TYPE_CHECKING:
+    from icselect.data.partitions.whole import Whole
 
 _SUBSAMPLE_ROWS = 8192
 _ROWS_PER_COEFFICIENT = 100
@@ -47,6 +50,9 @@ def _boxcox_scale(rows: Observations) -> tuple[float, float]:
     """The log of the geometric mean, or 0 where dividing would change the model; and the spread about it."""
     logs, design = np.log(rows.y), rows.designs.get("location")
     shiftable = rows.offset is None and (design is None or design.has_intercept)
+    if rows.log_moments is not None:
+        mean, square = rows.log_moments
+        return mean * shiftable, float(np.sqrt(max(square - mean**2 * shiftable, 1e-24)))
     centre = float(np.mean(np.average(logs, axis=-1, weights=rows.weights))) if shiftable else 0.0
     return centre, max(float(np.sqrt(np.mean((logs - centre) ** 2))), 1e-12)
 
@@ -65,6 +71,7 @@ class Rehearsal:
 
     likelihood: Likelihood
     margin: float  # a model that trails another by this much there cannot lead it on all the rows
+    staged: bool = False  # it is large enough to have a rehearsal of its own
 
 
 class Likelihood:
@@ -72,6 +79,7 @@ class Likelihood:
 
     # A normal prior on the slopes. Only a subsample has one, to keep rare levels from running off.
     ridge = 0.0
+    whole: Whole | None = None  # all the rows, where `observations` is only a sample of them
 
     def __init__(self, observations: Observations, weights: Floats | None = None, problems: int = 1) -> None:
         self.observations, self.problems = observations, problems
@@ -135,7 +143,7 @@ class Likelihood:
 
     def sketch(self, kernel: Kernel) -> Sketch:
         if kernel.logarithmic not in self._sketches:
-            self._sketches[kernel.logarithmic] = _sketch(self.terms(kernel.logarithmic), kernel.discrete)
+            self._sketches[kernel.logarithmic] = sketch_of(self.terms(kernel.logarithmic), kernel.discrete)
         return self._sketches[kernel.logarithmic]
 
     def unit(self, kernel: Kernel) -> float:
@@ -161,6 +169,7 @@ class Likelihood:
                 return None
             if not discrete and all(map(can_summarise, long)):
                 summary = Likelihood(rows, self.weights)
+                summary.setting = self.setting
                 terms = self.terms(logarithmic)
                 summary._terms[logarithmic] = [summarise(term) if term in long else term for term in terms]
                 return Rehearsal(summary, margin=2.0)
@@ -186,7 +195,7 @@ def _weighted_sum(values: Floats, weights: Floats | None) -> Floats:
     return (values if weights is None else values * weights).sum(axis=-1)
 
 
-def _sketch(terms: Sequence[Term], discrete: bool) -> Sketch:
+def sketch_of(terms: Sequence[Term], discrete: bool) -> Sketch:
     columns: list[list[Floats]] = [[], [], [], []]
     for term in terms:
         if term.window:

@@ -10,6 +10,7 @@ import numpy as np
 from icselect.arrays import Flags, Floats, Ints
 from icselect.families.kernel import BLUR, LOCATION
 from icselect.fitting.climbing import Attempt, climb
+from icselect.fitting.kink_places import NEAR
 from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Likelihood
 from icselect.fitting.solver import End, Runs
@@ -74,7 +75,7 @@ def _find_slopes(likelihood: Likelihood, attempt: Attempt) -> Floats:
     return points
 
 
-def _scan(likelihood: Likelihood, attempt: Attempt) -> Runs:
+def _scan(likelihood: Likelihood, attempt: Attempt, zooms: int = 6) -> Runs:
     """Try the kink at a grid of the observed values, then ever more finely about the best."""
     layout, count = attempt.layout, len(attempt.points)
     slot = layout.slots[LOCATION]
@@ -87,7 +88,15 @@ def _scan(likelihood: Likelihood, attempt: Attempt) -> Runs:
         picks = [_next_ranks(len(places), seen) for places, seen in zip(candidates, tried, strict=True)]
         starts = np.repeat(np.arange(count), [len(ranks) for ranks in picks])
         if not len(starts) and best is not None:
-            return best
+            if (
+                likelihood.whole is None
+                or not zooms
+                or not _far(candidates, attempt.points, best, slot.start)
+            ):
+                return best
+            # A partitioned table gives every place only near the start, so look again from the best.
+            closer = _scan(likelihood, replace(attempt, points=best.points), zooms - 1)
+            return closer.best(np.arange(count), count, best)
         trials = points[starts]
         trials[:, slot.start] = np.concatenate(
             [own[ranks] for own, ranks in zip(candidates, picks, strict=True)]
@@ -100,6 +109,11 @@ def _scan(likelihood: Likelihood, attempt: Attempt) -> Runs:
         # A run that drifted off to an edge is no place for the next to start.
         points = np.where(best.ends[:, None] == End.MAXIMUM, best.points, attempt.points)
         floor = np.maximum(floor, best.values)
+
+
+def _far(candidates: list[Floats], starts: Floats, best: Runs, intercept: int) -> bool:
+    ends = np.column_stack([starts[:, intercept], best.points[:, intercept]])
+    return any(np.ptp(own.searchsorted(pair)) > NEAR // 2 for own, pair in zip(candidates, ends, strict=True))
 
 
 def _next_ranks(count: int, tried: dict[int, float]) -> Ints:

@@ -40,6 +40,12 @@ class Sums:
         self.gradient = np.zeros((runs, size))
         self.hessian = np.zeros((runs, size, size))
 
+    def __add__(self, other: Sums) -> Sums:
+        joint = Sums(*self.gradient.shape)
+        joint += self
+        joint += other
+        return joint
+
     def __iadd__(self, other: Sums) -> Sums:
         self.value += other.value
         self.subtracted += other.subtracted

@@ -41,7 +41,7 @@ def provenance_of(call: Call) -> dict[str, Any]:
             "outcome": dataset.outcome,
             "response": dataset.response,
             "formulas": {name: model.formula for name, model in dataset.models.items()},
-            "rows": dataset.rows,
+            "rows": dataset.rows_read - sum(dataset.dropped.values()),
             "rows_read": dataset.rows_read,
             "dropped": dict(dataset.dropped),
             "notes": list(dict.fromkeys([*dataset.notes, *call.notes])),

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from icselect.arrays import Ints
 from icselect.data.files.cells import Cells, Factor, Source, text_series
 from icselect.data.files.names import quoted
+from icselect.data.partitions import is_dask
 from icselect.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,6 +28,11 @@ def open_frame(data: Any) -> Source:
         return Columns([str(name) for name in data], list(data.values()))
     if isinstance(data, np.ndarray) and data.dtype.names:
         return Columns(data.dtype.names, [data[name] for name in data.dtype.names])
+    if is_dask(data, "DataFrame"):
+        raise InputError(
+            "A Dask table can be fitted, but these rows must be in memory. Give a part of it, with "
+            ".compute(), or work on one partition at a time, with .map_partitions()."
+        )
     import narwhals as nw
 
     frame = nw.from_native(data, pass_through=True)

@@ -128,7 +128,7 @@ def _parse_each(text: pl.Series, decimal: str | None, elsewhere: Callable[[], st
     values = text.cast(pl.Float64, strict=False)
     if _is_plain(text, values, decimal):
         return Parsed(values.to_numpy(writable=True), np.zeros(len(text), dtype=bool))
-    mark = decimal or _settle(text, elsewhere)
+    mark = decimal or settle(text, elsewhere)
     formatted = text.str.contains(NUMBER[mark]) & ~text.str.contains(_SCIENTIFIC)
     _refuse_mixed_currencies(text, formatted)
     values = pl.select(
@@ -161,7 +161,8 @@ def _evidence(text: pl.Series) -> tuple[dict[str, pl.Series], pl.Series, pl.Seri
     return only, point & comma & telling, point | comma
 
 
-def _settle(text: pl.Series, elsewhere: Callable[[], str | None]) -> str:
+def settle(text: pl.Series, elsewhere: Callable[[], str | None]) -> str:
+    """The decimal mark of a column."""
     only, either, numbers = _evidence(text)
     if only["."].any() and only[","].any():
         rarer = min(only.values(), key=lambda cells: cells.sum())

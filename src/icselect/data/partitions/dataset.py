@@ -1,0 +1,183 @@
+"""A partitioned table's Dataset: the account is of all the rows, and the arrays are those of a sample."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from icselect import limits
+from icselect.arrays import Floats
+from icselect.data.dataset import Dataset, build_dataset, check_rows
+from icselect.data.expressions import Expression
+from icselect.data.files.names import listed
+from icselect.data.model import Model, with_log_exposure
+from icselect.data.observations import Observations
+from icselect.data.operands import State
+from icselect.data.partitions.excerpt import Excerpt
+from icselect.data.partitions.part import Part, View
+from icselect.data.partitions.passes import Passes
+from icselect.data.partitions.spans import rows_outside
+from icselect.data.partitions.states import learn_state, learn_transform, learns
+from icselect.data.partitions.survey import Survey, survey_part
+from icselect.data.partitions.whole import Recipe, Whole
+from icselect.data.reading import read_groups, read_rows
+from icselect.data.request import Request
+from icselect.data.responses import Responses
+from icselect.data.rows import MISSING, Rows, Tally
+from icselect.errors import InputError
+
+Found = TypeVar("Found")
+
+SAMPLE_ROWS = 100_000
+_SEGMENT_ROWS = 2_000_000  # in the samples of all the segments, unless that leaves each too few
+_LEAST_SAMPLE = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class SampledDataset(Dataset):
+    passes: Passes
+    view: View
+    extremes: Responses
+    counts: Mapping[int, int]
+    asked: Request  # before a centred response has learnt its constants
+
+    sampled = True
+
+    @property
+    def n(self) -> int:
+        return sum(self.counts.values())
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        return (
+            *super().notes,
+            f"The fits use all the rows, in partitions. Checks and plots use a random sample of {self.rows:,}.",
+        )
+
+    def whole(self, model: Model) -> Whole:
+        recipe = Recipe(self.request, model.encoder, model.transform)
+        with np.errstate(all="ignore"):
+            whole = Whole(self.passes, self.view, recipe, recipe.observations(self.extremes), self.counts)
+        if not whole.outline.boxcox:
+            return whole
+        if model.transform not in self._log_moments:
+            self._log_moments[model.transform] = tuple((whole.total(_log_sums) / self.n).tolist())
+        return replace(whole, outline=replace(whole.outline, log_moments=self._log_moments[model.transform]))
+
+    @cached_property
+    def _log_moments(self) -> dict[object, Any]:
+        return {}
+
+    def together(self, jobs: Sequence[Callable[[], Found]]) -> list[Found]:
+        return self.passes.together(jobs)
+
+    def segments(self) -> dict[Hashable, Dataset | InputError]:
+        labels = read_groups("by", self.request.options["by"], self.table).take(slice(None)).levels
+        limits.SEGMENTS.check(len(labels), "Group the values of `by` into fewer segments.")
+        size = min(max(_SEGMENT_ROWS // len(labels), _LEAST_SAMPLE), SAMPLE_ROWS)
+
+        def prepared(label: Hashable) -> Dataset | InputError:
+            try:
+                return self._of_segments((label,), size)
+            except InputError as error:
+                return error
+
+        return dict(zip(labels, self.together([partial(prepared, label) for label in labels]), strict=True))
+
+    def pooled(self, labels: Iterable[Hashable]) -> Dataset:
+        return self._of_segments(tuple(labels), SAMPLE_ROWS)
+
+    def _of_segments(self, labels: tuple[Hashable, ...], size: int) -> Dataset:
+        view = replace(self.view, within=self.view, where=(), by=self.request.options["by"], segments=labels)
+        return partitioned_dataset(self.passes, view, self.asked, size)
+
+
+@np.errstate(all="ignore")
+def partitioned_dataset(passes: Passes, view: View, request: Request, size: int) -> Dataset:
+    """A table that is no larger than the sample gives an ordinary Dataset."""
+    scan = partial(passes.scan, view)
+    survey: Survey = scan(partial(survey_part, request, size))
+    if view.where and not survey.tally.read:
+        raise InputError(f"No row is left by `where` {listed(view.where)}.")
+    read = partial(_read, passes, view, request, survey)
+    sample = survey.sample()
+    rows, success = read(sample)
+    if survey.tally.read <= size:
+        return build_dataset(request, rows, success)
+    if survey.fingerprint is None:
+        raise InputError(" ".join(["No rows are left to fit.", *survey.tally.notes()]))
+
+    checked = with_log_exposure(check_rows(request, rows).rows)
+    learnt, states = _learn(passes, view, request, checked, survey.weight)
+    dataset = build_dataset(learnt, replace(rows, learnt=states), success)
+    for model in dataset.models.values():
+        model.encoder.require_independent_rows()
+    # Rows can only raise the rank, so a design that has full rank in the sample needs no second look.
+    encodings = [encoding for model in dataset.models.values() for encoding in model.encoder.roles.values()]
+    doubtful = {own.side for own in encodings if own.basis and (own.basis.aliased or not own.side.intercept)}
+    checked = replace(checked, learnt=states)
+    outside = passes.together([partial(rows_outside, scan, request, side, checked) for side in doubtful])
+    if any(outside):
+        rows = read(sum(filter(None, outside), sample).in_order())[0]
+        dataset = build_dataset(learnt, replace(rows, learnt=states), success)
+
+    own = {field.name: getattr(dataset, field.name) for field in fields(dataset)}
+    own |= {"tally": _in_order(survey.tally, dataset.tally), "_fingerprint": survey.fingerprint}
+    extremes = check_rows(request, read(survey.outline())[0])
+    return SampledDataset(
+        **own, passes=passes, view=view, extremes=extremes, counts=survey.counts, asked=request
+    )
+
+
+def _read(passes: Passes, view: View, request: Request, survey: Survey, cells: Excerpt) -> tuple[Rows, Any]:
+    notes = list(survey.notes)
+    if view.where and view.within is not None:
+        notes += [note for reading in view.within.readings.values() for note in reading.notes]
+        notes.append(
+            f"Selected {survey.tally.read:,} of {survey.offered:,} rows, where {listed(view.where)}."
+        )
+    table = Part(0, replace(cells, notes=notes), view).table
+    rows, success = read_rows(request, replace(table, source=passes.partitions.source))
+    return replace(rows.take(np.arange(rows.size)), kept=None), success  # without the levels that they lack
+
+
+def _learn(
+    passes: Passes, view: View, request: Request, sample: Rows, weight: float
+) -> tuple[Request, dict[Expression, State]]:
+    """The constants of transformed responses, and the states of the operands that have any."""
+    scan = partial(passes.scan, view)
+    sides = [side for model in request.models.values() for side in model.sides.values()]
+    operands = list(
+        dict.fromkeys(own for side in sides for own in (*side.operands, *side.offsets) if learns(own))
+    )
+    states = passes.together([partial(learn_state, scan, request, own, sample, weight) for own in operands])
+    models = {
+        name: replace(model, transform=model.transform and learn_transform(scan, request, model.transform))
+        for name, model in request.models.items()
+    }
+    return replace(request, models=models), dict(zip(operands, states, strict=True))
+
+
+def _log_sums(partition: int, rows: Observations) -> Floats:
+    logs = np.log(rows.y)
+    return (np.array([logs, logs**2]) * (1 if rows.weights is None else rows.weights)).sum(axis=1)
+
+
+def _in_order(tally: Tally, sampled: Tally) -> Tally:
+    """As one pass over all the rows would list things, and not as the partitions came upon them."""
+    reasons = sorted(tally.dropped, key=lambda reason: (reason != MISSING, reason != "weight 0", reason))
+
+    def ordered(counts: Counter[str], first: Iterable[str]) -> Counter[str]:
+        return Counter({key: counts[key] for key in dict.fromkeys([*first, *counts])})
+
+    return Tally(
+        tally.read,
+        ordered(tally.dropped, reasons),
+        ordered(tally.missing, sampled.missing),
+        ordered(tally.remarks, sampled.remarks),
+    )

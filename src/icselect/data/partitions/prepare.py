@@ -1,0 +1,100 @@
+"""The way in for a partitioned table: refuse what cannot work, settle the text columns, and survey the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from icselect.data.dataset import Dataset
+from icselect.data.files.where import Where, conditions
+from icselect.data.observations import Outcome
+from icselect.data.options import PER_ROW
+from icselect.data.partitions import dataset
+from icselect.data.partitions.excerpt import Excerpt
+from icselect.data.partitions.part import Part, View
+from icselect.data.partitions.passes import Passes
+from icselect.data.partitions.readings import Spellings, reading_of
+from icselect.data.partitions.sources import open_partitions
+from icselect.data.partitions.whole import needs_memory
+from icselect.data.reading import is_list_of_columns
+from icselect.data.request import Request, formulas_in, make_request
+from icselect.data.table import Table, open_table
+from icselect.errors import InputError
+
+
+def prepare_partitioned(
+    outcome: Outcome,
+    first: Any,
+    data: Any,
+    options: Mapping[str, Any],
+    vet: Callable[[Request, Table], object] | None,
+    *,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+    where: Where | None = None,
+) -> Dataset:
+    """As `prepare`, whose checks `options` have passed."""
+    passes = Passes(open_partitions(data, decimal))
+    nothing = np.empty(0, dtype=np.intp)
+    header = Table(Excerpt(passes.partitions.names, {}, nothing, nothing))
+    open_table(header, sheet=sheet, decimal=decimal)
+    formulas = formulas_in(first, header)
+    _refuse_arrays(formulas, options, header)
+    request = make_request(outcome, formulas, header, options)
+    if vet is not None:
+        vet(request, header)
+
+    assert request.response is not None
+    by = options.get("by", ())
+    used = [variable.name for variable in (*request.response.variables, *request.variables)]
+    used += [*request.columns.values(), *map(header.resolve, by if isinstance(by, list | tuple) else ())]
+    wanted = tuple(conditions(where)) if where is not None else ()
+    selecting = [header.resolve(condition.column) for condition in wanted]
+    view = View(tuple(dict.fromkeys([*used, *selecting])), decimal)
+    if wanted:
+        view = replace(view, within=_settled(passes, view, selecting), where=wanted)
+    labelled = outcome == "binary" and request.response.code is None and "trials" not in options
+    view = _settled(passes, view, used, used[0] if labelled else None, "success" in options)
+    return dataset.partitioned_dataset(passes, view, request, dataset.SAMPLE_ROWS)
+
+
+def _refuse_arrays(formulas: Mapping[str, str] | None, options: Mapping[str, Any], header: Table) -> None:
+    if formulas is None:
+        raise InputError("With a partitioned table, the first argument must be a column's name or a formula.")
+    if "cluster" in options:
+        raise needs_memory("`cluster`", "Leave it out: it changes standard errors, and no criterion.")
+    for name, given in options.items():
+        single = isinstance(given, str) or not hasattr(given, "__len__") or getattr(given, "ndim", 1) == 0
+        if name in (*PER_ROW, "by") and not (single or (name == "by" and is_list_of_columns(given, header))):
+            raise needs_memory(f"An array for `{name}`", "Make it a column, and give its name.")
+
+
+def _settled(
+    passes: Passes, view: View, columns: Sequence[str], response: str | None = None, success: bool = False
+) -> View:
+    """One pass over the columns that may hold text, and over a binary `response`, if there are any."""
+    names = [
+        name for name in dict.fromkeys(columns) if name not in passes.partitions.numeric or name == response
+    ]
+    if not names:
+        return view
+    needed = [*names, *(name for name in view.columns if view.where)]
+    found = passes.scan(replace(view, columns=tuple(needed)), partial(_spellings, names), _each_added)
+    readings = {}
+    for name, spellings in zip(names, found or (), strict=False):
+        labels = name == response and (success or not spellings.are_ones_and_zeros(name, view.decimal))
+        if reading := reading_of(name, spellings, view.decimal, labels):
+            readings[name] = reading
+    return replace(view, readings=readings)
+
+
+def _spellings(names: list[str], part: Part) -> list[Spellings] | None:
+    return [Spellings.of(part.excerpt, name) for name in names] if len(part.excerpt) else None
+
+
+def _each_added(first: list[Spellings], second: list[Spellings]) -> list[Spellings]:
+    return [ours + theirs for ours, theirs in zip(first, second, strict=True)]

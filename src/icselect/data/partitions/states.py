@@ -1,0 +1,202 @@
+"""What splines, polynomials and centring learn of a column, worked out from all of its partitions.
+
+Formulaic keeps a state for each such call. The sample gives its form, and the figures are then replaced.
+"""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import operator
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from icselect import limits
+from icselect.arrays import Floats
+from icselect.data.encoding import repeats_of
+from icselect.data.expressions import Expression
+from icselect.data.model import with_log_exposure
+from icselect.data.operands import State, evaluate, evaluate_column
+from icselect.data.partitions import summaries
+from icselect.data.partitions.part import Part
+from icselect.data.request import Request
+from icselect.data.rows import Rows
+from icselect.data.transform import Transform
+from icselect.errors import InputError
+
+Scan = Callable[..., Any]  # a task and a way to merge, to what one pass finds
+Summarise = Callable[[Floats, Floats], Any]  # from a partition's values and weights
+
+_BINS = 1 << 14
+_DISTINCT = limits.Limit(20_000_000, "distinct values under cr() or cc() in a partitioned table")
+
+
+def learns(operand: Expression) -> bool:
+    return bool(re.search(rf"(?<![\w.])(?:{'|'.join(_LEARNERS)})\(", operand.code or ""))
+
+
+@dataclass(frozen=True)
+class _Column:
+    """The first argument of one call."""
+
+    scan: Scan
+    values: Callable[[Part], tuple[Floats, Floats] | None]
+    sample: Floats
+
+    def total(self, summarise: Summarise, merge: Callable[[Any, Any], Any] = operator.add) -> Any:
+        return self.scan(partial(_summary, self.values, summarise), merge)
+
+    def rule(self, degree: int) -> tuple[Floats, Floats]:
+        """A few weighted values with the column's moments, up to twice `degree`."""
+        nodes = degree + 1
+        return self.total(partial(summaries.gauss_rule, nodes), partial(summaries.joint_rule, nodes))
+
+
+def learn_state(scan: Scan, request: Request, operand: Expression, sample: Rows, weight: float) -> State:
+    """`weight` is the sum of all the rows' weights."""
+    from formulaic.transforms import TRANSFORMS
+
+    state: State = {}
+    evaluate(operand, sample, state)
+    for text in sorted(state, key=len):  # a call inside another comes first
+        call: Any = ast.parse(text, mode="eval").body
+        function = TRANSFORMS[call.func.id]
+        given = inspect.signature(function).bind(*call.args, **{k.arg: k.value for k in call.keywords})
+        (_, first), *others = ((name, ast.unparse(node)) for name, node in given.arguments.items())
+        if any(re.search(r"\b_\d+\b", code) for _, code in others):
+            raise InputError(
+                f"On a partitioned table, only the first argument in {operand.text} can be computed from the "
+                "rows. Give the others as numbers."
+            )
+        if state[text]:
+            arguments = {name: eval(code, {"np": np}) for name, code in others}
+            inner = Expression(operand.text, operand.variables, first)
+            values = partial(_operand_values, request, inner, state, weight)
+            column = _Column(scan, values, evaluate_column(inner, sample, state))
+            state[text] = state[text] | _LEARNERS[call.func.id](column, arguments, state[text])
+    return state
+
+
+def learn_transform(scan: Scan, request: Request, transform: Transform) -> Transform:
+    """Fix the constants of a centred or scaled response."""
+    for place, step in enumerate(transform.steps):
+        if step.kind in ("center", "scale"):
+            values = partial(_response_values, request, replace(transform, steps=transform.steps[:place]))
+            learnt = replace(transform, steps=(step,)).learn(*_Column(scan, values, np.empty(0)).rule(1))
+            steps = (*transform.steps[:place], *learnt.steps, *transform.steps[place + 1 :])
+            transform = replace(transform, steps=steps)
+    return transform
+
+
+def _summary(values: Callable[[Part], Any], summarise: Summarise, part: Part) -> Any:
+    found = values(part) if len(part.excerpt) else None
+    return None if found is None else summarise(*found)
+
+
+def _operand_values(
+    request: Request, operand: Expression, state: State, weight: float, part: Part
+) -> tuple[Floats, Floats] | None:
+    rows = with_log_exposure(part.checked(request)[1].rows)
+    if not rows.size:
+        return None
+    weights = rows.values.get("weights", np.ones(rows.size))
+    return evaluate_column(operand, rows, state), repeats_of(weights, weight).astype(float)
+
+
+def _response_values(request: Request, before: Transform, part: Part) -> tuple[Floats, Floats] | None:
+    plain = part.checked(request)[1].observations
+    values = np.nan_to_num(before.forward(plain.y), posinf=0, neginf=0)  # such rows are reported afterwards
+    return (values, np.ones(len(plain)) if plain.weights is None else plain.weights) if len(plain) else None
+
+
+def _scale(column: _Column, arguments: dict[str, Any], state: State) -> State:
+    values, weights = column.rule(1)
+    found = dict(state)
+    if arguments.get("center", True) is True:
+        found["center"] = np.average(values, weights=weights)
+    if state["scale"] is not None and arguments.get("scale", arguments.get("rescale", True)) is True:
+        deviations = values if found["center"] is None else values - found["center"]
+        found["scale"] = np.sqrt(weights @ deviations**2 / (weights.sum() - state["ddof"]))
+    return found
+
+
+def _poly(column: _Column, arguments: dict[str, Any], state: State) -> State:
+    degree = len(state["alpha"])
+    alphas, norms = summaries.recurrence(*column.rule(degree), degree)
+    return {"alpha": dict(enumerate(alphas[:degree])), "norms2": dict(enumerate(norms))}
+
+
+def _bounds(column: _Column, arguments: dict[str, Any]) -> State:
+    found = {name: arguments.get(name) for name in ("lower_bound", "upper_bound")}
+    if None in found.values():
+        ends = column.total(summaries.ends, summaries.joint_ends)
+        found = {
+            name: end if own is None else own for (name, own), end in zip(found.items(), ends, strict=True)
+        }
+    return found
+
+
+def _basis_spline(column: _Column, arguments: dict[str, Any], state: State) -> State:
+    bounds, degree = _bounds(column, arguments), arguments.get("degree", 3)
+    (low, high), inner = bounds.values(), state["knots"][degree + 1 : -degree - 1]
+    if inner and arguments.get("knots") is None:
+        window = (-np.inf, np.inf) if arguments.get("extrapolation") == "extend" else (low, high)
+        inner = _quantiles(column, np.linspace(0, 1, len(inner) + 2)[1:-1], window).tolist()
+    return bounds | {"knots": [low] * (degree + 1) + inner + [high] * (degree + 1)}
+
+
+def _quantiles(column: _Column, levels: Floats, window: tuple[float, float]) -> Floats:
+    """NumPy's, exactly: one pass finds the narrow bins that hold the ranks, and one fetches their values."""
+    edges = np.unique(np.quantile(column.sample, np.linspace(0, 1, _BINS), method="lower"))
+    counts = column.total(partial(summaries.bin_counts, edges, window))
+    reached = np.cumsum(counts)
+    ranks = levels * (reached[-1] - 1)
+    wanted = np.array([np.floor(ranks), np.ceil(ranks)])
+    bins = np.searchsorted(reached, wanted, side="right")
+    fetched = np.isin(np.arange(len(counts)), bins)
+    values, weights = column.total(partial(summaries.in_bins, edges, window, fetched), summaries.joint_counts)
+    skipped = np.cumsum(counts * ~fetched)[bins]
+    below, above = values[np.searchsorted(np.cumsum(weights), wanted - skipped, side="right")]
+    return below + (above - below) * (ranks - wanted[0])
+
+
+def _cubic_spline(column: _Column, arguments: dict[str, Any], state: State) -> State:
+    bounds = _bounds(column, arguments)
+    (low, high), inner = bounds.values(), state["knots"][1:-1]
+    if inner and arguments.get("knots") is None:  # these knots are quantiles of the distinct values
+        values = column.total(summaries.value_counts, _joint_distinct)[0]
+        levels = np.linspace(0, 100, len(inner) + 2)[1:-1]
+        inner = np.percentile(values[(low <= values) & (values <= high)], levels).tolist()
+    found = bounds | {"knots": [low, *inner, high]}
+    if isinstance(arguments.get("constraints"), str):  # "center": the basis is to have a mean of zero
+        free = state | found | {"constraints": None}
+        sums = column.total(partial(_basis_sums, free, arguments.get("extrapolation", "extend")))
+        found["constraints"] = sums[None, :-1] / sums[-1]
+    return found
+
+
+def _joint_distinct(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+    joint = summaries.joint_counts(first, second)
+    _DISTINCT.check(len(joint[0]), "Give its `knots`, or use bs().")
+    return joint
+
+
+def _basis_sums(state: State, extrapolation: str, values: Floats, weights: Floats) -> Floats:
+    from formulaic.transforms import TRANSFORMS
+
+    beyond = "clip" if extrapolation == "clip" else "extend"
+    basis = TRANSFORMS["cr"](values, extrapolation=beyond, _state=dict(state))
+    return np.array([*(weights @ column for column in basis.values()), weights.sum()])
+
+
+_LEARNERS = {
+    **dict.fromkeys(("center", "scale", "standardize"), _scale),
+    **dict.fromkeys(("cr", "cs", "cc"), _cubic_spline),
+    "poly": _poly,
+    "bs": _basis_spline,
+}

@@ -1,0 +1,192 @@
+"""The pass that validates every row, and brings back the tally, the fingerprint and a bounded sample.
+
+Each row draws a random key, and the sample is the rows with the lowest. Beside it come witnesses: a row for
+each thing that a sample could miss, such as a rare level or the smallest deductible. Of the rows that would
+serve, the one with the lowest key is taken, so a witness adds nothing where the sample has one already.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from icselect import limits
+from icselect.arrays import Floats, Ints
+from icselect.data.dataset import fingerprint_rows
+from icselect.data.encoding import check_levels
+from icselect.data.expressions import Expression
+from icselect.data.fingerprint import Fingerprint
+from icselect.data.formula import term_name
+from icselect.data.model import with_log_exposure
+from icselect.data.operands import Levels, evaluate, evaluate_column
+from icselect.data.partitions.excerpt import Excerpt
+from icselect.data.partitions.part import Part
+from icselect.data.partitions.states import learns
+from icselect.data.reading import find_gaps
+from icselect.data.request import Request
+from icselect.data.responses import Responses, transformed
+from icselect.data.rows import Rows, Tally
+from icselect.data.table import Factor
+
+_MOST_NOTES = 20
+
+
+class Witness(NamedTuple):
+    value: float  # the lowest wins
+    key: float
+    id: int
+    # Whether it joins the sample. One chosen for an extreme response would distort every check.
+    joins: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    size: int  # of the sample
+    offered: int  # rows before `where`
+    notes: tuple[str, ...]
+    tally: Tally
+    rows: Excerpt
+    keys: Floats
+    witnesses: Mapping[Hashable, Witness]
+    fingerprint: Fingerprint | None
+    counts: Mapping[int, int]  # the observations in each partition that has any
+    weight: float
+
+    def __add__(self, other: Survey) -> Survey:
+        witnesses = dict(self.witnesses)
+        for name, witness in other.witnesses.items():
+            witnesses[name] = min(witness, witnesses.get(name, witness))
+        prints = [own for own in (self.fingerprint, other.fingerprint) if own is not None]
+        return Survey(
+            self.size,
+            self.offered + other.offered,
+            (*self.notes, *other.notes)[:_MOST_NOTES],
+            self.tally + other.tally,
+            self.rows + other.rows,
+            np.concatenate([self.keys, other.keys]),
+            witnesses,
+            sum(prints[1:], prints[0]) if prints else None,
+            {**self.counts, **other.counts},
+            self.weight + other.weight,
+        )._trimmed()
+
+    def _trimmed(self) -> Survey:
+        places = self._places(list(self.witnesses.values()))
+        return replace(self, rows=self.rows.take(places), keys=self.keys[places])
+
+    def _places(self, witnesses: list[Witness], random: bool = True) -> Ints:
+        chosen = np.zeros(len(self.keys), dtype=bool)
+        if random and len(chosen):
+            chosen[np.argpartition(self.keys, min(self.size, len(chosen) - 1))[: self.size]] = True
+        chosen[np.searchsorted(self.rows.ids, [witness.id for witness in witnesses])] = True
+        return np.flatnonzero(chosen)
+
+    def sample(self) -> Excerpt:
+        return self.rows.take(self._places([own for own in self.witnesses.values() if own.joins]))
+
+    def outline(self) -> Excerpt:
+        """The witnesses alone: a few rows with every extreme that decides which families apply."""
+        return self.rows.take(self._places(list(self.witnesses.values()), random=False))
+
+
+def survey_part(request: Request, size: int, part: Part) -> Survey:
+    cells = part.cells
+    keys = np.random.default_rng(part.number).random(len(cells))
+    blank = Survey(size, part.offered, tuple(cells.notes), Tally(), cells, keys, {}, None, {}, 0.0)
+    if not len(cells):
+        return blank
+    unchecked, responses = part.checked(request)
+    rows = responses.rows
+    if rows.kept is not None:  # dropped rows are the last to be drawn
+        keys += 1
+        keys[rows.kept] -= 1
+    witnesses = dict(_of_all_rows(unchecked, rows.tally, keys, cells.ids))
+    found = replace(blank, tally=rows.tally, witnesses=witnesses)
+    if rows.size:
+        own = rows.positions if rows.kept is not None else slice(None)
+        witnesses |= _of_kept_rows(request, responses, keys[own], cells.ids[own])
+        weights = rows.values.get("weights")
+        found = replace(
+            found,
+            fingerprint=fingerprint_rows(responses),
+            counts={part.number: responses.observations.n},
+            weight=rows.size if weights is None else float(weights.sum()),
+        )
+    return found._trimmed()
+
+
+Witnesses = Iterator[tuple[Hashable, Witness]]
+
+
+def _of_all_rows(rows: Rows, tally: Tally, keys: Floats, ids: Ints) -> Witnesses:
+    """Every segment, and a gap in each column that has any, from which the tally takes its order."""
+    if "by" in rows.groups:
+        limits.SEGMENTS.check(len(rows.groups["by"].levels), "Group the values of `by` into fewer segments.")
+        yield from _each_level("by", rows.groups["by"], keys, ids)
+    for name, lacking in find_gaps(rows).items() if tally.missing else ():
+        yield ("gap", name), _least(~lacking, keys, ids)
+
+
+def _of_kept_rows(request: Request, responses: Responses, keys: Floats, ids: Ints) -> Witnesses:
+    plain, rows = responses.observations, with_log_exposure(responses.rows)
+    upper = plain.y if plain.upper is None else plain.upper
+    yield "bounded", _least(np.isinf(upper), keys, ids)
+    yield "inexact", _least(upper == plain.y, keys, ids)._replace(joins=False)
+    yield "floor", _least(0.0 if plain.floor is None else plain.floor, keys, ids)
+    yield "ceiling", _least(-np.inf if plain.ceiling is None else -plain.ceiling, keys, ids)
+    ranged: dict[Hashable, Floats | float] = {
+        "y": plain.y,
+        "offset": 0.0 if plain.offset is None else plain.offset,
+        "size": 1.0 if plain.size is None else plain.size,
+    }
+    factors: dict[Expression, Factor | None] = {}
+    for model in request.models.values():
+        if model.transform is not None and not model.transform.learns:
+            transformed(responses, model.transform)
+        for side in model.sides.values():
+            for operand in side.operands:
+                if operand not in factors:
+                    factors[operand] = factor = _levels_of(operand, rows)
+                    if factor is not None:
+                        yield from _each_level(operand, factor, keys, ids)
+            for term in side.terms:
+                crossed = [factor for operand in term if (factor := factors[operand]) is not None]
+                if len(crossed) > 1:
+                    yield from _each_level(term, _cells(crossed, term_name(term)), keys, ids)
+            ranged |= {own: evaluate_column(own, rows, {}) for own in side.offsets if not learns(own)}
+    for name, values in ranged.items():
+        for sign in (1, -1):
+            yield ("extreme", name, sign), _least(sign * values, keys, ids)._replace(joins=False)
+
+
+def _levels_of(operand: Expression, rows: Rows) -> Factor | None:
+    """Evaluating an operand also finds the rows in which it is undefined."""
+    value = None if learns(operand) else evaluate(operand, rows, {})
+    if not isinstance(value, Levels):
+        return None
+    check_levels(operand, value.factor)
+    return value.factor
+
+
+def _cells(factors: list[Factor], term: str) -> Factor:
+    shape = [len(factor.levels) for factor in factors]
+    cells, codes = np.unique(np.ravel_multi_index([f.codes for f in factors], shape), return_inverse=True)
+    limits.COEFFICIENTS.check(len(cells), f"See {term}.")
+    places = zip(factors, np.unravel_index(cells, shape), strict=True)
+    return Factor(codes, tuple(zip(*([own.levels[at] for at in ats] for own, ats in places), strict=True)))
+
+
+def _least(values: Floats | np.ndarray | float, keys: Floats, ids: Ints) -> Witness:
+    least = np.min(values)
+    place = np.argmin(np.where(values == least, keys, np.inf))
+    return Witness(float(least), float(keys[place]), int(ids[place]))
+
+
+def _each_level(name: Hashable, factor: Factor, keys: Floats, ids: Ints) -> Witnesses:
+    lowest = np.full(len(factor.levels) + 1, np.inf)
+    np.minimum.at(lowest, factor.codes, keys)
+    for place in np.flatnonzero((keys == lowest[factor.codes]) & (factor.codes >= 0)).tolist():
+        yield (name, factor.levels[factor.codes[place]]), Witness(0.0, float(keys[place]), int(ids[place]))
