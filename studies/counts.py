@@ -3,7 +3,7 @@
 A fit is short if the optimiser finds a log-likelihood more than 0.01 above it. It is too high if an
 independent formula, at the fit's own predictors, gives more than 0.01 less.
 
-    python -m studies.counts --problems 200
+    python -m studies.counts --problems 270
 """
 
 import argparse
@@ -158,7 +158,7 @@ def judge(problem, rng, starts):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--problems", type=int, default=540)
+    parser.add_argument("--problems", type=int, default=1620)
     parser.add_argument("--first", type=int, default=0, help="the seed of the first problem")
     parser.add_argument("--starts", type=int, default=4)
     arguments = parser.parse_args()
