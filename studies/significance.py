@@ -129,7 +129,7 @@ def main():
     for scenario in SCENARIOS:
         (rate, failed), (low, high) = rejection_rate(scenario, problems), scenario.goal
         goal = f"{low:.1%} to {high:.1%}" + ("" if low <= rate <= high else ": **missed**")
-        print(f"| {scenario.method} | {scenario.name} | {rate:.1%} | {goal} | {failed} |", flush=True)
+        print(f"| {scenario.method} | {scenario.name} | {rate:.2%} | {goal} | {failed} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ def data():
     frame["y"] = 1 + rng.poisson(np.exp(0.8 + 0.2 * frame.x) * rng.gamma(3, 1 / 3, 40))
     frame["loss"] = 50 + rng.lognormal(5, 1, 40)
     frame["w"] = rng.integers(1, 4, 40)
+    frame["claims"] = rng.poisson(1.5, 40)
     return frame
 
 
@@ -41,6 +42,7 @@ CALLS = {
         "loss",
         {"deductible": 50, "limit": 700, "families": "exponential,gamma,lognormal,pareto"},
     ),
+    "zero terms": (ics.counts, "claims", {"zero": "x", "families": "poisson,zero_inflated_poisson"}),
     "transforms": (ics.continuous, ["y ~ x", "log(y) ~ x"], {"families": ["normal"], "criterion": "tic"}),
 }
 

@@ -99,5 +99,5 @@ class _Source:
         rows = sample.observations()
         if sample.weights is None:
             return rows
-        filled = sample.weights.any(axis=0)
+        filled = np.flatnonzero(sample.weights.any(axis=0))
         return replace(rows.take(filled), weights=sample.weights[:, filled])
