@@ -13,6 +13,7 @@ from icselect.errors import NotComparable as NotComparable
 from icselect.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from icselect.adapters.fitted import Fitted as Fitted
     from icselect.api.compare import compare as compare
     from icselect.api.outcomes import binary as binary
     from icselect.api.outcomes import continuous as continuous
@@ -42,6 +43,7 @@ _PUBLIC = {
     "example": "examples",
     "Comparison": "results.comparison",
     "Fit": "results.fit",
+    "Fitted": "adapters.fitted",
     "Reported": "results.reported",
     "Segments": "results.segments",
     "Verdict": "selection.verdict",

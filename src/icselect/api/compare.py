@@ -42,7 +42,9 @@ def compare(
     ----------
     fits
         A list, or a dict by name, of `Fit`s, whole `Comparison`s, `Reported` numbers and other libraries'
-        fits. An entry may also be the path of a saved JSON result, or a table or its path, with the columns
+        fits: statsmodels' results, lifelines' parametric fitters, `scipy.stats.fit` results, tuples of
+        (frozen distribution, data, k), and anything else as a `Fitted`.
+        An entry may also be the path of a saved JSON result, or a table or its path, with the columns
         `name`, `k`, `n` and one of `loglik`, `neg2loglik`, `aic` and `bic`.
     objective
         `"prediction"` (the default) ranks by AIC, and `"parsimony"` by BIC.

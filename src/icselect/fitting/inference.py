@@ -17,7 +17,7 @@ from icselect.fitting.solver import End
 if TYPE_CHECKING:
     from icselect.fitting.estimate import Point
 
-_Z_95 = 1.959963984540054
+Z_95 = 1.959963984540054
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,6 @@ def _rows(
         adrift = np.abs(way) > 0.02 * (np.abs(combinations) @ np.abs(heading))
         eta = np.where(adrift, way * np.inf if point.end == End.EDGE else np.nan, eta)
         se = np.where(adrift, np.nan, se)
-    ends = np.sort([link.to_parameter(eta - _Z_95 * se), link.to_parameter(eta + _Z_95 * se)], axis=0)
+    ends = np.sort([link.to_parameter(eta - Z_95 * se), link.to_parameter(eta + Z_95 * se)], axis=0)
     columns = link.to_parameter(eta), np.abs(link.slope(eta)) * se, ends[0], ends[1], fixed
     return [Row(name, role, *row) for name, *row in zip(names, *(c.tolist() for c in columns), strict=True)]

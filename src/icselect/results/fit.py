@@ -314,7 +314,7 @@ class Fit:
     def alike(self, other: Fit) -> bool:
         """Given equal log-likelihoods, whether the two are one distribution."""
         limit = self.limit or self.family
-        if limit is not None and (limit, self.terms) == (other.limit or other.family, other.terms):
+        if limit is not None and (limit, {*self.terms}) == (other.limit or other.family, {*other.terms}):
             return True
         if self.has_rows and other.has_rows:
             return same_distribution(self.estimate, other.estimate)

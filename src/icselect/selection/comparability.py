@@ -25,20 +25,30 @@ class Entrant(Protocol):
     @property
     def fingerprint(self) -> Fingerprint | None: ...
 
+    @property
+    def data_notes(self) -> Sequence[str]: ...
+
 
 def require_comparable(fits: Sequence[Entrant]) -> None:
     """Raise NotComparable, saying what differs, unless the fits can be ranked together."""
     # Fits that were made together share one fingerprint, which need be compared only once.
-    prints = {id(fit.fingerprint): (fit.name, fit.fingerprint) for fit in fits if fit.fingerprint is not None}
+    prints = {id(fit.fingerprint): (fit, fit.fingerprint) for fit in fits if fit.fingerprint is not None}
     for (first, ours), (second, theirs) in combinations(prints.values(), 2):
         if differences := ours.differences(theirs):
-            raise NotComparable(f"Cannot rank {first} against {second}: {'; '.join(differences)}.")
+            refusal = f"Cannot rank {first.name} against {second.name}: {'; '.join(differences)}."
+            raise NotComparable(" ".join([refusal, *_rows_lost(first), *_rows_lost(second)]))
     for fit in fits:
         if fit.n != fits[0].n:
             raise NotComparable(
                 f"Cannot rank {fits[0].name} against {fit.name}: they were fitted to different observations "
                 f"(n = {fits[0].n:,} and n = {fit.n:,})."
             )
+
+
+def _rows_lost(fit: Entrant) -> list[str]:
+    """Missing values are the usual reason why two fits to one table have different rows."""
+    lost = [note for note in fit.data_notes if note.startswith("Dropped") and "missing" in note]
+    return [f"In {fit.name}: {note}" for note in lost]
 
 
 def taken_on_trust(fits: Sequence[Entrant]) -> list[str]:

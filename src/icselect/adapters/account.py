@@ -1,0 +1,131 @@
+"""What an adapter learns of a fit, with every correction that it makes on the way."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.data.fingerprint import Fingerprint
+from icselect.fitting.inference import Z_95, Row
+from icselect.results.fit import Fit
+from icselect.selection import wording
+
+if TYPE_CHECKING:
+    from icselect.adapters.maximum import Maximum
+
+# A log-likelihood this near its maximum is raised to it. One further off is of another fit altogether.
+SHORTFALL = 0.05
+VISIBLE = 5e-4  # a smaller correction would not show in three decimals
+
+PENALISED = (
+    "it is penalised, so its estimates do not maximise the likelihood and k does not measure its "
+    "flexibility. Fit the terms that it kept again, without the penalty."
+)
+PARTIAL = (
+    "it maximises a partial or conditional likelihood, which is not the likelihood of the observations. "
+    "Fit a parametric model."
+)
+
+
+class Refusal(Exception):
+    """Why a fit cannot be ranked, worded to follow "Cannot rank it: "."""
+
+
+@dataclass
+class Account:
+    library: str
+    label: str
+    family: str | None = None  # our name for it, where it is one of ours
+    terms: tuple[str, ...] = ()
+    loglik: float = math.nan
+    k: int = 0
+    limit: str | None = None
+    reason: str | None = None  # the boundary in words, if it is at one
+    fingerprint: Fingerprint | None = None
+    rows: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+    data_notes: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return f"{self.library} {self.label}"
+
+    def call(self, family: str | None, otherwise: str) -> None:
+        self.family, self.label = family, family or otherwise
+
+    def settle(self, attained: float, maximum: Maximum, converged: bool = True) -> None:
+        """Take the maximum as the fit's log-likelihood, if its own estimates come near enough to it."""
+        advice = "Fit it again with more iterations or another optimiser"
+        advice += f", or with icselect as {self.family!r}." if self.family else "."
+        if self.family and maximum.reason:
+            advice = f"icselect's own {self.family!r} reports the cause as a boundary: {maximum.reason}."
+        if not converged:
+            raise Refusal(f"{self.library} reports that it did not converge. {advice}")
+        if not math.isfinite(attained):
+            raise Refusal(f"it did not converge: its estimates give a log-likelihood of {attained}. {advice}")
+        if maximum.loglik - attained > SHORTFALL:
+            raise Refusal(
+                f"it did not converge to the maximum: its log-likelihood is {attained:.3f}, and the same "
+                f"model reaches {maximum.loglik:.3f}. {advice}"
+            )
+        self.loglik, self.limit, self.reason = maximum.loglik, maximum.limit, maximum.reason
+        if abs(maximum.loglik - attained) > VISIBLE:
+            self.notes.append(
+                f"its log-likelihood of {attained:.3f} was set to the maximum, {self.loglik:.3f}"
+            )
+
+    def leave_out(self, aliased: Iterable[str]) -> None:
+        if names := list(aliased):
+            self.notes.append(f"k leaves out {wording.listed(names)}, aliased with other columns")
+
+    def trust(self, what: str) -> None:
+        """Say in the verdict what could not be verified. Fits that say the same share the sentence."""
+        self.cautions.append(f"For the fits from {self.library}, {what}.")
+
+    def list_estimates(self, names: Iterable[str], roles: Iterable[str], values: Floats, se: Floats) -> None:
+        for name, role, value, error in zip(names, roles, values.tolist(), se.tolist(), strict=True):
+            self.rows.append(Row(name, role, value, error, value - Z_95 * error, value + Z_95 * error))
+
+    def fit(self) -> Fit:
+        assert self.fingerprint is not None
+        return Fit(
+            self.name,
+            loglik=self.loglik,
+            k=self.k,
+            n=self.fingerprint.n,
+            family=self.family,
+            terms=self.terms,
+            status="boundary" if self.reason else "ok",
+            limit=self.limit,
+            reason=self.reason,
+            fingerprint=self.fingerprint,
+            notes=self.notes,
+            cautions=self.cautions,
+            rows=() if self.reason else self.rows,  # the library's estimates are not those of the limit
+            data_notes=self.data_notes,
+        )
+
+
+def is_whole(values: Floats) -> bool:
+    """Allowing for the rounding of a rate that was multiplied back by its exposure."""
+    return bool(np.allclose(values, np.round(values), rtol=1e-7, atol=1e-9) and (values >= 0).all())
+
+
+def frequencies(weights: Floats) -> Floats:
+    if not is_whole(weights):
+        raise Refusal(
+            "its frequency weights are not whole numbers. Sampling weights give a pseudo-likelihood, for "
+            "which the criteria do not hold."
+        )
+    return np.round(weights)
+
+
+def looks_chosen(value: float) -> bool:
+    """Whether a number has at most two significant digits, as a chosen constant has and no estimate does."""
+    return math.isclose(value, float(f"{value:.2g}"), rel_tol=1e-12)

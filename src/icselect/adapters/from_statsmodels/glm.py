@@ -1,0 +1,287 @@
+"""Least squares and generalised linear models, with the dispersion at its maximum and counted in k."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import betaln, gammaln, xlog1py, xlogy
+
+from icselect.adapters.account import VISIBLE, Account, Refusal, frequencies, is_whole, looks_chosen
+from icselect.adapters.from_statsmodels.source import Source, converged, offset_of
+from icselect.adapters.maximum import Maximum, Regressors, by_climbing, by_solver, designs
+from icselect.arrays import Floats
+from icselect.data.observations import Observations
+from icselect.data.responses import unless_all
+
+QUASI = "so it has only a quasi-likelihood, for which the criteria do not hold."
+_EXACT = 1e-13  # residuals this small beside the response are rounding error
+_OURS = {
+    ("Gaussian", "Identity"): "normal",
+    ("Gamma", "Log"): "gamma",
+    ("Poisson", "Log"): "poisson",
+    ("NegativeBinomial", "Log"): "negbin",
+    ("Binomial", "Logit"): "logit",
+    ("Binomial", "Probit"): "probit",
+    ("Binomial", "CLogLog"): "cloglog",
+}
+_LINKS = {link.lower(): link for _, link in _OURS}  # statsmodels also has them in lower case
+
+
+def least_squares(account: Account, result: Any, source: Source) -> None:
+    """OLS, WLS and GLS, whose weights and covariance are known up to one estimated variance."""
+    model = result.model
+    account.call("normal", "")
+    log_determinant, sigma = 0.0, getattr(model, "sigma", None)
+    precision = np.broadcast_to(
+        np.asarray(getattr(model, "weights", 1.0), dtype=float), model.endog.shape[:1]
+    )
+    if model.endog.ndim > 1:
+        raise Refusal("it has several responses. Fit them one at a time.")
+    source.keep(precision != 0, "of weight 0")
+    rows = source.kept
+    if sigma is not None:
+        log_determinant = np.linalg.slogdet(sigma)[1] if sigma.ndim == 2 else np.log(sigma).sum()
+        account.call(None, "GLS")
+        account.trust("the covariance given to GLS counts as known: if it was estimated, k is short")
+    elif np.ptp(precision[rows]) > 0 or precision[rows][0] != 1:
+        log_determinant = -np.log(precision[rows]).sum()
+        account.call(None, "WLS")
+        account.notes.append("its weights are known precisions, not frequencies, so n is its rows")
+    regressors = source.regressors(model, rows)
+    y, whitened = np.asarray(model.wendog[rows], dtype=float), model.wexog[rows]
+    own = y - whitened @ result.params
+    basis = whitened @ regressors.directions()
+    least = own - basis @ np.linalg.lstsq(basis, own)[0]
+    if not np.isfinite(own).all():
+        raise Refusal("its response holds missing or infinite values. Fit it with missing='drop'.")
+    _require_residuals(least, y)
+
+    def loglik(residuals: Floats) -> float:
+        n = len(residuals)
+        return float(-n / 2 * (np.log(2 * np.pi * (residuals @ residuals) / n) + 1) - log_determinant / 2)
+
+    account.settle(loglik(own), Maximum(loglik(least)))
+    account.k = regressors.rank + 1
+    account.notes.append("k counts the variance, which statsmodels leaves out")
+    source.observe(np.asarray(model.endog[rows], dtype=float), "density")
+
+
+def _require_residuals(residuals: Floats, y: Floats) -> None:
+    if np.abs(residuals).max() <= _EXACT * np.abs(y).max():
+        raise Refusal("it fits the response exactly, so its likelihood is unbounded.")
+
+
+@dataclass(frozen=True)
+class _Glm:
+    """A fit on its rows of positive weight."""
+
+    result: Any
+    family: Any
+    regressors: Regressors
+    y: Floats
+    offset: Floats
+    frequency: Floats
+    precision: Floats  # `var_weights`: the response is the mean of this many values
+    trials: Floats
+
+    def mean(self, coefficients: Floats) -> Floats:
+        return self.family.link.inverse(self.regressors.matrix @ coefficients + self.offset)
+
+    def observations(self, outcome: Any, offset: Floats | float = 0.0) -> Observations:
+        return Observations(
+            outcome,
+            self.y,
+            weights=unless_all(self.frequency, 1),
+            offset=unless_all(self.offset + offset, 0),
+            size=unless_all(self.trials, 1),
+            designs=designs(location=self.regressors),
+        )
+
+    def climb(self, loglik: Any, *extras: float) -> Maximum:
+        """Over the coefficients, and any further parameters, which `loglik` takes after the mean."""
+        from scipy.linalg import block_diag
+
+        p = len(self.result.params)
+        start = np.append(self.result.params, extras)
+        directions = block_diag(self.regressors.directions(), np.eye(len(extras)))
+        return by_climbing(lambda at: loglik(self.mean(at[:p]), *at[p:]), start, directions)[0]
+
+
+def generalised(account: Account, result: Any, source: Source) -> None:
+    model = result.model
+    family, link = type(model.family).__name__, type(model.family.link).__name__
+    link = _LINKS.get(link, link)
+    account.call(_OURS.get((family, link)), f"{family} GLM with {link} link")
+    restate = _FAMILIES.get(family)
+    if restate is None or not type(model.family).__module__.startswith("statsmodels."):
+        raise Refusal(f"the likelihood of the family {family} is not known here.")
+    if model.family.variance is not type(model.family).variance and family not in (
+        "NegativeBinomial",
+        "Tweedie",
+        "Binomial",
+    ):
+        raise Refusal(f"its variance function was replaced, {QUASI}")
+    frequency, precision = (np.asarray(w, dtype=float) for w in (model.freq_weights, model.var_weights))
+    source.keep(frequency * precision != 0, "of weight 0")
+    rows, offset = source.kept, offset_of(model)
+    y = np.asarray(model.endog, dtype=float)[rows]
+    fit = _Glm(
+        result,
+        copy.copy(model.family),
+        source.regressors(model, rows),
+        y,
+        np.zeros_like(y) if offset is None else offset[rows],
+        frequency[rows],
+        precision[rows],
+        np.asarray(model.n_trials, dtype=float)[rows],
+    )
+    account.k = fit.regressors.rank
+    restate(account, fit, source)
+    assert account.fingerprint is not None
+    if account.fingerprint.n != len(y):
+        account.notes.append(f"n is {account.fingerprint.n:,}, the observations that its rows stand for")
+
+
+def _dispersed(account: Account, fit: _Glm, source: Source) -> None:
+    """Gaussian, gamma, inverse Gaussian and Tweedie, whose reported likelihood is at a plug-in dispersion."""
+    family, result, frequency = fit.family, fit.result, frequencies(fit.frequency)
+    kind = type(family).__name__
+    tweedie = kind == "Tweedie"
+    if tweedie and (family.eql or not 1 < family.var_power <= 2):
+        raise Refusal(f"it has eql=True, or a variance power outside (1, 2], {QUASI}")
+
+    def loglik(mean: Floats, log_scale: float) -> float:
+        return float(frequency @ density(fit.y, mean, fit.precision, np.exp(log_scale)))
+
+    density, mean = _gamma if kind == "Gamma" else family.loglike_obs, fit.mean(result.params)
+    if kind != "Gaussian" and (fit.y < 0 if tweedie else fit.y <= 0).any():
+        raise Refusal("some of its responses are zero or negative, where its family has no density.")
+    if kind != "Gaussian" and (mean <= 0).any():
+        raise Refusal(
+            "it did not converge to a distribution: some fitted means are negative. Use a log link."
+        )
+    _require_residuals(fit.y - mean, fit.y)
+    plug_in = np.log([result.scale])
+    if isinstance(result.model.scaletype, float) and looks_chosen(result.scale):
+        attained, maximum = loglik(mean, plug_in[0]), fit.climb(lambda mean: loglik(mean, plug_in[0]))
+        account.call(None, f"{account.label} with scale {result.scale:g}")
+        account.notes.append("its scale was fixed, and is not counted in k")
+    else:
+        profile, log_scale = by_climbing(lambda at: loglik(mean, at[0]), plug_in, np.eye(1))
+        attained, maximum = profile.loglik, fit.climb(loglik, log_scale[0])
+        account.k += 1
+        account.notes.append("k counts the dispersion, which statsmodels leaves out")
+        if abs(result.llf - attained) > VISIBLE:
+            account.notes.append(
+                f"its log-likelihood is {attained:.3f} at the best dispersion, not {result.llf:.3f} at a "
+                "plug-in estimate"
+            )
+    account.settle(attained, maximum, converged(result))
+    if (fit.precision != 1).any():
+        account.notes.append("its var_weights are known precisions, and do not add to n")
+    source.observe(fit.y, "density", frequency)
+    if tweedie:
+        account.label = f"Tweedie({family.var_power:g}) GLM"
+        account.trust("a Tweedie power counts as fixed: if it was estimated, k is one short")
+        if (fit.y == 0).any():
+            assert account.fingerprint is not None
+            account.fingerprint = replace(account.fingerprint, variant="a density with a mass at zero")
+
+
+def _gamma(y: Floats, mean: Floats, precision: Floats, scale: float) -> Floats:
+    """statsmodels clips y / mean from below, which flatters tiny responses and negative means."""
+    shape = precision / scale
+    return shape * (np.log(shape * y / mean) - y / mean) - gammaln(shape) - np.log(y)
+
+
+def _as_totals(fit: _Glm, counts: Floats, what: str) -> tuple[Floats, Floats, Floats]:
+    """Weighted rates or shares as whole totals, what each is out of, and the frequencies that remain."""
+    if fit.result.scale != 1:
+        raise Refusal(f"its scale is {fit.result.scale:.4g}, not 1, {QUASI}")
+    size, frequency = fit.precision, fit.frequency
+    if not (is_whole(counts * size) and is_whole(frequency)) and is_whole(counts * size * frequency):
+        size, frequency = size * frequency, np.ones_like(size)
+    if not is_whole(counts * size):
+        raise Refusal(f"its response does not amount to whole {what}, {QUASI}")
+    return np.round(counts * size), size, frequencies(frequency)
+
+
+def _poisson(account: Account, fit: _Glm, source: Source) -> None:
+    counts, exposure, frequency = _as_totals(fit, fit.y, "counts")
+    if (exposure != 1).any():
+        account.notes.append("its weighted rates were read as counts, with the weights as exposure")
+    fit = replace(fit, y=counts, frequency=frequency)
+
+    def loglik(mean: Floats) -> float:
+        return float(frequency @ fit.family.loglike_obs(counts, mean * exposure))
+
+    maximum = _maximum(account, fit, loglik, "poisson", fit.observations("counts", np.log(exposure)))
+    account.settle(loglik(fit.mean(fit.result.params)), maximum, converged(fit.result))
+    source.observe(counts, "mass", frequency)
+
+
+def _binomial(account: Account, fit: _Glm, source: Source) -> None:
+    if np.isin(fit.y, (0, 1)).all() and (fit.trials == 1).all():  # weights on single outcomes repeat them
+        fit = replace(fit, frequency=frequencies(fit.frequency * fit.precision), precision=fit.trials)
+    y, size, frequency = _as_totals(fit, fit.y * fit.trials, "successes")
+    if not is_whole(trials := size * fit.trials):
+        raise Refusal(f"its numbers of trials are not whole, {QUASI}")
+    if (size != 1).any():
+        account.notes.append("its weighted shares were read as successes, with the weights as trials")
+    trials = np.round(trials)
+    fit = replace(fit, y=y, frequency=frequency, trials=trials)
+    log_choose = -np.log1p(trials) - betaln(y + 1, trials - y + 1)
+
+    def loglik(chance: Floats) -> float:
+        return float(frequency @ (log_choose + xlogy(y, chance) + xlog1py(trials - y, -chance)))
+
+    maximum = _maximum(account, fit, loglik, "logit", fit.observations("binary"))
+    account.settle(loglik(fit.mean(fit.result.params)), maximum, converged(fit.result))
+    source.observe(source.successes(y), "mass", frequency, trials=trials)
+
+
+def _maximum(account: Account, fit: _Glm, loglik: Any, usual: str, rows: Observations) -> Maximum:
+    """Under a link that is not ours, the `usual` one still shows whether the data are separated."""
+    maximum = by_solver(account.family or usual, rows)
+    return maximum if account.family else fit.climb(loglik)
+
+
+def _negative_binomial(account: Account, fit: _Glm, source: Source) -> None:
+    """GLM holds alpha fixed, though it is often an estimate from an earlier fit to the same rows."""
+    counts, size, frequency = _as_totals(fit, fit.y, "counts")
+    if (size != 1).any():
+        raise Refusal(f"it is fitted to weighted rates, {QUASI} Fit the counts, with `exposure`.")
+    fit, alpha = replace(fit, frequency=frequency), float(fit.family.alpha)
+
+    def loglik(mean: Floats, log_alpha: float = np.log(alpha)) -> float:
+        fit.family.alpha = np.exp(log_alpha)
+        return float(frequency @ fit.family.loglike_obs(counts, mean))
+
+    rows = fit.observations("counts")
+    by_solver("poisson", rows)  # for separation
+    account.settle(loglik(fit.mean(fit.result.params)), fit.climb(loglik), converged(fit.result))
+    if looks_chosen(alpha) or looks_chosen(1 / alpha):
+        geometric = account.family is not None and alpha == 1
+        account.call("geometric" if geometric else None, f"{account.label} with alpha {alpha:.3g}")
+        account.notes.append(f"its alpha of {alpha:.3g} is taken as fixed, and is not counted in k")
+    else:
+        maximum = by_solver("negbin", rows) if account.family else fit.climb(loglik, np.log(alpha))
+        account.notes.append(f"its alpha of {alpha:.4g} is taken as an estimate, and is counted in k")
+        if maximum.loglik - account.loglik > VISIBLE:
+            account.notes.append(
+                f"its log-likelihood is {maximum.loglik:.3f} at the best alpha, not {account.loglik:.3f}"
+            )
+        account.loglik, account.limit, account.reason = maximum.loglik, maximum.limit, maximum.reason
+        account.k += 1
+    source.observe(counts, "mass", frequency)
+
+
+_FAMILIES = {
+    **dict.fromkeys(("Gaussian", "Gamma", "InverseGaussian", "Tweedie"), _dispersed),
+    "Poisson": _poisson,
+    "Binomial": _binomial,
+    "NegativeBinomial": _negative_binomial,
+}

@@ -1,0 +1,134 @@
+import lifelines
+import numpy as np
+import pandas as pd
+import pytest
+
+import icselect as ics
+
+
+@pytest.fixture
+def spells():
+    rng, n = np.random.default_rng(4), 150
+    x, entry = rng.normal(size=n), rng.choice([0, 0.5, 1.0], n)
+    time = entry + 4 * np.exp(0.4 * x) * rng.weibull(1.4, n)
+    columns = {"time": np.minimum(time, 8), "event": time < 8, "entry": entry, "w": rng.integers(1, 4, n)}
+    return pd.DataFrame({**columns, "x": x, "g": rng.choice(["a", "b"], n)})
+
+
+def ours(spells, formula, family, **options):
+    options = {"censored": ~spells.event, "deductible": "entry", "weights": "w", **options}
+    return ics.severity(formula, spells, families=family, **options)
+
+
+def regression(spells, fitter=lifelines.WeibullAFTFitter, **options):
+    return fitter().fit(spells, "time", "event", entry_col="entry", weights_col="w", **options)
+
+
+@pytest.mark.parametrize(
+    ("fitter", "family"),
+    [
+        (lifelines.ExponentialFitter, "exponential"),
+        (lifelines.WeibullFitter, "weibull"),
+        (lifelines.LogNormalFitter, "lognormal"),
+        (lifelines.LogLogisticFitter, "loglogistic"),
+        (lifelines.GeneralizedGammaFitter, "generalized_gamma"),
+    ],
+)
+def test_entry_censoring_and_weights(spells, beside, fitter, family):
+    theirs = fitter().fit(spells.time, spells.event, entry=spells.entry, weights=spells.w)
+    fit = beside(theirs, ours(spells, "time", family))
+    assert (fit.aic, fit.n) == (pytest.approx(theirs.AIC_, abs=1e-3), spells.w.sum())
+
+
+def test_left_and_interval_censoring(spells, beside):
+    small = spells.time < 2
+    theirs = lifelines.WeibullFitter().fit_left_censoring(np.maximum(spells.time, 2), ~small)
+    beside(theirs, ics.severity(spells.time * ~small, upper=np.maximum(spells.time, 2), families="weibull"))
+    spells["low"], spells["high"] = (
+        np.floor(spells.time),
+        np.where(spells.event, np.ceil(spells.time), np.inf),
+    )
+    theirs = lifelines.LogNormalFitter().fit_interval_censoring(spells.low, spells.high)
+    beside(theirs, ics.severity("low", spells, upper="high", families="lognormal"))
+    theirs = lifelines.WeibullAFTFitter().fit_interval_censoring(spells, "low", "high", formula="x")
+    beside((theirs, spells), ics.severity("low ~ x", spells, upper="high", families="weibull"))
+
+
+def test_a_family_that_is_not_ours(spells, adapted):
+    fit = adapted(lifelines.PiecewiseExponentialFitter([3]).fit(spells.time, spells.event))
+    deaths = np.array([(spells.event & (spells.time <= 3)).sum(), (spells.event & (spells.time > 3)).sum()])
+    exposure = np.array([np.minimum(spells.time, 3).sum(), np.maximum(spells.time - 3, 0).sum()])
+    assert (fit.k, fit.loglik) == (2, pytest.approx(deaths @ (np.log(deaths / exposure) - 1), abs=1e-5))
+
+
+@pytest.mark.parametrize(
+    ("fitter", "family"),
+    [
+        (lifelines.WeibullAFTFitter, "weibull"),
+        (lifelines.LogNormalAFTFitter, "lognormal"),
+        (lifelines.LogLogisticAFTFitter, "loglogistic"),
+    ],
+)
+def test_a_regression_is_checked_with_its_table_and_trusted_without(spells, beside, fitter, family):
+    theirs = regression(spells, fitter, formula="x + g", ancillary="g")
+    own = ours(spells, "time ~ x + g", family, dispersion="g")
+    fit = beside((theirs, spells), own)
+    assert (fit.fingerprint, fit.cautions) == (own.best.fingerprint, ())
+    result = ics.compare({"theirs": theirs, "ours": own})
+    assert result["theirs"].aic == pytest.approx(own.best.aic, abs=1e-3)
+    assert "taken on trust" in str(result.verdict)
+
+
+def test_a_regression_without_covariates_needs_no_table(spells, beside):
+    assert not beside(regression(spells, formula="1"), ours(spells, "time", "weibull")).cautions
+
+
+def test_a_cox_model_with_a_parametric_baseline_has_a_full_likelihood(spells, adapted):
+    table = spells[["time", "event", "x"]]
+    theirs = lifelines.CoxPHFitter(baseline_estimation_method="piecewise", breakpoints=[3]).fit(
+        table, "time", "event"
+    )
+    fit = adapted((theirs, table))
+    assert (fit.k, fit.loglik) == (3, pytest.approx(theirs.log_likelihood_, abs=1e-3))
+
+
+def test_aliased_columns_leave_k(spells, adapted):
+    spells["twice"] = 2 * spells.x
+    theirs = regression(spells, formula="x + twice")
+    assert adapted(theirs).k == adapted((theirs, spells)).k == 3
+
+
+def test_separation_is_seen_with_or_without_the_table(spells):
+    spells["spared"] = 1.0 * (~spells.event & (spells.x > 0))
+    theirs = regression(spells, formula="x + spared")
+    for entry in (theirs, (theirs, spells)):
+        with pytest.raises(ics.NotComparable, match="spared separates"):
+            ics.compare([entry])
+
+
+@pytest.mark.parametrize(
+    ("make", "reason"),
+    [
+        (lambda d: lifelines.CoxPHFitter().fit(d, "time", "event", formula="x"), "partial"),
+        (lambda d: lifelines.KaplanMeierFitter().fit(d.time), "nonparametric"),
+        (lambda d: lifelines.WeibullAFTFitter(penalizer=0.1).fit(d, "time", formula="x"), "penalised"),
+        (lambda d: lifelines.WeibullFitter().fit(d.time, weights=d.w / 2), "pseudo-likelihood"),
+        (lambda d: lifelines.WeibullFitter().fit_left_censoring(d.time, d.event, entry=d.entry), "entry"),
+        (lambda d: (regression(d, formula="x"), d[::-1]), "not the one"),
+        (lambda d: (regression(d, formula="x", fit_options={"ftol": 0.5}), d), "same model reaches"),
+    ],
+)
+def test_refusals_give_the_reason(spells, make, reason):
+    with pytest.raises(ics.NotComparable, match=reason):
+        ics.compare([make(spells)])
+
+
+def test_ignoring_the_entry_makes_other_observations(spells):
+    theirs = lifelines.WeibullFitter().fit(spells.time, spells.event, weights=spells.w)
+    with pytest.raises(ics.NotComparable, match="truncation differs"):
+        ics.compare([theirs, ours(spells, "time", "weibull")])
+
+
+def test_an_unfitted_model_is_bad_input():
+    with pytest.raises(ics.InputError, match="not fitted"):
+        ics.compare([lifelines.WeibullFitter()])
