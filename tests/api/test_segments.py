@@ -123,6 +123,15 @@ def test_a_segment_that_cannot_be_fitted_is_reported_and_stops_nothing():
         result["Area 1"]
 
 
+def test_the_verdict_names_the_segments_whose_choice_fails_its_check():
+    rng = np.random.default_rng(0)
+    data = {"y": np.r_[rng.poisson(3, 200), rng.geometric(0.1, 200)], "kind": ["even"] * 200 + ["wild"] * 200}
+    result = ics.counts("y", data, by="kind", families=["poisson"])
+    for comparison in result.values():
+        comparison.check(nsim=499, seed=0)
+    assert "The choice fails the simulation check in 1 (wild)" in result.verdict
+
+
 def test_one_segment_has_nothing_to_pool():
     result = ics.severity("loss", frame().assign(area="all"), by="area", **TWO)
     assert result.pooled.empty and "Only one segment" in " ".join(str(result).split())

@@ -15,6 +15,7 @@ from icselect.results.searched import SearchedFits
 from icselect.results.searching import importance_section
 from icselect.selection import wording
 from icselect.selection.search.ledger import Ledger
+from icselect.selection.search.partitioned import PartitionedLedger, PartitionedScorer
 from icselect.selection.search.scores import Measure
 from icselect.selection.search.scoring import Scorer
 from icselect.selection.search.space import Space
@@ -53,11 +54,13 @@ def search_space(request: Request, formulas: Formulas, table: Table, families: i
 
 
 def search_terms(request: Request, dataset: Dataset) -> Comparison:
-    families, criterion = request.families_for(dataset.observations), request.aim.criterion
+    full, criterion = next(iter(dataset.models.values())), request.aim.criterion
+    families = request.families_for(dataset.outline(full))
     space = search_space(request, dataset.request, dataset.table, len(families))
     subsets = Subsets(dataset)
-    scorer = Scorer(subsets, families, request.families_for, Measure(tic) if criterion == "tic" else None)
-    ledger = Ledger(scorer)
+    parts = subsets, families, request.families_for, Measure(tic) if criterion == "tic" else None
+    scorer = PartitionedScorer(*parts, dataset=dataset) if dataset.sampled else Scorer(*parts)
+    ledger = PartitionedLedger(scorer) if dataset.sampled else Ledger(scorer)
     walks: list[Walk] = []
     if request.search == "all":
         ledger.add(space.every(), scorer.anchor(space.ends[-1]))

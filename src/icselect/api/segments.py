@@ -33,7 +33,10 @@ def by_segment(request: Request, dataset: Dataset) -> Segments:
         label: str(part) for label, part in parts.items() if isinstance(part, InputError)
     }
     usable = {label: part for label, part in parts.items() if not isinstance(part, InputError)}
-    batches = _batches(usable, alone=request.search is not None)
+    large = {label: partial(_compare, request, part) for label, part in usable.items() if part.sampled}
+    found.update(zip(large, dataset.together(list(large.values())), strict=True))
+    held = {label: part for label, part in usable.items() if label not in large}
+    batches = _batches(held, alone=request.search is not None)
     work = partial(_compare_some, request, [[usable[label] for label in batch] for batch in batches])
     for batch, results in zip(batches, run_batches("Fitting segments", work, len(batches), 1), strict=True):
         found.update(zip(batch, results, strict=True))
@@ -53,7 +56,7 @@ def by_segment(request: Request, dataset: Dataset) -> Segments:
 def _check_call(request: Request, dataset: Dataset) -> None:
     """A fault in the call itself must be raised, and not passed off as each segment's."""
     for model in dataset.models.values():
-        families = request.families_for(model.observations)
+        families = request.families_for(dataset.outline(model))
     if request.search is not None:
         from icselect.api.search import search_space
 

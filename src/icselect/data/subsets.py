@@ -33,7 +33,7 @@ class Subsets:
         assert dataset.checked is not None, "subsets need `search`"
         self.request, self.full = dataset.request, next(iter(dataset.models.values()))
         self.sides = self.request.models[self.full.name].sides
-        self.terms = self.full.terms
+        self.terms, self.n = self.full.terms, dataset.n
         # Models are encoded when they are first used, and the user's arrays may have changed by then.
         rows = dataset.checked.rows
         covariates = {key: v.copy() if isinstance(v, np.ndarray) else v for key, v in rows.covariates.items()}

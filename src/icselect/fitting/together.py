@@ -46,7 +46,7 @@ def fit_each(problems: Sequence[tuple[Observations, Sequence[Family]]]) -> list[
         rows, families = problems[places[0]]
         for logarithmic in (False, True) if len(places) >= _LEAST_COMPANY else ():
             scaled = [family for family in families if family.kernel.logarithmic == logarithmic]
-            alike = [family for family in scaled if not (family.unavailable or needs_solitude(family, rows))]
+            alike = [family for family in scaled if not (family.unavailable or _needs_solitude(family, rows))]
             if alike:
                 fitted = _fit_alike([parts[place] for place in places], alike)
                 for place, estimates in zip(places, fitted, strict=True):
@@ -59,8 +59,8 @@ def fit_each(problems: Sequence[tuple[Observations, Sequence[Family]]]) -> list[
     ]
 
 
-def needs_solitude(family: Family, rows: Observations) -> bool:
-    """Zero inflation with terms gets starts that are made from its own rows, which no batch can give it."""
+def _needs_solitude(family: Family, rows: Observations) -> bool:
+    """Zero inflation with terms gets starts that are made from its own rows, which it has only when alone."""
     if "zero" not in rows.designs:
         return False
     return any(

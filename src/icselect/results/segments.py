@@ -113,6 +113,7 @@ class Segments(Document, Mapping[Any, "Comparison"]):
             ("The margin is under 2, which is close,", [verdict.close for verdict in verdicts]),
             ("AIC and BIC disagree", [verdict.conflict for verdict in verdicts]),
             ("The choice is at a boundary, where its score is only a guide,", self._at_boundary),
+            ("The choice fails the simulation check", list(map(_fails_check, self.values()))),
         ):
             if names := [segment_name(label) for label, flag in zip(self, flags, strict=True) if flag]:
                 said.append(f"{finding} in {len(names):,} ({wording.listed(names)}).")
@@ -126,7 +127,7 @@ class Segments(Document, Mapping[Any, "Comparison"]):
         return " ".join(said)
 
     def plot(self, kind: str = "segments") -> Figure:
-        """Each segment's choice and its margin. For any other plot, take one segment: `result[label].plot`."""
+        """Each segment's choice and its margin. The other plots are of one segment: `result[label].plot`."""
         from icselect.output.plots import canvas, choice
 
         if kind not in ("segments", "ranking"):
@@ -274,6 +275,11 @@ def segments_from(record: Mapping[str, Any], comparison_from: Callable[[Any], Co
         section_from("pooled", record["sections"]["pooled"]),
         {key: record[key] for key in ("call", "data", "versions")},
     )
+
+
+def _fails_check(result: Comparison) -> bool:
+    check = result.analyses.get("check")
+    return check is not None and not check.details["adequate"].get(result.verdict.model, True)
 
 
 def segment_name(label: Hashable) -> str:

@@ -72,17 +72,17 @@ class Ledger:
         families = self.scorer.suited(self.scorer.families, model.observations)
         if (subset, column) in self.donors:
             _, donor = self.own_fit(self.donors[subset, column], column)
-            return model, _fit_from(model.observations, families[column], donor)
+            return model, fit_from(Likelihood(model.observations), families[column], donor)
         (estimate,) = fit(model.observations, [families[column]])
         if not abs(estimate.loglik - self.scores.loglik[self.rows[subset], column]) <= SAME_LOGLIK:
             estimate = fit(model.observations, families)[column]  # another candidate gave it its start
         return model, estimate
 
 
-def _fit_from(rows: Observations, family: Family, donor: Estimate) -> Estimate:
+def fit_from(likelihood: Likelihood, family: Family, donor: Estimate) -> Estimate:
     """Every start of a fresh fit, and also the points of the donor and of the models inside it."""
     assert donor.memory is not None  # it was fitted
-    likelihood = Likelihood(rows)
+    rows = likelihood.observations
     graph = Graph([family], likelihood.setting, rows.designs)
     known = {model_key(node.layout): (node, point) for node, point in donor.memory.points.items()}
     warm = {

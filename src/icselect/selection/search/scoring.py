@@ -20,7 +20,6 @@ from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Likelihood, setting_of, subsample_size
 from icselect.fitting.search import INSIDE, Found, Search
 from icselect.fitting.solver import End
-from icselect.fitting.together import needs_solitude
 from icselect.selection.resampling.batches import run_batches
 from icselect.selection.search.expansion import Expansion
 from icselect.selection.search.scores import Measure, Scores
@@ -30,6 +29,7 @@ _LEAST_BATCH = 128  # enough to make the Hessians one matrix product, where thei
 _ROWS_PER_COLUMN = 30  # from here on, a family with one shape has one maximum in practice
 _TERMS_PER_BLOCK = 6
 _WIDE_TERM = 16
+_WORTH_A_COPY = 2 / 3  # a larger share of the columns is masked in place, to spare the memory
 _WORTH_NARROWING = 1e8  # subsets × rows × columns²
 
 ModelKey = tuple[Family, bool]
@@ -72,7 +72,7 @@ class Scorer:
             cold = rows
             if anchor is not None and self._has_one_maximum(graph):
                 cold = rows[~self._fit_together(scores, chosen, rows, families, anchor)]
-            if self._rehearses or families[0] in self._solitary:
+            if self._rehearses:
                 for row in cold.tolist():
                     alone.setdefault(row, []).extend(families)
             elif len(cold):
@@ -113,7 +113,9 @@ class Scorer:
         self, chosen: Sequence[Subset], families: list[Family], anchor: Anchor | None
     ) -> tuple[Search, Graph, dict[str, Ints]]:
         masks = self.subsets.masks(chosen)
-        rows, places = self.subsets.narrowed(masks)
+        used = {role: mask.any(axis=0, keepdims=True) for role, mask in masks.items()}
+        used = {role: mask | (mask.mean() > _WORTH_A_COPY) for role, mask in used.items()}
+        rows, places = self.subsets.narrowed(used)
         likelihood = Likelihood(rows, problems=len(chosen))
         graph = Graph(families, likelihood.setting, rows.designs)
         warm = {
@@ -183,16 +185,12 @@ class Scorer:
 
     @cached_property
     def _graphs(self) -> list[Graph]:
-        """One for each scale, since the two share no model, and one for the families that no batch suits."""
-        kinds: dict[tuple[bool, bool], list[Family]] = {}
+        """One for each scale, since the two share no model."""
+        scales: dict[bool, list[Family]] = {}
         for family in self.families:
             if not family.unavailable:
-                kinds.setdefault((family.kernel.logarithmic, family in self._solitary), []).append(family)
-        return [Graph(group, self._wide.setting, self._wide.observations.designs) for group in kinds.values()]
-
-    @cached_property
-    def _solitary(self) -> set[Family]:
-        return {family for family in self.families if needs_solitude(family, self.subsets.observations)}
+                scales.setdefault(family.kernel.logarithmic, []).append(family)
+        return [Graph(own, self._wide.setting, self._wide.observations.designs) for own in scales.values()]
 
     @cached_property
     def _width(self) -> int:

@@ -36,7 +36,7 @@ class Stepwise:
     def __init__(self, ledger: Ledger, space: Space, criterion: str) -> None:
         self._ledger, self._space, self._criterion = ledger, space, criterion
         self._scorer = scorer = ledger.scorer
-        self._n = scorer.subsets.full.observations.n
+        self._n = scorer.subsets.n
         self._screening = len(scorer.subsets.full.observations) >= SCREENED_FROM and criterion != "tic"
         self._values: dict[Subset, Floats] = {}  # by family; infinite where there is no score
         self._anchors: dict[Subset, Anchor | None] = {}
@@ -48,7 +48,7 @@ class Stepwise:
         with track("Searching", total=len(families) * len(ends)) as advance:
             for start in ends:
                 self._latest = None
-                self._fit([start], None)
+                self._fit([start], self._anchor(start))
                 for family in families:
                     walks.append(self._walk(family, start))
                     advance(1)
