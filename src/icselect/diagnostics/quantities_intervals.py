@@ -77,6 +77,10 @@ def replicate(
     seed: int,
 ) -> Replicates:
     """With `nboot` None, resample the plausible fits if that is affordable, or else those at a boundary."""
+    if any(fit.estimate.whole is not None for fit in fits):
+        if nboot:
+            raise needs_memory("A bootstrap interval", "Leave out `nboot`, for a normal approximation.")
+        nboot = 0
     chosen = list(fits) if nboot else []
     if nboot is None:
         nboot, wanted = RESAMPLES, [fit for fit in fits if fit.name in plausible]
@@ -126,7 +130,7 @@ def _price_resamples(
 ) -> Floats:
     (group,), count = panel.groups, len(resamples)
     if experiment is None:
-        fitted = [(0, np.arange(count), *group.refit(resample_weights(panel, seed, resamples)))]
+        fitted = [(0, np.arange(count), group.refit(resample_weights(panel, seed, resamples))[0])]
     else:
         fitted = list(experiment.run(generator(seed, resamples.start), count).fits(group))
     values = np.full((count, len(figures)), np.nan)

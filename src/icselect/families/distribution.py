@@ -231,7 +231,8 @@ class Distribution(Measures):
     def _numerical_layer(self, width: Value, start: Value) -> Value:
         certain = np.clip(self._lowest - start, 0.0, width)
         extent = np.maximum(np.minimum(width, self.ceiling - start) - certain, 0.0)
-        start, known = start + certain, np.nan
+        start = start + certain
+        known: Value = np.nan
         if self.family.kernel.logarithmic and self.family.ground_up and np.any(extent == np.inf):
             known = np.where(extent == np.inf, self._excess_from_mean(start), np.nan)
         area = partial(Distribution._area, upper=True)
