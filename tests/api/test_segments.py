@@ -168,7 +168,7 @@ def test_several_columns_make_a_segment_and_every_format_saves(tmp_path):
     result = ics.severity("loss", data, by=["area", "line"], **TWO)
     assert result.table.index.names == ["area", "line"]
     assert result["area 1", "motor"].n == ((data.area == "area 1") & (data.line == "motor")).sum()
-    for kind in ("json", "csv", "xlsx", "md", "tex", "html"):
+    for kind in ("html", "json", "csv", "xlsx", "md", "tex"):  # the report runs checks, which the rest keep
         result.save(tmp_path / f"segments.{kind}")
     assert "1+1 <b>" not in (tmp_path / "segments.html").read_text(encoding="utf-8")
     assert len(list(csv.DictReader((tmp_path / "segments.csv").read_text().splitlines()))) == len(

@@ -113,7 +113,7 @@ class Scorer:
         self, chosen: Sequence[Subset], families: list[Family], anchor: Anchor | None
     ) -> tuple[Search, Graph, dict[str, Ints]]:
         masks = self.subsets.masks(chosen)
-        used = {role: mask.any(axis=0, keepdims=True) for role, mask in masks.items()}
+        used = {role: np.atleast_2d(mask.any(axis=0)) for role, mask in masks.items()}
         used = {role: mask | (mask.mean() > _WORTH_A_COPY) for role, mask in used.items()}
         rows, places = self.subsets.narrowed(used)
         likelihood = Likelihood(rows, problems=len(chosen))
