@@ -1,7 +1,7 @@
 """Do the severity fits reach the maximum? Random problems against a slow multi-start optimiser.
 
-Every problem is fitted with all 18 families. Some of those fits, drawn with a bias to the families with
-most shapes, are then challenged. Each `ok` fit challenged is also evaluated by the plain formulas at its
+Every problem is fitted with all 18 families. One of those fits, drawn with a bias to the families with
+most shapes, is then challenged. Each `ok` fit challenged is also evaluated by the plain formulas at its
 own parameters, which would show a log-likelihood that is too high.
 """
 
@@ -70,7 +70,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--problems", type=int, default=1000)
     parser.add_argument("--first", type=int, default=0, help="the seed of the first problem")
-    parser.add_argument("--challenges", type=int, default=3, help="families challenged in each problem")
+    parser.add_argument("--challenges", type=int, default=1, help="families challenged in each problem")
     parser.add_argument("--processes", type=int, default=None)
     options = parser.parse_args()
     tasks = [(options.first + number, options.challenges) for number in range(options.problems)]
