@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from icselect.arrays import Floats
+from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.families.family import Family
 from icselect.families.kernel import LOCATION
@@ -20,40 +20,59 @@ if TYPE_CHECKING:
 
 
 def survey(point: Point, likelihood: Likelihood, problem: int) -> Point:
-    """Add to an edge's heading the slopes that have gone so far that the solver saw no curvature in them.
+    """Sort the slopes in which the solver saw no curvature into the separated and the undetermined.
 
-    They are separated if bringing them back to zero loses likelihood, and otherwise undetermined.
+    One is separated if bringing it back to zero loses likelihood.
     """
     layout = point.layout
-    if point.end == End.MAXIMUM or not layout.roles:
+    if point.end == End.MAXIMUM or not layout.roles or layout.kernel.kink:
         return point
-    unit, slopes = np.ones(layout.size), np.zeros(layout.size, dtype=bool)
+    unit = np.ones(layout.size)
     unit[layout.slots.get(LOCATION, slice(0))] = likelihood.unit(layout.kernel)
+    pivots, directions = _flat_slopes(point, unit)
+    if not len(pivots):
+        return point
+    far = directions * (point.vector / unit)[pivots, None]
+    points = np.vstack([point.vector, point.vector - far * unit])
+    with np.errstate(all="ignore"):
+        values = likelihood.totals([Request(layout, (), points, np.full(len(points), problem))])[0].value
+    separated = ~(values[1:] > values[0] - 1e-4)
+    heading = np.zeros(layout.size)
+    if point.end == End.EDGE:  # what the solver saw drifting, less what is sorted here
+        heading = (point.heading - point.heading[pivots] @ directions) / np.abs(point.heading).max()
+    if separated.any():
+        heading += far[separated].sum(axis=0) / np.abs(far[separated]).max()
+    if np.abs(heading).max() < 0.02:
+        return replace(point, end=End.FLAT, heading=np.abs(directions).sum(axis=0), undetermined=directions)
+    return replace(point, end=End.EDGE, heading=heading, undetermined=directions[~separated])
+
+
+def _flat_slopes(point: Point, unit: Floats) -> tuple[Ints, Floats]:
+    """Slopes that can change at no cost, and for each the direction (a row) that moves it and not the rest."""
+    from scipy.linalg import qr
+
+    layout, slopes = point.layout, np.zeros(len(unit), dtype=bool)
     for name in layout.roles:
         slopes[layout.slots[name]][1:] = True
     moved = np.flatnonzero(point.free & (slopes | (point.hessian.diagonal() != 0)))
     curvatures, vectors = np.linalg.eigh((point.hessian * np.outer(unit, unit))[np.ix_(moved, moved)])
-    flat = np.zeros((layout.size, np.count_nonzero(np.abs(curvatures) < 1e-7)))
-    flat[moved] = vectors[:, np.abs(curvatures) < 1e-7]
-    if layout.kernel.kink or np.abs(flat[slopes]).max(initial=0.0) < 0.02:
-        return point
-    far = flat @ np.linalg.lstsq(flat[slopes], (point.vector / unit)[slopes], rcond=0.02)[0]
-    points = np.array([point.vector, point.vector - far * unit])
-    here, back = likelihood.totals([Request(layout, (), points, np.full(2, problem))])[0].value
-    if back > here - 1e-4:
-        return point
-    known = drift(point) / np.abs(point.heading).max() if point.end == End.EDGE else 0.0
-    return replace(point, end=End.EDGE, heading=known + far / np.abs(far).max())
+    flat = np.zeros((np.count_nonzero(np.abs(curvatures) < 1e-7), len(unit)))
+    flat[:, moved] = vectors[:, np.abs(curvatures) < 1e-7].T
+    if not len(flat):
+        return np.zeros(0, dtype=np.intp), flat
+    _, triangle, order = qr(flat * slopes, mode="economic", pivoting=True)
+    pivots = order[: np.count_nonzero(np.abs(triangle.diagonal()) > 0.02)]
+    return pivots, np.linalg.pinv(flat[:, pivots]) @ flat
 
 
-def drift(point: Point) -> Floats:
-    """The direction of the edge, with the coordinates that have settled set to zero."""
-    size = np.abs(point.heading)
-    return np.where(size > 0.02 * size.max(initial=0.0), point.heading, 0.0)
+def drift(heading: Floats) -> Floats:
+    """A direction, with the coordinates that have settled set to zero."""
+    size = np.abs(heading)
+    return np.where(size > 0.02 * size.max(initial=0.0), heading, 0.0)
 
 
 def _terms(point: Point, rows: Observations) -> list[str]:
-    moving, found = drift(point) != 0, []
+    moving, found = drift(point.heading) != 0, []
     for name, role in point.layout.roles.items():
         own, suffix = moving[point.layout.slots[name]], "" if role == "location" else f" (in {role})"
         found += [
@@ -64,7 +83,7 @@ def _terms(point: Point, rows: Observations) -> list[str]:
 
 def _parameters(point: Point) -> list[str]:
     layout, found = point.layout, []
-    heading = layout.intercepts(drift(point)[None])
+    heading = layout.intercepts(drift(point.heading)[None])
     for parameter in layout.family.parameters_at(layout.intercepts(point.vector[None])):
         way = sum(weight * heading[name][0] for name, weight in parameter.weights.items() if name in heading)
         if abs(way) > 0.02 * np.abs(point.heading).max():
@@ -77,7 +96,7 @@ def _parameters(point: Point) -> list[str]:
 
 
 def _shape_drifts(point: Point) -> bool:
-    moving, layout = drift(point) != 0, point.layout
+    moving, layout = drift(point.heading) != 0, point.layout
     return any(
         moving[slot].any() for name, slot in layout.slots.items() if name not in {*layout.roles, LOCATION}
     )

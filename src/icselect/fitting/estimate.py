@@ -37,6 +37,7 @@ class Point:
     end: int
     heading: Floats
     free: Flags  # the coefficients that were estimated
+    undetermined: Floats | None = None  # as rows, directions among the slopes that make no difference
 
 
 @dataclass(frozen=True, eq=False)

@@ -88,11 +88,14 @@ def _rows(
     held = np.abs(combinations) @ (point.free & (point.hessian.diagonal() == 0)) > 0
     se = np.where(fixed | held, np.nan, se)
     if point.end in (End.EDGE, End.FLAT):
-        heading = drift(point)
-        way = combinations @ heading
-        adrift = np.abs(way) > 0.02 * (np.abs(combinations) @ np.abs(heading))
-        eta = np.where(adrift, way * np.inf if point.end == End.EDGE else np.nan, eta)
-        se = np.where(adrift, np.nan, se)
+        heading = drift(point.heading)
+        ways = combinations @ heading
+        adrift = np.abs(ways) > 0.02 * (np.abs(combinations) @ np.abs(heading))
+        if point.undetermined is None or point.end == End.EDGE:
+            eta = np.where(adrift, ways * np.inf if point.end == End.EDGE else np.nan, eta)
+        for direction in map(drift, () if point.undetermined is None else point.undetermined):
+            eta[np.abs(combinations @ direction) > 0.02 * (np.abs(combinations) @ np.abs(direction))] = np.nan
+        se = np.where(np.isfinite(eta), se, np.nan)
     ends = np.sort([link.to_parameter(eta - Z_95 * se), link.to_parameter(eta + Z_95 * se)], axis=0)
     columns = link.to_parameter(eta), np.abs(link.slope(eta)) * se, ends[0], ends[1], fixed
     return [Row(name, role, *row) for name, *row in zip(names, *(c.tolist() for c in columns), strict=True)]

@@ -1,0 +1,35 @@
+"""Which coefficients are infinite at a boundary, which are left open, and which keep their values."""
+
+import numpy as np
+import pytest
+from scipy import optimize
+
+import icselect as ics
+
+LEVELS = {"a": [0, 1, 2, 3, 0, 4, 1, 2], "b": [0, 2, 5, 3, 0, 1, 6, 2], "c": [0] * 6, "d": [0, 1, 1, 0, 1]}
+DATA = {"y": np.concatenate(list(LEVELS.values())), "g": [g for g, ys in LEVELS.items() for _ in ys]}
+
+
+def test_a_level_with_no_claims_is_infinite_and_the_others_keep_their_means():
+    fit = ics.counts("y ~ g", DATA, families="poisson").best
+    assert (fit.status, fit.limit, fit.coef["g[T.c]"]) == ("boundary", "g", -np.inf)
+    assert fit.coef["Intercept"] == pytest.approx(np.log(13 / 8))
+    assert fit.coef["g[T.b]"] == pytest.approx(np.log(19 / 13))
+    assert fit.se["g[T.b]"] == pytest.approx(np.sqrt(1 / 13 + 1 / 19), rel=1e-4)
+
+
+def test_a_hurdle_tells_a_separated_level_from_one_that_its_count_part_never_sees():
+    fit = ics.counts("y ~ g", DATA, families="hurdle_poisson", zero="same").best
+    rate = optimize.brentq(lambda rate: rate / -np.expm1(-rate) - 13 / 6, 0.1, 5)
+    assert fit.coef["Intercept"] == pytest.approx(np.log(rate))
+    assert np.isnan(fit.coef["g[T.c]"])
+    assert fit.coef["g[T.d]"] == -np.inf
+    assert fit.zero_coef["g[T.c]"] == -np.inf
+    assert fit.zero_coef["g[T.d]"] == pytest.approx(np.log((3 / 2) / (6 / 2)))
+
+
+def test_a_separated_reference_level_sends_every_contrast_to_infinity():
+    data = {**DATA, "g": [{"c": "a", "a": "c"}.get(g, g) for g in DATA["g"]]}
+    fit = ics.counts("y ~ g", data, families="poisson").best
+    assert list(fit.coef.values()) == [-np.inf, np.inf, np.inf, np.inf]
+    assert fit.predict({"g": ["a", "c"]}) == pytest.approx([0, 13 / 8], abs=1e-6)
