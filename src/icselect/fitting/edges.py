@@ -48,7 +48,7 @@ def survey(point: Point, likelihood: Likelihood, problem: int) -> Point:
 
 
 def _flat_slopes(point: Point, unit: Floats) -> tuple[Ints, Floats]:
-    """Slopes that can change at no cost, and for each the direction (a row) that moves it and not the rest."""
+    """Slopes that can change at no cost, and for each the direction (a row) that moves it alone of them."""
     from scipy.linalg import qr
 
     layout, slopes = point.layout, np.zeros(len(unit), dtype=bool)

@@ -7,11 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from icselect.arrays import Flags, Floats, Ints
+from icselect.arrays import Floats, Ints
 from icselect.families.kernel import BLUR, LOCATION
 from icselect.fitting.climbing import Attempt, climb
 from icselect.fitting.kink_places import NEAR
-from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Likelihood
 from icselect.fitting.solver import End, Runs
 from icselect.fitting.sums import Request
@@ -19,26 +18,24 @@ from icselect.fitting.sums import Request
 _GRID = 24
 
 
-def round_whole(likelihood: Likelihood, layout: Layout, runs: Runs, free: Flags) -> Runs:
-    """The best of the whole numbers on either side of a continuous maximum, and of the least possible one.
+def round_whole(likelihood: Likelihood, attempt: Attempt, runs: Runs) -> Runs:
+    """Each run again, at the whole numbers on either side of its end and at the least possible one.
 
     A number of trials can have a second maximum there, at the largest count.
     """
-    for parameter in layout.family.parameters:
-        if parameter.whole and parameter.predictor in layout.family.free:
-            place, count = layout.slots[str(parameter.predictor)].start, len(runs.points)
-            points, problems = runs.points.repeat(3, axis=0), np.arange(count).repeat(3)
-            least = np.broadcast_to(np.max(likelihood.observations.y, axis=-1, initial=1.0), count)
-            with np.errstate(all="ignore"):
-                below = np.floor(parameter.link.to_parameter(runs.points[:, place]))
-                points[:, place] = parameter.link.to_predictor(
-                    np.column_stack([below, below + 1, least]).ravel()
-                )
-            held = np.broadcast_to(free, runs.points.shape)[problems]
-            held[:, place] = False
-            attempt = Attempt(layout, points, problems, held, np.full(3 * count, -np.inf))
-            runs = climb(likelihood, [attempt])[0].best(problems, count)
-    return runs
+    layout, parameter = attempt.layout, attempt.layout.whole
+    if parameter is None:
+        return runs
+    place, count = layout.slots[str(parameter.predictor)].start, len(runs.points)
+    least = np.broadcast_to(np.max(likelihood.observations.y, axis=-1, initial=1.0), likelihood.problems)
+    least, below = least[attempt.problems], np.floor(parameter.link.to_parameter(runs.points[:, place]))
+    points = np.concatenate([runs.points, runs.points, runs.points, attempt.points])
+    points[:, place] = parameter.link.to_predictor(np.concatenate([below, below + 1, least, least]))
+    origins = np.tile(np.arange(count), 4)
+    held = np.broadcast_to(attempt.free, runs.points.shape)[origins]
+    held[:, place] = False
+    again = Attempt(layout, points, attempt.problems[origins], held, np.full(len(points), -np.inf))
+    return climb(likelihood, [again])[0].best(origins, count)
 
 
 def fit_kink(likelihood: Likelihood, attempt: Attempt, find_slopes: bool = True) -> Runs:

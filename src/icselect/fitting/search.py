@@ -84,7 +84,6 @@ class Search:
             for node in nodes:
                 if node.layout.kernel.kink:
                     self._fit_kink(node, floors[node][0])
-                self._own[node] = round_whole(self.likelihood, node.layout, self._own[node], self._free(node))
                 self.found[node] = self._decide(node, *floors[node])
                 self._lend_slopes(node)
         return self.found
@@ -198,7 +197,8 @@ class Search:
         if made:
             ends = climb(self.likelihood, [attempt for _, attempt in made])
             for (node, attempt), runs in zip(made, ends, strict=True):
-                self._own[node] = runs.best(attempt.problems, len(self.everyone), self._own.get(node))
+                rounded = round_whole(self.likelihood, attempt, runs)
+                self._own[node] = rounded.best(attempt.problems, len(self.everyone), self._own.get(node))
 
     def _decide(self, node: Node, floor: Floats, edge: Floats, holder: Ints) -> Outcome:
         own = self._own[node]
