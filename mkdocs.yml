@@ -18,6 +18,10 @@ nav:
   - uncertainty.md
   - pricing.md
   - checks.md
+  - plots.md
+  - report.md
+  - other-libraries.md
+  - coming-from-r.md
   - command-line.md
   - results.md
   - conventions.md

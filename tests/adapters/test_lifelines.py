@@ -132,3 +132,11 @@ def test_ignoring_the_entry_makes_other_observations(spells):
 def test_an_unfitted_model_is_bad_input():
     with pytest.raises(ics.InputError, match="not fitted"):
         ics.compare([lifelines.WeibullFitter()])
+
+
+def test_a_left_censored_regression(spells, beside):
+    spells["seen"], spells["upper"] = spells.time > 2, np.maximum(spells.time, 2)
+    spells["low"] = spells.time * spells.seen
+    theirs = lifelines.LogNormalAFTFitter().fit_left_censoring(spells, "upper", "seen", formula="x + g")
+    fit = beside((theirs, spells), ics.severity("low ~ x + g", spells, upper="upper", families="lognormal"))
+    assert set(fit.terms) == {"x", "g"}

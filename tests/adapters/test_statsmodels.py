@@ -7,12 +7,14 @@ import statsmodels.api as sm
 import statsmodels.formula
 import statsmodels.formula.api as smf
 from scipy import optimize, special, stats
+from statsmodels.base import _penalties as penalties
 from statsmodels.discrete.truncated_model import (
     HurdleCountModel,
     TruncatedLFNegativeBinomialP,
     TruncatedLFPoisson,
 )
 from statsmodels.miscmodels.ordinal_model import OrderedModel
+from statsmodels.regression.mixed_linear_model import MixedLMParams
 
 import icselect as ics
 
@@ -428,3 +430,25 @@ def test_fitting_a_mixed_model_again_does_not_change_the_earlier_result(panel, a
     by_ml = model.fit(reml=False)
     model.fit(reml=True)
     assert adapted(by_ml).loglik == near(mixed(panel).llf)
+
+
+def test_covariances_held_at_zero_leave_k(panel, adapted):
+    model = smf.mixedlm("y ~ x", panel, groups="group", re_formula="~x")
+    theirs = model.fit(reml=False, free=MixedLMParams.from_components(np.ones(2), np.eye(2)))
+    fit = adapted(theirs)
+    assert (fit.k, fit.aic) == (5, near(theirs.aic, 1e-3))
+
+
+def test_a_mixed_model_short_of_its_maximum_or_penalised_is_refused(panel):
+    model = smf.mixedlm("y ~ x", panel, groups="group", re_formula="~x")
+    with pytest.raises(ics.NotComparable, match="same model reaches"):
+        ics.compare([model.fit(reml=False, gtol=10)])
+    with pytest.raises(ics.NotComparable, match="penalised"):
+        ics.compare([model.fit(reml=False, cov_pen=penalties.PSD(0.1))])
+
+
+def test_a_level_in_the_top_category_alone_separates_an_ordered_model(data):
+    data["top"] = 1.0 * ((data.w == 3) & (data.z > 1))
+    theirs = OrderedModel(data.w, data[["x", "top"]], distr="logit").fit(method="bfgs", **LONG)
+    with pytest.raises(ics.NotComparable, match="top separates"):
+        ics.compare([theirs])

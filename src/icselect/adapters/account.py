@@ -114,7 +114,8 @@ class Account:
 
 def is_whole(values: Floats) -> bool:
     """Allowing for the rounding of a rate that was multiplied back by its exposure."""
-    return bool(np.allclose(values, np.round(values), rtol=1e-7, atol=1e-9) and (values >= 0).all())
+    off = np.abs(values - np.round(values))
+    return bool(((values >= 0) & (off <= np.minimum(1e-7 * values, 1e-3))).all())
 
 
 def frequencies(weights: Floats) -> Floats:

@@ -18,7 +18,8 @@ _ADAPTERS = {
     **dict.fromkeys(("Logit", "Probit"), discrete.binary),
     **dict.fromkeys(discrete.COUNT_MODELS, discrete.counts),
     "HurdleCountModel": discrete.hurdle,
-    **dict.fromkeys(("MNLogit", "OrderedModel"), discrete.categories),
+    "MNLogit": discrete.multinomial,
+    "OrderedModel": discrete.ordered,
     "MixedLM": mixed.mixed,
 }
 _NO_LIKELIHOOD = "it minimises a loss and has no likelihood."

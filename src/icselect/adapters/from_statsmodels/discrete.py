@@ -11,7 +11,7 @@ from icselect.adapters.account import Account, Refusal, is_whole
 from icselect.adapters.from_statsmodels.glm import QUASI
 from icselect.adapters.from_statsmodels.source import Source, converged, offset_of
 from icselect.adapters.maximum import Maximum, Regressors, best_of, by_climbing, by_solver, designs
-from icselect.arrays import Floats
+from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
 
 COUNT_MODELS = (
@@ -69,7 +69,8 @@ def counts(account: Account, result: Any, source: Source) -> None:
     )
     attained = model.loglike(params)
     if account.family is None:
-        by_solver("poisson", replace(rows, designs=designs(location=regressors)))  # for separation
+        # Our nearest model shows whether the data are separated.
+        by_solver("poisson" if zero is None else "zero_inflated_poisson", rows)
         maximum = _climb(model, params, zero, regressors, extras)
     else:
         maximum = by_solver(account.family, rows)
@@ -120,29 +121,42 @@ def hurdle(account: Account, result: Any, source: Source) -> None:
     _note_k(account, result)
 
 
-def categories(account: Account, result: Any, source: Source) -> None:
-    """Multinomial and ordered responses, which are fingerprinted by their codes 0, 1, 2, ..."""
+def multinomial(account: Account, result: Any, source: Source) -> None:
+    """The response is fingerprinted by its codes 0, 1, 2, ..."""
     model, params = result.model, result.params.ravel(order="F")
+    account.label = "multinomial logit"
     y, regressors = np.asarray(model.endog, dtype=float), source.regressors(model)
-    levels = np.unique(y)
-    if ordered := type(model).__name__ == "OrderedModel":
-        # Its thresholds stand for the intercept.
-        with_ones = np.column_stack([np.ones(len(y)), regressors.matrix])
-        judged = Regressors(with_ones, ["Intercept", *regressors.names])
-        account.k = judged.rank + len(levels) - 2
-        maximum = _climb(model, params, None, regressors, len(levels) - 1)
-    else:
-        for level in levels:  # a term that sets one category apart from the rest separates the whole
-            rows = Observations("binary", 1.0 * (y == level), designs=designs(location=regressors))
-            by_solver("logit", rows)
-        account.k = regressors.rank * (len(levels) - 1)
-        maximum = by_climbing(
-            model.loglike, params, np.kron(np.eye(len(levels) - 1), regressors.directions()).astype(float)
-        )[0]
-    account.label = f"ordered {model.distr.name}" if ordered else "multinomial logit"
-    account.settle(model.loglike(params), maximum, converged(result))
+    for level in range(model.J):  # a term that sets one category apart from the rest separates the whole
+        _require_overlap(y == level, regressors)
+    directions = np.kron(np.eye(model.J - 1), regressors.directions()).astype(float)
+    account.settle(
+        model.loglike(params), by_climbing(model.loglike, params, directions)[0], converged(result)
+    )
+    account.k = regressors.rank * (model.J - 1)
     source.observe(y, "mass")
     _note_k(account, result)
+
+
+def ordered(account: Account, result: Any, source: Source) -> None:
+    """It has the rank and the separation of one binary model for all its splits, each with a threshold."""
+    model, splits = result.model, result.model.k_levels - 1
+    account.label = f"ordered {model.distr.name}"
+    y, regressors = np.asarray(model.endog, dtype=float), source.regressors(model)
+    thresholds = np.repeat(np.eye(splits), len(y), axis=0)
+    stacked = Regressors(
+        np.hstack([thresholds, np.tile(regressors.matrix, (splits, 1))]),
+        [*(f"threshold {j + 1}" for j in range(splits)), *regressors.names],
+    )
+    _require_overlap((y > np.arange(splits)[:, None]).ravel(), stacked)
+    maximum = _climb(model, result.params, None, regressors, splits)
+    account.settle(model.loglike(result.params), maximum, converged(result))
+    account.k = stacked.rank
+    source.observe(y, "mass")
+    _note_k(account, result)
+
+
+def _require_overlap(successes: Flags, regressors: Regressors) -> None:
+    by_solver("logit", Observations("binary", successes.astype(float), designs=designs(location=regressors)))
 
 
 def _whole(model: Any, what: str) -> Floats:

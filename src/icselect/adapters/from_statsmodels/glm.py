@@ -118,12 +118,6 @@ def generalised(account: Account, result: Any, source: Source) -> None:
     restate = _FAMILIES.get(family)
     if restate is None or not type(model.family).__module__.startswith("statsmodels."):
         raise Refusal(f"the likelihood of the family {family} is not known here.")
-    if model.family.variance is not type(model.family).variance and family not in (
-        "NegativeBinomial",
-        "Tweedie",
-        "Binomial",
-    ):
-        raise Refusal(f"its variance function was replaced, {QUASI}")
     frequency, precision = (np.asarray(w, dtype=float) for w in (model.freq_weights, model.var_weights))
     source.keep(frequency * precision != 0, "of weight 0")
     rows, offset = source.kept, offset_of(model)
