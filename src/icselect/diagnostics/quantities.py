@@ -45,6 +45,11 @@ class Figure:
         """Whether a mixture's figure is the weighted sum of its components'."""
         return self.kind not in ("var", "tvar")
 
+    @property
+    def greatest(self) -> float:
+        """The most that it can be under any model."""
+        return self.arguments[0] if self.kind in ("limited", "layer") else math.inf
+
     def of(self, blend: Blend) -> Floats:
         if self.kind == "mean":
             return blend.expect(lambda part: part.mean())

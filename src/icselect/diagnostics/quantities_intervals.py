@@ -17,6 +17,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from icselect.arrays import Flags, Floats
+from icselect.data.partitions.whole import needs_memory
 from icselect.diagnostics.quantities import Figure, evaluate
 from icselect.diagnostics.quantities_blend import Blend, Subject
 from icselect.progress import track
@@ -55,16 +56,27 @@ class Replicates:
         cut = np.maximum(np.floor((count + 1) * (1 - level) / 2 + 1e-9).astype(int) - 1, 0)
         return np.take_along_axis(ordered, np.stack([cut, count - 1 - cut]), axis=0)
 
-    def span(self, weights: Mapping[str, float], level: float) -> Floats:
-        """The interval that holds those of the leading models, taken until they have `level` of the weight.
 
-        Mixing their replicates by weight would be narrower, but it covers too seldom: a simpler model with a
-        lighter tail often takes most of the weight from the true one.
-        """
-        reached = np.cumsum(list(weights.values()))
-        leaders = list(weights)[: np.searchsorted(reached, level * reached[-1]) + 1]
-        lows, highs = zip(*(self.interval(name, level) for name in leaders), strict=True)
-        return np.array([np.fmin.reduce(lows), np.fmax.reduce(highs)])
+@np.errstate(all="ignore")
+def with_room_above(ends: Floats, estimate: Floats, greatest: Floats) -> Floats:
+    """For losses: the upper end as far above the estimate, in ratio and up to double, as the lower is below.
+
+    A fit near a heavy-tailed limit errs towards a lighter tail, and samples drawn from it repeat the error.
+    """
+    mirrored = np.minimum(estimate * np.minimum(estimate / ends[0], 2), greatest)
+    return np.array([ends[0], np.fmax(ends[1], mirrored)])
+
+
+def span(intervals: Mapping[str, Floats], weights: Mapping[str, float], level: float) -> Floats:
+    """The interval that holds those of the leading models, taken until they have `level` of the weight.
+
+    Mixing their replicates by weight would be narrower, but it covers too seldom: a simpler model with a
+    lighter tail often takes most of the weight from the true one.
+    """
+    reached = np.cumsum(list(weights.values()))
+    leaders = list(weights)[: np.searchsorted(reached, level * reached[-1]) + 1]
+    lows, highs = zip(*(intervals[name] for name in leaders), strict=True)
+    return np.array([np.fmin.reduce(lows), np.fmax.reduce(highs)])
 
 
 def replicate(

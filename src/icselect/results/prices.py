@@ -85,6 +85,7 @@ class Prices:
     at_limits: Sequence[str]
     rows: int  # how many were pooled; 0 where the models have no covariates
     given_rows: bool
+    sampled: bool  # whether the fitted rows are a sample of a partitioned table
     level: float | None = None
     intervals: Mapping[str, Floats] | None = None  # (2, figures)
     replicates: Replicates | None = None
@@ -147,11 +148,12 @@ def price(
         at_limits=[name for name in shown if name in subjects and result[name].status == "boundary"],
         rows=rows,
         given_rows=data is not None,
+        sampled=any(result[name].dataset.sampled for name in subjects),
     )
     if level is None or not subjects:
         return prices
 
-    from icselect.diagnostics.quantities_intervals import replicate
+    from icselect.diagnostics.quantities_intervals import replicate, span, with_room_above
 
     def sampler(name: str) -> Sampler | None:
         return None if result[name].recording.unavailable else sampler_of(result[name])
@@ -159,8 +161,11 @@ def price(
     priced = [result[name] for name in subjects]
     replicates = replicate(priced, subjects, figures, sampled, sampler, nboot, seed)
     ends = {name: replicates.interval(name, level) for name in subjects}
+    if basis.outcome == "severity":
+        greatest = np.minimum([figure.greatest for figure in figures], basis.below or np.inf)
+        ends = {name: with_room_above(found, values[name], greatest) for name, found in ends.items()}
     if weights:
-        ends[AVERAGED] = replicates.span({name: sampled[name] for name in sampled if name in subjects}, level)
+        ends[AVERAGED] = span(ends, {name: sampled[name] for name in sampled if name in subjects}, level)
     intervals = {name: _around(value, ends.get(name)) for name, value in values.items()}
     return replace(prices, level=level, intervals=intervals, replicates=replicates, seed=seed)
 

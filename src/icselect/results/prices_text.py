@@ -112,6 +112,7 @@ def _conditions(prices: Prices) -> Iterator[str]:
         yield f"This is extrapolation: no {unit} above {written(basis.highest)} was recorded, {unseen}."
     if prices.rows > 1:
         source = "rows given" if prices.given_rows else "fitted rows"
+        source += " of a random sample" * (prices.sampled and not prices.given_rows)
         yield f"The figures pool the {prices.rows:,} {source}. For one risk, give one row of covariates."
     elif prices.rows:
         yield "The figures are for the covariates given."
