@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -30,7 +32,7 @@ def cut():
 
     def cut(frame, *ends):
         edges = [0, *ends, len(frame)]
-        parts = [frame.iloc[start:stop] for start, stop in zip(edges, edges[1:], strict=False)]
+        parts = [frame.iloc[start:stop] for start, stop in pairwise(edges)]
         return dd.from_delayed([dask.delayed(part) for part in parts], meta=frame.iloc[:0])
 
     return cut

@@ -68,7 +68,11 @@ def recovery(
     limits.SAMPLE_SIZE.check(sizes[-1])
 
     fits, remarks = entrants(result, "recovery", models, also=true)
-    panel, sampler = Panel.of([fit for fit in fits if fit.status != "failed"]), sampler_of(true)
+    panel, sampler = Panel.of([fit for fit in fits if fit.status != "failed"], sampled=True), sampler_of(true)
+    if true.dataset.sampled:
+        remarks.append(
+            f"Covariates and thresholds are drawn from a random sample of {true.dataset.rows:,} rows."
+        )
     require_one_scale(panel)
     found = {size: recover(panel, panel.names.index(true.name), size, nsim, seed, sampler) for size in sizes}
     taking_part = {fit.name for fit in fits}

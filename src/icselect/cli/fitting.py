@@ -1,6 +1,7 @@
 """The four commands that fit and rank. Each option is handed to the Python function under its own name."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -11,6 +12,8 @@ from icselect.cli import plots
 from icselect.cli.analyses import ANALYSES
 from icselect.cli.emit import check_destinations, emit
 from icselect.cli.options import AIM, OUTPUT, READING, data_file, names, per_row, text
+from icselect.data.partitions import Remote
+from icselect.data.partitions.cluster import connected
 
 
 def _fixed(context: click.Context, option: click.Parameter, value: Any) -> dict[str, dict[str, float]] | None:
@@ -81,7 +84,8 @@ SEED = click.Option(
 )
 
 _ARGUMENTS = """
-FILE is a CSV, Excel, Parquet, Stata, SPSS, SAS or R file; - for standard input; or example:claims or
+FILE is a CSV, Excel, Parquet, Stata, SPSS, SAS or R file; a folder or a quoted pattern of Parquet or CSV
+files; - for standard input; or example:claims or
 example:santiago. FORMULA is a column's name or a formula such as "y ~ x + C(group)". Give several to rank
 them together."""
 
@@ -103,7 +107,11 @@ def _analyse(analysis: ModuleType, comparisons: Mapping[Any, Any], options: Mapp
 def _command(outcome: str, summary: str, example: str, own: list[click.Option]) -> click.Command:
     passed_on = [FAMILIES, *AIM, *own, *SHARED]
 
-    def run(file: str, formula: tuple[str, ...], **options: Any) -> None:
+    def run(file: str, formula: tuple[str, ...], scheduler: str | None, **options: Any) -> None:
+        with nullcontext() if scheduler is None else connected(scheduler):
+            rank(file if scheduler is None else Remote(file), formula, options)
+
+    def rank(file: str, formula: tuple[str, ...], options: Mapping[str, Any]) -> None:
         check_destinations(options["save"], [file])
         arguments = {option.name: options[str(option.name)] for option in passed_on}
         result = getattr(icselect, outcome)(
@@ -126,6 +134,7 @@ def _command(outcome: str, summary: str, example: str, own: list[click.Option]) 
             click.Argument(["file"], callback=data_file),
             click.Argument(["formula"], nargs=-1, required=True),
             *passed_on,
+            text("scheduler", "ADDRESS", "A Dask scheduler, whose workers read FILE and do the sums."),
             *(option for analysis in ANALYSES for option in analysis.OPTIONS),
             SEED,
             *plots.OPTIONS,

@@ -98,7 +98,7 @@ def _refitter(estimate: Estimate) -> Callable[[Observations, Floats | None, int]
     if point is not None and LOCATION in point.layout.roles:
         kept = point.free[point.layout.slots[LOCATION]]
         columns = None if kept.all() else kept
-    start = estimate if estimate.memory is not None else fit(estimate.observations, [estimate.family])[0]
+    start = estimate if estimate.whole is None else fit(estimate.observations, [estimate.family])[0]
 
     def again(samples: Observations, weights: Floats | None, size: int) -> Estimates:
         masks = None if columns is None else np.tile(columns, (size, 1))

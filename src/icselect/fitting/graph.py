@@ -38,6 +38,7 @@ class Graph:
         self._nodes: dict[tuple[Family, bool], Node] = {}
         self.roots = [self._node(family, setting.dispersion_terms) for family in self._candidates]
         self.nodes = list(self._nodes.values())  # each after those inside it
+        del self._designs  # a graph outlives its fit, and must not keep the rows alive
 
     def within(self, roots: Iterable[Node]) -> list[Node]:
         """The roots and every model inside them."""

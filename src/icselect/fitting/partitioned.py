@@ -11,6 +11,7 @@ import numpy as np
 
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
+from icselect.data.partitions.whole import Whole, each_added
 from icselect.families.kernel import Kernel, Sketch
 from icselect.fitting.kink_places import Landmarks, landmarks, places_among
 from icselect.fitting.layout import Layout
@@ -21,7 +22,6 @@ from icselect.fitting.terms import split
 if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
     from icselect.data.model import Model
-    from icselect.data.partitions.whole import Whole
 
 _WEIGHT_CELLS = 1 << 22  # problems × rows that a worker weighs at once
 
@@ -61,7 +61,7 @@ class PartitionedLikelihood(Likelihood):
         # The constant rides on a pass that is needed anyway.
         wanted = None if logarithmic in self._constants else logarithmic
         task = partial(_totals, self._weighing, self.problems, requests, wanted)
-        *sums, constant = self.whole.total(task, merge=_each_added)
+        *sums, constant = self.whole.total(task, merge=each_added)
         if wanted is not None:
             self._constants[logarithmic] = constant
         return sums
@@ -81,14 +81,14 @@ class PartitionedLikelihood(Likelihood):
     def kink_places(self, layout: Layout, vectors: Floats, problems: Ints) -> list[Floats]:
         """The outermost places, all that are near each vector's own, and ever fewer farther from it."""
         task = partial(_landmarks, self._weighing, layout, vectors, problems)
-        found = self.whole.total(task, merge=_each_added)
+        found = self.whole.total(task, merge=each_added)
         return [places_among(own, layout, vector) for own, vector in zip(found, vectors, strict=True)]
 
     def rehearsal(self, logarithmic: bool, discrete: bool) -> Rehearsal:
         return replace(subsample_rehearsal(self.observations, self.setting), staged=True)
 
 
-def _batches(
+def weighted_batches(
     weighing: Weighing | None, partition: int, rows: Observations, problems: Ints
 ) -> Iterator[tuple[Ints, Likelihood]]:
     """The likelihoods of these problems (ascending) on one partition, a few at a time."""
@@ -111,7 +111,7 @@ def _totals(
 ) -> list[Sums | Floats]:
     totals, constant = [Sums(len(own.vectors), own.layout.size) for own in requests], np.zeros(count)
     asked = np.unique(np.concatenate([request.problems for request in requests]))
-    for problems, likelihood in _batches(
+    for problems, likelihood in weighted_batches(
         weighing, partition, rows, asked if constant_for is None else np.arange(count)
     ):
         for request, sums in zip(requests, totals, strict=True):
@@ -136,14 +136,10 @@ def _landmarks(
     rows: Observations,
 ) -> list[Landmarks]:
     found = {}
-    for own, likelihood in _batches(weighing, partition, rows, np.unique(problems)):
+    for own, likelihood in weighted_batches(weighing, partition, rows, np.unique(problems)):
         terms = [term for term in likelihood.terms(layout.kernel.logarithmic) if not term.window]
         for run in np.flatnonzero(np.isin(problems, own)).tolist():
             found[run] = landmarks(
                 terms, layout, vectors[run], int(own.searchsorted(problems[run]))
             ).thinned()
     return [found[run] for run in range(len(vectors))]
-
-
-def _each_added(first: list, second: list) -> list:  # type: ignore[type-arg]
-    return [ours + theirs for ours, theirs in zip(first, second, strict=True)]

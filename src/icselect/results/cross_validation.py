@@ -11,6 +11,7 @@ import numpy as np
 from icselect import limits
 from icselect.arguments import whole
 from icselect.arrays import Floats, Ints
+from icselect.data.partitions.whole import needs_memory
 from icselect.errors import InputError
 from icselect.output.section import Section, Table
 from icselect.results.stability import failures
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from icselect.results.core import ComparisonCore
     from icselect.results.fit import Fit
 
-_FOLDS = 10
+FOLDS = 10
 _FEW_GROUPS = 100  # by default, each of so many is a fold
 _ONE_AT_A_TIME = ("loo", "leave-one-out")
 _NAMED = 5  # models whose impossible rows are named in the text; the record has all
@@ -71,7 +72,7 @@ def _fold_count(folds: int | str | None, units: int, unit: str) -> int:
     if units < 2:
         raise InputError(f"Cross-validation needs at least two {unit}s.")
     if folds is None:
-        return units if unit != "observation" and units <= _FEW_GROUPS else min(_FOLDS, units)
+        return units if unit != "observation" and units <= _FEW_GROUPS else min(FOLDS, units)
     if isinstance(folds, str):
         if folds.lower() not in _ONE_AT_A_TIME:
             raise InputError(f'folds must be a number, or "loo" for leave-one-out, not {folds!r}.')
@@ -196,6 +197,8 @@ def _verdict(result: ComparisonCore, columns: dict[str, Any]) -> str:
 def fitted_pointwise(fits: Sequence[Fit]) -> pd.DataFrame:
     """On the rows of the first fit's dataset, to which those of separate calls are matched."""
     fitted = [fit for fit in fits if fit.status != "failed"]
+    if any(fit.dataset.sampled for fit in fitted):
+        raise needs_memory("pointwise() for every fitted row")
     panel, columns = Panel.of(fitted), []
     for estimate, group in panel:
         values = np.zeros(fitted[0].dataset.rows)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from icselect import limits
 from icselect.arguments import generator, whole
 from icselect.arrays import Floats
+from icselect.data.partitions.whole import needs_memory
 from icselect.errors import InputError
 from icselect.fitting.likelihood import setting_of
 from icselect.selection import criteria, wording
@@ -268,7 +269,16 @@ class Fit:
             raise InputError(
                 f"The fit of {self.name} failed, so it has no {use}(): {wording.sentence(self.reason or '')}"
             )
-        return estimate.observations if data is None else model.encode(data)
+        if data is not None:
+            return model.encode(data)
+        rows = estimate.observations
+        if estimate.whole is not None:
+            outline = estimate.whole.outline
+            alike = not outline.designs and outline.offset is None and outline.size is None
+            if not (use == "distribution" and alike):
+                remedy = "Give the rows as `data`." if use in ("predict", "distribution") else ""
+                raise needs_memory(f"{use}() for every fitted row", remedy)
+        return rows
 
     def _distribution(self, rows: Observations) -> Any:
         distribution, floor = self.estimate.distribution(rows), self.estimate.observations.floor

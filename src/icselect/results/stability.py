@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from icselect import limits
+from icselect.data.partitions.whole import needs_memory
 from icselect.output.section import Section, Table
 from icselect.results.tables import SHOWN_LEADERS, SHOWN_WHOLE
 from icselect.selection import wording
 from icselect.selection.criteria import LABELS
+from icselect.selection.resampling import partitioned
 from icselect.selection.resampling.panel import Panel
 from icselect.selection.resampling.stability import stability
 
@@ -24,10 +26,13 @@ if TYPE_CHECKING:
 def stability_section(
     result: ComparisonCore, fits: Sequence[Fit], remarks: Sequence[str], nboot: int, seed: int
 ) -> Section:
-    panel = Panel.of([fit for fit in fits if fit.status != "failed"])
+    fitted = [fit for fit in fits if fit.status != "failed"]
+    panel, sampled = Panel.of(fitted, sampled=True), fitted[0].dataset.sampled
+    if sampled and result.aim.criterion == "tic":
+        raise needs_memory("Stability under TIC", "Rank by another criterion.")
     limits.REFITTED_ROWS.check(nboot * len(panel.weights), "Lower `nboot`.")
     criteria = list(dict.fromkeys(("aic", "bic", result.aim.criterion)))
-    tally = stability(panel, criteria, nboot, seed)
+    tally = (partitioned.stability if sampled else stability)(panel, criteria, nboot, seed)
     taking_part = {fit.name for fit in fits}
     names = [name for name in result if name in taking_part]
     columns = share_columns(names, panel, criteria, tally, nboot)

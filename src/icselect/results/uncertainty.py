@@ -127,9 +127,13 @@ class Uncertainty(ComparisonCore):
         ['negbin', 'poisson']
         """
         from icselect.results.cross_validation import validate
+        from icselect.results.partitioned_validation import validate_in_partitions
 
         fits, said = entrants(self, "cross-validation", models)
-        self._validation = validate(fits, folds, whole_seed(seed), groups)
+        sampled = any(fit.has_rows and fit.dataset.sampled for fit in fits)
+        self._validation = (validate_in_partitions if sampled else validate)(
+            fits, folds, whole_seed(seed), groups
+        )
         return self._keep(self._validation.section(self, said))
 
     def pointwise(self, held_out: bool = False, models: Sequence[str] | None = None) -> pd.DataFrame:

@@ -108,7 +108,7 @@ def choose_test(trade: Tradeoff, fits: list[Fit], nested: Any, nsim: int, seed: 
     if bare:
         return None if nested is None else choice.stated(trade, nested, None, simulate)
     try:
-        pair = Panel.of(fits)
+        pair = Panel.of(fits, sampled=True)
     except InputError as error:  # the gain and the penalties still stand
         if nested in ("regular", "boundary"):
             return choice.stated(trade, nested, None, simulate)

@@ -56,7 +56,7 @@ class SampledDataset(Dataset):
     def notes(self) -> tuple[str, ...]:
         return (
             *super().notes,
-            f"The fits use all the rows, in partitions. Checks and plots use a random sample of {self.rows:,}.",
+            f"The fits use every row. Checks and plots use a random sample of {self.rows:,} rows.",
         )
 
     def whole(self, model: Model) -> Whole:

@@ -1,4 +1,4 @@
-"""The way in for a partitioned table: refuse what cannot work, settle the text columns, and survey the rows."""
+"""The way in for a partitioned table: refuse what cannot work, settle its text, and survey its rows."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from icselect.data.partitions.part import Part, View
 from icselect.data.partitions.passes import Passes
 from icselect.data.partitions.readings import Spellings, reading_of
 from icselect.data.partitions.sources import open_partitions
-from icselect.data.partitions.whole import needs_memory
+from icselect.data.partitions.whole import each_added, needs_memory
 from icselect.data.reading import is_list_of_columns
 from icselect.data.request import Request, formulas_in, make_request
 from icselect.data.table import Table, open_table
@@ -83,7 +83,7 @@ def _settled(
     if not names:
         return view
     needed = [*names, *(name for name in view.columns if view.where)]
-    found = passes.scan(replace(view, columns=tuple(needed)), partial(_spellings, names), _each_added)
+    found = passes.scan(replace(view, columns=tuple(needed)), partial(_spellings, names), each_added)
     readings = {}
     for name, spellings in zip(names, found or (), strict=False):
         labels = name == response and (success or not spellings.are_ones_and_zeros(name, view.decimal))
@@ -94,7 +94,3 @@ def _settled(
 
 def _spellings(names: list[str], part: Part) -> list[Spellings] | None:
     return [Spellings.of(part.excerpt, name) for name in names] if len(part.excerpt) else None
-
-
-def _each_added(first: list[Spellings], second: list[Spellings]) -> list[Spellings]:
-    return [ours + theirs for ours, theirs in zip(first, second, strict=True)]

@@ -65,7 +65,8 @@ def _outliers(request: Request, encoding: Encoding, directions: Floats, part: Pa
 
 def _spanning(rows: Excerpt, distances: Floats) -> _Outliers:
     """As few of the rows as span the same directions: Gram–Schmidt, with the farthest first."""
-    left, chosen = distances.copy(), []
+    left = distances.copy()
+    chosen: list[int] = []
     while len(left) and len(chosen) < left.shape[1]:
         lengths = np.linalg.norm(left, axis=1)
         farthest = int(lengths.argmax())

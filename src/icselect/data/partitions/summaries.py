@@ -17,7 +17,7 @@ def joint_ends(first: tuple[float, float], second: tuple[float, float]) -> tuple
 
 def value_counts(values: Floats, weights: Floats) -> Weighted:
     distinct, codes = np.unique(values, return_inverse=True)
-    return distinct, np.bincount(codes, weights, len(distinct))
+    return distinct, np.bincount(codes, weights, len(distinct)).astype(float)
 
 
 def joint_counts(first: Weighted, second: Weighted) -> Weighted:
@@ -26,7 +26,7 @@ def joint_counts(first: Weighted, second: Weighted) -> Weighted:
 
 def bin_counts(edges: Floats, window: tuple[float, float], values: Floats, weights: Floats) -> Floats:
     inside = (window[0] <= values) & (values <= window[1])
-    return np.bincount(np.searchsorted(edges, values), weights * inside, len(edges) + 1)
+    return np.bincount(np.searchsorted(edges, values), weights * inside, len(edges) + 1).astype(float)
 
 
 def in_bins(

@@ -58,8 +58,9 @@ class Whole:
         recipes = [own.recipe for own in (self, *others)]
         return self.passes.scan(self.view, partial(_observe, recipes, self.counts, task), merge)
 
-    def shares_rows(self, other: Whole) -> bool:
-        return self.view is other.view
+
+def each_added(first: list[Any], second: list[Any]) -> list[Any]:
+    return [ours + theirs for ours, theirs in zip(first, second, strict=True)]
 
 
 def _observe(recipes: list[Recipe], counts: Mapping[int, int], task: Callable[..., Any], part: Part) -> Any:

@@ -23,7 +23,11 @@ class Coverage:
 
     def __init__(self, designs: Mapping[str, Design], weights: Floats) -> None:
         self._shape = weights.shape
-        self._roles = {role: _Span(design, weights) for role, design in designs.items() if design.width}
+        self._roles = {
+            role: Span(design, grams_under(design, weights))
+            for role, design in designs.items()
+            if design.width
+        }
 
     def k(self, estimates: Estimates) -> Ints:
         """The parameters that a fresh fit would count, since it would drop the aliased columns."""
@@ -37,15 +41,18 @@ class Coverage:
                 unseen[problem] |= span.outside(problem)
         return unseen
 
-    def _spans(self, estimates: Estimates) -> list[_Span]:
+    def _spans(self, estimates: Estimates) -> list[Span]:
         return [self._roles[role] for role in estimates.node.layout.roles.values() if role in self._roles]
 
 
-class _Span:
-    def __init__(self, design: Design, weights: Floats) -> None:
+def grams_under(design: Design, weights: Floats) -> Floats:
+    """Of the rows that each problem has, and last of all the rows. Those of partitions add."""
+    return design.gram(np.vstack([weights > 0, np.ones(len(design))]))
+
+
+class Span:
+    def __init__(self, design: Design, grams: Floats) -> None:
         self._design = design
-        present = np.vstack([weights > 0, np.ones(len(design))])
-        grams = design.gram(present)
         self._scale = grams[-1].diagonal() ** -0.5
         self._grams = grams * np.outer(self._scale, self._scale)
         lost = (np.linalg.eigvalsh(self._grams) < _LOST).sum(axis=1)

@@ -37,6 +37,10 @@ def held_out(estimates: Estimates, rows: Observations) -> Floats:
             places, headings = map(np.array, zip(*points, strict=True))
             own = problems[places]
             further = pointwise(layout, vectors[places] + headings, of_samples(rows, own))
-            falling = (scores[own] < _RULED_OUT) & (further < scores[own] - _FALL)
-            scores[own] = np.where(falling, -np.inf, scores[own])
+            scores[own] = in_the_limit(scores[own], further)
     return scores
+
+
+def in_the_limit(scores: Floats, further: Floats) -> Floats:
+    """`further` has the scores one more step towards the edge."""
+    return np.where((scores < _RULED_OUT) & (further < scores - _FALL), -np.inf, scores)

@@ -10,6 +10,7 @@ import numpy as np
 
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
+from icselect.data.partitions.whole import needs_memory
 from icselect.selection.resampling.alignment import align
 from icselect.selection.resampling.refitting import fit_again
 from icselect.selection.trials import single_trials
@@ -61,8 +62,14 @@ class Panel:
     cluster: Ints | None
 
     @classmethod
-    def of(cls, fits: Sequence[Fitted]) -> Panel:
+    def of(cls, fits: Sequence[Fitted], sampled: bool = False) -> Panel:
+        """Of a partitioned table the rows are a sample, which a caller accepts with `sampled`."""
         datasets = list(dict.fromkeys(fit.dataset for fit in fits))
+        if any(dataset.sampled for dataset in datasets):
+            if not sampled:
+                raise needs_memory("This analysis")
+            if len(datasets) > 1:
+                raise needs_memory("Matching the rows of separate calls", "Give the formulas to one call.")
         orders = dict(zip(datasets, align(datasets), strict=True))
         estimates = [fit.estimate for fit in fits]
         together: dict[object, list[int]] = {}

@@ -93,6 +93,10 @@ def _nested(trade: Tradeoff, found: Nesting, pair: Panel | None, simulate: Simul
     remarks = (_INDEPENDENT,) if clustered else ()
     if found.kind == "irregular":
         assert pair is not None, "a bootstrap needs the rows"
+        if pair.groups[0].estimates[0].whole is not None:
+            return Test(
+                "none", f"None: {why} That takes a bootstrap, which a partitioned table does not allow."
+            )
         run = partial(_run_bootstrap, simulate, pair, gain, remarks)
         return Test("bootstrap", f"Parametric bootstrap of the likelihood ratio: {why}", run)
     if found.kind == "boundary":

@@ -158,6 +158,8 @@ def _equivalent(smaller: Model, rows: Observations, node: Node) -> bool:
     if np.count_nonzero(node.layout.free) != narrow.k:
         return False
     twin = fit(rows, [node.family])[0]
+    if narrow.whole is not None:  # like must be set against like, and the twin has seen only the sample
+        narrow = fit(smaller.rows, [narrow.family])[0]
     return (twin.status, twin.k) == ("ok", narrow.k) and bool(
         np.allclose(twin.pointwise(), narrow.pointwise(smaller.rows), rtol=0, atol=_SAME_POINTWISE)
     )

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
-from icselect.arrays import Floats
+from icselect.arrays import Floats, Ints
+from icselect.data.observations import Observations
+from icselect.data.partitions.whole import each_added
+from icselect.fitting.estimate import Point
+from icselect.fitting.pointwise import pointwise, scores
 from icselect.selection.resampling.panel import Panel
 from icselect.selection.significance.tails import weighted_chi_square
+from icselect.selection.trials import single_trials
 from icselect.selection.variance import variance_of_sum
 
 PRETEST_LEVEL = 0.05
@@ -35,13 +42,22 @@ class Vuong:
 
 def vuong(pair: Panel) -> Vuong:
     (first, ours), (second, theirs) = pair
-    differences = first.pointwise(ours.rows) - second.pointwise(theirs.rows)
-    variance = variance_of_sum(differences, pair.weights, pair.cluster)
+    products = None
+    if first.whole is not None and second.whole is not None:
+        task = partial(_partition_sums, _points(pair))
+        total, squares, products = first.whole.total(task, second.whole, merge=each_added)
+        variance = (squares - total**2 / first.n) * first.n / (first.n - 1)
+    else:
+        differences = first.pointwise(ours.rows) - second.pointwise(theirs.rows)
+        total = (pair.weights * differences).sum()
+        variance = variance_of_sum(differences, pair.weights, pair.cluster)
     if not variance > _ROUNDING:
         return Vuong(0.0, 1.0)
     # Between equally good models, each extra parameter still gains a half in ℓ on average.
-    lead = (pair.weights * differences).sum() - (first.k - second.k) / 2
-    return Vuong(float(lead / variance**0.5), weighted_chi_square(variance, _eigenvalues(pair) ** 2))
+    lead = total - (first.k - second.k) / 2
+    return Vuong(
+        float(lead / variance**0.5), weighted_chi_square(variance, _eigenvalues(pair, products) ** 2)
+    )
 
 
 def clustered_chi_square(pair: Panel, gain: float, df: int) -> float:
@@ -49,25 +65,45 @@ def clustered_chi_square(pair: Panel, gain: float, df: int) -> float:
     return weighted_chi_square(gain, np.sort(_eigenvalues(pair))[-df:])
 
 
-def _eigenvalues(pair: Panel) -> Floats:
+def _points(pair: Panel) -> list[Point]:
+    return [estimate.point for estimate, _ in pair if estimate.point is not None]
+
+
+def _partition_sums(points: list[Point], partition: int, *models: Observations) -> list[Any]:
+    rows = [single_trials(own)[0] for own in models]
+    weights = np.ones(len(rows[0])) if rows[0].weights is None else rows[0].weights
+    ours, theirs = (
+        pointwise(at.layout, at.vector[None], own)[0] for at, own in zip(points, rows, strict=True)
+    )
+    differences = ours - theirs
+    return [weights @ differences, weights @ differences**2, _score_products(points, rows, weights, None)]
+
+
+def _eigenvalues(pair: Panel, products: Floats | None = None) -> Floats:
     """Of the matrix W in Vuong's Theorem 3.3."""
-    (first, _), (second, _) = pair
-    products, size = _score_products(pair), len(first.vector)
+    (first, ours), (second, theirs) = pair
+    if products is None:
+        products = _score_products(_points(pair), [ours.rows, theirs.rows], pair.weights, pair.cluster)
+    size = len(first.vector)
     parts = products[:, :size] @ first.inverse_information, -products[:, size:] @ second.inverse_information
     return np.linalg.eigvals(np.hstack(parts)).real
 
 
-def _score_products(pair: Panel) -> Floats:
+def _score_products(
+    points: list[Point], rows: list[Observations], weights: Floats, cluster: Ints | None
+) -> Floats:
     """Σ ssᵀ over observations or clusters, where s holds both models' scores."""
-    size = sum(len(estimate.vector) for estimate, _ in pair)
-    codes = None if pair.cluster is None else np.unique(pair.cluster, return_inverse=True)[1]
+    size = sum(len(point.vector) for point in points)
+    codes = None if cluster is None else np.unique(cluster, return_inverse=True)[1]
     total = np.zeros((size if codes is None else codes.max() + 1, size))
-    for start in range(0, len(pair.weights), _BLOCK):
+    for start in range(0, len(weights), _BLOCK):
         block = slice(start, start + _BLOCK)
-        scores = np.hstack([estimate.scores(group.rows.take(block)) for estimate, group in pair])
-        weighted = scores * pair.weights[block, None]
+        both = np.hstack(
+            [scores(at.layout, at.vector, own.take(block)) for at, own in zip(points, rows, strict=True)]
+        )
+        weighted = both * weights[block, None]
         if codes is None:
-            total += scores.T @ weighted
+            total += both.T @ weighted
         else:
             np.add.at(total, codes[block], weighted)
     return total if codes is None else total.T @ total * (len(total) / (len(total) - 1))
