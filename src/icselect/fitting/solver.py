@@ -186,7 +186,9 @@ class _Climb:
         self.softest = softest
         wide = np.abs(self.hessian[:, 0, 0]) * self.unit[:, 0] ** 2 < _NARROW * self.n  # the location leads
         self.while_wide = np.where(wide | (self.while_wide == -np.inf), self.value, self.while_wide)
-        if not (review or (small | behind).any()):
+        # On very many rows a longer last step is as safe: it changes the curvature by at most 3e-5.
+        near = (decrement < np.maximum(tolerance, min(1e-15 * self.n**2, 1e-3))) & at_best
+        if not (review or (small | near | behind).any()):
             return None
 
         travelled = np.abs(self.point - self.origin) / self.unit
@@ -196,7 +198,7 @@ class _Climb:
         curved = (softest > 1e-4) | (steady & (softest > 1e-12))
         ends = np.where(behind | (small & (gap > 1e-7) & (softest > -1e-6)), End.BEHIND, -1)
         ends = np.where((self.quiet >= 4) & at_best, np.where(settled, End.FLAT, End.EDGE), ends)
-        ends = np.where(small & (decrement < tolerance) & settled & curved, End.MAXIMUM, ends)
+        ends = np.where(near & settled & curved, End.MAXIMUM, ends)
         if review:
             ends = np.where(ends < 0, self._review(travelled, gap, iteration), ends)
         if review or (ends >= 0).any():
