@@ -224,7 +224,7 @@ class _Climb:
         ends = np.where(spent, np.where(travelled.max(axis=1) > 5, End.EDGE, End.STALLED), -1)
         ends = np.where(20 * progress < gap, End.BEHIND, ends)
         escaped = np.any((travelled > 100) & np.isfinite(self.reach), axis=1) & (progress > 1)
-        ends = np.where(escaped, End.UNBOUNDED, ends)
+        ends = np.where(escaped & self.density, End.UNBOUNDED, ends)
         return np.where((ends < 0) & (iteration == _MOST_ITERATIONS), End.STALLED, ends)
 
     def record(self, runs: Runs, model: Quadratic, ends: Ints) -> None:
