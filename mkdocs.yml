@@ -22,6 +22,8 @@ nav:
   - report.md
   - other-libraries.md
   - coming-from-r.md
+  - files.md
+  - limits.md
   - command-line.md
   - results.md
   - conventions.md

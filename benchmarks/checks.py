@@ -13,7 +13,7 @@ from benchmarks.harness import Case
 RESAMPLES = 999
 
 
-def _claims(n: int) -> pd.DataFrame:
+def simulated_claims(n: int) -> pd.DataFrame:
     rng = np.random.default_rng(5)
     loss, deductible = rng.lognormal(7.5, 1.3, 2 * n), rng.choice([0.0, 250, 500, 1000], 2 * n)
     limit = rng.choice([25_000, 100_000, np.inf], 2 * n)
@@ -47,11 +47,11 @@ def cases() -> Iterator[Case]:
         goal=20,
     )
 
-    claims = _claims(10_000)
+    claims = simulated_claims(10_000)
     result = ics.severity("loss", claims, deductible="deductible", limit="limit")
     yield _beside_bare_draws("check: 12 families, 10,000 claims", result, None, claims.to_numpy().nbytes)
 
-    claims = _claims(1_000_000)
+    claims = simulated_claims(1_000_000)
     options = {"limit": "limit", "families": ["lognormal"]}
     result = ics.severity("loss", claims, deductible="deductible", **options)
     name = "check: 300 simulations of 1M claims"

@@ -162,7 +162,7 @@ COMMANDS = [
                 "Payments are net of deductible and coinsurance; the limit is then the largest payment.",
             ),
             per_row("coinsurance", "The insurer's share, for payments."),
-            per_row("trend", "The factor to current money."),
+            per_row("trend", 'The factor to current money, or its formula: "1.05 ** (2025 - year)".'),
             text("zeros", "drop|below_deductible", "What a zero amount means. By default it is an error."),
             per_row("mean-of", "The amount is the average of this many claims."),
             DISPERSION,

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import icselect
 from icselect.arguments import one_of, whole
 from icselect.diagnostics.survival import Survival, estimated_survival
 from icselect.errors import InputError
@@ -21,6 +21,7 @@ from icselect.results import tables
 from icselect.results.core import ComparisonCore
 from icselect.results.fit import Fit, needs_rows
 from icselect.selection import wording
+from icselect.selection.ranking import SAME_LOGLIK
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 _USUAL_MODELS = 4
 _MOST_MODELS = 40
-_RANKED = 20
+_RANKED, _LEADERS = 20, 10  # a longer ranking is drawn by its leaders
 _NAMED = ("coefficient", "residuals")
 _WHOLE_ANALYSES = ("stability", "cross_validation", "quantities", "recovery", "importance", "coefficient")
 
@@ -83,17 +84,23 @@ class Charts:
             "importance": lambda: analyses.importance(self._analysis(kind)),
             "coefficient": lambda: self._coefficient(name),
         }
-        return makers[kind]()
+        plot = makers[kind]()
+        if kind in ("ranking", "penalty", *_WHOLE_ANALYSES) or not (dataset := self.fits[0].dataset).sampled:
+            return plot
+        return replace(plot, caption=f"{plot.caption} The data are a random sample of {dataset.rows:,} rows.")
 
     @cached_property
     def fits(self) -> list[Fit]:
-        """Those asked for. Or else the best distinct ones with rows, and the best to pass the check."""
+        """Those asked for, or the best distinct ones with rows: a rival pick and one that passes too."""
         result = self.result
         if self._asked is not None:
             return [result[name] for name in self._asked]
         usable = [fit for fit in _distinct(result) if fit.has_rows]
         passing = [fit for fit in usable if self.passes(fit.name)]
-        return list(dict.fromkeys([*usable[: _USUAL_MODELS - 1], *passing[:1], *usable]))[:_USUAL_MODELS]
+        picks = [fit for fit in _picks(result) if fit.has_rows] if result.verdict.conflict else []
+        kept = list(dict.fromkeys([*usable[:2], *passing[:1], *picks, *usable]))[:_USUAL_MODELS]
+        by_name = {fit.name: fit for fit in kept}
+        return [by_name[name] for name in result if name in by_name]
 
     def passes(self, name: str) -> bool:
         check = self.result.analyses.get("check")
@@ -145,21 +152,26 @@ class Charts:
         if self._asked is not None:
             places = [place for place, name in enumerate(self.result) if name in self._asked]
         else:
-            places = list(range(len(table) if len(table) <= _RANKED else tables.SHOWN_LEADERS))
+            leaders = len(table) if len(table) <= _RANKED else _LEADERS
+            picks = {fit.name for fit in _picks(self.result)}
+            places = [place for place, name in enumerate(self.result) if place < leaders or name in picks]
         return choice.ranking(table, places)
 
     def _penalty(self) -> Plot:
-        """By default the two models that AIC and BIC disagree on, or the leader and its best rival in size."""
+        """By default the two that AIC and BIC disagree on, or the leader and its best rival in size."""
         result = self.result
         if self._asked is not None:
             pair = self.fits
             if len(pair) != 2 or pair[0].k == pair[1].k:
                 raise InputError("The penalty plot takes two `models` with different numbers of parameters.")
         elif result.verdict.conflict:
-            pair = [result.candidates.fits[int(result.ranking.order(name)[0])] for name in ("aic", "bic")]
+            pair = _picks(result)
         else:
             others = [*_distinct(result), *(fit for fit in result.leaders() if fit.status != "failed")]
-            pair = [result.best, *[fit for fit in others if fit.k != result.best.k][:1]]
+            best = result.best
+            # First come those that pose a real trade: the larger of the two fits better.
+            trades = [fit for fit in others if (fit.k - best.k) * (fit.loglik - best.loglik) > SAME_LOGLIK]
+            pair = [best, *(trades or [fit for fit in others if fit.k != best.k])[:1]]
         if len({fit.k for fit in pair}) < 2:
             raise NothingToPlot("The penalty plot needs two models with different numbers of parameters.")
         simple, larger = sorted(pair, key=lambda fit: fit.k)
@@ -184,23 +196,24 @@ class Charts:
             "stability": lambda: result.stability(seed=self.seed),
             "cross_validation": lambda: result.cross_validate(seed=self.seed),
             "quantities": lambda: result.quantities(seed=self.seed),
-            "recovery": lambda: icselect.recovery(result, seed=self.seed),
             "importance": lambda: result.importance,
         }
         if key not in result.analyses:
+            if key == "recovery":
+                raise InputError(
+                    "The recovery plot needs its study: run ics.recovery(result), or add --recovery."
+                )
             runs[key]()
         return result.analyses[key]
 
     def _coefficient(self, name: str | None) -> Plot:
         result = self.result
         name = self._leading_coefficient() if name is None else name
-        if name not in result.coefficient_plots:
-            saved = not result.has_rows and len(result) > tables.DETAILED
-            remark = f" A saved result keeps the coefficients of its {tables.DETAILED} best models." * saved
-            result.coefficient_plots[name] = coefficient(
-                name, result.across_models(name), result.aim.label, remark
-            )
-        return result.coefficient_plots[name]
+        if name not in result.plotted_coefficients:
+            result.plotted_coefficients[name] = result.across_models(name)
+        saved = not result.has_rows and len(result) > tables.DETAILED
+        remark = f" A saved result keeps the coefficients of its {tables.DETAILED} best models." * saved
+        return coefficient(name, result.plotted_coefficients[name], result.aim.label, remark)
 
     def _leading_coefficient(self) -> str:
         result = self.result
@@ -221,6 +234,11 @@ def _names(result: Plotting, models: str | Iterable[str]) -> list[str]:
     if not 0 < len(names) <= _MOST_MODELS:
         raise InputError(f"A plot takes from 1 to {_MOST_MODELS} `models`, not {len(names):,}.")
     return names
+
+
+def _picks(result: Plotting) -> list[Fit]:
+    """The choices of AIC and of BIC."""
+    return [result.candidates.fits[int(result.ranking.order(name)[0])] for name in ("aic", "bic")]
 
 
 def _distinct(result: Plotting) -> list[Fit]:

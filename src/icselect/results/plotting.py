@@ -11,9 +11,8 @@ from icselect.results.searching import Searching
 from icselect.results.uncertainty import Uncertainty
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
-
-    from icselect.output.plots.panels import Plot
 
 
 class Plotting(Checking, Searching, Uncertainty):
@@ -33,7 +32,7 @@ class Plotting(Checking, Searching, Uncertainty):
             The choice: `"ranking"`, `"penalty"`. The fit: `"histograms"`, `"statistics"`, `"rootogram"`,
             `"density"`, `"cdf"`, `"survival"`, `"mean_excess"`, `"calibration"`, `"qq"`, `"residuals"`.
             An analysis: `"stability"`, `"cross_validation"`, `"quantities"`, `"recovery"`, `"importance"`,
-            `"coefficient"`. An analysis that has not been run is run with its defaults.
+            `"coefficient"`. One that has not been run is run with its defaults, except `recovery`.
         name
             For `"coefficient"`, the coefficient: by default the first of the most important term. For
             `"residuals"`, a column to set them against.
@@ -59,8 +58,8 @@ class Plotting(Checking, Searching, Uncertainty):
         return figure(Charts(self, models, seed).plot(kind, name))
 
     @cached_property
-    def coefficient_plots(self) -> dict[str, Plot]:
-        """Those drawn so far. Each may cost a whole search, and the report shows them."""
+    def plotted_coefficients(self) -> dict[str, pd.DataFrame]:
+        """Each across the models. One may cost a whole search, and the report shows them."""
         return {}
 
     def _page(self) -> str:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from icselect.errors import InputError
+from icselect.output.plots.analyses import table_of
 from icselect.output.plots.panels import NothingToPlot, Plot
-from icselect.output.report.page import Block, Chapter, Figures, Points, Report
+from icselect.output.report.page import Block, Chapter, Figures, Points, Report, illustrated, rows_where
 from icselect.output.section import Section, Table
 from icselect.results import report_record, tables
 from icselect.results.charts import Charts
@@ -17,6 +18,7 @@ from icselect.results.summary import summarise
 from icselect.selection import wording
 
 if TYPE_CHECKING:
+    from icselect.results.fit import Fit
     from icselect.results.plotting import Plotting
 
 # Where an analysis belongs, by its section's key. Any other goes under "Further analyses".
@@ -30,7 +32,7 @@ _CHAPTERS = {
 _PLOTS = {key: key for key in ("stability", "cross_validation", "quantities", "importance")}
 _PLOTS["recovery_loss"] = "recovery"
 # Plots that lay several models over the data, and plots with a panel for each model.
-OVERLAID = {
+_OVERLAID = {
     "severity": ("density", "cdf", "survival", "mean_excess"),
     "counts": ("density", "cdf"),
     "binary": (),
@@ -43,6 +45,7 @@ _APART = {
     "continuous": ("qq", "residuals"),
 }
 _MOST_COEFFICIENTS = 6
+_SEARCH_LEADERS = 5  # the models of a long ranking whose parameters are listed
 _READING = (
     "Smaller criteria are better, and only differences matter. k counts the estimated parameters, and Δ is "
     "the distance behind the best. The weight and the evidence against each model are by {}."
@@ -125,9 +128,10 @@ def _headline(result: Plotting) -> list[tuple[str, str, str]]:
 
 
 def _recording(result: Plotting) -> Iterator[tuple[str, str]]:
-    """How the rows were observed, which only a result with its rows can tell."""
+    """How the rows were observed, which only a result with all its rows can tell."""
     fit = next((fit for fit in result.leaders() if fit.has_rows), None)
-    return iter(()) if fit is None else report_record.recording(fit.dataset.given)
+    if fit is not None and fit.dataset.given.n == result.n:
+        yield from report_record.recording(fit.dataset.given)
 
 
 def plots(charts: Charts, kinds: Iterable[str], only: Iterable[str] | None = None) -> list[Plot]:
@@ -143,10 +147,6 @@ def plots(charts: Charts, kinds: Iterable[str], only: Iterable[str] | None = Non
 
 def ranking_section(result: Plotting) -> Section:
     table = tables.ranking_table(result)
-    headings = {
-        name: f"Δ{text[1:]}" if name.startswith("delta_") else text for name, text in table.headings.items()
-    }
-    table = replace(table, headings=headings | {"loglik": "log L"})
     return Section("ranking", "", tables.model_notes(table), table)
 
 
@@ -176,10 +176,12 @@ def _fit(charts: Charts, unchecked: str) -> Iterator[Block]:
     pair, rows = [leader, *(passing or others)[:1]], charts.fits[0].estimate.observations
     if rows.n < charts.result.n:
         yield Section("sample", "", [f"The plots show a sample of {rows.n:,} observations."])
+    if rowless := [fit.name for fit in charts.result.leaders() if not fit.has_rows]:
+        yield Section("rowless", "", [f"The plots need rows, so they leave out {wording.listed(rowless)}."])
     yes_or_no = rows.outcome == "binary" and rows.size is None  # two bars would show nothing
     for plot in plots(charts, ["statistics"] if yes_or_no else ["histograms", "statistics"], pair):
         yield Figures([plot])
-    overlaid = plots(charts, OVERLAID[rows.outcome])
+    overlaid = plots(charts, _OVERLAID[rows.outcome])
     yield from (Figures(overlaid[at : at + 2]) for at in range(0, len(overlaid), 2))
     apart = plots(charts, _APART[rows.outcome], pair)
     step = 2 // len(pair)
@@ -189,16 +191,14 @@ def _fit(charts: Charts, unchecked: str) -> Iterator[Block]:
 def _analyses(charts: Charts, keys: Iterable[str]) -> Iterator[Block]:
     for key in keys:
         if section := charts.result.analyses.get(key):
-            yield section
-            if key in _PLOTS:
-                yield Figures(plots(charts, [_PLOTS[key]]))
+            yield from illustrated(section, plots(charts, [_PLOTS[key]])) if key in _PLOTS else [section]
 
 
 def _parameters(charts: Charts) -> Iterator[Block]:
     result = charts.result
     fits = [fit for fit in result.leaders()[: tables.SHOWN_WHOLE] if fit.status != "failed"]
-    if len(result) > tables.SHOWN_WHOLE:
-        fits = fits[:5]
+    if few := len(result) > tables.SHOWN_WHOLE or "search" in result.analyses:
+        fits = fits[:_SEARCH_LEADERS]
     if not fits:
         return
     leader, *others = fits
@@ -207,14 +207,25 @@ def _parameters(charts: Charts) -> Iterator[Block]:
     if leader.rows and leader.status == "boundary":
         yield Section("limit", "", ["This fit is at a boundary, so these are the estimates of its limit."])
     if others and (rest := tables.parameters_section(others)):
-        title = (
-            "The other candidates" if len(result) <= tables.SHOWN_WHOLE else f"The next {len(others)} models"
-        )
-        yield replace(rest, title=title)
-    if not result.coefficient_plots and {"search", "coefficients"} & result.analyses.keys():
-        plots(charts, ["coefficient"])
-    if result.coefficient_plots:
-        yield Figures(list(result.coefficient_plots.values())[-_MOST_COEFFICIENTS:])
+        title = "The next best models" if few else "The other candidates"
+        yield replace(without_repeats(rest, others), title=title)
+    if names := list(result.plotted_coefficients)[-_MOST_COEFFICIENTS:]:
+        yield Figures([charts.plot("coefficient", name) for name in names])
+    elif {"search", "coefficients"} & result.analyses.keys():
+        yield Figures(plots(charts, ["coefficient"]))
+
+
+def without_repeats(parameters: Section, fits: Sequence[Fit]) -> Section:
+    """Less what only repeats: the intercept of a density with no terms, and roles that the names show."""
+    table = table_of(parameters)
+    plain = all(
+        not fit.terms and fit.fingerprint is not None and fit.fingerprint.kind == "density" for fit in fits
+    )
+    roles = table.cells("role")
+    hidden = ("role",) if set(roles) <= {"parameter", "location"} else ()
+    if plain and hidden and "parameter" in roles:
+        table = rows_where(table, [role != "location" for role in roles])
+    return replace(parameters, table=replace(table, hidden=hidden))
 
 
 def _irregular(result: Plotting) -> list[Block]:
@@ -222,8 +233,8 @@ def _irregular(result: Plotting) -> list[Block]:
     positions = [at for at in result.ranking.order(result.aim.criterion).tolist() if status[at] != "ok"]
     if not positions:
         said = "None. Every fit reached a maximum inside its parameter space, where it was verified."
-        if not all(fit.has_rows or fit.rows for fit in result.leaders()):
-            said = "None is recorded. Numbers that were fitted elsewhere are taken as they were given."
+        if not result.has_rows and result.provenance["call"]["function"] == "compare":
+            said = "None is recorded. Fits that were made elsewhere were not fitted again here."
         return [Section("irregular", "", [said])]
     fits = [result.candidates.fits[at] for at in positions]
     columns = {
@@ -232,8 +243,8 @@ def _irregular(result: Plotting) -> list[Block]:
         "reason": [tables.boundary(fit) if fit.status == "boundary" else fit.reason or "" for fit in fits],
     }
     meanings = {
-        "boundary": "At a boundary the likelihood is highest at the edge of the parameter space. The model is "
-        "ranked on that value, with all its parameters counted.",
+        "boundary": "At a boundary the likelihood is highest at the edge of the parameter space. The model "
+        "is ranked on that value, with all its parameters counted.",
         "failed": "A failed fit has no verified maximum, so it has no rank and no weight.",
     }
     sentences = [text for name, text in meanings.items() if name in columns["status"]]

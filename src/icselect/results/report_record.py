@@ -19,8 +19,7 @@ if TYPE_CHECKING:
     from icselect.data.observations import Observations
     from icselect.selection.criteria import Aim
 
-_OUTCOMES = {"severity": "losses", "counts": "counts", "binary": "binary", "continuous": "continuous"}
-_RUNS = {"nsim": "simulation", "nboot": "resample"}
+_RUNS = {"nsim": "simulation", "nboot": "resample", "folds": "fold"}
 _LONGEST_TITLE = 90
 _MOST_LISTED = 30
 
@@ -28,7 +27,11 @@ _MOST_LISTED = 30
 def title(provenance: Mapping[str, Any], n: int) -> tuple[str, str]:
     """What was modelled, and how much of it there was."""
     subject, _, size = headline(provenance, n).rpartition(": ")
-    return subject if len(subject) <= _LONGEST_TITLE else provenance["data"]["response"], size
+    response = provenance["data"].get("response")
+    if response is None:
+        return "Ranking of fitted models", size
+    is_formula = "~" in subject and len(subject) <= _LONGEST_TITLE
+    return subject if is_formula else f"Choosing a model for {response}", size
 
 
 def objective(aim: Aim) -> tuple[str, str, str]:
@@ -40,11 +43,10 @@ def data(provenance: Mapping[str, Any], n: int, recorded: Iterable[tuple[str, st
     if given.get("source"):
         pairs.append(("Source", given["source"]))
     if "response" in given:
-        pairs.append(
-            ("Response", f"{given['response']} ({_OUTCOMES.get(given['outcome'], given['outcome'])})")
-        )
+        pairs += [("Response", given["response"]), ("Kind of model", given["outcome"])]
         formulas = [text for text in given["formulas"].values() if text != f"{given['response']} ~ 1"]
-        pairs += [("Formula", text) for text in formulas[:_MOST_LISTED] if "~" in text]
+        if provenance["call"]["function"] != "compare":  # there they are those of one fit alone
+            pairs += [("Formula", text) for text in formulas[:_MOST_LISTED] if "~" in text]
         pairs.append(("Rows read", f"{given['rows_read']:,}"))
         dropped = [f"{count:,} with {reason}" for reason, count in given["dropped"].items()]
         pairs += [("Rows dropped", "; ".join(dropped) or "none"), ("Rows used", f"{given['rows']:,}")]
@@ -108,6 +110,6 @@ def reproduction(
         pairs += [(f"with {name}", own) for name, own in list(record["covariates"].items())[:_MOST_LISTED]]
         said = (
             "The fingerprint is a sum of the rows' hashes. The same observations give the same one, in any "
-            "order and from any kind of file."
+            "order."
         )
     return Chapter("Reproducing this", [Facts(pairs, code=True), Section("fingerprint", "", [said])])

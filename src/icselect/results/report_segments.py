@@ -8,11 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 from icselect.output.plots import choice
 from icselect.output.plots.analyses import table_of
-from icselect.output.report.page import Block, Chapter, Figures, Points, Report
+from icselect.output.report.page import Block, Chapter, Figures, Points, Report, rows_where
 from icselect.output.section import Section
 from icselect.results import report_record
 from icselect.results.charts import Charts
-from icselect.results.report import check_outcome, plots, ranking_section, run_check, verdict_paragraphs
+from icselect.results.report import (
+    check_outcome,
+    plots,
+    ranking_section,
+    run_check,
+    verdict_paragraphs,
+    without_repeats,
+)
 from icselect.results.reservations import INDEPENDENCE, ONLY_CANDIDATES
 from icselect.results.segments import segment_name
 from icselect.selection import wording
@@ -37,7 +44,10 @@ def segments_report(segments: Segments) -> Report:
     refusals = {label: run_check(segments[label]) for label in labels}
     sections = {section.key: section for section in segments.sections(full=True)}
     summary, pooled = replace(sections.pop("segments"), title=""), sections.pop("pooled")
-    parameters = [sections.pop("parameters")] if "parameters" in sections else []
+    choices = [result.best for result in segments.values()]
+    parameters = [without_repeats(sections.pop("parameters"), choices)] if "parameters" in sections else []
+    if "check" in sections:
+        sections["check"] = _of_choices(sections["check"], segments)
     analyses = [section for key, section in sections.items() if key not in ("verdict", "ranking", "data")]
     outcomes = [check_outcome(result) for result in segments.values()]
     checked = len(outcomes) - outcomes.count("not run")
@@ -53,7 +63,7 @@ def segments_report(segments: Segments) -> Report:
         INDEPENDENCE,
     ]
     first = segments[labels[0]]
-    prints = [result.best.fingerprint for result in segments.values() if result.best.fingerprint is not None]
+    prints = [fit.fingerprint for fit in choices if fit.fingerprint is not None]
     chapters = [
         report_record.data(segments.provenance, segments.n),
         Chapter("Segments", [summary, Figures([choice.segments(table_of(summary), segments.aim.criterion)])]),
@@ -84,6 +94,16 @@ def segments_report(segments: Segments) -> Report:
     title, size = report_record.title(segments.provenance, segments.n)
     subtitle = f"{size} in {wording.counted(len(table_of(summary)), 'segment')}"
     return Report(title, subtitle, headline, [segments.verdict], [part for part in chapters if part.blocks])
+
+
+def _of_choices(check: Section, segments: Segments) -> Section:
+    """The rows of each segment's choice. Those of every model would run to many pages."""
+    if (table := check.table) is None:
+        return check
+    chosen = {(segment_name(label), result.verdict.model) for label, result in segments.items()}
+    kept = [pair in chosen for pair in zip(table.cells("segment"), table.cells("model"), strict=True)]
+
+    return replace(check, title="Simulation check of each choice", table=rows_where(table, kept))
 
 
 def _segment(label: Any, result: Comparison, refusal: str) -> Iterator[Block]:

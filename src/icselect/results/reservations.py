@@ -31,33 +31,35 @@ def reservations(result: ComparisonCore) -> Iterator[str]:
     check = analyses.get("check")
     if check is not None and check.details["adequate"].get(verdict.model):
         yield (
-            f"That {verdict.model} fits in every respect. The check looks at a few statistics, and with little "
-            "data it finds only gross misfit."
+            f"That {verdict.model} fits in every respect. The check looks at a few statistics, and with "
+            "little data it finds only gross misfit."
         )
     else:
         yield f"That {verdict.model} fits. It has not passed a simulation check."
     if verdict.close:
-        yield f"That {verdict.model} is better than {verdict.runner_up}. A margin under 2 could go either way."
+        yield f"That {verdict.model} is better than {verdict.runner_up}. So close a margin settles nothing."
     elif verdict.runner_up is not None and "stability" not in analyses:
         yield "That another sample would give the same choice. No resampling was run."
     if verdict.conflict:
         yield "That the choice holds under another objective. AIC and BIC choose different models here."
     if result.best.terms:
         yield "That any term is a cause. The coefficients describe associations in these data."
-    if len(result) > 1 and any(fit.rows for fit in result.leaders()[:1]):
+    if len(result) > 1 and result.best.rows:
         yield (
             "That a model's own intervals are wide enough. They take the model as given, although it was "
             f"chosen on the same data{', by a search over its terms' * ('search' in analyses)}."
         )
     if result.best.has_rows and result.dataset.outcome == "severity":
-        yield _beyond(result.dataset.observations)
+        yield _beyond(result.dataset.outline(next(iter(result.dataset.models.values()))))
     yield INDEPENDENCE
 
 
-def _beyond(rows: Observations) -> str:
+def _beyond(rows: Observations, n: int) -> str:
     lowest = 0.0 if rows.floor is None else float(np.min(rows.floor))
-    below = f"below {show(lowest, ',.6g')} or " * (lowest > 0)
+    outside = f"below {lowest:,.10g} or " * (lowest > 0) + f"above {show(float(rows.y.max()))}"
+    if rows.n < n:  # these rows are a sample, whose range is not that of the data
+        outside = "outside the recorded range"
     return (
-        f"Anything about losses {below}above {show(float(rows.y.max()))}. There the data give no amounts, and "
-        "models that fit them equally well can differ widely."
+        f"Anything about losses {outside}. There the data give no amounts, and models that fit them equally "
+        "well can differ widely."
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -51,7 +51,8 @@ def _shares(table: Table, column: str, places: Ints, title: str, axis: str) -> P
 def stability(section: Section) -> Plot:
     table = table_of(section)
     most = np.max([marks.numbers(table, criterion) for criterion in marks.criteria_in(table)], axis=0)
-    places = np.sort(np.argsort(-most, kind="stable")[:_MOST_ROWS])
+    count = len(most) if len(most) <= _MOST_ROWS else np.clip(np.count_nonzero(most), 3, _MOST_ROWS)
+    places = np.sort(np.argsort(-most, kind="stable")[:count])
     axis = f"Share of {section.details['nboot']:,} resamples"
     caption = (
         "How often each model comes first when the data are resampled. Wins that are spread out mean that "
@@ -81,7 +82,7 @@ def cross_validation(section: Section) -> Plot:
         axes, rows = marks.row_axes(part, names)
         known = np.isfinite(delta)
         axes.axvline(0, color=marks.MUTED, linewidth=0.8)
-        axes.hlines(rows[known], *(delta[known] + side * 2 * se[known] for side in (-1, 1)), color=marks.BLUE)
+        axes.hlines(rows[known], delta[known] - 2 * se[known], delta[known] + 2 * se[known], color=marks.BLUE)
         axes.plot(delta[known], rows[known], "o", color=marks.BLUE)
         for row, value in zip(rows[~known], delta[~known], strict=True):
             marks.row_note(axes, row, "failed" if np.isnan(value) else "infinite")
@@ -137,14 +138,12 @@ def _draw_prices(names: Sequence[str], values: Floats, averaged: Flags, basis: s
     prices, last = values[0], rows == rows[-1]
     known = np.isfinite(prices)
     low, high = _price_axis(axes, values)
-    for own, look in (
-        (averaged & ~last, {"color": marks.BLUE, "marker": "o", "label": "In the average"}),
-        (
-            ~averaged & ~last,
-            {"color": marks.GREY, "marker": "o", "markerfacecolor": "white", "label": "Left out"},
-        ),
-        (last, {"color": marks.INK, "marker": "D"}),
-    ):
+    looks: list[dict[str, Any]] = [
+        {"color": marks.BLUE, "marker": "o", "label": "In the average"},
+        {"color": marks.GREY, "marker": "o", "markerfacecolor": "white", "label": "Left out"},
+        {"color": marks.INK, "marker": "D"},
+    ]
+    for own, look in zip((averaged & ~last, ~averaged & ~last, last), looks, strict=True):
         if (own := own & known).any():
             axes.plot(prices[own], rows[own], linestyle="", zorder=3, **look)
             for end, edge, arrow in zip(values[1:], (low, high), "<>", strict=False):
@@ -201,7 +200,7 @@ def recovery(picks: Section, losses: Section) -> Plot:
     def draw_picks(criterion: str, part: FigureBase) -> None:
         axes = part.subplots()
         for place, model in enumerate(shown):
-            look = marks.line(place) | {"marker": marks.SHAPES[place], "markersize": 4}
+            look = marks.line(place, marker=marks.SHAPES[place], markersize=4)
             name = marks.named(model + " (true)" * (model == truth))
             axes.plot(sizes, shares[criterion][models == model], label=name, **look)
         axes.set_ylim(-0.03, 1.03)
@@ -212,11 +211,9 @@ def recovery(picks: Section, losses: Section) -> Plot:
     def draw_losses(part: FigureBase) -> None:
         axes = part.subplots()
         for criterion in shares:
-            mark = marks.criterion_mark(criterion)
-            for suffix, name, dashes in (("", "mean", "-"), ("_median", "median", ":")):
-                look = mark | {"label": f"{LABELS[criterion]}, {name}", "linestyle": dashes}
-                face = "white" if suffix else mark["color"]
-                axes.plot(sizes, marks.numbers(table_of(losses), criterion + suffix), mfc=face, **look)
+            for suffix, name, dashes, fill in (("", "mean", "-", "full"), ("_median", "median", ":", "none")):
+                mark = marks.criterion_mark(criterion, label=f"{LABELS[criterion]}, {name}", fillstyle=fill)
+                axes.plot(sizes, marks.numbers(table_of(losses), criterion + suffix), ls=dashes, **mark)
         if axes.dataLim.ymin > 0:
             axes.set_yscale("log")
         by_size(axes, "Loss per observation")

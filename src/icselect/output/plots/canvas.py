@@ -79,6 +79,10 @@ def figure(plot: Plot) -> Picture:
         parts = picture.subfigures(len(rows), columns, squeeze=False, height_ratios=heights, wspace=0.04)
         for panel, part in zip(plot.panels, parts.flat, strict=False):
             _draw(panel, part)
+        # Ticks are made on first use, from the settings of that moment, and later ones copy the first.
+        for axes in picture.axes:
+            axes.xaxis.get_major_ticks(1)
+            axes.yaxis.get_major_ticks(1)
     picture.caption = plot.caption
     return picture
 

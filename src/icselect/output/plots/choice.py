@@ -39,7 +39,7 @@ def ranking(table: Table, places: Sequence[int]) -> Plot:
         axes, rows = marks.row_axes(part, names)
         _grade_axis(axes, np.concatenate(list(deltas.values())))
         for at, (criterion, behind) in enumerate(deltas.items()):
-            mark = marks.criterion_mark(criterion) | {"label": f"Δ{criteria.LABELS[criterion]}"}
+            mark = marks.criterion_mark(criterion, label=f"Δ{criteria.LABELS[criterion]}")
             axes.plot(behind, marks.dodged(rows, at, len(deltas)), linestyle="", **mark)
         for row in rows[failed]:
             marks.row_note(axes, row, "failed")
@@ -70,8 +70,7 @@ def _grade_axis(axes: Axes, differences: Floats) -> None:
     for low, high, shade in zip(_GRADE_EDGES, (*_GRADE_EDGES[1:], end), _GRADE_SHADES, strict=True):
         middle = (low + high) / 2 if high <= 10 else math.sqrt(low * high)
         axes.axvspan(low, high, color=shade, linewidth=0, zorder=0)
-        place = {"transform": axes.get_xaxis_transform(), "ha": "center", "va": "bottom"}
-        axes.text(middle, 1.005, criteria.grade(middle), fontsize=7.5, color=marks.MUTED, **place)
+        marks.top_note(axes, middle, criteria.grade(middle))
 
 
 def penalty(trade: Tradeoff, simple_k: int, criterion: str) -> Plot:
@@ -85,13 +84,12 @@ def penalty(trade: Tradeoff, simple_k: int, criterion: str) -> Plot:
     def draw(part: FigureBase) -> None:
         axes = part.subplots()
         for place, (name, charge) in enumerate(charges.items()):
-            look = marks.line(place) | {"linestyle": "-." if place > 1 else "--" if place else ":"}
+            look = marks.line(place, linestyle=(":", "--", "-.")[place])
             axes.plot(sizes, charge, label=f"{criteria.LABELS[name]} charges", **look)
         axes.axhline(trade.gain, color=marks.INK, label=f"Gain in fit: {wording.amount(trade.gain)}")
         axes.axvline(trade.n, color=marks.GREY, linewidth=0.8)
         axes.plot(trade.n, trade.gain, "o", color=marks.INK, zorder=5)
-        top = {"transform": axes.get_xaxis_transform(), "ha": "center", "va": "bottom", "fontsize": 7.5}
-        axes.text(trade.n, 1.005, f"these data: n = {trade.n:,}", color=marks.MUTED, **top)
+        marks.top_note(axes, trade.n, f"these data: n = {trade.n:,}")
         if not math.isnan(breakeven):
             note = f"BIC breaks even: n = {breakeven:,.0f}"
             axes.plot(
@@ -130,8 +128,8 @@ def segments(table: Table, criterion: str) -> Plot:
         _grade_axis(axes, margins)
         for model in marked:
             own, place = winners[places] == model, models.index(model)
-            look = {"color": marks.colour(place), "label": marks.named(model)}
-            axes.plot(margins[own], rows[own], marks.SHAPES[place], **look)
+            shape, colour = marks.SHAPES[place], marks.colour(place)
+            axes.plot(margins[own], rows[own], shape, color=colour, label=marks.named(model))
         if (rest := ~np.isin(winners[places], marked)).any():
             axes.plot(margins[rest], rows[rest], "x", color=marks.MUTED, label="another model")
         for row in rows[np.isnan(margins)]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from icselect.arrays import Floats
+from icselect.diagnostics.frequencies import frequencies
 from icselect.output.plots import marks
 from icselect.output.plots.subject import Subject
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _SKEWED = 12  # the largest value over the median, past which a linear axis would crowd the data into a corner
+_FENCE = 6  # interquartile ranges
+_STEEP = 2000
 _ROUNDING = 1e-10
 
 
@@ -67,8 +70,8 @@ class Classes:
         if self.scale in ("ranges", "bands"):
             starts = self.edges[:-1] + (self.scale == "ranges")
             places = np.arange(0, len(self), math.ceil(len(self) / (most + 1)))
-            texts = marks.Numbers().format_ticks([float(f"{start:.6g}") for start in starts[places]])
-            axes.set_xticks(places + 0.5 * (self.scale == "ranges"), texts)
+            texts = marks.Numbers().format_ticks([float(f"{start:.4g}") for start in starts[places]])
+            axes.set_xticks(places, texts)
         else:
             marks.plain_ticks(axes.xaxis, most, whole=self.scale == "counts")
         if self.zeros:
@@ -77,12 +80,24 @@ class Classes:
             ]
             axes.set_xticks([self.centres[0], *ticks], marks.Numbers().format_ticks([0.0, *ticks]))
 
+    def mark_tail(self, axes: Axes) -> None:
+        """Label the last count as in 16+, where its bar is set against the whole of a model's tail."""
+        if self.scale == "counts" and self.edges[-1] - self.edges[-2] == 1:
+            first, last = float(self.edges[1]), float(self.edges[-1])
+            ticks = [float(tick) for tick in axes.get_xticks() if first <= tick < last - len(self) / 12]
+            *texts, end = marks.Numbers().format_ticks([*ticks, last])
+            axes.set_xticks([*ticks, last], [*texts, f"{end}+"])
+
+    def is_steep(self, heights: Floats) -> bool:
+        """Whether counts fall away so fast that their tail shows only on a log scale."""
+        return not self.continuous and bool(heights.max() > _STEEP * heights[heights > 0].min())
+
     def title(self, response: str) -> str:
-        suffix = {"log": " (log scale)", "bands": " (bands)", "ranges": " (widening ranges)"}
+        suffix = {"log": " (log scale)", "bands": " (bands)", "ranges": " (doubling ranges)"}
         return response + suffix.get(self.scale, "")
 
 
-def is_logarithmic(subject: Subject) -> bool:
+def _is_logarithmic(subject: Subject) -> bool:
     values = subject.observed.values
     if subject.outcome == "severity":
         positive = values[values > 0]
@@ -93,15 +108,21 @@ def is_logarithmic(subject: Subject) -> bool:
 def classes_for(subject: Subject, most: int, others: Sequence[Floats] = ()) -> Classes:
     """Classes for the real data. They reach out to `others`, but not so far as to squeeze the data."""
     values, bands = subject.observed.values, subject.recording.bands
-    if bands is not None and bands.complete:
-        first = max(int(bands.place(values.min(keepdims=True))[0]), 0)
-        edges = bands.edges[first:]
+    if bands is not None:
+        edges = frequencies(subject.estimate, subject.recording).edges  # they split no band
+        edges = edges[max(np.searchsorted(edges, values.min()) - 1, 0) :]
         return Classes(np.append(edges[: -1 : math.ceil(len(edges) / 60)], np.inf), "bands")
-    if subject.outcome in ("counts", "binary"):
-        return _whole(subject, most, others)
     count = int(np.clip(2 * subject.recording.count**0.4, 6, most))
-    if not is_logarithmic(subject):
+    if subject.outcome in ("counts", "binary"):
+        return _whole(subject, most, count, others)
+    if not _is_logarithmic(subject):
         low, high = _reach(values, others)
+        first, third = np.quantile(values, [0.25, 0.75])
+        if subject.outcome == "continuous" and first < third:  # outliers go to the outer bars
+            low, high = (
+                max(low, first - _FENCE * (third - first)),
+                min(high, third + _FENCE * (third - first)),
+            )
         return Classes(
             np.linspace(low, high, count + 1) if low < high else low + np.array([-0.5, 0.5]), "linear"
         )
@@ -120,13 +141,13 @@ def _reach(values: Floats, others: Sequence[Floats]) -> tuple[float, float]:
     return max(least, low - spare), min(most, high + spare)
 
 
-def _whole(subject: Subject, most: int, others: Sequence[Floats]) -> Classes:
+def _whole(subject: Subject, most: int, count: int, others: Sequence[Floats]) -> Classes:
+    """A class for each count, or about `count` wider ones where they would be well over `most`."""
     values, rows = subject.observed.values, subject.recording.rows
     low, high = _reach(values, others)
     low, high = math.floor(low) if low > most else int(rows.floor is not None), math.ceil(high)
-    width = math.ceil((high - low + 1) / (1.5 * most))
+    width = 1 if high - low < 1.5 * most else math.ceil((high - low + 1) / count)
     if width > 1 and high > _SKEWED * (np.median(values) + 1):
-        tops = np.geomspace(low + 1, high + 1, most)
-        digit = 10 ** np.maximum(np.floor(np.log10(tops)) - 1, 0)
-        return Classes(np.unique([low - 1, *(np.ceil(tops / digit - 1e-9) * digit - 1)]), "ranges")
+        doubling = 2.0 ** np.arange(math.floor(math.log2(low + 1)), math.floor(math.log2(high)) + 2)
+        return Classes(np.unique([low - 1, *(doubling - 1)]), "ranges")
     return Classes(np.arange(low - 1, high + width, width, dtype=float), "counts")

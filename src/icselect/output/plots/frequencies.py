@@ -1,10 +1,10 @@
-"""The fitted distribution over the data as they were recorded: rootogram, density and distribution function."""
+"""The fitted distribution over the recorded data: rootogram, density and distribution function."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _BARS = 36
 _POINTS = 240
+_TALL = 30  # the root of a frequency beside which a gap of 1 cannot be seen
 _AS_RECORDED = "The models allow for each row's covariates, truncation and censoring."
 
 
@@ -30,10 +31,10 @@ def _classes(subject: Subject) -> Classes:
     return classes_for(subject, _BARS)
 
 
-def _bars(axes: Axes, classes: Classes, heights: Floats, bottom: Floats | float = 0, **look: object) -> None:
+def _bars(axes: Axes, classes: Classes, heights: Floats, bottom: Floats | float = 0, **look: Any) -> None:
     sides = classes.sides
     look = {"color": marks.PALE, "edgecolor": "white", "linewidth": 0.5, "align": "edge", **look}
-    axes.bar(sides[:-1], heights, np.diff(sides), bottom, **look)  # type: ignore[arg-type]
+    axes.bar(sides[:-1], heights, np.diff(sides), bottom, **look)
 
 
 def rootogram(subjects: Sequence[Subject]) -> Plot:
@@ -41,9 +42,10 @@ def rootogram(subjects: Sequence[Subject]) -> Plot:
     classes = _classes(subjects[0])
     found = [frequencies(subject.estimate, subject.recording, classes.edges) for subject in subjects]
     tops = np.sqrt(np.maximum([each.expected for each in found], 0))
-    limits = min(-1.2, 1.1 * float(np.min(tops - np.sqrt(found[0].observed)))), 1.06 * float(tops.max())
+    gaps = tops - np.sqrt(found[0].observed)
+    limits = min(1.1 * gaps.min(), -1.4), max(1.1 * gaps.max(), 1.4), max(1.06 * tops.max(), 1.4)
     panels = [
-        Panel(subject.name, partial(_draw_rootogram, subject, classes, each, limits), 2.8)
+        Panel(subject.name, partial(_draw_rootogram, subject, classes, each, limits), 3.2)
         for subject, each in zip(subjects, found, strict=True)
     ]
     caption = (
@@ -55,23 +57,32 @@ def rootogram(subjects: Sequence[Subject]) -> Plot:
 
 
 def _draw_rootogram(
-    subject: Subject, classes: Classes, found: Frequencies, limits: tuple[float, float], part: FigureBase
+    subject: Subject,
+    classes: Classes,
+    found: Frequencies,
+    limits: tuple[float, float, float],
+    part: FigureBase,
 ) -> None:
-    axes, expected, observed = (
-        part.subplots(),
-        np.sqrt(np.maximum(found.expected, 0)),
-        np.sqrt(found.observed),
-    )
+    (lowest, widest, top), colour = limits, marks.colour(subject.place)
+    expected, observed = np.sqrt(np.maximum(found.expected, 0)), np.sqrt(found.observed)
+    heights = [2, 1] if top > _TALL else [1]
+    grid = part.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)
+    axes, below = grid[0, 0], grid[-1, 0]
     _bars(axes, classes, observed, expected - observed, color=marks.GREY, alpha=0.7, label="Observed")
-    axes.plot(
-        classes.centres, expected, "o-", color=marks.colour(subject.place), markersize=3, label="Expected"
-    )
-    axes.axhline(0, color=marks.INK, linewidth=0.8)
+    axes.plot(classes.centres, expected, "o-", color=colour, markersize=3, label="Expected")
+    axes.set_ylim(lowest, top)
+    marks.finish(axes, "", "√ frequency")
+    if below is not axes:
+        _bars(below, classes, expected - observed, color=marks.GREY)
+        below.set(ylim=(lowest, widest), ylabel="Ends of\nthe bars")
+        marks.plain_ticks(below.yaxis, 3)
+    for each in grid.flat:
+        each.axhline(0, color=marks.INK, linewidth=0.8)
     for side in (-1, 1):  # the root of a frequency has a standard deviation near 1/2
-        axes.axhline(side, color=marks.MUTED, linewidth=0.7, linestyle=":")
-    axes.set_ylim(limits[0], max(limits[1], 1.2))
-    marks.finish(axes, classes.title(subject.response), "√ frequency")
-    classes.set_axis(axes)
+        below.axhline(side, color=marks.MUTED, linewidth=0.7, linestyle=":")
+    below.set_xlabel(marks.label(classes.title(subject.response), 60))
+    classes.set_axis(below)
+    classes.mark_tail(below)
     marks.legend(part, axes)
 
 
@@ -81,11 +92,12 @@ def density(subjects: Sequence[Subject]) -> Plot:
     shares = classes.count(observed.values, observed.weights) / count
     censored = np.zeros(len(classes))
     if observed.censored is not None and classes.continuous:
-        weights = observed.censored * (1.0 if observed.weights is None else observed.weights)
+        weights = np.where(observed.censored, 1.0 if observed.weights is None else observed.weights, 0.0)
         censored = classes.count(observed.values, weights) / count
     # Limits and zeros hold masses, which have no density: there the curve joins the bars' expected heights.
     rows = first.recording.rows
-    smooth = classes.continuous and not classes.zeros and rows.upper is None and rows.limit is None
+    unlimited = rows.limit is None or rows.limit.min() > rows.y.max()
+    smooth = classes.continuous and not classes.zeros and rows.upper is None and unlimited
     curves = [_curve(subject, classes, smooth) for subject in subjects]
 
     def draw(part: FigureBase) -> None:
@@ -94,19 +106,30 @@ def density(subjects: Sequence[Subject]) -> Plot:
         if censored.any():
             _bars(axes, classes, censored, shares - censored, color=marks.GREY, label="Censored")
         for subject, curve in zip(subjects, curves, strict=True):
-            shape = {} if smooth or len(classes) > 16 else {"marker": marks.SHAPES[subject.place % 6]}
-            look = marks.line(subject.place) | shape
-            axes.plot(*curve, markersize=3, label=marks.named(subject.name), **look)
+            look = marks.line(subject.place, markersize=3)
+            shape = marks.SHAPES[subject.place % len(marks.SHAPES)]
+            if classes.zeros:  # they are no part of the curve
+                axes.plot(curve[0][0], curve[1][0], marker=shape, **look)
+            x, heights = (side[classes.zeros :] for side in curve)
+            marker = "" if smooth or len(classes) > 20 else shape
+            axes.plot(x, heights, marker=marker, label=marks.named(subject.name), **look)
         highest = max(float(np.nanmax(heights, initial=0)) for _, heights in curves)
         axes.set_ylim(0, 1.06 * np.clip(highest, shares.max(), 2 * shares.max()))
         marks.finish(axes, classes.title(first.response), "Share of observations in a bar")
-        marks.percent_ticks(axes.yaxis)
+        if classes.is_steep(shares):
+            axes.set_ylim(shares[shares > 0].min() / 4, 1.5)
+            axes.set(yscale="log", ylabel="Share of observations (log scale)")
+            marks.plain_ticks(axes.yaxis)
+        else:
+            marks.percent_ticks(axes.yaxis)
         classes.set_axis(axes)
+        classes.mark_tail(axes)
         marks.legend(part, axes)
 
     title = "Fitted density" if classes.continuous else "Fitted probabilities"
     curve = "density, scaled to the bars" if smooth else "expected share in each bar"
-    caption = f"The data as recorded, with each model's {curve}. {_AS_RECORDED}"
+    caption = f"The data as recorded, with each model's {curve}. The outer bars take in the tails. "
+    caption += _AS_RECORDED
     return Plot(title, caption, [Panel(title, draw, overlay_height(subjects))])
 
 
@@ -133,12 +156,12 @@ def cdf(subjects: Sequence[Subject]) -> Plot:
             x = x[x >= classes.sides[1]]
         jumps = np.unique(observed.values[:: 1 + len(observed.values) // _POINTS])
         steps = np.union1d(x, jumps[jumps >= x[0]])
-        counts = np.bincount(np.searchsorted(steps, observed.values), observed.weights, len(steps) + 1)[:-1]
+        places = np.searchsorted(steps, observed.values)
+        counts = np.bincount(places, observed.weights, len(steps) + 1)[:-1].astype(float)
         curves = [recorded_cdf(subject.estimate, subject.recording, x) for subject in subjects]
     else:  # the last class is open, and would bring every curve to 1
-        x = steps = (classes.sides[1:] if classes.scale == "bands" else classes.centres)[
-            : max(len(classes) - 1, 1)
-        ]
+        tops = classes.edges if classes.scale == "counts" else classes.sides
+        x = steps = tops[1 : max(len(classes), 2)]
         found = [frequencies(subject.estimate, subject.recording, classes.edges) for subject in subjects]
         counts, curves = found[0].observed[: len(x)], [np.cumsum(f.expected)[: len(x)] / count for f in found]
 
@@ -149,10 +172,14 @@ def cdf(subjects: Sequence[Subject]) -> Plot:
         else:
             axes.plot(steps, shares, "o", color=marks.INK, markersize=3.5, label="Observed", zorder=5)
         for subject, curve in zip(subjects, curves, strict=True):
-            look = marks.line(subject.place) | ({"marker": "_", "markersize": 14} if len(x) == 1 else {})
+            look = marks.line(subject.place, marker="_" if len(x) == 1 else "", markersize=14)
             axes.plot(x, curve, linewidth=1.2, label=marks.named(subject.name), **look)
         axes.set_ylim(0, 1.03)
-        marks.finish(axes, classes.title(first.response), "Share at or below")
+        marks.finish(
+            axes,
+            classes.title(first.response),
+            "Share below" if classes.scale == "ranges" else "Share at or below",
+        )
         marks.percent_ticks(axes.yaxis)
         classes.set_axis(axes)
         marks.legend(part, axes)

@@ -27,6 +27,7 @@ SHAPES = ("o", "D", "s", "^", "v", "P")
 _DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (1, 1.2)), (0, (8, 2)))
 _SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 _NAME_BESIDE = 24  # characters; longer names go above their rows
+_FEWEST_ROWS = 3  # that a plot has room for
 _LINE = 68  # characters across a panel
 
 
@@ -34,15 +35,17 @@ def colour(place: int) -> str:
     return COLOURS[place % len(COLOURS)]
 
 
-def line(place: int) -> dict[str, Any]:
+def line(place: int, **changes: Any) -> dict[str, Any]:
     """The look of a model's curve. The leader's lies on top."""
-    return {"color": colour(place), "linestyle": _DASHES[place % len(_DASHES)], "zorder": 4 - place / 100}
+    dashes = _DASHES[place % len(_DASHES)]
+    return {"color": colour(place), "linestyle": dashes, "zorder": 4 - place / 100, **changes}
 
 
-def criterion_mark(criterion: str) -> dict[str, Any]:
+def criterion_mark(criterion: str, **changes: Any) -> dict[str, Any]:
     place = {"aic": 0, "bic": 1}.get(criterion, 2)
     size = 4.2 if place else 5
-    return {"color": colour(place), "marker": SHAPES[place], "markersize": size, "label": LABELS[criterion]}
+    mark = {"color": colour(place), "marker": SHAPES[place], "markersize": size, "label": LABELS[criterion]}
+    return mark | changes
 
 
 def criteria_in(table: Table) -> list[str]:
@@ -87,7 +90,7 @@ def _tick(value: float, short: bool) -> str:
 
 def plain_ticks(axis: Axis, most: int = 6, whole: bool = False) -> None:
     """Call it once the data are in, since the ticks of a log axis depend on its range."""
-    locator: ticker.Locator = ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=2)
+    locator = _round_ticks(axis, most, whole)
     if axis.get_scale() == "log":
         low, high = axis.get_view_interval()
         decades = math.log10(high) - math.log10(low)
@@ -101,21 +104,37 @@ def plain_ticks(axis: Axis, most: int = 6, whole: bool = False) -> None:
     axis.set_major_formatter(Numbers())
 
 
+def _round_ticks(axis: Axis, most: int, whole: bool) -> ticker.Locator:
+    """Fewer along the bottom, where long numbers would run into each other."""
+    low, high = axis.get_view_interval()
+    for count in range(most, 1, -1):
+        locator = ticker.MaxNLocator(count, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=2 - whole)
+        ticks = [float(tick) for tick in locator.tick_values(low, high) if low <= tick <= high]
+        width = sum(len(text) + 1 for text in Numbers().format_ticks(ticks))
+        if axis is axis.axes.yaxis or width <= 11 * most - 16:
+            return locator
+    return ticker.FixedLocator(ticks[len(ticks) // 2 :][:1])
+
+
 def percent_ticks(axis: Axis) -> None:
     axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(lambda share, _: f"{100 * share:z.6g}%")
+    axis.set_major_formatter(_percent)
+
+
+def _percent(share: float, place: float) -> str:
+    return f"{100 * share:z.6g}%"
 
 
 def finish(axes: Axes, x: str, y: str) -> None:
     """Name the two axes, and give them plain ticks and a faint grid."""
-    axes.set(xlabel=label(x, 60), ylabel=label(y, 40))
+    axes.set(xlabel=label(x, 60), ylabel=label(y, 36))
     plain_ticks(axes.xaxis)
     plain_ticks(axes.yaxis)
     axes.grid(axis="y")
 
 
 def legend(part: FigureBase, axes: Axes) -> None:
-    """Below the plot, where it hides nothing. Labels are marked by `named`."""
+    """Below the plot, where it hides nothing. Users' labels go through `named`."""
     handles, names = axes.get_legend_handles_labels()
     names = [label(name.removeprefix(" "), _LINE - 8) for name in names]
     fitting = (_LINE + 2) // (max(map(len, names), default=0) + 7)
@@ -146,37 +165,47 @@ def legend_height(names: Sequence[str]) -> float:
 def rows_height(names: Sequence[str], extra: float = 1.15) -> float:
     longest = max(map(len, names))
     each = 0.24 if longest <= _NAME_BESIDE else 0.36 if longest <= _LINE else 0.5
-    return extra + each * max(len(names), 3)
+    return extra + each * max(len(names), _FEWEST_ROWS)
 
 
 def row_axes(part: FigureBase, names: Sequence[str]) -> tuple[Axes, Floats]:
     """Axes with a row for each name, from the top down, and the rows' heights on them."""
     axes, rows = part.subplots(), np.arange(len(names), dtype=float)
+    spare = max(_FEWEST_ROWS - len(names), 0) / 2
     axes.spines["left"].set_visible(False)
     axes.tick_params(axis="y", length=0, labelcolor=INK)
     if max(map(len, names)) <= _NAME_BESIDE:
         axes.set_yticks(rows, [label(name) for name in names])
-        axes.set_ylim(len(names) - 0.4, -0.6)
+        axes.set_ylim(len(names) - 0.4 + spare, -0.6 - spare)
     else:
         axes.set_yticks([])
-        axes.set_ylim(len(names) - 0.6, -0.85)
+        axes.set_ylim(len(names) - 0.6 + spare, -0.85 - spare)
         for row, name in zip(rows, names, strict=True):
-            place = {"transform": axes.get_yaxis_transform(), "va": "bottom", "in_layout": False}
-            axes.text(0.005, row - 0.22, label(name, _LINE), fontsize=7.5, **place)
+            place: dict[str, Any] = {
+                "transform": axes.get_yaxis_transform(),
+                "va": "bottom",
+                "in_layout": False,
+            }
+            axes.text(0.005, row - 0.2, label(name, _LINE), fontsize=7.5, **place)
     axes.hlines(rows, 0, 1, transform=axes.get_yaxis_transform(), color=PALE, linewidth=0.5, zorder=1)
     return axes, rows
+
+
+def top_note(axes: Axes, x: float, text: str) -> None:
+    above = axes.get_xaxis_transform()
+    axes.text(x, 1.005, text, transform=above, ha="center", va="bottom", fontsize=7.5, color=MUTED)
 
 
 def row_note(axes: Axes, row: float, text: str) -> None:
     """Words in place of a mark that cannot be drawn."""
     box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-    place = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center"}
+    place: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center"}
     axes.text(0.995, row, text, fontsize=7.5, color=MUTED, style="italic", bbox=box, **place)
 
 
 def dodged(rows: Floats, place: int, count: int) -> Floats:
     """Several marks on one row, moved apart so that equal values do not hide each other."""
-    return rows + 0.2 * (place - (count - 1) / 2)
+    return rows + 0.17 * (place - (count - 1) / 2)
 
 
 def thinned(count: int, most: int = 400) -> Ints:

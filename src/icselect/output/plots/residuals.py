@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _MOST_DOTS = 600
 _MOST_PLACED = 200_000  # residuals whose fitted values are worked out
 _MOST_LEVELS = 12
-_GROUPS, _LEAST_IN_GROUP = 12, 25
+_GROUPS, _LEAST_IN_GROUP = 10, 50
 _LEVELS = (0.1, 0.5, 0.9)
 _NORMAL = "Quantile residuals are standard normal if the model is right."
 
@@ -37,23 +37,39 @@ def envelope(ranks: NDArray[Any], count: NDArray[Any] | int) -> tuple[Floats, Fl
 
 def qq(subjects: Sequence[Subject], detrended: bool = False) -> Plot:
     """Detrended, it is the worm plot of van Buuren and Fredriks (2001)."""
-    panels = []
+    curves = []
     for subject in subjects:
         ordered = np.sort(subject.residuals[0])
         places = marks.thinned(len(ordered))
         expected = special.ndtri((places + 0.625) / (len(ordered) + 0.25))  # Blom's positions
         heights = np.array([ordered[places], *envelope(places + 1, len(ordered)), expected])
-        draw = partial(_draw_qq, subject, expected, heights - expected * detrended, detrended)
-        panels.append(Panel(subject.name, draw, 2.8))
-    reading = (
-        "This is the Q–Q plot less its diagonal: a slope shows a wrong spread, and a bend a wrong skew or tail."
-        if detrended
-        else "They should then follow the line."
-    )
+        curves.append((expected, heights - expected * detrended))
+    limits = _limits([heights.ravel() for _, heights in curves])
+    panels = [
+        Panel(subject.name, partial(_draw_qq, subject, *curve, limits, detrended), 2.8)
+        for subject, curve in zip(subjects, curves, strict=True)
+    ]
+    reading = "They should then follow the line."
+    if detrended:
+        reading = "This is the Q–Q plot less its line: a slope shows a wrong spread, a bend a wrong shape."
     caption = (
         f"{_NORMAL} {reading} The band is a pointwise 95% envelope.{_sampled(subjects[0], len(ordered))}"
     )
     return Plot("Residuals" if detrended else "Q–Q plot of the residuals", caption, panels)
+
+
+def _limits(heights: Sequence[Floats]) -> tuple[float, float]:
+    """One scale for all the panels, unless a hopeless model would flatten the first."""
+    own, every = (part[np.isfinite(part)] for part in (heights[0], np.concatenate(heights)))
+    reach = 2 * np.ptp(own)
+    low, high = max(every.min(), own.min() - reach), min(every.max(), own.max() + reach)
+    return low - 0.05 * (high - low), high + 0.05 * (high - low)
+
+
+def _set_limits(axes: Axes, limits: tuple[float, float]) -> None:
+    low, high = axes.get_ylim()
+    seen = axes.dataLim.intervaly
+    axes.set_ylim(limits[0] if seen[0] >= limits[0] else low, limits[1] if seen[1] <= limits[1] else high)
 
 
 def _sampled(subject: Subject, used: int) -> str:
@@ -61,13 +77,21 @@ def _sampled(subject: Subject, used: int) -> str:
     return f" It rests on {used:,} of the {count:,} observations." if used < count else ""
 
 
-def _draw_qq(subject: Subject, x: Floats, heights: Floats, detrended: bool, part: FigureBase) -> None:
+def _draw_qq(
+    subject: Subject,
+    x: Floats,
+    heights: Floats,
+    limits: tuple[float, float],
+    detrended: bool,
+    part: FigureBase,
+) -> None:
     axes, (observed, low, high, expected) = part.subplots(), heights
     axes.fill_between(x, low, high, color=marks.PALE, linewidth=0)
     axes.plot(x, expected, color=marks.MUTED, linewidth=0.8)
     _dots(axes, x, observed, marks.colour(subject.place))
-    marks.finish(axes, "Normal quantile", "Residual less its quantile" if detrended else "Quantile residual")
-    axes.set_ylabel(f"{axes.get_ylabel()}\nof {marks.label(subject.response, 32, lines=1)}")
+    _set_limits(axes, limits)
+    name = f"Quantile residual of {subject.response}"
+    marks.finish(axes, "Normal quantile", f"{name}, less the normal quantile" if detrended else name)
 
 
 def _dots(axes: Axes, x: Floats, y: Floats, colour: str, alpha: float = 1) -> None:
@@ -94,15 +118,18 @@ def residuals(subjects: Sequence[Subject], against: tuple[str, NDArray[Any]] | N
     if against is None and not any(own.designs or own.offset is not None for own in rows):
         return qq(subjects, detrended=True)
     scatters = [_scatter(subject, against) for subject in subjects]
+    limits = _limits([np.append(scatter.y, [-2.2, 2.2]) for scatter in scatters])
     panels = [
-        Panel(subject.name, partial(_draw_scatter, subject, scatter), 2.8)
+        Panel(subject.name, partial(_draw_scatter, subject, scatter, limits), 2.8)
         for subject, scatter in zip(subjects, scatters, strict=True)
     ]
-    caption = (
-        f"{_NORMAL} They should show no trend and no change of spread. The marks are their 10th, 50th and "
-        "90th percentiles in groups, each with its 95% envelope in grey."
-        f"{_sampled(subjects[0], scatters[0].count)}"
-    )
+    reading = "About 95% should lie in the grey band."
+    if len(scatters[0].centres) > 1:
+        reading = (
+            "Black marks their 10th, 50th and 90th percentiles in groups, and grey the 95% envelope of each."
+        )
+    caption = f"{_NORMAL} They should show no trend and no change of spread. {reading}"
+    caption += _sampled(subjects[0], scatters[0].count)
     if len(scatters[0].x) < scatters[0].count:
         caption += " The dots are a sample."
     return Plot("Residuals", caption, panels)
@@ -110,7 +137,7 @@ def residuals(subjects: Sequence[Subject], against: tuple[str, NDArray[Any]] | N
 
 def _scatter(subject: Subject, against: tuple[str, NDArray[Any]] | None) -> _Scatter:
     y, rows = subject.residuals
-    rng = np.random.default_rng(subject.seed)
+    rng = np.random.default_rng([subject.seed, 1])  # apart from the draws that made the residuals
     order = rng.permutation(len(y))[:_MOST_PLACED]
     y, rows = y[order], rows[order]
     name, x = _fitted(subject, rows) if against is None else (against[0], against[1][rows])
@@ -157,25 +184,33 @@ def _fitted(subject: Subject, places: NDArray[Any]) -> tuple[str, Floats]:
     return f"Fitted {name} of {subject.response}", np.broadcast_to(values, len(places))
 
 
-def _draw_scatter(subject: Subject, scatter: _Scatter, part: FigureBase) -> None:
-    axes, colour, x = part.subplots(), marks.colour(subject.place), scatter.x
-    _dots(axes, x, scatter.y, colour, alpha=0.7 if len(x) < 100 else 0.3)
-    for level, observed, low, high in zip(_LEVELS, *scatter.percentiles, strict=True):
-        axes.axhline(
-            special.ndtri(level), color=marks.MUTED, linewidth=0.7, linestyle=":" if level != 0.5 else "-"
-        )
-        axes.vlines(scatter.centres, low, high, color=marks.GREY, linewidth=5, alpha=0.55, zorder=3)
-        axes.plot(
-            scatter.centres, observed, "_", color=marks.INK, markersize=8, markeredgewidth=1.5, zorder=4
-        )
-    logarithmic = len(x) > 0 and not scatter.levels and 1e-9 * x.max() < x.min() < x.max() / 30
+def _draw_scatter(subject: Subject, scatter: _Scatter, limits: tuple[float, float], part: FigureBase) -> None:
+    axes, x, centres = part.subplots(), scatter.x, scatter.centres
+    _dots(axes, x, scatter.y, marks.colour(subject.place), alpha=0.9 if len(x) < 100 else 0.35)
+    axes.axhline(0, color=marks.MUTED, linewidth=0.7)
+    if len(centres) < 2:
+        axes.axhspan(*special.ndtri([0.025, 0.975]), color=marks.FAINT, zorder=0)
+    else:
+        for level, observed, low, high in zip(_LEVELS, *scatter.percentiles, strict=True):
+            axes.axhline(special.ndtri(level), color=marks.MUTED, linewidth=0.7, linestyle=":")
+            if len(centres) == len(np.unique(x)) or scatter.levels:
+                axes.vlines(centres, low, high, color=marks.GREY, linewidth=7, alpha=0.55, zorder=3)
+                axes.plot(centres, observed, "_", color=marks.INK, markersize=11, mew=1.5, zorder=4)
+            else:
+                axes.fill_between(centres, low, high, color=marks.GREY, linewidth=0, alpha=0.4, zorder=3)
+                axes.plot(centres, observed, ".-", color=marks.INK, linewidth=1, zorder=4)
+    _set_limits(axes, limits)
+    skewed = len(x) > 0 and not scatter.levels and np.median(x) - x.min() < np.ptp(x) / 4
+    logarithmic = skewed and 1e-9 * x.max() < x.min() < x.max() / 5
     if logarithmic:
         axes.set_xscale("log")
     marks.finish(axes, scatter.name + " (log scale)" * bool(logarithmic), "Quantile residual")
     axes.grid(False)
     if scatter.levels:
         names = [marks.label(level, 14, lines=1) for level in scatter.levels]
-        tilt = {"rotation": 40, "ha": "right"} if len(names) * max(map(len, names)) > 44 else {}
+        tilt: dict[str, Any] = (
+            {"rotation": 40, "ha": "right"} if len(names) * max(map(len, names)) > 44 else {}
+        )
         axes.set_xticks(range(len(names)), names, **tilt)
 
 

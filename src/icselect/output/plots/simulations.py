@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _EXAMPLES = 5
 _BARS = 24
 _ACROSS = 3
+_HUGE = 1e150  # an axis that went further would overflow
 
 
 def histograms(subjects: Sequence[Subject]) -> Plot:
@@ -61,11 +62,12 @@ def _draw_histograms(
         axes.set_title(
             f"Simulation {place}" if place else "Observed", color=marks.MUTED if place else marks.INK
         )
-    axes.set_ylim(0, top)
+    steep = classes.is_steep(counts[0])
+    axes.set(yscale="log" if steep else "linear", ylim=(0.5, 2 * top) if steep else (0, top))
     classes.set_axis(axes, 3)
     marks.plain_ticks(axes.yaxis, 3, whole=True)
     part.supxlabel(marks.label(classes.title(subject.response), 60))
-    part.supylabel("Observations")
+    part.supylabel("Observations" + " (log scale)" * steep)
 
 
 def statistics(checks: Mapping[str, ModelCheck], places: Mapping[str, int], nsim: int) -> Plot:
@@ -81,7 +83,7 @@ def statistics(checks: Mapping[str, ModelCheck], places: Mapping[str, int], nsim
         raise NothingToPlot(f"The check is unavailable: {checks[next(iter(places))].unavailable}.")
     caption = (
         f"Each statistic in {nsim:,} simulations of the model, with the central 95% in the darker shade. "
-        "The black line is its value in the real data."
+        "The black line is its value in the real data. An axis with a wide range is logarithmic."
     )
     return Plot("Statistics of the simulations", caption, panels)
 
@@ -102,12 +104,12 @@ def _draw_statistics(check: ModelCheck, place: int, part: FigureBase) -> None:
 
 
 def _draw_statistic(axes: Axes, tested: Tested, colour: str) -> None:
-    finite = tested.simulated[np.isfinite(tested.simulated)]
+    finite = tested.simulated[np.abs(tested.simulated) < _HUGE]
     axes.set_yticks([])
     axes.spines["left"].set_visible(False)
-    if not (finite.size and math.isfinite(tested.observed)):
+    if not (finite.size and abs(tested.observed) < _HUGE):
         axes.set_xticks([])
-        axes.text(0.5, 0.5, "infinite", transform=axes.transAxes, ha="center", color=marks.MUTED)
+        axes.text(0.5, 0.5, "off the scale", transform=axes.transAxes, ha="center", color=marks.MUTED)
         return
     # A heavy tail's few wildest simulations would leave no room for the rest.
     low, high = np.quantile(finite, [0.002, 0.99], method="inverted_cdf")
@@ -115,8 +117,9 @@ def _draw_statistic(axes: Axes, tested: Tested, colour: str) -> None:
     logarithmic = least > 0 and most > 15 * least
     scaled, unscaled = (np.log, np.exp) if logarithmic else (np.asarray, np.asarray)
     start, stop = float(scaled(least)), float(scaled(most))
-    span = stop - start if stop - start > 1e-9 * abs(stop) else abs(stop) / 5 or 1.0
-    edges = _edges(np.unique(scaled(finite[(finite >= low) & (finite <= high)])), span)
+    span = stop - start if stop - start > 1e-12 * abs(stop) else abs(stop) / 5 or 1.0
+    distinct = np.unique(scaled(finite[(finite >= low) & (finite <= high)]))
+    edges = _edges(distinct, span)
     sides = unscaled(edges)
     central = (finite >= tested.low) & (finite <= tested.high)
     for values, alpha in ((finite, 0.3), (finite[central], 0.65)):
@@ -125,14 +128,22 @@ def _draw_statistic(axes: Axes, tested: Tested, colour: str) -> None:
     if logarithmic:
         axes.set_xscale("log")
     axes.set_xlim(*unscaled([min(start, edges[0]) - 0.08 * span, max(stop, edges[-1]) + 0.08 * span]))
+    if (beyond := 1 - finite.size / tested.simulated.size) > 0.01:
+        axes.text(1, 0.85, f"{beyond:.0%} beyond", transform=axes.transAxes, ha="right", fontsize=7)
     axes.tick_params(labelsize=7)
-    marks.plain_ticks(axes.xaxis, 3)
+    if len(distinct) <= 2 and not logarithmic:
+        ticks = sorted({float(f"{value:.4g}") for value in (least, most)})
+        axes.set_xticks(ticks, marks.Numbers().format_ticks(ticks))
+    else:
+        marks.plain_ticks(axes.xaxis, 3)
 
 
 def _edges(distinct: Floats, span: float) -> Floats:
     """Bars of whole steps, or a statistic that moves in steps, such as a share, would look like a comb."""
     width = max((distinct[-1] - distinct[0]) / _BARS, span / 60)
     step = float(np.diff(distinct).min()) if len(distinct) > 1 else 0.0
+    if step > span / 8:  # a few values, far apart, each get a narrow bar
+        return (distinct[:, None] + np.array([-span, span]) / 20).ravel()
     step = step if step > width / 20 else width
     width = step * math.ceil(width / step - 1e-9)
     return distinct[0] - step / 2 + width * np.arange(math.floor((np.ptp(distinct) + step / 2) / width) + 2)

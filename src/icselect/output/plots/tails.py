@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +17,10 @@ from icselect.output.plots.subject import Subject
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
 
-_FEWEST_BEYOND = 3  # distinct losses above a threshold, for their mean to be drawn
+_FEWEST_BEYOND = (
+    3,
+    25,
+)  # distinct losses above a threshold for their mean to be drawn, in small and large data
 
 
 def _axis_name(subject: Subject) -> str:
@@ -41,7 +44,9 @@ def _window(subject: Subject) -> str:
 
 def survival(subjects: Sequence[Subject], estimated: Survival) -> Plot:
     first = subjects[0]
-    alive = np.flatnonzero((estimated.sf > 0) & (estimated.x > 0))
+    # Turnbull's iteration leaves a trace of probability where it converges to none.
+    least = 0.0 if estimated.low is not None else 0.01 / first.recording.count
+    alive = np.flatnonzero((estimated.sf > least) & (estimated.x > 0))
     if not len(alive):
         raise NothingToPlot("The losses have too few distinct values for a survival curve.")
     shown, banded = alive[marks.thinned(len(alive), 600)], _is_banded(first)
@@ -52,15 +57,14 @@ def survival(subjects: Sequence[Subject], estimated: Survival) -> Plot:
 
     def draw(part: FigureBase) -> None:
         axes, steps = part.subplots(), np.append(x, end)
+        look: dict[str, Any] = {"color": marks.INK, "zorder": 5, "label": estimated.method}
         if banded:  # nothing is known inside a band
-            look = {"color": marks.INK, "markersize": 4 if len(x) < 40 else 2, "zorder": 5}
-            axes.plot(x, sf, "o", label=estimated.method, **look)
+            axes.plot(x, sf, "o", markersize=4 if len(x) < 40 else 2, **look)
         else:
-            look = {"color": marks.INK, "linewidth": 1.1, "zorder": 5}
-            axes.step(steps, np.append(sf, sf[-1]), where="post", label=estimated.method, **look)
+            axes.step(steps, np.append(sf, sf[-1]), where="post", linewidth=1.1, **look)
         if estimated.low is not None and estimated.high is not None:
-            ends = (np.append(side[shown], side[shown[-1]]) for side in (estimated.low, estimated.high))
-            axes.fill_between(steps, *ends, step="post", color=marks.PALE, linewidth=0, label="95% interval")
+            low, high = (np.append(side[shown], side[shown[-1]]) for side in (estimated.low, estimated.high))
+            axes.fill_between(steps, low, high, step="post", color=marks.PALE, lw=0, label="95% interval")
         bottom = sf[-1] / 4
         for subject, curve in zip(subjects, curves, strict=True):
             heights = np.maximum(curve, bottom / 1e6)
@@ -83,7 +87,8 @@ def mean_excess(subjects: Sequence[Subject], estimated: Survival) -> Plot:
         raise NothingToPlot("The mean excess needs exact amounts, and these losses are in bands.")
     cap = float(first.recording.rows.y.max())
     excess = estimated_excess(estimated, cap)
-    usable = np.flatnonzero(((excess > 0) & (estimated.x > 0))[:-_FEWEST_BEYOND])
+    beyond = int(np.clip(len(excess) // 200, *_FEWEST_BEYOND))
+    usable = np.flatnonzero(((excess > 0) & (estimated.x > 0))[:-beyond])
     if len(usable) < 2:
         raise NothingToPlot("The losses have too few distinct values for a mean excess.")
     shown = usable[marks.thinned(len(usable))]
@@ -92,8 +97,10 @@ def mean_excess(subjects: Sequence[Subject], estimated: Survival) -> Plot:
 
     def draw(part: FigureBase) -> None:
         axes = part.subplots()
-        look = {"color": marks.INK, "markersize": 3.5 if len(x) < 60 else 2.2, "markeredgewidth": 0}
-        axes.plot(x, excess, "o", alpha=0.7, zorder=5, label="Observed", **look)
+        size = 3.5 if len(x) < 60 else 2.2
+        axes.plot(
+            x, excess, "o", color=marks.INK, markersize=size, mew=0, alpha=0.7, zorder=5, label="Observed"
+        )
         highest = float(excess.max())
         for subject, (grid, curve) in zip(subjects, curves, strict=True):
             axes.plot(grid, curve, label=marks.named(subject.name), **marks.line(subject.place))
@@ -105,7 +112,7 @@ def mean_excess(subjects: Sequence[Subject], estimated: Survival) -> Plot:
 
     caption = (
         "The average amount by which a loss exceeds a threshold, given that it does. A rise marks a heavy "
-        f"tail. The data say nothing past {cap:,.{0 if cap >= 1000 else 2}f}, so losses are capped there in "
+        f"tail. These data end at {cap:,.{0 if cap >= 1000 else 2}f}, so losses are capped there in "
         "data and models alike, which bends every curve down in the end."
     )
     return Plot("Mean excess", caption, [Panel("Mean excess", draw, overlay_height(subjects))])

@@ -10,13 +10,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from icselect.output.plots import canvas
 from icselect.output.plots.panels import WIDTH, Panel, Plot
-from icselect.output.section import Section, Table, printable
+from icselect.output.section import Section, Table, printable, total_width
 from icselect.progress import track
+from icselect.selection.criteria import LABELS
 
 # These keep the page small. JSON and Excel hold every row.
 _MOST_CELLS = 3000
-_MOST_CHARACTERS = 60_000  # in one table, or in one section's paragraphs
+_MOST_CHARACTERS = 30_000  # in one table, or in one section's paragraphs
+_HALF_PAGE = 50  # characters
 _POINTS = 72  # to an inch
+# A terminal has to make do with ASCII and the names of columns.
+_HEADINGS = {"loglik": "log L", "p_value": "p-value", **{f"d{name}": f"Δ{name}" for name in LABELS.values()}}
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,10 @@ class Points:
 
 @dataclass(frozen=True)
 class Figures:
-    """Plots that belong together. Those of one panel stand side by side."""
+    """Plots that belong together. Those of one panel stand side by side, or `beside` a narrow table."""
 
     plots: Sequence[Plot]
+    beside: Section | None = None
 
 
 Block = Section | Facts | Points | Figures
@@ -61,6 +66,18 @@ class Report:
             for block in chapter.blocks:
                 for plot in block.plots if isinstance(block, Figures) else ():
                     yield from plot.panels
+
+
+def rows_where(table: Table, kept: Sequence[bool]) -> Table:
+    columns = {name: list(itertools.compress(table.cells(name), kept)) for name in table.columns}
+    return replace(table, columns=columns)
+
+
+def illustrated(section: Section, plots: Sequence[Plot]) -> list[Block]:
+    narrow = section.table is not None and total_width(section.table.display()) <= _HALF_PAGE
+    if narrow and sum(len(plot.panels) for plot in plots) == 1:
+        return [Figures(plots, beside=section)]
+    return [section, Figures(plots)]
 
 
 def html(report: Report) -> str:
@@ -89,6 +106,7 @@ def html(report: Report) -> str:
 
 
 def _bounded(section: Section) -> Section:
+    """As much of it as the page has room for."""
     sentences = list(section.sentences[: _fitting(map(len, section.sentences))])
     if left_out := len(section.sentences) - len(sentences):
         sentences.append(f"The JSON record has {left_out:,} more of these notes.")
@@ -96,7 +114,12 @@ def _bounded(section: Section) -> Section:
     if table is not None:
         rows = min(table.shown or len(table), _MOST_CELLS // len(table.columns.keys() - table.hidden) + 1)
         texts = zip(*(column.texts for column in replace(table, shown=rows).display()), strict=True)
-        table = replace(table, shown=_fitting(sum(map(len, row)) for row in texts))
+        headings = {name: table.headings.get(name, name) for name in table.columns}
+        table = replace(
+            table,
+            headings={name: _HEADINGS.get(text, text) for name, text in headings.items()},
+            shown=_fitting(sum(map(len, row)) for row in texts),
+        )
     return replace(section, sentences=sentences, table=table)
 
 
@@ -109,7 +132,8 @@ def _body(table: Table) -> Iterator[tuple[bool, list[tuple[str, bool]]]]:
 
     Where several columns name a row, the outer names are written once for their group.
     """
-    columns, outer = table.display(), table.labels - 1
+    columns = table.display()
+    outer = sum(name not in table.hidden for name in list(table.columns)[: table.labels - 1])
     previous: tuple[str, ...] = ()
     for row in zip(*(column.texts for column in columns), strict=True):
         same = sum(row[: at + 1] == previous[: at + 1] for at in range(outer))
