@@ -2,6 +2,7 @@
 
 import io
 import math
+import pickle
 import subprocess
 import sys
 
@@ -221,6 +222,7 @@ def test_a_search_has_its_importance_and_its_coefficients():
     drawn = np.concatenate([line.get_xdata() for line in figure.axes[0].lines[1:]])
     assert drawn == pytest.approx(result.across_models("lower")["estimate"].to_numpy())
     assert "the 16 models with lower" in figure.caption
+    assert list(pickle.loads(pickle.dumps(result))) == list(result)
 
 
 def test_segments_show_their_margins():

@@ -54,11 +54,9 @@ def reservations(result: ComparisonCore) -> Iterator[str]:
     yield INDEPENDENCE
 
 
-def _beyond(rows: Observations, n: int) -> str:
+def _beyond(rows: Observations) -> str:
     lowest = 0.0 if rows.floor is None else float(np.min(rows.floor))
     outside = f"below {lowest:,.10g} or " * (lowest > 0) + f"above {show(float(rows.y.max()))}"
-    if rows.n < n:  # these rows are a sample, whose range is not that of the data
-        outside = "outside the recorded range"
     return (
         f"Anything about losses {outside}. There the data give no amounts, and models that fit them equally "
         "well can differ widely."
