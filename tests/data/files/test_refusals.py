@@ -25,6 +25,8 @@ import icselect as ics
 from icselect.data.table import open_table
 data = {"y": np.arange(50_000) % 3, "id": np.arange(50_000), "g": np.arange(50_000) % 997}
 data |= {f"x{at}": np.sin(data["id"] * at) for at in range(1, 26)}
+many = {"y": np.arange(150_000) % 3, "x1": np.sin(np.arange(150_000))}
+tall = {"y": np.arange(1_100_000) % 3, "g": np.arange(1_100_000) % 997}
 for call in sys.argv[1:]:
     try:
         eval(call)
@@ -95,6 +97,10 @@ def test_a_job_past_a_limit_is_refused():
             f"{fitted}.best.simulate(10**5)": "simulated values",
             f"{fitted}.check(nsim=10**9)": "Too many simul",
             f"{fitted}.stability(nboot=10**9)": "resamples",
+            "ics.counts('y ~ x1', data, families=['poisson']).stability(nboot=10**6)": "rows to fit again",
+            "ics.counts('y ~ x1', many, families=['poisson']).cross_validate('loo')": "rows to fit again",
+            f"ics.recovery({fitted}, sizes=[10**8], nsim=1)": "in one simulated sample",
+            "ics.counts('y ~ C(g, contr.sum)', tall, families=['poisson'])": "cells in the design",
         }
     )
 
