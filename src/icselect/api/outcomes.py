@@ -76,7 +76,8 @@ def severity(
     coinsurance
         The insurer's share of each loss above the deductible, for payments.
     trend
-        The factor to current money, applied to the amount and its thresholds alike.
+        The factor to current money, applied to the amount and its thresholds alike. It may be computed
+        from columns, as in `"1.05 ** (2025 - year)"`.
     zeros
         A zero amount is an error, unless `"drop"`, or `"below_deductible"`: every loss was recorded, and a
         zero is one at or below its deductible.

@@ -53,7 +53,7 @@ _EXPLANATORY = ("exposure", "trend", "coinsurance", "mean_of")
 class Dataset:
     """Nothing that the fits use is shared with the user's table, so changing that later does no harm.
 
-    `groups`, `covariate`, `labels` and `segments` do read the table, when they are called.
+    `groups` and `covariate` do read the table when they are called, and refuse one that was overwritten.
     """
 
     request: Request
@@ -63,6 +63,7 @@ class Dataset:
     kept: Ints | None  # places in the table; None for all of it
     given: Observations
     amounts: Amounts | None
+    stated_limits: Floats | None  # `limit` before it is merged with the points of `censored` rows
     success: Any  # the label that counts as a success, where a binary response has labels
     _fingerprint: Fingerprint | None
     _unchecked: Rows | None  # every row as it was read, kept for `by`
@@ -138,7 +139,7 @@ class Dataset:
 
     @property
     def covariates(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(variable.name for variable in self.request.variables))
+        return tuple(dict.fromkeys(variable.name for variable in self.request.formula_variables))
 
     @property
     def hurdle_needs_zero(self) -> bool:
@@ -167,6 +168,7 @@ class Dataset:
 
     def covariate(self, name: str) -> Floats | NDArray[Any]:
         """A column on the kept rows: numbers, or the labels of a factor."""
+        self.table.require_unchanged()
         as_factor = (self.table.resolve(name), True) in self.request.variables
         column = self.table.factor(name) if as_factor else self.table.column(name)
         if isinstance(column, Factor):
@@ -176,6 +178,8 @@ class Dataset:
     def groups(self, given: Any, name: str = "groups") -> tuple[Ints, tuple[Any, ...]]:
         """Codes for the kept rows, and their labels, from a column or an array over the rows read or kept."""
         table = self.table
+        if isinstance(given, str) or is_list_of_columns(given, table):
+            table.require_unchanged()
         if not isinstance(given, str) and hasattr(given, "__len__") and len(given) == self.rows:
             factor = read_groups(name, given, table.take(self.positions))
         else:
@@ -252,6 +256,7 @@ def build_dataset(request: Request, unchecked: Rows, success: Any) -> Dataset:
         rows.kept,
         responses.given,
         responses.amounts,
+        rows.values.get("limit") if "censored" in rows.values else responses.given.limit,
         success,
         # Covariates are the user's own arrays, which may change. The responses are ours, and can wait.
         fingerprint_rows(responses) if _explanatory_columns(rows) else None,

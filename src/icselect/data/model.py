@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -69,7 +69,7 @@ class Encoder:
     def new_rows(self, data: Any, overrides: Mapping[str, Any]) -> Observations:
         """Rows to predict for. None is dropped, so a missing value is an error."""
         self.require_independent_rows()
-        table = open_table(data)
+        table = open_table(_spread(data) if isinstance(data, Mapping) else data)
         sides = [encoding.side for encoding in self.roles.values()]
         variables = [v for side in sides for v in side.variables if v != LOG_EXPOSURE]
         table.load(variable.name for variable in variables)
@@ -117,6 +117,14 @@ class Encoder:
             values[name] = read_option(name, given, column, table)
             sources[name] = column or name
         return values, sources
+
+
+def _spread(columns: Mapping[Any, Any]) -> dict[Any, Any]:
+    """New rows in which a single value, as in {"age": [30, 60], "region": "north"}, holds for every row."""
+    single = {name for name, column in columns.items() if np.isscalar(column)}
+    lengths = (len(columns[name]) for name in columns.keys() - single if isinstance(columns[name], Sized))
+    rows = max(lengths, default=1)
+    return {name: [column] * rows if name in single else column for name, column in columns.items()}
 
 
 def with_log_exposure(rows: Rows) -> Rows:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from icselect.arrays import Floats, Ints
+from icselect.data.dates import are_dates, decimal_year
 from icselect.data.expressions import FACTOR_FUNCTIONS, Expression
 from icselect.data.rows import Rows
 from icselect.data.table import Factor, open_table
@@ -66,7 +67,17 @@ def evaluate(operand: Expression, rows: Rows, state: State) -> Numbers | Levels:
     """An operand's values on these rows. An empty `state` is filled from them; a filled one is obeyed."""
     if operand.code is None:
         column = rows.covariates[operand.variables[0]]
-        return Levels(column) if isinstance(column, Factor) else Numbers({"": column})
+        if not isinstance(column, Factor):
+            return Numbers({"": column})
+        # Two dates give the same fit as levels and as numbers.
+        if not operand.variables[0].as_factor and len(column.levels) > 2 and are_dates(column.levels):
+            name = operand.variables[0].name
+            written = name if name.isidentifier() else f"`{name}`"
+            raise InputError(
+                f"Column {name!r} holds dates, such as {column.levels[0]!r}. Write "
+                f"years({written}) for a trend in time, or C({written}) for one level for each date."
+            )
+        return Levels(column)
     value = _run(operand, rows, state)
     metadata = getattr(value, "__formulaic_metadata__", None)
     value = getattr(value, "__wrapped__", value)
@@ -177,7 +188,7 @@ def _functions() -> dict[str, Any]:
     # `lag` depends on the order of the rows, and `hashed` on formulaic's own encoder.
     functions = {name: function for name, function in TRANSFORMS.items() if name not in ("lag", "hashed")}
     functions |= {name: getattr(np, name) for name in ("sqrt", "log1p", "expm1", "sin", "cos", "floor")}
-    functions |= {"offset": functions["I"], "pmin": np.minimum, "pmax": np.maximum}
+    functions |= {"offset": functions["I"], "pmin": np.minimum, "pmax": np.maximum, "years": decimal_year}
     return functions | dict.fromkeys(FACTOR_FUNCTIONS, factor)
 
 

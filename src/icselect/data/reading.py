@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from icselect.arrays import Flags, Floats
-from icselect.data.operands import evaluate_column
+from icselect.data.expressions import Expression
+from icselect.data.operands import Numbers, depends_on_other_rows, evaluate_column
 from icselect.data.options import BOUNDS, GROUPINGS, PER_ROW
 from icselect.data.pieces import pieces
 from icselect.data.request import Request
@@ -42,7 +43,7 @@ def read_rows(request: Request, table: Table, values: Table | None = None) -> tu
     if plain or values is not None:
         read, success = _read_response(request, table if values is None else values, plain or RESPONSE)
     for name, given in request.options.items():
-        if name in PER_ROW:
+        if name in PER_ROW and not (name == "trend" and request.trend):
             read[name] = read_option(name, given, request.columns.get(name), table)
     groups = {
         name: read_groups(name, request.options[name], table) for name in GROUPINGS if name in request.options
@@ -114,7 +115,18 @@ def complete_rows(request: Request, rows: Rows) -> Rows:
         rows = replace(
             rows.with_values(response=computed), sources={**rows.sources, RESPONSE: request.response.text}
         )
+    if request.trend is not None and rows.size:
+        rows = rows.with_values(trend=_computed_trend(request.trend, rows))
     return rows
+
+
+def _computed_trend(trend: Expression, rows: Rows) -> Floats:
+    factors = evaluate_column(trend, rows, {}).copy()
+    if depends_on_other_rows(trend, Numbers({"": factors}), rows, {}):
+        raise InputError(
+            f"`trend` {trend.text} depends on which rows are present. Write the current year as a number."
+        )
+    return factors
 
 
 def find_gaps(rows: Rows) -> dict[str, Flags]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from icselect.data.expressions import Expression, Variable
+from icselect.data.expressions import Expression, Variable, python_expression
 from icselect.data.formula import RightSide, parse_response, parse_right_side, split_sides
 from icselect.data.observations import Outcome
 from icselect.data.options import GROUPINGS, PER_ROW
@@ -34,9 +35,15 @@ class Request:
     models: Mapping[str, ModelRequest]
     options: Mapping[str, Any]
     columns: Mapping[str, str]  # the column that an option names, by option
+    trend: Expression | None = None  # where it is computed from columns
 
     @property
     def variables(self) -> list[Variable]:
+        """The columns that are read as covariates: those of the formulas and of a computed trend."""
+        return list(dict.fromkeys([*self.formula_variables, *(self.trend.variables if self.trend else ())]))
+
+    @property
+    def formula_variables(self) -> list[Variable]:
         """The columns that any formula reads, other than a plain response."""
         sides = [side for model in self.models.values() for side in model.sides.values()]
         found = [variable for side in sides for variable in side.variables if variable != LOG_EXPOSURE]
@@ -68,14 +75,17 @@ def make_request(
     outcome: Outcome, formulas: Mapping[str, str] | None, table: Table, options: Mapping[str, Any]
 ) -> Request:
     """`options` have passed `check_options`."""
-    columns = {
-        name: table.resolve(value)
+    named = {
+        name: value
         for name, value in options.items()
         if name in (*PER_ROW, *GROUPINGS) and isinstance(value, str) and not _is_number(value, table)
     }
+    computed = re.search("[*/^]", named.get("trend", "")) and not table.has(named["trend"])
+    trend = python_expression(named.pop("trend"), table) if computed else None
+    columns = {name: table.resolve(value) for name, value in named.items()}
     if formulas is None:
         model = ModelRequest("response ~ 1", _sides("1", table, options, columns, []))
-        return Request(outcome, None, {model.formula: model}, options, columns)
+        return Request(outcome, None, {model.formula: model}, options, columns, trend)
     models, responses = {}, {}
     for name, formula in formulas.items():
         left, right = split_sides(formula, table)
@@ -93,8 +103,8 @@ def make_request(
         raise NotComparable(
             f"The formulas have different responses ({listed}), so they cannot be ranked together."
         )
-    request = Request(outcome, response, models, options, columns)
-    if response.code is None and response.variables[0].name in {v.name for v in request.variables}:
+    request = Request(outcome, response, models, options, columns, trend)
+    if response.code is None and response.variables[0].name in {v.name for v in request.formula_variables}:
         raise InputError(f"The response {response.text!r} cannot also be among the terms that explain it.")
     return request
 

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Factor", "Table", "Where", "open_table"]
 
+_WITNESSES = 4096
+
 
 def open_table(
     data: Any, *, sheet: str | int | None = None, decimal: str | None = None, where: Where | None = None
@@ -56,6 +58,7 @@ class Table:
     where: tuple[str, ...] = ()
     _rows: Ints | None = None  # positions in the origin; None for all of them
     _loaded: dict[int, Cells] = field(default_factory=dict, repr=False)
+    _witnesses: dict[int, bytes] = field(default_factory=dict, repr=False)
     _notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -82,6 +85,16 @@ class Table:
         wanted = sorted({self._locate(name) for name in names} - self._loaded.keys())
         if wanted:
             self._loaded.update(zip(wanted, self._origin.read(wanted), strict=True))
+            self._witnesses.update((at, _witness(self._loaded[at])) for at in wanted)
+
+    def require_unchanged(self) -> None:
+        """Numbers share the user's memory, so a late read must not trust rows that were overwritten since."""
+        for at, witness in self._witnesses.items():
+            if _witness(self._loaded[at]) != witness:
+                raise InputError(
+                    f"Column {quoted(self.names[at])} was changed in place after the fit, so the data no "
+                    "longer match the fitted rows. Fit again, or change a copy of the data."
+                )
 
     def take(self, rows: slice | Ints | Flags) -> Table:
         """Some of the rows, which keep their labels in messages."""
@@ -264,6 +277,11 @@ class Table:
             raise InputError(f"No row is left by `where` {listed(wanted)}.")
         self._notes.append(f"Selected {len(table):,} of {len(self):,} rows, where {listed(wanted)}.")
         return replace(table, where=(*self.where, *map(str, wanted)))
+
+
+def _witness(cells: Cells) -> bytes:
+    """Evenly spaced numbers of a column: all of a short one."""
+    return cells[:: len(cells) // _WITNESSES + 1].tobytes() if isinstance(cells, np.ndarray) else b""
 
 
 def _numeric_levels(values: NDArray[Any]) -> Factor:

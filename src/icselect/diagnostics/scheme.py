@@ -9,7 +9,6 @@ import numpy as np
 
 from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
-from icselect.data.reading import read_option
 from icselect.data.responses import Amounts, censoring_points
 from icselect.diagnostics.bands import Bands
 from icselect.diagnostics.censoring import CensoringLaw
@@ -61,14 +60,9 @@ def recording_of(rows: Observations, dataset: Dataset, transform: Transform | No
 
 def _stated_limits(dataset: Dataset) -> Floats:
     """The `limit` option as given. In the observations it is merged with the points of `censored` rows."""
-    options, given = dataset.request.options, dataset.given
-    if options.get("limit") is None or given.limit is None:
-        return np.full(len(given), np.inf)
-    if options.get("censored") is None:
-        return given.limit
-    column = dataset.request.columns.get("limit")
-    limits = read_option("limit", options["limit"], column, dataset.table)[dataset.positions]
-    return np.where(np.isnan(limits), np.inf, limits)
+    if dataset.stated_limits is None or dataset.given.limit is None:
+        return np.full(len(dataset.given), np.inf)
+    return dataset.stated_limits
 
 
 def _limited(recording: Recording, limit: Floats) -> Recording:

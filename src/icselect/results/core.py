@@ -74,13 +74,22 @@ class ComparisonCore(Document):
             )
         return fit
 
-    def versus(self, complex: str, simple: str) -> Tradeoff:
+    def versus(self, complex: str | Fit, simple: str | Fit) -> Tradeoff:
         """One model's gain in fit over another, against what AIC and BIC charge for its extra parameters."""
+        complex, simple = self._name_of(complex), self._name_of(simple)
         larger, smaller = self[complex], self[simple]
         for fit in (larger, smaller):
             if fit.status == "failed":
                 raise InputError(f"The fit of {fit.name} failed, so it cannot be set against another.")
         return Tradeoff(2 * (larger.loglik - smaller.loglik), larger.k - smaller.k, self.n, complex, simple)
+
+    def _name_of(self, model: str | Fit) -> str:
+        """A model's name, from itself or from one of this result's own fits."""
+        if not isinstance(model, Fit):
+            return model
+        if self[model.name] is not model:
+            raise InputError(f"That fit of {model.name} belongs to another result. Give a model's name.")
+        return model.name
 
     def __getitem__(self, name: str) -> Fit:
         if name not in self._positions:

@@ -16,20 +16,26 @@ if TYPE_CHECKING:
 
     from icselect.output.section import Section
     from icselect.results.cross_validation import Validation
+    from icselect.results.fit import Fit
 
 
 class Uncertainty(ComparisonCore):
     _validation: Validation | None = None
 
     def versus(
-        self, complex: str, simple: str, nested: bool | str | None = None, nsim: int = 999, seed: Any = 0
+        self,
+        complex: str | Fit,
+        simple: str | Fit,
+        nested: bool | str | None = None,
+        nsim: int = 999,
+        seed: Any = 0,
     ) -> Versus:
         """One model's gain in fit over another, what AIC and BIC charge for it, and the test that is valid.
 
         Parameters
         ----------
         complex, simple
-            Two models' names.
+            Two models' names, or their fits.
         nested
             How the simple model lies in the complex one, where the fits cannot show it, as with `Reported`
             numbers: `"regular"` (or True), `"boundary"` for one parameter on its edge, `"irregular"` for a
@@ -45,6 +51,7 @@ class Uncertainty(ComparisonCore):
         >>> versus.extra, versus.method, versus.p_value < 0.001
         (1, 'boundary', True)
         """
+        complex, simple = self._name_of(complex), self._name_of(simple)
         trade = super().versus(complex, simple)
         nsim, seed = repetitions("nsim", nsim), whole_seed(seed)
         test = choose_test(trade, [self[complex], self[simple]], nested, nsim, seed)

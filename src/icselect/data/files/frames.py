@@ -48,7 +48,7 @@ def open_frame(data: Any) -> Source:
 
 class PandasFrame(Source):
     def __init__(self, frame: Any) -> None:
-        self._frame = frame
+        self._frame = frame.copy(deep=False)  # sorting or dropping rows in place then leaves ours alone
         self._keys = frame.columns.tolist()
         self.names = tuple(map(str, self._keys))
 
@@ -65,7 +65,7 @@ class PandasFrame(Source):
 class Columns(Source):
     def __init__(self, names: Sequence[str], columns: Sequence[Any]) -> None:
         self.names = tuple(names)
-        self._columns = columns
+        self._columns = [_detached(column) for column in columns]
         for name, column in zip(names, columns, strict=True):
             unordered = isinstance(column, str | bytes | Mapping | set)
             if unordered or not hasattr(column, "__len__") or getattr(column, "ndim", 1) != 1:
@@ -81,6 +81,13 @@ class Columns(Source):
 
     def read(self, columns: Sequence[int]) -> list[Cells]:
         return [cells_of(self._columns[at], self.names[at]) for at in columns]
+
+
+def _detached(column: Any) -> Any:
+    """A column that keeps its order when the user sorts theirs in place. No array is copied."""
+    if _is_a(column, "pandas", "Series"):
+        return column.copy(deep=False)
+    return column.copy() if isinstance(column, list) else column
 
 
 def cells_of(column: Any, name: str) -> Cells:
