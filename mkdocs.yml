@@ -23,6 +23,7 @@ nav:
   - other-libraries.md
   - coming-from-r.md
   - files.md
+  - dask.md
   - limits.md
   - command-line.md
   - results.md

@@ -2,6 +2,7 @@
 
 import json
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,7 +20,9 @@ def test_parquet_in_stretches_with_columns_from_folder_names(policies, agree, tm
     policies.to_parquet(tmp_path, partition_cols=["region"])
     (tmp_path / "_SUCCESS").touch()
     formula = "claims ~ age + region"
-    agree(ics.counts(formula, tmp_path, **COUNTS), ics.counts(formula, policies, **COUNTS))
+    theirs = ics.counts(formula, policies, **COUNTS)
+    agree(ics.counts(formula, tmp_path, **COUNTS), theirs)
+    agree(ics.counts(formula, dd.read_parquet(tmp_path), **COUNTS), theirs)
 
 
 def test_one_number_format_and_one_kind_of_column_for_all_files(agree, tmp_path):

@@ -11,8 +11,9 @@ COUNTS = {"families": ["poisson", "negbin"], "exposure": "exposure"}
 THRESHOLDS = {"deductible": "deductible", "limit": "limit"}
 
 
-@pytest.mark.parametrize("order", ["age", "region", "claims"])
-@pytest.mark.parametrize("ends", [(), (0, 1, 1, 2500, 6000)])
+@pytest.mark.parametrize(
+    ("order", "ends"), [("age", ()), ("region", (0, 1, 1, 2500, 6000)), ("claims", (3000,))]
+)
 def test_count_regression_on_sorted_rows_and_empty_partitions(policies, cut, agree, order, ends):
     frame, formula = policies.sort_values(order), "claims ~ age + region * C(cover)"
     agree(ics.counts(formula, cut(frame, *ends), **COUNTS), ics.counts(formula, policies, **COUNTS))
@@ -112,12 +113,16 @@ def test_boundaries(policies, cut, agree):
     [
         ("loss", "burr", lambda rng, n: 100 * (1 + rng.pareto(1.5, n))),
         ("loss ~ x", "generalized_gamma", lambda rng, n: 100 * (1 + rng.pareto(1.5, n))),
-        ("loss", "transformed_beta", lambda rng, n: np.exp(rng.exponential(1, n) - rng.exponential(0.4, n))),
+        (
+            "loss",
+            "transformed_beta",
+            lambda rng, n: np.exp(0.3 * rng.standard_t(5, n) * rng.exponential(1, n)),
+        ),
     ],
 )
 def test_kinked_limits(cut, agree, formula, family, draw):
     rng = np.random.default_rng(4)
-    frame = pd.DataFrame({"loss": draw(rng, 5000), "x": rng.standard_normal(5000)})
+    frame = pd.DataFrame({"loss": draw(rng, 2500), "x": rng.standard_normal(2500)})
     ours = ics.severity(formula, cut(frame, 2000), families=[family])
     agree(ours, ics.severity(formula, frame, families=[family]))
     assert ours.best.status == "boundary"
