@@ -43,7 +43,7 @@ def rootogram(subjects: Sequence[Subject]) -> Plot:
     found = [frequencies(subject.estimate, subject.recording, classes.edges) for subject in subjects]
     tops = np.sqrt(np.maximum([each.expected for each in found], 0))
     gaps = tops - np.sqrt(found[0].observed)
-    limits = min(1.1 * gaps.min(), -1.4), max(1.1 * gaps.max(), 1.4), max(1.06 * tops.max(), 1.4)
+    limits = min(1.1 * gaps.min(), -1.4), max(1.06 * tops.max(), 1.4)
     panels = [
         Panel(subject.name, partial(_draw_rootogram, subject, classes, each, limits), 3.2)
         for subject, each in zip(subjects, found, strict=True)
@@ -60,10 +60,10 @@ def _draw_rootogram(
     subject: Subject,
     classes: Classes,
     found: Frequencies,
-    limits: tuple[float, float, float],
+    limits: tuple[float, float],
     part: FigureBase,
 ) -> None:
-    (lowest, widest, top), colour = limits, marks.colour(subject.place)
+    (lowest, top), colour = limits, marks.colour(subject.place)
     expected, observed = np.sqrt(np.maximum(found.expected, 0)), np.sqrt(found.observed)
     heights = [2, 1] if top > _TALL else [1]
     grid = part.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)
@@ -74,7 +74,8 @@ def _draw_rootogram(
     marks.finish(axes, "", "√ frequency")
     if below is not axes:
         _bars(below, classes, expected - observed, color=marks.GREY)
-        below.set(ylim=(lowest, widest), ylabel="Ends of\nthe bars")
+        reach = max(1.1 * np.abs(expected - observed).max(), 1.4)
+        below.set(ylim=(-reach, reach), ylabel="Ends of\nthe bars")
         marks.plain_ticks(below.yaxis, 3)
     for each in grid.flat:
         each.axhline(0, color=marks.INK, linewidth=0.8)
