@@ -177,6 +177,18 @@ def test_a_searched_fit_needs_only_its_own_columns_and_survives_changes_to_the_d
     assert "Aliased in the full formula: total" in str(result)
 
 
+def test_a_search_too_large_to_keep_its_fits_is_checked_all_the_same(monkeypatch):
+    def run():
+        result = ics.counts("operations ~ lower + vendors + budget", ics.example("santiago"), **options)
+        return result.check(seed=1).table, result.goodness_of_fit(19, seed=1).table
+
+    options = {"families": "poisson", "search": "all"}
+    kept = run()
+    monkeypatch.setattr("icselect.results.searched._CACHED_CELLS", 1)
+    for ours, theirs in zip(run(), kept, strict=True):
+        pd.testing.assert_frame_equal(ours, theirs)
+
+
 def test_a_row_missing_any_term_is_dropped_for_every_subset():
     data = frame()
     data.loc[:4, "z"] = np.nan

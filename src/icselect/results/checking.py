@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from icselect import limits
 from icselect.arguments import whole
@@ -13,9 +12,11 @@ from icselect.errors import InputError
 from icselect.progress import track
 from icselect.results.core import ComparisonCore
 from icselect.results.fit import Fit, needs_rows
+from icselect.results.sampling import whole_seed
 from icselect.results.scope import Scope
 
 if TYPE_CHECKING:
+    from icselect.data.observations import Observations
     from icselect.diagnostics.recording import Recording
     from icselect.results.check import Check
     from icselect.results.goodness import Goodness
@@ -31,7 +32,7 @@ class Checking(ComparisonCore):
     def check(
         self,
         nsim: int | None = None,
-        seed: int | None = 0,
+        seed: Any = 0,
         *,
         statistics: Mapping[str, UserStatistic] | Sequence[UserStatistic] | UserStatistic | None = None,
         models: str | Iterable[str] | None = None,
@@ -74,7 +75,7 @@ class Checking(ComparisonCore):
         from icselect.diagnostics.statistics import statistics_for
         from icselect.results.check import Check
 
-        fits, own, seed = self._chosen(models, "a check"), _named(statistics), _seed(seed)
+        fits, own, seed = self._chosen(models, "a check"), _named(statistics), whole_seed(seed)
         recordings = _recordings(fits)
         first = next(iter(recordings.values()))
         asked = None if nsim is None else _number("nsim", nsim, least=1)
@@ -99,7 +100,7 @@ class Checking(ComparisonCore):
         return self._check or self.check()
 
     def goodness_of_fit(
-        self, nboot: int | None = None, seed: int | None = 0, *, models: str | Iterable[str] | None = None
+        self, nboot: int | None = None, seed: Any = 0, *, models: str | Iterable[str] | None = None
     ) -> Goodness:
         """Kolmogorov–Smirnov, Anderson–Darling, Cramér–von Mises and chi-square tests of each model.
 
@@ -125,7 +126,7 @@ class Checking(ComparisonCore):
         from icselect.diagnostics.goodness import FEWEST, ModelGoodness, default_resamples, goodness_of_fit
         from icselect.results.goodness import Goodness
 
-        fits, seed = self._chosen(models, "goodness of fit"), _seed(seed)
+        fits, seed = self._chosen(models, "goodness of fit"), whole_seed(seed)
         recordings = _recordings(fits)
         first = next(iter(recordings.values()))
         nboot = default_resamples(first) if nboot is None else _number("nboot", nboot, least=FEWEST)
@@ -174,9 +175,13 @@ def _excuse(fit: Fit) -> str | None:
 
 def _recordings(fits: Sequence[Fit]) -> dict[str, Recording]:
     """Of the fits that can be simulated. Those on the same rows share one, which groups them once."""
-    fitted = [fit for fit in fits if _excuse(fit) is None]
-    owners = {fit.estimate.observations: fit for fit in reversed(fitted)}
-    return {fit.name: owners[fit.estimate.observations].recording for fit in fitted}
+    owners: dict[Observations, Fit] = {}
+    # One pass, since a large search may let go of a fit's rows and make them anew when next asked.
+    return {
+        fit.name: owners.setdefault(fit.estimate.observations, fit).recording
+        for fit in fits
+        if _excuse(fit) is None
+    }
 
 
 def _named(statistics: object) -> dict[str, UserStatistic]:
@@ -202,7 +207,3 @@ def _number(name: str, value: object, least: int) -> int:
     number = whole(name, value, least=least)
     limits.SIMULATIONS.check(number)
     return number
-
-
-def _seed(seed: object) -> int:
-    return secrets.randbits(32) if seed is None else whole("seed", seed, least=0)
