@@ -83,6 +83,8 @@ def nesting(larger: Model, smaller: Model) -> Nesting | None:
         rows = replace(larger.rows, designs=smaller.rows.designs, offset=smaller.rows.offset)
         root = Model(smaller.estimate, rows).root(larger.estimate.family)
         routes = list(_routes(root, cache(partial(_equivalent, smaller, rows)), _Route()))
+    if not routes and family is not None and _is_a_gpd(smaller, family):
+        routes = [_Route()]
     if not routes:
         return None
     limits = max(route.limits for route in routes)
@@ -163,6 +165,20 @@ def _equivalent(smaller: Model, rows: Observations, node: Node) -> bool:
     return (twin.status, twin.k) == ("ok", narrow.k) and bool(
         np.allclose(twin.pointwise(), narrow.pointwise(smaller.rows), rtol=0, atol=_SAME_POINTWISE)
     )
+
+
+def _is_a_gpd(smaller: Model, family: Family) -> bool:
+    """Whether `family` is the gpd, and the smaller model a Pareto that it holds with ξ = 1/α.
+
+    Above a threshold u its scale is (θ + u)/α, or u/α for the single Pareto. No graph declares that, since
+    terms on θ or α are then no terms of the gpd.
+    """
+    if family.name != "gpd" or _unfixed(family)[1] or "dispersion" in smaller.roles.values():
+        return False
+    name, setting = _unfixed(smaller.estimate.family)[0].name, setting_of(smaller.rows)
+    if setting.threshold == 0:
+        return name == "pareto"
+    return name in ("pareto", "single_pareto") and not (setting.varying_location or setting.offset)
 
 
 def _restricts(family: Family, parent: Family) -> bool:
