@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -93,3 +94,26 @@ def test_a_table_of_reported_numbers_keeps_its_names_as_typed():
 def test_nothing_to_compare_is_refused():
     with pytest.raises(ics.InputError, match="no models"):
         ics.compare([])
+
+
+@pytest.mark.parametrize("formula", ["answer ~ x", "answer ~ 1"])
+def test_fits_that_differ_only_in_their_success_are_ranked_but_never_mixed(formula, tmp_path):
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=80)
+    data = {"x": x, "answer": np.where(rng.logistic(size=80) < x + 0.5, "yes", "no")}
+    yes = ics.binary(formula, data, families="cloglog")
+    no = ics.binary(formula, data, families="cloglog", success="no")
+    no.save(tmp_path / "no.json")
+    coded = ics.binary("y ~ x", {"x": x, "y": data["answer"] == "no"}, families="logit")
+    assert len(ics.compare([yes, ics.load(tmp_path / "no.json")]).table) == 2
+    assert ics.compare([no, coded]).predict(data).shape == (80,)
+
+    both = ics.compare({"yes": yes.best, "no": no.best})
+    assert both["no"].loglik == no.best.loglik
+    assert both.versus("yes", "no").p_value is None
+    for analysis in (both.predict, both.quantities, both.stability, both.cross_validate):
+        with pytest.raises(ics.InputError, match="opposite labels"):
+            analysis()
+    other_rows = ics.binary(formula, {**data, "answer": np.where(x > 1, "yes", "no")}, success="no")
+    with pytest.raises(ics.NotComparable):
+        ics.compare([yes, other_rows])

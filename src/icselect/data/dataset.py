@@ -230,7 +230,9 @@ def check_rows(request: Request, rows: Rows) -> Responses:
 
 def fingerprint_rows(responses: Responses) -> Fingerprint:
     """The fingerprint of checked rows, with each column that explains them."""
-    return _fingerprint(responses.given, _explanatory_columns(responses.rows))
+    given, columns = responses.given, _explanatory_columns(responses.rows)
+    mirror = _fingerprint(replace(given, y=1 - given.y), columns) if responses.chosen_success else None
+    return replace(_fingerprint(given, columns), mirror=mirror)
 
 
 @np.errstate(all="ignore")
@@ -259,7 +261,7 @@ def build_dataset(request: Request, unchecked: Rows, success: Any) -> Dataset:
         rows.values.get("limit") if "censored" in rows.values else responses.given.limit,
         success,
         # Covariates are the user's own arrays, which may change. The responses are ours, and can wait.
-        fingerprint_rows(responses) if _explanatory_columns(rows) else None,
+        fingerprint_rows(responses) if _explanatory_columns(rows) or responses.chosen_success else None,
         unchecked if "by" in unchecked.groups else None,
         responses if request.options.get("search") else None,
     )

@@ -47,6 +47,8 @@ class Fingerprint:
     # digest of the fixed effects that it is conditioned on.
     variant: str = ""
     fixed_effects: str = ""
+    # Where the user chose a binary outcome's success: the same rows with the other label as the success.
+    mirror: Fingerprint | None = None
 
     def __add__(self, other: Fingerprint) -> Fingerprint:
         """The fingerprint of two partitions together."""
@@ -54,10 +56,20 @@ class Fingerprint:
         covariates = {
             name: (own + other.covariates[name]) % _MODULUS for name, own in self.covariates.items()
         }
-        return replace(self, n=self.n + other.n, covariates=covariates, **sums)
+        mirror = self.mirror and other.mirror and self.mirror + other.mirror
+        return replace(self, n=self.n + other.n, covariates=covariates, mirror=mirror, **sums)
 
     def differences(self, other: Fingerprint) -> list[str]:
         """What keeps the two from being ranked together, in phrases. Empty where nothing does."""
+        return [] if self.opposes(other) else self._differences(other)
+
+    def opposes(self, other: Fingerprint) -> bool:
+        """Whether the two hold the same binary observations, but one's success is the other's failure."""
+        turned = ((self.mirror, other), (other.mirror, self))
+        alike = any(mirror is not None and not mirror._differences(rest) for mirror, rest in turned)
+        return alike and bool(self._differences(other))
+
+    def _differences(self, other: Fingerprint) -> list[str]:
         if self.version != other.version:
             return [f"their fingerprints are of different versions ({self.version} and {other.version})"]
         found = []
@@ -95,7 +107,8 @@ class Fingerprint:
         sums = {part: f"{getattr(self, part):016x}" for part in _SUMS}
         covariates = {name: f"{total:016x}" for name, total in self.covariates.items()}
         sums |= {part: getattr(self, part) for part in _UNUSUAL if getattr(self, part)}
-        return {"version": self.version, "kind": self.kind, "n": self.n, **sums, "covariates": covariates}
+        record = {"version": self.version, "kind": self.kind, "n": self.n, **sums, "covariates": covariates}
+        return record if self.mirror is None else record | {"mirror": self.mirror.to_json()}
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Fingerprint:
@@ -103,6 +116,8 @@ class Fingerprint:
             sums: dict[str, Any] = {part: int(record[part], 16) for part in _SUMS}
             sums |= {part: str(record.get(part, "")) for part in _UNUSUAL}
             covariates = {name: int(total, 16) for name, total in record["covariates"].items()}
+            if "mirror" in record:
+                sums["mirror"] = cls.from_json(record["mirror"])
             if record["kind"] not in _KINDS:
                 raise ValueError(record["kind"])
             return cls(

@@ -41,6 +41,7 @@ class Responses:
     observations: Observations
     given: Observations  # on the scale on which they were given, which is what the fingerprint holds
     amounts: Amounts | None = None
+    chosen_success: bool = False  # whether the user said which of two labels is the success
 
 
 def check_counts(rows: Rows, options: Mapping[str, Any]) -> Responses:
@@ -80,7 +81,7 @@ def check_binary(rows: Rows, options: Mapping[str, Any]) -> Responses:
     rows = _check_trials(rows)
     weights, size = (unless_all(rows.values.get(name), 1) for name in ("weights", "trials"))
     observations = Observations("binary", rows.values[RESPONSE], weights=weights, size=size)
-    return Responses(rows, observations, observations)
+    return Responses(rows, observations, observations, chosen_success=options.get("success") is not None)
 
 
 def check_continuous(rows: Rows, options: Mapping[str, Any]) -> Responses:

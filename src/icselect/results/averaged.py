@@ -10,6 +10,7 @@ import numpy as np
 from icselect.results import tables
 from icselect.results.fit import Fit, needs_rows
 from icselect.selection import averaging, wording
+from icselect.selection.comparability import require_one_success
 
 if TYPE_CHECKING:
     from icselect.families.distribution import Distribution
@@ -23,7 +24,9 @@ Z_95 = 1.959963984540054
 def weights_of(result: ComparisonCore, distinct: bool = True) -> dict[str, float]:
     """By name, best first."""
     found = averaging.members(result.ranking, result.aim.criterion, distinct)
-    return {result.candidates.names[at]: weight for at, weight in found.items()} or {result.best.name: 1.0}
+    weights = {result.candidates.names[at]: weight for at, weight in found.items()}
+    require_one_success(result[name].fingerprint for name in [*weights, *leading(result, 1)])
+    return weights or {result.best.name: 1.0}
 
 
 def renormalised(weights: Mapping[str, float]) -> dict[str, float]:

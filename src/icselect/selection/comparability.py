@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from icselect.errors import NotComparable
+from icselect.errors import InputError, NotComparable
 from icselect.selection import wording
 
 if TYPE_CHECKING:
@@ -43,6 +43,16 @@ def require_comparable(fits: Sequence[Entrant]) -> None:
                 f"Cannot rank {fits[0].name} against {fit.name}: they were fitted to different observations "
                 f"(n = {fits[0].n:,} and n = {fit.n:,})."
             )
+
+
+def require_one_success(fingerprints: Iterable[Fingerprint | None]) -> None:
+    """Binary fits that count opposite labels as the success can be ranked, but not mixed or paired by row."""
+    distinct = {id(each): each for each in fingerprints if each is not None}
+    if any(ours.opposes(theirs) for ours, theirs in combinations(distinct.values(), 2)):
+        raise InputError(
+            "These fits count opposite labels as the success, so they can be ranked and checked but not "
+            "analysed together. Give them the same `success`."
+        )
 
 
 def _rows_lost(fit: Entrant) -> list[str]:

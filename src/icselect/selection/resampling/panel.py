@@ -11,6 +11,7 @@ import numpy as np
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.data.partitions.whole import needs_memory
+from icselect.selection.comparability import require_one_success
 from icselect.selection.resampling.alignment import align
 from icselect.selection.resampling.refitting import fit_again
 from icselect.selection.trials import single_trials
@@ -70,6 +71,8 @@ class Panel:
                 raise needs_memory("This analysis")
             if len(datasets) > 1:
                 raise needs_memory("Matching the rows of separate calls", "Give the formulas to one call.")
+        if len(datasets) > 1:
+            require_one_success(dataset.fingerprint for dataset in datasets)
         orders = dict(zip(datasets, align(datasets), strict=True))
         estimates = [fit.estimate for fit in fits]
         together: dict[object, list[int]] = {}
