@@ -66,3 +66,10 @@ def test_a_trend_is_computed_from_columns(trend):
 def test_a_trend_that_would_differ_between_segments_is_refused():
     with pytest.raises(ics.InputError, match="depends on which rows"):
         ics.severity("loss", {"loss": LOSSES, "year": YEARS}, trend="1.05 ** (year.max() - year)")
+
+
+def test_a_rate_or_a_formatted_number_is_not_sought_as_a_column():
+    with pytest.raises(ics.InputError, match=r"yearly rate.*2025 - year"):
+        ics.severity("loss", {"loss": LOSSES}, trend="5%")
+    with pytest.raises(ics.InputError, match="plain number such as 1500"):
+        ics.severity("loss", {"loss": LOSSES}, limit="1,000")

@@ -65,3 +65,10 @@ def test_versus_takes_only_the_fits_of_its_own_result():
     assert result.versus(result["negbin"], result["poisson"]).gain == pytest.approx(gain)
     with pytest.raises(ics.InputError, match="another result"):
         result.versus(other["negbin"], "poisson")
+
+
+def test_where_selects_from_arrays_too():
+    data, exposure = {"y": COUNTS, "g": GROUPS}, np.arange(1.0, 10)
+    for response, given in (("y", exposure), ("y", exposure[3:]), (COUNTS, exposure)):
+        fit = ics.counts(response, data, where="g>0", exposure=given, families=["poisson"]).best
+        assert np.exp(fit.coef["Intercept"]) == pytest.approx(18 / 39)

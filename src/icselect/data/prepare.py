@@ -68,6 +68,7 @@ def prepare(
                 f"{type(first).__name__}. A table or a file comes second."
             )
         values = open_table({RESPONSE: first})
+        values = values if table is None else table.alongside(values)
     table = values if table is None else table
     if table is None:
         raise InputError("A column's name or a formula needs the data too, as the second argument.")

@@ -160,7 +160,7 @@ def _not_all_finite(columns: Mapping[str, Floats], size: int) -> list[str]:
 
 
 def _aligned(name: str, given: Any, table: Table) -> Table:
-    own = open_table({name: given})
+    own = table.alongside(open_table({name: given}))
     if len(own) != len(table):
         raise InputError(f"`{name}` has {len(own):,} values, but there are {len(table):,} rows.")
     return own

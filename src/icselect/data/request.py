@@ -82,7 +82,7 @@ def make_request(
     }
     computed = re.search("[*/^]", named.get("trend", "")) and not table.has(named["trend"])
     trend = python_expression(named.pop("trend"), table) if computed else None
-    columns = {name: table.resolve(value) for name, value in named.items()}
+    columns = {name: _column_for(name, value, table) for name, value in named.items()}
     if formulas is None:
         model = ModelRequest("response ~ 1", _sides("1", table, options, columns, []))
         return Request(outcome, None, {model.formula: model}, options, columns, trend)
@@ -134,6 +134,17 @@ def same_terms(location: RightSide, options: Mapping[str, Any], columns: Mapping
     written = {operand.text for term in location.terms if len(term) == 1 for operand in term}
     terms = [(operand,) for operand in extra if operand.text not in written]
     return replace(location, terms=(*location.terms, *terms), offsets=())
+
+
+def _column_for(option: str, text: str, table: Table) -> str:
+    if option in PER_ROW and re.fullmatch(r"[$€£]?\d[\d.,' ]*[%km]?", text) and not table.has(text):
+        trend = ' For a yearly rate, give its factor\'s formula: "1.05 ** (2025 - year)".' * (
+            option == "trend"
+        )
+        raise InputError(
+            f"`{option}` is {text!r}, not a column or a plain number such as 1500 or 0.8.{trend}"
+        )
+    return table.resolve(text)
 
 
 def _is_number(text: str, table: Table) -> bool:

@@ -100,6 +100,11 @@ class Table:
         """Some of the rows, which keep their labels in messages."""
         return replace(self, _rows=(np.arange(len(self)) if self._rows is None else self._rows)[rows])
 
+    def alongside(self, other: Table) -> Table:
+        """A table with a row for each of ours before `where`, cut to the same rows. Any other is as it was."""
+        whole = self.where and self._rows is not None and len(other) == len(self._origin) != len(self)
+        return replace(other, _rows=self._rows) if whole else other
+
     def labels(self) -> NDArray[Any]:
         """What the user calls each row: its number in a file, its pandas index label, or its position."""
         return self._origin.row_labels(np.arange(len(self)) if self._rows is None else self._rows)

@@ -61,6 +61,10 @@ def subtotals(label):
 LAYOUTS = {
     "plain": [HEADER, *ROWS],
     "title": [*TITLE, HEADER, *ROWS],
+    "title as wide as the table": [["Claims", "motor", "gross", "open", "final"], HEADER, *ROWS],
+    "two comments": [["# a", "b", "c", "d", "e"], ["# f"], HEADER, *ROWS],
+    "groups above the names": [["Policy", "Policy", "Money", "Money", "State"], HEADER, *ROWS],
+    "row count": [HEADER, *ROWS, ["Rows", "", 6]],
     "title touching": [TITLE[0], HEADER, *ROWS],
     "group names above": [["", "", "Amounts"], HEADER, *ROWS],
     "blank rows": [[], [], HEADER, [], *ROWS[:2], [""] * 5, *ROWS[2:], [], []],

@@ -49,8 +49,10 @@ def find_header(rows: Sequence[Sequence[str]], label: str) -> int:
         gaps = np.flatnonzero(~filled[: named[-1]].any(axis=1))
         named = named[named > gaps[-1]] if len(gaps) else named
         at = int(named[np.argmax(filled[named].sum(axis=1))])
-        while at + 1 in named and filled[at + 1].sum() == filled[at].sum() and _is_title(rows, at):
-            at += 1
+        for below in named[named > at].tolist():
+            if filled[below].sum() != filled[at].sum() or not _is_title(rows, at, below):
+                break
+            at = below
         return at
     # Some names are numbers, or some columns have none.
     first = used[np.argmax(filled[used].sum(axis=1) >= min(usual.sum(), max(2, usual.sum() / 2)))]
@@ -59,9 +61,10 @@ def find_header(rows: Sequence[Sequence[str]], label: str) -> int:
     return int(first)
 
 
-def _is_title(rows: Sequence[Sequence[str]], at: int) -> bool:
-    """Whether a row as wide as a narrow table is a phrase, above a row that is neither data nor units."""
-    later = {cell for row in rows[at + 2 :] for cell in row}
-    names = [cell for cell in rows[at + 1] if cell]
+def _is_title(rows: Sequence[Sequence[str]], at: int, below: int) -> bool:
+    """Whether a row as wide as the table stands above a row that is neither data nor units."""
+    later = {cell for row in rows[below + 1 :] for cell in row}
+    names = [cell for cell in rows[below] if cell]
     data_like = any(cell in later or re.search("[0-9]", cell) or UNIT.fullmatch(cell) for cell in names)
-    return " " in rows[at][0].strip() and not data_like
+    # One or two words could as well be a row of data with a stray word, so they need a phrase above them.
+    return (len(names) > 2 or " " in rows[at][0].strip()) and not data_like

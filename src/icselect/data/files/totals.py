@@ -30,7 +30,7 @@ _LABEL = rf"(?i)^\W*{_WORD}\b|\b{_WORD}\W*$"
 LABEL_FRAGMENTS = "ota[lau]|OTA[LAU]|[sS][uo]m|S[UO]M|samt|SAMT|gebn|GEBN"
 STATISTIC = re.compile(
     r"(?i)\W*(?:average|avg|mean|median|count|number of|no\. of|min|minimum|max|maximum|std|stdev|all|"
-    r"overall|mittelwert|durchschnitt|anzahl|moyenne|promedio)\b"
+    r"overall|rows|records|(?:row|record|claim) count|mittelwert|durchschnitt|anzahl|moyenne|promedio)\b"
 )
 _MANY_ADDENDS = 5  # enough for a match to be no accident, however round the numbers
 _COLUMNS_SUMMED = 40
