@@ -151,6 +151,13 @@ class SlowLikelihood:
         return total if np.isfinite(total) else -np.inf
 
     def exactly(self, point):
+        try:
+            return self._with_sixty_digits(point)
+        except (mpmath.libmp.NoConvergence, ValueError):  # its series give up at huge shapes
+            with np.errstate(all="ignore"):
+                return self(point)
+
+    def _with_sixty_digits(self, point):
         with mpmath.workdps(60):
             coefficients = [mpmath.mpf(value) for value in point[: self.width]]
             law = LAWS[self.family](EXACT, *(mpmath.exp(value) for value in point[self.width :]))

@@ -16,6 +16,7 @@ class Node:
     layout: Layout
     inner: tuple[tuple[Node, Submodel], ...]
     level: int  # above that of every model inside, and the same for models of about the same size
+    candidate: bool = False  # asked for, and not only met inside another
 
     @property
     def family(self) -> Family:
@@ -63,7 +64,7 @@ class Graph:
                 if not sub.incidental or sub.family in self._candidates
             )
             level = max([len(family.free), *(node.level + 1 for node, _ in inner)])
-            self._nodes[family, dispersed] = Node(layout, inner, level)
+            self._nodes[family, dispersed] = Node(layout, inner, level, family in self._candidates)
         return self._nodes[family, dispersed]
 
     def _can_shift(self, layout: Layout) -> bool:

@@ -16,6 +16,7 @@ from icselect.fitting.solver import End, Runs
 from icselect.fitting.sums import Request
 
 _GRID = 24
+_FAR_BEHIND = 60.0
 
 
 def round_whole(likelihood: Likelihood, attempt: Attempt, runs: Runs) -> Runs:
@@ -38,19 +39,27 @@ def round_whole(likelihood: Likelihood, attempt: Attempt, runs: Runs) -> Runs:
     return climb(likelihood, [again])[0].best(origins, count)
 
 
-def fit_kink(likelihood: Likelihood, attempt: Attempt, find_slopes: bool = True) -> Runs:
-    """The maximum of a kinked family from each start."""
+def fit_kink(
+    likelihood: Likelihood, attempt: Attempt, bar: Floats, find_slopes: bool = True
+) -> tuple[Runs, Ints]:
+    """Maxima of a kinked family, at least one for each problem of `attempt`, and the problem of each.
+
+    The search is cut short where it is plain that the family is far below `bar`, which is given by problem.
+    """
     slot = attempt.layout.slots[LOCATION]
     attempt = replace(attempt, free=np.broadcast_to(attempt.free, attempt.points.shape))
     if not attempt.free[:, slot.start].any():
-        return climb(likelihood, [attempt])[0]
+        return climb(likelihood, [attempt])[0], attempt.problems
+    hopeless = bar - (_FAR_BEHIND + likelihood.n / 10)  # a rounded kink or a coarse grid can cost that share
     if find_slopes and slot.stop - slot.start > 1:
-        attempt = replace(attempt, points=_find_slopes(likelihood, attempt))
-    best = _scan(likelihood, attempt)
-    return _release(likelihood, attempt, best) if likelihood.setting.censored else best
+        attempt = _find_slopes(likelihood, attempt, hopeless)
+    best = _scan(likelihood, attempt, hopeless)
+    if likelihood.setting.censored and np.any(best.values > hopeless[attempt.problems]):
+        best = _release(likelihood, attempt, best)
+    return best, attempt.problems
 
 
-def _find_slopes(likelihood: Likelihood, attempt: Attempt) -> Floats:
+def _find_slopes(likelihood: Likelihood, attempt: Attempt, hopeless: Floats) -> Attempt:
     """Follow the maximum of a rounded kink as it sharpens: an interior-point method."""
     layout, points = attempt.layout, attempt.points.copy()
     intercept, blur = layout.slots[LOCATION].start, layout.slots[BLUR].start
@@ -59,20 +68,29 @@ def _find_slopes(likelihood: Likelihood, attempt: Attempt) -> Floats:
         places = likelihood.kink_places(layout, points, attempt.problems)
         walls = np.array([own[0 if side < 0 else -1] for own in places])
         points[:, intercept] = walls + 0.2 * side * likelihood.sketch(layout.kernel).sd
-    # Starts that differ in a shape would merge while the kink is round, so at first that shape is held.
-    restrained = attempt.free.copy()
-    for name in {name for restart in layout.family.restarts for name in restart}:
-        restrained[:, layout.slots[name]] = False
-    for width in 0.3 * 0.05 ** np.arange(np.log(1e-5 / likelihood.n) / np.log(0.05)):
-        points[:, blur] = width
-        free = restrained if width > 0.01 else attempt.free
-        stage = Attempt(layout, points, attempt.problems, free, np.full(len(points), -np.inf), rivals=False)
-        points = climb(likelihood, [stage], tolerance=1e-6)[0].points
+    shapes = [layout.slots[name].start for restart in layout.family.restarts for name in restart]
+    for stage, width in enumerate(0.3 * 0.05 ** np.arange(np.log(1e-5 / likelihood.n) / np.log(0.05))):
+        points[:, blur], free = width, attempt.free.copy()
+        # Starts that differ in a shape would merge while the kink is round, so at first that shape is held.
+        free[:, shapes] &= stage > 1
+        rounded = Attempt(layout, points, attempt.problems, free, np.full(len(points), -np.inf), rivals=False)
+        runs = climb(likelihood, [rounded], tolerance=1e-6)[0]
+        points = runs.points
+        if stage > 0 and np.all(runs.values < hopeless[attempt.problems]):
+            break
+        if stage > 1:  # from here on, sharpening costs all the runs of a problem about the same
+            leading = np.full(likelihood.problems, -np.inf)
+            np.maximum.at(leading, attempt.problems, runs.values)
+            kept = np.flatnonzero(runs.values >= leading[attempt.problems] - width * likelihood.n - 1e-3)
+            alike = np.column_stack([attempt.problems[kept], np.round(runs.values[kept], 5)])
+            kept = kept[np.sort(np.unique(alike, axis=0, return_index=True)[1])]
+            points = points[kept]
+            attempt = Attempt(layout, points, attempt.problems[kept], attempt.free[kept], attempt.floor[kept])
     points[:, blur] = 0.0
-    return points
+    return replace(attempt, points=points)
 
 
-def _scan(likelihood: Likelihood, attempt: Attempt, zooms: int = 6) -> Runs:
+def _scan(likelihood: Likelihood, attempt: Attempt, hopeless: Floats, zooms: int = 6) -> Runs:
     """Try the kink at a grid of the observed values, then ever more finely about the best."""
     layout, count = attempt.layout, len(attempt.points)
     slot = layout.slots[LOCATION]
@@ -92,7 +110,7 @@ def _scan(likelihood: Likelihood, attempt: Attempt, zooms: int = 6) -> Runs:
             ):
                 return best
             # A partitioned table gives every place only near the start, so look again from the best.
-            closer = _scan(likelihood, replace(attempt, points=best.points), zooms - 1)
+            closer = _scan(likelihood, replace(attempt, points=best.points), hopeless, zooms - 1)
             return closer.best(np.arange(count), count, best)
         trials = points[starts]
         trials[:, slot.start] = np.concatenate(
@@ -103,6 +121,8 @@ def _scan(likelihood: Likelihood, attempt: Attempt, zooms: int = 6) -> Runs:
         for start, rank, value in zip(starts, np.concatenate(picks), runs.values, strict=True):
             tried[start][rank] = value
         best = runs.best(starts, count, best)
+        if np.all(np.isfinite(best.values) & (best.values < hopeless[attempt.problems])):
+            return best
         # A run that drifted off to an edge is no place for the next to start.
         points = np.where(best.ends[:, None] == End.MAXIMUM, best.points, attempt.points)
         floor = np.maximum(floor, best.values)

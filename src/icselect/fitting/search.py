@@ -81,7 +81,7 @@ class Search:
                 )
             self._climb([(node, self._further(node, floors[node][0])) for node in smooth])
             self._climb([(node, self._tilted(node, floors[node][0])) for node in smooth])
-            for node in nodes:
+            for node in sorted(nodes, key=lambda node: node not in smooth):
                 if node.layout.kernel.kink:
                     self._fit_kink(node, floors[node][0])
                 self.found[node] = self._decide(node, *floors[node])
@@ -93,7 +93,18 @@ class Search:
         # Without covariates every place of the kink is tried anyway, so one start is enough.
         points = [(guess, self.everyone) for guess in (guesses if node.layout.roles else guesses[:1])]
         attempt = self._attempt(node, points, floor)
-        self._own[node] = fit_kink(self.likelihood, attempt).best(attempt.problems, len(self.everyone))
+        # On few rows nothing is far enough behind to repay the reckoning.
+        bar = self._bar(node) if self.likelihood.n > 500 else np.full(len(self.everyone), -np.inf)
+        runs, problems = fit_kink(self.likelihood, attempt, bar)
+        self._own[node] = runs.best(problems, len(self.everyone))
+
+    def _bar(self, node: Node) -> Floats:
+        """What a model must reach to matter: the least that every candidate around it has reached without it."""
+        bar = np.full(len(self.everyone), -np.inf if node.candidate else np.inf)
+        for outer in self.nodes:
+            if any(inner is node for inner, _ in outer.inner):
+                bar = np.minimum(bar, np.maximum(self._floors(outer)[0], self._bar(outer)))
+        return bar
 
     def _lend_slopes(self, node: Node) -> None:
         """A run that passed a kinked limit without finding a maximum may be nearing it with better slopes."""
@@ -107,8 +118,9 @@ class Search:
         for inner in kinked if len(adrift) else ():
             points = self.guesses(inner)[0][:1].repeat(len(adrift), axis=0)
             points[:, inner.layout.slots[LOCATION]] = outcome.own.points[adrift, node.layout.slots[LOCATION]]
-            runs = fit_kink(self.likelihood, self._attempt(inner, [(points, adrift)]), find_slopes=False)
-            self._own[inner] = runs.best(adrift, len(self.everyone), self._own[inner])
+            attempt, no_bar = self._attempt(inner, [(points, adrift)]), np.full(len(self.everyone), -np.inf)
+            runs, problems = fit_kink(self.likelihood, attempt, no_bar, find_slopes=False)
+            self._own[inner] = runs.best(problems, len(self.everyone), self._own[inner])
         for earlier in self.found if kinked and len(adrift) else ():
             self.found[earlier] = self._decide(earlier, *self._floors(earlier))
 

@@ -118,10 +118,12 @@ class _Climb:
         self.free, self.unit, self.reach, self.floor = starts.free, starts.unit, starts.reach, starts.floor
         self.value = self.reviewed = self.while_wide = np.full(count, -np.inf)
         self.gradient, self.hessian = np.zeros((count, size)), np.zeros((count, size, size))
-        self.radius = np.full(count, _FIRST_RADIUS)
+        self.radius, self.share = np.full(count, _FIRST_RADIUS), np.ones(count)  # of the step that is taken
         self.stride = self.expected = self.softest = self.last = self.rounding = np.zeros(count)
         self.chances = self.quiet = np.zeros(count, dtype=np.intp)
-        self.trailing = self.improved = self.poor = self.corrected = np.zeros(count, dtype=bool)
+        self.trailing = self.improved = self.poor = self.corrected = self.rejected = np.zeros(
+            count, dtype=bool
+        )
         self.base, self.contest = starts.points, starts.contest
         self.rivalry = len(np.unique(self.contest)) < count
         self.leading = [np.full(self.contest.max() + 1, -np.inf)]  # by contest, not by run
@@ -146,14 +148,19 @@ class _Climb:
         if better.all():
             self.point = self.base = self.trial
             self.value, self.gradient, self.hessian, self.radius = value, gradient, hessian, grown
-            self.chances = 0 * self.chances
+            self.chances, self.share = 0 * self.chances, np.minimum(4 * self.share, 1.0)
+            self.rejected = ~better
             return Quadratic(gradient, hessian, self.free)
 
         recovering = np.where(self.chances == 0, gain > -0.05 * self.n - self.expected, gain > self.last / 8)
         indulged = valid & ~better & recovering & (self.chances < _SECOND_CHANCES)
         onward = better | indulged
         self.last, self.chances = gain, np.where(indulged, self.chances + 1, 0)
-        self.radius = np.where(better, grown, np.where(indulged, self.radius, self.stride / 4))
+        # A first failure is blamed on the soft directions. A second, or a wall, shortens the whole step.
+        narrowed = ~onward & valid & ~self.rejected
+        self.radius = np.where(better, grown, np.where(narrowed, self.stride / 4, self.radius))
+        self.share = np.minimum(self.share * np.where(better, 4, np.where(indulged | narrowed, 1, 0.25)), 1.0)
+        self.rejected = np.where(indulged, self.rejected, ~better)
         self.base = np.where(onward[:, None], self.trial, self.point)
         gradient = np.where(onward[:, None], gradient, self.gradient)
         hessian = np.where(onward[:, None, None], hessian, self.hessian)
@@ -246,7 +253,7 @@ class _Climb:
         radius = self.radius if fresh.all() else np.where(fresh, self.radius, self.stride / 2)
         astray = (self.poor | (model.softest < 0)) & ~self.corrected
         step, gain, self.corrected = model.step(np.minimum(radius[:, None], self.reach) * self.unit, astray)
-        self.trial = self.base + step
+        self.trial = self.base + step * self.share[:, None]
         self.lately = self.lately + 0.1 * (self.point - self.lately)  # about where it was ten steps ago
         self.stride = np.where(fresh, np.abs(step / self.unit).max(axis=1), self.stride)
-        self.expected = np.where(fresh, gain, self.expected)
+        self.expected = np.where(fresh, gain * self.share, self.expected)
