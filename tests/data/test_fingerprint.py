@@ -91,3 +91,13 @@ def test_a_later_change_to_the_users_table_changes_nothing():
 def test_a_damaged_record_is_refused():
     with pytest.raises(InputError, match="damaged"):
         Fingerprint.from_json({"version": 1})
+
+
+def test_readers_that_differ_in_the_last_digit_agree():
+    exact = np.array([1.0, 0.1, 1234.5678901234567, 2.5e-7, 9_999_999.99])
+    for direction in (0, np.inf):
+        nudged = np.nextafter(exact, direction)
+        assert fingerprint(nudged, covariates={"x": nudged}) == fingerprint(exact, covariates={"x": exact})
+    a_cent_more = exact + 0.01 * (exact > 1e6)
+    assert fingerprint(a_cent_more).differences(fingerprint(exact))
+    assert fingerprint(exact, covariates={"x": a_cent_more}) != fingerprint(exact, covariates={"x": exact})

@@ -1,8 +1,8 @@
 """A digest of the observations, by which fits are shown to be comparable.
 
 Each part is a weighted sum of row hashes modulo 2⁶⁴. So neither the order of the rows, nor their
-partitioning, nor whether a row is repeated or weighted changes it. Numbers are hashed as float64 whatever
-their type. It guards against mistakes, not against forgery.
+partitioning, nor whether a row is repeated or weighted changes it. Numbers are hashed to about ten digits
+whatever their type, since readers of one file differ in the last. It guards against mistakes, not forgery.
 """
 
 from __future__ import annotations
@@ -16,15 +16,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from icselect.arrays import Floats
-from icselect.data.pieces import pieces
 from icselect.data.table import Factor, open_table
 from icselect.errors import InputError
+from icselect.pieces import pieces
 
 VERSION = 1
 Kind = Literal["density", "mass"]
 Hashes = NDArray[np.uint64]
 
 _MODULUS = 1 << 64
+_IGNORED_BITS = 20  # of a float's 53
 _SUMS = ("values", "censoring", "truncation", "trials", "rows")
 _UNUSUAL = ("variant", "fixed_effects")
 _KINDS = {"density": "a density", "mass": "a probability mass"}
@@ -189,7 +190,10 @@ def fingerprint(
 
 
 def _bits(values: Floats) -> Hashes:
-    return (values + 0.0).view(np.uint64)  # the sum copies, and turns −0 into 0
+    bits = (values + 0.0).view(np.uint64)  # the sum copies, and turns −0 into 0
+    bits += np.uint64(1 << (_IGNORED_BITS - 1))  # rounding, so that 1 and 0.999... stay together
+    bits &= np.uint64(_MODULUS - (1 << _IGNORED_BITS))
+    return bits
 
 
 def _mix(bits: Hashes) -> Hashes:

@@ -101,7 +101,7 @@ class Table:
         return replace(self, _rows=(np.arange(len(self)) if self._rows is None else self._rows)[rows])
 
     def alongside(self, other: Table) -> Table:
-        """A table with a row for each of ours before `where`, cut to the same rows. Any other is as it was."""
+        """Another table, cut to our rows if it has as many as we had before `where`."""
         whole = self.where and self._rows is not None and len(other) == len(self._origin) != len(self)
         return replace(other, _rows=self._rows) if whole else other
 
