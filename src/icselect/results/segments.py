@@ -70,7 +70,8 @@ class Segments(Document, Mapping[Any, "Comparison"]):
             return self._fitted[label]
         if label in self.skipped:
             raise UnknownSegment(f"The segment {label!r} was not fitted. {self.skipped[label]}")
-        hint = did_you_mean(label, map(segment_name, self)) if isinstance(label, str) else ""
+        worded = [own for own in self if isinstance(own, str)]
+        hint = did_you_mean(label, worded) if isinstance(label, str) else ""
         known = wording.listed(list(map(repr, self)), 20)
         raise UnknownSegment(f"There is no segment {label!r}.{hint} The segments are {known}.")
 
