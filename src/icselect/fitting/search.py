@@ -99,7 +99,7 @@ class Search:
         self._own[node] = runs.best(problems, len(self.everyone))
 
     def _bar(self, node: Node) -> Floats:
-        """What a model must reach to matter: the least that every candidate around it has reached without it."""
+        """What a model must reach to matter: the least that any candidate around it reaches without it."""
         bar = np.full(len(self.everyone), -np.inf if node.candidate else np.inf)
         for outer in self.nodes:
             if any(inner is node for inner, _ in outer.inner):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -16,7 +17,7 @@ from icselect.arrays import Flags, Floats, Ints
 from icselect.data.design import Design
 from icselect.data.observations import Observations
 from icselect.families.distribution import to_kernel_scale
-from icselect.families.jet import Jet, where
+from icselect.families.jet import Jet, Value, where
 from icselect.families.kernel import Free, Kernel, Predictors
 
 Kind = Literal["density", "above", "below", "between"]
@@ -69,13 +70,11 @@ def _log_between(kernel: Kernel, low: Floats, high: Floats, eta: Predictors, fre
         for name, value in eta.items()
     }
 
+    def half(part: slice, entry: Value) -> Value:
+        return entry[..., part] if np.shape(entry)[-1:] == (2 * count,) else entry
+
     def halves(jet: Jet) -> list[Jet]:
-        return [
-            jet.map(
-                lambda entry, part=part: entry[..., part] if np.shape(entry)[-1:] == (2 * count,) else entry
-            )  # type: ignore[misc]
-            for part in (slice(count), slice(count, None))
-        ]
+        return [jet.map(partial(half, part)) for part in (slice(count), slice(count, None))]
 
     above, beyond = halves(kernel.log_sf(ends, doubled, free))
     result = _log_difference(above, beyond)
