@@ -8,7 +8,7 @@ import numpy as np
 
 from icselect.arrays import Flags, Floats
 from icselect.data.design import Design
-from icselect.data.pieces import PIECE, pieces, spread_sample
+from icselect.pieces import PIECE, pieces, spread_sample
 
 # Each tolerance is the length of a column's residual on earlier columns, over its own length.
 _CLEAR = 1e-4  # above this, the Gram matrix settles the matter and Newton's method keeps its accuracy

@@ -13,7 +13,7 @@ from icselect.arrays import Flags, Floats, Ints
 from icselect.data.aliasing import Rank, clearly_full_rank, find_rank
 from icselect.data.columns import INTERCEPT, Block, Columns
 from icselect.data.design import Coded, Design
-from icselect.data.pieces import pieces, spread_sample
+from icselect.pieces import pieces, spread_sample
 
 CONSTANT = -1  # the source of the column of ones
 _DENSE_CELLS = 1 << 16  # a factor is faster as dense columns up to this many rows × levels

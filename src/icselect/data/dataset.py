@@ -286,7 +286,7 @@ def learn_models(request: Request, responses: Responses) -> dict[str, Model]:
             roles[role], designs[role] = learnt[side]
         encoder = Encoder(request, roles, factors)
         observations = encoder.attach(plain, rows, designs)
-        models[name] = Model(name, model.formula, observations, responses.given.y, transform, encoder)
+        models[name] = Model(name, model.formula, observations, transform, encoder)
     return models
 
 

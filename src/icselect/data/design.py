@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
+from icselect.pieces import pieces
 
 if TYPE_CHECKING:
     from icselect.data.basis import Basis
@@ -176,8 +177,7 @@ class Design:
         count = int(places.max(initial=-1)) + 1
         sums = np.zeros((len(w), count))
         step = _PRODUCT_CELLS // max(count, 1)
-        for start in range(0, len(self), step):
-            rows = slice(start, start + step)
+        for rows in pieces(len(self), step):
             left = (self.take(rows) if step < len(self) else self).dense().T
             right = left if symmetric else other.take(rows).dense().T
             products, filled = np.empty((count, left.shape[1])), 0

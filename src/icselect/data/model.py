@@ -141,7 +141,6 @@ class Model:
     name: str
     formula: str
     observations: Observations
-    y_given: Floats
     transform: Transform | None
     encoder: Encoder
 

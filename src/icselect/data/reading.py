@@ -14,11 +14,11 @@ from icselect.arrays import Flags, Floats
 from icselect.data.expressions import Expression
 from icselect.data.operands import Numbers, depends_on_other_rows, evaluate_column
 from icselect.data.options import BOUNDS, GROUPINGS, PER_ROW
-from icselect.data.pieces import pieces
 from icselect.data.request import Request
 from icselect.data.rows import MISSING, RESPONSE, Rows, Tally
 from icselect.data.table import Factor, Table, open_table
 from icselect.errors import InputError
+from icselect.pieces import pieces
 
 OR_MORE = "or_more"  # among a Rows' values: 1 where a count was written as "5+"
 _DENIAL = re.compile(r"(no|not|non|nein)\b", re.IGNORECASE)

@@ -11,6 +11,7 @@ from icselect.diagnostics.draws import row_distribution
 from icselect.diagnostics.recording import Recording
 from icselect.families.kernel import LOCATION
 from icselect.fitting.estimate import Estimate
+from icselect.pieces import pieces
 
 _MOST_ROWS = 2048
 _CELLS = 1 << 17
@@ -47,7 +48,7 @@ def recorded_cdf(estimate: Estimate, recording: Recording, x: Floats) -> Floats:
     """The chance that a random row shows at most `x`, on the scale as given and before any banding."""
     own, x = representative_rows(estimate, recording), np.asarray(x, dtype=float)
     step = max(1, _CELLS // len(own.rows))
-    parts = (_row_cdfs(estimate, own, x[at : at + step, None]) for at in range(0, len(x), step))
+    parts = (_row_cdfs(estimate, own, x[piece, None]) for piece in pieces(len(x), step))
     return np.concatenate([np.average(part, axis=1, weights=own.rows.weights) for part in parts])
 
 

@@ -19,11 +19,11 @@ from icselect.diagnostics.recording import Recording, Sample
 from icselect.diagnostics.residuals import Places, fitted_places, places_of
 from icselect.diagnostics.samplers import TableSampler, choose_sampler
 from icselect.diagnostics.streaming import in_batches, p_value
-from icselect.families.kernel import LOCATION
 from icselect.fitting.batch import Estimates
 from icselect.fitting.estimate import Estimate
 from icselect.fitting.fit import fit, refit
 from icselect.fitting.likelihood import of_samples
+from icselect.pieces import pieces
 
 FEWEST = 19  # resamples, for a p-value that can reach 0.05
 _USUAL, _FEWEST_BY_DEFAULT = 999, 199
@@ -56,7 +56,7 @@ def goodness_of_fit(
         return ModelGoodness(unavailable=recording.unavailable)
     sampler, real = choose_sampler(estimate, recording, seed, atoms=False)
     again = _refitter(estimate)
-    own = estimate if real.rows.n == estimate.n else again(real.rows, None, 1)[0]
+    own = estimate if real.rows.n == estimate.n else again(real.rows, None)[0]
     if own.status == "failed":
         return ModelGoodness(unavailable="it could not be fitted to the sample")
     count = real.count
@@ -69,7 +69,7 @@ def goodness_of_fit(
 
     def work(rng: np.random.Generator, size: int) -> Floats:
         sample = sampler.sample(rng, size)
-        return _scores(again(sample.observations(), sample.weights, size), sample, count, classes)
+        return _scores(again(sample.observations(), sample.weights), sample, count, classes)
 
     cells = len(sampler.recording.rows) + 10 * len(estimate.vector) ** 2
     parts = []
@@ -92,17 +92,12 @@ def goodness_of_fit(
     )
 
 
-def _refitter(estimate: Estimate) -> Callable[[Observations, Floats | None, int], Estimates]:
-    """Fits the same model, with the terms that a search left it, to a batch of samples."""
-    columns, point = None, estimate.point
-    if point is not None and LOCATION in point.layout.roles:
-        kept = point.free[point.layout.slots[LOCATION]]
-        columns = None if kept.all() else kept
+def _refitter(estimate: Estimate) -> Callable[[Observations, Floats | None], Estimates]:
+    """Fits the same model to a batch of samples."""
     start = estimate if estimate.whole is None else fit(estimate.observations, [estimate.family])[0]
 
-    def again(samples: Observations, weights: Floats | None, size: int) -> Estimates:
-        masks = None if columns is None else np.tile(columns, (size, 1))
-        return refit([start], samples=samples, weights=weights, columns=masks)[0]
+    def again(samples: Observations, weights: Floats | None) -> Estimates:
+        return refit([start], samples=samples, weights=weights)[0]
 
     return again
 
@@ -113,9 +108,9 @@ def _scores(fits: Estimates, sample: Sample, count: int, classes: _Classes | Non
     step = max(1, _SCORED_CELLS // len(rows))
     for problems, _, vectors in fits.models():
         model = fits[problems[0]]
-        for start in range(0, len(problems), step):
-            chosen = problems[start : start + step]
-            distribution = within_windows(model.distribution(rows, vectors[start : start + step]), rows)
+        for piece in pieces(len(problems), step):
+            chosen = problems[piece]
+            distribution = within_windows(model.distribution(rows, vectors[piece]), rows)
             places = places_of(distribution, of_samples(rows, chosen), count)
             weights = None if sample.weights is None else sample.weights[chosen]
             scores[:, chosen] = distances(places, weights, count)

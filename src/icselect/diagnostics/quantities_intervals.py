@@ -20,6 +20,7 @@ from icselect.arrays import Flags, Floats
 from icselect.data.partitions.whole import needs_memory
 from icselect.diagnostics.quantities import Figure, evaluate
 from icselect.diagnostics.quantities_blend import Blend, Subject
+from icselect.pieces import pieces
 from icselect.progress import track
 from icselect.selection.resampling.batches import generator, run_batches
 from icselect.selection.resampling.panel import Fitted, Panel
@@ -166,7 +167,7 @@ def _approximate(subject: Subject, figures: Sequence[Figure]) -> Floats:
     steps *= strides
     vectors = estimate.vector + np.vstack([np.zeros_like(unit), steps, -steps])
     size = max(1, _CELLS // len(subject.rows))
-    batches = (subject.at(vectors[at : at + size]) for at in range(0, len(vectors), size))
+    batches = (subject.at(vectors[piece]) for piece in pieces(len(vectors), size))
     stepped = np.array([subject.fitted.discrete and figure.kind == "var" for figure in figures])
     values = np.vstack([_smoothed(figures, blend, stepped) for blend in batches])
     logarithmic = (values[0] > 0) & (estimate.observations.outcome != "continuous")

@@ -14,6 +14,7 @@ from icselect.diagnostics.recording import Recording
 from icselect.families.distribution import Distribution
 from icselect.families.jet import log1mexp
 from icselect.fitting.estimate import Estimate
+from icselect.pieces import pieces
 
 _BLOCK = 1 << 16
 _SMALL_TAIL = -1e-4  # a log survival probability above this leaves the other tail too few digits
@@ -69,7 +70,7 @@ def _logit(distribution: Distribution, y: Floats) -> Floats:
 
 def fitted_places(estimate: Estimate, rows: Observations, count: int) -> Places:
     """The places of one data set's responses, block by block."""
-    blocks = (rows.take(slice(at, at + _BLOCK)) for at in range(0, len(rows), _BLOCK))
+    blocks = map(rows.take, pieces(len(rows), _BLOCK))
     parts = [places_of(row_distribution(estimate, block), block, count) for block in blocks]
     low = np.concatenate([part.low for part in parts])
     return Places(low, low if all(part.exact for part in parts) else np.concatenate([p.high for p in parts]))
@@ -83,9 +84,9 @@ def quantile_residuals(estimate: Estimate, recording: Recording, rng: np.random.
     """
     places, each = fitted_places(estimate, recording.rows, recording.count), recording.repeats()
     residuals = np.empty(len(each))
-    for start in range(0, len(each), _BLOCK):
-        rows = each[start : start + _BLOCK]
-        residuals[start : start + _BLOCK] = _normal_score(places.low[rows], places.high[rows], rng)
+    for piece in pieces(len(each), _BLOCK):
+        rows = each[piece]
+        residuals[piece] = _normal_score(places.low[rows], places.high[rows], rng)
     return residuals if recording.transform is None or recording.transform.increasing else -residuals
 
 

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from icselect.pieces import pieces
 from icselect.selection.resampling.batches import generator
 from icselect.threads import in_parallel
 
@@ -30,7 +31,7 @@ def in_batches(
     work: Callable[[np.random.Generator, int], T], total: int, size: int, seed: int, *, threaded: bool
 ) -> Iterator[tuple[int, T]]:
     """`work(rng, count)` for batches of `size` that add up to `total`, each with its count, in order."""
-    counts = [min(size, total - start) for start in range(0, total, size)]
+    counts = [piece.stop - piece.start for piece in pieces(total, size)]
 
     def run(batch: int) -> tuple[int, T]:
         return counts[batch], work(generator(seed, batch), counts[batch])

@@ -13,8 +13,7 @@ from icselect.arrays import Floats
 from icselect.families.family import Link
 from icselect.families.jet import Jet, Value, differenced, log1mexp, where
 from icselect.families.kernel import LOCATION, Free, Kernel, Predictors, Sketch
-from icselect.families.quadrature import tail_area
-from icselect.families.quantile_moments import by_rows
+from icselect.families.quadrature import by_rows, from_median, tail_area
 
 Function = Callable[..., Any]
 
@@ -128,12 +127,7 @@ class CustomKernel(Kernel):
         """The mean or the variance, from the distances on either side of the median."""
         median = self.inverse_tail(np.log([0.5]), eta, upper=True)
         median = np.exp(median) if self.logarithmic else median
-        above, below = (self._one_side(median, eta, sign, 1) for sign in (1, -1))
-        shift = np.where(np.isinf(above), np.inf, above - below)
-        if order == 1:
-            return median + shift
-        square = sum(self._one_side(median, eta, sign, 2) for sign in (1, -1))
-        return np.where(np.isinf(square), np.inf, square - shift**2)
+        return from_median(median, partial(self._one_side, median, eta), order)
 
     def _one_side(self, median: Floats, eta: Predictors, sign: int, order: int) -> Floats:
         """E max(sign × (X − median), 0)^order.

@@ -10,6 +10,8 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.families.jet import Value
+from icselect.families.kernel import Predictors
+from icselect.pieces import pieces
 
 Function = Callable[[Floats], Floats]
 
@@ -60,6 +62,26 @@ def tail_area(log_tail: Function, extent: Value, order: float = 1) -> Floats:
     body = _adapt(lambda u: np.exp(log_integrand(u) - top), np.minimum(edges, last), np.isinf(rest))
     area = order * np.exp(first + order * centre + np.logaddexp(np.log(body) + top, np.log(rest)))
     return np.where((first == -np.inf) | (extent <= 0), 0.0, area)
+
+
+def from_median(median: Floats, one_side: Callable[[int, int], Floats], order: int) -> Floats:
+    """The mean for order 1, the variance for 2. `one_side(sign, k)` is E max(sign × (X − median), 0)^k."""
+    above, below = one_side(1, 1), one_side(-1, 1)
+    shift = np.where(np.isinf(above), np.inf, above - below)
+    if order == 1:
+        return median + shift
+    square = one_side(1, 2) + one_side(-1, 2)
+    return np.where(np.isinf(square), np.inf, square - shift**2)
+
+
+def by_rows(function: Callable[[Predictors], Floats], eta: Predictors, rows_at_once: int) -> Value:
+    """`function` of flat predictors, a few rows at a time, in the shape of the predictors."""
+    shape = np.broadcast_shapes(*map(np.shape, eta.values()))
+    flat = {name: np.ravel(v if np.size(v) == 1 else np.broadcast_to(v, shape)) for name, v in eta.items()}
+    result = np.empty(np.prod(shape, dtype=int))
+    for rows in pieces(len(result), rows_at_once):
+        result[rows] = function({name: v if len(v) == 1 else v[rows] for name, v in flat.items()})
+    return result.reshape(shape)
 
 
 def _log_half_life(log_tail: Function, first: Floats) -> Floats:

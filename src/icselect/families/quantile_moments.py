@@ -13,6 +13,7 @@ from icselect.arrays import Floats
 from icselect.families.gamma_functions import HALF_LOG_2PI
 from icselect.families.jet import Value
 from icselect.families.kernel import Predictors
+from icselect.families.quadrature import by_rows, from_median
 
 # From log tail probabilities (levels, 1), predictors (rows,) and the side, to quantiles.
 Quantiles = Callable[[Floats, Predictors, bool], Floats]
@@ -25,30 +26,16 @@ _LOG_WEIGHTS = np.log(_STEP * np.cosh(_NODES / 4)) - _SCORES**2 / 2 - HALF_LOG_2
 _ROWS_AT_ONCE = 1024
 
 
-def by_rows(function: Callable[[Predictors], Floats], eta: Predictors, rows_at_once: int) -> Value:
-    """`function` of flat predictors, a few rows at a time, in the shape of the predictors."""
-    shape = np.broadcast_shapes(*map(np.shape, eta.values()))
-    flat = {name: np.ravel(v if np.size(v) == 1 else np.broadcast_to(v, shape)) for name, v in eta.items()}
-    result = np.empty(np.prod(shape, dtype=int))
-    for start in range(0, len(result), rows_at_once):
-        rows = slice(start, start + rows_at_once)
-        result[rows] = function({name: v if len(v) == 1 else v[rows] for name, v in flat.items()})
-    return result.reshape(shape)
-
-
 def moment(quantiles: Quantiles, eta: Predictors, order: int, deepest: float) -> Value:
     """The mean for order 1, the variance for 2. No tail probability under `deepest` is asked for."""
     levels = _LOG_TAILS[_LOG_TAILS[:, 0] > np.log(deepest)]
 
     def of_rows(eta: Predictors) -> Floats:
         median = quantiles(np.log([[0.5]]), eta, True)
-        sides = [_continued(np.log(np.abs(quantiles(levels, eta, side) - median))) for side in (True, False)]
-        above, below = (_integral(*side, 1) for side in sides)
-        shift = np.where(np.isinf(above), np.inf, above - below)
-        if order == 1:
-            return median[0] + shift
-        square = sum(_integral(*side, 2) for side in sides)
-        return np.where(np.isinf(square), np.inf, square - shift**2)
+        sides = {
+            sign: _continued(np.log(np.abs(quantiles(levels, eta, sign > 0) - median))) for sign in (1, -1)
+        }
+        return from_median(median[0], lambda sign, power: _integral(*sides[sign], power), order)
 
     return by_rows(of_rows, eta, _ROWS_AT_ONCE)
 

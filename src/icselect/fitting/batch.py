@@ -84,7 +84,6 @@ class Estimates:
             *self._point_or_failure(problem),
             dispersed="dispersion" in self.node.layout.roles.values(),
             memory=self.memory,
-            columns=None if self.columns is None else self.columns["location"][problem],
             whole=self.likelihood.whole,
         )
 

@@ -52,7 +52,6 @@ class Estimate:
     failure: str | None = None
     dispersed: bool = False  # whether the family took the `dispersion` terms
     memory: Memory | None = None  # of the search, for warm starts
-    columns: Flags | None = None  # those of the location's design that a term search let it use
     whole: Whole | None = None  # all the rows, where `observations` is only a sample of them
 
     @property

@@ -1,4 +1,4 @@
-"""Fit families to observations, and fit them again to resamples, simulated samples or subsets of terms."""
+"""Fit families to observations, and fit them again to resamples or simulated samples."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from icselect.arrays import Flags, Floats
+from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.families.family import Family
 from icselect.fitting.batch import Estimates
@@ -91,7 +91,6 @@ def refit(
     *,
     weights: Floats | None = None,
     samples: Observations | None = None,
-    columns: Flags | None = None,
     thorough: bool = False,
 ) -> list[Estimates]:
     """Fit the same families to a batch of like problems, from warm starts, with limits handled as in `fit`.
@@ -104,28 +103,24 @@ def refit(
         (problems, rows), in place of the rows' own weights. Zero leaves a row out.
     samples
         Observations under the same encoding, whose `y`, `upper` and `log_jacobian` may be (problems, rows).
-    columns
-        (problems, width): the columns of the location's design that each problem uses.
     thorough
         Whether to try every start of a fresh fit, and not only where the warm one fails to settle.
 
     Memory grows as problems × (rows + 10 × coefficients²), so callers cut a long job into such batches.
     """
     rows = estimates[0].observations if samples is None else samples
-    count = max(len(array) for array in (weights, columns, np.atleast_2d(rows.y)) if array is not None)
-    margin = _RESAMPLING_MARGIN if samples is None and columns is None else np.inf
-    return refit_likelihood(estimates, Likelihood(rows, weights, count), columns, thorough, margin)
+    count = max(len(array) for array in (weights, np.atleast_2d(rows.y)) if array is not None)
+    margin = _RESAMPLING_MARGIN if samples is None else np.inf
+    return refit_likelihood(estimates, Likelihood(rows, weights, count), thorough, margin)
 
 
 def refit_likelihood(
     estimates: Sequence[Estimate],
     likelihood: Likelihood,
-    columns: Flags | None = None,
     thorough: bool = False,
     margin: float = _RESAMPLING_MARGIN,
 ) -> list[Estimates]:
     """As `refit`. A limit that trailed its family by more than `margin` is not fitted again."""
-    masks = None if columns is None else {"location": columns}
     results: dict[Estimate, Estimates] = {}
     for memory in dict.fromkeys(estimate.memory for estimate in estimates):
         if memory is None:
@@ -136,8 +131,8 @@ def refit_likelihood(
         roots = [by_family[estimate.family] for estimate in own]
         known = memory.rehearsed or memory.exact
         wanted = contenders(roots, known, margin)
-        search = Search(likelihood, graph.nodes, masks, memory.points)
+        search = Search(likelihood, graph.nodes, warm=memory.points)
         found = search.run(graph.within(roots) if thorough else wanted, thorough=thorough)
         for estimate, root in zip(own, roots, strict=True):
-            results[estimate] = Estimates(root, graph.nodes, found, likelihood, masks, memory)
+            results[estimate] = Estimates(root, graph.nodes, found, likelihood, memory=memory)
     return [results[estimate] for estimate in estimates]

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from icselect.results.core import ComparisonCore
 
 AVERAGED = "averaged"
-Z_95 = 1.959963984540054
 
 
 def weights_of(result: ComparisonCore, distinct: bool = True) -> dict[str, float]:

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from icselect import limits
-from icselect.arguments import whole
-from icselect.arrays import Floats
 from icselect.errors import InputError
 from icselect.progress import track
 from icselect.results.core import ComparisonCore
 from icselect.results.fit import Fit, needs_rows
-from icselect.results.sampling import whole_seed
+from icselect.results.sampling import repetitions, whole_seed
 from icselect.results.scope import Scope
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations
     from icselect.diagnostics.recording import Recording
+    from icselect.diagnostics.statistics import UserStatistic
     from icselect.results.check import Check
     from icselect.results.goodness import Goodness
-
-UserStatistic = Callable[[Floats], float]
 
 _MOST_BY_DEFAULT = 30  # models; more than the largest catalogue of families
 
@@ -78,7 +74,7 @@ class Checking(ComparisonCore):
         fits, own, seed = self._chosen(models, "a check"), _named(statistics), whole_seed(seed)
         recordings = _recordings(fits)
         first = next(iter(recordings.values()))
-        asked = None if nsim is None else _number("nsim", nsim, least=1)
+        asked = None if nsim is None else repetitions("nsim", nsim)
         fewest = fewest_simulations(max(len(statistics_for(each, own)) for each in recordings.values()))
         nsim = max(fewest, asked or default_simulations(first))
         found = {}
@@ -129,7 +125,7 @@ class Checking(ComparisonCore):
         fits, seed = self._chosen(models, "goodness of fit"), whole_seed(seed)
         recordings = _recordings(fits)
         first = next(iter(recordings.values()))
-        nboot = default_resamples(first) if nboot is None else _number("nboot", nboot, least=FEWEST)
+        nboot = default_resamples(first) if nboot is None else repetitions("nboot", nboot, least=FEWEST)
         found = {}
         with track("Fitting simulations", total=nboot * len(recordings)) as advance:
             for fit in fits:
@@ -201,9 +197,3 @@ def _named(statistics: object) -> dict[str, UserStatistic]:
             '`statistics` takes functions by name, as in {"range": lambda y: y.max() - y.min()}.'
         )
     return named
-
-
-def _number(name: str, value: object, least: int) -> int:
-    number = whole(name, value, least=least)
-    limits.SIMULATIONS.check(number)
-    return number

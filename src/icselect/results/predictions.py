@@ -10,10 +10,10 @@ from scipy.special import expit, logit
 
 from icselect.arrays import Floats
 from icselect.families.jet import Value
+from icselect.fitting.inference import Z_95
 from icselect.output.section import Section, Table
 from icselect.progress import track
 from icselect.results.averaged import (
-    Z_95,
     describe,
     on_response_scale,
     renormalised,

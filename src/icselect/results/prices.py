@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from icselect import limits
-from icselect.arguments import finite, whole
+from icselect.arguments import finite
 from icselect.arrays import Floats
 from icselect.diagnostics.quantities import Figure, evaluate, requested, share, written
 from icselect.diagnostics.quantities_blend import OverModels, Subject, distinct_rows
@@ -25,7 +25,7 @@ from icselect.results.averaged import (
     weights_of,
     with_rows,
 )
-from icselect.results.sampling import sampler_of, whole_seed
+from icselect.results.sampling import repetitions, sampler_of, whole_seed
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations, Outcome
@@ -114,8 +114,7 @@ def price(
     )
     seed = whole_seed(seed)
     if nboot is not None:
-        nboot = whole("nboot", nboot, least=0)
-        limits.SIMULATIONS.check(nboot)
+        nboot = repetitions("nboot", nboot, least=0)
     if AVERAGED in result:
         raise InputError(
             f"A model is called {AVERAGED!r}, which is the name of the mixture's row. Rename it."

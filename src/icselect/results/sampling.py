@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 MOST_REFITTED = 1024  # models, unless the user names more
 
 
-def repetitions(name: str, value: object) -> int:
-    count = whole(name, value, least=1)
+def repetitions(name: str, value: object, least: int = 1) -> int:
+    count = whole(name, value, least=least)
     limits.SIMULATIONS.check(count)
     return count
 

@@ -11,6 +11,7 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.families.jet import Value
 from icselect.families.kernel import LOCATION
+from icselect.pieces import pieces
 from icselect.selection import criteria
 
 if TYPE_CHECKING:
@@ -58,8 +59,8 @@ def standard_errors(
     assert estimate.point is not None
     layout, covariance = estimate.point.layout, estimate.covariance
     errors, size = np.empty(len(rows)), max(1, _CELLS // max(layout.size, 16))
-    for start in range(0, len(rows), size):
-        block = rows.take(slice(start, start + size))
+    for piece in pieces(len(rows), size):
+        block = rows.take(piece)
         distribution, slopes = estimate.distribution(block), np.zeros((len(block), layout.size))
         for name, slot in layout.slots.items():
             variance = covariance.diagonal()[slot].max(initial=0.0)
@@ -74,5 +75,5 @@ def standard_errors(
             )
             columns = block.designs[layout.roles[name]].dense() if name in layout.roles else 1.0
             slopes[:, slot] = np.reshape((up - down) / (2 * step), (-1, 1)) * columns
-        errors[start : start + size] = np.sqrt(np.maximum(np.sum(slopes @ covariance * slopes, axis=1), 0.0))
+        errors[piece] = np.sqrt(np.maximum(np.sum(slopes @ covariance * slopes, axis=1), 0.0))
     return errors

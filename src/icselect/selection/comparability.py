@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from icselect.data.fingerprint import Fingerprint
     from icselect.fitting.estimate import Estimate
 
-_SAME_POINTWISE = 1e-4
+SAME_POINTWISE = 1e-4  # log-likelihoods of one row that differ by less are the same
 
 
 class Entrant(Protocol):
@@ -84,4 +84,4 @@ def same_distribution(first: Estimate, second: Estimate) -> bool:
         return first.model.name == second.model.name  # one has weights where the other repeats rows
     if rows.y is not second.observations.y:  # perhaps in another order
         ours, theirs = np.sort(ours), np.sort(theirs)
-    return bool(np.allclose(ours, theirs, rtol=0, atol=_SAME_POINTWISE))
+    return bool(np.allclose(ours, theirs, rtol=0, atol=SAME_POINTWISE))

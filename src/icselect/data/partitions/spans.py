@@ -15,9 +15,9 @@ from icselect.data.formula import RightSide
 from icselect.data.model import with_log_exposure
 from icselect.data.partitions.excerpt import Excerpt
 from icselect.data.partitions.part import Part
-from icselect.data.pieces import pieces
 from icselect.data.request import Request
 from icselect.data.rows import Rows
+from icselect.pieces import pieces
 
 if TYPE_CHECKING:
     from icselect.data.partitions.states import Scan

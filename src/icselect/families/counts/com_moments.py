@@ -13,6 +13,7 @@ from icselect.arrays import Floats
 from icselect.families.counts.special import log_poisson
 from icselect.families.counts.sums import panel
 from icselect.families.jet import Value
+from icselect.pieces import pieces
 
 NAMES = (
     "slope",
@@ -87,8 +88,8 @@ def _summed(log_mean: Floats, nu: Floats) -> Floats:
     # Beyond 2^53 a float cannot tell neighbouring counts apart.
     usable = np.flatnonzero((log_mean < 36) & np.isfinite(nu))
     usable = usable[np.argsort(log_mean[usable])]  # like means need like grids
-    for first in range(0, len(usable), _AT_ONCE):
-        rows = usable[first : first + _AT_ONCE]
+    for piece in pieces(len(usable), _AT_ONCE):
+        rows = usable[piece]
         result[:, rows] = _solve(np.exp(log_mean[rows]), nu[rows])
     return result
 

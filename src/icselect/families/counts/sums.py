@@ -14,6 +14,7 @@ from icselect.arrays import Floats, Ints
 from icselect.families.counts.subsets import Formula, assign, take
 from icselect.families.jet import Jet, Value, logaddexp, pairs
 from icselect.families.kernel import Predictors
+from icselect.pieces import pieces
 
 NODES = 16
 _LEVELS = 160  # a panel of level i is 16 · 2^i wide
@@ -60,8 +61,8 @@ def log_sum(term: Formula, eta: Predictors, start: Value, count: Floats, step: i
     start = np.broadcast_to(start, count.shape)
     total = Jet(np.full(count.shape, -np.inf))
     wanted = np.flatnonzero(count > 0)
-    for first in range(0, len(wanted), _ROWS_AT_ONCE):
-        rows = wanted[first : first + _ROWS_AT_ONCE]
+    for piece in pieces(len(wanted), _ROWS_AT_ONCE):
+        rows = wanted[piece]
         assign(total, rows, _both_ends(term, take(eta, rows), start[rows], count[rows], step))
     return total
 

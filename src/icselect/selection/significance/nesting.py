@@ -16,6 +16,7 @@ from icselect.families.kernel import LOCATION
 from icselect.fitting.fit import fit
 from icselect.fitting.graph import Graph, Node
 from icselect.fitting.likelihood import setting_of
+from icselect.selection.comparability import SAME_POINTWISE
 from icselect.selection.significance.spans import Terms
 
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from icselect.fitting.estimate import Estimate
 
 Kind = Literal["regular", "boundary", "irregular"]
-_SAME_POINTWISE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,7 @@ def _equivalent(smaller: Model, rows: Observations, node: Node) -> bool:
     if narrow.whole is not None:  # like must be set against like, and the twin has seen only the sample
         narrow = fit(smaller.rows, [narrow.family])[0]
     return (twin.status, twin.k) == ("ok", narrow.k) and bool(
-        np.allclose(twin.pointwise(), narrow.pointwise(smaller.rows), rtol=0, atol=_SAME_POINTWISE)
+        np.allclose(twin.pointwise(), narrow.pointwise(smaller.rows), rtol=0, atol=SAME_POINTWISE)
     )
 
 

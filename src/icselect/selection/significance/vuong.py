@@ -14,6 +14,7 @@ from icselect.data.observations import Observations
 from icselect.data.partitions.whole import each_added
 from icselect.fitting.estimate import Point
 from icselect.fitting.pointwise import pointwise, scores
+from icselect.pieces import pieces
 from icselect.selection.resampling.panel import Panel
 from icselect.selection.significance.tails import weighted_chi_square
 from icselect.selection.trials import single_trials
@@ -96,8 +97,7 @@ def _score_products(
     size = sum(len(point.vector) for point in points)
     codes = None if cluster is None else np.unique(cluster, return_inverse=True)[1]
     total = np.zeros((size if codes is None else codes.max() + 1, size))
-    for start in range(0, len(weights), _BLOCK):
-        block = slice(start, start + _BLOCK)
+    for block in pieces(len(weights), _BLOCK):
         both = np.hstack(
             [scores(at.layout, at.vector, own.take(block)) for at, own in zip(points, rows, strict=True)]
         )

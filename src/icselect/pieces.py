@@ -1,4 +1,4 @@
-"""Passes over many rows, made in pieces that stay in the processor's cache."""
+"""Long passes, made in pieces of a bounded size: by default, rows that stay in the processor's cache."""
 
 import numpy as np
 
