@@ -1,13 +1,18 @@
-"""The optional Dask libraries, and the connection to a scheduler."""
+"""The optional Dask libraries, the connection to a scheduler, and the setting up of a worker."""
 
 import importlib
+import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from icselect.errors import InputError
 
 _PATIENCE = 4  # seconds
+_DASK_TRIM = "65536"  # its default
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def extra(module: str) -> Any:
@@ -17,6 +22,20 @@ def extra(module: str) -> Any:
         raise InputError(
             "A folder of files, a pattern or a scheduler needs an extra: pip install 'icselect[dask]'."
         ) from None
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """Dask's workers hand every freed array back to the system, and page faults then take most of a pass.
+
+    Unless the user has chosen otherwise, this sets the limits that glibc would reach by itself (mallopt(3)).
+    """
+    if os.environ.get("MALLOC_TRIM_THRESHOLD_") == _DASK_TRIM and platform.libc_ver()[0] == "glibc":
+        import ctypes
+
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from icselect.data.partitions.cluster import extra
+from icselect.data.partitions.cluster import extra, reuse_freed_memory
 from icselect.data.partitions.excerpt import Excerpt
 from icselect.data.partitions.part import Part, View
 from icselect.data.partitions.sources import Partitions, excerpt_of
@@ -155,6 +155,7 @@ class Passes:
 
 
 def _visit(work: _Work, piece: Any, number: int) -> list[Any]:
+    reuse_freed_memory()
     whole = excerpt_of(piece, number, work.names, work.columns)
     parts: dict[View | None, Part] = {None: Part(number, whole, View((), None))}
     with on_one_core(), np.errstate(all="ignore"):
