@@ -261,3 +261,13 @@ def test_a_bootstrap_of_billions_of_banded_losses_agrees_with_chi_square():
     result = ics.severity(edges[:-1], upper=edges[1:], weights=claims, families=["exponential", "weibull"])
     simulated = result.versus("weibull", "exponential", nested="irregular").p_value
     assert simulated == pytest.approx(result.versus("weibull", "exponential").p_value, abs=0.05)
+
+
+def test_rows_are_paired_across_calls_that_differ_in_order_and_in_the_last_digit(data):
+    loss = data["loss"].to_numpy()
+    together = ics.severity(loss, families=["gamma", "lognormal", "exponential"])
+    others = ics.severity(loss[::-1] * (1 + 1e-15), families=["lognormal", "exponential"])
+    apart = ics.compare([together["gamma"], others])
+    for rival in others:
+        ours, theirs = apart.versus("gamma", rival), together.versus("gamma", rival)
+        assert (ours.method, ours.p_value) == (theirs.method, pytest.approx(theirs.p_value, rel=1e-5, abs=0))

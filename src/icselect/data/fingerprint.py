@@ -189,6 +189,11 @@ def fingerprint(
     )
 
 
+def as_hashed(values: Floats) -> Floats:
+    """Rounded to the digits that a fingerprint sees."""
+    return _bits(values).view(np.float64)
+
+
 def _bits(values: Floats) -> Hashes:
     bits = (values + 0.0).view(np.uint64)  # the sum copies, and turns −0 into 0
     bits += np.uint64(1 << (_IGNORED_BITS - 1))  # rounding, so that 1 and 0.999... stay together

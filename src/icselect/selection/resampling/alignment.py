@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icselect.arrays import Ints
+from icselect.data.fingerprint import as_hashed
 from icselect.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,7 +48,11 @@ def _columns(dataset: Dataset) -> Columns:
     for name in dataset.covariates:
         values = dataset.covariate(name)
         recorded[f"covariate {name}"] = values.astype(str) if values.dtype == object else values
-    return {name: values for name, values in recorded.items() if values is not None}
+    return {
+        name: as_hashed(values) if values.dtype == np.float64 else values
+        for name, values in recorded.items()
+        if values is not None
+    }
 
 
 def _shared(ours: Columns, theirs: Columns) -> list[str]:
@@ -59,7 +64,7 @@ def _shared(ours: Columns, theirs: Columns) -> list[str]:
 def _in_step(first: Dataset, ours: Columns, second: Dataset, theirs: Columns) -> bool:
     mine, other = (np.ones(d.rows) if d.given.weights is None else d.given.weights for d in (first, second))
     return np.array_equal(mine, other) and all(
-        np.array_equal(ours[name], theirs[name]) for name in _shared(ours, theirs)
+        np.array_equal(ours[name], theirs[name]) for name in {"y", *_shared(ours, theirs)}
     )
 
 

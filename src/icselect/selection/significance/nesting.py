@@ -118,7 +118,7 @@ def _on_scale_of(smaller: Model, larger: Model) -> Family | None:
     """The larger family for the smaller model's response; None if it is transformed in another way."""
     family, rows = larger.estimate.family, larger.rows
     if not rows.boxcox or smaller.rows.boxcox:
-        return family if np.allclose(rows.y, smaller.rows.y, rtol=1e-12, atol=0) else None
+        return family if np.allclose(rows.y, smaller.rows.y, rtol=1e-9, atol=0) else None
     # The smaller response is a power of the larger if its log Jacobian is linear in the log of that.
     ours, theirs = (0.0 if m.rows.log_jacobian is None else m.rows.log_jacobian for m in (larger, smaller))
     powers = Terms(design_from({"log": np.log(rows.y)}), len(rows))
