@@ -189,6 +189,14 @@ def test_a_search_too_large_to_keep_its_fits_is_checked_all_the_same(monkeypatch
         pd.testing.assert_frame_equal(ours, theirs)
 
 
+def test_fewer_models_of_a_long_ranking_are_checked_on_many_rows(monkeypatch):
+    formula = "operations ~ lower + vendors + budget + population"
+    result = ics.counts(formula, ics.example("santiago"), families=["poisson", "negbin"], search="all")
+    monkeypatch.setattr("icselect.results.checking._MANY_ROWS", 33)
+    assert list(result.check(nsim=1).adequate) == list(result.table.index[:8])
+    assert "8 of the 32 fitted models" in " ".join(str(result).split())
+
+
 def test_a_row_missing_any_term_is_dropped_for_every_subset():
     data = frame()
     data.loc[:4, "z"] = np.nan

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from icselect.results.goodness import Goodness
 
 _MOST_BY_DEFAULT = 30  # models; more than the largest catalogue of families
+_MOST_OF_MANY_ROWS, _MANY_ROWS = 8, 20_000  # of a longer ranking, where each model takes about a second
 
 
 class Checking(ComparisonCore):
@@ -49,7 +50,8 @@ class Checking(ComparisonCore):
             Your own statistics, by name, tested beside the usual ones. Each is a function from the
             responses (one for each observation, in the order of the rows) to a number.
         models
-            The names of the models to check. By default all, or the first 30 of a longer ranking.
+            The names of the models to check. By default all, or the first 30 of a longer ranking (8, past
+            20,000 rows).
 
         Examples
         --------
@@ -142,7 +144,8 @@ class Checking(ComparisonCore):
     def _chosen(self, models: str | Iterable[str] | None, use: str) -> list[Fit]:
         """Best first."""
         if models is None:
-            fits = [self.best, *self.leaders()[1:_MOST_BY_DEFAULT]]
+            slow = len(self) > _MOST_BY_DEFAULT and self.best.has_rows and self.best.dataset.rows > _MANY_ROWS
+            fits = [self.best, *self.leaders()[1 : _MOST_OF_MANY_ROWS if slow else _MOST_BY_DEFAULT]]
         elif isinstance(models, Iterable):
             names = {self[name].name for name in ([models] if isinstance(models, str) else models)}
             fits = [self[name] for name in self if name in names]
