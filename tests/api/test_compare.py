@@ -117,3 +117,8 @@ def test_fits_that_differ_only_in_their_success_are_ranked_but_never_mixed(formu
     other_rows = ics.binary(formula, {**data, "answer": np.where(x > 1, "yes", "no")}, success="no")
     with pytest.raises(ics.NotComparable):
         ics.compare([yes, other_rows])
+
+
+def test_a_response_that_was_logged_beforehand_is_refused_with_the_remedy():
+    with pytest.raises(ics.NotComparable, match="write that in its formula"):
+        ics.compare([loss_fit(), loss_fit(np.log(Y))])

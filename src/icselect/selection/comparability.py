@@ -36,7 +36,8 @@ def require_comparable(fits: Sequence[Entrant]) -> None:
     for (first, ours), (second, theirs) in combinations(prints.values(), 2):
         if differences := ours.differences(theirs):
             refusal = f"Cannot rank {first.name} against {second.name}: {'; '.join(differences)}."
-            raise NotComparable(" ".join([refusal, *_rows_lost(first), *_rows_lost(second)]))
+            causes = [*_rows_lost(first), *_rows_lost(second)] or _transformed_beforehand(ours, theirs)
+            raise NotComparable(" ".join([refusal, *causes]))
     for fit in fits:
         if fit.n != fits[0].n:
             raise NotComparable(
@@ -59,6 +60,15 @@ def _rows_lost(fit: Entrant) -> list[str]:
     """Missing values are the usual reason why two fits to one table have different rows."""
     lost = [note for note in fit.data_notes if note.startswith("Dropped") and "missing" in note]
     return [f"In {fit.name}: {note}" for note in lost]
+
+
+def _transformed_beforehand(ours: Fingerprint, theirs: Fingerprint) -> list[str]:
+    """The usual reason why equally many measurements differ."""
+    if not (ours.kind == theirs.kind == "density" and ours.n == theirs.n and ours.values != theirs.values):
+        return []
+    return [
+        "If one response was transformed beforehand, write that in its formula instead, as in np.log(y) ~ x."
+    ]
 
 
 def taken_on_trust(fits: Sequence[Entrant]) -> list[str]:
