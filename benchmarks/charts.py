@@ -10,7 +10,7 @@ import icselect as ics
 from benchmarks.checks import simulated_claims
 from benchmarks.harness import Case
 from icselect.output.plots.canvas import svg
-from icselect.results.report import report_of
+from icselect.results.report.comparison import report_of
 
 
 def _case(name: str, result: ics.Comparison, data_bytes: int, goal: float | None = None) -> Case:

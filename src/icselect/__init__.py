@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from icselect.results.fit import Fit as Fit
     from icselect.results.reported import Reported as Reported
     from icselect.results.saved import load as load
-    from icselect.results.segments import Segments as Segments
+    from icselect.results.segments.segments import Segments as Segments
     from icselect.selection.tradeoff import tradeoff as tradeoff
     from icselect.selection.verdict import Verdict as Verdict
 
@@ -45,7 +45,7 @@ _PUBLIC = {
     "Fit": "results.fit",
     "Fitted": "adapters.fitted",
     "Reported": "results.reported",
-    "Segments": "results.segments",
+    "Segments": "results.segments.segments",
     "Verdict": "selection.verdict",
     "Family": "families.family",
     "family": "families.catalogue",

@@ -184,7 +184,7 @@ def test_a_search_too_large_to_keep_its_fits_is_checked_all_the_same(monkeypatch
 
     options = {"families": "poisson", "search": "all"}
     kept = run()
-    monkeypatch.setattr("icselect.results.searched._CACHED_CELLS", 1)
+    monkeypatch.setattr("icselect.results.search.fits._CACHED_CELLS", 1)
     for ours, theirs in zip(run(), kept, strict=True):
         pd.testing.assert_frame_equal(ours, theirs)
 
@@ -192,7 +192,7 @@ def test_a_search_too_large_to_keep_its_fits_is_checked_all_the_same(monkeypatch
 def test_fewer_models_of_a_long_ranking_are_checked_on_many_rows(monkeypatch):
     formula = "operations ~ lower + vendors + budget + population"
     result = ics.counts(formula, ics.example("santiago"), families=["poisson", "negbin"], search="all")
-    monkeypatch.setattr("icselect.results.checking._MANY_ROWS", 33)
+    monkeypatch.setattr("icselect.results.checks.methods._MANY_ROWS", 33)
     assert list(result.check(nsim=1).adequate) == list(result.table.index[:8])
     assert "8 of the 32 fitted models" in " ".join(str(result).split())
 

@@ -20,7 +20,7 @@ from icselect.results.fit import Fit
 from icselect.results.provenance import Call
 from icselect.results.reported import Reported
 from icselect.results.saved import load
-from icselect.results.segments import Segments
+from icselect.results.segments.segments import Segments
 from icselect.selection.comparability import require_comparable, taken_on_trust
 from icselect.selection.criteria import Aim
 

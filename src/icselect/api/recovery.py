@@ -10,8 +10,8 @@ from icselect.arguments import whole
 from icselect.errors import InputError
 from icselect.results.comparison import Comparison
 from icselect.results.fit import Fit
-from icselect.results.recovery import Recovery
 from icselect.results.sampling import entrants, repetitions, sampler_of, whole_seed
+from icselect.results.uncertainty.recovery import Recovery
 from icselect.selection.resampling.panel import Panel
 from icselect.selection.resampling.recovery import recover
 from icselect.selection.resampling.simulation import require_one_scale

@@ -11,8 +11,8 @@ from icselect.api.run import comparison
 from icselect.data.subsets import Subsets, find_terms
 from icselect.errors import InputError
 from icselect.output.section import Section
-from icselect.results.searched import SearchedFits
-from icselect.results.searching import importance_section
+from icselect.results.search.fits import SearchedFits
+from icselect.results.search.methods import importance_section
 from icselect.selection import wording
 from icselect.selection.search.ledger import Ledger
 from icselect.selection.search.partitioned import PartitionedLedger, PartitionedScorer

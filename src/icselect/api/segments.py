@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from icselect.api.run import rank
 from icselect.errors import InputError
 from icselect.fitting.together import MOST_ROWS, fit_each
-from icselect.results.pooling import Contest, pooled_section
 from icselect.results.provenance import Call, provenance_of
-from icselect.results.segments import Segments
+from icselect.results.segments.pooling import Contest, pooled_section
+from icselect.results.segments.segments import Segments
 from icselect.selection import wording
 from icselect.selection.resampling.batches import run_batches
 

@@ -89,8 +89,8 @@ def run(result: Any, options: Mapping[str, Any]) -> None:
 
 def _check_for_report(result: Any, seed: int) -> None:
     """Left to itself, the report would run it with seed 0."""
-    from icselect.results.report import run_check
-    from icselect.results.report_segments import detailed
+    from icselect.results.report.comparison import run_check
+    from icselect.results.report.segments import detailed
 
     segmented = isinstance(result, Mapping)
     for part in [result[label] for label in detailed(result)] if segmented else [result]:
@@ -99,7 +99,7 @@ def _check_for_report(result: Any, seed: int) -> None:
 
 def _write_each(segments: Any, wanted: Wanted, seed: int) -> None:
     """One file for each segment. Its number keeps apart the labels that would give the same name."""
-    from icselect.results.segments import segment_name
+    from icselect.results.segments.segments import segment_name
 
     if len(segments) > _MOST_FILES:
         raise InputError(

@@ -89,7 +89,7 @@ def run(result: Comparison, options: Mapping[str, Any]) -> None:
     if arguments or options["quantities"]:
         result.quantities(**arguments, seed=options["seed"])
     if options["predict"]:
-        from icselect.results.predictions import predictions_section
+        from icselect.results.pricing.predictions import predictions_section
 
         result.add(predictions_section(result, options["predict"]))
     if options["coefficients"]:

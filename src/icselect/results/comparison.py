@@ -1,11 +1,11 @@
 """The Comparison that users hold: the core, and one mixin for each analysis."""
 
-from icselect.results.checking import Checking
+from icselect.results.checks.methods import Checking
 from icselect.results.core import ComparisonCore
-from icselect.results.plotting import Plotting
-from icselect.results.pricing import Pricing
-from icselect.results.searching import Searching
-from icselect.results.uncertainty import Uncertainty
+from icselect.results.pricing.methods import Pricing
+from icselect.results.report.methods import Plotting
+from icselect.results.search.methods import Searching
+from icselect.results.uncertainty.methods import Uncertainty
 
 
 class Comparison(

@@ -19,7 +19,7 @@ from icselect.results import tables
 from icselect.results.candidates import Candidates
 from icselect.results.comparison import Comparison
 from icselect.results.fit import Fit
-from icselect.results.segments import segments_from
+from icselect.results.segments.segments import segments_from
 from icselect.selection.comparability import require_comparable
 from icselect.selection.criteria import Aim
 

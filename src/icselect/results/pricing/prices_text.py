@@ -9,8 +9,8 @@ import numpy as np
 
 from icselect.diagnostics.quantities import written
 from icselect.output.section import Section, Table, show
-from icselect.results.averaged import AVERAGED, describe, starts_at_deductible
-from icselect.results.prices import Basis, Prices
+from icselect.results.pricing.averaged import AVERAGED, describe, starts_at_deductible
+from icselect.results.pricing.prices import Basis, Prices
 from icselect.selection.wording import counted, listed
 
 if TYPE_CHECKING:

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 from icselect.errors import InputError
 from icselect.progress import track
+from icselect.results.checks.scope import Scope
 from icselect.results.core import ComparisonCore
 from icselect.results.fit import Fit, needs_rows
 from icselect.results.sampling import repetitions, whole_seed
-from icselect.results.scope import Scope
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations
     from icselect.diagnostics.recording import Recording
     from icselect.diagnostics.statistics import UserStatistic
-    from icselect.results.check import Check
-    from icselect.results.goodness import Goodness
+    from icselect.results.checks.check import Check
+    from icselect.results.checks.goodness import Goodness
 
 _MOST_BY_DEFAULT = 30  # models; more than the largest catalogue of families
 _MOST_OF_MANY_ROWS, _MANY_ROWS = 8, 20_000  # of a longer ranking, where each model takes about a second
@@ -71,7 +71,7 @@ class Checking(ComparisonCore):
             fewest_simulations,
         )
         from icselect.diagnostics.statistics import statistics_for
-        from icselect.results.check import Check
+        from icselect.results.checks.check import Check
 
         fits, own, seed = self._chosen(models, "a check"), _named(statistics), whole_seed(seed)
         recordings = _recordings(fits)
@@ -122,7 +122,7 @@ class Checking(ComparisonCore):
         {'lognormal': False, 'exponential': True}
         """
         from icselect.diagnostics.goodness import FEWEST, ModelGoodness, default_resamples, goodness_of_fit
-        from icselect.results.goodness import Goodness
+        from icselect.results.checks.goodness import Goodness
 
         fits, seed = self._chosen(models, "goodness of fit"), whole_seed(seed)
         recordings = _recordings(fits)

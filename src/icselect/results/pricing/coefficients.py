@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from icselect.fitting.inference import Z_95
 from icselect.output.section import Section, Table
 from icselect.progress import track
-from icselect.results.averaged import AVERAGED, describe, leading, weights_of, with_rows
+from icselect.results.pricing.averaged import AVERAGED, describe, leading, weights_of, with_rows
 from icselect.selection import averaging
 from icselect.selection.wording import listed
 

@@ -11,15 +11,16 @@ from icselect.output.plots.analyses import table_of
 from icselect.output.plots.panels import NothingToPlot, Plot
 from icselect.output.report.page import Block, Chapter, Figures, Points, Report, illustrated, rows_where
 from icselect.output.section import Section, Table
-from icselect.results import report_record, tables
-from icselect.results.charts import Charts
-from icselect.results.reservations import reservations
+from icselect.results import tables
+from icselect.results.report import record as report_record
+from icselect.results.report.charts import Charts
+from icselect.results.report.reservations import reservations
 from icselect.results.summary import summarise
 from icselect.selection import wording
 
 if TYPE_CHECKING:
     from icselect.results.fit import Fit
-    from icselect.results.plotting import Plotting
+    from icselect.results.report.methods import Plotting
 
 # Where an analysis belongs, by its section's key. Any other goes under "Further analyses".
 _OF_RANKING = ("search", "importance")

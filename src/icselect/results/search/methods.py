@@ -80,7 +80,7 @@ class Searching(ComparisonCore):
         >>> len(lower), bool((lower["estimate"] < 0).all())
         (8, True)
         """
-        from icselect.results.searched import SearchedFits, figures_of
+        from icselect.results.search.fits import SearchedFits, figures_of
 
         fits, criterion = self.candidates.fits, self.aim.criterion
         if isinstance(fits, SearchedFits):

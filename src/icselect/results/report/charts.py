@@ -26,7 +26,7 @@ from icselect.selection.ranking import SAME_LOGLIK
 if TYPE_CHECKING:
     from icselect.data.observations import Observations
     from icselect.diagnostics.recording import Recording
-    from icselect.results.plotting import Plotting
+    from icselect.results.report.methods import Plotting
 
 _USUAL_MODELS = 4
 _MOST_MODELS = 40

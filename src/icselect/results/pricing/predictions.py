@@ -13,7 +13,7 @@ from icselect.families.jet import Value
 from icselect.fitting.inference import Z_95
 from icselect.output.section import Section, Table
 from icselect.progress import track
-from icselect.results.averaged import (
+from icselect.results.pricing.averaged import (
     describe,
     on_response_scale,
     renormalised,

@@ -14,8 +14,8 @@ from icselect.arrays import Floats, Ints
 from icselect.data.partitions.whole import needs_memory
 from icselect.errors import InputError
 from icselect.output.section import Section, Table
-from icselect.results.stability import failures
 from icselect.results.tables import SHOWN_LEADERS, SHOWN_WHOLE
+from icselect.results.uncertainty.stability import failures
 from icselect.selection import wording
 from icselect.selection.criteria import TOLERANCE
 from icselect.selection.resampling import folds as splits

@@ -16,7 +16,7 @@ from icselect.diagnostics.quantities import Figure, evaluate, requested, share, 
 from icselect.diagnostics.quantities_blend import OverModels, Subject, distinct_rows
 from icselect.errors import InputError
 from icselect.progress import track
-from icselect.results.averaged import (
+from icselect.results.pricing.averaged import (
     AVERAGED,
     leading,
     on_response_scale,

@@ -66,8 +66,8 @@ class Pricing(ComparisonCore):
         exponential         1000.0    2802.6              116.3
         averaged            1000.0    2802.6              116.3
         """
-        from icselect.results.prices import price
-        from icselect.results.prices_text import frame_of, sections_of
+        from icselect.results.pricing.prices import price
+        from icselect.results.pricing.prices_text import frame_of, sections_of
 
         prices = price(self, (var, tvar, limited, layers), above, below, data, interval, nboot, seed)
         self.analyses.pop("quantity_intervals", None)
@@ -88,7 +88,7 @@ class Pricing(ComparisonCore):
         >>> result.predict().round(6).tolist()
         [2.0, 2.0, 2.0, 2.0, 2.0]
         """
-        from icselect.results.predictions import averaged_means, predictions_section
+        from icselect.results.pricing.predictions import averaged_means, predictions_section
 
         if not se:
             return averaged_means(self, data)
@@ -114,7 +114,7 @@ class Pricing(ComparisonCore):
         >>> list(ics.counts("operations ~ lower", ics.example("santiago"), families=families).coefficients)
         ['negbin', 'poisson', 'averaged', 'se', 'low', 'high', 'weight']
         """
-        from icselect.results.coefficients import coefficients_section
+        from icselect.results.pricing.coefficients import coefficients_section
 
         section = coefficients_section(self)
         assert section.table is not None

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from icselect.errors import InputError
 from icselect.results.core import ComparisonCore
 from icselect.results.sampling import entrants, repetitions, whole_seed
-from icselect.results.versus import Versus, choose_test, versus_section
+from icselect.results.uncertainty.versus import Versus, choose_test, versus_section
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from icselect.output.section import Section
-    from icselect.results.cross_validation import Validation
     from icselect.results.fit import Fit
+    from icselect.results.uncertainty.cross_validation import Validation
 
 
 class Uncertainty(ComparisonCore):
@@ -93,7 +93,7 @@ class Uncertainty(ComparisonCore):
         >>> bool(result.stability(nboot=200, seed=1).loc["negbin", "aic"] > 0.95)
         True
         """
-        from icselect.results.stability import stability_section
+        from icselect.results.uncertainty.stability import stability_section
 
         nboot, seed = repetitions("nboot", nboot), whole_seed(seed)
         return self._keep(stability_section(self, *entrants(self, "stability", models), nboot, seed))
@@ -133,8 +133,8 @@ class Uncertainty(ComparisonCore):
         >>> result.cross_validate("loo").index.tolist()
         ['negbin', 'poisson']
         """
-        from icselect.results.cross_validation import validate
-        from icselect.results.partitioned_validation import validate_in_partitions
+        from icselect.results.uncertainty.cross_validation import validate
+        from icselect.results.uncertainty.partitioned_validation import validate_in_partitions
 
         fits, said = entrants(self, "cross-validation", models)
         sampled = any(fit.has_rows and fit.dataset.sampled for fit in fits)
@@ -161,7 +161,7 @@ class Uncertainty(ComparisonCore):
         >>> round(float(result.pointwise()["negbin"].sum()), 3)
         -61.152
         """
-        from icselect.results.cross_validation import fitted_pointwise
+        from icselect.results.uncertainty.cross_validation import fitted_pointwise
 
         fits = entrants(self, "pointwise log-likelihoods", models)[0]
         if held_out and self._validation is None:

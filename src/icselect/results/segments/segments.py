@@ -14,7 +14,7 @@ from icselect.output.document import Document
 from icselect.output.section import Section, Table
 from icselect.results import tables
 from icselect.results.provenance import data_section, headline
-from icselect.results.stacking import stack
+from icselect.results.segments.stacking import stack
 from icselect.selection import wording
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ class Segments(Document, Mapping[Any, "Comparison"]):
 
     def _page(self) -> str:
         from icselect.output.report.page import html
-        from icselect.results.report_segments import segments_report
+        from icselect.results.report.segments import segments_report
 
         return html(segments_report(self))
 

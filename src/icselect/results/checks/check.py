@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from icselect.diagnostics.predictive import LEVEL, ModelCheck, Tested
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
-from icselect.results.scope import Scope
+from icselect.results.checks.scope import Scope
 from icselect.selection import wording
 
 if TYPE_CHECKING:

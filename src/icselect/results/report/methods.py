@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from icselect.results.checking import Checking
-from icselect.results.searching import Searching
-from icselect.results.uncertainty import Uncertainty
+from icselect.results.checks.methods import Checking
+from icselect.results.search.methods import Searching
+from icselect.results.uncertainty.methods import Uncertainty
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,7 +53,7 @@ class Plotting(Checking, Searching, Uncertainty):
         >>> figure.savefig("histograms.png")
         """
         from icselect.output.plots.canvas import figure
-        from icselect.results.charts import Charts
+        from icselect.results.report.charts import Charts
 
         return figure(Charts(self, models, seed).plot(kind, name))
 
@@ -64,6 +64,6 @@ class Plotting(Checking, Searching, Uncertainty):
 
     def _page(self) -> str:
         from icselect.output.report.page import html
-        from icselect.results.report import report_of
+        from icselect.results.report.comparison import report_of
 
         return html(report_of(self))

@@ -10,7 +10,7 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
-from icselect.results.stability import failures, percent, share_columns, share_table
+from icselect.results.uncertainty.stability import failures, percent, share_columns, share_table
 from icselect.selection import wording
 from icselect.selection.criteria import LABELS
 from icselect.selection.resampling.recovery import CRITERIA, Recovered

@@ -11,7 +11,7 @@ from icselect import limits
 from icselect.arguments import whole
 from icselect.arrays import Ints
 from icselect.data.partitions.whole import needs_memory
-from icselect.results.cross_validation import FOLDS, Validation
+from icselect.results.uncertainty.cross_validation import FOLDS, Validation
 from icselect.selection import wording
 from icselect.selection.resampling.panel import Panel
 from icselect.selection.resampling.partitioned import cross_validate

@@ -10,9 +10,9 @@ from icselect.output.plots import choice
 from icselect.output.plots.analyses import table_of
 from icselect.output.report.page import Block, Chapter, Figures, Points, Report, rows_where
 from icselect.output.section import Section
-from icselect.results import report_record
-from icselect.results.charts import Charts
-from icselect.results.report import (
+from icselect.results.report import record as report_record
+from icselect.results.report.charts import Charts
+from icselect.results.report.comparison import (
     check_outcome,
     plots,
     ranking_section,
@@ -20,13 +20,13 @@ from icselect.results.report import (
     verdict_paragraphs,
     without_repeats,
 )
-from icselect.results.reservations import INDEPENDENCE, ONLY_CANDIDATES
-from icselect.results.segments import segment_name
+from icselect.results.report.reservations import INDEPENDENCE, ONLY_CANDIDATES
+from icselect.results.segments.segments import segment_name
 from icselect.selection import wording
 
 if TYPE_CHECKING:
     from icselect.results.comparison import Comparison
-    from icselect.results.segments import Segments
+    from icselect.results.segments.segments import Segments
 
 DETAILED = 12
 _RANKED = 6  # rows of each segment's ranking

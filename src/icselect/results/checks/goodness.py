@@ -10,7 +10,7 @@ from icselect.diagnostics.goodness import ModelGoodness
 from icselect.diagnostics.predictive import LEVEL
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
-from icselect.results.scope import Scope
+from icselect.results.checks.scope import Scope
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,0 +1,1 @@
+"""Whether the models fit: simulation checks and goodness-of-fit tests."""

@@ -1,0 +1,1 @@
+"""Prices, predictions and coefficients under each model, and their averages."""

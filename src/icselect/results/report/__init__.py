@@ -1,0 +1,1 @@
+"""The plots of a result, and the report that holds them."""

@@ -1,0 +1,1 @@
+"""The fits of a term search, and what they say of each term."""

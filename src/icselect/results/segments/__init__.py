@@ -1,0 +1,1 @@
+"""Results with one comparison for each segment."""

@@ -1,0 +1,1 @@
+"""How sure the choice is: tests, resampling, cross-validation and recovery."""
