@@ -12,7 +12,7 @@ from icselect.output.plots.panels import NothingToPlot, Plot
 from icselect.output.report.page import Block, Chapter, Figures, Points, Report, illustrated, rows_where
 from icselect.output.section import Section, Table
 from icselect.results import tables
-from icselect.results.report import record as report_record
+from icselect.results.report import record
 from icselect.results.report.charts import Charts
 from icselect.results.report.reservations import reservations
 from icselect.results.summary import summarise
@@ -59,21 +59,21 @@ def report_of(result: Plotting) -> Report:
     placed = {*_OF_RANKING, *_OF_FIT, *(key for keys in _CHAPTERS.values() for key in keys)}
     grouped = _CHAPTERS | {"Further analyses": tuple(key for key in analyses if key not in placed)}
     chapters = [
-        report_record.data(result.provenance, result.n, _recording(result)),
+        record.data(result.provenance, result.n, _recording(result)),
         Chapter("Ranking", list(_ranking(charts))),
         Chapter("Checks and plots", list(_fit(charts, unchecked))),
         *(Chapter(title, list(_analyses(charts, keys))) for title, keys in grouped.items()),
         Chapter("Parameters", list(_parameters(charts))),
         Chapter("Failed and boundary candidates", _irregular(result)),
         Chapter("What this does not establish", [Points(list(reservations(result)))]),
-        report_record.reproduction(
+        record.reproduction(
             result.provenance,
             analyses.values(),
             next((fit.fingerprint for fit in result.leaders() if fit.fingerprint is not None), None),
             charts.seed if charts.fits else None,
         ),
     ]
-    title, size = report_record.title(result.provenance, result.n)
+    title, size = record.title(result.provenance, result.n)
     subtitle = f"{size}; {wording.counted(len(result), 'candidate')}"
     shown = [chapter for chapter in chapters if chapter.blocks]
     return Report(title, subtitle, _headline(result), verdict_paragraphs(result), shown)
@@ -121,7 +121,7 @@ def _headline(result: Plotting) -> list[tuple[str, str, str]]:
         adequate = result.analyses["check"].details["adequate"]
         passing = f"passed by {sum(adequate.values()):,} of {wording.counted(len(adequate), 'model')}"
     return [
-        report_record.objective(result.aim),
+        record.objective(result.aim),
         ("Choice", *choice),
         ("Margin", *margin),
         ("Simulation check", outcome, passing),
@@ -132,7 +132,7 @@ def _recording(result: Plotting) -> Iterator[tuple[str, str]]:
     """How the rows were observed, which only a result with all its rows can tell."""
     fit = next((fit for fit in result.leaders() if fit.has_rows), None)
     if fit is not None and fit.dataset.given.n == result.n:
-        yield from report_record.recording(fit.dataset.given)
+        yield from record.recording(fit.dataset.given)
 
 
 def plots(charts: Charts, kinds: Iterable[str], only: Iterable[str] | None = None) -> list[Plot]:

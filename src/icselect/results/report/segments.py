@@ -10,7 +10,7 @@ from icselect.output.plots import choice
 from icselect.output.plots.analyses import table_of
 from icselect.output.report.page import Block, Chapter, Figures, Points, Report, rows_where
 from icselect.output.section import Section
-from icselect.results.report import record as report_record
+from icselect.results.report import record
 from icselect.results.report.charts import Charts
 from icselect.results.report.comparison import (
     check_outcome,
@@ -65,14 +65,14 @@ def segments_report(segments: Segments) -> Report:
     first = segments[labels[0]]
     prints = [fit.fingerprint for fit in choices if fit.fingerprint is not None]
     chapters = [
-        report_record.data(segments.provenance, segments.n),
+        record.data(segments.provenance, segments.n),
         Chapter("Segments", [summary, Figures([choice.segments(table_of(summary), segments.aim.criterion)])]),
         Chapter(pooled.title, [replace(pooled, title="")]),
         Chapter(which, details),
         Chapter("Checks and other analyses", analyses),
         Chapter("Parameters", parameters),
         Chapter("What this does not establish", [Points(reserved)]),
-        report_record.reproduction(
+        record.reproduction(
             segments.provenance,
             first.analyses.values(),
             sum(prints[1:], prints[0]) if prints else None,
@@ -86,12 +86,12 @@ def segments_report(segments: Segments) -> Report:
         (f"passes in {outcomes.count('passes'):,}", f"of {checked:,} checked") if checked else ("not run", "")
     )
     headline = [
-        report_record.objective(segments.aim),
+        record.objective(segments.aim),
         ("Most chosen", str(usual), f"in {winners.count(usual):,} of {count}"),
         ("Close choices", f"{sum(result.verdict.close for result in segments.values()):,}", "margin under 2"),
         ("Simulation check", *passing),
     ]
-    title, size = report_record.title(segments.provenance, segments.n)
+    title, size = record.title(segments.provenance, segments.n)
     subtitle = f"{size} in {wording.counted(len(table_of(summary)), 'segment')}"
     return Report(title, subtitle, headline, [segments.verdict], [part for part in chapters if part.blocks])
 
