@@ -120,3 +120,12 @@ def test_a_result_can_be_sent_to_another_process(santiago):
     copy = cloudpickle.loads(cloudpickle.dumps(santiago))
     pd.testing.assert_frame_equal(copy.table, santiago.table)
     assert copy.best.predict() == pytest.approx(santiago.best.predict())
+
+
+@pytest.mark.parametrize("width", [50, 58, 66])
+def test_a_ratio_keeps_its_interval_beside_it_on_a_narrow_terminal(monkeypatch, width):
+    monkeypatch.setenv("COLUMNS", str(width))
+    fit = ics.counts("operations ~ lower + vendors", ics.example("santiago"), families="poisson").best
+    lines = fit.summary().splitlines()
+    assert any(line.split()[-4:] == ["rate", "ratio", "2.5%", "97.5%"] for line in lines)
+    assert max(map(len, lines)) <= width

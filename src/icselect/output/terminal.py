@@ -36,12 +36,25 @@ def _table(table: Table, width: int) -> Iterator[str]:
         columns = table.display(width + total_width(labels))
     indent = [Shown("", [""] * len(labels[0].texts), False)]
     block: list[Shown] = []
-    for column in columns[table.labels :]:
-        if block and total_width([*(indent if apart else labels), *block, column]) > width:
+    margin = indent if apart else labels
+    for run in _runs(columns[table.labels :], width - total_width(margin) - GAP):
+        if block and total_width([*margin, *block, *run]) > width:
             yield _block(labels, block, apart)
             block = []
-        block.append(column)
+        block += run
     yield _block(labels, block, apart)
+
+
+def _runs(columns: list[Shown], room: int) -> list[list[Shown]]:
+    """A repeated heading, such as a second "97.5%", is clear only beside the column before it."""
+    runs: list[list[Shown]] = []
+    for place, column in enumerate(columns):
+        repeated = any(column.heading == earlier.heading for earlier in columns[:place])
+        if repeated and total_width([*runs[-1], column]) <= room:
+            runs[-1].append(column)
+        else:
+            runs.append([column])
+    return runs
 
 
 def _block(labels: list[Shown], columns: list[Shown], apart: bool) -> str:
