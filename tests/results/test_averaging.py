@@ -108,3 +108,10 @@ def test_a_chance_has_its_interval_on_the_logit_scale(data):
     table = ics.binary("yes ~ a", data, families=["logit"]).predict(NEW, se=True)
     fit = smf.logit("yes ~ a", data.astype(float)).fit(disp=0)
     assert_allclose(table[["low", "high"]], fit.get_prediction(NEW).conf_int(), rtol=1e-5)
+
+
+def test_nothing_is_averaged_where_every_candidate_failed():
+    result = ics.severity("y ~ x", {"y": [5, 5, 5, 5], "x": [1, 2, 3, 4]}, families=["gamma", "lognormal"])
+    for average in (result.predict, lambda: result.coefficients):
+        with pytest.raises(ics.InputError, match="No candidate could be fitted"):
+            average()

@@ -29,6 +29,8 @@ _STEP = 1e-5
 def members(ranking: Ranking, criterion: str, distinct: bool = True) -> dict[int, float]:
     """The weight of each model in an average, by position and best first. Twins enter once if `distinct`."""
     positions = ranking.ranked(criterion, within=WITHIN)
+    if not positions:
+        return {}
     if distinct:
         positions = ranking.distinct(positions)
     return dict(zip(positions, criteria.weights(ranking.scores(criterion)[positions]).tolist(), strict=True))
