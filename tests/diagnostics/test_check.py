@@ -287,3 +287,9 @@ def test_the_command_line_gives_the_same_check():
     for key in ("check", "goodness_of_fit"):
         assert sections[key] == result.record()["sections"][key]
     assert CliRunner().invoke(app, [*command, "--check", "--nsim", "0"]).exit_code == 2
+
+
+def test_a_response_far_from_zero_is_checked_as_one_near_it():
+    noise = np.random.default_rng(1).normal(size=200)
+    near, far = (ics.continuous(shift + noise, families="normal").check(seed=1).table for shift in (0, 1e9))
+    np.testing.assert_allclose(far["p_value"], near["p_value"], atol=0.01)

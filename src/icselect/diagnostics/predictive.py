@@ -135,10 +135,12 @@ def _measure(statistics: Mapping[str, Statistic], batch: Batch, count: int) -> F
 
 
 def _test(statistic: Statistic, observed: float, simulated: Floats, level: float) -> Tested:
+    low, high = np.quantile(simulated, [0.025, 0.975], method="inverted_cdf").tolist()
     tolerance = _ROUNDING * abs(observed) if math.isfinite(observed) else 0.0
+    if high - low > 1e-3 * tolerance:  # a real spread, which far from zero can be less than the tolerance
+        tolerance = min(tolerance, 1e-3 * (high - low))
     p = p_value(observed, simulated, tolerance)
     if not statistic.one_sided:
         p = min(1.0, 2 * p, 2 * p_value(-observed, -simulated, tolerance))
-    low, high = np.quantile(simulated, [0.025, 0.975], method="inverted_cdf").tolist()
     fails = p <= level * (1 + 1e-12)
     return Tested(statistic.words, observed, simulated, low, high, p, fails, statistic.relative)
