@@ -160,3 +160,22 @@ def test_a_huge_mean_beside_the_noise_changes_no_fit(seed):
     for name in plain:
         assert shifted[name].status == plain[name].status
         assert shifted[name].loglik == pytest.approx(plain[name].loglik, abs=1e-4)
+
+
+@pytest.mark.parametrize("mu", [-10.0, -60.0, -150.0])
+def test_a_maximum_far_along_a_ridge_is_not_taken_for_its_limit(mu):
+
+    edges = np.array([50, 100, 500, 2000, 9000])
+    shares = -np.diff(stats.norm.sf(np.log(edges), mu, np.sqrt((6 - mu) / 0.44)))
+    counts = np.round(1000 * shares / shares.sum())
+    options = {"upper": edges[1:], "weights": counts, "deductible": 50, "truncated_above": 9000}
+
+    def loss(point):  # in the normal's natural parameters, where the ridge is straight
+        grid = np.linspace(np.log(edges[:-1]), np.log(edges[1:]), 2001)
+        mass = np.trapezoid(np.exp(point[0] * grid + point[1] * grid**2), grid, axis=0)
+        return -counts @ np.log(mass / mass.sum())
+
+    best = optimize.minimize(loss, [-0.4, 0.0], method="Nelder-Mead", options={"xatol": 1e-9, "fatol": 1e-9})
+    lognormal = fit("lognormal", edges[:-1], **options)
+    assert best.x[1] < 0
+    assert (lognormal.status, lognormal.loglik) == ("ok", pytest.approx(-best.fun, abs=2e-5))

@@ -113,7 +113,12 @@ class Distribution(Measures):
     def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Seed = None) -> Value:
         """Random draws. `size` must end with the number of rows, where there is one distribution per row."""
         rng, kernel = np.random.default_rng(random_state), self.family.kernel
-        wanted = self.shape if size is None else np.broadcast_shapes(size, self.shape)
+        try:
+            wanted = self.shape if size is None else np.broadcast_shapes(size, self.shape)
+        except ValueError:
+            raise InputError(
+                f"`size` must end with the number of rows, as (draws, rows): not {size}."
+            ) from None
         shape = wanted or (1,)
         missing: Value
         if not self.family.ground_up:

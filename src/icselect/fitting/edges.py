@@ -90,6 +90,8 @@ def _parameters(point: Point) -> list[str]:
             with np.errstate(all="ignore"):
                 end = f"{parameter.link.to_parameter(way * np.inf):g}".replace("inf", "infinity")
             found.append(f"{parameter.name} -> {end}")
+    if not found and layout.kernel.discrete and LOCATION in heading and heading[LOCATION][0] < 0:
+        return ["mean -> 0"]
     return found or [
         f"{name} -> {'' if way[0] > 0 else '-'}infinity" for name, way in heading.items() if way[0]
     ]

@@ -180,7 +180,9 @@ class _Climb:
             gap = np.maximum(gap, self.leading[0][self.contest] - self.value - 1e-6)
         # Closing on a limit, the decrement equals the gap that is left. Were there a maximum above the limit,
         # higher by h, the decrement would exceed the gap by about √(h × gap) / 2; this allows h = 1e-5.
-        closing = (decrement < 0.05) & (np.abs(model.newton / self.unit).max(axis=1) > 0.1)
+        # A much smaller decrement means a curved ridge, where it understates what is left and proves nothing.
+        closing = (decrement < 0.05) & ((decrement > 0.72 * gap) | (decrement < 1e-5))
+        closing &= np.abs(model.newton / self.unit).max(axis=1) > 0.1
         allowed = np.where(closing, gap + np.sqrt(2.5e-6 * gap), 0.02 * gap)
         trailing = (softest > 0) & (decrement < allowed) & (gap > 1e-7) & at_best
         behind = trailing & ((self.trailing & self.improved) | (decrement < 1e-3))
