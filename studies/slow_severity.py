@@ -85,6 +85,7 @@ def inverse_gaussian(m, phi):
 
 def generalized_gamma(m, sigma, exp_q):
     q = m.log(exp_q)
+    q = q if abs(q) > 1e-3 else 1e-3  # nearer the lognormal, this form is all rounding error
     return transformed_gamma(m, q**-2, q / sigma, -m.log(q * q))
 
 

@@ -72,7 +72,8 @@ def inverse_log_gamma(z, right):
     return density, upper, lower
 
 
-def prentice(z, q):
+def prentice(z, arsinh_q):
+    q = mp.sinh(arsinh_q)
     if q == 0:
         return normal(z)
     density, lower, upper = log_gamma(q * z - mp.log(q * q), mp.log(q * q))
@@ -160,6 +161,7 @@ def laplace(z, skew, blur):
 
 
 LOG_SHAPES = (-25.0, -13.0, -9.3, -9.1, -4.0, -0.5, 0.0, 2.0, 9.0, 30.0, 80.0)
+PRENTICE_SHAPES = (-40.0, -1.0, -0.011, -1e-5, 0.0, 1e-9, 0.009, 0.021, 0.3, 6.0)
 BETA_SHAPES = [
     shapes
     for shapes in itertools.product((-22.0, -9.0, -2.0, 0.0, 0.7, 8.0, 80.0), repeat=2)
@@ -169,7 +171,7 @@ VARIABLES = [
     (Normal(), normal, [()]),
     (LogGamma(), log_gamma, [(left,) for left in LOG_SHAPES]),
     (Mirrored(LogGamma()), inverse_log_gamma, [(-3.0,), (0.0,), (4.0,)]),
-    (Prentice(), prentice, [(q,) for q in (-40.0, -1.0, -0.011, -1e-5, 0.0, 1e-9, 0.009, 0.021, 0.3, 6.0)]),
+    (Prentice(), prentice, [(float(np.arcsinh(q)),) for q in PRENTICE_SHAPES]),
     (LogitBeta(), logit_beta, BETA_SHAPES),
     (LogInverseGaussian(), log_inverse_gaussian, [(v,) for v in (-20.0, -5.0, 0.0, 4.0, 15.0, 40.0)]),
     (Student(), student, [(df,) for df in (-40.0, -1.0, 0.0, 3.0, 10.0, 25.0)]),
@@ -198,7 +200,7 @@ def test_density_and_tails(standard, exact, shapes):
     eta = {name: np.array(value) for name, value in zip(standard.shapes, shapes, strict=True)}
     z = places(standard, eta)
     if exact is not student:  # the rest exponentiate z, beyond what even mpmath can hold
-        z = z[np.abs(z * (shapes[0] if exact is prentice else 1)) < 3e4]
+        z = z[np.abs(z * (np.sinh(shapes[0]) if exact is prentice else 1)) < 3e4]
     density = standard.log_density(z, eta, ()).value
     lower, upper = (standard.log_tail(z, eta, (), side).value for side in (False, True))
     faults = []

@@ -43,7 +43,8 @@ def test_merged_ties_and_a_summary_keep_a_smooth_sum():
             expected = np.exp(values).sum() if given is None else given @ np.exp(values)
             assert merged.weights @ np.exp(merged.y) == pytest.approx(expected, rel=1e-12)
     summary = summarise(Term("density", y, weights=weights))
-    assert len(summary) <= 1026
+    assert len(summary) <= 1028
+    assert (summary.y.min(), summary.y.max()) == (y.min(), y.max())
     assert summary.weights @ np.exp(summary.y) == pytest.approx(weights @ np.exp(y), rel=1e-10)
 
 
@@ -71,6 +72,16 @@ def test_a_rehearsal_leads_to_the_fit_of_a_full_search(formula, n, monkeypatch):
     for ours, plain in zip(quick, fit(rows, families), strict=True):
         assert (ours.loglik, ours.status) == (pytest.approx(plain.loglik, abs=1e-5), plain.status)
         assert ours.pointwise().sum() == pytest.approx(ours.loglik, abs=1e-5)
+
+
+def test_a_summary_does_not_flatter_a_wall(monkeypatch):
+    rows = prepare(
+        "severity", 1000 * (1 + np.random.default_rng(6).pareto(1.2, 9000)), deductible=1000
+    ).observations
+    quick = fit(rows, FAMILIES[-5:])
+    monkeypatch.setattr(Likelihood, "rehearsal", lambda *_: None)
+    for ours, plain in zip(quick, fit(rows, FAMILIES[-5:]), strict=True):
+        assert (ours.loglik, ours.limit) == (pytest.approx(plain.loglik, abs=1e-4), plain.limit)
 
 
 def test_a_batch_of_resamples_equals_fresh_fits():

@@ -116,9 +116,7 @@ class Distribution(Measures):
         try:
             wanted = self.shape if size is None else np.broadcast_shapes(size, self.shape)
         except ValueError:
-            raise InputError(
-                f"`size` must end with the number of rows, as (draws, rows): not {size}."
-            ) from None
+            raise InputError(f"`size` must end with the number of rows, but is {size}.") from None
         shape = wanted or (1,)
         missing: Value
         if not self.family.ground_up:

@@ -31,6 +31,7 @@ LOGIT = Link(
     lambda value: np.log(value) - np.log1p(-value),
     lambda eta: 0.25 / np.cosh(eta / 2) ** 2,
 )
+ARSINH = Link(np.sinh, np.arcsinh, np.cosh)
 LOG_ABOVE_ONE = Link(lambda eta: 1 + np.exp(eta), lambda value: np.log(value - 1), np.exp)
 
 

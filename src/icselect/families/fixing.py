@@ -13,7 +13,7 @@ import numpy as np
 from icselect.errors import InputError, did_you_mean
 from icselect.families.family import Family, Parameter, Setting, Submodel
 from icselect.families.jet import Jet
-from icselect.families.kernel import LOCATION, Sketch
+from icselect.families.kernel import LOCATION, SHARPNESS, Sketch
 from icselect.families.restricted import Restricted
 
 
@@ -95,7 +95,7 @@ def _still_inside(inner: Submodel, predictor: str, level: float) -> Submodel | N
         return None
     if callable(start):
         with np.errstate(all="ignore"):
-            if predictor in start(dict.fromkeys(family.kernel.predictors, np.ones(1))):
+            if predictor in start(dict.fromkeys((*family.kernel.predictors, SHARPNESS), np.ones(1))):
                 return None
     elif predictor in start:
         return inner if not inner.limit and np.isclose(start[predictor], level, 0, 1e-12) else None

@@ -21,6 +21,8 @@ LOCATION = "location"  # takes the formula's terms and the offset
 ZERO = "zero"  # takes the terms of the `zero` option
 SIZE = "size"  # known per row (`trials`, `mean_of`), and present only where the data give it
 BLUR = "blur"  # the width over which a kink is rounded off; zero in any model that is reported
+# Given to the start from a kinked limit: how many e-folds narrower than the tail to round the kink off.
+SHARPNESS = "sharpness"
 
 # Where a density that has a wall or a corner at its location can have it, among the values observed.
 Kink = Literal["lowest", "highest", "anywhere"]

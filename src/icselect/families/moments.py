@@ -124,9 +124,10 @@ def _tilt(standard: Standard, t: Value, eta: Predictors) -> Tilted | None:
         case LogitBeta():
             return standard, {**eta, LEFT: raised(LEFT, t), RIGHT: raised(RIGHT, -t)}, 0.0, 1.0
         case Prentice():
-            x = t * eta[Q]
+            x = t * np.sinh(eta[Q])
             stretch = (1 + x) ** -0.5
-            return standard, {**eta, Q: eta[Q] * stretch}, t * np.where(x == 0, 1, np.log1p(x) / x), stretch
+            tilted = {**eta, Q: np.arcsinh(np.sinh(eta[Q]) * stretch)}
+            return standard, tilted, t * np.where(x == 0, 1, np.log1p(x) / x), stretch
         case Exponential():
             return standard, eta, 0.0, 1 / (1 - t)
         case Laplace():

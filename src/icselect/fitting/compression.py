@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from icselect.arrays import Floats
 from icselect.fitting.terms import Term
+from icselect.pieces import pieces
 
 _BINS = 512
 _PROBE = 4096
@@ -48,13 +48,15 @@ def can_summarise(term: Term) -> bool:
 def summarise(term: Term) -> Term:
     """Two nodes for each of 512 bins, matching its weight and first three moments (a Gauss rule).
 
-    The sum of any smooth function is then right to the fourth power of the width of a bin.
+    The sum of any smooth function is then right to the fourth power of the width of a bin. The smallest and
+    largest rows stand for themselves, since they fix where a family's wall can be.
     """
-    low = term.y.min()
-    width = max(term.y.max() - low, 1e-300) / _BINS
+    ends = term.take(np.array([term.y.argmin(), term.y.argmax()]))
+    end_weights = np.ones(2) if ends.weights is None else ends.weights
+    low, width = ends.y[0], max(ends.y[1] - ends.y[0], 1e-300) / _BINS
     sums = np.zeros((4, _BINS + 1))
-    for start in range(0, len(term), _CHUNK):
-        part = term.take(slice(start, start + _CHUNK))
+    parts = [term.take(rows) for rows in pieces(len(term), _CHUNK)]
+    for part in (*parts, replace(ends, weights=-end_weights)):
         place = (part.y - low) / width
         bins = place.astype(np.intp)
         place -= bins
@@ -69,6 +71,6 @@ def summarise(term: Term) -> Term:
     lean = np.clip((third - 3 * mean * second + 2 * mean**3) / (2 * variance), -1, 1)
     half = np.sqrt(variance + lean**2)
     upper_share = (half - lean) / (2 * half)
-    nodes: Floats = np.concatenate([bins + mean + lean - half, bins + mean + lean + half])
-    weights = np.concatenate([mass * (1 - upper_share), mass * upper_share])
-    return replace(term, y=low + width * np.clip(nodes, 0, _BINS), weights=weights, rows=None)
+    nodes = low + width * np.concatenate([bins + mean + lean - half, bins + mean + lean + half])
+    weights = np.concatenate([mass * (1 - upper_share), mass * upper_share, end_weights])
+    return replace(term, y=np.concatenate([np.clip(nodes, *ends.y), ends.y]), weights=weights, rows=None)

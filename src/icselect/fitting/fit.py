@@ -71,18 +71,30 @@ def _search(likelihood: Likelihood, graph: Graph, rehearse: bool = True) -> Memo
     rehearsed = _search(rehearsal.likelihood, graph, rehearsal.staged).exact
     wanted = contenders(graph.roots, rehearsed, rehearsal.margin)
     search = Search(likelihood, graph.nodes, warm=Memory(graph, {}, rehearsed).points)
-    return Memory(graph, search.run(wanted, _interior(wanted, rehearsed), thorough=False), rehearsed)
+    found = search.run(wanted, _interior(wanted, rehearsed), thorough=False)
+    # Between its nodes a summary can flatter a sharp wall, and so hide the limits that matter.
+    misled = [
+        root
+        for root in graph.roots
+        if (rehearsal.summary and found[root].value[0] < rehearsed[root].value[0] - rehearsal.margin / 2)
+        or (found[root].limit[0] == INSIDE and found[root].own.ends[0] in (End.BEHIND, End.STALLED))
+    ]
+    if misled:
+        bars = {root: found[root].value[0] for root in misled if rehearsal.summary}
+        again = contenders(misled, rehearsed, rehearsal.margin, bars) if bars else graph.within(misled)
+        found = search.run(list(dict.fromkeys([*wanted, *again])), thorough=False)
+    return Memory(graph, found, rehearsed)
 
 
 def _interior(nodes: Sequence[Node], found: Found) -> list[Node]:
-    """Those that had a regular maximum, and so will most likely have one close by."""
+    """Those that had a regular maximum, and so will most likely have one close by, with no kink about."""
     return [
         node
         for node in nodes
         if node in found
         and found[node].limit[0] == INSIDE
         and found[node].own.ends[0] == End.MAXIMUM
-        and not node.layout.kernel.kink
+        and not any(each.layout.kernel.kink for each in (node, *dict(node.inner)) if each in nodes)
     ]
 
 

@@ -71,6 +71,7 @@ class Rehearsal:
 
     likelihood: Likelihood
     margin: float  # a model that trails another by this much there cannot lead it on all the rows
+    summary: bool = False  # its values are those of all the rows, very nearly
     staged: bool = False  # it is large enough to have a rehearsal of its own
 
 
@@ -79,6 +80,7 @@ class Likelihood:
 
     # A normal prior on the slopes. Only a subsample has one, to keep rare levels from running off.
     ridge = 0.0
+    stand_in = False  # a summary or a subsample, which cannot show what depends on a few rows
     whole: Whole | None = None  # all the rows, where `observations` is only a sample of them
 
     def __init__(self, observations: Observations, weights: Floats | None = None, problems: int = 1) -> None:
@@ -169,10 +171,11 @@ class Likelihood:
                 return None
             if not discrete and all(map(can_summarise, long)):
                 summary = Likelihood(rows, self.weights)
-                summary.setting = self.setting
+                summary.setting, summary.stand_in = self.setting, True
                 terms = self.terms(logarithmic)
                 summary._terms[logarithmic] = [summarise(term) if term in long else term for term in terms]
-                return Rehearsal(summary, margin=2.0)
+                # Its error at a kink grows with n.
+                return Rehearsal(summary, margin=2.0 + self.n / 50_000, summary=True)
         size = subsample_size(sum(design.width for design in rows.designs.values()))
         if len(rows) < 3 * size:
             return None
@@ -187,7 +190,7 @@ def subsample_size(coefficients: int) -> int:
 
 def subsample_rehearsal(sample: Observations, setting: Setting) -> Rehearsal:
     likelihood = Likelihood(sample)
-    likelihood.ridge, likelihood.setting = 0.1, setting
+    likelihood.ridge, likelihood.setting, likelihood.stand_in = 0.1, setting, True
     return Rehearsal(likelihood, margin=30.0 * likelihood.n / len(sample))
 
 

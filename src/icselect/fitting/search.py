@@ -24,6 +24,7 @@ from icselect.threads import single_threaded_blas
 INSIDE = -1
 # A submodel this far behind the best one, per 100 observations or in all, is no place to start from.
 _HOPELESS = 8.0
+_CONTENDING = 3.0
 
 
 @dataclass
@@ -80,6 +81,7 @@ class Search:
                     ]
                 )
             self._climb([(node, self._further(node, floors[node][0])) for node in smooth])
+            self._climb([(node, self._sharpened(node, floors[node][0])) for node in smooth])
             self._climb([(node, self._tilted(node, floors[node][0])) for node in smooth])
             for node in sorted(nodes, key=lambda node: node not in smooth):
                 if node.layout.kernel.kink:
@@ -172,11 +174,24 @@ class Search:
         points += [(guess[needy] if len(guess) > 1 else guess, needy) for guess in self.guesses(node)]
         return self._attempt(node, points, floor)
 
+    def _sharpened(self, node: Node, floor: Floats) -> Attempt | None:
+        """Where a kinked limit is in contention, a kink rounded over just a few rows can be a maximum too."""
+        points, depths = [], np.arange(np.log(self.likelihood.n) - 0.5, starts.BLUNT + 0.5, -1.5)
+        for inner, submodel in () if self.likelihood.stand_in else node.inner:
+            if inner.layout.kernel.kink and inner in self.found and submodel.start is not None:
+                best, outcome = np.maximum(floor, self._own[node].values), self.found[inner]
+                near = np.flatnonzero((outcome.limit == INSIDE) & (outcome.value > best - _CONTENDING))
+                for depth in depths[:4] if len(near) else ():
+                    points.append(
+                        (starts.embed(node, inner, submodel, outcome.own.points[near], depth), near)
+                    )
+        return self._attempt(node, points, best) if points else None
+
     def _tilted(self, node: Node, floor: Floats) -> Attempt | None:
         """More runs for zero inflation whose terms have gained little over the family without it."""
         likelihood, layout = self.likelihood, node.layout
         width = likelihood.observations.designs["zero"].width if ZERO in layout.roles else 0
-        for inner, submodel in node.inner if width > 1 and not likelihood.ridge else ():
+        for inner, submodel in node.inner if width > 1 and not likelihood.stand_in else ():
             if submodel.limit and ZERO not in inner.layout.slots and inner in self.found:
                 best, plain = np.maximum(floor, self._own[node].values), self.found[inner]
                 weak = np.flatnonzero(best < plain.value + zero_starts.WEAK_GAIN + width)
@@ -227,8 +242,10 @@ class Search:
         return Outcome(own, np.where(at_limit, edge, own.values), np.where(at_limit, holder, INSIDE))
 
 
-def contenders(roots: Sequence[Node], found: Found, margin: float) -> list[Node]:
-    """The roots, and the limits that came within `margin` of a root's supremum."""
+def contenders(
+    roots: Sequence[Node], found: Found, margin: float, suprema: Mapping[Node, float] | None = None
+) -> list[Node]:
+    """The roots, and the limits that came within `margin` of a root's supremum (as found, unless given)."""
     wanted = dict.fromkeys(roots)
 
     def visit(node: Node, bar: float) -> bool:
@@ -240,5 +257,5 @@ def contenders(roots: Sequence[Node], found: Found, margin: float) -> list[Node]
         return any_kept
 
     for root in roots:
-        visit(root, found[root].value[0] - margin)
+        visit(root, (found[root].value[0] if suprema is None else suprema[root]) - margin)
     return list(wanted)

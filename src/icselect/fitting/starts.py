@@ -6,9 +6,12 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.families.family import Submodel
+from icselect.families.kernel import SHARPNESS
 from icselect.fitting.graph import Node
 from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Likelihood
+
+BLUNT = 2.5
 
 _FEW_ROWS = 1000
 _MOST_COLUMNS = 4
@@ -53,11 +56,13 @@ def _constant(likelihood: Likelihood, node: Node, values: Mapping[str, float]) -
 
 
 @np.errstate(all="ignore")
-def embed(node: Node, inner: Node, submodel: Submodel, points: Floats) -> Floats:
+def embed(node: Node, inner: Node, submodel: Submodel, points: Floats, sharpness: float = BLUNT) -> Floats:
     """The points of `node` that stand for `points` of a model inside it."""
     layout, source = node.layout, inner.layout
     start = submodel.start
-    intercepts = start(source.intercepts(points)) if callable(start) else start or {}
+    intercepts = (
+        start({**source.intercepts(points), SHARPNESS: sharpness}) if callable(start) else start or {}
+    )
     vectors = layout.blank[None].repeat(len(points), axis=0)
     for name in node.family.free:
         first = layout.slots[name].start

@@ -38,6 +38,11 @@ class Sheet(Source):
     def text(self) -> pl.LazyFrame:
         """Every row below the header, in columns named "0", "1", ..."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Not every polars can pickle a scan of bytes. A cached one is made again when it is needed."""
+        cached = {name for name in vars(self) if isinstance(getattr(type(self), name, None), cached_property)}
+        return {k: v for k, v in vars(self).items() if not (k in cached and isinstance(v, pl.LazyFrame))}
+
     def __len__(self) -> int:
         return len(self._data_rows)
 

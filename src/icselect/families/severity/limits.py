@@ -8,7 +8,7 @@ import numpy as np
 
 from icselect.families.family import LOG, Family, Parameter, Setting, Start, Submodel
 from icselect.families.jet import Jet, Value
-from icselect.families.kernel import BLUR, LOCATION
+from icselect.families.kernel import BLUR, LOCATION, SHARPNESS
 from icselect.families.location_scale import SCALE, LocationScale
 from icselect.families.restricted import Restricted
 from icselect.families.severity import kernels
@@ -162,7 +162,7 @@ DOUBLE_PARETO = Family(
         *(limit(FLAT_THEN_PARETO[side]) for side in (LEFT, RIGHT) if is_truncated(setting, side)),
     ),
     # With covariates this is quantile regression, and each quantile can hold a maximum.
-    restarts=tuple({SKEW: skew} for skew in (-2.4, -1.6, -0.8, 0.8, 1.6, 2.4)),
+    restarts=tuple({SKEW: skew} for skew in np.linspace(-2.4, 2.4, 13).tolist() if abs(skew) > 0.1),
     description="a double Pareto: two power laws that meet in a kink at theta",
 )
 
@@ -268,17 +268,19 @@ def leaving_gamma(side: str) -> Start:
 
 def leaving_wall(tail: str) -> Start:
     """A beta kernel with a small scale, and the same rate in `tail`."""
-    return lambda eta: {tail: 2.5, SCALE: eta[SCALE] - 2.5}
+    return lambda eta: {tail: eta[SHARPNESS], SCALE: eta[SCALE] - eta[SHARPNESS]}
 
 
 def leaving_double_pareto(eta: Mapping[str, Value]) -> dict[str, Value]:
-    return {RIGHT: 2.5, LEFT: 2.5 - np.clip(eta[SKEW], -4, 4), SCALE: eta[SCALE] - 2.5}
+    sharpness = eta[SHARPNESS]
+    return {RIGHT: sharpness, LEFT: sharpness - np.clip(eta[SKEW], -4, 4), SCALE: eta[SCALE] - sharpness}
 
 
 def leaving_prentice(eta: Mapping[str, Value]) -> dict[str, Value]:
     """Prentice's (1975) generalized F with P = 0.1, where P = 0 is the generalized gamma."""
-    delta = np.sqrt(eta[Q] ** 2 + 0.2)
-    left, right = np.log(delta * (delta + eta[Q]) / 2), np.log(delta * (delta - eta[Q]) / 2)
+    q = np.sinh(eta[Q])
+    delta = np.sqrt(q * q + 0.2)
+    left, right = np.log(delta * (delta + q) / 2), np.log(delta * (delta - q) / 2)
     scale = eta[SCALE] - np.log(delta)
     return {LEFT: left, RIGHT: right, SCALE: scale, LOCATION: eta[LOCATION] + np.exp(scale) * (left - right)}
 
@@ -287,7 +289,7 @@ def to_prentice(side: str, shape: float | None = None) -> Start:
     def start(eta: Mapping[str, Value]) -> dict[str, Value]:
         log_inverse_k = eta[side] if shape is None else shape
         return {
-            Q: _sign(side) * np.exp(log_inverse_k / 2),
+            Q: _sign(side) * np.arcsinh(np.exp(log_inverse_k / 2)),
             SCALE: eta[SCALE] + log_inverse_k / 2,
             LOCATION: eta[LOCATION] - _sign(side) * np.exp(eta[SCALE]) * log_inverse_k,
         }
@@ -295,9 +297,15 @@ def to_prentice(side: str, shape: float | None = None) -> Start:
     return start
 
 
-def wall_to_prentice(q: float) -> Start:
-    return lambda eta: {
-        Q: q,
-        SCALE: eta[SCALE] - np.log(abs(q)),
-        LOCATION: eta[LOCATION] - 0.1 * np.sign(q) * np.exp(eta[SCALE]),
-    }
+def wall_to_prentice(sign: float) -> Start:
+    def start(eta: Mapping[str, Value]) -> dict[str, Value]:
+        log_q = eta[SHARPNESS] / 2
+        # The wall stands 2σ log|q| / |q| short of μ.
+        inward = -sign * eta[SHARPNESS] * np.exp(eta[SCALE] - eta[SHARPNESS])
+        return {
+            Q: sign * np.arcsinh(np.exp(log_q)),
+            SCALE: eta[SCALE] - log_q,
+            LOCATION: eta[LOCATION] + inward,
+        }
+
+    return start

@@ -6,7 +6,7 @@ it and at its edges; some edges exist only when every loss is truncated.
 
 import numpy as np
 
-from icselect.families.family import IDENTITY, Family, Parameter, Submodel
+from icselect.families.family import ARSINH, IDENTITY, Family, Parameter, Submodel
 from icselect.families.kernel import LOCATION
 from icselect.families.location_scale import SCALE
 from icselect.families.severity import kernels, limits
@@ -208,16 +208,16 @@ GENERALIZED_PARETO: Family = Family(
 GENERALIZED_GAMMA = Family(
     "generalized_gamma",
     kernels.PRENTICE,
-    (*_MU_SIGMA, Parameter("q", Q, IDENTITY)),
+    (*_MU_SIGMA, Parameter("q", Q, ARSINH)),
     spread=SCALE,
     submodels=lambda s: (
         Submodel(LOGNORMAL, {Q: 0.0}),
         Submodel(GAMMA, to_prentice(LEFT)),
-        Submodel(WEIBULL, {Q: 1.0}),
+        Submodel(WEIBULL, {Q: np.arcsinh(1.0)}),
         Submodel(INVERSE_GAMMA, to_prentice(RIGHT)),
-        Submodel(INVERSE_WEIBULL, {Q: -1.0}),
-        limit(limits.PARETO_FROM_SMALLEST, limits.wall_to_prentice(-4.0)),
-        limit(limits.POWER_TO_LARGEST, limits.wall_to_prentice(4.0)),
+        Submodel(INVERSE_WEIBULL, {Q: np.arcsinh(-1.0)}),
+        limit(limits.PARETO_FROM_SMALLEST, limits.wall_to_prentice(-1)),
+        limit(limits.POWER_TO_LARGEST, limits.wall_to_prentice(1)),
         *limits.vanished_transformed_gamma(s),
     ),
     description="Prentice's form; holds the gamma, Weibull, lognormal and their inverses",

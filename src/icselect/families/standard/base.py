@@ -57,8 +57,12 @@ class Standard(ABC):
         return tail
 
     def resolution(self, eta: Predictors) -> Value:
-        """The distance, in z or a shape, over which a tail changes appreciably; at most 1."""
+        """The distance in z over which a tail changes appreciably; at most 1."""
         return 1.0
+
+    def shape_resolution(self, eta: Predictors) -> Value:
+        """The same in a shape."""
+        return self.resolution(eta)
 
     def inverse_tail(self, log_p: Floats, eta: Predictors, upper: bool) -> Floats:
         return solve_tail(

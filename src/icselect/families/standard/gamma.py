@@ -19,7 +19,7 @@ from icselect.families.jet import Jet, Value, is_zero, log1mexp, where
 from icselect.families.kernel import Free, Predictors
 from icselect.families.standard.base import LEFT, Standard, Z
 
-Q = "q"
+Q = "q"  # held as arsinh q, so that the limits at q = ±∞ are approached as quickly as any other
 
 
 def draw_log_gamma(rng: np.random.Generator, k: Value, shape: tuple[int, ...]) -> Floats:
@@ -114,7 +114,7 @@ class Prentice(Standard):
         return (Q,)
 
     def log_density(self, z: Floats, eta: Predictors, free: Free) -> Jet:
-        q = np.asarray(eta[Q])
+        q = np.asarray(np.sinh(eta[Q]))
         u = q * z
         excess, inverse = np.expm1(u), 1 / q
         # The exponent g and its derivatives g_z, g_q, g_zq and g_qq.
@@ -132,17 +132,22 @@ class Prentice(Standard):
         if free:
             jet.d[Z], jet.dd[Z, Z] = -terms[1], -1 - excess
         if Q in free:
-            jet.d[Q], jet.dd[Q, Z], jet.dd[Q, Q] = -constant[1] - terms[2], -terms[3], -constant[2] - terms[4]
+            slope, stretch = -constant[1] - terms[2], np.cosh(eta[Q])
+            jet.d[Q], jet.dd[Q, Z] = stretch * slope, -stretch * terms[3]
+            jet.dd[Q, Q] = q * slope - stretch**2 * (constant[2] + terms[4])
         return jet
 
     def log_tail_value(self, z: Floats, eta: Predictors, upper: bool) -> Floats:
-        return log_prentice_tail(eta[Q], z, upper)
+        return log_prentice_tail(np.sinh(eta[Q]), z, upper)
 
     def resolution(self, eta: Predictors) -> Value:
-        return 0.5 / np.maximum(1, np.abs(eta[Q]))
+        return 0.5 / np.cosh(eta[Q])
+
+    def shape_resolution(self, eta: Predictors) -> Value:
+        return 0.5
 
     def log_mgf(self, order: Value, eta: Predictors) -> Value:
-        q = np.asarray(eta[Q])
+        q = np.asarray(np.sinh(eta[Q]))
         x = order * q
         # ((1 + x) log(1 + x) − x) / x², by its series where the difference cancels.
         series = 0.5 - x * (1 / 6 - x * (1 / 12 - x * (1 / 20 - x / 30)))
@@ -151,13 +156,13 @@ class Prentice(Standard):
         return np.where(x > -1, order * order * core - 0.5 * np.log1p(x) + remainders, np.inf)
 
     def mean_and_variance(self, eta: Predictors) -> tuple[Value, Value]:
-        q = np.asarray(eta[Q])
+        q = np.asarray(np.sinh(eta[Q]))
         k, near = q**-2.0, np.abs(q) < 1e-3
         mean = np.where(near, -q / 2, (special.digamma(k) - np.log(k)) / q)
         return mean, np.where(near, 1 + q * q / 2, k * trigamma(k))
 
     def draw(self, rng: np.random.Generator, eta: Predictors, shape: tuple[int, ...]) -> Floats:
-        q = np.where(np.abs(eta[Q]) < 1e-7, 1e-7, eta[Q])  # as good as normal, and safe to divide by
+        q = np.where(np.abs(eta[Q]) < 1e-7, 1e-7, np.sinh(eta[Q]))  # as good as normal, and not zero
         return (draw_log_gamma(rng, q**-2.0, shape) + np.log(q * q)) / q
 
 

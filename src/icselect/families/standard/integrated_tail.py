@@ -62,7 +62,7 @@ def tail_with_shapes(
 def _differenced(standard: Standard, z: Floats, eta: Predictors, shapes: Sequence[str], upper: bool) -> Jet:
     if not shapes:
         return Jet(standard.log_tail_value(z, eta, upper))
-    steps = dict.fromkeys(shapes, _STEP * standard.resolution(eta))
+    steps = dict.fromkeys(shapes, _STEP * standard.shape_resolution(eta))
     return differenced(lambda eta: standard.log_tail_value(z, eta, upper), eta, shapes, steps, np.ndim(z))
 
 
