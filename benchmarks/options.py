@@ -15,7 +15,7 @@ import icselect as ics
 from benchmarks.harness import Case
 from benchmarks.severity import draw_losses, listing
 
-USUAL = 10_000
+USUAL = 5_000
 ON_REQUEST = ["single_pareto", "gpd", "mixed_exponential_2", "mixed_lognormal_2", "lognormal_pareto"]
 
 

@@ -203,11 +203,12 @@ def _distinct(rows, weights):
 
 def _exact_mass(law, low, high):
     def tails(t):
-        """The tail that is far from 1, where the argument has kept its digits, and its complement."""
+        """The tail on the side of t. mpmath can take minutes over the other, so it is subtracted if it can be."""
         if mpmath.isinf(t):
             return (1, 0) if t > 0 else (0, 1)
-        cdf, sf = law.cdf(t), law.sf(t)
-        return (cdf, 1 - cdf) if sf == 1 else (1 - sf, sf) if cdf == 1 else (cdf, sf)
+        tail = law.sf(t) if t > 0 else law.cdf(t)
+        other = 1 - tail if tail < 1 - mpmath.mpf(10) ** -40 else law.cdf(t) if t > 0 else law.sf(t)
+        return (other, tail) if t > 0 else (tail, other)
 
     (cdf_low, sf_low), (cdf_high, sf_high) = tails(low), tails(high)
     return sf_low - sf_high if sf_low < cdf_high else cdf_high - cdf_low

@@ -1,8 +1,11 @@
 """Long passes, made in pieces of a bounded size: by default, rows that stay in the processor's cache."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from icselect.arrays import Ints
+from icselect.threads import Result, in_parallel
 
 # A frame may store its rows together, so a pass visits every column of one piece before the next piece.
 PIECE = 32_768
@@ -10,6 +13,11 @@ PIECE = 32_768
 
 def pieces(rows: int, size: int = PIECE) -> list[slice]:
     return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
+def for_pieces(function: Callable[[slice], Result], rows: int) -> list[Result]:
+    """`function` of each piece, in order. Many pieces are shared among the cores."""
+    return list((in_parallel if rows > 8 * PIECE else map)(function, pieces(rows)))  # type: ignore[operator]
 
 
 def spread_sample(rows: int, size: int) -> Ints:

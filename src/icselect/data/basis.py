@@ -13,7 +13,7 @@ from icselect.arrays import Flags, Floats, Ints
 from icselect.data.aliasing import Rank, clearly_full_rank, find_rank
 from icselect.data.columns import INTERCEPT, Block, Columns
 from icselect.data.design import Coded, Design
-from icselect.pieces import pieces, spread_sample
+from icselect.pieces import for_pieces, pieces, spread_sample
 
 CONSTANT = -1  # the source of the column of ones
 _DENSE_CELLS = 1 << 16  # a factor is faster as dense columns up to this many rows × levels
@@ -71,10 +71,13 @@ class Basis:
             else:
                 dense += [(block, level, int(internal[level])) for level in levels.tolist()]
         centres, factors = self.centres.tolist(), (1 / self.scales).tolist()
-        for rows in pieces(columns.rows):
+
+        def fill(rows: slice) -> None:
             for block, level, j in dense:
                 target = np.subtract(_entries(block, level, rows), centres[j], out=targets[j][rows])
                 target *= factors[j]
+
+        for_pieces(fill, columns.rows)
         design = Design(self, dense_columns, values, tuple(coded))
         if self.residuals:
             mixed = design.times(np.array(list(self.residuals.values())))

@@ -17,8 +17,20 @@ if TYPE_CHECKING:
 
 # From this many weight vectors on, forming the products of column pairs once repays its cost.
 _LARGE_BATCH = 8
+_IN_CACHE = 8192
 _PRODUCT_CELLS = 1 << 20
 _PRODUCT_WIDTH = 64
+
+
+def _row_products(a: Floats, b: Floats) -> Floats:
+    """a @ b.T. NumPy lets other threads run only while it fills over 500 cells, so a long product with a
+    small result is taken as a stack of shorter ones."""
+    stacks = 512 // (len(a) * len(b) or 1) + 1
+    length = a.shape[1] // stacks
+    if stacks == 1 or a.shape[1] < 8192 or length < 64:
+        return a @ b.T
+    left, right = (x[:, : stacks * length].reshape(len(x), stacks, length).swapaxes(0, 1) for x in (a, b))
+    return (left @ right.swapaxes(1, 2)).sum(axis=0) + a[:, stacks * length :] @ b[:, stacks * length :].T
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,9 +132,9 @@ class Design:
     def transposed_times(self, v: Floats) -> Floats:
         """X′v: (batch, rows) to (batch, width)."""
         if not self.coded:
-            return v @ self.values.T
+            return _row_products(v, self.values)
         total = np.empty((len(v), self.width))
-        total[:, self.dense_columns] = v @ self.values.T
+        total[:, self.dense_columns] = _row_products(v, self.values)
         for block in self.coded:
             total[:, block.columns] = block.sums(v)
         return total
@@ -149,11 +161,18 @@ class Design:
         return matrix.T
 
     def _fill_gram(self, gram: Floats, w: Floats, other: Design) -> None:
-        weighted = self.values * w
         if not self.coded and not other.coded:
-            np.matmul(weighted, other.values.T, out=gram)
+            # Weights of one sign, as a concave likelihood's are, allow the symmetric product: half the work.
+            root = np.sqrt(-w) if other is self and len(w) > _IN_CACHE and w.max() <= 0 else None
+            for rows in pieces(len(w), _IN_CACHE):
+                if root is None:
+                    gram += _row_products(self.values[:, rows] * w[rows], other.values[:, rows])
+                else:
+                    scaled = self.values[:, rows] * root[rows]
+                    gram -= np.dot(scaled, scaled.T)
             return
-        gram[np.ix_(self.dense_columns, other.dense_columns)] = weighted @ other.values.T
+        weighted = self.values * w
+        gram[np.ix_(self.dense_columns, other.dense_columns)] = _row_products(weighted, other.values)
         for right in other.coded:
             gram[np.ix_(self.dense_columns, right.columns)] = right.sums(weighted)
         if other is not self:

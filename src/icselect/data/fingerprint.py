@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 from icselect.arrays import Floats
 from icselect.data.table import Factor, open_table
 from icselect.errors import InputError
-from icselect.pieces import pieces
+from icselect.pieces import for_pieces
 
 VERSION = 1
 Kind = Literal["density", "mass"]
@@ -161,29 +161,29 @@ def fingerprint(
         ("trials", sizes, per_row(1)),
     ]
     columns = {name: _as_numbers(column) for name, column in (covariates or {}).items()}
-    sums, joint = dict.fromkeys(_SUMS, 0), dict.fromkeys(columns, 0)
-    for rows in pieces(len(values)):
+
+    def hashed(rows: slice) -> tuple[dict[str, int], dict[str, int]]:
         times = None if counts is None else counts[rows].astype(np.uint64)
         whole = own = _mix(_bits(values[rows]))
-        sums["values"] += _total(own, times)
+        sums = dict.fromkeys(_SUMS, 0) | {"values": _total(own, times)}
         for salt, (part, given, silent) in enumerate(qualifiers, start=1):
             if given is not None and silent is not None:
                 said = _mix(_mix(_bits(given[rows]) + np.uint64(salt)) + own) * (given[rows] != silent[rows])
                 sums[part] += _total(said, times)
                 whole = whole + said
         whole = _mix(whole)
-        sums["rows"] += _total(whole, times)
+        sums["rows"] = _total(whole, times)
         whole |= np.uint64(1)
-        for name, (numbers, codes) in columns.items():
-            joint[name] += _joint_total(
-                numbers[rows] if codes is None else numbers[codes[rows]], whole, times
-            )
+        cells = {name: x[rows] if codes is None else x[codes[rows]] for name, (x, codes) in columns.items()}
+        return sums, {name: _joint_total(numbers, whole, times) for name, numbers in cells.items()}
+
+    parts = for_pieces(hashed, len(values))
     each = sizes if counts is None else counts if sizes is None else counts * sizes
-    totals: dict[str, Any] = {part: total % _MODULUS for part, total in sums.items()}
+    totals: dict[str, Any] = {part: sum(sums[part] for sums, _ in parts) % _MODULUS for part in _SUMS}
     return Fingerprint(
         kind,
         len(values) if each is None else int(each.sum()),
-        covariates={name: total % _MODULUS for name, total in joint.items()},
+        covariates={name: sum(joint[name] for _, joint in parts) % _MODULUS for name in columns},
         version=VERSION,
         **totals,
     )

@@ -18,7 +18,7 @@ from icselect.data.request import Request
 from icselect.data.rows import MISSING, RESPONSE, Rows, Tally
 from icselect.data.table import Factor, Table, open_table
 from icselect.errors import InputError
-from icselect.pieces import pieces
+from icselect.pieces import for_pieces
 
 OR_MORE = "or_more"  # among a Rows' values: 1 where a count was written as "5+"
 _DENIAL = re.compile(r"(no|not|non|nein)\b", re.IGNORECASE)
@@ -152,11 +152,11 @@ def find_gaps(rows: Rows) -> dict[str, Flags]:
 
 
 def _not_all_finite(columns: Mapping[str, Floats], size: int) -> list[str]:
-    finite = dict.fromkeys(columns, True)
-    for piece in pieces(size if columns else 0):
-        for name, column in columns.items():
-            finite[name] = finite[name] and bool(np.isfinite(column[piece]).all())
-    return [name for name in columns if not finite[name]]
+    def lacking(rows: slice) -> set[str]:
+        return {name for name, column in columns.items() if not np.isfinite(column[rows]).all()}
+
+    found = set().union(*for_pieces(lacking, size if columns else 0))
+    return [name for name in columns if name in found]
 
 
 def _aligned(name: str, given: Any, table: Table) -> Table:

@@ -66,7 +66,7 @@ def stirling_slopes(x: Value) -> tuple[Value, Value]:
 def log_beta(a: Value, b: Value) -> Value:
     """log B(a, b). Three log-gammas would lose nine digits at a shape of a million."""
     total = a + b
-    if np.max(total) < 100:
+    if np.asarray(total).max() < 100:
         return special.betaln(a, b)
     remainders = stirling_remainder(a) + stirling_remainder(b) - stirling_remainder(total)
     powers = (a - 0.5) * np.log1p(b / a) + (b - 0.5) * np.log1p(a / b)

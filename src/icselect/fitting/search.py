@@ -80,15 +80,30 @@ class Search:
                         if node in self.warm and node not in self._own
                     ]
                 )
-            self._climb([(node, self._further(node, floors[node][0])) for node in smooth])
-            self._climb([(node, self._sharpened(node, floors[node][0])) for node in smooth])
-            self._climb([(node, self._tilted(node, floors[node][0])) for node in smooth])
+            walls = {node: self._at_only_place(node) for node in nodes if node not in smooth}
+            self._climb([*((node, self._further(node, floors[node][0])) for node in smooth), *walls.items()])
+            for more in (self._sharpened, self._tilted):
+                self._climb([(node, more(node, floors[node][0])) for node in smooth if node.inner])
             for node in sorted(nodes, key=lambda node: node not in smooth):
-                if node.layout.kernel.kink:
+                if node in walls and walls[node] is None:
                     self._fit_kink(node, floors[node][0])
                 self.found[node] = self._decide(node, *floors[node])
                 self._lend_slopes(node)
         return self.found
+
+    def _at_only_place(self, node: Node) -> Attempt | None:
+        """On exact values with no covariates a wall stands at the extreme one, and the rest is smooth."""
+        layout = node.layout
+        plain = not (layout.roles or self.likelihood.setting.censored or node.inner)
+        if not plain or layout.kernel.kink == "anywhere" or LOCATION not in node.family.free:
+            return None
+        attempt = self._attempt(node, [(self.guesses(node)[0], self.everyone)])
+        places = self.likelihood.kink_places(layout, attempt.points, attempt.problems)
+        if any(len(own) != 1 for own in places):
+            return None
+        attempt.points[:, layout.slots[LOCATION]] = places
+        attempt.free = attempt.free & (np.arange(layout.size) != layout.slots[LOCATION].start)
+        return attempt
 
     def _fit_kink(self, node: Node, floor: Floats) -> None:
         guesses = [self.warm[node]] if node in self.warm else self.guesses(node)
@@ -176,16 +191,19 @@ class Search:
 
     def _sharpened(self, node: Node, floor: Floats) -> Attempt | None:
         """Where a kinked limit is in contention, a kink rounded over just a few rows can be a maximum too."""
-        points, depths = [], np.arange(np.log(self.likelihood.n) - 0.5, starts.BLUNT + 0.5, -1.5)
+        points = []
         for inner, submodel in () if self.likelihood.stand_in else node.inner:
             if inner.layout.kernel.kink and inner in self.found and submodel.start is not None:
                 best, outcome = np.maximum(floor, self._own[node].values), self.found[inner]
                 near = np.flatnonzero((outcome.limit == INSIDE) & (outcome.value > best - _CONTENDING))
-                for depth in depths[:4] if len(near) else ():
+                for depth in self._depths() if len(near) else ():
                     points.append(
                         (starts.embed(node, inner, submodel, outcome.own.points[near], depth), near)
                     )
         return self._attempt(node, points, best) if points else None
+
+    def _depths(self) -> Floats:
+        return np.arange(np.log(self.likelihood.n) - 0.5, starts.BLUNT + 0.5, -1.5)[:4]
 
     def _tilted(self, node: Node, floor: Floats) -> Attempt | None:
         """More runs for zero inflation whose terms have gained little over the family without it."""

@@ -119,29 +119,33 @@ class _Climb:
         self.value = self.reviewed = self.while_wide = np.full(count, -np.inf)
         self.gradient, self.hessian = np.zeros((count, size)), np.zeros((count, size, size))
         self.radius, self.share = np.full(count, _FIRST_RADIUS), np.ones(count)  # of the step that is taken
-        self.stride = self.expected = self.softest = self.last = self.rounding = np.zeros(count)
+        self.stride = self.expected = self.softest = self.last = np.zeros(count)
         self.chances = self.quiet = np.zeros(count, dtype=np.intp)
         self.trailing = self.improved = self.poor = self.corrected = self.rejected = np.zeros(
             count, dtype=bool
         )
         self.base, self.contest = starts.points, starts.contest
-        self.rivalry = len(np.unique(self.contest)) < count
+        self.rivalry = len(set(self.contest.tolist())) < count
+        self.in_own_units = bool((self.unit[:, 0] != 1).any())
+        self.rounding: Floats | float = 0.0
         self.leading = [np.full(self.contest.max() + 1, -np.inf)]  # by contest, not by run
 
     def keep(self, going: Flags) -> None:
+        places = np.flatnonzero(going)
         for name, value in vars(self).items():
-            if isinstance(value, np.ndarray):
-                setattr(self, name, value[going])
+            if type(value) is np.ndarray:
+                setattr(self, name, value.take(places, axis=0))
 
     def receive(self, value: Floats, gradient: Floats, hessian: Floats) -> Quadratic:
         """Accept, indulge or reject each trial, and return the local model of where the next step starts."""
         if not self.free.all():
-            gradient = np.where(self.free, gradient, 0.0)
-            hessian = np.where(self.free[:, :, None] & self.free[:, None, :], hessian, 0.0)
+            np.copyto(gradient, 0.0, where=~self.free)
+            np.copyto(hessian, 0.0, where=~(self.free[:, :, None] & self.free[:, None, :]))
         valid = np.isfinite(value + gradient.sum(axis=1) + hessian.sum(axis=(1, 2)))
         gain = value - self.value
         # The sum is rounded, and so is a location that is huge beside the spread, as with timestamps.
-        self.rounding = 4e-16 * np.abs(self.point).sum(axis=1) * np.sqrt(np.abs(self.hessian[:, 0, 0]))
+        if self.in_own_units:
+            self.rounding = 4e-16 * np.abs(self.point).sum(axis=1) * np.sqrt(np.abs(self.hessian[:, 0, 0]))
         self.improved = better = valid & (gain >= -1e-13 * (np.abs(value) + self.n) - self.rounding)
         self.poor = gain < 0.5 * self.expected
         grown = np.where(self.poor, self.radius, np.maximum(self.radius, 2.5 * self.stride))
@@ -181,9 +185,11 @@ class _Climb:
         # Closing on a limit, the decrement equals the gap that is left. Were there a maximum above the limit,
         # higher by h, the decrement would exceed the gap by about √(h × gap) / 2; this allows h = 1e-5.
         # A much smaller decrement means a curved ridge, where it understates what is left and proves nothing.
-        closing = (decrement < 0.05) & ((decrement > 0.72 * gap) | (decrement < 1e-5))
-        closing &= np.abs(model.newton / self.unit).max(axis=1) > 0.1
-        allowed = np.where(closing, gap + np.sqrt(2.5e-6 * gap), 0.02 * gap)
+        allowed = 0.02 * gap
+        if decrement.min() < 0.05 and gap.max() > 0:
+            closing = (decrement < 0.05) & ((decrement > 0.72 * gap) | (decrement < 1e-5))
+            closing &= np.abs(model.newton / self.unit).max(axis=1) > 0.1
+            allowed = np.where(closing, gap + np.sqrt(2.5e-6 * gap), allowed)
         trailing = (softest > 0) & (decrement < allowed) & (gap > 1e-7) & at_best
         behind = trailing & ((self.trailing & self.improved) | (decrement < 1e-3))
         self.trailing = trailing
@@ -194,7 +200,7 @@ class _Climb:
         self.quiet = np.where(at_best, (self.quiet + 1) * (small & (softest > -1e-6)), self.quiet)
         self.softest = softest
         wide = np.abs(self.hessian[:, 0, 0]) * self.unit[:, 0] ** 2 < _NARROW * self.n  # the location leads
-        self.while_wide = np.where(wide | (self.while_wide == -np.inf), self.value, self.while_wide)
+        self.while_wide = self.value if iteration == 1 else np.where(wide, self.value, self.while_wide)
         # On very many rows a longer last step is as safe: it changes the curvature by at most 3e-5.
         near = (decrement < np.maximum(tolerance, min(1e-15 * self.n**2, 1e-3))) & at_best
         if not (review or (small | near | behind).any()):
@@ -205,9 +211,11 @@ class _Climb:
         # Beside a flat ridge the curvature along it is small but not nil, and halves or worse at each step.
         steady = self.improved & was_quiet & (np.abs(softest - was_softest) < 0.2 * softest)
         curved = (softest > 1e-4) | (steady & (softest > 1e-12))
-        ends = np.where(behind | (small & (gap > 1e-7) & (softest > -1e-6)), End.BEHIND, -1)
-        ends = np.where((self.quiet >= 4) & at_best, np.where(settled, End.FLAT, End.EDGE), ends)
-        ends = np.where(near & settled & curved, End.MAXIMUM, ends)
+        ends = np.full(len(gap), -1)
+        ends[behind | (small & (gap > 1e-7) & (softest > -1e-6))] = End.BEHIND
+        if self.quiet.max() >= 4:
+            ends = np.where((self.quiet >= 4) & at_best, np.where(settled, End.FLAT, End.EDGE), ends)
+        ends[near & settled & curved] = End.MAXIMUM
         if review:
             ends = np.where(ends < 0, self._review(travelled, gap, iteration), ends)
         if review or (ends >= 0).any():

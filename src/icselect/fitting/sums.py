@@ -86,9 +86,9 @@ def _keep_freed_memory() -> None:
 def _blocks(term: Term, runs: int) -> Iterator[Block]:
     width = max((design.width for design in term.designs.values()), default=0)
     together = min(runs, max(_CELLS // len(term), _RUNS_PER_PRODUCT if 0 < width <= 64 else 1))
-    length = max(
-        _CELLS * (4 if together >= _RUNS_PER_PRODUCT and width else 1) // together, 100 * width * (width > 64)
-    )
+    # Threads take turns at the interpreter, so work that they share goes in larger blocks.
+    large = (together >= _RUNS_PER_PRODUCT and width) or len(term) >= _WORTH_THREADS
+    length = max(_CELLS * (4 if large else 1) // together, 100 * width * (width > 64))
     for first in range(0, runs, together):
         for start in range(0, len(term), length):
             yield term, slice(start, start + length), slice(first, first + together)

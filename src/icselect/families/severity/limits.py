@@ -261,9 +261,9 @@ def _sign(side: str) -> float:
 
 
 def leaving_gamma(side: str) -> Start:
-    """A beta kernel with its other shape at e³ is close to the gamma kernel whose shape is on `side`."""
+    """A beta kernel with its other shape at e² is near to the gamma kernel whose shape is on `side`."""
     other = RIGHT if side == LEFT else LEFT
-    return lambda eta: {other: -3.0, LOCATION: eta[LOCATION] + 3 * _sign(side) * np.exp(eta[SCALE])}
+    return lambda eta: {other: -2.0, LOCATION: eta[LOCATION] + 2 * _sign(side) * np.exp(eta[SCALE])}
 
 
 def leaving_wall(tail: str) -> Start:
