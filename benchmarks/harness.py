@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-BUDGET = 1.0  # seconds spent repeating one call
+BUDGET = 2.0  # seconds spent repeating one call
 MOST_REPEATS = 25
 LOGLIK_TOLERANCE = 1e-3
 

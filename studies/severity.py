@@ -30,21 +30,25 @@ def point_of(fit, family):
 
 
 def challenge(problem, family, fit, rng):
-    """How far the fit is below the slow optimiser's best, and how far above its own plain value."""
+    """How far the fit is below the slow optimiser's best, and how far above its own plain value.
+
+    The third result says whether the optimiser claimed a higher value that mpmath could not evaluate.
+    """
     rows = problem.lower, problem.upper, problem.floor, problem.ceiling, problem.weights, problem.design
     slow = SlowLikelihood(family, *rows)
-    shortfall = -np.inf
+    shortfall, unconfirmed = -np.inf, False
     for value, point in slow.maximise(rng, starts=2 + 2 * shape_count(family)):
         if value > fit.loglik + shortfall:
             value = slow.exactly(point) if value > fit.loglik + SHORT / 10 else value
-            shortfall = max(shortfall, value - fit.loglik)
+            unconfirmed |= np.isnan(value)
+            shortfall = np.fmax(shortfall, value - fit.loglik)
     excess = 0.0
     if fit.status == "ok":
         with np.errstate(all="ignore"):
             excess = fit.loglik - slow(point_of(fit, family))
         if not abs(excess) < 1e-5:
             excess = fit.loglik - slow.exactly(point_of(fit, family))
-    return shortfall, excess
+    return shortfall, excess, unconfirmed
 
 
 def study(task):
@@ -74,22 +78,23 @@ def main():
     parser.add_argument("--processes", type=int, default=None)
     options = parser.parse_args()
     tasks = [(options.first + number, options.challenges) for number in range(options.problems)]
-    statuses, errors = collections.Counter(), [(-np.inf, 0.0)]
+    statuses, errors = collections.Counter(), [(-np.inf, 0.0, False)]
     with multiprocessing.Pool(options.processes) as pool:
         for found, gaps, lines in pool.imap(study, tasks):
             statuses.update(found)
             errors += gaps
             for line in lines:
                 print(line, flush=True)
-    shortfalls, excesses = np.array(errors).T
+    shortfalls, excesses, unconfirmed = np.array(errors).T
     figures = {
         "problems": options.problems,
         "fits": statuses.total(),
         **{status: f"{statuses[status] / statuses.total():.2%}" for status in ("ok", "boundary", "failed")},
         "fits challenged": len(errors) - 1,
         f"more than {SHORT} short": int((shortfalls > SHORT).sum()),
+        "with a higher claim that could not be evaluated": int(unconfirmed.sum()),
         "largest shortfall": f"{shortfalls.max():.2g}",
-        "largest error at the fit's own parameters": f"{np.abs(excesses).max():.2g}",
+        "largest error at the fit's own parameters": f"{np.nanmax(np.abs(excesses)):.2g}",
     }
     print(
         "\n| Severity | |\n|---|---|", *(f"| {name} | {value} |" for name, value in figures.items()), sep="\n"

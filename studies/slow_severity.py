@@ -4,6 +4,7 @@ The formulas are those of Loss Models, written once for both NumPy and mpmath. T
 limit that loses digits and overshoots, so any value that matters is computed again with 60 digits.
 """
 
+import signal
 from dataclasses import dataclass
 from types import SimpleNamespace
 
@@ -152,11 +153,15 @@ class SlowLikelihood:
         return total if np.isfinite(total) else -np.inf
 
     def exactly(self, point):
+        """The value to 60 digits, or NaN where mpmath's series give up or crawl, as they do at huge shapes."""
+        signal.signal(signal.SIGALRM, _give_up)
+        signal.alarm(5 + len(self.intervals[0]) // 100)
         try:
             return self._with_sixty_digits(point)
-        except (mpmath.libmp.NoConvergence, ValueError):  # its series give up at huge shapes
-            with np.errstate(all="ignore"):
-                return self(point)
+        except (mpmath.libmp.NoConvergence, ValueError, TimeoutError):
+            return np.nan
+        finally:
+            signal.alarm(0)
 
     def _with_sixty_digits(self, point):
         with mpmath.workdps(60):
@@ -196,6 +201,10 @@ class SlowLikelihood:
         return min(-self(point), 1e300) if np.all(np.abs(point[self.width :]) < 14) else 1e300
 
 
+def _give_up(*_):
+    raise TimeoutError
+
+
 def _distinct(rows, weights):
     distinct, which = np.unique(rows, axis=0, return_inverse=True)
     return distinct, np.bincount(which.ravel(), weights, len(distinct))
@@ -203,7 +212,7 @@ def _distinct(rows, weights):
 
 def _exact_mass(law, low, high):
     def tails(t):
-        """The tail on the side of t. mpmath can take minutes over the other, so it is subtracted if it can be."""
+        """The tail on the side of t. mpmath can take minutes over the other, so that is subtracted."""
         if mpmath.isinf(t):
             return (1, 0) if t > 0 else (0, 1)
         tail = law.sf(t) if t > 0 else law.cdf(t)

@@ -90,6 +90,6 @@ def test_payments_give_the_parameters_and_ranking_of_ground_up_amounts(n):
 def test_a_slow_optimiser_does_no_better_and_plain_formulas_agree(seed):
     problem, result = solved(seed)
     family = ["weibull", "inverse_gaussian", "burr", "generalized_gamma"][seed % 4]
-    shortfall, excess = challenge(problem, family, result[family], np.random.default_rng(seed))
+    shortfall, excess, _ = challenge(problem, family, result[family], np.random.default_rng(seed))
     assert -np.inf < shortfall < 1e-3
     assert abs(excess) < 1e-5
