@@ -29,6 +29,7 @@ nav:
   - results.md
   - conventions.md
   - fitting.md
+  - performance.md
   - api.md
   - architecture.md
 plugins:
