@@ -153,7 +153,7 @@ class SlowLikelihood:
         return total if np.isfinite(total) else -np.inf
 
     def exactly(self, point):
-        """The value to 60 digits, or NaN where mpmath's series give up or crawl, as they do at huge shapes."""
+        """The value to 60 digits, or NaN where mpmath's series give up or crawl, as at huge shapes."""
         signal.signal(signal.SIGALRM, _give_up)
         signal.alarm(5 + len(self.intervals[0]) // 100)
         try:
