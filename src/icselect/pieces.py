@@ -17,7 +17,7 @@ def pieces(rows: int, size: int = PIECE) -> list[slice]:
 
 def for_pieces(function: Callable[[slice], Result], rows: int) -> list[Result]:
     """`function` of each piece, in order. Many pieces are shared among the cores."""
-    return list((in_parallel if rows > 8 * PIECE else map)(function, pieces(rows)))  # type: ignore[operator]
+    return list((in_parallel if rows > 8 * PIECE else map)(function, pieces(rows)))
 
 
 def spread_sample(rows: int, size: int) -> Ints:

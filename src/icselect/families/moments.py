@@ -126,8 +126,8 @@ def _tilt(standard: Standard, t: Value, eta: Predictors) -> Tilted | None:
         case Prentice():
             x = t * np.sinh(eta[Q])
             stretch = (1 + x) ** -0.5
-            tilted = {**eta, Q: np.arcsinh(np.sinh(eta[Q]) * stretch)}
-            return standard, tilted, t * np.where(x == 0, 1, np.log1p(x) / x), stretch
+            shifted = {**eta, Q: np.arcsinh(np.sinh(eta[Q]) * stretch)}
+            return standard, shifted, t * np.where(x == 0, 1, np.log1p(x) / x), stretch
         case Exponential():
             return standard, eta, 0.0, 1 / (1 - t)
         case Laplace():
