@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import Measurement, measure_area
+from benchmarks.harness import MOST_GROWTH, Measurement, measure_area
 
 HEADINGS = ("Workload", "icselect", "Peer or floor", "Its time", "Ratio", "Goal", "Peak memory", "Fit")
 
@@ -32,6 +32,9 @@ def row(measured: Measurement) -> str:
     goal = memory = fit = ""
     if measured.goal:
         goal = f"{measured.goal:.3g}× " + ("met" if measured.standing >= 1 else "**missed**")
+    if measured.growth:
+        met = "met" if measured.growth <= MOST_GROWTH else "**missed**"
+        goal += f"{'; ' * bool(goal)}{measured.growth:.1f}× the time of a tenth, {met}"
     if measured.peak_bytes is not None:
         memory = f"{measured.peak_bytes / 1e6:,.1f} MB"
         if measured.data_bytes:

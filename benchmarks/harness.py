@@ -18,6 +18,7 @@ import numpy as np
 BUDGET = 2.0  # seconds spent repeating one call
 MOST_REPEATS = 25
 LOGLIK_TOLERANCE = 1e-3
+MOST_GROWTH = 12  # in the time, for ten times the rows
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class Case:
     logliks: Callable[[Any, Any], tuple[Any, Any]] | None = None
     data_bytes: int | None = None  # the numeric data, which peak memory is set against
     memory: bool = True  # False where the work happens in another process
+    budget: float = BUDGET
+    # Runs before each of our calls and is not timed: it clears what the call before left in a cache.
+    reset: Callable[[], Any] = lambda: None
+    tenth: str | None = None  # the name of an earlier case that is this one on a tenth of the rows
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class Measurement:
     peak_bytes: int | None
     data_bytes: int | None
     shortfall: float | None  # the most by which one of our log-likelihoods is below the peer's
+    growth: float | None = None  # our time over that on a tenth of the rows
 
     @property
     def ratio(self) -> float:
@@ -58,12 +64,15 @@ class Measurement:
         return self.shortfall is None or self.shortfall <= LOGLIK_TOLERANCE
 
 
-def best_time(call: Callable[[], Any]) -> tuple[float, Any]:
+def best_time(
+    call: Callable[[], Any], budget: float = BUDGET, reset: Callable[[], Any] = lambda: None
+) -> tuple[float, Any]:
     """The shortest of several runs, and the result. The first run may pay for imports, so a call is
     repeated unless it is so slow that they cannot matter."""
     times: list[float] = []
     gc.collect()
-    while len(times) < MOST_REPEATS and sum(times) < (BUDGET if len(times) > 1 else 5 * BUDGET):
+    while len(times) < MOST_REPEATS and sum(times) < (budget if len(times) > 1 else 5 * budget):
+        reset()
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)
@@ -80,9 +89,9 @@ def peak_bytes(call: Callable[[], Any]) -> int:
         tracemalloc.stop()
 
 
-def measure(case: Case) -> Measurement:
-    ours, our_result = best_time(case.ours)
-    peer, peer_result = best_time(case.peer)
+def measure(case: Case, tenth: Measurement | None = None) -> Measurement:
+    ours, our_result = best_time(case.ours, case.budget, case.reset)
+    peer, peer_result = best_time(case.peer, case.budget)
     shortfall = None
     if case.logliks:
         our_logliks, peer_logliks = (
@@ -90,14 +99,19 @@ def measure(case: Case) -> Measurement:
         )
         # A peer's failure sets no bar. Ours stays NaN, and counts as a miss.
         shortfall = float(np.max(np.nan_to_num(peer_logliks, nan=-np.inf) - our_logliks))
+    case.reset()
     peak = peak_bytes(case.ours) if case.memory else None
-    return Measurement(case.name, case.peer_name, ours, peer, case.goal, peak, case.data_bytes, shortfall)
+    growth = ours / tenth.ours if tenth else None
+    return Measurement(
+        case.name, case.peer_name, ours, peer, case.goal, peak, case.data_bytes, shortfall, growth
+    )
 
 
 def measure_area(area: str, part_of_name: str) -> list[Measurement]:
-    measurements = []
+    measurements: list[Measurement] = []
     for case in importlib.import_module(f"benchmarks.{area}").cases():
         if part_of_name.lower() in case.name.lower():
-            measurements.append(measure(case))
+            tenth = next((earlier for earlier in measurements if earlier.name == case.tenth), None)
+            measurements.append(measure(case, tenth))
             print(f"{case.name}: {measurements[-1].ratio:.3g}× {case.peer_name}", file=sys.stderr, flush=True)
     return measurements
