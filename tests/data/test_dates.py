@@ -73,3 +73,13 @@ def test_a_rate_or_a_formatted_number_is_not_sought_as_a_column():
         ics.severity("loss", {"loss": LOSSES}, trend="5%")
     with pytest.raises(ics.InputError, match="plain number such as 1500"):
         ics.severity("loss", {"loss": LOSSES}, limit="1,000")
+
+
+def test_typed_dates_are_read_in_the_form_given_beside_stored_ones():
+    data = {"loss": [100, 300, 200], "date": ["01/02/2023", "2024-01-01", "02/07/2024"]}
+    trend = '2 ** (2025 - years(date, "%d/%m/%Y"))'
+    factors = 2 ** np.array([2 - 31 / 365, 1, 0.5])
+    fit = ics.severity("loss", data, trend=trend, families="exponential").best
+    assert fit.params["theta"] == pytest.approx(np.mean(factors * data["loss"]))
+    with pytest.raises(ics.InputError, match="'01/02/2023' does not match"):
+        ics.severity("loss", data, trend=trend.replace("/", "."))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -26,13 +27,25 @@ def are_dates(levels: Iterable[Any]) -> bool:
     return all(isinstance(level, str) and _DATE.fullmatch(level) for level in levels)
 
 
-def decimal_year(dates: Iterable[Any]) -> Floats:
-    """Each date as its year plus the share of that year that went before it: 2021-07-02 is near 2021.5."""
+def decimal_year(dates: Iterable[Any], format: str | None = None) -> Floats:
+    """Each date as its year plus the share of that year that went before it: 2021-07-02 is near 2021.5.
+
+    `format` is for those that are typed as text in another form than YYYY-MM-DD.
+    """
     texts = [str(date) for date in dates]
-    # 01/02/2024 has two readings, so only one form is read.
-    if other := next((text for text in texts if not re.match(_ISO, text)), None):
-        raise ValueError(f"dates must be stored as dates or written as YYYY-MM-DD, not {other!r}")
-    days = np.array([text[:10] for text in texts], dtype="datetime64[D]")
+    iso = {text: _iso(text, format) for text in dict.fromkeys(texts)}
+    days = np.array([iso[text] for text in texts], dtype="datetime64[D]")
     year = days.astype("datetime64[Y]")
     first, following = year.astype(days.dtype), (year + 1).astype(days.dtype)
     return np.asarray(1970 + year.astype(int) + (days - first) / (following - first))
+
+
+def _iso(text: str, format: str | None) -> str:
+    if re.match(_ISO, text):
+        return text[:10]
+    if format is None:  # 01/02/2024 has two readings
+        raise ValueError(
+            f"dates must be stored as dates or written as YYYY-MM-DD, not {text!r}. Give any other form as "
+            'the second argument, as in years(date, "%d/%m/%Y")'
+        )
+    return datetime.strptime(text, format).date().isoformat()

@@ -15,7 +15,8 @@ from icselect.errors import InputError
 
 FACTOR_FUNCTIONS = ("C", "factor")
 # Names that an expression may use as values without their being columns.
-_KNOWN_VALUES = {"np", "contr", "Treatment", "Sum", "Poly", "Helmert", "Diff", "int", "float", "str", "bool"}
+_CONTRASTS = {"contr", "Treatment", "Sum", "Poly", "Helmert", "Diff"}
+_KNOWN_VALUES = {"np", "inf", "int", "float", "str", "bool", *_CONTRASTS}
 # Strings are matched only to be passed over. A caret before a number is R's power.
 _SPECIAL = re.compile(r"""("[^"]*"|'[^']*')|`([^`]*)`|([^\W\d]\w*)|\^(?=\s*\(?-?[\d.])""")
 

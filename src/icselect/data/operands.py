@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from icselect.arrays import Floats, Ints
+from icselect.data.bands import cut
 from icselect.data.dates import are_dates, decimal_year
 from icselect.data.expressions import FACTOR_FUNCTIONS, Expression
 from icselect.data.rows import Rows
@@ -81,6 +82,8 @@ def evaluate(operand: Expression, rows: Rows, state: State) -> Numbers | Levels:
     value = _run(operand, rows, state)
     metadata = getattr(value, "__formulaic_metadata__", None)
     value = getattr(value, "__wrapped__", value)
+    if isinstance(value, Factor):
+        return Levels(value)
     if isinstance(value, Levels):
         return value._replace(factor=_as_factor(value.factor, operand, rows))
     if isinstance(value, Mapping):
@@ -188,7 +191,8 @@ def _functions() -> dict[str, Any]:
     # `lag` depends on the order of the rows, and `hashed` on formulaic's own encoder.
     functions = {name: function for name, function in TRANSFORMS.items() if name not in ("lag", "hashed")}
     functions |= {name: getattr(np, name) for name in ("sqrt", "log1p", "expm1", "sin", "cos", "floor")}
-    functions |= {"offset": functions["I"], "pmin": np.minimum, "pmax": np.maximum, "years": decimal_year}
+    functions |= {"offset": functions["I"], "pmin": np.minimum, "pmax": np.maximum}
+    functions |= {"years": decimal_year, "cut": cut, "inf": np.inf}
     return functions | dict.fromkeys(FACTOR_FUNCTIONS, factor)
 
 
