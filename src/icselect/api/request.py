@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from icselect.arguments import one_of, whole
+from icselect.data.dataset import Dataset
 from icselect.data.observations import Observations, Outcome
 from icselect.errors import InputError
 from icselect.families import catalogue
 from icselect.families.family import Family
+from icselect.families.kernel import ZERO
 from icselect.fitting.likelihood import setting_of
+from icselect.results.provenance import Call
 from icselect.selection.criteria import Aim
 
 SEARCHES = ("all", "stepwise")
@@ -37,7 +40,11 @@ class Request:
     @classmethod
     def of(cls, outcome: Outcome, data: Any, options: Mapping[str, Any]) -> tuple[Request, dict[str, Any]]:
         """The request, and the options that are left for `prepare`."""
-        given = {name: value for name, value in options.items() if value is not None and value is not False}
+        given = {
+            name: value
+            for name, value in options.items()
+            if value is not None and (value is not False or name == "success")  # there it is a label
+        }
         own = {name: given.pop(name) for name in _CHOOSING if name in given}
         reading = {name: given.pop(name) for name in _READING if name in given}
         if reading and data is None:
@@ -67,6 +74,20 @@ class Request:
     def families_for(self, observations: Observations) -> list[Family]:
         """The candidate families in catalogue order, with the `fixed` parameters held."""
         return catalogue.resolve(self.outcome, self.families, setting_of(observations), self.fixed)
+
+    def call(self, dataset: Dataset) -> Call:
+        return Call(self.outcome, self.arguments, dataset, list(self._unused(dataset)))
+
+    def _unused(self, dataset: Dataset) -> Iterator[str]:
+        """A note on each option that none of the candidates can use."""
+        given = dataset.request.options
+        if self.outcome != "counts" or not given.keys() & {"zero", "trials"}:
+            return
+        families = self.families_for(dataset.outline(next(iter(dataset.models.values()))))
+        if "zero" in given and not any(ZERO in family.kernel.predictors for family in families):
+            yield "`zero` has no effect: only the zero_inflated_ and hurdle_ families have a zero part."
+        if "trials" in given and not any(catalogue.is_binomial(family.name) for family in families):
+            yield "`trials` has no effect: only the binomial uses it. To multiply the mean, give `exposure`."
 
 
 def _settled(value: Any) -> Any:

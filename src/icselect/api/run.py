@@ -17,7 +17,6 @@ from icselect.fitting.partitioned import likelihood_of
 from icselect.results.candidates import Candidates
 from icselect.results.comparison import Comparison
 from icselect.results.fit import Fit
-from icselect.results.provenance import Call
 
 if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
@@ -73,7 +72,6 @@ def in_catalogue_order(fits: list[Fit]) -> list[Fit]:
 
 
 def comparison(request: Request, dataset: Dataset, candidates: Candidates) -> Comparison:
-    call = Call(request.outcome, request.arguments, dataset)
-    result = Comparison(candidates, request.aim, call)
+    result = Comparison(candidates, request.aim, request.call(dataset))
     result.inputs = request.inputs
     return result

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from icselect.api.run import rank
 from icselect.errors import InputError
 from icselect.fitting.together import MOST_ROWS, fit_each
-from icselect.results.provenance import Call, provenance_of
+from icselect.results.provenance import provenance_of
 from icselect.results.segments.pooling import Contest, pooled_section
 from icselect.results.segments.segments import Segments
 from icselect.selection import wording
@@ -47,7 +47,7 @@ def by_segment(request: Request, dataset: Dataset) -> Segments:
         raise InputError(f"No segment could be fitted. In {label!r}, the first of {len(found):,}: {reason}")
     sizes = {label: part.n for label, part in usable.items()}
     pooled = pooled_section(_contests(request, dataset, fitted, len(parts)), request.aim, len(fitted))
-    provenance = provenance_of(Call(request.outcome, request.arguments, dataset))
+    provenance = provenance_of(request.call(dataset))
     result = Segments(found, sizes, dataset.n, pooled, provenance)
     result.inputs = request.inputs
     return result

@@ -16,7 +16,7 @@ from icselect.data.design import Design
 from icselect.data.encoding import Encoding, learn_encoding
 from icselect.data.fingerprint import Fingerprint, fingerprint
 from icselect.data.formula import RightSide
-from icselect.data.losses import check_losses
+from icselect.data.losses import check_losses, money_notes
 from icselect.data.model import Encoder, Model, with_log_exposure
 from icselect.data.observations import Observations, Outcome
 from icselect.data.options import record_option
@@ -115,11 +115,11 @@ class Dataset:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What was done to the data, in plain sentences."""
-        notes = [*self.table.notes, *self.tally.notes()]
+        notes = [*self.table.notes, *self.tally.notes(), *money_notes(self.options)]
         if self.success is not None:
             notes.append(f"In {self.response!r}, {self.success!r} counts as a success.")
         if self.request.options.get("zero") == "same" and "exposure" in self.request.columns:
-            notes.append("The zero part has the formula's terms, and log exposure as a covariate.")
+            notes.append("Any zero part has the formula's terms, and log exposure as a covariate.")
         notes += [note for model in self.models.values() for note in model.notes(self.checked is not None)]
         return tuple(dict.fromkeys(notes))
 

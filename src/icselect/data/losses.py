@@ -5,7 +5,7 @@ Bands, limits and truncation are settled on the amounts as given, and mapped to 
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -66,6 +66,20 @@ def check_losses(rows: Rows, options: Mapping[str, Any]) -> Responses:
     return Responses(rows, observations, given, amounts)
 
 
+def money_notes(options: Mapping[str, Any]) -> Iterator[str]:
+    """What the parameters and prices are of, where that is not the amounts as given."""
+    if options.get("amounts") == "payments":
+        yield "The amounts are payments. The models describe the ground-up losses behind them."
+    trend = options.get("trend")
+    if isinstance(trend, int | float):
+        yield (
+            f"`trend` is {trend:g} in every row, which changes only the unit of money. For a yearly rate, "
+            'give its factor\'s formula: "1.05 ** (2025 - year)".'
+        )
+    elif trend is not None:
+        yield f"Amounts and thresholds are brought to current money by `trend`: {trend}."
+
+
 def _check_values(rows: Rows) -> Rows:
     values = rows.values
     rows.not_negative(
@@ -82,7 +96,10 @@ def _check_values(rows: Rows) -> Rows:
     if "upper" in values:
         rows.forbid(values["upper"] < values[RESPONSE], "upper", "is below the amount")
     if "trend" in values:
-        rows.positive("trend")
+        rows = rows.remark(
+            rows.positive("trend") < 0.5,
+            "`trend` is below 0.5 in {rows}, so it more than halves them. It is a factor, not a rate.",
+        )
     if "coinsurance" in values:
         remedy = "Give the insurer's share as a fraction, such as 0.8."
         rows.forbid(rows.positive("coinsurance") > 1, "coinsurance", "is above 1", remedy)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -51,6 +52,10 @@ def prepare(
     ([600.0, 900.0, 2000.0], [600.0, 900.0, inf])
     """
     options = check_options(outcome, options)
+    if isinstance(data, str) and " ~ " in data and "~" not in str(first) and not os.path.exists(data):
+        raise InputError(
+            f"{data!r} is where the data should be. The formula comes first, and the data second."
+        )
     if is_dask(first, "Series") and data is None:
         name = RESPONSE if first.name is None else str(first.name)
         first, data = name, first.to_frame(name)

@@ -95,6 +95,8 @@ def make_request(
             response = Expression(response.variables[0].name, response.variables)
         elif (response.code or "").startswith("cbind("):
             raise InputError("Give the successes as the response, and their numbers of trials as `trials`.")
+        elif response.code is not None and "success" in options:
+            raise InputError(f"`success` chooses between a column's labels. Here it is where {left} is true.")
         responses[response.code, response.variables] = response
         reserved = [variable.name for variable in response.variables]
         models[name] = ModelRequest(formula, _sides(right, table, options, columns, reserved), transform)

@@ -248,6 +248,11 @@ def plain_name(name: str) -> str:
     return name.partition("(")[0]
 
 
+def is_binomial(name: str) -> bool:
+    """With or without a zero part or fixed values."""
+    return plain_name(name).split("_")[-1] == "binomial"
+
+
 def position(name: str, outcome: str = "severity") -> int:
     """A family's place in the catalogue, which settles a tie. One from outside comes last.
 

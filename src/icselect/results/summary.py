@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from icselect.families.catalogue import plain_name
+from icselect.families.catalogue import is_binomial, plain_name
 from icselect.output import terminal
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
@@ -97,7 +97,7 @@ def _ratio(fit: Fit, role: str) -> str | None:
     family = plain_name(fit.family or "")
     if fit.fingerprint is None or family in ("", *_ADDITIVE, "probit"):
         return None
-    if family.split("_")[-1] == "binomial" and "trials" not in fit.params:
+    if is_binomial(family) and "trials" not in fit.params:
         return "odds ratio"  # with the trials given, the binomial's link is the logit
     return _BINARY_RATIOS.get(family, "scale ratio" if _is_density(fit) else "rate ratio")
 
