@@ -156,3 +156,13 @@ def test_segments(policies, cut, by):
     assert ours.table.loglik.tolist() == pytest.approx(theirs.table.loglik.tolist(), rel=1e-9, nan_ok=True)
     assert ours.pooled.delta_aic.tolist() == pytest.approx(theirs.pooled.delta_aic.tolist(), abs=1e-5)
     assert by != "region" or ours["north"].dataset.passes.count < 20
+
+
+def test_relativities_of_bands_sum_over_every_partition(policies, cut):
+    def table(data):
+        formula = "claims ~ cut(age, [0, 30, 79.7, inf]) + region + power"
+        return ics.counts(formula, data, exposure="exposure", families="poisson").relativities()
+
+    parted, whole = table(cut(policies, 1000, 4000)), table(policies)
+    assert list(parted.index) == list(whole.index)
+    assert parted.to_numpy() == pytest.approx(whole.to_numpy(), rel=1e-5, nan_ok=True)

@@ -208,7 +208,7 @@ def test_the_record_keeps_prices_and_a_loaded_one_cannot_price(tmp_path):
     assert row["mean"] == "inf" and row["limited_1000000_low"] < row["limited_1000000"]
     loaded = ics.load(tmp_path / "saved.json")
     assert str(loaded) == str(result)
-    for use in (loaded.quantities, loaded.predict, lambda: loaded.coefficients):
+    for use in (loaded.quantities, loaded.predict, loaded.relativities):
         with pytest.raises(ics.InputError, match="rows are needed"):
             use()
 

@@ -97,3 +97,40 @@ def test_a_damaged_record_is_refused(damaged, change, cause):
 
 def test_keys_from_a_later_version_are_ignored(damaged):
     assert ics.load(damaged(lambda record: record["models"][0].update(later=1))).n == 34
+
+
+def _reopened(result, tmp_path):
+    result.save(tmp_path / "saved.json")
+    return ics.load(tmp_path / "saved.json")
+
+
+@pytest.mark.parametrize("asked_first", [False, True])
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("operations ~ lower * vendors", {"families": "negbin", "search": "all"}),
+        ("operations ~ lower", {"families": ["negbin", "hurdle_negbin", "zero_inflated_negbin"]}),
+    ],
+)
+def test_a_loaded_result_has_the_same_coefficients(tmp_path, formula, options, asked_first):
+    result = ics.counts(formula, ics.example("santiago"), **options)
+    if asked_first:
+        _ = result.coefficients
+    loaded = _reopened(result, tmp_path).coefficients
+    assert loaded["averaged"].isna().any()  # some differ in meaning between the models
+    assert loaded.equals(result.coefficients)
+
+
+def test_loaded_slopes_are_averaged_only_where_their_meaning_was_saved(tmp_path):
+    result = ics.counts("operations ~ lower", ics.example("santiago"), families=["negbin", "geometric"])
+    average = sum(result[name].coef["lower"] * weight for name, weight in result.table["weight_aic"].items())
+    assert _reopened(result, tmp_path).coefficients.loc["lower", "averaged"] == pytest.approx(average)
+    older = tmp_path / "older.json"
+    older.write_text((tmp_path / "saved.json").read_text().replace('"meaning"', '"unknown"'))
+    table = ics.load(older).coefficients
+    assert table["averaged"].isna().all() and table["negbin"].to_dict() == result["negbin"].coef
+
+
+def test_reported_numbers_have_no_coefficients():
+    with pytest.raises(ics.InputError, match="rows are needed"):
+        _ = ics.compare([ics.Reported("a", loglik=-60, k=1, n=100)]).coefficients

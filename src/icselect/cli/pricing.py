@@ -74,6 +74,9 @@ OPTIONS = [
     click.Option(
         ["--coefficients"], is_flag=True, help="Each coefficient across the models, and its average."
     ),
+    click.Option(
+        ["--relativities"], is_flag=True, help="The best model as a rating table, for counts and losses."
+    ),
 ]
 _PASSED_ON = ("var", "tvar", "limited", "layers", "above", "below", "data", "interval")
 
@@ -94,3 +97,5 @@ def run(result: Comparison, options: Mapping[str, Any]) -> None:
         result.add(predictions_section(result, options["predict"]))
     if options["coefficients"]:
         result.coefficients  # noqa: B018 (reading it adds its section)
+    if options["relativities"]:
+        result.relativities()

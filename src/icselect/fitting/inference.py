@@ -29,6 +29,7 @@ class Row:
     low: float
     high: float
     fixed: bool = False
+    meaning: str | None = None  # equal for coefficients that may be averaged; None where it is unknown
 
 
 def invert(information: Floats) -> Floats:

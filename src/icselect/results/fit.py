@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ from icselect.arrays import Floats
 from icselect.data.partitions.whole import needs_memory
 from icselect.errors import InputError
 from icselect.fitting.likelihood import setting_of
+from icselect.results.meanings import meaning
 from icselect.selection import criteria, wording
 from icselect.selection.comparability import same_distribution
 
@@ -165,7 +167,8 @@ class Fit:
         """Every parameter and coefficient, with its standard error and 95% interval."""
         if self._source is None or self.status == "failed":
             return self._rows
-        return [*self.estimate.parameters(), *self.estimate.coefficient_rows()]
+        coefficients = [replace(row, meaning=meaning(self, row)) for row in self.estimate.coefficient_rows()]
+        return [*self.estimate.parameters(), *coefficients]
 
     @property
     def params(self) -> dict[str, float]:

@@ -39,7 +39,7 @@ def record_of(result: ComparisonCore) -> dict[str, Any]:
         if fit.fingerprint is not fingerprint:
             model["fingerprint"] = _fingerprint_record(fit.fingerprint)
         if place < tables.DETAILED:
-            fields = ("name", "role", *_ROW_NUMBERS, "fixed")
+            fields = ("name", "role", *_ROW_NUMBERS, "fixed", "meaning")
             model["parameters"] = [{name: getattr(row, name) for name in fields} for row in fit.rows]
             model |= {"notes": fit.notes, "cautions": fit.cautions}
     return strict(
@@ -128,6 +128,7 @@ def _fit(model: Mapping[str, Any], n: int, shared: Fingerprint | None, data_note
             name=str(row["name"]),
             role=str(row["role"]),
             fixed=bool(row["fixed"]),
+            meaning=row.get("meaning") and str(row["meaning"]),
             **{k: number(row[k]) for k in _ROW_NUMBERS},
         )
         for row in model.get("parameters", ())

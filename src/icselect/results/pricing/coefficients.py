@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from icselect.fitting.inference import Z_95
 from icselect.output.section import Section, Table
 from icselect.progress import track
-from icselect.results.pricing.averaged import AVERAGED, describe, leading, weights_of, with_rows
+from icselect.results.fit import needs_rows
+from icselect.results.pricing.averaged import AVERAGED, describe, leading, weights_of
 from icselect.selection import averaging
 from icselect.selection.wording import listed
 
@@ -32,7 +33,7 @@ def coefficients_section(result: ComparisonCore) -> Section:
     held = {}
     with track("Collecting coefficients", total=len(names)) as advance:
         for name in names:
-            held[name] = _coefficients(with_rows(result[name], "coefficients"))
+            held[name] = _coefficients(result[name])
             advance(1)
     labels = sorted(dict.fromkeys(label for name in names for label in held[name]), key=_part)
     columns: dict[str, Any] = {"coefficient": labels}
@@ -68,6 +69,8 @@ def coefficients_section(result: ComparisonCore) -> Section:
 
 
 def _coefficients(fit: Fit) -> dict[str, Row]:
+    if not (fit.rows or fit.has_rows):
+        raise needs_rows("coefficients", fit.name)
     return {
         row.name if row.role == "location" else f"{row.role}:{row.name}": row
         for row in fit.rows
@@ -86,8 +89,10 @@ def _average(
     holders = [(fit, rows[label]) for fit, _, rows in members if label in rows]
     if not holders:
         return None if _part(label) or any(_related(fit, label) for fit, *_ in members) else (0.0, math.nan)
-    if len({(_meaning(fit, row), _related(fit, label)) for fit, row in holders}) > 1:
+    if len({(row.meaning, _related(fit, label)) for fit, row in holders}) > 1:
         return None
+    if len(members) > 1 and any(row.meaning is None for _, _, rows in members for row in rows.values()):
+        return None  # another library's fit, or one saved without it
     context = _related(holders[0][0], label)
     estimates = []
     for fit, weight, rows in members:
@@ -103,7 +108,7 @@ def _average(
 
 def _related(fit: Fit, label: str) -> frozenset[str]:
     """The terms that share a variable with a coefficient. Beside x:z or x**2, that of x changes meaning."""
-    covariates = fit.dataset.covariates
+    covariates = () if fit.fingerprint is None else tuple(fit.fingerprint.covariates)
     own = frozenset() if _part(label) else _variables(label, covariates)
     return frozenset(term for term in fit.terms if own & _variables(term, covariates))
 
@@ -112,33 +117,3 @@ def _related(fit: Fit, label: str) -> frozenset[str]:
 def _variables(text: str, covariates: tuple[str, ...]) -> frozenset[str]:
     text = re.sub(r"\[[^\]]*\]", "", text)  # a factor's level
     return frozenset(name for name in covariates if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))
-
-
-def _meaning(fit: Fit, row: Row) -> Hashable:
-    """What a coefficient measures. Two that are averaged must agree in it."""
-    model, rows, transform = fit.estimate.model, fit.estimate.observations, fit.model.transform
-    scale = None if transform is None else transform.steps
-    own = model.name, model.description, scale
-    zero_part = next((kind for kind in ("hurdle_", "zero_inflated_") if model.name.startswith(kind)), "")
-    slope = row.name != "Intercept"
-    if rows.boxcox:
-        return fit.name  # each model has a power of its own
-    if row.role == "zero":
-        return zero_part, rows.designs["zero"].names if "zero" in rows.designs else ()
-    if row.role == "dispersion" or rows.outcome == "binary":
-        return own
-    if rows.outcome == "counts":
-        if not (model.ground_up or slope) or zero_part == "hurdle_":
-            return own
-        # With a constant chance of an extra zero, a slope is still the log of a ratio of whole means.
-        part = "" if slope and "zero" not in rows.designs else zero_part
-        return part, "odds" if rows.size is not None and model.name.endswith("binomial") else "mean"
-    if not model.kernel.logarithmic:
-        built_in = model.name in ("normal", "student_t", "logistic")  # all symmetric about their location
-        if not (built_in or (slope and not fit.estimate.dispersed)):
-            return own
-        return (
-            ("log scale", None) if slope and transform is not None and transform.is_log else ("shift", scale)
-        )
-    # A slope multiplies every quantile of any family, unless the shape moves too or the scale has vanished.
-    return ("log scale", scale) if slope and model.parameters and not fit.estimate.dispersed else own

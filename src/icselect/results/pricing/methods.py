@@ -11,6 +11,9 @@ from icselect.results.core import ComparisonCore
 if TYPE_CHECKING:
     import pandas as pd
 
+    from icselect.output.section import Section
+    from icselect.results.fit import Fit
+
 _KEPT_PREDICTIONS = 1000
 
 
@@ -100,6 +103,34 @@ class Pricing(ComparisonCore):
         frame.attrs["notes"] = list(section.sentences)
         return frame
 
+    def relativities(self, model: str | Fit | None = None) -> pd.DataFrame:
+        """A rating table for counts or losses: a base mean, and the factor for each level.
+
+        Parameters
+        ----------
+        model
+            By default, the best.
+
+        Returns
+        -------
+        DataFrame
+            By term and level, after the row `(base)`: the `exposure` and `claims` behind it, its
+            `relativity`, and a 95% interval from `low` to `high`. A factor's base level has the relativity 1.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> book = {"claims": [10, 30], "years": [100, 200], "area": ["rural", "urban"]}
+        >>> result = ics.counts("claims ~ area", book, exposure="years", families=["poisson"])
+        >>> result.relativities()["relativity"].round(3).tolist()
+        [0.1, 1.0, 1.5]
+        """
+        from icselect.results.pricing.averaged import with_rows
+        from icselect.results.pricing.relativities import relativities_section
+
+        fit = self.best if model is None else self[self._name_of(model)]
+        return self._kept(relativities_section(with_rows(fit, "relativities")))
+
     @cached_property
     def coefficients(self) -> pd.DataFrame:
         """Each coefficient under each model, side by side, and its average where that has a meaning.
@@ -116,7 +147,10 @@ class Pricing(ComparisonCore):
         """
         from icselect.results.pricing.coefficients import coefficients_section
 
-        section = coefficients_section(self)
+        section = self.analyses.get("coefficients") or coefficients_section(self)  # it may have been saved
+        return self._kept(section)
+
+    def _kept(self, section: Section) -> pd.DataFrame:
         assert section.table is not None
         self.add(section)
         frame = section.table.frame()

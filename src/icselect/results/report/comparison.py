@@ -28,6 +28,7 @@ _OF_FIT = ("check", "goodness_of_fit")
 _CHAPTERS = {
     "How sure the choice is": ("versus", "stability", "cross_validation", "recovery", "recovery_loss"),
     "What the choice changes": ("quantities", "quantity_intervals", "coefficients", "predictions"),
+    "Rating table": ("relativities",),
 }
 # The plot that follows a section.
 _PLOTS = {key: key for key in ("stability", "cross_validation", "quantities", "importance")}
