@@ -70,27 +70,25 @@ class Source(ABC):
         return None
 
 
-def cell_text(value: object) -> str | None:
-    """One cell of a column of mixed types, as text from which a number can be had back exactly."""
-    if isinstance(value, str) or value is None:
-        return value
-    if isinstance(value, bool | np.bool_ | Integral):
-        return str(value)
-    if isinstance(value, Real | Decimal):
-        number = float(value)
-        if number != number:
-            return None
-        text = repr(number).removesuffix(".0")
-        return text + STORED_NUMBER if "." in text and "e" not in text else text
-    if isinstance(value, datetime.datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return str(value)
-
-
-def text_series(values: Sequence[object]) -> pl.Series:
+def text_series(values: Sequence[Any]) -> pl.Series:
+    """Cells of mixed types, as text from which a number can be had back exactly."""
     import polars as pl
 
-    return pl.Series([cell_text(value) for value in values], dtype=pl.String)
+    kinds = set(map(type, values))
+    floats = {kind for kind in kinds if issubclass(kind, Real | Decimal) and not issubclass(kind, Integral)}
+    if others := kinds - floats - {str, type(None)}:
+        values = [_written(value) if type(value) in others else value for value in values]
+    if not floats:
+        return pl.Series(values, dtype=pl.String)
+    words = pl.Series([value if type(value) is str else None for value in values], dtype=pl.String)
+    numbers = pl.Series(np.array([value if type(value) in floats else np.nan for value in values], float))
+    text = numbers.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    marked = pl.when(text.str.contains(r"\.[0-9]+$")).then(text + STORED_NUMBER).otherwise(text)
+    return pl.select(pl.coalesce(words, marked)).to_series()
+
+
+def _written(value: object) -> str:
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime.datetime) else str(value)
 
 
 def as_text(cells: Cells) -> pl.Series:

@@ -8,7 +8,6 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -23,8 +22,9 @@ from icselect.data.files import numerals
 from icselect.data.files.cells import Cells, reading
 from icselect.data.files.header import ROWS_SAMPLED, find_header
 from icselect.data.files.sheet import Sheet
-from icselect.data.files.totals import LABEL_FRAGMENTS, STATISTIC
+from icselect.data.files.totals import LABEL_FRAGMENTS, LABEL_WORD, STATISTIC
 from icselect.errors import InputError
+from icselect.threads import in_parallel
 
 _SEPARATORS = "\t;|,"  # the comma is last, because it also occurs in numbers
 _ONE_COLUMN = "\x1f"
@@ -63,7 +63,7 @@ class Delimited(Sheet):
                 frame = self._scan_plain({at: self._type_of(at) for at in columns})
             except pl.exceptions.ComputeError:  # a later cell is not like the first ones
                 frame = self._scan_plain(dict.fromkeys(columns, pl.String))
-            return [column if column.dtype == pl.String else column.to_numpy() for column in frame]
+            return [_cells_of(column) for column in frame]
 
     def __len__(self) -> int:
         with self._splitting():
@@ -91,11 +91,11 @@ class Delimited(Sheet):
         data = b"".join([self._separator.join(names).encode(), b"\n", memoryview(self._data)[self._start :]])
         unwritten = data.count(b"\n") * len(self.names) - len(data)
         limits.SHEET_CELLS.check(unwritten, f"Most rows of {self._label} are far shorter than its header.")
-        opening = f'{self._separator}"'.encode()
-        if opening not in data:
+        opening, quotes = f'{self._separator}"'.encode(), b'"' in data
+        if quotes and opening not in data:
             data = data.replace(f'{self._separator} "'.encode(), opening)
         # Where no cell opens with a quote, a quote is an inch mark.
-        quotes = opening in data or b'\n"' in data
+        quotes = quotes and (opening in data or b'\n"' in data)
         if quotes and data.count(b'"') % 2:
             row = next((at for at, line in enumerate(io.BytesIO(data)) if line.count(b'"') % 2), 1)
             raise InputError(
@@ -114,9 +114,8 @@ class Delimited(Sheet):
         """The number of rows of a large file that is all data, every row as wide as the header."""
         if len(self._data) < LARGE or not self._sample or self._ends_oddly():
             return None
-        with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-            blocks = threads.map(self._survey, range(self._start, len(self._data), LARGE))
-            line_ends, separators, oddities = np.sum(list(blocks), axis=0).tolist()
+        blocks = in_parallel(self._survey, range(self._start, len(self._data), LARGE))
+        line_ends, separators, oddities = np.sum(list(blocks), axis=0).tolist()
         rows = line_ends + (not self._data.endswith(b"\n"))
         return rows if not oddities and separators == rows * (len(self.names) - 1) else None
 
@@ -128,8 +127,9 @@ class Delimited(Sheet):
         block = np.frombuffer(lines, np.uint8)
         ends, separators = block == ord("\n"), block[1:] == ord(self._separator)
         blank = separators if len(self.names) > 1 else block[1:] <= ord("\r")
-        signs = f"{LABEL_FRAGMENTS}|{pl.escape_regex(self._header_line)}"
-        said = pl.Series([lines]).cast(pl.String).str.contains(signs).item()
+        text, header = pl.Series([lines]).cast(pl.String), pl.escape_regex(self._header_line)
+        # The first search is the quicker, but also finds "Consumer" and "Somerset".
+        said = all(text.str.contains(f"{sign}|{header}").item() for sign in (LABEL_FRAGMENTS, LABEL_WORD))
         return (
             int(np.count_nonzero(ends[1:])),
             int(np.count_nonzero(separators)),
@@ -175,6 +175,12 @@ class Delimited(Sheet):
         if len(frame) != self._plain_rows:
             raise InputError(f"A quote in {self._label} is not closed on its own line, and hides some rows.")
         return frame
+
+
+def _cells_of(column: pl.Series) -> Cells:
+    if column.dtype == pl.String:
+        return column
+    return np.concatenate([chunk.to_numpy() for chunk in column.get_chunks()])  # quicker than polars' own
 
 
 def _as_utf8(data: bytes, label: str) -> bytes:

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from icselect.arrays import Flags, Floats
+from icselect.data.files.shapes import Shapes
 
 MISSING = ("", "na", "n/a", "#n/a", "#na", "<na>", "nan", "null", "\\n", ".", "n.a.", "#nv", "(blank)")
 # In a column of levels these may be levels.
@@ -21,7 +22,7 @@ _CODES = (
     "MXN|CLP|COP|PEN|ARS|ILS|AED|SAR|MYR|THB|IDR|PHP|NGN|KES"
 )
 _CURRENCY = rf"(?:[A-Z]{{0,3}}[$€£¥₹₩₽₺₪₦₱฿]|{_CODES}|[kK]r\.?|S?Fr\.?|Rs\.?|S/\.?|zł|Kč|Ft|Euro)"
-_FIRST = 500
+_LONG = 20_000  # cells from which it pays to read a column by its shapes
 _SPACES = " \u00a0\u202f\u2009"
 _GAP = f"[{_SPACES}]*"
 _MINUS = "[-−–]"
@@ -83,51 +84,18 @@ def mark_shown_by(columns: Iterable[pl.Series]) -> set[str]:
 
 def parse(text: pl.Series, decimal: str | None, elsewhere: Callable[[], str | None]) -> Parsed:
     """Read a column of text. `elsewhere` is asked for the decimal mark only if the cells leave it open."""
-    if len(text) > 10 * _FIRST:
-        # Most cells of a long column are written like the first ones. Those first ones are read again
-        # with the exceptions, so that the format is still settled from every kind of cell.
-        values = _written_like_the_first(text, decimal)
-        others = np.isnan(values)
-        others[:_FIRST] = True
-        with suppress(Unsettled):
-            rest = _parse_each(text.filter(others), decimal, elsewhere)
-            values[others] = rest.values
-            others[others] = rest.stray
-            return Parsed(values, others)
+    if len(text) > _LONG:
+        shapes = Shapes(text)
+        with suppress(Unsettled):  # which is raised again below, with every row that shows it
+            rest = _parse_each(text.filter(shapes.unread), decimal, elsewhere)
+            return Parsed(*shapes.complete(rest.values, rest.stray))
     return _parse_each(text, decimal, elsewhere)
-
-
-def _written_like_the_first(text: pl.Series, decimal: str | None) -> Floats:
-    """The values of the cells that have the commonest unit and separators of the first ones; else NaN."""
-    first = text.head(_FIRST).drop_nulls()
-    marks = {decimal} if decimal else mark_shown_by([first])
-    mark = marks.pop() if len(marks) == 1 else ""
-    numbers = first.filter(is_number(first) & ~first.str.contains(f"{_MINUS}|[(%]|^[^0-9]*[.,][0-9]"))
-
-    def commonest(pattern: str) -> str:
-        return min(numbers.str.extract(pattern).drop_nulls().mode(), default="")
-
-    before, after = commonest("^([^0-9]*)"), commonest("([^0-9]*)$")
-    group = commonest(f"[0-9]([^0-9eE{mark}])[0-9]" if mark else "[0-9]([^0-9eE.,])[0-9]")
-    if re.match("[.,]", after):
-        return np.full(len(text), np.nan)
-    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{3}})+)" if group else "[0-9]+"
-    fraction = f"(?:[{mark}][0-9]+)?" if mark else ""
-    cell = pl.first()
-    alike = cell.str.contains(f"^{pl.escape_regex(before)}{whole}{fraction}{pl.escape_regex(after)}$")
-    digits = cell.str.strip_prefix(before) if before else cell
-    digits = digits.str.strip_suffix(after) if after else digits
-    digits = digits.str.replace_all(group, "", literal=True) if group else digits
-    digits = digits.str.replace(",", ".", literal=True) if mark == "," else digits
-    values = text.to_frame().lazy().select(pl.when(alike).then(digits.cast(pl.Float64, strict=False)))
-    return values.collect(engine="streaming").to_series().to_numpy(writable=True)
 
 
 def _parse_each(text: pl.Series, decimal: str | None, elsewhere: Callable[[], str | None]) -> Parsed:
     text = text.str.strip_chars()
-    values = text.cast(pl.Float64, strict=False)
-    if _is_plain(text, values, decimal):
-        return Parsed(values.to_numpy(writable=True), np.zeros(len(text), dtype=bool))
+    if (plain := _plain(text, decimal)) is not None:
+        return Parsed(plain.to_numpy(writable=True), np.zeros(len(text), dtype=bool))
     mark = decimal or settle(text, elsewhere)
     formatted = text.str.contains(NUMBER[mark]) & ~text.str.contains(_SCIENTIFIC)
     _refuse_mixed_currencies(text, formatted)
@@ -137,20 +105,28 @@ def _parse_each(text: pl.Series, decimal: str | None, elsewhere: Callable[[], st
         .when(text.str.contains(_ZERO_DASH))
         .then(0.0)
         .when(text.str.contains(f"{_SCIENTIFIC}|^[^.]*$"))
-        .then(values)
+        .then(text.cast(pl.Float64, strict=False))
     ).to_series()
     stray = values.is_null() & ~text.str.to_lowercase().is_in(NO_NUMBER)
     return Parsed(values.to_numpy(writable=True), stray.fill_null(False).to_numpy())
 
 
-def _is_plain(text: pl.Series, values: pl.Series, decimal: str | None) -> bool:
-    """Whether every cell reads as a programming language would read it, beyond doubt."""
-    if values.count() < text.count():
-        return False
-    pointed = text.filter(text.str.contains(".", literal=True))
-    if decimal == "." or pointed.is_empty():
-        return True
-    return decimal is None and not pointed.head(1000).str.contains(f"{_EITHER_WAY}|{_SCIENTIFIC}").all()
+def _plain(text: pl.Series, decimal: str | None) -> pl.Series | None:
+    """The values of a column of bare digits and one decimal mark, if they have only one reading."""
+    mark = decimal or ("," if text.str.contains(",", literal=True).any() else ".")
+    if mark == "," and text.str.contains(".", literal=True).any():
+        return None
+    pointed = text if mark == "." else text.str.replace(",", ".", literal=True)
+    values = pointed.cast(pl.Float64, strict=False)
+    if not text.filter(values.is_null()).drop_nulls().str.to_lowercase().is_in(NO_NUMBER).all():
+        return None
+    if decimal is None:
+        marked = pointed.filter(pointed.str.contains(".", literal=True) & values.is_not_null())
+        # An exponent is no evidence for the mark of the other cells.
+        marked = marked.filter(~marked.str.contains("[eE]")).head(1000)
+        if len(marked) and marked.str.contains(_EITHER_WAY).all():
+            return None
+    return values
 
 
 def _evidence(text: pl.Series) -> tuple[dict[str, pl.Series], pl.Series, pl.Series]:

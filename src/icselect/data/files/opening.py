@@ -20,7 +20,8 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET = b"PAR1"
 _R_FILES = (".rds", ".rda", ".rdata")
 _STATISTICAL = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
-_BLOCK = 1 << 22
+_BLOCK = 1 << 20
+_HELD_ON_TRUST = 1 << 27
 
 
 def open_file(path: Path | None, name: str, sheet: str | int | None, decimal: str | None) -> Source:
@@ -72,13 +73,18 @@ def _unpacked(data: bytes, label: str) -> bytes:
     if opener is None:
         return data
     try:
-        # Measured in a pass of its own, since the size that a file declares need not be true.
+        # The size that a file declares need not be true, so a large one is measured before it is held.
         with opener(io.BytesIO(data)) as stream:
-            size = 0
+            blocks, size = [], 0
             while block := stream.read(_BLOCK):
                 size += len(block)
                 limits.UNPACKED_BYTES.check(size, f"Unpack {label} first.")
-        with opener(io.BytesIO(data)) as stream:
+                if size <= _HELD_ON_TRUST:
+                    blocks.append(block)
+            if size <= _HELD_ON_TRUST:
+                return b"".join(blocks)
+            del blocks
+            stream.seek(0)
             return stream.read()
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"Cannot unpack {label}, which is damaged or cut short: {error}.") from None

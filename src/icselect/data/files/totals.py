@@ -28,10 +28,12 @@ _WORD = f"(?:{_BEYOND_DOUBT}|{_TOTAL})"
 _LABEL = rf"(?i)^\W*{_WORD}\b|\b{_WORD}\W*$"
 # Every label holds one of these, in lower case or in capitals.
 LABEL_FRAGMENTS = "ota[lau]|OTA[LAU]|[sS][uo]m|S[UO]M|samt|SAMT|gebn|GEBN"
+LABEL_WORD = rf"(?i:(?-u:\b){_WORD}(?-u:\b))"
 STATISTIC = re.compile(
     r"(?i)\W*(?:average|avg|mean|median|count|number of|no\. of|min|minimum|max|maximum|std|stdev|all|"
     r"overall|rows|records|(?:row|record|claim) count|mittelwert|durchschnitt|anzahl|moyenne|promedio)\b"
 )
+_TRIMMED = pl.all().fill_null("").str.strip_chars()
 _MANY_ADDENDS = 5  # enough for a match to be no accident, however round the numbers
 _COLUMNS_SUMMED = 40
 _EARLIER_TOTALS = 200  # how far back a total of subtotals may reach
@@ -70,9 +72,10 @@ class _RunningSums:
 
     def __init__(self, amounts: Floats) -> None:
         self._amounts = amounts
-        known = np.nan_to_num(amounts)
-        self._terms = np.stack([known, known != 0], axis=1)
-        self._through = np.cumsum(self._terms, axis=0)
+        # Stored by columns, along which NumPy adds many times faster.
+        known = np.where(np.isnan(amounts), 0, amounts).T
+        terms = np.stack([known, known != 0])
+        self._terms, self._through = (np.moveaxis(sums, -1, 0) for sums in (terms, terms.cumsum(axis=-1)))
         self._left_out = np.zeros(self._terms.shape[1:])
         self._starts = self._left_out[None]
 
@@ -100,17 +103,25 @@ class Listing:
     def __init__(
         self, text: pl.LazyFrame, names: Sequence[str], decimal: str | None, mark: Callable[[], str | None]
     ) -> None:
-        self._text = text.select(pl.all().fill_null("").str.strip_chars())
+        self._text = text
         self._width = len(names)
         self._decimal, self._mark = decimal, cache(mark)
         self.findings: list[tuple[str, Ints]] = []
 
-        said = [pl.nth(at).str.to_lowercase() == name.lower() for at, name in enumerate(names) if name][:9]
-        survey = self._text.select(
-            pl.all() != "",
-            labelled=pl.concat_str(pl.all(), separator="\n").str.contains(f"(?m){_LABEL}"),
-            header=pl.sum_horizontal(said) * 2 > len(said),
-        ).collect(engine="streaming")
+        said = [
+            pl.nth(at).str.contains(f"(?i)^{pl.escape_regex(name)}$")
+            for at, name in enumerate(names)
+            if 0 < len(name) < 500
+        ][:9]
+        survey = (
+            text.select(_TRIMMED)
+            .select(
+                pl.all() != "",
+                labelled=pl.concat_str(pl.all(), separator="\n").str.contains(f"(?m){_LABEL}"),
+                header=pl.sum_horizontal(said) * 2 > len(said),
+            )
+            .collect(engine="streaming")
+        )
         self._filled = survey.drop("labelled", "header").to_numpy()
         self._empty: Flags = self._filled.sum(axis=1) == 0
         self.kept = ~self._empty
@@ -162,7 +173,7 @@ class Listing:
     def _fetch(self, rows: Ints) -> pl.DataFrame:
         numbered = self._text.head(int(rows[-1]) + 1).with_row_index()
         chosen = numbered.filter(pl.col("index").is_in(pl.Series(rows, dtype=pl.UInt32).implode()))
-        return chosen.drop("index").collect(engine="streaming")
+        return chosen.drop("index").select(_TRIMMED).collect(engine="streaming")
 
     def _rows(self, positions: Ints, sparse: Flags) -> list[_Row]:
         frame = self._fetch(positions)
@@ -202,10 +213,11 @@ class Listing:
         wanted = [
             at for at, numeric in enumerate(self._numeric) if numeric and any(row.cells[at] for row in rows)
         ][:_COLUMNS_SUMMED]
-        amounts = np.full((len(self.kept), max(1, len(wanted))), np.nan)
+        amounts = np.full((len(self.kept), max(1, len(wanted))), np.nan, order="F")
         for place, column in enumerate(self._text.select(map(str, wanted)).collect(engine="streaming")):
-            amounts[:, place] = numerals.rough(column.replace("", None), self._decimal, self._mark)
-        return np.where(self.kept[:, None] & (np.abs(amounts) < 1e100), amounts, np.nan)
+            amounts[:, place] = numerals.rough(column, self._decimal, self._mark)
+        amounts[~self.kept[:, None] | (np.abs(amounts) >= 1e100)] = np.nan
+        return amounts
 
     def _find_totals(self, rows: list[_Row]) -> None:
         if not rows:
@@ -213,7 +225,7 @@ class Listing:
         amounts = self._amounts(rows)
         levels = _labels_that_are_levels(rows, amounts)
         sums = _RunningSums(amounts)
-        sizes = np.abs(np.nan_to_num(amounts))
+        sizes = np.fmax(np.abs(amounts), 0)
         unlabelled = np.delete(sizes, [row.at for row in rows if row.label is not None], axis=0)
         largest = unlabelled.max(axis=0, initial=0)
         totals: list[int] = []

@@ -64,7 +64,7 @@ class Statistical(_CountedFromOne):
         self.names = tuple(map(str, about.column_names))
         self._labels = about.variable_value_labels
         limits.DESIGN_CELLS.check(about.number_rows or 0)
-        self._length: int | None = None
+        self._length: int | None = about.number_rows or None  # not every format states it
 
     def __len__(self) -> int:
         if self._length is None:
@@ -84,7 +84,9 @@ class Statistical(_CountedFromOne):
 
 
 def _labelled(values: list[Any], labels: dict[Any, str], name: str) -> Cells:
-    present = {value for value in values if value == value and value not in (None, "")}
+    if not labels:
+        return cells_of(values, name)
+    present = {value for value in set(values) if value == value and value not in (None, "")}
     if not present & labels.keys():
         return cells_of(values, name)
     if len(present - labels.keys()) > len(present & labels.keys()):
