@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import icselect as ics
-from icselect.output import terminal
+from icselect.output import terminal, tex
 from icselect.output.section import Section, Table
 
 AWKWARD = [
@@ -137,3 +137,41 @@ def test_a_failed_write_leaves_the_old_file_whole(awkward, tmp_path, monkeypatch
 def test_saving_again_keeps_a_private_file_private(saved):
     saved("md").chmod(0o600)
     assert saved("md").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.fixture
+def santiago():
+    formula = "operations ~ lower + vendors + budget + population"
+    return ics.counts(formula, ics.example("santiago"), families=["poisson", "negbin"])
+
+
+def test_one_table_is_saved_alone(santiago, tmp_path):
+    for kind in ("tex", "md", "xlsx"):
+        santiago.save(tmp_path / f"table.{kind}", table="ranking")
+    text = (tmp_path / "table.tex").read_text()
+    assert text.count(r"\begin{tabular}") == 1 and r"$\Delta$AIC" in text and "133.68" in text
+    assert "subsection" not in text and "Objective" not in text
+    assert len((tmp_path / "table.md").read_text().splitlines()) == 4
+    assert openpyxl.load_workbook(tmp_path / "table.xlsx").sheetnames == ["ranking"]
+    santiago.save(tmp_path / "parameters.csv", table="parameters")
+    assert len(pd.read_csv(tmp_path / "parameters.csv")) == 6 + 5
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "message"),
+    [("t.tex", "check", "The tables are ranking, parameters"), ("t.html", "ranking", "must end in")],
+)
+def test_a_table_that_cannot_be_saved_is_refused(santiago, tmp_path, name, table, message):
+    with pytest.raises(ics.InputError, match=message):
+        santiago.save(tmp_path / name, table=table)
+
+
+def test_tex_sets_powers_of_ten_and_infinity():
+    text = tex.tex([Section("t", "", table=Table({"name": ["a", "b"], "p": [-9.02e-23, math.inf]}))])
+    assert r"a & $-$9.020${}\times10^{-23}$" in text and r"b & $\infty$" in text
+
+
+def test_a_notebook_shows_a_verdict_and_a_tradeoff_as_paragraphs():
+    result = ics.compare([ics.Reported(name, loglik=-60, k=k, n=99) for name, k in (("<b>", 1), ("$", 2))])
+    for said in (result.verdict, result.versus("$", "<b>")):
+        assert said._repr_html_().startswith("<p ") and "&lt;b&gt;" in said._repr_html_()

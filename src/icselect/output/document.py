@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from icselect.errors import InputError, did_you_mean
 from icselect.output import terminal
 from icselect.output.section import Section, Table
 
 if TYPE_CHECKING:
     from icselect.output.files import StrPath
 
-KINDS = ("html", "json", "xlsx", "csv", "md", "tex")
+TABLE_KINDS = ("xlsx", "csv", "md", "tex")
+KINDS = ("html", "json", *TABLE_KINDS)
 
 
 class Document(ABC):
@@ -31,7 +34,7 @@ class Document(ABC):
         sections = {section.key: section_record(section) for section in self.sections(full=True)}
         return strict({"format": FORMAT, "sections": sections})
 
-    def save(self, path: StrPath) -> None:
+    def save(self, path: StrPath, table: str | None = None) -> None:
         """Write the result to a file, in the format that its extension names.
 
         Parameters
@@ -39,19 +42,38 @@ class Document(ABC):
         path
             Ends in `.html`, `.json`, `.xlsx`, `.csv` (the main table alone), `.md` or `.tex`.
             A failed write leaves the old file whole, and the input file is never overwritten.
+        table
+            Write this table alone, with no heading or text, such as `"ranking"`, `"parameters"` or that of
+            an analysis that has been run. Not for HTML or JSON.
         """
         from icselect.output import files, markdown, record, spreadsheets, tex
 
-        target = files.check_destination(path, KINDS, self.inputs)
+        target = files.check_destination(path, KINDS if table is None else TABLE_KINDS, self.inputs)
+        alone = None if table is None else self._table(table)
+
+        def sections() -> list[Section]:
+            return self.sections(full=True) if alone is None else [Section(str(table), "", table=alone)]
+
         writers: dict[str, Callable[[], str | bytes]] = {
             "html": self._page,
             "json": lambda: record.json_text(self.record()),
-            "xlsx": lambda: spreadsheets.workbook(self.sections(full=True)),
-            "csv": lambda: spreadsheets.csv_text(self._main_table()),
-            "md": lambda: markdown.markdown(self.sections(full=True)),
-            "tex": lambda: tex.tex(self.sections(full=True)),
+            "xlsx": lambda: spreadsheets.workbook(sections()),
+            "csv": lambda: spreadsheets.csv_text(self._main_table() if alone is None else alone),
+            "md": lambda: markdown.markdown(sections()),
+            "tex": lambda: tex.tex(sections()),
         }
         files.write_whole(target, writers[files.kind_of(target)]())
+
+    def _table(self, key: str) -> Table:
+        # What is printed comes first, since the rest may take fitting.
+        for full in (False, True):
+            tables = {part.key: part.table for part in self.sections(full) if part.table is not None}
+            if key in tables:
+                return replace(tables[key], shown=None)
+        raise InputError(
+            f"There is no table {key!r}.{did_you_mean(str(key), tables)} The tables are {', '.join(tables)}; "
+            "an analysis has its own once it has been run."
+        )
 
     def _main_table(self) -> Table:
         return next(section.table for section in self.sections(full=True) if section.table is not None)

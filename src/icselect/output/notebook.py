@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from html import escape
 
 from icselect.output.section import Section, Shown, Table, printable
-
-# Notebooks take a pair of dollar signs for mathematics, except within these classes.
-_NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
+from icselect.selection.wording import NO_MATHEMATICS
 
 
 def fragment(sections: Sequence[Section]) -> str:
-    return f'<div class="icselect {_NO_MATHEMATICS}">\n' + "\n".join(map(section_html, sections)) + "\n</div>"
+    return f'<div class="icselect {NO_MATHEMATICS}">\n' + "\n".join(map(section_html, sections)) + "\n</div>"
 
 
 def page(title: str, sections: Sequence[Section]) -> str:
@@ -31,7 +29,7 @@ def section_html(section: Section) -> str:
 
 
 def table_html(table: Table) -> str:
-    columns = table.display()
+    columns = table.typeset().display()
     headings = "".join(_cell("th", column.heading, column) for column in columns)
     cells = [[_cell("td", text, column) for text in column.texts] for column in columns]
     rows = "\n".join(f"<tr>{''.join(row)}</tr>" for row in zip(*cells, strict=True))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -57,6 +58,11 @@ class Table:
                 columns.pop(name, None)
         return list(columns.values())
 
+    def typeset(self) -> Table:
+        """With the headings of a printed page. A terminal has to make do with ASCII."""
+        headings = {name: self.headings.get(name, name) for name in self.columns}
+        return replace(self, headings={name: _typeset(text) for name, text in headings.items()})
+
     @property
     def footnote(self) -> str:
         """Says so where rows are left out of the display."""
@@ -100,6 +106,12 @@ class Section:
         """What is written below the table."""
         footnote = self.table.footnote if self.table is not None else ""
         return [printable(text) for text in (footnote, *self.sentences) if text]
+
+
+def _typeset(heading: str) -> str:
+    return {"loglik": "log L", "p_value": "p-value"}.get(heading) or re.sub(
+        r"^d(?=[A-Z]+ICc?$)", "Δ", heading
+    )
 
 
 GAP = 2  # spaces between columns

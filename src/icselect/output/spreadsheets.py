@@ -34,7 +34,9 @@ def workbook(sections: Sequence[Section]) -> bytes:
         tables = [(section.key, section.table) for section in sections if section.table is not None]
         said = [(section.title, sentence) for section in sections for sentence in section.sentences]
         words = Table({"section": [title for title, _ in said], "text": [text for _, text in said]})
-        for name, table in [*tables[:1], ("verdict", words), *tables[1:]]:
+        if said:
+            tables.insert(1, ("verdict", words))
+        for name, table in tables:
             sheet = book.add_worksheet(name[:_SHEET_NAME_LENGTH])
             for column, heading in enumerate(table.columns):
                 sheet.write_string(0, column, heading, bold)

@@ -67,6 +67,12 @@ def _escape(text: str) -> str:
     return "".join(map(_character, unicodedata.normalize("NFC", text)))
 
 
+def _number(text: str) -> str:
+    text = _escape(text).replace("inf", r"$\infty$")
+    mantissa, power, exponent = text.partition("e")
+    return mantissa.replace("-", "$-$") + (rf"${{}}\times10^{{{int(exponent)}}}$" if power else "")
+
+
 def _character(character: str) -> str:
     if character in _SYMBOLS or character.isascii():
         return _SYMBOLS.get(character, character)
@@ -79,13 +85,10 @@ def _character(character: str) -> str:
 
 def _tabulars(table: Table) -> Iterator[str]:
     """The table, cut into pieces that fit on a page."""
-    columns = table.display(CHARACTERS_ACROSS)
+    columns = table.typeset().display(CHARACTERS_ACROSS)
     alignment = "".join("r" if column.numeric else "l" for column in columns)
     headings = " & ".join(_escape(column.heading) for column in columns)
-    cells = [
-        [_escape(text).replace("-", "$-$") if column.numeric else _escape(text) for text in column.texts]
-        for column in columns
-    ]
+    cells = [list(map(_number if column.numeric else _escape, column.texts)) for column in columns]
     rows = [" & ".join(row) + r" \\" for row in zip(*cells, strict=True)]
     for start in range(0, len(rows), ROWS_PER_PAGE):
         yield "\n".join(

@@ -73,8 +73,9 @@ def _same_as(result: ComparisonCore) -> dict[str, str]:
 def load(path: StrPath) -> Comparison | Any:
     """Reopen a result that was saved as JSON.
 
-    It ranks, prints and exports as before, and can join others in `compare`. It holds no rows, so it cannot
-    predict, simulate or run a new check. A result made with `by` comes back as its segments.
+    It ranks, prints, exports and gives its coefficients as before, and can join others in `compare`. It holds
+    no rows, so it cannot predict, simulate or run a new check. A result made with `by` comes back as its
+    segments.
 
     Examples
     --------

@@ -11,7 +11,7 @@ _LARGEST_EXPONENT = 709
 
 
 @dataclass(frozen=True, repr=False)
-class Tradeoff:
+class Tradeoff(wording.Paragraph):
     """A complex model against a simple one. Differences are complex minus simple: negative favours it.
 
     Attributes

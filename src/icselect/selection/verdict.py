@@ -16,7 +16,7 @@ BIC_STRICTER_FROM = 8  # ln n passes 2 between 7 and 8
 
 
 @dataclass(frozen=True, repr=False)
-class Verdict:
+class Verdict(wording.Paragraph):
     """Evidence under one criterion. `str()` gives the paragraph.
 
     Attributes

@@ -1,10 +1,20 @@
 """Numbers and lists as they are written in a sentence."""
 
 from collections.abc import Sequence
+from html import escape
 
 from icselect.selection.criteria import grade, snap
 
 FIT = "-2 log L"
+# Notebooks take a pair of dollar signs for mathematics, except within these classes.
+NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
+
+
+class Paragraph:
+    """Whatever prints as a paragraph. A notebook would otherwise break its lines in the middle of words."""
+
+    def _repr_html_(self) -> str:
+        return f'<p class="{NO_MATHEMATICS}" style="max-width:48em">{escape(repr(self))}</p>'
 
 
 def amount(value: float) -> str:

@@ -12,15 +12,12 @@ from icselect.output.plots import canvas
 from icselect.output.plots.panels import WIDTH, Panel, Plot
 from icselect.output.section import Section, Table, printable, total_width
 from icselect.progress import track
-from icselect.selection.criteria import LABELS
 
 # These keep the page small. JSON and Excel hold every row.
 _MOST_CELLS = 3000
 _MOST_CHARACTERS = 30_000  # in one table, or in one section's paragraphs
 _HALF_PAGE = 50  # characters
 _POINTS = 72  # to an inch
-# A terminal has to make do with ASCII and the names of columns.
-_HEADINGS = {"loglik": "log L", "p_value": "p-value", **{f"d{name}": f"Δ{name}" for name in LABELS.values()}}
 
 
 @dataclass(frozen=True)
@@ -114,12 +111,7 @@ def _bounded(section: Section) -> Section:
     if table is not None:
         rows = min(table.shown or len(table), _MOST_CELLS // len(table.columns.keys() - table.hidden) + 1)
         texts = zip(*(column.texts for column in replace(table, shown=rows).display()), strict=True)
-        headings = {name: table.headings.get(name, name) for name in table.columns}
-        table = replace(
-            table,
-            headings={name: _HEADINGS.get(text, text) for name, text in headings.items()},
-            shown=_fitting(sum(map(len, row)) for row in texts),
-        )
+        table = replace(table.typeset(), shown=_fitting(sum(map(len, row)) for row in texts))
     return replace(section, sentences=sentences, table=table)
 
 
