@@ -77,6 +77,8 @@ def _obstacle(fit: Fit) -> str | None:
         return "only counts and untransformed losses have them"
     if "location" not in rows.designs or INTERCEPT not in fit.coef:
         return "it has no terms, or no intercept"
+    if not math.isfinite(fit.coef[INTERCEPT]):
+        return 'the base has no finite estimate, so choose other base levels: C(x, contr.treatment("level"))'
     assert estimate.point is not None
     location = estimate.point.layout.predictors(estimate.vector[None], rows).get(LOCATION, 0.0)
     with np.errstate(all="ignore"):
