@@ -48,3 +48,30 @@ def test_predictions_and_coefficients(run):
 )
 def test_bad_options_exit_2(run, options, message):
     assert message in run(*options, status=2).stderr
+
+
+def test_amounts_may_be_written_in_thousands_and_millions(run):
+    record = json.loads(run("--layers", "1.5M xs 25k", "--limited", "2k", "--json").stdout)
+    assert {"layer_1500000_xs_25000", "limited_2000"} <= set(record["sections"]["quantities"]["rows"][0])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--limited", "10,000"], "a comma separates values"),
+        (["--versus-nsim", "5"], "add --versus"),
+        (["--table", "ranking", "--save", "result.json"], "add --save"),
+    ],
+)
+def test_an_option_that_would_be_misread_or_ignored_is_refused(cli, options, message):
+    assert message in cli("severity", "example:claims", "loss", *options, status=2).stderr
+
+
+def test_a_rating_table_is_saved_alone_beside_the_whole_record(cli):
+    Path("book.csv").write_text("claims,years,age\n10,100,20\n30,200,50\n")
+    options = "--exposure years --families poisson --relativities --table relativities"
+    saves = "--save rates.csv --save all.json"
+    cli("counts", "book.csv", "claims ~ cut(age, [17, 25, inf])", *options.split(), *saves.split())
+    last = Path("rates.csv").read_text().splitlines()[-1]
+    assert last.startswith('age,"(25, inf]",') and float(last.split(",")[5]) == pytest.approx(1.5)
+    assert "models" in json.loads(Path("all.json").read_text())

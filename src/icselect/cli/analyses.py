@@ -1,6 +1,6 @@
 """The analyses that the fitting commands can run on their result, in the order in which they run.
 
-Each is a module with `OPTIONS`, a list of click options, and `run(result, options)`.
+Each is a module with click `OPTIONS`, their `TITLE` in the help, and `run(result, options)`.
 """
 
 from types import ModuleType

@@ -10,6 +10,7 @@ import click
 if TYPE_CHECKING:
     from icselect.results.comparison import Comparison
 
+TITLE = "Whether the models fit"
 OPTIONS = [
     click.Option(
         ["--check"], is_flag=True, help="See whether the data could pass for each model's simulations."

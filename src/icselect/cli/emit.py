@@ -11,19 +11,27 @@ if TYPE_CHECKING:
     from icselect.output.document import Document
 
 
-def check_destinations(paths: Iterable[str], inputs: Iterable[str]) -> None:
+def check_destinations(options: Mapping[str, Any], inputs: Iterable[str]) -> None:
     """Refuse a bad --save before the work, not after it."""
     from icselect.output.document import KINDS
     from icselect.output.files import check_destination
 
-    for path in paths:
+    for path in options["save"]:
         check_destination(path, KINDS, inputs)
+    if options["table"] and not any(map(_holds_a_table, options["save"])):
+        raise click.UsageError("--table says what to save: add --save with a .tex, .md, .csv or .xlsx file.")
+
+
+def _holds_a_table(path: str) -> bool:
+    from icselect.output.document import TABLE_KINDS
+
+    return path.lower().endswith(TABLE_KINDS)
 
 
 def emit(result: Document, options: Mapping[str, Any]) -> None:
     """Save first, so that a closed pipe loses no file, and the report first of all, for it runs checks."""
     for path in sorted(options["save"], key=lambda path: not path.lower().endswith(".html")):
-        result.save(path)
+        result.save(path, options["table"] if _holds_a_table(path) else None)
         click.echo(f"Saved {path}", err=True)
     if options["json"]:
         echo_json(result.record())

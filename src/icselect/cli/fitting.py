@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import nullcontext
+from itertools import chain
 from types import ModuleType
 from typing import Any
 
@@ -40,9 +41,9 @@ FAMILIES = click.Option(
     help="The candidates. `icselect families` lists them.",
 )
 DISPERSION = text("dispersion", "TERMS", "Terms for the log of the family's spread.")
-SHARED = [
-    per_row("weights", "Frequency weights: a row of weight 3 is three rows."),
-    text("cluster", "COL", "Groups of dependent rows, for standard errors and resampling."),
+MODELS = [
+    FAMILIES,
+    *AIM,
     click.Option(
         ["--fixed"],
         metavar="FAMILY.NAME=VALUE",
@@ -59,6 +60,10 @@ SHARED = [
         help="Terms that every searched model holds.",
     ),
     click.Option(["--max-terms"], type=int, help="The most terms that a searched model may hold."),
+]
+ROWS = [
+    per_row("weights", "Frequency weights: a row of weight 3 is three rows."),
+    text("cluster", "COL", "Groups of dependent rows, for standard errors and resampling."),
     click.Option(
         ["--by"],
         metavar="COL,COL",
@@ -75,6 +80,7 @@ SHARED = [
     ),
     *READING,
 ]
+SCHEDULER = text("scheduler", "ADDRESS", "A Dask scheduler, whose workers read FILE and do the sums.")
 SEED = click.Option(
     ["--seed"],
     type=click.IntRange(min=0),
@@ -85,9 +91,27 @@ SEED = click.Option(
 
 _ARGUMENTS = """
 FILE is a CSV, Excel, Parquet, Stata, SPSS, SAS or R file; a folder or a quoted pattern of Parquet or CSV
-files; - for standard input; or example:claims or
-example:santiago. FORMULA is a column's name or a formula such as "y ~ x + C(group)". Give several to rank
-them together."""
+files; - for standard input; or example:claims or example:santiago. FORMULA is a column's name or a formula
+such as "y ~ x + C(group)". Give several to rank them together."""
+
+
+class GroupedCommand(click.Command):
+    """Its help lists the options under headings."""
+
+    def __init__(
+        self,
+        name: str,
+        arguments: list[click.Argument],
+        groups: Mapping[str, list[click.Option]],
+        **more: Any,
+    ) -> None:
+        super().__init__(name, params=[*arguments, *chain(*groups.values())], **more)
+        self.groups = groups
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, options in self.groups.items():
+            with formatter.section(title):
+                formatter.write_dl([line for option in options if (line := option.get_help_record(ctx))])
 
 
 def _analyse(analysis: ModuleType, comparisons: Mapping[Any, Any], options: Mapping[str, Any]) -> None:
@@ -105,14 +129,14 @@ def _analyse(analysis: ModuleType, comparisons: Mapping[Any, Any], options: Mapp
 
 
 def _command(outcome: str, summary: str, example: str, own: list[click.Option]) -> click.Command:
-    passed_on = [FAMILIES, *AIM, *own, *SHARED]
+    passed_on = [*own, *MODELS, *ROWS]
 
     def run(file: str, formula: tuple[str, ...], scheduler: str | None, **options: Any) -> None:
         with nullcontext() if scheduler is None else connected(scheduler):
             rank(file if scheduler is None else Remote(file), formula, options)
 
     def rank(file: str, formula: tuple[str, ...], options: Mapping[str, Any]) -> None:
-        check_destinations(options["save"], [file])
+        check_destinations(options, [file])
         arguments = {option.name: options[str(option.name)] for option in passed_on}
         result = getattr(icselect, outcome)(
             formula[0] if len(formula) == 1 else list(formula), file, **arguments
@@ -127,19 +151,17 @@ def _command(outcome: str, summary: str, example: str, own: list[click.Option]) 
         if not fitted:
             raise icselect.InputError("No candidate could be fitted.")
 
-    return click.Command(
+    return GroupedCommand(
         outcome,
+        [click.Argument(["file"], callback=data_file), click.Argument(["formula"], nargs=-1, required=True)],
+        {
+            "The outcome": own,
+            "The candidates": MODELS,
+            "The rows": [*ROWS, SCHEDULER],
+            **{analysis.TITLE: analysis.OPTIONS for analysis in ANALYSES},
+            "Output": [*plots.OPTIONS, *OUTPUT, SEED],
+        },
         callback=run,
-        params=[
-            click.Argument(["file"], callback=data_file),
-            click.Argument(["formula"], nargs=-1, required=True),
-            *passed_on,
-            text("scheduler", "ADDRESS", "A Dask scheduler, whose workers read FILE and do the sums."),
-            *(option for analysis in ANALYSES for option in analysis.OPTIONS),
-            SEED,
-            *plots.OPTIONS,
-            *OUTPUT,
-        ],
         help=f"{summary}\n{_ARGUMENTS}",
         epilog=f"\b\nExample:\n  icselect {outcome} {example}",
     )

@@ -23,7 +23,18 @@ def names(context: click.Context, option: click.Parameter, value: Any) -> list[s
 def numbers(context: click.Context, option: click.Parameter, value: Any) -> list[float] | None:
     """A callback for "0.9,0.99", given once or several times."""
     texts = names(context, option, value)
-    return None if texts is None else [click.FLOAT(text, option, context) for text in texts]
+    return None if texts is None else [number(text) for text in texts]
+
+
+def number(text: str) -> float:
+    """One of a list, where 25k is 25000 and 1.5m is 1500000."""
+    if re.fullmatch(r"0\d\d(\.\d*)?", text):
+        raise click.BadParameter("a comma separates values, so write 10000 or 10k, and not 10,000.")
+    scaled = re.sub(r"(?<=\d)[km]$", lambda unit: {"k": "e3", "m": "e6"}[unit[0]], text.lower())
+    try:
+        return float(scaled)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a number.") from None
 
 
 def _column_or_number(
@@ -67,5 +78,6 @@ OUTPUT = [
         multiple=True,
         help="Write .html, .json, .xlsx, .csv, .md or .tex. May repeat.",
     ),
+    text("table", "NAME", "Save this table alone, such as ranking, in each file but .html and .json."),
     JSON,
 ]

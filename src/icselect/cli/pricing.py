@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from icselect.cli.options import names, numbers
+from icselect.cli.options import names, number, numbers
 
 if TYPE_CHECKING:
     from icselect.results.comparison import Comparison
@@ -20,7 +20,7 @@ def _layers(context: click.Context, option: click.Parameter, value: Any) -> list
         parts = re.split(r"xs|:", text.lower().replace("unlimited", "inf"))
         if len(parts) != 2:
             raise click.BadParameter(f"write it as in 500xs1000, with no thousands separators, not {text!r}.")
-        layers.append([click.FLOAT(part.strip("_ "), option, context) for part in parts])
+        layers.append([number(part.strip("_ ")) for part in parts])
     return layers or None
 
 
@@ -38,9 +38,12 @@ def _numbers(name: str, metavar: str, help: str) -> click.Option:
     return click.Option([f"--{name}"], metavar=metavar, multiple=True, callback=numbers, help=help)
 
 
+TITLE = "Prices and predictions"
 OPTIONS = [
     click.Option(
-        ["--quantities"], is_flag=True, help="Price each model and their mixture, as do the next ten."
+        ["--quantities"],
+        is_flag=True,
+        help="Price each model and their mixture, as does any option down to --interval-nboot.",
     ),
     _numbers("var", "LEVELS", "Value at risk, as in 0.99,0.995."),
     _numbers("tvar", "LEVELS", "Tail value at risk."),
@@ -50,7 +53,7 @@ OPTIONS = [
         metavar="WIDTHxsATTACHMENT",
         multiple=True,
         callback=_layers,
-        help="Layers, as in 500xs1000.",
+        help="Layers, as in 500xs1000 or 1mxs250k.",
     ),
     click.Option(
         ["--above"], type=float, help="Price per loss above this (default: the smallest deductible)."

@@ -33,6 +33,7 @@ TEST_OPTIONS = [
     ),
     text("nested", "regular|boundary", "State how SIMPLE lies in COMPLEX, where the fits cannot show it."),
 ]
+TITLE = "How sure the choice is"
 OPTIONS = [
     *TEST_OPTIONS,
     _count("versus-nsim", "Samples for a test by parametric bootstrap (default 999)."),
@@ -72,7 +73,8 @@ def run(result: Comparison, options: Mapping[str, Any]) -> None:
 
 
 def run_tests(result: Comparison, options: Mapping[str, Any], **arguments: Any) -> None:
-    if options["nested"] and not options["versus"]:
-        raise click.UsageError("--nested describes a pair of models: add --versus COMPLEX SIMPLE.")
+    for name in ("nested", "versus-nsim"):
+        if options.get(name.replace("-", "_")) and not options["versus"]:
+            raise click.UsageError(f"--{name} is for a pair of models: add --versus COMPLEX SIMPLE.")
     for complex, simple in options["versus"]:
         _ = result.versus(complex, simple, options["nested"], **arguments).p_value  # this runs a bootstrap

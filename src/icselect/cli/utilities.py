@@ -29,7 +29,7 @@ def compare(files: tuple[str, ...], **options: Any) -> None:
     Each FILE is a result saved as JSON, or a table with the columns name, k, n and one of loglik,
     neg2loglik, aic and bic.
     """
-    check_destinations(options["save"], files)
+    check_destinations(options, files)
     arguments = {str(option.name): options[str(option.name)] for option in (*AIM, *READING)}
     result = icselect.compare(files, **arguments)
     uncertainty.run_tests(result, options)
