@@ -164,10 +164,10 @@ def test_intervals_of_a_mean_are_those_of_theory(nboot):
     assert_allclose(table["var_0.5_high"], table["mean_high"] * np.log(2))
 
 
-def test_a_separated_level_leaves_the_normal_approximation_sound():
-    result = ics.counts("y ~ g", {"y": [0, 0, 0, 2, 3, 1], "g": list("aaabbb")}, families=["poisson"])
+def test_a_rare_separated_level_leaves_the_normal_approximation_sound():
+    result = ics.counts("y ~ g", {"y": [0] + [2, 3, 1] * 10, "g": ["a"] + ["b"] * 30}, families=["poisson"])
     row = result.quantities(tvar=0.9, interval=True, nboot=0).loc["averaged"]
-    assert_allclose(row[["mean", "mean_high"]], [1, np.exp(1.96 / 6**0.5)], rtol=0.01)
+    assert_allclose(row[["mean", "mean_high"]], 60 / 31 * np.exp([0, 1.96 / 60**0.5]), rtol=0.01)
 
 
 def test_intervals_resample_whole_clusters():
@@ -262,3 +262,27 @@ def test_a_binary_outcome_has_only_a_chance():
     assert result.quantities(data={"g": ["b"]}).loc["averaged", "mean"] == pytest.approx(0.75)
     with pytest.raises(ics.InputError, match="no tail to price"):
         result.quantities(var=0.99)
+
+
+@pytest.mark.parametrize("nboot", [None, 0, 200])
+def test_a_separated_level_gets_its_profile_interval(nboot):
+    data = {"y": [0, 0, 0, 2, 3, 1], "g": [1, 1, 1, 0, 0, 0]}
+    result = ics.counts("y ~ g", data, families=["poisson"])
+    prices = result.quantities(data={"g": [1]}, interval=0.9, nboot=nboot)
+    # Three zeros have the log-likelihood −3μ.
+    expected = [0, stats.chi2.ppf(0.9, 1) / 6]
+    assert prices.loc["poisson", ["mean_low", "mean_high"]].tolist() == pytest.approx(expected, rel=1e-3)
+    assert "profile likelihood" in " ".join(prices.attrs["notes"])
+
+
+@pytest.mark.parametrize("at", [np.arange(12.0), [1.0], [9.0]])
+def test_complete_separation_gets_the_range_that_the_likelihood_allows(at):
+    x = np.arange(12.0)
+    result = ics.binary("y ~ x", {"y": x > 5, "x": x}, families=["logit"])
+    middle, slope = (part.ravel() for part in np.meshgrid(np.arange(2, 9, 0.02), np.geomspace(0.3, 40, 900)))
+    loglik = -np.logaddexp(0, -np.where(x > 5, 1, -1)[:, None] * slope * (x[:, None] - middle)).sum(axis=0)
+    chances = stats.logistic.cdf(slope * np.subtract.outer(at, middle)).mean(axis=0)
+    allowed = chances[loglik > -stats.chi2.ppf(0.95, 1) / 2]
+    found = result.quantities(data={"x": at}, interval=True).loc["logit", ["mean_low", "mean_high"]]
+    assert found.tolist() == pytest.approx([allowed.min(), allowed.max()], abs=2e-3)
+    assert (result.predict({"x": at}, se=True)["low"] <= allowed.min()).all()

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from icselect.arrays import Floats
+from icselect.diagnostics.quantities.separation import separated_rows
 from icselect.families.jet import Value
 from icselect.fitting.inference import Z_95
 from icselect.output.section import Section, Table
@@ -94,8 +95,10 @@ def _interval(fit: Fit, data: Any, mean: Floats, se: Floats) -> Floats:
     if outcome == "continuous":
         return mean + reach
     if outcome == "binary":
-        size = (fit.estimate.observations if data is None else fit.model.encode(data)).size
-        trials = 1.0 if size is None else size
+        rows = fit.estimate.observations if data is None else fit.model.encode(data)
+        trials = 1.0 if rows.size is None else rows.size
         chance = mean / trials
-        return np.where(se == 0, mean, trials * expit(logit(chance) + reach / (mean * (1 - chance))))
+        ends = np.where(se == 0, chance, expit(logit(chance) + reach / (mean * (1 - chance))))
+        # A separated chance that rounds to 1 has lost its standard error, and is no more certain for that.
+        return trials * np.where(separated_rows(fit.estimate, rows) & (se == 0), [[0.0], [1.0]], ends)
     return np.where(se == 0, mean, mean * np.exp(reach / mean))

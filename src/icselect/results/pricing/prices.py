@@ -12,8 +12,8 @@ import numpy as np
 from icselect import limits
 from icselect.arguments import finite
 from icselect.arrays import Floats
-from icselect.diagnostics.quantities import Figure, evaluate, requested, share, written
-from icselect.diagnostics.quantities_blend import OverModels, Subject, distinct_rows
+from icselect.diagnostics.quantities.blend import OverModels, Subject, distinct_rows
+from icselect.diagnostics.quantities.figures import Figure, evaluate, requested, share, written
 from icselect.errors import InputError
 from icselect.progress import track
 from icselect.results.pricing.averaged import (
@@ -29,7 +29,7 @@ from icselect.results.sampling import repetitions, sampler_of, whole_seed
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations, Outcome
-    from icselect.diagnostics.quantities_intervals import Replicates
+    from icselect.diagnostics.quantities.intervals import Intervals
     from icselect.results.core import ComparisonCore
     from icselect.results.fit import Fit
     from icselect.selection.resampling.simulation import Sampler
@@ -88,7 +88,7 @@ class Prices:
     sampled: bool  # whether the fitted rows are a sample of a partitioned table
     level: float | None = None
     intervals: Mapping[str, Floats] | None = None  # (2, figures)
-    replicates: Replicates | None = None
+    found: Intervals | None = None  # how those were found
     seed: int | None = None
 
 
@@ -152,21 +152,21 @@ def price(
     if level is None or not subjects:
         return prices
 
-    from icselect.diagnostics.quantities_intervals import replicate, span, with_room_above
+    from icselect.diagnostics.quantities.intervals import intervals_of, span, with_room_above
 
     def sampler(name: str) -> Sampler | None:
         return None if result[name].recording.unavailable else sampler_of(result[name])
 
     priced = [result[name] for name in subjects]
-    replicates = replicate(priced, subjects, figures, sampled, sampler, nboot, seed)
-    ends = {name: replicates.interval(name, level) for name in subjects}
+    found = intervals_of(priced, subjects, figures, sampled, sampler, level, nboot, seed)
+    ends = dict(found.ends)
     if basis.outcome == "severity":
         greatest = np.minimum([figure.greatest for figure in figures], basis.below or np.inf)
-        ends = {name: with_room_above(found, values[name], greatest) for name, found in ends.items()}
+        ends = {name: with_room_above(own, values[name], greatest) for name, own in ends.items()}
     if weights:
         ends[AVERAGED] = span(ends, {name: sampled[name] for name in sampled if name in subjects}, level)
     intervals = {name: _around(value, ends.get(name)) for name, value in values.items()}
-    return replace(prices, level=level, intervals=intervals, replicates=replicates, seed=seed)
+    return replace(prices, level=level, intervals=intervals, found=found, seed=seed)
 
 
 def _around(value: Floats, ends: Floats | None) -> Floats:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from icselect.diagnostics.quantities import written
+from icselect.diagnostics.quantities.figures import written
 from icselect.output.section import Section, Table, show
 from icselect.results.pricing.averaged import AVERAGED, describe, starts_at_deductible
 from icselect.results.pricing.prices import Basis, Prices
@@ -152,8 +152,8 @@ def _infinities(prices: Prices) -> Iterator[str]:
 
 
 def _interval_section(prices: Prices) -> Iterator[Section]:
-    intervals, replicates = prices.intervals, prices.replicates
-    if intervals is None or replicates is None or prices.level is None:
+    intervals, found = prices.intervals, prices.found
+    if intervals is None or found is None or prices.level is None:
         return
     # The table of quantities holds every model's intervals. These are the ones worth reading.
     names = [AVERAGED, *list(prices.weights)[:5]] if len(prices.weights) > 1 else list(prices.weights)
@@ -168,22 +168,28 @@ def _interval_section(prices: Prices) -> Iterator[Section]:
         "A model's interval allows for its parameters. That of the average spans those of the leading models "
         f"that hold {100 * prices.level:g}% of the weight. None allows for a shape that no candidate has."
     ]
-    approximated = [name for name in replicates.values if name not in replicates.resampled]
-    if replicates.resampled:
-        subject = f"Those of {listed(replicates.resampled, most=8)}" if approximated else "They"
-        sentences.append(f"{subject} come from {counted(replicates.nboot, 'resample')}.")
-    if approximated:
+    if found.resampled:
+        every = len(found.resampled) == len(found.ends)
+        subject = "They" if every else f"Those of {listed(found.resampled, most=8)}"
+        sentences.append(f"{subject} come from {counted(found.nboot, 'resample')}.")
+    if found.profiled:
         sentences.append(
-            f"{'The rest' if replicates.resampled else 'They'} come from a normal approximation, which gives "
+            f"Those of {listed(found.profiled, most=8)} come from the profile likelihood, since the data are "
+            "separated and every resample would be too."
+        )
+    if (others := len(found.resampled) + len(found.profiled)) < len(found.ends):
+        sentences.append(
+            f"{'The rest' if others else 'They'} come from a normal approximation, which gives "
             "none for an infinite figure and is too narrow at a boundary. Set nboot to resample every model."
         )
-    if lost := replicates.lost:
+    if lost := found.lost:
         counts = listed([f"{count:,} for {name}" for name, count in lost.items()], most=8)
         sentences.append(f"Resamples that could not be fitted or priced, and are left out: {counts}.")
     details = {
-        "nboot": replicates.nboot,
+        "nboot": found.nboot,
         "seed": prices.seed,
-        "resampled": replicates.resampled,
+        "resampled": found.resampled,
+        "profiled": found.profiled,
         "lost": lost,
     }
     yield Section(

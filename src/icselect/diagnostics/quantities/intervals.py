@@ -3,7 +3,7 @@
 The replicates come from fits to samples drawn from the model. They follow a ridge and cross a boundary, where
 a normal approximation does neither, so that is kept for work that would take too long. Resampled rows would
 hold no loss beyond the largest observed, and give too little room above a tail figure: they serve only where
-rows come in clusters or cannot be simulated.
+rows come in clusters or cannot be simulated. Separated fits take the profile likelihood.
 """
 
 from __future__ import annotations
@@ -11,15 +11,15 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from operator import methodcaller
 
 import numpy as np
 from scipy.special import ndtri
 
-from icselect.arrays import Flags, Floats
+from icselect.arrays import Floats
 from icselect.data.partitions.whole import needs_memory
-from icselect.diagnostics.quantities import Figure, evaluate
-from icselect.diagnostics.quantities_blend import Blend, Subject
+from icselect.diagnostics.quantities.blend import Subject
+from icselect.diagnostics.quantities.figures import Figure, evaluate, smoothed
+from icselect.diagnostics.quantities.separation import profile_intervals, separated_rows
 from icselect.pieces import pieces
 from icselect.progress import track
 from icselect.selection.resampling.batches import generator, run_batches
@@ -35,27 +35,26 @@ _PRICED_COUNT = 1500  # its tails are sums
 _TABLE_ROWS = 1000
 _CELLS = 1 << 18  # problems × priced rows at once
 _STEP = 1e-3  # in standard errors
+_SEPARATED_SHARE = 0.05
 
 
 @dataclass(frozen=True)
-class Replicates:
-    """By model: (replicates, figures), NaN for a resample that could not be fitted or priced."""
+class Intervals:
+    """Each model's interval, and how it was found. Those in neither list have a normal approximation."""
 
-    values: Mapping[str, Floats]
+    ends: Mapping[str, Floats]  # (2, figures)
     resampled: Sequence[str]
+    profiled: Sequence[str]
     nboot: int
+    lost: Mapping[str, int]  # the resamples that could not be fitted or priced, where there are any
 
-    @property
-    def lost(self) -> dict[str, int]:
-        counts = {name: int(np.isnan(self.values[name]).all(axis=1).sum()) for name in self.resampled}
-        return {name: count for name, count in counts.items() if count}
 
-    def interval(self, name: str, level: float) -> Floats:
-        """(2, figures): the replicates that cut off equal tails, rounded outwards."""
-        ordered = np.sort(self.values[name], axis=0)
-        count = np.count_nonzero(~np.isnan(ordered), axis=0)
-        cut = np.maximum(np.floor((count + 1) * (1 - level) / 2 + 1e-9).astype(int) - 1, 0)
-        return np.take_along_axis(ordered, np.stack([cut, count - 1 - cut]), axis=0)
+def _equal_tails(replicates: Floats, level: float) -> Floats:
+    """(2, figures): the replicates that cut off equal tails, rounded outwards. NaN is left out."""
+    ordered = np.sort(replicates, axis=0)
+    count = np.count_nonzero(~np.isnan(ordered), axis=0)
+    cut = np.maximum(np.floor((count + 1) * (1 - level) / 2 + 1e-9).astype(int) - 1, 0)
+    return np.take_along_axis(ordered, np.stack([cut, count - 1 - cut]), axis=0)
 
 
 @np.errstate(all="ignore")
@@ -80,36 +79,50 @@ def span(intervals: Mapping[str, Floats], weights: Mapping[str, float], level: f
     return np.array([np.fmin.reduce(lows), np.fmax.reduce(highs)])
 
 
-def replicate(
+def intervals_of(
     fits: Sequence[Fitted],
     subjects: Mapping[str, Subject],
     figures: Sequence[Figure],
     plausible: Collection[str],
     sampler_of: Callable[[str], Sampler | None],
+    level: float,
     nboot: int | None,
     seed: int,
-) -> Replicates:
+) -> Intervals:
     """With `nboot` None, resample the plausible fits if that is affordable, or else those at a boundary."""
-    if any(fit.estimate.whole is not None for fit in fits):
+    if any(subject.estimate.whole is not None for subject in subjects.values()):
         if nboot:
             raise needs_memory("A bootstrap interval", "Leave out `nboot`, for a normal approximation.")
         nboot = 0
-    chosen = list(fits) if nboot else []
+    profiled = [fit.name for fit in fits if _rests_on_separation(subjects[fit.name])]
+    regular = [fit for fit in fits if fit.name not in profiled]
+    chosen = regular if nboot else []
     if nboot is None:
-        nboot, wanted = RESAMPLES, [fit for fit in fits if fit.name in plausible]
-        for some in ([fit for fit in wanted if fit.estimate.status == "boundary"], wanted):
+        nboot, wanted = RESAMPLES, [fit for fit in regular if fit.name in plausible]
+        for some in ([fit for fit in wanted if subjects[fit.name].estimate.status == "boundary"], wanted):
             if nboot * sum(_cost(subjects[fit.name], figures) for fit in some) <= _AFFORDABLE:
                 chosen = some
-    values = {}
+    ends, lost = {}, {}
     with track("Resampling", total=len(fits)) as advance:
         for fit in fits:
             subject = subjects[fit.name]
             if fit in chosen:
-                values[fit.name] = _resample(fit, sampler_of(fit.name), subject, figures, nboot, seed)
+                replicates = _resample(fit, sampler_of(fit.name), subject, figures, nboot, seed)
+                ends[fit.name] = _equal_tails(replicates, level)
+                if count := int(np.isnan(replicates).all(axis=1).sum()):
+                    lost[fit.name] = count
+            elif fit.name in profiled:
+                ends[fit.name] = profile_intervals(subject, figures, level)
             else:
-                values[fit.name] = _approximate(subject, figures)
+                ends[fit.name] = _equal_tails(_approximate(subject, figures), level)
             advance(1)
-    return Replicates(values, [fit.name for fit in chosen], nboot)
+    return Intervals(ends, [fit.name for fit in chosen], profiled, nboot, lost)
+
+
+def _rests_on_separation(subject: Subject) -> bool:
+    """A rare level that is separated hardly moves a figure that pools it with many others."""
+    separated = separated_rows(subject.estimate, subject.rows)
+    return subject.estimate.whole is None and subject.fitted.shares[0, separated].sum() >= _SEPARATED_SHARE
 
 
 def _cost(subject: Subject, figures: Sequence[Figure]) -> float:
@@ -168,22 +181,12 @@ def _approximate(subject: Subject, figures: Sequence[Figure]) -> Floats:
     vectors = estimate.vector + np.vstack([np.zeros_like(unit), steps, -steps])
     size = max(1, _CELLS // len(subject.rows))
     batches = (subject.at(vectors[piece]) for piece in pieces(len(vectors), size))
-    stepped = np.array([subject.fitted.discrete and figure.kind == "var" for figure in figures])
-    values = np.vstack([_smoothed(figures, blend, stepped) for blend in batches])
+    values = np.vstack([smoothed(figures, blend) for blend in batches])
     logarithmic = (values[0] > 0) & (estimate.observations.outcome != "continuous")
     values = np.where(logarithmic, np.log(values), values)
     up, down = np.split(values[1:], 2)
     se = np.linalg.norm((up - down) / (2 * strides), axis=0)
     spread = values[0] + se * ndtri((np.arange(RESAMPLES)[:, None] + 0.5) / RESAMPLES)
     spread = np.where(logarithmic, np.exp(spread), spread)
+    stepped = [subject.fitted.discrete and figure.kind == "var" for figure in figures]
     return np.where(stepped, np.floor(spread), spread)
-
-
-def _smoothed(figures: Sequence[Figure], blend: Blend, stepped: Flags) -> Floats:
-    """A count's VaR moves in steps, so it gains a fraction that says how near the next step is."""
-    values = evaluate(figures, blend)
-    for at in np.flatnonzero(stepped).tolist():
-        point = values[:, at : at + 1]
-        before, after = (np.log(blend.expect(methodcaller("sf", point + move))) for move in (-1, 0))
-        point += (before - np.log1p(-figures[at].arguments[0])) / (before - after)
-    return values

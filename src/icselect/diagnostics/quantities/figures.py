@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ from icselect.arrays import Floats
 from icselect.errors import InputError
 
 if TYPE_CHECKING:
-    from icselect.diagnostics.quantities_blend import Blend
+    from icselect.diagnostics.quantities.blend import Blend
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,17 @@ def written(value: float) -> str:
 def evaluate(figures: Sequence[Figure], blend: Blend) -> Floats:
     """(problems, figures)"""
     return np.hstack([figure.of(blend) for figure in figures])
+
+
+def smoothed(figures: Sequence[Figure], blend: Blend) -> Floats:
+    """As `evaluate`. A count's VaR moves in steps, so it gains a fraction that says how near the next is."""
+    values = evaluate(figures, blend)
+    for at, figure in enumerate(figures):
+        if blend.discrete and figure.kind == "var":
+            point = values[:, at : at + 1]
+            before, after = (np.log(blend.expect(methodcaller("sf", point + move))) for move in (-1, 0))
+            point += (before - np.log1p(-figure.arguments[0])) / (before - after)
+    return values
 
 
 def requested(var: Any, tvar: Any, limited: Any, layers: Any) -> list[Figure]:

@@ -1,0 +1,1 @@
+"""Risk quantities: the figures, the distributions that they are taken from, and their intervals."""
