@@ -12,6 +12,13 @@ class InputError(Error, ValueError):
     """The data or an argument cannot be used. The message names the cause."""
 
 
+class UnknownName(InputError, KeyError):
+    """A result has no model or segment of this name."""
+
+    def __str__(self) -> str:
+        return self.args[0]  # KeyError would quote it
+
+
 class NotComparable(Error):
     """The fits cannot be ranked together. The message says what differs."""
 

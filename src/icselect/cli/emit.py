@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from icselect.errors import InputError
 
 if TYPE_CHECKING:
     from icselect.output.document import Document
@@ -26,6 +28,20 @@ def _holds_a_table(path: str) -> bool:
     from icselect.output.document import TABLE_KINDS
 
     return path.lower().endswith(TABLE_KINDS)
+
+
+def each_segment(jobs: Mapping[Any, Callable[[], object]]) -> None:
+    """A segment that is too small for its job is reported, and stops nothing unless all are."""
+    refusals = {}
+    for segment, job in jobs.items():
+        try:
+            job()
+        except InputError as refusal:
+            refusals[segment] = refusal
+    for segment, error in refusals.items():
+        if len(refusals) == len(jobs):
+            raise error
+        click.echo(f"Segment {segment!r}: {error}", err=True)
 
 
 def emit(result: Document, options: Mapping[str, Any]) -> None:

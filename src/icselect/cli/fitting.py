@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from contextlib import nullcontext
+from functools import partial
 from itertools import chain
-from types import ModuleType
 from typing import Any
 
 import click
@@ -11,7 +11,7 @@ import click
 import icselect
 from icselect.cli import plots
 from icselect.cli.analyses import ANALYSES
-from icselect.cli.emit import check_destinations, emit
+from icselect.cli.emit import check_destinations, each_segment, emit
 from icselect.cli.options import AIM, OUTPUT, READING, data_file, names, per_row, text
 from icselect.data.partitions import Remote
 from icselect.data.partitions.cluster import connected
@@ -114,20 +114,6 @@ class GroupedCommand(click.Command):
                 formatter.write_dl([line for option in options if (line := option.get_help_record(ctx))])
 
 
-def _analyse(analysis: ModuleType, comparisons: Mapping[Any, Any], options: Mapping[str, Any]) -> None:
-    """A segment that is too small for an analysis is reported, and stops nothing unless all are."""
-    refusals = {}
-    for segment, comparison in comparisons.items():
-        try:
-            analysis.run(comparison, {**options, "segment": segment})
-        except icselect.InputError as refusal:
-            refusals[segment] = refusal
-    for segment, error in refusals.items():
-        if len(refusals) == len(comparisons):
-            raise error
-        click.echo(f"Segment {segment!r}: {error}", err=True)
-
-
 def _command(outcome: str, summary: str, example: str, own: list[click.Option]) -> click.Command:
     passed_on = [*own, *MODELS, *ROWS]
 
@@ -144,7 +130,7 @@ def _command(outcome: str, summary: str, example: str, own: list[click.Option]) 
         segments = result if isinstance(result, Mapping) else {None: result}
         fitted = {label: part for label, part in segments.items() if part.verdict.model is not None}
         for analysis in ANALYSES:
-            _analyse(analysis, fitted, options)
+            each_segment({label: partial(analysis.run, part, options) for label, part in fitted.items()})
         if fitted:
             plots.run(result, options)
         emit(result, options)

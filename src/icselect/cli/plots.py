@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from icselect.cli.emit import each_segment
 from icselect.errors import InputError, did_you_mean
 from icselect.output.plots import FORMATS, KINDS
 
@@ -106,19 +108,12 @@ def _write_each(segments: Any, wanted: Wanted, seed: int) -> None:
             f"--plot {wanted.kind} would write {len(segments):,} files, and the limit is {_MOST_FILES}. "
             "Use --plot segments, or choose rows with --where."
         )
-    refusals = []
-    for number, (label, result) in enumerate(segments.items(), start=1):
-        stem = f"{wanted.path.stem}-{number}-{_in_file_name(segment_name(label))}"
-        try:
-            figure = result.plot(wanted.kind, wanted.name, seed=seed)
-        except InputError as refusal:
-            refusals.append((label, refusal))
-        else:
-            _write(segments, figure, wanted.path.with_stem(stem))
-    for label, error in refusals:
-        if len(refusals) == len(segments):
-            raise error
-        click.echo(f"Segment {label!r}: {error}", err=True)
+
+    def write(number: int, label: Any) -> None:
+        path = wanted.path.with_stem(f"{wanted.path.stem}-{number}-{_in_file_name(segment_name(label))}")
+        _write(segments, segments[label].plot(wanted.kind, wanted.name, seed=seed), path)
+
+    each_segment({label: partial(write, number, label) for number, label in enumerate(segments, start=1)})
 
 
 def _write(result: Document, figure: Any, path: Path) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from icselect.errors import InputError, did_you_mean
+from icselect.errors import InputError, UnknownName, did_you_mean
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
 from icselect.results import tables
@@ -94,7 +94,7 @@ class ComparisonCore(Document):
     def __getitem__(self, name: str) -> Fit:
         if name not in self._positions:
             hint = did_you_mean(str(name), self.candidates.names[:1000])
-            raise UnknownModel(
+            raise UnknownName(
                 f"There is no model {name!r}.{hint} The models are {wording.listed(list(self), 20)}."
             )
         return self.candidates.fits[self._positions[name]]
@@ -166,8 +166,3 @@ class ComparisonCore(Document):
     def _main_table(self) -> Table:
         # With n, the file is one that `icselect compare` reads.
         return Table({**tables.ranking_table(self).columns, "n": [self.n] * len(self)})
-
-
-class UnknownModel(InputError, KeyError):
-    def __str__(self) -> str:
-        return self.args[0]  # KeyError would quote it

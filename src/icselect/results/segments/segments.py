@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from icselect.errors import InputError, did_you_mean
+from icselect.errors import InputError, UnknownName, did_you_mean
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
 from icselect.results import tables
@@ -24,11 +24,6 @@ if TYPE_CHECKING:
     from icselect.results.comparison import Comparison
 
 _SAVED_ROWS = 2000  # of a stacked table, in a page or a document; JSON and Excel hold every row
-
-
-class UnknownSegment(InputError, KeyError):
-    def __str__(self) -> str:
-        return self.args[0]  # KeyError would quote it
 
 
 class Segments(Document, Mapping[Any, "Comparison"]):
@@ -69,11 +64,11 @@ class Segments(Document, Mapping[Any, "Comparison"]):
         if label in self._fitted:
             return self._fitted[label]
         if label in self.skipped:
-            raise UnknownSegment(f"The segment {label!r} was not fitted. {self.skipped[label]}")
+            raise UnknownName(f"The segment {label!r} was not fitted. {self.skipped[label]}")
         worded = [own for own in self if isinstance(own, str)]
         hint = did_you_mean(label, worded) if isinstance(label, str) else ""
         known = wording.listed(list(map(repr, self)), 20)
-        raise UnknownSegment(f"There is no segment {label!r}.{hint} The segments are {known}.")
+        raise UnknownName(f"There is no segment {label!r}.{hint} The segments are {known}.")
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._fitted)
