@@ -286,3 +286,24 @@ def test_complete_separation_gets_the_range_that_the_likelihood_allows(at):
     found = result.quantities(data={"x": at}, interval=True).loc["logit", ["mean_low", "mean_high"]]
     assert found.tolist() == pytest.approx([allowed.min(), allowed.max()], abs=2e-3)
     assert (result.predict({"x": at}, se=True)["low"] <= allowed.min()).all()
+
+
+@pytest.mark.parametrize("above", [None, 400])
+def test_the_output_counts_the_losses_that_higher_deductibles_hid(above):
+    deductibles, weights = np.array([100, 100, 600]), np.array([1, 2, 3])
+    result = ics.severity(deductibles + 500, deductible=deductibles, weights=weights, families="exponential")
+    expected = weights @ np.exp((deductibles - (above or 100)) / 500)
+    notes = " ".join(result.quantities(above=above).attrs["notes"])
+    assert f"the 6 recorded losses stand for {expected:#.4g} above {above or 100}." in notes
+
+
+def test_one_trended_deductible_hides_nothing_and_is_rounded():
+    prices = ics.severity([600, 900], deductible=500, trend=1.0302206, families="exponential").quantities()
+    assert prices.columns.name == "per loss above 515.11"
+    assert "stand for" not in " ".join(prices.attrs["notes"])
+
+
+def test_no_argument_of_quantities_is_ignored_in_silence():
+    prices = ics.severity(HEAVY, families="lognormal").quantities(data={"region": ["north"]}, nboot=0)
+    assert "mean_low" in prices
+    assert "No model has covariates, so the rows given change nothing." in prices.attrs["notes"]

@@ -91,7 +91,7 @@ def run(result: Comparison, options: Mapping[str, Any]) -> None:
             raise click.UsageError("Give the covariates by --at or by --data, not both.")
         arguments["data"] = options["at"]
     if options["interval_nboot"] is not None:
-        arguments = {"interval": True, **arguments, "nboot": options["interval_nboot"]}
+        arguments["nboot"] = options["interval_nboot"]
     if arguments or options["quantities"]:
         result.quantities(**arguments, seed=options["seed"])
     if options["predict"]:

@@ -51,7 +51,7 @@ class Pricing(ComparisonCore):
             True, or a level such as 0.9, adds the columns `<figure>_low` and `<figure>_high`.
         nboot, seed
             Resamples for the intervals; 0 for a normal approximation. By default the plausible models get
-            1,000, unless that would take long.
+            1,000, unless that would take long. Giving `nboot` asks for intervals.
 
         Returns
         -------

@@ -86,6 +86,7 @@ class Prices:
     rows: int  # how many were pooled; 0 where the models have no covariates
     given_rows: bool
     sampled: bool  # whether the fitted rows are a sample of a partitioned table
+    losses: tuple[str, int, float] | None  # a model, n, and the losses above `above` that those stand for
     level: float | None = None
     intervals: Mapping[str, Floats] | None = None  # (2, figures)
     found: Intervals | None = None  # how those were found
@@ -105,6 +106,8 @@ def price(
     """See `Comparison.quantities`. `asked` holds its first four arguments."""
     basis = Basis.of(with_rows(result.best, "quantities").dataset.observations, above, below)
     figures = _figures(asked, basis)
+    if interval is None and nboot is not None:
+        interval = True
     level = (
         None
         if interval is None or interval is False
@@ -148,6 +151,7 @@ def price(
         rows=rows,
         given_rows=data is not None,
         sampled=any(result[name].dataset.sampled for name in subjects),
+        losses=_losses(result[next(iter(weights))], basis) if weights and data is None else None,
     )
     if level is None or not subjects:
         return prices
@@ -173,6 +177,24 @@ def _around(value: Floats, ends: Floats | None) -> Floats:
     """A model of little weight can carry an average, even to infinity, past the leaders' intervals."""
     low, high = (np.nan, np.nan) if ends is None else ends
     return np.array([np.minimum(low, value), np.maximum(high, value)])
+
+
+def _losses(fit: Fit, basis: Basis) -> tuple[str, int, float] | None:
+    """Each row stands for S(above) / S(its deductible) losses (Horvitz and Thompson, 1952).
+
+    None where that is just n, or where the rows at hand cannot say.
+    """
+    rows = fit.estimate.observations
+    partial_view = fit.dataset.sampled or rows.ceiling is not None or basis.below is not None
+    if rows.outcome != "severity" or rows.floor is None or partial_view or basis.extrapolates_down:
+        return None
+    if (rows.floor == (above := basis.above or 0)).all():
+        return None
+    losses = fit.estimate.distribution()
+    with np.errstate(all="ignore"):
+        each = np.exp(losses.logsf(above) - losses.logsf(rows.floor))
+    total = fit.n * float(np.average(each, weights=rows.weights))
+    return (fit.name, fit.n, total) if np.isfinite(total) else None
 
 
 def _holds(fit: Fit, subject: Subject, basis: Basis) -> bool:
@@ -210,7 +232,8 @@ def _subjects(fits: Sequence[Fit], basis: Basis, data: Any) -> tuple[dict[str, S
             if basis.outcome in ("severity", "binary") and estimate.observations.size is not None:
                 rows = _single(rows)
             encoded[model] = distinct_rows(rows)
-            if len(encoded[model]) > 1 or data is not None:
+            explained = bool(rows.designs) or rows.offset is not None or rows.size is not None
+            if len(encoded[model]) > 1 or (data is not None and explained):
                 pooled = len(rows)
         cells += len(encoded[model])
         _PRICED_CELLS.check(cells, "Give the rows to price as `data`.")
