@@ -43,7 +43,7 @@ def test_merged_ties_and_a_summary_keep_a_smooth_sum():
             expected = np.exp(values).sum() if given is None else given @ np.exp(values)
             assert merged.weights @ np.exp(merged.y) == pytest.approx(expected, rel=1e-12)
     summary = summarise(Term("density", y, weights=weights))
-    assert len(summary) <= 1028
+    assert len(summary) < 1300
     assert (summary.y.min(), summary.y.max()) == (y.min(), y.max())
     assert summary.weights @ np.exp(summary.y) == pytest.approx(weights @ np.exp(y), rel=1e-10)
 
@@ -74,10 +74,21 @@ def test_a_rehearsal_leads_to_the_fit_of_a_full_search(formula, n, monkeypatch):
         assert ours.pointwise().sum() == pytest.approx(ours.loglik, abs=1e-5)
 
 
-def test_a_summary_does_not_flatter_a_wall(monkeypatch):
-    rows = prepare(
-        "severity", 1000 * (1 + np.random.default_rng(6).pareto(1.2, 9000)), deductible=1000
-    ).observations
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize("width", [1e-6, 1e-4, 1e-2])
+def test_a_summary_shows_a_wall_of_any_sharpness(side, width):
+    y = np.append(np.random.default_rng(2).standard_exponential(300_000), np.zeros(500))
+    summary = summarise(Term("density", side * y))
+    assert summary.weights @ np.exp(-side * summary.y / width) == pytest.approx(
+        np.exp(-y / width).sum(), 1e-5
+    )
+
+
+@pytest.mark.parametrize(("deductible", "blur"), [(1000, 0), (None, 0), (None, 1e-3)])
+def test_a_summary_does_not_flatter_a_wall(deductible, blur, monkeypatch):
+    rng = np.random.default_rng(6)
+    losses = 1000 * (1 + rng.pareto(1.2, 9000)) * rng.lognormal(0, blur, 9000)
+    rows = prepare("severity", losses, deductible=deductible).observations
     quick = fit(rows, FAMILIES[-5:])
     monkeypatch.setattr(Likelihood, "rehearsal", lambda *_: None)
     for ours, plain in zip(quick, fit(rows, FAMILIES[-5:]), strict=True):

@@ -29,8 +29,10 @@ _BOUNDLESS = 20.0  # log odds: limits are held far beyond this
 
 def to_kernel_scale(x: Value, logarithmic: bool) -> Value:
     """`x` as a kernel takes it. On the log scale, zero and below become −inf."""
+    if not logarithmic:
+        return x
     with np.errstate(divide="ignore"):
-        return np.log(np.maximum(x, 0.0)) if logarithmic else x
+        return np.log(x if np.min(x, initial=1.0) > 0 else np.maximum(x, 0.0))  # most need no second copy
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -17,8 +17,8 @@ from icselect.fitting.estimate import FAILURES, Estimate, Point
 from icselect.fitting.graph import Node
 from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Likelihood, of_samples
+from icselect.fitting.outcomes import INSIDE, Found
 from icselect.fitting.pointwise import pointwise
-from icselect.fitting.search import INSIDE, Found
 from icselect.fitting.solver import End
 
 if TYPE_CHECKING:

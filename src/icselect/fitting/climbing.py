@@ -32,13 +32,19 @@ class Attempt:
     rivals: bool = True  # only the best run of each problem matters, so laggards may be stopped
 
 
-def climb(likelihood: Likelihood, attempts: Sequence[Attempt], tolerance: float = 0.0) -> list[Runs]:
-    """The end of every run, attempt by attempt."""
+def climb(
+    likelihood: Likelihood,
+    attempts: Sequence[Attempt],
+    tolerance: float = 0.0,
+    nested: Sequence[tuple[int, int]] = (),
+) -> list[Runs]:
+    """The end of every run, attempt by attempt. In each pair of `nested`, the first contains the second."""
     groups = _groups(likelihood, attempts)
     order = [index for group in groups for index in group]
     edges = np.cumsum([0] + [len(attempts[index].points) for index in order]).tolist()
     places = {index: slice(*ends) for index, ends in zip(order, pairwise(edges), strict=True)}
 
+    count = likelihood.problems
     shape = edges[-1], max(1, *(attempt.layout.size for attempt in attempts))
     starts = Starts(
         np.zeros(shape),
@@ -48,6 +54,7 @@ def climb(likelihood: Likelihood, attempts: Sequence[Attempt], tolerance: float 
         np.empty(shape[0]),
         not attempts[0].layout.kernel.discrete,
         np.empty(shape[0], dtype=np.intp),
+        [(a * count + problem, b * count + problem) for a, b in nested for problem in range(count)],
     )
     problems = np.empty(shape[0], dtype=np.intp)
     for index, runs in places.items():
@@ -55,9 +62,9 @@ def climb(likelihood: Likelihood, attempts: Sequence[Attempt], tolerance: float 
         layout, kernel = attempt.layout, attempt.layout.kernel
         starts.points[runs, : layout.size], starts.free[runs, : layout.size] = attempt.points, attempt.free
         starts.floor[runs], problems[runs] = attempt.floor, attempt.problems
-        starts.contest[runs] = index * likelihood.problems + attempt.problems
+        starts.contest[runs] = index * count + attempt.problems
         if not attempt.rivals:
-            starts.contest[runs] = len(attempts) * likelihood.problems + np.arange(runs.start, runs.stop)
+            starts.contest[runs] = len(attempts) * count + np.arange(runs.start, runs.stop)
         if ZERO in layout.roles:  # a step from possible to certain zeros can need logits in the thousands
             starts.reach[runs, layout.slots[ZERO]] = np.inf
         if LOCATION in layout.slots:

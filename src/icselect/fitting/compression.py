@@ -4,13 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from icselect.arrays import Floats
 from icselect.fitting.terms import Term
 from icselect.pieces import pieces
 
 _BINS = 512
+_FINER_BINS = 64
+_OUTER = 8
+_FEW = 2 * _FINER_BINS
 _PROBE = 4096
 _SMALL_COUNT = 4096
-_CHUNK = 1 << 16
+_CHUNK = 1 << 14
 WORTH_SUMMARY = 6 * _BINS
 
 
@@ -29,15 +33,15 @@ def merge_ties(term: Term) -> Term:
             if np.array_equal(codes, key) and codes.min() >= 0 and codes.max() < len(key) + _SMALL_COUNT:
                 totals = np.bincount(codes, term.weights)
                 seen = np.flatnonzero(totals)
-                return replace(term, y=seen.astype(float), weights=totals[seen].astype(float), rows=None)
+                return replace(term, y=seen.astype(float), weights=totals[seen].astype(float))
         if term.weights is None:
             values, counts = np.unique(key, return_counts=True)
-            return replace(term, y=values, weights=counts.astype(float), rows=None)
+            return replace(term, y=values, weights=counts.astype(float))
     order = np.argsort(key)
     ordered = key[order]
     firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
     weights = np.ones(len(key)) if term.weights is None else term.weights[..., order]
-    return replace(term.take(order[firsts]), weights=np.add.reduceat(weights, firsts, axis=-1), rows=None)
+    return replace(term.take(order[firsts]), weights=np.add.reduceat(weights, firsts, axis=-1))
 
 
 def can_summarise(term: Term) -> bool:
@@ -48,29 +52,46 @@ def can_summarise(term: Term) -> bool:
 def summarise(term: Term) -> Term:
     """Two nodes for each of 512 bins, matching its weight and first three moments (a Gauss rule).
 
-    The sum of any smooth function is then right to the fourth power of the width of a bin. The smallest and
-    largest rows stand for themselves, since they fix where a family's wall can be.
+    The sum of any smooth function is then right to the fourth power of the width of a bin. A family can put
+    a wall of any sharpness at the smallest or largest value, so the bins grow ever finer towards those.
     """
-    ends = term.take(np.array([term.y.argmin(), term.y.argmax()]))
-    end_weights = np.ones(2) if ends.weights is None else ends.weights
-    low, width = ends.y[0], max(ends.y[1] - ends.y[0], 1e-300) / _BINS
-    sums = np.zeros((4, _BINS + 1))
-    parts = [term.take(rows) for rows in pieces(len(term), _CHUNK)]
-    for part in (*parts, replace(ends, weights=-end_weights)):
-        place = (part.y - low) / width
+    y, weights = np.concatenate(_nodes(term, _BINS, _OUTER, _OUTER), axis=1)
+    return replace(term, y=y, weights=weights)
+
+
+def _nodes(term: Term, count: int, below: int, above: int) -> list[Floats]:
+    """Values over weights, from `count` bins. That many bins `below` and `above` are divided again."""
+    low, high = term.y.min(), term.y.max()
+    weights = np.broadcast_to(1.0 if term.weights is None else term.weights, len(term))
+    if low == high:
+        return [np.array([[low], [weights.sum()]])]
+    if len(term) <= _FEW:
+        return [np.stack([term.y, weights])]
+    width = (high - low) / (count - 0.5)
+    sums, lowest, highest = np.zeros((4, count)), [], []
+    for rows in pieces(len(term), _CHUNK):
+        place = (term.y[rows] - low) / width
         bins = place.astype(np.intp)
+        lowest.append(rows.start + np.flatnonzero(bins < below))
+        highest.append(rows.start + np.flatnonzero(bins >= count - above))
         place -= bins
-        power = np.ones(len(part)) if part.weights is None else part.weights
+        power = weights[rows]
         for total in sums:
-            total += np.bincount(bins, power, _BINS + 1)
+            total += np.bincount(bins, power, count)
             power = power * place
-    bins = np.flatnonzero(sums[0])
-    mass = sums[0, bins]
-    mean, second, third = sums[1:, bins] / mass
+    bins = below + np.flatnonzero(sums[0, below : count - above])
+    places, shares = _gauss_rule(*sums[1:, bins] / sums[0, bins])
+    values = np.clip(low + width * (bins + places), low, high)
+    nodes = [np.stack([values.ravel(), (shares * sums[0, bins]).ravel()])]
+    for outer, sides in ((lowest, (below, 0)), (highest, (0, above))):
+        if any(sides):
+            nodes += _nodes(term.take(np.concatenate(outer)), _FINER_BINS, *sides)
+    return nodes
+
+
+def _gauss_rule(mean: Floats, second: Floats, third: Floats) -> tuple[Floats, Floats]:
+    """The two places, and their shares of the weight, that have these moments about zero."""
     variance = np.maximum(second - mean**2, 1e-10)
     lean = np.clip((third - 3 * mean * second + 2 * mean**3) / (2 * variance), -1, 1)
-    half = np.sqrt(variance + lean**2)
-    upper_share = (half - lean) / (2 * half)
-    nodes = low + width * np.concatenate([bins + mean + lean - half, bins + mean + lean + half])
-    weights = np.concatenate([mass * (1 - upper_share), mass * upper_share, end_weights])
-    return replace(term, y=np.concatenate([np.clip(nodes, *ends.y), ends.y]), weights=weights, rows=None)
+    half = np.sqrt(variance + lean**2) * np.array([[-1.0], [1.0]])
+    return mean + lean + half, (half - lean) / (2 * half)

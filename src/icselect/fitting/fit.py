@@ -13,8 +13,9 @@ from icselect.families.family import Family
 from icselect.fitting.batch import Estimates
 from icselect.fitting.estimate import Estimate
 from icselect.fitting.graph import Graph, Node, graph_of
-from icselect.fitting.likelihood import Likelihood
-from icselect.fitting.search import INSIDE, Found, Search, contenders
+from icselect.fitting.likelihood import Detail, Likelihood
+from icselect.fitting.outcomes import INSIDE, Found, contenders
+from icselect.fitting.search import EVERY_DETAIL, Search
 from icselect.fitting.solver import End
 
 # Resampling moves a difference in log-likelihood of 40 by about 9, so such a limit stays behind.
@@ -63,16 +64,19 @@ def _fit_alike(likelihood: Likelihood, families: Sequence[Family]) -> list[Estim
     return [Estimates(root, graph.nodes, memory.exact, likelihood, memory=memory)[0] for root in graph.roots]
 
 
-def _search(likelihood: Likelihood, graph: Graph, rehearse: bool = True) -> Memory:
+def _search(
+    likelihood: Likelihood, graph: Graph, rehearse: bool = True, details: frozenset[Detail] = EVERY_DETAIL
+) -> Memory:
     kernel = graph.roots[0].layout.kernel
     rehearsal = likelihood.rehearsal(kernel.logarithmic, kernel.discrete) if rehearse else None
     if rehearsal is None:
-        return Memory(graph, Search(likelihood, graph.nodes).run(graph.nodes), {})
-    rehearsed = _search(rehearsal.likelihood, graph, rehearsal.staged).exact
+        return Memory(graph, Search(likelihood, graph.nodes, details=details).run(graph.nodes), {})
+    rehearsed = _search(rehearsal.likelihood, graph, rehearsal.staged, details & rehearsal.details).exact
     wanted = contenders(graph.roots, rehearsed, rehearsal.margin)
-    search = Search(likelihood, graph.nodes, warm=Memory(graph, {}, rehearsed).points)
-    found = search.run(wanted, _interior(wanted, rehearsed), thorough=False)
-    # Between its nodes a summary can flatter a sharp wall, and so hide the limits that matter.
+    warm = Memory(graph, {}, rehearsed).points
+    search = Search(likelihood, graph.nodes, warm=warm, details=details - rehearsal.details)
+    found = search.run(wanted, _interior(wanted, rehearsed), False, rehearsed if rehearsal.summary else None)
+    # Between its nodes a summary can flatter a sharp corner, and so hide the limits that matter.
     misled = [
         root
         for root in graph.roots

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from icselect.fitting.terms import Term, split
 
 if TYPE_CHECKING:
     from icselect.data.partitions.whole import Whole
+
+# A maximum can rest on a few rows: beside a wall or a corner, or where some are made certain zeros.
+Detail = Literal["walls", "corners", "zeros"]
 
 _SUBSAMPLE_ROWS = 8192
 _ROWS_PER_COEFFICIENT = 100
@@ -74,13 +77,17 @@ class Rehearsal:
     summary: bool = False  # its values are those of all the rows, very nearly
     staged: bool = False  # it is large enough to have a rehearsal of its own
 
+    @property
+    def details(self) -> frozenset[Detail]:
+        """Those that it shows as all the rows would."""
+        return frozenset(["walls"] if self.summary else [])
+
 
 class Likelihood:
     """A batch of problems on the same rows: `weights` or the responses may lead with an axis of them."""
 
     # A normal prior on the slopes. Only a subsample has one, to keep rare levels from running off.
     ridge = 0.0
-    stand_in = False  # a summary or a subsample, which cannot show what depends on a few rows
     whole: Whole | None = None  # all the rows, where `observations` is only a sample of them
 
     def __init__(self, observations: Observations, weights: Floats | None = None, problems: int = 1) -> None:
@@ -124,7 +131,7 @@ class Likelihood:
     def terms(self, logarithmic: bool) -> list[Term]:
         if logarithmic not in self._terms:
             terms = split(self.observations, logarithmic, self.weights)
-            self._terms[logarithmic] = [merge_ties(term) for term in terms]
+            self._terms[logarithmic] = [merge_ties(replace(term, rows=None)) for term in terms]
         return self._terms[logarithmic]
 
     def totals(self, requests: Sequence[Request]) -> list[Sums]:
@@ -171,7 +178,7 @@ class Likelihood:
                 return None
             if not discrete and all(map(can_summarise, long)):
                 summary = Likelihood(rows, self.weights)
-                summary.setting, summary.stand_in = self.setting, True
+                summary.setting = self.setting
                 terms = self.terms(logarithmic)
                 summary._terms[logarithmic] = [summarise(term) if term in long else term for term in terms]
                 # Its error at a kink grows with n.
@@ -190,7 +197,7 @@ def subsample_size(coefficients: int) -> int:
 
 def subsample_rehearsal(sample: Observations, setting: Setting) -> Rehearsal:
     likelihood = Likelihood(sample)
-    likelihood.ridge, likelihood.setting, likelihood.stand_in = 0.1, setting, True
+    likelihood.ridge, likelihood.setting = 0.1, setting
     return Rehearsal(likelihood, margin=30.0 * likelihood.n / len(sample))
 
 

@@ -42,6 +42,7 @@ class Starts:
     floor: Floats  # a value known from elsewhere: a run that cannot pass it need not finish
     density: bool  # a probability cannot be unbounded
     contest: Ints  # runs with the same number seek the same maximum, so each is a floor for the others
+    nested: list[tuple[int, int]]  # pairs of contests, of which the second is a floor for the first
 
 
 @dataclass
@@ -125,7 +126,8 @@ class _Climb:
             count, dtype=bool
         )
         self.base, self.contest = starts.points, starts.contest
-        self.rivalry = len(set(self.contest.tolist())) < count
+        self.rivalry = len(set(self.contest.tolist())) < count or bool(starts.nested)
+        self.nested = starts.nested
         self.in_own_units = bool((self.unit[:, 0] != 1).any())
         self.rounding: Floats | float = 0.0
         self.leading = [np.full(self.contest.max() + 1, -np.inf)]  # by contest, not by run
@@ -180,6 +182,8 @@ class _Climb:
         gap = self.floor - self.value
         if self.rivalry:
             np.maximum.at(self.leading[0], self.contest, self.value)
+            for outer, inner in self.nested:
+                self.leading[0][outer] = max(self.leading[0][outer], self.leading[0][inner])
             # Runs that tie with the leader go on, as one of them may be the one to verify it.
             gap = np.maximum(gap, self.leading[0][self.contest] - self.value - 1e-6)
         # Closing on a limit, the decrement equals the gap that is left. Were there a maximum above the limit,

@@ -1,18 +1,24 @@
 """Starting points: a kernel's own guess, or the fit of a model inside."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from icselect.arrays import Floats
+from icselect.arrays import Floats, Ints
 from icselect.families.family import Submodel
 from icselect.families.kernel import SHARPNESS
 from icselect.fitting.graph import Node
 from icselect.fitting.layout import Layout
-from icselect.fitting.likelihood import Likelihood
+from icselect.fitting.likelihood import Detail, Likelihood
+from icselect.fitting.outcomes import INSIDE, Found
+from icselect.fitting.solver import End
 
-BLUNT = 2.5
+Points = list[tuple[Floats, Ints]]  # vectors, with the problem of each; one vector may serve them all
 
+_BLUNT = 2.5
+# A submodel this far behind the best one, per 100 observations or in all, is no place to start from.
+_HOPELESS = 8.0
+_CONTENDING = 3.0
 _FEW_ROWS = 1000
 _MOST_COLUMNS = 4
 
@@ -55,8 +61,39 @@ def _constant(likelihood: Likelihood, node: Node, values: Mapping[str, float]) -
     return vector
 
 
+def from_inside(likelihood: Likelihood, node: Node, found: Found, floor: Floats, problems: Ints) -> Points:
+    """A start from each model inside that comes near the best of them."""
+    points = []
+    for inner, submodel in node.inner:
+        if inner in found and submodel.start is not None:
+            outcome = found[inner]
+            # Far along a ridge the slope is lost in rounding. The limit there gives its own start.
+            sound = outcome.own.ends <= (End.FLAT if inner.layout.roles else End.MAXIMUM)
+            close = outcome.value > floor - _HOPELESS * max(1.0, likelihood.n / 100)
+            near = problems[(sound & close & (outcome.limit == INSIDE))[problems]]
+            if len(near):
+                points.append((embed(node, inner, submodel, outcome.own.points[near]), near))
+    return points
+
+
+def beside_kinks(
+    likelihood: Likelihood, node: Node, found: Found, best: Floats, details: Collection[Detail]
+) -> Points:
+    """Where a kinked limit is in contention, a kink rounded over just a few rows can be a maximum too."""
+    points = []
+    for inner, submodel in node.inner:
+        kink = inner.layout.kernel.kink
+        sought = kink and ("corners" if kink == "anywhere" else "walls") in details
+        if sought and inner in found and submodel.start is not None:
+            outcome = found[inner]
+            near = np.flatnonzero((outcome.limit == INSIDE) & (outcome.value > best - _CONTENDING))
+            for depth in np.arange(np.log(likelihood.n) - 0.5, _BLUNT + 0.5, -1.5)[: 4 * (len(near) > 0)]:
+                points.append((embed(node, inner, submodel, outcome.own.points[near], depth), near))
+    return points
+
+
 @np.errstate(all="ignore")
-def embed(node: Node, inner: Node, submodel: Submodel, points: Floats, sharpness: float = BLUNT) -> Floats:
+def embed(node: Node, inner: Node, submodel: Submodel, points: Floats, sharpness: float = _BLUNT) -> Floats:
     """The points of `node` that stand for `points` of a model inside it."""
     layout, source = node.layout, inner.layout
     start = submodel.start

@@ -34,7 +34,7 @@ class Term:
     offset: Floats | None = None
     size: Floats | None = None
     designs: Mapping[str, Design] = field(default_factory=dict)
-    rows: Ints | None = None  # their places among the observations; None for all, or once ties are merged
+    rows: Ints | None = None  # their places among the observations; None for all, or where not needed
     window: bool = False  # a truncation window, whose log probability is subtracted
 
     def __len__(self) -> int:
@@ -94,41 +94,35 @@ def of_problems(array: Floats, problems: Ints | None) -> Floats:
     return array if array.ndim == 1 or problems is None else array[problems]
 
 
-def split(observations: Observations, logarithmic: bool, weights: Floats | None) -> list[Term]:
+def split(observations: Observations, logarithmic: bool, weights: Floats | None) -> Iterator[Term]:
     """The terms of the likelihood, for a kernel on the log scale or not."""
-    rows = observations
+    for term in _on_response_scale(observations, weights):
+        end = None if term.end is None else to_kernel_scale(term.end, logarithmic)
+        yield replace(term, y=to_kernel_scale(term.y, logarithmic), end=end)
+
+
+def _on_response_scale(rows: Observations, weights: Floats | None) -> Iterator[Term]:
     every = Term("density", rows.y, None, weights, rows.offset, rows.size, rows.designs)
+    counts = rows.outcome == "counts"
 
-    def lower_end(x: Floats) -> Floats:
-        if rows.outcome == "counts":
-            return np.where(x < 0, -np.inf, x)
-        return to_kernel_scale(x, True) if logarithmic else np.where(x <= 0, -np.inf, x)
+    def intervals(like: Term, low: Floats, high: Floats, among: Flags | np.bool_) -> Iterator[Term]:
+        low, high = np.broadcast_arrays(low, high)
+        below, above = (low >= 0 if counts else low > 0), high < np.inf  # whether each end is a bound
+        yield from _where(among & below & ~above, replace(like, kind="above", y=low))
+        yield from _where(among & ~below & above, replace(like, kind="below", y=high))
+        yield from _where(among & below & above, replace(like, kind="between", y=low, end=high))
 
-    y = to_kernel_scale(rows.y, logarithmic)
     if rows.upper is None:
-        terms = [replace(every, y=y)]
+        yield every
     else:
         exact = rows.upper == rows.y
+        yield from _where(exact, every)
         # A censored count includes its own value, so it exceeds the one before.
-        low = lower_end(rows.y - 1 if rows.outcome == "counts" else rows.y)
-        terms = [
-            *_where(exact, replace(every, y=y)),
-            *_intervals(every, low, to_kernel_scale(rows.upper, logarithmic), ~exact),
-        ]
+        yield from intervals(every, rows.y - 1 if counts else rows.y, rows.upper, ~exact)
     if rows.floor is not None or rows.ceiling is not None:
-        unbounded = np.full(len(rows), np.inf)
-        low = -unbounded if rows.floor is None else lower_end(rows.floor)
-        high = unbounded if rows.ceiling is None else to_kernel_scale(rows.ceiling, logarithmic)
-        terms += _intervals(replace(every, window=True), low, high, np.True_)
-    return terms
-
-
-def _intervals(every: Term, low: Floats, high: Floats, among: Flags | np.bool_) -> Iterator[Term]:
-    low, high = np.broadcast_arrays(low, high)
-    bounded_below, bounded_above = low > -np.inf, high < np.inf
-    yield from _where(among & bounded_below & ~bounded_above, replace(every, kind="above", y=low))
-    yield from _where(among & ~bounded_below & bounded_above, replace(every, kind="below", y=high))
-    yield from _where(among & bounded_below & bounded_above, replace(every, kind="between", y=low, end=high))
+        low = np.array(-np.inf) if rows.floor is None else rows.floor
+        high = np.array(np.inf) if rows.ceiling is None else rows.ceiling
+        yield from intervals(replace(every, window=True), low, high, np.True_)
 
 
 def _where(chosen: Flags, term: Term) -> Iterator[Term]:

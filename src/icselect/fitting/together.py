@@ -17,7 +17,7 @@ import numpy as np
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.families.family import Family
-from icselect.families.kernel import ZERO, Kernel, Sketch
+from icselect.families.kernel import Kernel, Sketch
 from icselect.fitting import starts
 from icselect.fitting.batch import Estimates
 from icselect.fitting.estimate import Estimate
@@ -25,9 +25,11 @@ from icselect.fitting.fit import Memory, fit_likelihood
 from icselect.fitting.graph import Graph, Node, graph_of
 from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Likelihood, setting_of
-from icselect.fitting.search import Outcome, Search
+from icselect.fitting.outcomes import Outcome
+from icselect.fitting.search import Search
 from icselect.fitting.sums import Request, Sums, sum_blocks
 from icselect.fitting.terms import Term
+from icselect.fitting.zero_starts import uninflated
 
 MOST_ROWS = 1024  # a longer problem gains little from company
 _MOST_COLUMNS = 32
@@ -61,12 +63,8 @@ def fit_each(problems: Sequence[tuple[Observations, Sequence[Family]]]) -> list[
 
 def _needs_solitude(family: Family, rows: Observations) -> bool:
     """Zero inflation with terms gets starts that are made from its own rows, which it has only when alone."""
-    if "zero" not in rows.designs:
-        return False
-    return any(
-        ZERO in node.layout.roles and submodel.limit and ZERO not in inner.layout.slots
-        for node in Graph([family], setting_of(rows), rows.designs).nodes
-        for inner, submodel in node.inner
+    return "zero" in rows.designs and any(
+        map(uninflated, Graph([family], setting_of(rows), rows.designs).nodes)
     )
 
 

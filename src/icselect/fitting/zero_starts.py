@@ -4,17 +4,23 @@ Where the terms explain little, the best use of them is often to make certain ze
 No run from a constant chance of an extra zero gets there.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
+from icselect.families.family import Submodel
 from icselect.families.kernel import ZERO
+from icselect.fitting.graph import Node
 from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Likelihood
+from icselect.fitting.outcomes import INSIDE, Found
+from icselect.fitting.starts import Points, embed
 from icselect.fitting.sums import Request
 
 # Once the zero part gains this much over none, beyond 1 for each coefficient, a few rows cannot rival it.
-WEAK_GAIN = 15.0
-
+_WEAK_GAIN = 15.0
+_FEW_ROWS = 1000
 _MOST_COLUMNS = 24
 _MOST_STARTS = 4  # of each kind
 _CERTAIN = 20.0  # a logit
@@ -22,7 +28,36 @@ _CERTAIN = 20.0  # a logit
 _RISES = ((0.002, 4.0), (0.05, 4.0), (0.5, 1.5))
 
 
+def uninflated(node: Node) -> tuple[Node, Submodel] | None:
+    """The family without extra zeros, if `node` is zero-inflated and has terms in that part."""
+    slot = node.layout.slots.get(ZERO, slice(0, 0))
+    plain = ((inner, sub) for inner, sub in node.inner if sub.limit and ZERO not in inner.layout.slots)
+    return next(plain, None) if slot.stop - slot.start > 1 else None
+
+
 def tilted(
+    likelihood: Likelihood, node: Node, found: Found, best: Floats, columns: Mapping[str, Flags] | None
+) -> Points:
+    """Starts for the problems whose `best` has gained little over the family without extra zeros."""
+    base, layout = uninflated(node), node.layout
+    if base is None or base[0] not in found:
+        return []
+    plain, width = found[base[0]], likelihood.observations.designs["zero"].width
+    # Where that family is at a limit, the limit's zero-inflated form has made much the same runs, and has
+    # passed on the best of them. Only on few rows could another of them gain enough inside to overtake it.
+    inherits = any(sub.start is not None for inner, sub in node.inner if inner is not base[0])
+    repeats = (plain.limit != INSIDE) & (inherits and len(likelihood.observations) > _FEW_ROWS)
+    weak = np.flatnonzero((best < plain.value + _WEAK_GAIN + width) & ~repeats)
+    if not len(weak):
+        return []
+    free = np.broadcast_to(layout.free_under(columns), (len(best), layout.size))[weak]
+    vectors, problems = _along_columns(
+        likelihood, layout, embed(node, *base, plain.own.points[weak]), weak, free
+    )
+    return [(vectors, problems)] if len(problems) else []
+
+
+def _along_columns(
     likelihood: Likelihood, layout: Layout, plain: Floats, problems: Ints, free: Flags
 ) -> tuple[Floats, Ints]:
     """Copies of each problem's vector in `plain`, with the chance of an extra zero rising along one column or

@@ -18,7 +18,8 @@ from icselect.fitting.fit import fit
 from icselect.fitting.graph import Graph, Node
 from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Likelihood, setting_of, subsample_size
-from icselect.fitting.search import INSIDE, Found, Search
+from icselect.fitting.outcomes import INSIDE, Found
+from icselect.fitting.search import Search
 from icselect.fitting.solver import End
 from icselect.selection.resampling.batches import run_batches
 from icselect.selection.search.expansion import Expansion

@@ -1,0 +1,89 @@
+"""Whether a model's supremum is inside it or at a limit.
+
+A large parameter proves nothing. Each limit is fitted as a model of its own, and a family is at a boundary
+when no run inside it does better.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from icselect.arrays import Floats, Ints
+from icselect.fitting.graph import Node
+from icselect.fitting.solver import End, Runs
+
+INSIDE = -1
+
+
+@dataclass
+class Outcome:
+    """What was found for one model, problem by problem."""
+
+    own: Runs  # the best run inside the family
+    value: Floats  # the supremum, which may be a limit's
+    limit: Ints  # the place in the graph of the model that attains it, or INSIDE
+
+
+Found = dict[Node, Outcome]
+
+
+class Floor(NamedTuple):
+    """What the models inside one have reached, problem by problem."""
+
+    value: Floats  # the best of them
+    edge: Floats  # the best of those that lie at an edge
+    holder: Ints  # the place in the graph of that one
+
+
+def floor_of(node: Node, found: Found, places: Mapping[Node, int], problems: int) -> Floor:
+    value = edge = np.full(problems, -np.inf)
+    holder = np.full(problems, INSIDE)
+    for inner, submodel in node.inner:
+        if inner not in found:
+            continue
+        outcome = found[inner]
+        value = np.maximum(value, outcome.value)
+        beyond = outcome.limit != INSIDE
+        if submodel.limit or beyond.any():
+            higher = (beyond | submodel.limit) & (outcome.value > edge + 1e-7)
+            edge = np.where(higher, outcome.value, edge)
+            holder = np.where(higher, np.where(beyond, outcome.limit, places[inner]), holder)
+    return Floor(value, edge, holder)
+
+
+def decide(node: Node, own: Runs, floor: Floor, found: Found, n: float) -> Outcome:
+    """Set a model's best run against the models inside it, and revise how that run ended."""
+    # A verified maximum need only clear rounding; any other run must be clearly higher than the limit.
+    rounding = 1e-7 + 1e-12 * n
+    at_limit = own.values <= floor.edge + np.where(own.ends == End.MAXIMUM, rounding, 1e-4 + rounding)
+    at_limit &= (floor.holder != INSIDE) & (own.ends != End.UNBOUNDED)
+    outdone = ~at_limit & (own.values < floor.value - 1e-4 - rounding)
+    if outdone.any():  # a local maximum, since a model inside does better
+        own.ends = np.where(outdone, np.maximum(own.ends, End.BEHIND), own.ends)
+    for inner, _ in node.inner:
+        if inner in found and (unbounded := found[inner].own.ends == End.UNBOUNDED).any():
+            own.ends, at_limit = np.where(unbounded, End.UNBOUNDED, own.ends), at_limit & ~unbounded
+    return Outcome(own, np.where(at_limit, floor.edge, own.values), np.where(at_limit, floor.holder, INSIDE))
+
+
+def contenders(
+    roots: Sequence[Node], found: Found, margin: float, suprema: Mapping[Node, float] | None = None
+) -> list[Node]:
+    """The roots, and the limits that came within `margin` of a root's supremum (as found, unless given)."""
+    wanted = dict.fromkeys(roots)
+
+    def visit(node: Node, bar: float) -> bool:
+        """Whether a limit inside `node` is in contention. The models on the way to it are kept too."""
+        any_kept = False
+        for inner, submodel in node.inner:
+            if inner in found and found[inner].value[0] > bar and (visit(inner, bar) or submodel.limit):
+                wanted[inner], any_kept = None, True
+        return any_kept
+
+    for root in roots:
+        visit(root, (found[root].value[0] if suprema is None else suprema[root]) - margin)
+    return list(wanted)
