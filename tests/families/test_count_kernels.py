@@ -367,3 +367,17 @@ def test_draws_quantiles_and_moments_follow_the_mass(name, location):
     draws = kernel.draw(np.random.default_rng(2), eta, (4, 10_000)).ravel()
     empirical = np.cumsum(np.bincount(draws.astype(int), minlength=len(y))) / len(draws)
     assert np.abs(empirical - np.cumsum(mass)).max() < 2 / np.sqrt(len(draws))
+
+
+@pytest.mark.parametrize("name", ["com_poisson", "delaporte"])
+@pytest.mark.parametrize("spread", [-2.5, 0.0, 3.0, 40.0])
+def test_many_rows_with_their_own_spreads_equal_single_rows(name, spread):
+    rng, kernel = np.random.default_rng(2), counts.family(name).kernel
+    eta = {"location": rng.uniform(-2, 2, 5000), "spread": rng.normal(spread, 0.5, 5000), "share": 0.3}
+    y, rows = rng.poisson(np.exp(eta["location"])).astype(float), np.arange(0, 5000, 250)
+    block = kernel.log_density(y, eta, kernel.predictors).map(lambda term: term[rows])
+    few = {key: np.broadcast_to(value, y.shape)[rows] for key, value in eta.items()}
+    single = kernel.log_density(y[rows], few, kernel.predictors)
+    np.testing.assert_allclose(block.value, single.value, rtol=1e-9)
+    for key, term in (single.d | single.dd).items():
+        np.testing.assert_allclose((block.d | block.dd)[key], term, rtol=1e-7, atol=1e-8)

@@ -6,10 +6,12 @@ keeps it small near the mean, and W(y) = T(y) − `mean_t` − `trend` (y − μ
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from icselect.arrays import Floats
+from icselect.arrays import Floats, Ints
 from icselect.families.counts.special import log_poisson
 from icselect.families.counts.sums import panel
 from icselect.families.jet import Value
@@ -33,7 +35,9 @@ _AT_ONCE = 512
 _MOST_PANELS = 96
 _MOST_STEPS = 60
 
-# For one ν, the moments are interpolated in the log mean, piece by piece.
+# On many rows the moments are interpolated, in square cells of the log mean and the spread.
+_CROWD = 16
+_FARTHEST = 256.0
 _PIECE = 0.5
 _POINTS = chebyshev.chebpts1(12)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_POINTS, len(_POINTS) - 1))
@@ -45,42 +49,65 @@ def statistic(y: Floats, mean: Value) -> Floats:
     return -log_poisson(y, np.log1p(mean), 1 + mean)
 
 
-def moments(log_mean: Value, nu: Value) -> Floats:
-    """The quantities in NAMES, along the first axis."""
-    shape = np.broadcast(log_mean, nu).shape
+def moments(log_mean: Value, spread: Value) -> Floats:
+    """The quantities in NAMES, along the first axis. The spread is −log ν."""
+    shape = np.broadcast(log_mean, spread).shape
+    spreads, group = np.unique(spread, return_inverse=True)
+    group = np.broadcast_to(group.reshape(np.shape(spread)), shape).reshape(-1)
     log_mean = np.broadcast_to(log_mean, shape).reshape(-1)
-    distinct, group = np.unique(nu, return_inverse=True)
-    group = np.broadcast_to(group.reshape(np.shape(nu)), shape).reshape(-1)
-    result = np.full((len(NAMES), len(log_mean)), np.nan)
-    if len(log_mean) > 4 * len(_POINTS) * len(distinct):
-        _interpolate(result, log_mean, distinct, group)
+    if len(log_mean) > 4 * _CROWD:
+        result = _interpolated(log_mean, spreads, group)
+    else:
+        result = np.full((len(NAMES), len(log_mean)), np.nan)
     rest = np.flatnonzero(np.isnan(result[0]))
-    result[:, rest] = _summed(log_mean[rest], distinct[group[rest]])
+    result[:, rest] = _summed(log_mean[rest], np.exp(-spreads[group[rest]]))
     return result.reshape(len(NAMES), *shape)
 
 
-def _interpolate(result: Floats, log_mean: Floats, nu: Floats, group: Value) -> None:
-    """Fill in the rows of each piece that holds enough of them, if its Chebyshev series has converged."""
-    position = np.fmin(log_mean, 100.0) / _PIECE
-    piece = np.floor(position)
-    key = (piece - piece.min()).astype(np.intp) * len(nu) + group
+def _interpolated(log_mean: Floats, spreads: Floats, group: Ints) -> Floats:
+    """NaN but in the cells that hold enough rows, and whose Chebyshev series has converged."""
+    across, down = (np.where(np.abs(x) < _FARTHEST, x, _FARTHEST) / _PIECE for x in (log_mean, spreads))
+    column, row = np.floor(across), np.floor(down)
+    shared = len(log_mean) > 16 * _CROWD * len(spreads)  # then each spread has a series in the mean alone
+    layer = np.arange(len(spreads)) if shared else (row - row.min()).astype(np.intp)
+    key = (column - column.min()).astype(np.intp) * (layer.max() + 1) + layer[group]
     order = np.argsort(key.astype(np.min_scalar_type(key.max())), kind="stable")
     sizes = np.bincount(key)
-    crowded = sizes > len(_POINTS)
-    ends, sizes = np.cumsum(sizes)[crowded], sizes[crowded]
-    leaders = order[ends - 1]
-    points = (piece[leaders, None] + (_POINTS + 1) / 2) * _PIECE
-    values = _summed(points.reshape(-1), np.repeat(nu[group[leaders]], len(_POINTS)))
-    series = values.reshape(len(NAMES), *points.shape) @ _TO_SERIES.T
-    slope, constant, _, variance = np.abs(series[:4, :, -2:]).sum(axis=2)
-    typical = series[3, :, 0]
-    converged = slope * np.sqrt(1 + typical) + constant + variance / typical < _TOLERANCE
-    basis = chebyshev.chebvander(2 * (position - piece)[order] - 1, len(_POINTS) - 1).T
-    ordered = np.full_like(result, np.nan)
-    for index in np.flatnonzero(converged):
-        rows = slice(ends[index] - sizes[index], ends[index])
-        ordered[:, rows] = series[:, index] @ basis[:, rows]
-    result[:, order] = ordered
+    ends, sizes = np.cumsum(sizes)[sizes > _CROWD], sizes[sizes > _CROWD]
+    in_mean, in_spread = _basis((across - column)[order]), _basis(down - row)
+    ordered, group = np.full((len(NAMES), len(order)), np.nan), group[order]
+    for start, end in zip((ends - sizes).tolist(), ends.tolist(), strict=True):
+        series = _series(column[order[start]], row[group[start]])
+        if series is not None and shared:
+            np.matmul(series @ in_spread[:, group[start]], in_mean[:, start:end], out=ordered[:, start:end])
+        elif series is not None:
+            partial = series.reshape(-1, len(_POINTS)) @ in_spread[:, group[start:end]]
+            ordered[:, start:end] = np.einsum(
+                "qir,ir->qr", partial.reshape(*series.shape[:2], -1), in_mean[:, start:end]
+            )
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return ordered.take(places, axis=1)
+
+
+def _basis(share: Floats) -> Floats:
+    return chebyshev.chebvander(2 * share - 1, len(_POINTS) - 1).T
+
+
+@lru_cache(maxsize=512)
+def _series(column: float, row: float) -> Floats | None:
+    """(quantities, degree in the log mean, degree in the spread) on one cell; None if it is not exact."""
+    if max(column, row) * _PIECE == _FARTHEST:
+        return None
+    log_mean, spread = np.meshgrid(
+        *((at + (_POINTS + 1) / 2) * _PIECE for at in (column, row)), indexing="ij"
+    )
+    values = _summed(log_mean.ravel(), np.exp(-spread.ravel())).reshape(len(NAMES), *spread.shape)
+    series = _TO_SERIES @ values @ _TO_SERIES.T
+    size = np.abs(series[:4])
+    slope, constant, _, variance = size[:, -2:, :2].sum(axis=(1, 2)) + size[:, :2, -2:].sum(axis=(1, 2))
+    typical = series[3, 0, 0]
+    return series if slope * np.sqrt(1 + typical) + constant + variance / typical < _TOLERANCE else None
 
 
 def _summed(log_mean: Floats, nu: Floats) -> Floats:

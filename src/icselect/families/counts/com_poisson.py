@@ -45,7 +45,7 @@ class ComPoisson(CountKernel):
         if "mean" in eta:
             return eta
         log_mean = np.maximum(eta[LOCATION], VANISHING)
-        solved = zip(NAMES, moments(log_mean, np.exp(-eta[SPREAD])), strict=True)
+        solved = zip(NAMES, moments(log_mean, eta[SPREAD]), strict=True)
         return {**eta, **dict(solved), "mean": np.exp(log_mean)}
 
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:

@@ -62,15 +62,18 @@ def per_count(
     cells = np.broadcast(y, shape).size
     if cells < _WORTH_A_TABLE or np.shape(shape)[-1:] not in ((), (1,)):
         return function(y, shape)
+    shapes, own = np.ravel(shape), np.arange(np.size(shape))
+    if np.ndim(y) > 1 and len(shapes) > y.shape[-1]:  # many short rows, whose shapes come in runs
+        fresh = np.append(True, shapes[1:] != shapes[:-1])
+        shapes, own = shapes[fresh], np.cumsum(fresh) - 1
     width = np.max(y) + 1
-    if 2 * width * np.size(shape) < cells:
+    if 2 * width * len(shapes) < cells:
         counts, index = np.arange(width), y.astype(np.intp)
-    elif np.ndim(y) == 1 and np.size(shape) > 1:
+    elif np.ndim(y) == 1 and len(shapes) > 1:
         counts, index = np.unique(y, return_inverse=True)
     else:
         return function(y, shape)
-    tables = function(counts, shape)
     if np.ndim(y) == 1:
-        return [table.take(index, axis=-1) for table in tables]
-    index = index + len(counts) * np.arange(np.size(shape)).reshape(np.shape(shape))
-    return [table.take(index) for table in tables]
+        return [table.take(index, axis=-1) for table in function(counts, shape)]
+    index = index + len(counts) * own.reshape(np.shape(shape))
+    return [table.take(index) for table in function(counts, shapes[:, None])]

@@ -7,6 +7,7 @@ term. A wider one is sampled at 16 whole numbers, with weights that sum every po
 from __future__ import annotations
 
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -60,10 +61,13 @@ def log_sum(term: Formula, eta: Predictors, start: Value, count: Floats, step: i
     """
     start = np.broadcast_to(start, count.shape)
     total = Jet(np.full(count.shape, -np.inf))
-    wanted = np.flatnonzero(count > 0)
-    for piece in pieces(len(wanted), _ROWS_AT_ONCE):
-        rows = wanted[piece]
-        assign(total, rows, _both_ends(term, take(eta, rows), start[rows], count[rows], step))
+    # Every row of a piece pays for its longest sum, so on many rows the short sums go by themselves.
+    ends = (0, 2, 4, 8, np.inf) if len(count) > _ROWS_AT_ONCE else (0, np.inf)
+    for shortest, longest in pairwise(ends):
+        wanted = np.flatnonzero((count > shortest) & (count <= longest))
+        for piece in pieces(len(wanted), int(_ROWS_AT_ONCE * max(1, NODES / longest))):
+            rows = wanted[piece]
+            assign(total, rows, _both_ends(term, take(eta, rows), start[rows], count[rows], step))
     return total
 
 
