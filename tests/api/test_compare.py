@@ -122,3 +122,12 @@ def test_fits_that_differ_only_in_their_success_are_ranked_but_never_mixed(formu
 def test_a_response_that_was_logged_beforehand_is_refused_with_the_remedy():
     with pytest.raises(ics.NotComparable, match="write that in its formula"):
         ics.compare([loss_fit(), loss_fit(np.log(Y))])
+
+
+@pytest.mark.parametrize("families", [["gamma"], ["gamma", "lognormal"], None])
+def test_a_saved_workbook_is_ranked_again(tmp_path, families):
+    result = ics.severity(Y, families=families)
+    result.save(tmp_path / "ranking.xlsx")
+    again = ics.compare(tmp_path / "ranking.xlsx")
+    assert again.best.n == len(Y)
+    assert again.table["bic"].to_dict() == pytest.approx(result.table["bic"].to_dict(), nan_ok=True)

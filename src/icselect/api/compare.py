@@ -6,12 +6,13 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from icselect import limits
 from icselect.api.run import in_catalogue_order
-from icselect.data.table import open_table
+from icselect.data.table import Table, open_table
 from icselect.errors import InputError, NotComparable
 from icselect.output.document import Document
 from icselect.results.candidates import Candidates
@@ -129,8 +130,15 @@ def _fits_of(result: Comparison | Segments) -> Iterator[Fit]:
     return (result.candidates.fits[position] for position in range(len(result)))
 
 
+def _table_of_models(data: Any, sheet: str | int | None = None, decimal: str | None = None) -> Table:
+    if sheet is None and isinstance(data, _PATH) and Path(data).suffix.lower() == ".xlsx":
+        with suppress(InputError):  # a workbook that icselect saved has the models in this sheet
+            return open_table(data, sheet="ranking", decimal=decimal)
+    return open_table(data, sheet=sheet, decimal=decimal)
+
+
 def _tabled(data: Any, **reading: Any) -> Iterator[Fit]:
-    table = open_table(data, **reading)
+    table = _table_of_models(data, **reading)
     figure = next(filter(table.has, _FIGURES), None)
     if figure is None:
         raise InputError(

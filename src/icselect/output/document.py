@@ -57,7 +57,7 @@ class Document(ABC):
         writers: dict[str, Callable[[], str | bytes]] = {
             "html": self._page,
             "json": lambda: record.json_text(self.record()),
-            "xlsx": lambda: spreadsheets.workbook(sections()),
+            "xlsx": lambda: spreadsheets.workbook(self._sheets() if alone is None else sections()),
             "csv": lambda: spreadsheets.csv_text(self._main_table() if alone is None else alone),
             "md": lambda: markdown.markdown(sections()),
             "tex": lambda: tex.tex(sections()),
@@ -77,6 +77,11 @@ class Document(ABC):
 
     def _main_table(self) -> Table:
         return next(section.table for section in self.sections(full=True) if section.table is not None)
+
+    def _sheets(self) -> list[Section]:
+        sections = self.sections(full=True)
+        main = next(section for section in sections if section.table is not None)
+        return [replace(main, table=self._main_table()) if part is main else part for part in sections]
 
     def _page(self) -> str:
         from icselect.output import notebook
