@@ -208,7 +208,7 @@ class Table:
         return places
 
     def _locate(self, name: str) -> int:
-        return locate(name, self.names, advice=self._origin.elsewhere)
+        return locate(name, self.names, advice=self._origin.advice)
 
     def _whole_column(self, name: str) -> Cells:
         at = self._locate(name)

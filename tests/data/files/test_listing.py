@@ -170,6 +170,36 @@ def test_workbooks(opened, save):
         opened(book, sheet="Othr")
 
 
+def test_a_sheet_for_each_year_is_read_as_one_table(opened):
+    later = [[*row[::-1], "more"] for row in [[name.upper() for name in HEADER], *ROWS[4:]]]
+    book = xlsx(
+        {
+            "Cover": TITLE,
+            "2020": [*TITLE, HEADER, *ROWS[:4], ["Total", "", sum(LOSSES[:4])]],
+            "Empty": [],
+            "2021": later,
+            "Index": [["year", "index"], [2020, 100], [2021, 104]],
+        }
+    )
+    table = opened(book, sheet="all")
+    check(table)
+    assert_array_equal(table.numbers("sheet"), [2020] * 4 + [2021] * 2)
+    assert table.describe_rows([0, 5]) == "rows '2020!5', '2021!3'"
+    assert "'2020' (4 rows), '2021' (2 rows)" in table.notes[0]
+    assert all(name in table.notes[1] for name in ("Cover", "Empty", "Index"))
+    assert table.notes[2] == "Sheet '2020': Left out the total or subtotal in row 9."
+
+
+def test_a_column_that_one_of_the_joined_sheets_lacks_is_named(opened):
+    book = xlsx({"a": [HEADER, *ROWS], "b": [row[:3] for row in [HEADER, *ROWS[:3]]]})
+    with pytest.raises(InputError, match=r"no column 'Limit'.*in sheet 'b'"):
+        opened(book, sheet="all").bounds("limit")
+
+
+def test_a_sheet_named_all_is_that_sheet(opened):
+    check(opened(xlsx({"part": [HEADER, *ROWS[:3]], "All": [HEADER, *ROWS]}), sheet="all"))
+
+
 def test_an_error_cell_is_not_an_empty_limit(opened):
     with pytest.raises(InputError, match="'#DIV/0!' in row 3"):
         opened(xlsx({"a": [["loss", "limit"], [1, 5], [2, "#DIV/0!"], [4, 5]]})).bounds("limit")
@@ -184,6 +214,7 @@ WRITERS = {
     "parquet": pd.DataFrame.to_parquet,
     "dta": pyreadstat.write_dta,
     "sav": pyreadstat.write_sav,
+    "zsav": lambda frame, path: pyreadstat.write_sav(frame, path, compress=True),
     "xpt": pyreadstat.write_xport,
     "rds": lambda frame, path: rdata.write_rds(path, frame),
     "RData": lambda frame, path: rdata.write_rda(path, {"claims": frame}),
@@ -197,6 +228,15 @@ def test_typed_files(tmp_path, suffix):
     WRITERS[suffix](frame, str(path := tmp_path / f"claims.{suffix}"))
     check(open_table(path))
     assert open_table(path).describe_rows([0]) == "row 1"
+
+
+def test_an_spss_portable_file(tmp_path):
+    frame = pd.DataFrame({"loss": [*LOSSES, None], "kind": [1.0, 2, 1, 1, 2, 2, 1], "town": list("abcdefg")})
+    pyreadstat.write_por(frame, str(path := tmp_path / "claims.por"))
+    table = open_table(path)
+    assert len(table) == 7
+    np.testing.assert_allclose(table.numbers("loss"), [*LOSSES, np.nan], rtol=1e-14)  # it stores base 30
+    assert table.texts("town") == list("abcdefg")
 
 
 def test_value_labels_and_missing_codes_never_become_numbers(tmp_path):

@@ -51,7 +51,6 @@ class Source(ABC):
 
     names: tuple[str, ...]
     notes: Sequence[str] = ()  # complete once anything has been read
-    elsewhere = ""  # a sentence on where else a column that is not found might be
     typed = True  # missing values have a mark of their own, so the text "NA" is a level like any other
     value_labels = False  # declared levels are labels for codes, and never numbers
 
@@ -60,6 +59,10 @@ class Source(ABC):
 
     @abstractmethod
     def read(self, columns: Sequence[int]) -> list[Cells]: ...
+
+    def advice(self, name: str) -> str:
+        """Where else a column that is not found might be."""
+        return ""
 
     def row_labels(self, rows: Ints) -> NDArray[Any]:
         """What the user calls these rows."""

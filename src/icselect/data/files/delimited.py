@@ -46,10 +46,10 @@ class Delimited(Sheet):
             self._separator = _separator_of(head)
             rows, ends = _split(head, self._separator)
         at = find_header(rows, label)
-        header, self._sample = rows[at], [row for row in rows[at + 1 :] if row]
-        if self._separator == "\t" and {len(row) - 1 for row in self._sample if row[-1]} == {len(header)}:
-            header = ["", *header]  # R writes no name above its row names
-        super().__init__(header, at, label, decimal)
+        self._sample = [row for row in rows[at + 1 :] if row]
+        if self._separator == "\t" and {len(row) - 1 for row in self._sample if row[-1]} == {len(rows[at])}:
+            rows[at].insert(0, "")  # R writes no name above its row names
+        super().__init__(rows, at, label, decimal)
         self._data = data
         self._lines_above = ends[at]
         self._start = sum(map(len, lines[: ends[at]]))

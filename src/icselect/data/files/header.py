@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from icselect import limits
-from icselect.arrays import Flags
+from icselect.arrays import Flags, Ints
+from icselect.data.files.names import normal
 from icselect.data.files.numerals import NO_NUMBER, UNIT, is_number
 from icselect.errors import InputError
 
@@ -40,6 +41,10 @@ def find_header(rows: Sequence[Sequence[str]], label: str) -> int:
     spans = filled[:, to_name].all(axis=1) & filled.any(axis=1) & (caption.sum(axis=1) != 1)
     holds_data = number[:, numeric].any(axis=1) & ~caption.any(axis=1) & spans
     named = np.flatnonzero(spans & (word | ~filled)[:, numeric].all(axis=1) & word.any(axis=1))
+    if usual.sum() <= 2 and numeric.any():
+        for at in named[::-1].tolist():
+            if _follows_pairs(rows, at, np.flatnonzero(usual & ~numeric), filled, holds_data):
+                return at
     # A header stands above the data, though a line of a preamble may look like data.
     data = np.flatnonzero(holds_data)
     begun = data[1:2] if not len(named) or named[0] > data[:1].max(initial=0) else data[:1]
@@ -63,8 +68,34 @@ def find_header(rows: Sequence[Sequence[str]], label: str) -> int:
 
 def _is_title(rows: Sequence[Sequence[str]], at: int, below: int) -> bool:
     """Whether a row as wide as the table stands above a row that is neither data nor units."""
-    later = {cell for row in rows[below + 1 :] for cell in row}
     names = [cell for cell in rows[below] if cell]
-    data_like = any(cell in later or re.search("[0-9]", cell) or UNIT.fullmatch(cell) for cell in names)
     # One or two words could as well be a row of data with a stray word, so they need a phrase above them.
-    return (len(names) > 2 or " " in rows[at][0].strip()) and not data_like
+    return (len(names) > 2 or " " in rows[at][0].strip()) and _could_be_names(names, rows[below + 1 :])
+
+
+def _follows_pairs(
+    rows: Sequence[Sequence[str]], at: int, labels: Ints, filled: Flags, holds_data: Flags
+) -> bool:
+    """Whether a row of words heads a narrow table, below pairs such as "Currency, EUR" that are as wide.
+
+    It might instead be a row of data with a stray word. It shares no name with any rival above, so a mistake
+    here leaves a column unfound, and never reads a wrong one.
+    """
+    above, data = filled[:at].sum(axis=1), at + np.flatnonzero(holds_data[at:])
+    if above.max(initial=0) != 2 or len(data) <= max(1, holds_data[:at].sum()):
+        return False
+    others = [row for place, row in enumerate(rows) if place > at or (place < at and not holds_data[place])]
+    if not _could_be_names([cell for cell in rows[at] if cell], others):
+        return False
+    if not above[-1] or not len(labels) or ((above == 2) & ~holds_data[:at]).sum() > 1:
+        return True
+    # A name is unlike the labels below it where those are codes or dates, or recur.
+    below = [rows[row][labels[0]] for row in data.tolist() if filled[row, labels[0]]]
+    return all(re.search("[0-9]", label) for label in below) or 2 * len(set(below)) <= len(below)
+
+
+def _could_be_names(cells: Sequence[str], other_rows: Sequence[Sequence[str]]) -> bool:
+    if any(re.search("[0-9]", cell) or UNIT.fullmatch(cell) for cell in cells):
+        return False
+    others = {cell for row in other_rows for cell in row if not re.search("[0-9]", cell)}
+    return set(map(normal, cells)).isdisjoint(map(normal, others))

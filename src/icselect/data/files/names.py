@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from icselect.errors import InputError, did_you_mean
 
@@ -35,15 +35,16 @@ def matches(name: str, names: Sequence[str]) -> list[int]:
     return [at for at, known in enumerate(names) if wanted and normal(known) == wanted]
 
 
-def locate(name: str, names: Sequence[str], kind: str = "column", advice: str = "") -> int:
-    """The one position that bears this name."""
+def locate(
+    name: str, names: Sequence[str], kind: str = "column", advice: Callable[[str], str] | None = None
+) -> int:
+    """The one position that bears this name. `advice` ends the message on a name that is not found."""
     found = matches(name, names)
     if not found:
         known = [known for known in names if known]
         choices = f"The {kind}s are {listed(known)}." if known else f"There are no {kind}s."
-        raise InputError(
-            f"There is no {kind} {quoted(name)}.{did_you_mean(name, known)} {choices} {advice}".strip()
-        )
+        message = f"There is no {kind} {quoted(name)}.{did_you_mean(name, known)} {choices}"
+        raise InputError(f"{message} {advice(name)}".strip() if advice else message)
     if len(found) > 1:
         places = ", ".join(str(at + 1) for at in found[:12])
         raise InputError(f"The name {quoted(name)} is a duplicate, of {kind}s {places}. Rename all but one.")

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import sys
 import zlib
 from collections.abc import Callable
@@ -28,7 +29,7 @@ def open_file(path: Path | None, name: str, sheet: str | int | None, decimal: st
     """Open a file, or standard input where there is no path. Each reader is imported only if needed."""
     label = quoted(name) if path else name
     data = _unpacked(_bytes_of(path), label)
-    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    suffix = Path(re.sub(r"\.(gz|bz2|xz)$", "", name.lower())).suffix
     if data.startswith(_WORKBOOKS):
         from icselect.data.files.workbook import open_workbook
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -96,8 +97,9 @@ def _digits_under(shape: bytes, by_place: NDArray[np.uint8]) -> tuple[Flags, Flo
     room = np.zeros_like(least)
     room[places] = 9
     room[places[0]] = 8 * (b"1" in shape)
-    fits = (by_place - least[:, None] <= room[:, None]).all(axis=0)  # a byte below the least wraps round
-    digits = np.zeros(by_place.shape[1], np.uint32 if len(places) < 10 else np.uint64)
+    excess = by_place - least[:, None]  # a byte below the least wraps round
+    fits = np.logical_and.reduce(excess <= room[:, None])
+    digits: NDArray[Any] = np.zeros(by_place.shape[1], np.uint32 if len(places) < 10 else np.uint64)
     for place in places:
         digits *= 10
         digits += by_place[place] - ord("0")

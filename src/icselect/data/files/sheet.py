@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 
 from icselect.arrays import Ints
 from icselect.data.files.cells import Cells, Source
-from icselect.data.files.names import rows_in_words
+from icselect.data.files.names import matches, rows_in_words
 from icselect.data.files.numerals import mark_shown_by
 from icselect.data.files.totals import Listing
 from icselect.errors import InputError
 
 _ROWS_OF_EVIDENCE = 5_000
+_ROWS_NEAR = 20
 
 
 class Sheet(Source):
@@ -26,11 +27,15 @@ class Sheet(Source):
 
     typed = False
 
-    def __init__(self, header: Sequence[str], header_row: int, label: str, decimal: str | None) -> None:
-        self.names = tuple(" ".join(name.split()) for name in header)
+    def __init__(
+        self, rows: Sequence[Sequence[str]], header: int, label: str, decimal: str | None, top: int = 0
+    ) -> None:
+        """`rows` are the first ones, of which one is the `header`. `top` empty rows stand above them."""
+        self.names = tuple(" ".join(name.split()) for name in rows[header])
         self.notes: list[str] = []
-        self._first_row = header_row + 2  # as a spreadsheet numbers it
-        self.elsewhere = f"The header was found in row {header_row + 1}." if header_row else ""
+        self._first_row = top + header + 2  # as a spreadsheet numbers it
+        self.elsewhere = f"The header was found in row {top + header + 1}." if top + header else ""
+        self._first_rows = rows[header + 1 :][:_ROWS_NEAR]
         self._label = label
         self._decimal = decimal
 
@@ -42,6 +47,12 @@ class Sheet(Source):
         """Not every polars can pickle a scan of bytes. A cached one is made again when it is needed."""
         cached = {name for name in vars(self) if isinstance(getattr(type(self), name, None), cached_property)}
         return {k: v for k, v in vars(self).items() if not (k in cached and isinstance(v, pl.LazyFrame))}
+
+    def advice(self, name: str) -> str:
+        for number, cells in enumerate(self._first_rows, self._first_row):
+            if matches(name, cells):
+                return f"Row {number} holds that name: if it is the header, delete the rows above it."
+        return self.elsewhere
 
     def __len__(self) -> int:
         return len(self._data_rows)

@@ -3,52 +3,77 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Iterable
+from functools import partial
 from itertools import chain
 
 import polars as pl
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from icselect import limits
-from icselect.data.files.cells import reading, text_series
+from icselect.data.files.cells import Source, reading, text_series
 from icselect.data.files.header import ROWS_SAMPLED, find_header
 from icselect.data.files.names import listed, locate, matches, quoted
 from icselect.data.files.numerals import is_number
 from icselect.data.files.sheet import Sheet
+from icselect.data.files.stacked import Stacked
 from icselect.data.files.workbook_size import TOO_LARGE, check_size
 from icselect.errors import InputError
 
+_EVERY_SHEET = "all"
+
 
 class Worksheet(Sheet):
-    def __init__(self, cells: pl.DataFrame, top: int, label: str, decimal: str | None) -> None:
+    def __init__(self, sheet: CalamineSheet, label: str, decimal: str | None) -> None:
+        cells, label = _text_of(sheet), f"sheet {quoted(sheet.name)} of {label}"
         rows = cells.head(ROWS_SAMPLED).fill_null("").rows()
         at = find_header(rows, label)
-        super().__init__(rows[at], top + at, label, decimal)
+        super().__init__(rows, at, label, decimal, top=(sheet.start or (0, 0))[0])
         self._cells = cells[at + 1 :]
 
     def text(self) -> pl.LazyFrame:
         return self._cells.lazy()
 
 
-def open_workbook(data: bytes, label: str, sheet: str | int | None, decimal: str | None) -> Worksheet:
-    """Open the sheet asked for, or else the first visible one that holds a table."""
+def open_workbook(data: bytes, label: str, sheet: str | int | None, decimal: str | None) -> Source:
+    """Open the sheet or sheets asked for, or else the first visible one that holds a table."""
     with reading(f"{label} as a workbook"):
         if data.startswith(b"PK"):
             check_size(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        load = partial(book.get_sheet_by_name, load_merged_cells=False)
         sheets = [entry for entry in book.sheets_metadata if entry.typ == SheetTypeEnum.WorkSheet]
         names = [entry.name for entry in sheets]
         visible = [entry.name for entry in sheets if entry.visible == SheetVisibleEnum.Visible] or names
-        choices = visible if sheet is None else [names[_position(sheet, names)]]
-        for name in choices:
-            found = book.get_sheet_by_name(name, load_merged_cells=False)
-            if name == choices[-1] or _holds_a_table(found):
-                break
-        cells = _text_of(found)
-    table = Worksheet(cells, (found.start or (0, 0))[0], f"sheet {quoted(name)} of {label}", decimal)
-    if sheet is None and (others := [other for other in visible if other != name]):
-        table.notes.append(f"Read sheet {quoted(name)}; `sheet` chooses another: {listed(others)}.")
-        table.elsewhere = f"{table.notes[0]} {table.elsewhere}"
+        if sheet == _EVERY_SHEET and not matches(_EVERY_SHEET, names):
+            return _every_sheet(map(load, visible), label, decimal)
+        if sheet is not None:
+            return Worksheet(load(names[_position(sheet, names)]), label, decimal)
+        found = next(filter(_holds_a_table, map(load, visible[:-1])), None) or load(visible[-1])
+        table = Worksheet(found, label, decimal)
+    if others := [other for other in visible if other != found.name]:
+        table.notes.append(
+            f"Read sheet {quoted(found.name)} alone; `sheet` chooses another: {listed(others)}, "
+            f"or {_EVERY_SHEET!r} to join those that continue the table."
+        )
+        table.elsewhere = f"{table.notes[0]} {table.elsewhere}".strip()
     return table
+
+
+def _every_sheet(sheets: Iterable[CalamineSheet], label: str, decimal: str | None) -> Stacked:
+    tables, others, cells = {}, [], 0
+    for sheet in sheets:
+        cells += sheet.height * sheet.width
+        limits.SHEET_CELLS.check(cells, TOO_LARGE)
+        try:
+            tables[sheet.name] = Worksheet(sheet, label, decimal)
+        except InputError:
+            if _holds_a_table(sheet):
+                raise
+            others.append(sheet.name)
+    if not tables:
+        raise InputError(f"No sheet of {label} holds a table.")
+    return Stacked(tables, others)
 
 
 def _position(sheet: str | int, names: list[str]) -> int:

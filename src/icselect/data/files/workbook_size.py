@@ -1,4 +1,4 @@
-"""Measuring a zipped workbook before it is opened: its reader allocates the whole rectangle around a sheet."""
+"""Measuring a zipped workbook first, since its reader allocates the whole rectangle around the cells."""
 
 import io
 import re
