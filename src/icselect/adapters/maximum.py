@@ -40,21 +40,25 @@ class Regressors:
         self.matrix = matrix = np.asarray(matrix, dtype=float)
         if not np.isfinite(matrix).all():
             raise Refusal("its covariates hold missing or infinite values.")
-        constant = np.flatnonzero((np.ptp(matrix, axis=0) == 0) & (matrix[0] != 0))[:1]
+        constant = [j for j, column in enumerate(matrix.T) if column[0] and is_constant(column)][:1]
         self.names = [INTERCEPT if j in constant else str(name) for j, name in enumerate(names)]
         # Designs know their columns by name, and a table may use one twice.
         labels = [f"{name} #{j}" if name in self.names[:j] else name for j, name in enumerate(self.names)]
         columns = {label: matrix[:, j] for j, label in enumerate(labels) if j not in constant}
         self.design: Design | None = design_from(columns, intercept=len(constant) > 0) if columns else None
         self.aliased = self.design.aliased if self.design else ()
-        self._kept = [j for j, label in enumerate(labels) if label not in self.aliased]
-        self.rank = len(self._kept)
+        self.kept = [j for j, label in enumerate(labels) if label not in self.aliased]
+        self.rank = len(self.kept)
 
     def directions(self) -> Floats:
         """Changes of the coefficients, one to a column, that move the predictor in orthonormal ways."""
         found = np.zeros((len(self.names), self.rank))
-        found[self._kept] = np.linalg.inv(np.linalg.qr(self.matrix[:, self._kept], mode="r"))
+        found[self.kept] = np.linalg.inv(np.linalg.qr(self.matrix[:, self.kept], mode="r"))
         return found
+
+
+def is_constant(values: Floats) -> bool:
+    return bool(values[0] == values[-1] and np.ptp(values) == 0)
 
 
 def designs(**roles: Regressors | None) -> dict[str, Design]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.special import betaln, gammaln, xlog1py, xlogy
 
 from icselect.adapters.account import VISIBLE, Account, Refusal, frequencies, is_whole, looks_chosen
 from icselect.adapters.from_statsmodels.source import Source, converged, offset_of
-from icselect.adapters.maximum import Maximum, Regressors, by_climbing, by_solver, designs
+from icselect.adapters.maximum import Maximum, Regressors, by_climbing, by_solver, designs, is_constant
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.data.responses import unless_all
@@ -53,15 +54,16 @@ def least_squares(account: Account, result: Any, source: Source) -> None:
     regressors = source.regressors(model, rows)
     y, whitened = np.asarray(model.wendog[rows], dtype=float), model.wexog[rows]
     own = y - whitened @ result.params
-    basis = whitened @ regressors.directions()
-    least = own - basis @ np.linalg.lstsq(basis, own)[0]
     if not np.isfinite(own).all():
         raise Refusal("its response holds missing or infinite values. Fit it with missing='drop'.")
+    # The last entry of the triangle is the length of what the columns cannot explain.
+    triangle = np.asarray(np.linalg.qr(np.column_stack([whitened[:, regressors.kept], own]), mode="r"))
+    least = triangle[regressors.rank :, -1]
     _require_residuals(least, y)
 
     def loglik(residuals: Floats) -> float:
-        n = len(residuals)
-        return float(-n / 2 * (np.log(2 * np.pi * (residuals @ residuals) / n) + 1) - log_determinant / 2)
+        variance = residuals @ residuals / len(y)
+        return float(-len(y) / 2 * (np.log(2 * np.pi * variance) + 1) - log_determinant / 2)
 
     account.settle(loglik(own), Maximum(loglik(least)))
     account.k = regressors.rank + 1
@@ -70,7 +72,7 @@ def least_squares(account: Account, result: Any, source: Source) -> None:
 
 
 def _require_residuals(residuals: Floats, y: Floats) -> None:
-    if np.abs(residuals).max() <= _EXACT * np.abs(y).max():
+    if np.linalg.norm(residuals) <= _EXACT * np.linalg.norm(y):
         raise Refusal("it fits the response exactly, so its likelihood is unbounded.")
 
 
@@ -146,11 +148,7 @@ def _dispersed(account: Account, fit: _Glm, source: Source) -> None:
     tweedie = kind == "Tweedie"
     if tweedie and (family.eql or not 1 < family.var_power <= 2):
         raise Refusal(f"it has eql=True, or a variance power outside (1, 2], {QUASI}")
-
-    def loglik(mean: Floats, log_scale: float) -> float:
-        return float(frequency @ density(fit.y, mean, fit.precision, np.exp(log_scale)))
-
-    density, mean = _gamma if kind == "Gamma" else family.loglike_obs, fit.mean(result.params)
+    mean = fit.mean(result.params)
     if kind != "Gaussian" and (fit.y < 0 if tweedie else fit.y <= 0).any():
         raise Refusal("some of its responses are zero or negative, where its family has no density.")
     if kind != "Gaussian" and (mean <= 0).any():
@@ -158,14 +156,12 @@ def _dispersed(account: Account, fit: _Glm, source: Source) -> None:
             "it did not converge to a distribution: some fitted means are negative. Use a log link."
         )
     _require_residuals(fit.y - mean, fit.y)
-    plug_in = np.log([result.scale])
-    if isinstance(result.model.scaletype, float) and looks_chosen(result.scale):
-        attained, maximum = loglik(mean, plug_in[0]), fit.climb(lambda mean: loglik(mean, plug_in[0]))
+    fixed = isinstance(result.model.scaletype, float) and looks_chosen(result.scale)
+    attained, maximum = _over_dispersion(replace(fit, frequency=frequency), mean, fixed)
+    if fixed:
         account.call(None, f"{account.label} with scale {result.scale:g}")
         account.notes.append("its scale was fixed, and is not counted in k")
     else:
-        profile, log_scale = by_climbing(lambda at: loglik(mean, at[0]), plug_in, np.eye(1))
-        attained, maximum = profile.loglik, fit.climb(loglik, log_scale[0])
         account.k += 1
         account.notes.append("k counts the dispersion, which statsmodels leaves out")
         if abs(result.llf - attained) > VISIBLE:
@@ -185,10 +181,48 @@ def _dispersed(account: Account, fit: _Glm, source: Source) -> None:
             account.fingerprint = replace(account.fingerprint, variant="a density with a mass at zero")
 
 
-def _gamma(y: Floats, mean: Floats, precision: Floats, scale: float) -> Floats:
+def _over_dispersion(fit: _Glm, mean: Floats, fixed: bool) -> tuple[float, Maximum]:
+    """The log-likelihood at the fit's own means, and its maximum. Each is at its best scale, unless `fixed`.
+
+    The means enter only through the deviance, so the coefficients are climbed without the
+    density, which for a Tweedie family is a long series.
+    """
+    family = _Gamma if type(fit.family).__name__ == "Gamma" else fit.family
+    precision = fit.precision[0] if is_constant(fit.precision) else fit.precision  # one gamma function, not n
+
+    def loglik(log_scale: float) -> float:
+        return float(fit.frequency @ family.loglike_obs(fit.y, mean, precision, np.exp(log_scale)))
+
+    def over_scale(start: float, drop: float) -> tuple[Maximum, float]:
+        """With the deviance lower by `drop`."""
+        found, place = by_climbing(
+            lambda at: loglik(at[0]) + drop / 2 / np.exp(at[0]), np.array([start]), np.eye(1)
+        )
+        return found, place[0]
+
+    plug_in = np.log(fit.result.scale)
+    own, log_scale = (Maximum(loglik(plug_in)), plug_in) if fixed else over_scale(plug_in, 0)
+    deviance = partial(family.deviance, fit.y, var_weights=precision, freq_weights=fit.frequency)
+    before, scale = deviance(mean), np.exp(log_scale)
+    gain = fit.climb(lambda other: (before - deviance(other)) / 2 / scale)
+    # A smaller gain moves the best scale too little to matter: by about gain² / n in the log-likelihood.
+    moved = not fixed and gain.loglik > VISIBLE
+    best = over_scale(log_scale, 2 * scale * gain.loglik)[0].loglik if moved else own.loglik + gain.loglik
+    return own.loglik, replace(gain if gain.reason else own, loglik=best)
+
+
+class _Gamma:
     """statsmodels clips y / mean from below, which flatters tiny responses and negative means."""
-    shape = precision / scale
-    return shape * (np.log(shape * y / mean) - y / mean) - gammaln(shape) - np.log(y)
+
+    @staticmethod
+    def loglike_obs(y: Floats, mean: Floats, precision: Floats, scale: float) -> Floats:
+        shape, ratio = precision / scale, y / mean
+        return shape * (np.log(shape * ratio) - ratio) - gammaln(shape) - np.log(y)
+
+    @staticmethod
+    def deviance(y: Floats, mean: Floats, var_weights: Floats, freq_weights: Floats) -> float:
+        ratio = y / mean
+        return float(2 * (freq_weights @ (var_weights * (ratio - 1 - np.log(ratio)))))
 
 
 def _as_totals(fit: _Glm, counts: Floats, what: str) -> tuple[Floats, Floats, Floats]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from icselect.adapters.account import Account, Refusal
 from icselect.adapters.fitted import jacobian_note
-from icselect.adapters.maximum import Regressors
+from icselect.adapters.maximum import Regressors, is_constant
 from icselect.arrays import Flags, Floats
 from icselect.data.expressions import columns_mentioned
 from icselect.data.fingerprint import Kind, fingerprint
@@ -104,13 +104,13 @@ class Source:
         except InputError:
             return None
         fitted = len(self.data.endog)
-        places = np.setdiff1d(np.arange(fitted + len(self.dropped)), self.dropped)
+        places = np.delete(np.arange(fitted + len(self.dropped)), self.dropped)
         index = getattr(frame, "index", None)
         if len(table) != fitted + len(self.dropped):
             return None
         if hasattr(index, "equals") and labels is not None and not frame.index[places].equals(labels):
             return None
-        return table.take(places).take(self.kept)
+        return table if len(places[self.kept]) == len(table) else table.take(places[self.kept])
 
     def _untransformed(self, modelled: Floats, weights: Floats | None) -> Floats:
         assert self.formula is not None
@@ -161,7 +161,7 @@ class Source:
             values = np.asarray(matrix, dtype=float).reshape(len(matrix), -1)
             names = getattr(matrix, "columns", [getattr(matrix, "name", None)] * values.shape[1])
             for name, column in zip(names, values.T, strict=True):
-                if np.ptp(column) == 0:
+                if is_constant(column):
                     continue
                 if not isinstance(name, str):
                     whole = False
