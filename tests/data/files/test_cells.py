@@ -129,6 +129,7 @@ def test_totals_are_left_out_and_reported(opened, content, expected):
         "insured,x,year / Acme,100,2020 / Total,900,2020 / Total Logistics,950,2021",
         "name,x,k,n / null,-60,1,100 / total,-58,2,100",
         "name,x / Ana,3 / Li,4 / Max,9",
+        "id,x,y / a,-,- / b,3,4 / c,1,2 / d,5,6",
         "id,x,y / a,1,2 / b,3,4 / c,,",
     ],
 )

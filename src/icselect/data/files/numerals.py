@@ -50,7 +50,8 @@ def _grammar(mark: str) -> str:
 
 
 NUMBER = {mark: _grammar(mark) for mark in ".,"}
-UNIT = re.compile(rf"(?:in )?(?:{_CURRENCY}|%|years|days|count|number)|[(\[][^0-9]*[)\]]")
+RULE = "[-–=]+"  # a line under the header, or no unit
+UNIT = re.compile(rf"(?:in )?(?:{_CURRENCY}|%|years|days|count|number)|[(\[][^0-9]*[)\]]|{RULE}")
 _ANY_NUMBER = f"{NUMBER['.']}|{NUMBER[',']}"
 
 

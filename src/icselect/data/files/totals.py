@@ -164,6 +164,8 @@ class Listing:
 
     def _holds_units(self, row: _Row) -> bool:
         units = [cell for cell, numeric in zip(row.cells, self._numeric, strict=True) if numeric and cell]
+        if re.fullmatch(numerals.RULE, "".join(units)):  # beside a label, dashes are missing values
+            units = [cell for cell in row.cells if cell]
         return bool(units) and all(map(numerals.UNIT.fullmatch, units))
 
     def _could_be_total(self, row: _Row) -> bool:
