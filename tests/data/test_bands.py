@@ -45,3 +45,11 @@ def test_bands_keep_their_order_and_take_labels_and_a_base():
 def test_bad_bands_are_refused(term, message):
     with pytest.raises(ics.InputError, match=message):
         fit(term)
+
+
+def test_a_searched_models_name_holds_the_edges_only_to_tell_terms_apart():
+    def names(terms):
+        return set(ics.counts(f"y ~ {terms}", DATA, families="poisson", search="all"))
+
+    assert names("cut(age, [0, 9, inf])") == {"poisson (intercept only)", "poisson (cut(age))"}
+    assert "poisson (cut(age, [0, 50, inf]))" in names("cut(age, [0, 9, inf]) + cut(age, [0, 50, inf])")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -34,7 +35,7 @@ class SearchedFits(Sequence[Fit]):
         scorer, chosen = ledger.scorer, list(ledger.rows)
         self.dataset, self.scorer, self.chosen, self.scores = dataset, scorer, chosen, ledger.scores
         self._ledger = ledger
-        terms = scorer.subsets.terms
+        terms = _short_names(scorer.subsets.terms)
         empty = "intercept only" if scorer.subsets.sides["location"].intercept else "no terms"
         labels = [" + ".join([terms[term] for term in subset]) or empty for subset in chosen]
         self.names = [f"{family.name} ({label})" for family in scorer.families for label in labels]
@@ -102,6 +103,12 @@ class SearchedFits(Sequence[Fit]):
                 name, self[self.position(subset, column)].rows
             )
         return figures.transpose(1, 0, 2).reshape(len(self), -1)
+
+
+def _short_names(terms: Sequence[str]) -> Sequence[str]:
+    """Without the edges of bands, which would fill every model's name, unless they tell two terms apart."""
+    short = [re.sub(r"\bcut\((\w+|`[^`]*`),[^()]*\)", r"cut(\1)", term) for term in terms]
+    return short if len(set(short)) == len(terms) else terms
 
 
 def _coefficient_of(name: str, estimate: Estimate) -> Sequence[float]:
