@@ -111,7 +111,7 @@ def severity(
     where
         The rows to use, such as `"year>=2020"`, or a list of such conditions.
     sheet
-        A workbook's sheet, by name or by number from 1.
+        A workbook's sheet, by name or by number from 1; or `"all"`, for one table on several sheets.
     decimal
         `"."` or `","`, where the file's numbers could be read either way.
 
