@@ -2,6 +2,7 @@
 
 import itertools
 from functools import cache
+from itertools import accumulate
 
 import mpmath as mp
 import numpy as np
@@ -292,6 +293,24 @@ def test_wide_tails_match_the_incomplete_beta_function(mean, theta):
     kernel, eta = counts.family("negbin").kernel, {"location": np.log(mean), "spread": -np.log(theta)}
     np.testing.assert_allclose(np.exp(kernel.log_sf(y, eta).value), exact.sf(y), rtol=1e-9)
     np.testing.assert_allclose(np.exp(kernel.log_cdf(y, eta).value), exact.cdf(y), rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("y", "point"), [(35, (1, 1, 0)), (900, (6.5, 0.5, 1)), (667, (6.5, 58.8, -7.6)), (16, (0.5, 346, -2))]
+)
+def test_a_long_delaporte_tail_is_what_the_mass_leaves(y, point):
+    eta = dict(zip(("location", "spread", "share"), map(np.float64, point), strict=True))
+    with mp.workdps(400):
+        mean, theta, share = mp.exp(point[0]), mp.exp(-mp.mpf(point[1])), 1 / (1 + mp.exp(-point[2]))
+        odds = mean * (1 - share) / theta
+        steady, varying = [mp.exp(-mean * share)], [(1 + odds) ** -theta]
+        for j in range(y):
+            steady.append(steady[-1] * mean * share / (j + 1))
+            varying.append(varying[-1] * (j + theta) / (j + 1) * odds / (1 + odds))
+        expected = float(mp.log(1 - mp.fdot(accumulate(steady), varying[::-1])))
+    with np.errstate(all="ignore"):
+        found = counts.family("delaporte").kernel.log_sf(np.array([float(y)]), eta).value
+    np.testing.assert_allclose(found, expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize(("trials", "chance"), [(7, 0.3), (90, 0.97), (2_000_000, 0.4), (2_000_000, 0.9999)])

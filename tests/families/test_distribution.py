@@ -1,14 +1,15 @@
 """Distribution against SciPy, mpmath and plain sums, with and without a window."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import integrate, stats
 
 from icselect.errors import InputError
-from icselect.families import counts
+from icselect.families import continuous, counts
 from icselect.families.counts import declarations
 from icselect.families.distribution import Distribution
 from icselect.families.family import Family, Setting
@@ -209,6 +210,23 @@ def test_closed_forms_and_quadrature_match_mpmath(name, parameters, low, high, p
         assert_allclose(found, expected, rtol=1e-7)
 
 
+@pytest.mark.parametrize(
+    ("family", "shapes", "scipy"),
+    [
+        (continuous.NORMAL, {}, stats.norm),
+        (continuous.LOGISTIC, {"left": 0.0, "right": 0.0}, stats.logistic),
+        (continuous.STUDENT_T, {"df": np.log(1.5)}, partial(stats.t, 2.5)),
+    ],
+)
+@pytest.mark.parametrize("point", [-9.0, 0.0, 3.0, 14.0])
+def test_symmetric_layers_and_limited_means_match_quadrature(family, shapes, scipy, point):
+    ours, exact = Distribution(family, {"location": 3.0, "scale": np.log(2), **shapes}), scipy(3, 2)
+    found = ours.layer(np.inf, point), ours.layer(5, point), point - ours.limited_mean(point)
+    areas = (exact.sf, point, np.inf), (exact.sf, point, point + 5), (exact.cdf, -np.inf, point)
+    expected = [integrate.quad(*area, epsabs=0, epsrel=1e-11)[0] for area in areas]
+    assert_allclose(found, expected, rtol=1e-9, atol=1e-14)
+
+
 def test_each_row_has_its_own_window_and_tail():
     alpha, floor, ceiling = np.r_[3, 1, 0.5, 0.5], np.r_[10, 10, 10, 0], np.r_[INF, INF, INF, 12]
     closed = loss("pareto", alpha=alpha, theta=4.0).window(floor, ceiling)
@@ -260,6 +278,14 @@ def test_a_level_on_a_step_gives_that_count(floor):
     assert_array_equal(ours.ppf(ours.cdf(steps)), steps)
     assert_array_equal(ours.isf(ours.sf(steps)), steps)
     assert_array_equal(ours.ppf(ours.cdf(steps) + 1e-9), steps + 1)
+
+
+def test_a_sum_finds_the_delaportes_peak_far_below_its_mean():
+    steady, varying, theta, below = 300, 3000, 0.02, np.arange(10_000)
+    eta = {"location": np.log(steady + varying), "spread": -np.log(theta), "share": np.log(steady / varying)}
+    parts = stats.poisson.pmf(below, steady), stats.nbinom.pmf(below, theta, theta / (theta + varying))
+    expected = (1 - np.convolve(*parts)[: len(below)].cumsum()).sum()
+    assert_allclose(Distribution(counts.family("delaporte"), eta).limited_mean(10_000), expected, rtol=1e-8)
 
 
 def test_support_of_counts():

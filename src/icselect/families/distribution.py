@@ -164,7 +164,7 @@ class Distribution(Measures):
         share = np.where(part.floor < part.ceiling, np.exp(part._window.log_mass - self._window.log_mass), 0)
         excess = (part.mean() if discrete else closed_moment(part._window, 1)) - start
         if not discrete:
-            excess = np.where(excess > _CANCELLATION * start, excess, np.nan)
+            excess = np.where(excess > _CANCELLATION * np.abs(start), excess, np.nan)
         exhausted = np.where(width < np.inf, width * self.sf(start + width), 0.0)
         known = np.where(excess == np.inf, np.inf, np.where(share > 0, share * excess, 0.0)) + exhausted
         cost = (
@@ -173,6 +173,15 @@ class Distribution(Measures):
             else self._completed(known, Distribution._numerical_layer, width, start)
         )
         return np.where(width >= 0, cost + 0 * np.sign(start), np.nan)[()]
+
+    @np.errstate(all="ignore")
+    def limited_mean(self, limit: ArrayLike) -> Value:
+        if np.isfinite(self._lowest).all():
+            return super().limited_mean(limit)
+        limit = np.asarray(limit, dtype=float)
+        below, above = self.cdf(limit), self.sf(limit)
+        within = self.window(ceiling=np.where(below > 0, limit, np.inf)).mean()
+        return (np.where(below == 0, 0.0, below * within) + np.where(above == 0, 0.0, above * limit))[()]
 
     @np.errstate(all="ignore")
     def __repr__(self) -> str:

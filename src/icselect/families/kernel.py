@@ -84,6 +84,10 @@ class Kernel(ABC):
     def variance(self, eta: Predictors) -> Value:
         """The variance of the response itself; infinite where it does not exist."""
 
+    def peak(self, eta: Predictors) -> Value:
+        """Of counts: about where the positive ones are likeliest, which is where a sum over them starts."""
+        return self.mean(eta) * np.exp(-self.log_sf(np.zeros(1), eta).value)
+
     def kink_scale(self, y: Floats, eta: Predictors) -> Floats:
         """The location that puts the kink at `y`."""
         return y

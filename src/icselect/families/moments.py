@@ -1,4 +1,4 @@
-"""Moments inside a window: in closed form for losses, and by summation for counts.
+"""Moments inside a window: in closed form where there is one, and by summation for counts.
 
 Weighting a density by x^k gives, for most of the catalogue, another member of the same kernel. A moment
 inside a window is then the whole moment times a ratio of two probabilities (Klugman, Panjer and Willmot,
@@ -24,6 +24,7 @@ from icselect.families.standard.generalized_pareto import XI, LogGeneralizedPare
 from icselect.families.standard.inverse_gaussian import LogInverseGaussian
 from icselect.families.standard.kinked import SKEW, Exponential, Laplace
 from icselect.families.standard.normal import Normal
+from icselect.families.standard.student import DF, Student
 from icselect.families.windows import Window
 
 # Logarithms larger than this leave too few digits in their difference.
@@ -49,11 +50,42 @@ def closed_moment(window: Window, order: float) -> Value:
             for end in (window.low, window.high)
         )
         return np.exp(eta[THRESHOLD]) + closed_moment(Window(kernel.kernel, eta, *ends), 1)
-    if not (isinstance(kernel, LocationScale) and kernel.logarithmic):
+    if not isinstance(kernel, LocationScale):
         return np.nan
+    if not kernel.logarithmic:
+        return _symmetric_mean(kernel.standard, eta, window) if order == 1 else np.nan
     if isinstance(kernel.standard, LogGeneralizedPareto):
         return _generalized_pareto_moment(eta, window, order)
     return _tilted_moment(kernel, eta, window, order)
+
+
+def _symmetric_mean(standard: Standard, eta: Predictors, window: Window) -> Value:
+    sigma = np.exp(eta[SCALE])
+    low, high = (
+        sigma * np.exp(_log_partial_mean(standard, (end - eta[LOCATION]) / sigma, eta) - window.log_mass)
+        for end in (window.low, window.high)
+    )
+    mean = eta[LOCATION] + low - high
+    terms = np.abs(eta[LOCATION]) + (low + high) * (1 - window.log_mass)
+    return np.where(terms < _LARGEST_LOG * np.abs(mean), mean, np.nan)
+
+
+def _log_partial_mean(standard: Standard, z: Value, eta: Predictors) -> Value:
+    """The log of the integral of x f(x) from z up, which for a symmetric density is even in z."""
+    size = np.abs(np.where(np.isinf(z), 0.0, z))
+    match standard:
+        case Normal():
+            found = standard.log_density(size, eta, ()).value
+        case Student():  # (ν + z²) f(z) / (ν − 1), where the Cauchy's ν − 1 only stands in for zero
+            log_excess = np.where(1 + np.exp(eta[DF]) > 1, eta[DF], np.nan)
+            found = np.log1p(np.exp(eta[DF]) + size * size) + standard.log_density(size, eta, ()).value
+            found = found - log_excess
+        case LogitBeta() if not (np.any(eta[LEFT]) or np.any(eta[RIGHT])):  # the logistic
+            tail = np.exp(-np.minimum(size, 700.0))
+            found = np.log(size / (1 + tail) + np.log1p(tail) / tail) - size
+        case _:
+            return np.nan
+    return np.where(np.isinf(z) & ~np.isnan(found), -np.inf, found)
 
 
 def _mixture_moment(kernel: Mixture, eta: Predictors, window: Window, order: float) -> Value:
@@ -152,7 +184,7 @@ def summed_moment(window: Window, order: float, about: Value = 0.0) -> Floats:
         eta, high = kernel.prepare(eta), np.minimum(high, np.floor(kernel.largest(eta)))
     # Sums run outwards from the peak. Zero stands apart, since it may have a probability of its own.
     low = np.maximum(window.low, 0.0)
-    peak = np.nan_to_num(kernel.mean(eta) * np.exp(-kernel.log_sf(np.zeros(1), eta).value), posinf=1.0)
+    peak = np.nan_to_num(kernel.peak(eta), posinf=1.0)
     peak = np.broadcast_to(np.clip(np.floor(peak), low, high), shape)
     eta = {
         name: np.broadcast_to(value, shape) if np.size(value) > 1 else np.reshape(value, ())

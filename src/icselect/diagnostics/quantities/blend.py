@@ -54,13 +54,16 @@ class Blend(ABC):
         return self._quantiles[level]
 
     def excess(self, point: Floats) -> Floats:
-        """E max(X − point, 0). For small counts it is the mean less a short sum, unless that cancels."""
-        if self.discrete and (count := int(np.nanmax(point, initial=1).clip(max=_WALK))) < _WALK:
-            mean = self.expect(lambda part: part.mean())
-            shortfall = np.sum(self.masses(count) * np.maximum(point - np.arange(count), 0), 1, keepdims=True)
-            excess = mean - point + shortfall
-            if not np.any(excess < 1e-5 * (mean + point)):
-                return excess
+        """E max(X − point, 0). For counts it is the mean less a finite sum, unless that cancels."""
+        if self.discrete:
+            mean, count = self.expect(methodcaller("mean")), int(np.nanmax(point, initial=1).clip(max=_WALK))
+            if count < _WALK:
+                shortfall = self.masses(count) * np.maximum(point - np.arange(count), 0)
+                limited, least = point - shortfall.sum(axis=1, keepdims=True), 1e-5 * (mean + point)
+            else:
+                limited, least = self.expect(methodcaller("limited_mean", point)), 0.1 * mean
+            if not np.any(mean - limited < least):
+                return mean - limited
         return self.expect(lambda part: part.layer(np.inf, point))
 
     def _least_count(self, level: float) -> Floats:

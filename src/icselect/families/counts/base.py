@@ -19,15 +19,14 @@ SPREAD = "spread"  # the log of a family's dispersion; larger is wider
 # The log of a quantity so small that only its first power matters, yet whose cube does not underflow.
 VANISHING = -200.0
 # A tail that is a smaller share than this of the positive counts is summed, not found by subtraction.
-_SMALL_SHARE = 1e-3
-# Quantiles up to here are found by adding up the mass function; others by bisection.
-_LONGEST_WALK = 4096
+SMALL_SHARE = 1e-3
 
 
 class CountKernel(Kernel):
     """A distribution on 0, 1, 2, ...; unless it says otherwise, its location is the log of its mean."""
 
     discrete = True
+    longest_walk = 4096  # quantiles up to here are found by adding up the mass function; others by bisection
 
     @abstractmethod
     def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:
@@ -73,15 +72,15 @@ class CountKernel(Kernel):
         room = np.floor(self.largest(eta)) - y
         low = (y <= NODES) | (y < self.mean(eta))
         within = self._log_within(np.where(low & (room > 0), y, 0.0), eta, free)
-        high = ~low | (room <= 0) | (within.value - positive.value > -_SMALL_SHARE)
+        high = ~low | (room <= 0) | (within.value - positive.value > -SMALL_SHARE)
         beyond = log_sum(partial(self.log_density, free=free), eta, y + 1, np.where(high, room, 0.0), 1)
         within, beyond = (
-            where(high, _difference(positive, beyond), within),
-            where(high, beyond, _difference(positive, within)),
+            where(high, log_difference(positive, beyond), within),
+            where(high, beyond, log_difference(positive, within)),
         )
-        if np.any(beyond.value > -_SMALL_SHARE):
+        if np.any(beyond.value > -SMALL_SHARE):
             below = logaddexp(self.log_zero(eta, free), within)
-            beyond = where(beyond.value > -_SMALL_SHARE, below.log1mexp(), beyond)
+            beyond = where(beyond.value > -SMALL_SHARE, below.log1mexp(), beyond)
         return within.map(lambda term: term.reshape(shape)), beyond.map(lambda term: term.reshape(shape))
 
     def _log_within(self, y: Floats, eta: Predictors, free: Free) -> Jet:
@@ -105,10 +104,10 @@ class CountKernel(Kernel):
         needed = -np.expm1(log_sf - log_positive)
         counts = np.where(needed < -rounding, 0.0, np.nan)
         rows = np.flatnonzero(
-            (needed > rounding) & (needed < 1 - rounding) & (self.mean(eta) < _LONGEST_WALK)
+            (needed > rounding) & (needed < 1 - rounding) & (self.mean(eta) < self.longest_walk)
         )
         eta, needed, done = {**eta, "log_positive": log_positive}, needed[rows], 0
-        while len(rows) and done < _LONGEST_WALK:
+        while len(rows) and done < self.longest_walk:
             width = max(1, min(done, 2**18 // len(rows)))
             here = take(eta, (rows, None))
             log_mass = self.log_density(np.arange(done + 1.0, done + width + 1), here).value
@@ -121,7 +120,7 @@ class CountKernel(Kernel):
         return counts
 
 
-def _difference(whole: Jet, part: Jet) -> Jet:
+def log_difference(whole: Jet, part: Jet) -> Jet:
     """log(exp(whole) − exp(part))."""
     return whole + (part - whole).log1mexp()
 

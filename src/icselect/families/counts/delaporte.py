@@ -12,17 +12,27 @@ import numpy as np
 from scipy.special import expit
 
 from icselect.arrays import Floats
-from icselect.families.counts.base import SPREAD, CountKernel, draw_poisson, start_mixture, unfixed
+from icselect.families.counts.base import (
+    SMALL_SHARE,
+    SPREAD,
+    CountKernel,
+    draw_poisson,
+    log_difference,
+    start_mixture,
+    unfixed,
+)
 from icselect.families.counts.negbin import draw_gamma_mean, negbin_mass, negbin_zero
 from icselect.families.counts.poisson import Poisson, poisson_mass
 from icselect.families.counts.subsets import common_shape, flatten, split
 from icselect.families.counts.sums import NODES, log_sum
-from icselect.families.jet import Jet, Value, compose, logaddexp, variable
+from icselect.families.incomplete import log_beta_lower
+from icselect.families.jet import Jet, Value, compose, logaddexp, variable, where
 from icselect.families.kernel import LOCATION, Free, Predictors, Sketch
 
 SHARE = "share"
 BEYOND = "beyond"
 _STEADY = "steady"  # the log mean of the Poisson part
+_SHORT_TAIL = -5.0  # a spread below which the negative binomial part is nearly a Poisson
 
 
 def _parts(eta: Predictors, free: Free) -> dict[str, Jet]:
@@ -62,8 +72,26 @@ def _convolution(y: Floats, eta: Predictors, free: Free) -> Jet:
     return compose(total.map(lambda array: array.reshape(shape)), inputs)
 
 
+def _log_beyond(y: Floats, eta: Predictors) -> Floats:
+    """log P(Y > y), as a sum over the Poisson part alone, whose tail is short however long the other's is."""
+    shape = common_shape(y, eta)
+    y = np.floor(np.broadcast_to(y, shape).reshape(-1))
+    parts = {**flatten({name: jet.value for name, jet in _parts(eta, ()).items()}, shape), "y": y}
+
+    def term(j: Floats, parts: Predictors) -> Jet:
+        needed, spread = parts["y"] - j + 1, parts[SPREAD]
+        tail = log_beta_lower(needed, np.exp(-spread), parts[LOCATION] + spread)
+        return poisson_mass(j, Jet(parts[_STEADY])) + tail
+
+    peak = np.clip(np.floor(np.exp(parts[_STEADY])), y - _likeliest_part(y, parts), y)
+    peak = np.where(y < 2 * NODES, y, peak)
+    total = logaddexp(log_sum(term, parts, peak, peak + 1, -1), log_sum(term, parts, peak + 1, y - peak, 1))
+    return logaddexp(total, Poisson().log_sf(y, {LOCATION: parts[_STEADY]})).value.reshape(shape)
+
+
 class Delaporte(CountKernel):
     predictors = (LOCATION, SPREAD, SHARE)
+    longest_walk = 64  # each mass is a sum as long as a tail's
 
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
         return split(y > 0, partial(_convolution, free=free), lambda y, eta: self.log_zero(eta, free), y, eta)
@@ -71,6 +99,16 @@ class Delaporte(CountKernel):
     def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:
         parts = _parts(eta, free)
         return negbin_zero(parts[LOCATION], parts[LOCATION] + parts[SPREAD]) - parts[_STEADY].exp()
+
+    def positive_parts(self, y: Floats, eta: Predictors, free: Free = ()) -> tuple[Jet, Jet]:
+        """Adding up the mass takes a sum of sums, so it is kept for slopes and for a small lower tail."""
+        long = eta[SPREAD] > _SHORT_TAIL
+        if free or not np.any(long):
+            return super().positive_parts(y, eta, free)
+        positive, beyond = self.log_positive(eta), Jet(_log_beyond(np.where(long, np.maximum(y, 0), 0), eta))
+        found = long & (beyond.value - positive.value < -SMALL_SHARE) & (beyond.value < -SMALL_SHARE)
+        summed = super().positive_parts(np.where(found, 0.0, y), eta)
+        return where(found, log_difference(positive, beyond), summed[0]), where(found, beyond, summed[1])
 
     def _log_within(self, y: Floats, eta: Predictors, free: Free) -> Jet:
         # The mass can rise sharply at the Poisson part's mean, so the sum spreads out from there.
@@ -84,6 +122,12 @@ class Delaporte(CountKernel):
 
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
         return unfixed({**start_mixture(sketch, fixed), SHARE: -1.0}, fixed)
+
+    def peak(self, eta: Predictors) -> Value:
+        """The sum of the two parts' modes. A long tail can put the mean far beyond it."""
+        return self.mean(eta) * (
+            expit(eta[SHARE]) - expit(-eta[SHARE]) * np.expm1(np.minimum(eta[SPREAD], 0))
+        )
 
     def variance(self, eta: Predictors) -> Value:
         return self.mean(eta) * (1 + np.exp(eta[LOCATION] + eta[SPREAD]) * expit(-eta[SHARE]) ** 2)

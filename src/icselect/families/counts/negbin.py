@@ -104,7 +104,8 @@ def negbin_zero(log_mean: Jet, log_odds: Jet) -> Jet:
 
 def draw_gamma_mean(rng: np.random.Generator, mean: Value, theta: Value, shape: tuple[int, ...]) -> Floats:
     """The Poisson means that make a negative binomial."""
-    return rng.standard_gamma(theta, shape) * (mean / theta)
+    theta = np.clip(theta, 1e-300, 1e300)  # dispersion terms at an edge can take it to 0 or infinity
+    return rng.standard_gamma(theta, shape) / theta * mean
 
 
 class NegativeBinomial(CountKernel):

@@ -33,6 +33,9 @@ class _ZeroModified(CountKernel):
     def largest(self, eta: Predictors) -> Value:
         return self.base.largest(eta)
 
+    def peak(self, eta: Predictors) -> Value:
+        return self.base.peak(eta)
+
     def positive_parts(self, y: Floats, eta: Predictors, free: Free = ()) -> tuple[Jet, Jet]:
         scale = self._log_scale(eta, free)
         within, beyond = self.base.positive_parts(y, eta, free)

@@ -273,6 +273,8 @@ def _mixture(
     if not weights:
         return np.full(len(figures), np.nan)
     summed = np.dot(list(weights.values()), [values[name] for name in weights])
+    if len(weights) == 1:
+        return summed
     blend = OverModels([subjects[name].fitted for name in weights], list(weights.values()))
     return np.array(
         [
