@@ -23,7 +23,8 @@ def test_kaplan_meier_agrees_with_scipy():
         stats.ecdf(stats.CensoredData.right_censored(y, censored)).sf,
     )
     interval = theirs.confidence_interval(method="log-log")
-    for own, other in ((ours.sf, theirs), (ours.low, interval.low), (ours.high, interval.high)):
+    low, high = ours.interval(np.arange(len(ours.x)))
+    for own, other in ((ours.sf, theirs), (low, interval.low), (high, interval.high)):
         assert own == pytest.approx(other.evaluate(ours.x))
 
 
@@ -89,6 +90,6 @@ def test_the_recorded_distribution_is_that_of_the_simulations(n):
 
 def test_a_sample_of_residuals_names_its_rows():
     fit = ics.counts([0, 1, 9], weights=[6e9, 3e9, 1e9], families=["poisson"]).best
-    residuals, rows = residual_sample(fit.estimate, fit.recording, most=10_000)
+    residuals, rows = residual_sample(fit.estimate, fit.recording, 0, most=10_000)
     assert np.bincount(rows) / len(rows) == pytest.approx([0.6, 0.3, 0.1], abs=0.02)
     assert residuals[rows == 2].min() > stats.norm.isf(stats.poisson(1.2).sf(8)) - 1e-4

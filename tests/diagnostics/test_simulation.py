@@ -6,6 +6,8 @@ from scipy import stats
 
 import icselect as ics
 from icselect.diagnostics.samplers import TableSampler, choose_sampler, examples
+from icselect.families import counts
+from icselect.families.distribution import Distribution
 
 EDGES = np.array([0, 500, 1000, 4000, np.inf])
 
@@ -145,3 +147,22 @@ def test_a_table_with_a_factor_and_exposure_keeps_each_groups_mean():
     chances, weights = np.exp(-result.best.predict()), np.array(rows["w"])
     sd = np.sqrt(weights @ (chances * (1 - chances))) / weights.sum()
     assert_uniform(stats.norm(np.average(chances, weights=weights), sd).cdf(zeros))
+
+
+@pytest.mark.parametrize("zero_truncated", [False, True])
+def test_small_counts_follow_each_rows_own_distribution_into_the_tail(rng, zero_truncated):
+    x = rng.normal(size=400)
+    y = rng.negative_binomial(1.5, 1.5 / (1.5 + np.exp(0.5 * x - 0.5))) + zero_truncated
+    fit = ics.counts("y ~ x", {"y": y, "x": x}, families=["geometric"], zero_truncated=zero_truncated).best
+    mean = np.exp(fit.coef["Intercept"] + fit.coef["x"] * x)
+    drawn = fit.simulate(2000, seed=1) - zero_truncated  # the geometric has no memory
+    for rows in (x < 0, x >= 0):
+        for count in range(16):
+            expected = 2000 * stats.nbinom.sf(count, 1, 1 / (1 + mean[rows])).sum()
+            assert abs((drawn[rows] > count).sum() - expected) < 4 * np.sqrt(expected) + 1
+
+
+@pytest.mark.parametrize(("spread", "mean"), [(-800.0, 3.0), (800.0, 0.0)])
+def test_a_spread_that_overflows_draws_as_its_limit(rng, spread, mean):
+    drawn = Distribution(counts.family("negbin"), {"location": np.log(3), "spread": spread}).rvs(4000, rng)
+    assert drawn.mean() == pytest.approx(mean, abs=0.15)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -28,18 +29,21 @@ def group_rows(rows: Observations, columns: Sequence[np.ndarray]) -> Groups | No
 
     The order of the groups does not depend on that of the rows.
     """
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    codes, first = np.zeros(len(rows), dtype=np.intp), np.zeros(1, dtype=np.intp)
-    for column in (*_signatures(rows), *columns):
-        if column.min() == column.max():
-            continue
-        values, own = np.unique(column, return_inverse=True)
-        if len(values) > max(_FEW, weights.sum() / _WORTH):
+    most = max(_FEW, (len(rows) if rows.weights is None else rows.weights.sum()) / _WORTH)
+    codes = np.zeros(len(rows), dtype=np.intp)
+    for column in chain(_signatures(rows), columns):
+        values = np.unique(column)
+        if len(values) > most:
             return None
-        _, first, codes = np.unique(codes * len(values) + own, return_index=True, return_inverse=True)
-    if len(first) > max(_FEW, weights.sum() / _WORTH):
-        return None
-    return Groups(first, np.bincount(codes, weights).astype(np.intp))
+        if len(values) > 1:
+            codes = codes * len(values) + np.searchsorted(values, column)
+            if len(kinds := np.unique(codes)) > most:
+                return None
+            codes = np.searchsorted(kinds, codes)
+    sizes = np.bincount(codes, rows.weights).astype(np.intp)
+    first = np.empty(len(sizes), dtype=np.intp)
+    first[codes] = np.arange(len(rows))
+    return Groups(first, sizes)
 
 
 def _signatures(rows: Observations) -> Iterator[Floats]:

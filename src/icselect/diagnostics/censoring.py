@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -19,14 +20,24 @@ def risk_table(
 
     A row is at risk from its `entry` to its `exit`, both included, unless it `leaves_first`.
     """
-    weights = np.ones(len(exit)) if weights is None else weights
-    points, codes = np.unique(exit[event], return_inverse=True)
-    last = np.searchsorted(points, exit, side="right")
-    if leaves_first is not None:
-        last[leaves_first] = np.searchsorted(points, exit[leaves_first])
-    first = np.zeros_like(last) if entry is None else np.minimum(np.searchsorted(points, entry), last)
-    change = np.bincount(first, weights, len(points) + 1) - np.bincount(last, weights, len(points) + 1)
-    return points, np.bincount(codes, weights[event], len(points)).astype(float), np.cumsum(change)[:-1]
+    points = np.unique(exit[event])
+    stays = np.True_ if leaves_first is None else ~leaves_first
+
+    def reached(values: Floats, among: Flags | np.bool_, side: Literal["left", "right"]) -> Floats:
+        """The observations, among some rows, whose value lies below each point ("right": or on it)."""
+        among = np.broadcast_to(among, len(values))
+        values = values[among]
+        if weights is None:
+            values.sort()
+            return np.searchsorted(values, points, side).astype(float)
+        order = np.argsort(values)
+        return np.append(0.0, np.cumsum(weights[among][order]))[np.searchsorted(values[order], points, side)]
+
+    # A row cannot enter after its exit, and without an entry it is there from the start.
+    at_risk = reached(np.minimum(-np.inf if entry is None else entry, exit), np.True_, "right")
+    at_risk -= reached(exit, stays, "left")
+    at_risk -= reached(exit, ~stays, "right")
+    return points, np.diff(reached(exit, event, "right"), prepend=0.0), at_risk
 
 
 @dataclass(frozen=True, eq=False)

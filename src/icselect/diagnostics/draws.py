@@ -11,6 +11,7 @@ from icselect.data.observations import Observations
 from icselect.families.distribution import Distribution
 from icselect.families.kernel import LOCATION
 from icselect.fitting.estimate import Estimate
+from icselect.pieces import pieces, spread_sample
 
 _NODES = 4096
 _FIRST_NODE = -16.0  # in the log of the cumulative hazard
@@ -18,6 +19,11 @@ _DEEPEST = 600.0  # a survival probability of exp(−600) is still a normal numb
 _BEYOND = 25.0  # the cumulative hazard that the table covers past the highest deductible
 _TABLE_ERROR = 1e-5  # the most that it may move a probability
 _WORTH_REDRAWING = 0.02  # the share of draws that must land in their windows
+_MOST_COUNTS = 24  # in a table; past that, comparing with each costs more than a family's own draw
+_LEFT_OVER = 1e-3  # the share of draws that a table of counts may leave to be inverted
+_MOST_CELLS = 1 << 23
+_PROBED_ROWS = 256
+_ROWS_AT_ONCE = 1 << 16
 
 
 def row_distribution(estimate: Estimate, rows: Observations) -> Distribution:
@@ -39,14 +45,18 @@ class Drawer:
     def __init__(self, estimate: Estimate, rows: Observations) -> None:
         self.distribution, self.width = row_distribution(estimate, rows), len(rows)
         self._truncated = rows.floor is not None or rows.ceiling is not None
-        self._table = _QuantileTable.of(self.distribution, len(rows)) if self._truncated else None
+        self._table: _CountTable | _QuantileTable | None = None
+        if self.distribution.family.kernel.discrete:
+            self._table = _CountTable.of(self.distribution, len(rows))
+        elif self._truncated:
+            self._table = _QuantileTable.of(self.distribution, len(rows))
 
     @np.errstate(all="ignore")
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         """A (count, rows) array."""
         shape = count, self.width
         if self._table is not None:
-            return self._table.quantiles(rng.standard_exponential(shape))
+            return self._table.draw(rng, shape)
         if self._truncated and self.distribution.family.ground_up:
             return self._by_rejection(rng, shape)
         return np.asarray(self.distribution.rvs(shape, rng), dtype=float)
@@ -67,9 +77,42 @@ class Drawer:
         return x.reshape(shape)
 
 
-def of_rows(distribution: Distribution, places: Ints) -> Distribution:
+def of_rows(distribution: Distribution, places: Ints | slice) -> Distribution:
     """The distributions of some of the rows."""
     return distribution.select(distribution.shape, places)
+
+
+@dataclass(frozen=True, eq=False)
+class _CountTable:
+    """Each row's chance of exceeding each small count. A draw is one uniform number and some comparisons."""
+
+    distribution: Distribution
+    beyond: Floats  # (counts, rows or 1)
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, distribution: Distribution, width: int) -> _CountTable | None:
+        """None where the counts are too large for it."""
+        width = width if distribution.shape[-1:] == (width,) else 1
+        probe = of_rows(distribution, spread_sample(width, min(width, _PROBED_ROWS)))
+        left = 1 - probe.pmf(np.arange(_MOST_COUNTS)[:, None]).mean(axis=1).cumsum()
+        counts = 1 + np.count_nonzero(left > _LEFT_OVER)
+        if counts > _MOST_COUNTS or counts * width > _MOST_CELLS:
+            return None
+        beyond = np.empty((counts, width))
+        for piece in pieces(width):
+            masses = of_rows(distribution, piece).pmf(np.arange(counts)[:, None])
+            beyond[:, piece] = 1 - masses.cumsum(axis=0)
+        return cls(distribution, beyond) if np.isfinite(beyond).all() else None
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
+        levels, counts = rng.random(shape), np.zeros(shape, dtype=np.uint8)
+        for chances in self.beyond:
+            counts += (exceeds := levels < chances).view(np.uint8)
+        x, left = counts.astype(float), np.flatnonzero(exceeds)
+        if len(left):
+            x.flat[left] = of_rows(self.distribution, left % shape[1]).isf(levels.flat[left])
+        return x
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +146,8 @@ class _QuantileTable:
         if np.min(ceiling) < np.max(ceiling):
             return None
         shared = Distribution(distribution.family, eta, np.min(floor), np.max(ceiling))
-        depth = -np.asarray(shared.logsf(floor))
+        floor = np.atleast_1d(floor)
+        depth = np.concatenate([-shared.logsf(floor[piece]) for piece in pieces(len(floor))])
         if not depth.max() < _DEEPEST:
             return None
         nodes, step = np.linspace(_FIRST_NODE, np.log(depth.max() + _BEYOND), _NODES, retstep=True)
@@ -115,16 +159,25 @@ class _QuantileTable:
         """Whether probabilities come back from the quantiles, over a spread of rows and levels."""
         rng = np.random.default_rng(0)
         places, levels = rng.integers(width, size=_NODES), (np.arange(_NODES) + 0.5) / _NODES
-        probe = replace(
-            self,
-            distribution=of_rows(self.distribution, places),
-            depth=np.broadcast_to(self.depth, width)[places],
-            shift=None if self.shift is None else self.shift[places],
-        )
-        returned = probe.distribution.sf(probe.quantiles(-np.log(levels)))
+        probe = self._of_rows(places)
+        returned = probe.distribution.sf(probe._quantiles(-np.log(levels)))
         return bool(np.abs(returned - levels).max() < _TABLE_ERROR)
 
-    def quantiles(self, hazard: Floats) -> Floats:
+    def _of_rows(self, places: Ints | slice) -> _QuantileTable:
+        return replace(
+            self,
+            distribution=of_rows(self.distribution, places),
+            depth=self.depth if len(self.depth) == 1 else self.depth[places],
+            shift=None if self.shift is None else self.shift[places],
+        )
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
+        x = rng.standard_exponential(shape)
+        for piece in pieces(shape[1], _ROWS_AT_ONCE):
+            x[:, piece] = self._of_rows(piece)._quantiles(x[:, piece])
+        return x
+
+    def _quantiles(self, hazard: Floats) -> Floats:
         """The losses at which each row's cumulative hazard, from its deductible on, is `hazard`."""
         at = hazard + self.depth
         np.log(at, out=at)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from icselect.arrays import Floats
+from icselect.arrays import Floats, Ints
 from icselect.diagnostics.draws import row_distribution
 from icselect.diagnostics.recording import Recording
+from icselect.families.jet import Value
 from icselect.families.kernel import LOCATION
 from icselect.fitting.estimate import Estimate
-from icselect.pieces import pieces
+from icselect.pieces import pieces, spread_sample
 
 _MOST_ROWS = 2048
+_FEW_VALUES = 16
 _CELLS = 1 << 17
 _MOST_COUNTS, _CLASSES = 60, 30
 _ROUNDING = 1e-11
@@ -37,10 +40,22 @@ def representative_rows(estimate: Estimate, recording: Recording, most: int = _M
     if len(rows) <= most:
         return recording.take(np.arange(len(rows)), weights)
     # Evenly spaced through the rows in order of their location and thresholds, which beats a random sample.
-    keys = (rows.limit, rows.floor, estimate.distribution(rows).eta.get(LOCATION))
-    order = np.lexsort([np.arange(len(rows)), *(key for key in keys if key is not None and np.size(key) > 1)])
+    order = _in_order([estimate.distribution(rows).eta.get(LOCATION), rows.floor, rows.limit], len(rows))
     places = np.searchsorted(np.cumsum(weights[order]), (np.arange(most) + 0.5) * recording.count / most)
     return recording.take(order[places], np.full(most, recording.count / most))
+
+
+def _in_order(keys: Sequence[Value | None], count: int) -> Ints:
+    """Keys with few values lead, or the first with many would leave their mix to chance."""
+    varying = [np.asarray(key) for key in keys if key is not None and np.size(key) > 1]
+    kinds = [len(np.unique(key[spread_sample(count, _MOST_ROWS)])) for key in varying]
+    few = [key for key, own in zip(varying, kinds, strict=True) if own <= _FEW_VALUES]
+    many = [key for key, own in zip(varying, kinds, strict=True) if own > _FEW_VALUES]
+    last, *others = [*few, *many][::-1] or [np.arange(count)]
+    order = np.argsort(last)
+    for key in others:
+        order = order[np.argsort(key[order], kind="stable")]
+    return order
 
 
 @np.errstate(all="ignore")

@@ -14,6 +14,7 @@ from icselect.data.responses import Amounts
 from icselect.diagnostics.alike import Groups, group_rows
 from icselect.diagnostics.bands import Bands
 from icselect.diagnostics.censoring import CensoringLaw
+from icselect.selection.resampling.alignment import repeated
 
 if TYPE_CHECKING:
     from icselect.data.transform import Transform
@@ -65,8 +66,7 @@ class Recording:
 
     def repeats(self) -> Ints:
         """Each row's place, as many times as its weight."""
-        places, weights = np.arange(len(self.rows)), self.rows.weights
-        return places if weights is None else np.repeat(places, weights.astype(np.intp))
+        return repeated(self.rows.weights, len(self.rows))
 
     def expanded(self) -> Recording:
         """One row for each observation."""

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
-from icselect.arrays import Floats, Ints
+from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.diagnostics.draws import row_distribution
 from icselect.diagnostics.recording import Recording
@@ -15,6 +16,7 @@ from icselect.families.distribution import Distribution
 from icselect.families.jet import log1mexp
 from icselect.fitting.estimate import Estimate
 from icselect.pieces import pieces
+from icselect.selection.resampling.alignment import repeated
 
 _BLOCK = 1 << 16
 _SMALL_TAIL = -1e-4  # a log survival probability above this leaves the other tail too few digits
@@ -82,11 +84,12 @@ def quantile_residuals(estimate: Estimate, recording: Recording, rng: np.random.
 
     A count, a band or a censored tail gets a uniform draw from the probability that it spans.
     """
-    places, each = fitted_places(estimate, recording.rows, recording.count), recording.repeats()
-    residuals = np.empty(len(each))
-    for piece in pieces(len(each), _BLOCK):
-        rows = each[piece]
-        residuals[piece] = _normal_score(places.low[rows], places.high[rows], rng)
+    residuals, done = np.empty(recording.count), 0
+    for block in map(recording.rows.take, pieces(len(recording.rows), _BLOCK)):
+        places, each = fitted_places(estimate, block, recording.count), repeated(block.weights, len(block))
+        for rows in (each[piece] for piece in pieces(len(each), _BLOCK)):
+            residuals[done : done + len(rows)] = _normal_score(places.low[rows], places.high[rows], rng)
+            done += len(rows)
     return residuals if recording.transform is None or recording.transform.increasing else -residuals
 
 
@@ -100,10 +103,11 @@ def _normal_score(low: Floats, high: Floats, rng: np.random.Generator) -> Floats
 
 
 def residual_sample(
-    estimate: Estimate, recording: Recording, seed: int = 0, most: int = 200_000
-) -> tuple[Floats, Ints]:
+    estimate: Estimate, recording: Recording, seed: int, most: int
+) -> tuple[Floats, NDArray[np.int32]]:
     """The residuals of about `most` observations at most, and the row that each belongs to."""
-    rng, rows = np.random.default_rng(seed), np.arange(len(recording.rows))
+    rng, rows = np.random.default_rng(seed), np.arange(len(recording.rows), dtype=np.int32)
     if recording.count > most:
-        recording, rows = recording.thinned(most, rng)
+        recording, kept = recording.thinned(most, rng)
+        rows = rows[kept]
     return quantile_residuals(estimate, recording, rng), rows[recording.repeats()]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -107,15 +108,17 @@ def choose_sampler(
 
 
 def examples(
-    estimate: Estimate, recording: Recording, count: int = 5, seed: int = 0
-) -> list[tuple[Floats, Floats | None]]:
+    estimate: Estimate, recording: Recording, count: int, seed: int = 0
+) -> Iterator[tuple[Floats, Floats | None]]:
     """A few simulated data sets, each as its values and their weights, which add up to the real data's."""
     sampler, part = choose_sampler(estimate, recording, seed)
-    sample = sampler.sample(np.random.default_rng(seed), count)
-    scale = recording.count / part.count
-    if sample.weights is not None:
-        return [(sample.values[weights > 0], scale * weights[weights > 0]) for weights in sample.weights]
-    return [(values, None if part is recording else np.full(part.count, scale)) for values in sample.values]
+    rng, scale = np.random.default_rng(seed), recording.count / part.count
+    for _ in range(count):  # one at a time, since each is as large as the data
+        sample = sampler.sample(rng, 1)
+        if sample.weights is not None:
+            yield sample.values[sample.weights[0] > 0], scale * sample.weights[sample.weights > 0]
+        else:
+            yield sample.values[0], None if part is recording else np.full(part.count, scale)
 
 
 @np.errstate(all="ignore")

@@ -64,19 +64,24 @@ class Batch:
     def quantile(self, level: float) -> Floats:
         """Interpolated between order statistics, as NumPy and R do by default."""
         rank, part = divmod(level * (self.n - 1), 1)
-        low, high = self._order_statistic(int(rank)), self._order_statistic(int(rank) + (part > 0))
+        low, high = self._order_statistics(int(rank), int(rank) + (part > 0))
         return np.where(low == high, low, (1 - part) * low + part * high)
 
-    def _order_statistic(self, rank: int) -> Floats:
-        ordered, totals = self._ordered
-        return ordered[:, rank] if totals is None else ordered[0, np.count_nonzero(totals <= rank, axis=1)]
+    def _order_statistics(self, rank: int, next_rank: int) -> tuple[Floats, Floats]:
+        """Of one rank, and of the same or the one above it."""
+        if self.weights is None:  # selecting is several times faster than sorting
+            values = np.partition(self.values, rank, axis=1)
+            return values[:, rank].copy(), values[:, next_rank:].min(axis=1)
+        values, totals = self._cumulative
+        low, high = (values[np.count_nonzero(totals <= own, axis=1)] for own in (rank, next_rank))
+        return low, high
 
     @once
-    def _ordered(self) -> tuple[Floats, Floats | None]:
-        if self.weights is None:
-            return np.sort(self.values, axis=1), None
+    def _cumulative(self) -> tuple[Floats, Floats]:
+        """The values in order, and the weight up to each."""
+        assert self.weights is not None
         order = np.argsort(self.values[0], kind="stable")
-        return self.values[:, order], np.cumsum(self.weights[:, order], axis=1)
+        return self.values[0, order], np.cumsum(self.weights[:, order], axis=1)
 
     def share(self, value: float) -> Floats:
         return self.average(self.sample.y == value)
@@ -98,19 +103,19 @@ class Batch:
     def calibration(self) -> Floats:
         """Hosmer and Lemeshow's (1980) chi-square, over tenths of the fitted probability."""
         mean, variance = self.fitted.mean_and_variance
-        groups, total = self.fitted.tenths, np.zeros(1)
-        gaps, variances = self.weighted(self.values - mean), self.weighted(variance[None])
-        for group in np.unique(groups):
-            own = groups == group
-            total = total + _ratio(gaps[:, own].sum(axis=1) ** 2, variances[:, own].sum(axis=1))
-        return total
+        gaps, variances = self._by_tenth(self.values - mean), self._by_tenth(variance[None])
+        return _ratio(gaps * gaps, variances).sum(axis=1)
+
+    def _by_tenth(self, terms: Floats) -> Floats:
+        """(samples, groups): the weighted sums."""
+        return np.array([np.bincount(self.fitted.tenths, own) for own in self.weighted(terms)])
 
     def worst_tenth(self) -> str:
         """Where the real share of successes is farthest from the fitted one."""
-        size, groups = self.sample.recording.rows.size, self.fitted.tenths
-        trials = np.ones(len(groups)) if size is None else size
+        rows = self.sample.recording.rows
+        trials = np.ones(len(rows)) if rows.size is None else rows.size
         terms = self.values, self.fitted.mean_and_variance[0][None], trials[None]
-        real, fitted, total = (np.bincount(groups, self.weighted(term)[0]) for term in terms)
+        real, fitted, total = (self._by_tenth(term)[0] for term in terms)
         worst = np.argmax(np.abs(real - fitted) / np.maximum(total, 1))
         shares = real[worst] / total[worst], fitted[worst] / total[worst]
         return "at worst, a group's share of successes is {:.3g} against a fitted {:.3g}".format(*shares)

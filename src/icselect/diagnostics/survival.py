@@ -32,8 +32,17 @@ class Survival:
     method: str
     x: Floats
     sf: Floats
-    low: Floats | None = None  # with `high`, a pointwise 95% interval
-    high: Floats | None = None
+    variance: Floats | None = None  # of log sf, where the method gives one
+
+    @np.errstate(all="ignore")
+    def interval(self, places: Ints) -> tuple[Floats, Floats] | None:
+        """A pointwise 95% interval at some of the steps, made on the log of the cumulative hazard."""
+        if self.variance is None:
+            return None
+        sf = self.sf[places]
+        error = np.where(sf > 0, np.sqrt(self.variance[places]) / -np.log(sf), 0.0)
+        factor = np.exp(special.ndtri(0.975) * error)
+        return sf**factor, sf ** (1 / factor)
 
 
 def estimated_survival(rows: Observations) -> Survival:
@@ -47,14 +56,13 @@ def estimated_survival(rows: Observations) -> Survival:
 
 @np.errstate(all="ignore")
 def _kaplan_meier(rows: Observations, exact: np.ndarray) -> Survival:
-    """The interval is Greenwood's, on the log of the cumulative hazard."""
+    """The variance is Greenwood's."""
     # A censored count may equal its own value, so it is not known to have outlasted it.
     leaves_first = ~exact if rows.outcome == "counts" else None
     x, events, at_risk = risk_table(rows.floor, rows.y, exact, rows.weights, leaves_first=leaves_first)
-    log_sf = np.cumsum(np.log1p(-events / at_risk))
-    error = np.sqrt(np.cumsum(events / (at_risk * (at_risk - events)))) / -log_sf
-    factor = np.exp(special.ndtri(0.975) * np.where(np.isfinite(log_sf), error, 0.0))
-    return Survival("Kaplan-Meier", x, np.exp(log_sf), np.exp(log_sf * factor), np.exp(log_sf / factor))
+    hazard = np.divide(events, at_risk, out=events)
+    variance = np.cumsum(hazard / (at_risk * (1 - hazard)))
+    return Survival("Kaplan-Meier", x, np.cumprod(1 - hazard), variance)
 
 
 def _turnbull(rows: Observations, upper: Floats) -> Survival:

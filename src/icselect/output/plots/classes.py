@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -105,7 +105,7 @@ def _is_logarithmic(subject: Subject) -> bool:
     return subject.outcome == "continuous" and bool(0 < values.min() < values.max() / _SKEWED**2)
 
 
-def classes_for(subject: Subject, most: int, others: Sequence[Floats] = ()) -> Classes:
+def classes_for(subject: Subject, most: int, others: Iterable[Floats] = ()) -> Classes:
     """Classes for the real data. They reach out to `others`, but not so far as to squeeze the data."""
     values, bands = subject.observed.values, subject.recording.bands
     if bands is not None:
@@ -126,22 +126,23 @@ def classes_for(subject: Subject, most: int, others: Sequence[Floats] = ()) -> C
         return Classes(
             np.linspace(low, high, count + 1) if low < high else low + np.array([-0.5, 0.5]), "linear"
         )
-    low, high = _reach(np.log(values[values > 0]), [np.log(other[other > 0]) for other in others])
+    low, high = _reach(np.log(values[values > 0]), (np.log(other[other > 0]) for other in others))
     edges = np.exp(np.linspace(low, high, count + 1))
     if values.min() > 0:
         return Classes(edges, "log")
     return Classes(np.concatenate([[-1.0, 0.0], edges[1:]]), "log", zeros=True)
 
 
-def _reach(values: Floats, others: Sequence[Floats]) -> tuple[float, float]:
+def _reach(values: Floats, others: Iterable[Floats]) -> tuple[float, float]:
     low, high = float(values.min()), float(values.max())
     spare = (high - low) / 3
-    least = min([low, *(other.min() for other in others if other.size)])
-    most = max([high, *(other.max() for other in others if other.size)])
+    least, most = low, high
+    for other in others:
+        least, most = other.min(initial=least), other.max(initial=most)
     return max(least, low - spare), min(most, high + spare)
 
 
-def _whole(subject: Subject, most: int, count: int, others: Sequence[Floats]) -> Classes:
+def _whole(subject: Subject, most: int, count: int, others: Iterable[Floats]) -> Classes:
     """A class for each count, or about `count` wider ones where they would be well over `most`."""
     values, rows = subject.observed.values, subject.recording.rows
     low, high = _reach(values, others)

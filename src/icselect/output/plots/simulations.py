@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import starmap
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,13 +33,12 @@ def histograms(subjects: Sequence[Subject]) -> Plot:
     if first.recording.unavailable:
         raise NothingToPlot(f"These rows cannot be simulated: {first.recording.unavailable}.")
     simulate = partial(examples, count=_EXAMPLES, seed=first.seed)
-    samples = simulate(first.estimate, first.recording)
-    classes = classes_for(first, _BARS, [values for values, _ in samples])
+    classes = classes_for(first, _BARS, (values for values, _ in simulate(first.estimate, first.recording)))
     observed = classes.count(first.observed.values, first.observed.weights)
-    counts = [np.array([observed, *(classes.count(*sample) for sample in samples)])]
-    for subject in subjects[1:]:  # one model's samples at a time, since each is as large as the data
-        samples = simulate(subject.estimate, subject.recording)
-        counts.append(np.array([observed, *(classes.count(*sample) for sample in samples)]))
+    counts = [
+        np.array([observed, *starmap(classes.count, simulate(subject.estimate, subject.recording))])
+        for subject in subjects
+    ]
     top = 1.05 * float(np.max(counts))
     panels = [
         Panel(subject.name, partial(_draw_histograms, subject, classes, own, top), 2.9)

@@ -5,7 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from icselect.arrays import Floats, Ints
+import numpy as np
+from numpy.typing import NDArray
+
+from icselect.arrays import Floats
 from icselect.diagnostics.recording import Recording, Sample
 from icselect.diagnostics.residuals import residual_sample
 from icselect.fitting.estimate import Estimate
@@ -31,6 +34,6 @@ class Subject:
         return self.recording.observed()
 
     @cached_property
-    def residuals(self) -> tuple[Floats, Ints]:
+    def residuals(self) -> tuple[Floats, NDArray[np.int32]]:
         """Quantile residuals, and the row of each."""
         return residual_sample(self.estimate, self.recording, self.seed, _MOST_RESIDUALS)

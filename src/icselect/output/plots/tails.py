@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from icselect.diagnostics.excess import estimated_excess, fitted_excess
-from icselect.diagnostics.survival import Survival, fitted_survival
+from icselect.diagnostics.survival import estimated_survival, fitted_survival
 from icselect.output.plots import marks
 from icselect.output.plots.frequencies import overlay_height
 from icselect.output.plots.panels import NothingToPlot, Panel, Plot
@@ -17,10 +17,8 @@ from icselect.output.plots.subject import Subject
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
 
-_FEWEST_BEYOND = (
-    3,
-    25,
-)  # distinct losses above a threshold for their mean to be drawn, in small and large data
+# The distinct losses above a threshold for their mean to be drawn, in small and in large data.
+_FEWEST_BEYOND = 3, 25
 
 
 def _axis_name(subject: Subject) -> str:
@@ -42,16 +40,17 @@ def _window(subject: Subject) -> str:
     return f" All are for losses {' and '.join(ends)}." if ends else ""
 
 
-def survival(subjects: Sequence[Subject], estimated: Survival) -> Plot:
+def survival(subjects: Sequence[Subject]) -> Plot:
     first = subjects[0]
+    estimated = estimated_survival(first.recording.rows)
     # Turnbull's iteration leaves a trace of probability where it converges to none.
-    least = 0.0 if estimated.low is not None else 0.01 / first.recording.count
+    least = 0.0 if estimated.variance is not None else 0.01 / first.recording.count
     alive = np.flatnonzero((estimated.sf > least) & (estimated.x > 0))
     if not len(alive):
         raise NothingToPlot("The losses have too few distinct values for a survival curve.")
     shown, banded = alive[marks.thinned(len(alive), 600)], _is_banded(first)
     end = max(float(first.recording.rows.y.max()), float(estimated.x[-1]))
-    x, sf = estimated.x[shown], estimated.sf[shown]
+    x, sf, interval = estimated.x[shown], estimated.sf[shown], estimated.interval(shown)
     grid = np.geomspace(x[0] / (1.5 if banded else 1), 1.5 * end, 160)
     curves = [fitted_survival(subject.estimate, grid) for subject in subjects]
 
@@ -62,8 +61,8 @@ def survival(subjects: Sequence[Subject], estimated: Survival) -> Plot:
             axes.plot(x, sf, "o", markersize=4 if len(x) < 40 else 2, **look)
         else:
             axes.step(steps, np.append(sf, sf[-1]), where="post", linewidth=1.1, **look)
-        if estimated.low is not None and estimated.high is not None:
-            low, high = (np.append(side[shown], side[shown[-1]]) for side in (estimated.low, estimated.high))
+        if interval is not None:
+            low, high = (np.append(side, side[-1]) for side in interval)
             axes.fill_between(steps, low, high, step="post", color=marks.PALE, lw=0, label="95% interval")
         bottom = sf[-1] / 4
         for subject, curve in zip(subjects, curves, strict=True):
@@ -81,11 +80,11 @@ def survival(subjects: Sequence[Subject], estimated: Survival) -> Plot:
     return Plot("Survival", caption, [Panel("Survival, on log axes", draw, overlay_height(subjects))])
 
 
-def mean_excess(subjects: Sequence[Subject], estimated: Survival) -> Plot:
+def mean_excess(subjects: Sequence[Subject]) -> Plot:
     first = subjects[0]
     if _is_banded(first):
         raise NothingToPlot("The mean excess needs exact amounts, and these losses are in bands.")
-    cap = float(first.recording.rows.y.max())
+    estimated, cap = estimated_survival(first.recording.rows), float(first.recording.rows.y.max())
     excess = estimated_excess(estimated, cap)
     beyond = int(np.clip(len(excess) // 200, *_FEWEST_BEYOND))
     usable = np.flatnonzero(((excess > 0) & (estimated.x > 0))[:-beyond])

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from icselect.arguments import one_of, whole
-from icselect.diagnostics.survival import Survival, estimated_survival
 from icselect.errors import InputError
 from icselect.output.plots import KINDS, analyses, choice, frequencies, residuals, simulations, tails
 from icselect.output.plots.coefficient import coefficient
@@ -36,7 +35,7 @@ _WHOLE_ANALYSES = ("stability", "cross_validation", "quantities", "recovery", "i
 
 
 class Charts:
-    """The plots of one comparison. They share their residuals and their survival estimate."""
+    """The plots of one comparison. They share their residuals."""
 
     def __init__(
         self, result: Plotting, models: str | Iterable[str] | None = None, seed: int | None = None
@@ -70,8 +69,8 @@ class Charts:
             "rootogram": lambda: frequencies.rootogram(subjects()),
             "density": lambda: frequencies.density(subjects()),
             "cdf": lambda: frequencies.cdf(subjects()),
-            "survival": lambda: tails.survival(_losses(kind, subjects()), self._survival),
-            "mean_excess": lambda: tails.mean_excess(_losses(kind, subjects()), self._survival),
+            "survival": lambda: tails.survival(_losses(kind, subjects())),
+            "mean_excess": lambda: tails.mean_excess(_losses(kind, subjects())),
             "calibration": lambda: residuals.calibration(_of_outcome(kind, "binary", subjects())),
             "qq": lambda: residuals.qq(subjects()),
             "residuals": lambda: residuals.residuals(subjects(), self._column(name)),
@@ -133,11 +132,6 @@ class Charts:
                 fit.name, self.fits.index(fit), response, fit.estimate, self._recordings[rows], self.seed
             )
         return self._subjects[fit.name]
-
-    @cached_property
-    def _survival(self) -> Survival:
-        first = _losses("survival", [self._subject(fit) for fit in self.fits])[0]
-        return estimated_survival(first.recording.rows)
 
     def _column(self, name: str | None) -> tuple[str, Any] | None:
         if name is None:

@@ -39,7 +39,7 @@ def align(datasets: Sequence[Dataset]) -> list[Ints | None]:
 
 def repeated(weights: NDArray[Any] | None, rows: int) -> Ints:
     """Each row's place, as many times as its weight."""
-    return np.arange(rows).repeat(1 if weights is None else weights.astype(np.intp))
+    return np.arange(rows) if weights is None else np.arange(rows).repeat(weights.astype(np.intp))
 
 
 def _columns(dataset: Dataset) -> Columns:
