@@ -198,6 +198,29 @@ def test_a_long_file_loses_the_same_rows_as_a_short_one(opened, change):
     assert_array_equal(opened(long_file("{}{:03}", [change])).numbers("x"), AMOUNTS)
 
 
+def test_a_short_row_does_not_hide_a_long_one(opened):
+    content = long_file("{}{:03}", [(60_000, "1;1;234;north"), (60_001, "1;5")])
+    with pytest.raises(InputError, match="more cells than the header has names in row 60003"):
+        opened(content).numbers("x")
+
+
+@pytest.mark.parametrize(
+    ("cell", "level"),
+    [
+        ('5" pipe', '5" pipe'),
+        ('"a;b"', "a;b"),
+        (' "a;b"', "a;b"),
+        (' "a"', "a"),
+        ('"a\nb"', "a\nb"),
+        ("", None),
+    ],
+)
+def test_a_late_word_of_a_long_file_is_read_as_in_a_short_one(opened, cell, level):
+    table = opened(long_file("{}{:03}", [(60_000, f"1;7;{cell}")]))
+    assert_array_equal(table.numbers("x"), np.insert(AMOUNTS, 60_000, 7))
+    assert set(table.factor("g").levels) == {"north", level} - {None}
+
+
 def test_the_encoding_is_judged_where_it_shows(opened):
     content = long_file("{}{:03}", [(60_000, "1;1;Genève")]).encode("cp1252")
     assert opened(content).factor("g").levels == ("Genève", "north")
