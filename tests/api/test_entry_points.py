@@ -170,3 +170,13 @@ def test_the_shipped_claims_are_what_their_script_makes():
         [sys.executable, "-m", "icselect.examples.make_claims"], capture_output=True, text=True
     )
     assert made.stdout == ics.example("claims").read_text()
+
+
+def test_the_verdict_says_which_terms_tell_long_names_apart():
+    rng = np.random.default_rng(2)
+    data = pd.DataFrame(rng.normal(size=(300, 7)), columns=list("abcdefg"))
+    data["y"] = data[list("abcde")].sum(axis=1) + rng.normal(size=300)
+    formulas = ["y ~ a + b + c + d + e", "y ~ a + b + c + f + g"]
+    verdict = ics.continuous(formulas, data, families="normal").verdict
+    assert "Beside the leader, the runner-up drops d and e, and adds f and g." in verdict.text
+    assert "'s choice" not in verdict.text

@@ -16,7 +16,7 @@ from icselect.results.candidates import Candidates
 from icselect.results.fit import Fit, needs_rows
 from icselect.results.provenance import Call, data_section, headline, provenance_of
 from icselect.selection import wording
-from icselect.selection.criteria import Aim
+from icselect.selection.criteria import LABELS, Aim
 from icselect.selection.ranking import Ranking
 from icselect.selection.tradeoff import Tradeoff
 from icselect.selection.verdict import Verdict, judge
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from icselect.data.dataset import Dataset
+
+_MANY_TERMS = 5
 
 
 class ComparisonCore(Document):
@@ -61,8 +63,25 @@ class ComparisonCore(Document):
         cautions = dict.fromkeys(caution for fit in leaders for caution in fit.cautions)
         found = [section.verdict for section in self.analyses.values() if section.verdict]
         boundary = tables.boundary(leaders[0]) if leaders[0].status == "boundary" else None
-        remarks = [*cautions, *self.remarks, *found]
+        remarks = [*self._differences(leaders[0]), *cautions, *self.remarks, *found]
         return judge(self.ranking, self.aim, boundary, remarks, checked="check" in self.analyses)
+
+    def _differences(self, leader: Fit) -> Iterator[str]:
+        """How the rivals that the verdict names differ from the leader, where the names are long."""
+        if len(leader.terms) < _MANY_TERMS or self.ranking.leader(self.aim.criterion) is None:
+            return
+        rivals = {self.ranking.runner_up(self.aim.criterion): "the runner-up"}
+        for criterion in ("aic", "bic"):
+            rivals.setdefault(self.ranking.leader(criterion), f"{LABELS[criterion]}'s choice")
+        for position, called in rivals.items():
+            rival = leader if position is None else self.candidates.fits[position]
+            changes = {
+                "drops": [term for term in leader.terms if term not in rival.terms],
+                "adds": [term for term in rival.terms if term not in leader.terms],
+            }
+            said = [f"{verb} {wording.listed(terms, most=8)}" for verb, terms in changes.items() if terms]
+            if said and rival.terms:
+                yield f"Beside the leader, {called} {', and '.join(said)}."
 
     @property
     def best(self) -> Fit:
