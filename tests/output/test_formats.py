@@ -175,3 +175,8 @@ def test_a_notebook_shows_a_verdict_and_a_tradeoff_as_paragraphs():
     result = ics.compare([ics.Reported(name, loglik=-60, k=k, n=99) for name, k in (("<b>", 1), ("$", 2))])
     for said in (result.verdict, result.versus("$", "<b>")):
         assert said._repr_html_().startswith("<p ") and "&lt;b&gt;" in said._repr_html_()
+
+
+def test_a_check_saves_its_table_alone(santiago, tmp_path):
+    santiago.check(nsim=199).save(tmp_path / "check.md", table="check")
+    assert len((tmp_path / "check.md").read_text().splitlines()) == 2 + 2 * 4

@@ -67,7 +67,7 @@ AIM = [
     text("criterion", "aic|aicc|bic|hqic|tic", "Rank by this, in place of the objective's criterion."),
 ]
 READING = [
-    text("sheet", "NAME|NUMBER|all", "The workbook's sheet, or all that share the first table's header."),
+    text("sheet", "NAME|NUMBER|all", "The workbook's sheet, or all for one table on several sheets."),
     text("decimal", ".|,", "The decimal mark, where the file's numbers could be read either way."),
 ]
 JSON = click.Option(["--json"], is_flag=True, help="Print the JSON record in place of the text.")

@@ -49,7 +49,7 @@ class Document(ABC):
         from icselect.output import files, markdown, record, spreadsheets, tex
 
         target = files.check_destination(path, KINDS if table is None else TABLE_KINDS, self.inputs)
-        alone = None if table is None else self._table(table)
+        alone = None if table is None else self._table_called(table)
 
         def sections() -> list[Section]:
             return self.sections(full=True) if alone is None else [Section(str(table), "", table=alone)]
@@ -64,7 +64,7 @@ class Document(ABC):
         }
         files.write_whole(target, writers[files.kind_of(target)]())
 
-    def _table(self, key: str) -> Table:
+    def _table_called(self, key: str) -> Table:
         # What is printed comes first, since the rest may take fitting.
         for full in (False, True):
             tables = {part.key: part.table for part in self.sections(full) if part.table is not None}
