@@ -303,3 +303,16 @@ def test_bad_arguments(data, call, message):
 def test_recovery_of_a_frequency_table_loses_half_a_parameter():
     result = ics.counts([0, 1, 2, 3], weights=[60, 25, 10, 5], families=["poisson"])
     assert ics.recovery(result, sizes=2000, nsim=1000).loss.aic[2000] == pytest.approx(1 / 4000, rel=0.25)
+
+
+@pytest.mark.parametrize("criterion", ["aic", "aicc"])
+def test_stability_after_a_search_is_that_of_fitting_every_model_to_every_resample(criterion):
+    rng = np.random.default_rng(3)
+    data = {name: rng.normal(size=80) for name in "abc"} | {"g": ["rare"] * 2 + ["u", "v"] * 39}
+    data["y"] = rng.negative_binomial(4, 4 / (4 + np.exp(1 + 0.4 * data["a"] + 0.1 * data["b"])))
+    options = {"families": ["poisson", "negbin"], "criterion": criterion}
+    search = ics.counts("y ~ a + b + c + g", data, search="all", **options)
+    joined = ics.compare([search[name] for name in search.candidates.names], criterion=criterion)
+    found, expected = (result.stability(60, seed=2).sort_index() for result in (search, joined))
+    assert found.equals(expected)
+    assert (found["aic"] > 0).sum() > 4

@@ -15,7 +15,7 @@ from icselect.selection import wording
 from icselect.selection.criteria import LABELS
 from icselect.selection.resampling import partitioned
 from icselect.selection.resampling.panel import Panel
-from icselect.selection.resampling.stability import stability
+from icselect.selection.resampling.stability import Containment, stability
 
 if TYPE_CHECKING:
     from icselect.results.core import ComparisonCore
@@ -32,7 +32,10 @@ def stability_section(
         raise needs_memory("Stability under TIC", "Rank by another criterion.")
     limits.REFITTED_ROWS.check(nboot * len(panel.weights), "Lower `nboot`.")
     criteria = list(dict.fromkeys(("aic", "bic", result.aim.criterion)))
-    tally = (partitioned.stability if sampled else stability)(panel, criteria, nboot, seed)
+    if sampled:
+        tally = partitioned.stability(panel, criteria, nboot, seed)
+    else:
+        tally = stability(panel, criteria, nboot, seed, _containment(result, fitted))
     taking_part = {fit.name for fit in fits}
     names = [name for name in result if name in taking_part]
     columns = share_columns(names, panel, criteria, tally, nboot)
@@ -60,6 +63,20 @@ def stability_section(
         columns = {name: [values[at] for at in order] for name, values in columns.items()}
     table = share_table(columns, criteria, shown=SHOWN_LEADERS if len(names) > SHOWN_WHOLE else None)
     return Section("stability", "Stability", said, table, verdict, {"nboot": nboot, "seed": seed})
+
+
+def _containment(result: ComparisonCore, fits: Sequence[Fit]) -> Containment:
+    """Among a search's models. TIC's penalty is not known before the fit, so it rules nothing out."""
+    if "search" not in result.analyses or result.aim.criterion == "tic":
+        return Containment()
+    places = {(fit.family, frozenset(fit.terms)): place for place, fit in enumerate(fits)}
+    within: dict[int, list[int]] = {}
+    for (family, terms), place in places.items():
+        for term in terms:
+            if (smaller := places.get((family, terms - {term}))) is not None:
+                within.setdefault(smaller, []).append(place)
+    picks = {result.candidates.names[result.ranking.order(name)[0]] for name in ("aic", "bic")}
+    return Containment(within, {place for place, fit in enumerate(fits) if fit.name in picks})
 
 
 def share_columns(

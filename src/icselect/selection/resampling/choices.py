@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from icselect.arrays import Floats, Ints
+from icselect.arrays import Flags, Floats, Ints
 from icselect.selection.criteria import TOLERANCE, penalty
+from icselect.selection.ranking import SAME_LOGLIK
 from icselect.selection.tic import tic
 
 if TYPE_CHECKING:
@@ -43,6 +44,16 @@ class Scoreboard:
         for scores, criterion in zip(self._scores, self._criteria, strict=True):
             scores[model, problems] = _scores(criterion, estimates, k)
 
+    def could_win(self, loglik: Floats, k: Ints, n: Ints) -> Flags:
+        """The problems in which a model with these figures would lead or tie, under any of the criteria."""
+        best = np.fmin.reduce(self._scores, axis=1)
+        scores = np.array([_penalties(criterion, k, n) - 2 * loglik for criterion in self._criteria])
+        return np.asarray(~(scores > best + 4 * SAME_LOGLIK).all(axis=0))
+
+    def excuse(self, model: int, problems: Flags) -> None:
+        """It was not fitted to these, which is no failure."""
+        self._failed[model, problems] = False
+
     def choices(self) -> Ints:
         """(criteria, problems). A tie goes to fewer parameters, then to the earlier model."""
         tied = self._scores <= np.fmin.reduce(self._scores, axis=1, keepdims=True) + TOLERANCE
@@ -56,7 +67,11 @@ class Scoreboard:
 def _scores(criterion: str, estimates: Estimates, k: Ints) -> Floats:
     if criterion == "tic":
         return np.array([tic(estimates[i]) for i in range(len(k))]) - 2 * (estimates.k - k)
+    return _penalties(criterion, k, estimates.n) - 2 * estimates.loglik
+
+
+def _penalties(criterion: str, k: Ints, n: Ints) -> Floats:
     penalties = np.empty(len(k))
-    for n in np.unique(estimates.n).tolist():  # it varies where clusters differ in size
-        penalties[estimates.n == n] = penalty(criterion, k[estimates.n == n], n)
-    return penalties - 2 * estimates.loglik
+    for size in np.unique(n).tolist():  # it varies where clusters differ in size
+        penalties[n == size] = penalty(criterion, k[n == size], size)
+    return penalties

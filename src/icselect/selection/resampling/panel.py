@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
@@ -47,6 +47,11 @@ class Group:
     origin: Ints  # each row's place in their own dataset
     transform: Transform | None
 
+    def only(self, members: Collection[int]) -> Group:
+        kept = [at for at, member in enumerate(self.members) if member in members]
+        places, estimates = tuple(self.members[at] for at in kept), tuple(self.estimates[at] for at in kept)
+        return replace(self, members=places, estimates=estimates)
+
     def refit(self, weights: Floats) -> list[Estimates]:
         """Fit each family under these (problems, rows) weights."""
         rearranged = self.rows is not self.estimates[0].observations
@@ -74,7 +79,8 @@ class Panel:
         if len(datasets) > 1:
             require_one_success(dataset.fingerprint for dataset in datasets)
         orders = dict(zip(datasets, align(datasets), strict=True))
-        estimates = [fit.estimate for fit in fits]
+        # In one pass, since a large search lets go of its fits and makes them anew when next asked.
+        estimates, models = zip(*((fit.estimate, fit.model) for fit in fits), strict=True)
         together: dict[object, list[int]] = {}
         for place, estimate in enumerate(estimates):
             together.setdefault(estimate.memory, []).append(place)
@@ -83,7 +89,7 @@ class Panel:
         for members in together.values():
             first, own = fits[members[0]], tuple(estimates[member] for member in members)
             rows, origin = _arrange(own[0].observations, orders[first.dataset])
-            groups.append(Group(tuple(members), own, rows, origin, first.model.transform))
+            groups.append(Group(tuple(members), own, rows, origin, models[members[0]].transform))
 
         clusters = (group.rows.cluster for group in groups if group.rows.cluster is not None)
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights

@@ -18,14 +18,14 @@ def fit_again(
     """Each family on a batch of problems of about `n` observations, given as for `refit`."""
     found: dict[Estimate, Estimates] = {}
     for thorough in (False, True):
-        if own := [estimate for estimate in estimates if _may_jump(estimate, n) == thorough]:
+        if own := [estimate for estimate in estimates if may_jump(estimate, n) == thorough]:
             found.update(
                 zip(own, refit(own, weights=weights, samples=samples, thorough=thorough), strict=True)
             )
     return [found[estimate] for estimate in estimates]
 
 
-def _may_jump(estimate: Estimate, n: int) -> bool:
+def may_jump(estimate: Estimate, n: int) -> bool:
     """Whether the highest maximum of a like sample may be another than the one a warm start leads to."""
     family, predictors = estimate.family, len(estimate.family.free)
     if family.restarts or ZERO in family.free or predictors > 3:
