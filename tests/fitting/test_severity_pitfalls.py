@@ -5,6 +5,9 @@ import pytest
 from scipy import optimize, stats
 
 import icselect as ics
+from icselect.data.prepare import prepare
+from icselect.families.severity.limits import PARETO_FROM_SMALLEST
+from icselect.fitting import fit as fitting
 
 SPREAD_OUT = [120, 340, 560, 910, 1500, 2800, 5200, 9800, 24000, 88000]
 
@@ -179,3 +182,15 @@ def test_a_maximum_far_along_a_ridge_is_not_taken_for_its_limit(mu):
     lognormal = fit("lognormal", edges[:-1], **options)
     assert best.x[1] < 0
     assert (lognormal.status, lognormal.loglik) == ("ok", pytest.approx(-best.fun, abs=2e-5))
+
+
+@pytest.mark.parametrize("first", [440, 470, 490])
+def test_a_wall_just_inside_the_first_band_is_found(first):
+    """Every wall below the deductible fits alike, and the best lies only a little above it."""
+    edges, counts = np.array([100, 200, 400, 800, 1600, np.inf]), np.array([first, 256, 128, 64, 64])
+    rows = prepare("severity", edges[:-1], upper=edges[1:], weights=counts, deductible=100).observations
+    (found,) = fitting.fit(rows, [PARETO_FROM_SMALLEST])
+    # Above the first band the counts halve exactly, and the wall can give that band any smaller share.
+    share = first / counts.sum()
+    expected = counts @ np.log([share, *((1 - share) * np.array([1 / 2, 1 / 4, 1 / 8, 1 / 8]))])
+    assert found.loglik == pytest.approx(expected, abs=1e-6)

@@ -73,7 +73,8 @@ def _find_slopes(likelihood: Likelihood, attempt: Attempt, hopeless: Floats) -> 
         points[:, blur], free = width, attempt.free.copy()
         # Starts that differ in a shape would merge while the kink is round, so at first that shape is held.
         free[:, shapes] &= stage > 1
-        rounded = Attempt(layout, points, attempt.problems, free, np.full(len(points), -np.inf), rivals=False)
+        floor = hopeless[attempt.problems] - 2 * width * likelihood.n  # less what the rounding can cost
+        rounded = Attempt(layout, points, attempt.problems, free, floor, rivals=False)
         runs = climb(likelihood, [rounded], tolerance=1e-6)[0]
         points = runs.points
         if stage > 0 and np.all(runs.values < hopeless[attempt.problems]):
@@ -152,11 +153,16 @@ def _release(likelihood: Likelihood, attempt: Attempt, best: Runs) -> Runs:
     """With bands or censoring the maximum can lie between observed values, where the solver works."""
     layout, count = attempt.layout, len(best.points)
     intercept = layout.slots[LOCATION].start
-    starts, sides = np.arange(count).repeat(2), np.tile([-1.0, 1.0], count)
+    starts, sides = np.arange(count).repeat(4), np.tile([-1.0, 1.0], 2 * count)
     points = best.points[starts]
+    # Beyond the truncation every place is as good, so the best may be far from the first that matters.
+    for start, places in enumerate(likelihood.kink_places(layout, best.points, attempt.problems)):
+        rank = places.searchsorted(best.points[start, intercept] - 1e-9) + np.array([-1, 1])
+        points[4 * start + 2 : 4 * start + 4, intercept] = places.take(rank, mode="clip")
     points[:, intercept] += 1e-7 * sides
     beside = likelihood.totals([Request(layout, (LOCATION,), points, attempt.problems[starts])])[0]
-    rising = np.isfinite(beside.value) & (beside.gradient[:, intercept] * sides > 1e-7)
+    as_good = (np.arange(4 * count) % 4 < 2) | (beside.value > best.values[starts] - 1e-3)
+    rising = as_good & np.isfinite(beside.value) & (beside.gradient[:, intercept] * sides > 1e-7)
     if not rising.any():
         return best
     starts, free = starts[rising], attempt.free[starts[rising]]
