@@ -133,3 +133,19 @@ def test_the_number_of_threads_changes_no_digit(monkeypatch):
             estimate = fit(rows, [FAMILIES[2]])[0]
         results.append(pickle.dumps((estimate.loglik, estimate.vector, estimate.information)))
     assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("levels", [3, 40])
+def test_rows_that_tie_in_their_covariates_too_are_merged(levels):
+    rng, n = np.random.default_rng(5), 30_000
+    group, years = rng.integers(levels, size=n), rng.choice([0.5, 1.0], n)
+    data = {"y": rng.poisson(years * (1 + group % 3)), "g": group, "years": years}
+    rows = prepare("counts", "y ~ C(g)", data, exposure="years").observations
+    (term,) = Likelihood(rows).terms(False)
+    assert len(term) == len(set(zip(data["y"], group, years, strict=True)))
+    rates = np.bincount(group, data["y"]) / np.bincount(group, years)
+    found = ics.counts("y ~ C(g)", data, exposure="years", families="poisson").best
+    assert found.loglik == pytest.approx(
+        stats.poisson.logpmf(data["y"], years * rates[group]).sum(), abs=1e-6
+    )
+    assert found.se["Intercept"] == pytest.approx(data["y"][group == 0].sum() ** -0.5, rel=1e-5)

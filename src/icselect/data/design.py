@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +20,7 @@ _LARGE_BATCH = 8
 _IN_CACHE = 8192
 _PRODUCT_CELLS = 1 << 20
 _PRODUCT_WIDTH = 64
+_CODED_PRODUCT_WIDTH = 32  # beyond that, sums by level win
 
 
 def _row_products(a: Floats, b: Floats) -> Floats:
@@ -120,6 +121,11 @@ class Design:
         )
         return replace(self, values=values, coded=tuple(block.take(rows) for block in self.coded))
 
+    def stored(self) -> list[Any]:
+        """The arrays that hold the rows. Two rows are equal if they agree in each."""
+        factors = [part for block in self.coded for part in (block.codes, block.values) if part is not None]
+        return [*self.values[self.has_intercept :], *factors]
+
     def times(self, b: Floats) -> Floats:
         """Xb: (batch, width) to (batch, rows)."""
         if not self.coded:
@@ -142,7 +148,8 @@ class Design:
     def gram(self, w: Floats, other: Design | None = None) -> Floats:
         """X′WZ for each row of `w`, where Z is `other` or else X: (batch, rows) to (batch, width, width)."""
         other = self if other is None else other
-        if len(w) >= _LARGE_BATCH and self.width * other.width <= _PRODUCT_WIDTH**2:
+        widest = _CODED_PRODUCT_WIDTH if self.coded or other.coded else _PRODUCT_WIDTH
+        if len(w) >= _LARGE_BATCH and self.width * other.width <= widest**2:
             return self._gram_by_products(w, other)
         grams = np.zeros((len(w), self.width, other.width))
         for gram, weights in zip(grams, w, strict=True):

@@ -63,17 +63,17 @@ def _far_lower_gamma(k: Floats, z: Floats) -> Floats:
 
 
 def _moderate_gamma(k: Floats, z: Floats, upper: bool) -> Floats:
-    x = np.exp(z)
+    x, vanishing = np.exp(z), z < _NEGLIGIBLE
     # SciPy's lower function is several times quicker below x = 1.1, and as good where it is not near 1.
-    lower = np.full(z.shape, np.nan)
-    _patch(lower, x < np.maximum(k, 1.1), special.gammainc, k, x)
+    lower = np.where(vanishing, 0.5, np.nan)
+    _patch(lower, (x < np.maximum(k, 1.1)) & ~vanishing, special.gammainc, k, x)
     from_lower = lower < 0.99
     result = np.log1p(-lower) if upper else np.log(lower)
     _patch(result, ~from_lower, lambda k, x: _log_or_complement(special.gammaincc(k, x), upper), k, x)
     far = result < _UNDERFLOW
     _patch(result, far, _far_upper_gamma if upper else _far_lower_gamma, k, z)
     # With a small shape, much of the mass lies where x itself underflows.
-    _patch(result, z < _NEGLIGIBLE, lambda k, z: _either(k * z - log_gamma_ratio(1.0, k), not upper), k, z)
+    _patch(result, vanishing, lambda k, z: _either(k * z - log_gamma_ratio(1.0, k), not upper), k, z)
     return result
 
 
@@ -124,7 +124,7 @@ def log_prentice_tail(q: Value, w: Value, upper: bool) -> Floats:
     result = np.full(w.shape, np.nan)
 
     def side(upper: bool) -> Callable[[Floats, Floats], Floats]:
-        return lambda q, w: _moderate_gamma(q**-2.0, q * w - np.log(q * q), upper)
+        return lambda q, w: _moderate_gamma(1 / (q * q), q * w - np.log(q * q), upper)
 
     _patch(result, small, lambda q, w: _nearly_normal(w, q, upper), q, w)
     _patch(result, ~small & (q > 0), side(upper), q, w)

@@ -131,10 +131,10 @@ class _Objective:
                     Request(layout, free, points[start:stop, : layout.size], problems[start:stop])
                 )
 
-        count, size = points.shape
+        totals, (count, size) = self.likelihood.totals(requests), points.shape
         value, subtracted = np.empty(count), np.empty(count)
         gradient, hessian = np.zeros((count, size)), np.zeros((count, size, size))
-        for runs, request, sums in zip(places, requests, self.likelihood.totals(requests), strict=True):
+        for runs, request, sums in zip(places, requests, totals, strict=True):
             own = request.layout.size
             value[runs], subtracted[runs] = sums.value, sums.subtracted
             gradient[runs, :own], hessian[runs, :own, :own] = sums.gradient, sums.hessian

@@ -14,20 +14,24 @@ _OUTER = 8
 _FEW = 2 * _FINER_BINS
 _PROBE = 4096
 _SMALL_COUNT = 4096
+_WORTH_A_COPY = 0.6  # the share of the rows that is left
 _CHUNK = 1 << 14
 WORTH_SUMMARY = 6 * _BINS
 
 
 def merge_ties(term: Term) -> Term:
-    """The same term with one row for each distinct value, where there are enough ties to repay the sort."""
-    keys = [key for key in (term.y, term.end, term.offset, term.size) if key is not None]
-    if term.designs or len(keys) > 2 or term.y.ndim > 1 or len(term) < 2:
+    """The same term with each distinct row once, where there are enough ties to repay the sort."""
+    if term.y.ndim > 1 or len(term) < (_PROBE if term.designs else 2):
         return term
-    key = keys[0] if len(keys) == 1 else keys[0] + 1j * keys[1]
-    probe = np.sort(key[:: max(1, len(key) // _PROBE)])
-    if np.count_nonzero(probe[1:] == probe[:-1]) < 0.2 * len(probe):
+    columns = [column for column in (term.y, term.end, term.offset, term.size) if column is not None]
+    columns += [column for design in dict.fromkeys(term.designs.values()) for column in design.stored()]
+    probe = np.sort(_key([column[:: max(1, len(term) // _PROBE)] for column in columns]))
+    # A sample meets only a like share of the ties. Covariates make a row costly enough to allow for that.
+    enough = 0.2 * len(probe) * (len(probe) / len(term) if term.designs else 1)
+    if np.count_nonzero(probe[1:] == probe[:-1]) < enough:
         return term
-    if len(keys) == 1 and (term.weights is None or term.weights.ndim == 1):
+    key = _key(columns)
+    if len(columns) == 1 and not term.designs and (term.weights is None or term.weights.ndim == 1):
         if probe[0] >= 0 and probe[-1] < _SMALL_COUNT and np.all(probe == np.floor(probe)):
             codes = key.astype(np.intp)
             if np.array_equal(codes, key) and codes.min() >= 0 and codes.max() < len(key) + _SMALL_COUNT:
@@ -37,11 +41,25 @@ def merge_ties(term: Term) -> Term:
         if term.weights is None:
             values, counts = np.unique(key, return_counts=True)
             return replace(term, y=values, weights=counts.astype(float))
-    order = np.argsort(key)
-    ordered = key[order]
-    firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
+    order, fresh = np.argsort(key), np.zeros(len(key), dtype=bool)
+    fresh[0] = True
+    for column in columns:  # equal keys prove nothing
+        ordered = column[order]
+        fresh[1:] |= ordered[1:] != ordered[:-1]
+    firsts = np.flatnonzero(fresh)
+    if term.designs and len(firsts) > _WORTH_A_COPY * len(term):
+        return term
     weights = np.ones(len(key)) if term.weights is None else term.weights[..., order]
-    return replace(term.take(order[firsts]), weights=np.add.reduceat(weights, firsts, axis=-1))
+    merged = replace(term, weights=None).take(order[firsts])
+    return replace(merged, weights=np.add.reduceat(weights, firsts, axis=-1))
+
+
+def _key(columns: list[Floats]) -> Floats:
+    """One number for each row, on which equal rows agree and others seldom do."""
+    key = columns[0]
+    for place, column in enumerate(columns[1:], 1):
+        key = key + np.sin(place) * column
+    return key
 
 
 def can_summarise(term: Term) -> bool:

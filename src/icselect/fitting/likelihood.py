@@ -172,19 +172,16 @@ class Likelihood:
         rows = self.observations
         if self.problems > 1 or len(rows) <= WORTH_SUMMARY:
             return None
-        if not rows.designs:
-            long = [term for term in self.terms(logarithmic) if len(term) > WORTH_SUMMARY]
-            if not long:
-                return None
-            if not discrete and all(map(can_summarise, long)):
-                summary = Likelihood(rows, self.weights)
-                summary.setting = self.setting
-                terms = self.terms(logarithmic)
-                summary._terms[logarithmic] = [summarise(term) if term in long else term for term in terms]
-                # Its error at a kink grows with n.
-                return Rehearsal(summary, margin=2.0 + self.n / 50_000, summary=True)
         size = subsample_size(sum(design.width for design in rows.designs.values()))
-        if len(rows) < 3 * size:
+        terms = self.terms(logarithmic)
+        long = [term for term in terms if len(term) > WORTH_SUMMARY]
+        if long and not discrete and all(map(can_summarise, long)):
+            summary = Likelihood(rows, self.weights)
+            summary.setting = self.setting
+            summary._terms[logarithmic] = [summarise(term) if term in long else term for term in terms]
+            # Its error at a corner grows with n.
+            return Rehearsal(summary, margin=2.0 + self.n / 50_000, summary=True)
+        if len(rows) < 3 * size or sum(map(len, terms)) < 2 * size:
             return None
         # One row from each stretch, so that sorted data are covered, at a random place, so that cycles are.
         places = (np.arange(size) + np.random.default_rng(0).random(size)) * (len(rows) / size)

@@ -103,6 +103,7 @@ def maximize(objective: Objective, starts: Starts, n: float, tolerance: float) -
             if (ends >= 0).all():
                 break
         climb.advance(model)
+        del model  # with a wide factor its matrices are as large as the data
         if ends is not None:
             climb.keep(ends < 0)
     return runs

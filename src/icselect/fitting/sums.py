@@ -66,7 +66,7 @@ def total(terms: Sequence[Term], request: Request) -> Sums:
     blocks = [block for term in terms for block in _blocks(term, runs)]
     if cells < _WORTH_THREADS or len(blocks) < 2:
         return sum_blocks(blocks, request)
-    tasks = min(_TASKS, len(blocks), max(2, (1 << 22) // (runs * request.layout.size**2 + 1)))
+    tasks = min(_TASKS, len(blocks), max(2, (1 << 21) // (runs * request.layout.size**2 + 1)))
     parts = in_parallel(lambda task: sum_blocks(blocks[task::tasks], request), range(tasks))
     sums = next(parts)
     for part in parts:

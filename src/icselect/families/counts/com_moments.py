@@ -91,7 +91,7 @@ def _interpolated(log_mean: Floats, spreads: Floats, group: Ints) -> Floats:
 
 
 def _basis(share: Floats) -> Floats:
-    return chebyshev.chebvander(2 * share - 1, len(_POINTS) - 1).T
+    return np.asarray(chebyshev.chebvander(2 * share - 1, len(_POINTS) - 1).T, float)
 
 
 @lru_cache(maxsize=512)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _STEP = 2e-3
 _CELLS_PER_UNIT = 32
-_MOST_CELLS = 16_000  # the log density then varies by at most 500 along the grid, and cannot underflow
+_MOST_CELLS = 16_000  # the log density then falls by at most 500 into the tail, and cannot underflow
 _FEW_ROWS = 40
 _MIDDLE_CELL = np.array([11, -93, 802, 802, -93, 11]) / 1440  # the integral over it, from six nodes
 # From six nodes at −2, …, 3 to the coefficients of the polynomial through them, highest power first.
@@ -36,8 +36,9 @@ def tail_with_shapes(
         return _differenced(standard, z, eta, shapes, upper)
     eta = {name: eta[name] for name in standard.shapes}
     ends = np.stack([z.min(axis=1), z.max(axis=1)], axis=1)
-    # The log density is concave, so it is steepest at an end.
-    steepest = np.abs(standard.log_density(ends, eta, ("z",)).d["z"]).max(axis=1, keepdims=True)
+    # The log density is concave, so it is steepest at an end. Where the tail is near 1 that does no harm.
+    slopes = standard.log_density(ends, eta, ("z",)).d["z"]
+    steepest = -slopes[:, 1:] if upper else slopes[:, :1]
     cells = _CELLS_PER_UNIT * np.diff(ends) * np.maximum(steepest, 1 / standard.resolution(eta)) + 1
     gridded = cells[:, 0] < min(_MOST_CELLS, 15 * z.shape[1])
     if gridded.all():
@@ -77,6 +78,7 @@ def _integrated(
     level = np.maximum(density.value.max(axis=1, keepdims=True), anchor.value)
 
     heights = _exponentiated(density, level, shapes) * spacing
+    heights[:, ~(heights[0] > 0)] = 0.0  # where the density has underflowed, its derivatives may overflow
     pieces = sum(weight * heights[..., j : j + cells + 5] for j, weight in enumerate(_MIDDLE_CELL))
     way = -1 if upper else 1
     steps = np.concatenate([_exponentiated(anchor, level, shapes), pieces[..., ::way]], axis=-1)  # type: ignore[index]
