@@ -285,3 +285,20 @@ assert "matplotlib.pyplot" not in sys.modules
 def test_every_kind_is_documented(pytestconfig):
     page = (pytestconfig.rootpath / "docs" / "plots.md").read_text(encoding="utf-8")
     assert [kind for kind in KINDS if f"| `{kind}` |" not in page] == []
+
+
+@pytest.mark.parametrize("sigma", [0.25, 1.2])
+def test_rounded_losses_make_no_comb(sigma):
+    losses = 100 * np.ceil(stats.lognorm(sigma, scale=8).ppf((np.arange(3000) + 0.5) / 3000))
+    bars = ics.severity(losses, families=["lognormal"]).plot("density").axes[0].patches
+    edges = np.array([*(bar.get_x() for bar in bars), bars[-1].get_x() + bars[-1].get_width()])
+    assert edges % 100 == pytest.approx(50)
+    assert [bar.get_height() for bar in bars] == pytest.approx(np.histogram(losses, edges)[0] / 3000)
+
+
+def test_one_extreme_row_among_many_shows_in_the_expected_tail():
+    rng = np.random.default_rng(1)
+    x = np.append(rng.random(20_000), 9)
+    result = ics.counts("y ~ x", {"y": rng.poisson(np.exp(x / 2)), "x": x}, families=["poisson"])
+    expected = curve(result.plot("density"), "poisson")[1]
+    assert 20_001 * expected[-1] == pytest.approx(stats.poisson.sf(63, result.predict()).sum(), rel=0.35)

@@ -195,3 +195,11 @@ def test_a_browser_shows_it_with_no_error_and_no_request(browser, name, request)
     assert page.locator("b, i, script").count() == 0
     assert messages == []
     assert requests == [path.as_uri()]
+
+
+def test_the_price_stands_in_the_headline(tmp_path):
+    result = ics.severity([600, 900, 1500], deductible=500, families=["exponential"])
+    result.quantities(layers=[(500, 1000)])
+    price = 500 * (np.exp(-1) - np.exp(-2))
+    headline = words(report(result, tmp_path)).partition("Verdict")[0]
+    assert f"layer 500 xs 1,000 {price:.1f} per loss above 500" in headline

@@ -39,10 +39,12 @@ def representative_rows(estimate: Estimate, recording: Recording, most: int = _M
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     if len(rows) <= most:
         return recording.take(np.arange(len(rows)), weights)
-    # Evenly spaced through the rows in order of their location and thresholds, which beats a random sample.
+    # One from each stratum of the rows, in order of their location and thresholds. The strata shrink to
+    # single rows at the two ends, since a few extreme rows can make the whole of the tail.
     order = _in_order([estimate.distribution(rows).eta.get(LOCATION), rows.floor, rows.limit], len(rows))
-    places = np.searchsorted(np.cumsum(weights[order]), (np.arange(most) + 0.5) * recording.count / most)
-    return recording.take(order[places], np.full(most, recording.count / most))
+    cuts = recording.count * np.sin(np.linspace(0, np.pi / 2, most + 1)) ** 2
+    places = np.searchsorted(np.cumsum(weights[order]), (cuts[:-1] + cuts[1:]) / 2)
+    return recording.take(order[places], np.diff(cuts))
 
 
 def _in_order(keys: Sequence[Value | None], count: int) -> Ints:

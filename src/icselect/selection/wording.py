@@ -34,6 +34,11 @@ def margin(value: float) -> str:
     return f"{amount(value)}{', which is close' if evidence == 'weak' else ''} ({evidence} evidence)"
 
 
+def threshold(value: float) -> str:
+    """One that was trended has many digits, which say nothing."""
+    return f"{round(value, 2) if abs(value) >= 100 else float(f'{value:.5g}'):,.12g}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -12,10 +12,11 @@ from functools import cache
 from typing import Any
 
 from matplotlib import font_manager, style
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure, FigureBase
 
 from icselect.output.plots.marks import FAINT, INK, MUTED, label
-from icselect.output.plots.panels import WIDTH, Panel, Plot
+from icselect.output.plots.panels import POINTS, WIDTH, Panel, Plot
 
 _DPI = 150
 _COLUMNS = 2
@@ -102,9 +103,10 @@ def svg(panel: Panel, name: str) -> str:
         warnings.filterwarnings(
             "ignore", "Glyph .* missing|Matplotlib currently"
         )  # the browser sets the text
-        picture = Figure((WIDTH, panel.height), layout="constrained")
+        picture = Figure((WIDTH, panel.height), POINTS, layout="constrained")
+        canvas = FigureCanvasSVG(picture)
         _draw(panel, picture)
-        picture.savefig(content, format="svg")
+        canvas.print_svg(content)  # `savefig` would draw it twice
     drawing = content.getvalue()
     drawing = drawing[drawing.index('<g id="figure_1">') : drawing.rindex("</svg>")]
     # Text has its angle brackets escaped, so this meets tags alone.

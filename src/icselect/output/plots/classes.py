@@ -13,6 +13,7 @@ from icselect.arrays import Floats
 from icselect.diagnostics.frequencies import frequencies
 from icselect.output.plots import marks
 from icselect.output.plots.subject import Subject
+from icselect.pieces import spread_sample
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,6 +22,7 @@ _SKEWED = 12  # the largest value over the median, past which a linear axis woul
 _FENCE = 6  # interquartile ranges
 _STEEP = 2000
 _ROUNDING = 1e-10
+_PROBED = 4096  # values
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,7 @@ class Classes:
     edges: Floats
     scale: Literal["linear", "log", "counts", "ranges", "bands"]
     zeros: bool = False  # whether the first class holds the zeros, which a log axis has no place for
+    rounded: bool = False  # whether the edges were moved to lie between rounded values
 
     def __len__(self) -> int:
         return len(self.edges) - 1
@@ -123,14 +126,37 @@ def classes_for(subject: Subject, most: int, others: Iterable[Floats] = ()) -> C
                 max(low, first - _FENCE * (third - first)),
                 min(high, third + _FENCE * (third - first)),
             )
-        return Classes(
-            np.linspace(low, high, count + 1) if low < high else low + np.array([-0.5, 0.5]), "linear"
-        )
+        if low == high:
+            return Classes(low + np.array([-0.5, 0.5]), "linear")
+        width = (high - low) / count
+        if step := _rounding(subject, width):
+            width = step * math.ceil(width / step)
+            low = step * (math.floor(low / step + 0.5) - 0.5)
+            high = low + width * (count := math.ceil((high - low) / width))
+        return Classes(np.linspace(low, high, count + 1), "linear", rounded=bool(step))
     low, high = _reach(np.log(values[values > 0]), (np.log(other[other > 0]) for other in others))
     edges = np.exp(np.linspace(low, high, count + 1))
-    if values.min() > 0:
+    if values.min() <= 0:
+        return Classes(np.concatenate([[-1.0, 0.0], edges[1:]]), "log", zeros=True)
+    if not (step := _rounding(subject, edges[1] - edges[0])):
         return Classes(edges, "log")
-    return Classes(np.concatenate([[-1.0, 0.0], edges[1:]]), "log", zeros=True)
+    steps, growth = [max(round(edges[0] / step), 1) - 0.5], edges[1] / edges[0] - 1
+    while steps[-1] * step < edges[-1]:
+        steps.append(steps[-1] + max(round(steps[-1] * growth), 1))
+    return Classes(step * np.array(steps), "log", rounded=True)
+
+
+def _rounding(subject: Subject, width: float) -> float:
+    """The step to which the values are rounded, if bars of this width would show it as a comb; or else 0."""
+    observed = subject.observed
+    rows = spread_sample(len(observed.y), min(len(observed.y), _PROBED))
+    values = observed.values[rows if observed.censored is None else rows[~observed.censored[rows]]]
+    distinct = np.unique(values)
+    if not 2 < len(distinct) < (len(values) if observed.weights is None else subject.recording.count) / 2:
+        return 0.0
+    step = float(np.diff(distinct).min())
+    on_grid = step > width / 10 and np.allclose(distinct / step, np.round(distinct / step), rtol=0, atol=1e-6)
+    return step if on_grid else 0.0
 
 
 def _reach(values: Floats, others: Iterable[Floats]) -> tuple[float, float]:

@@ -83,7 +83,8 @@ def _draw_rootogram(
         below.axhline(side, color=marks.MUTED, linewidth=0.7, linestyle=":")
     below.set_xlabel(marks.label(classes.title(subject.response), 60))
     classes.set_axis(below)
-    classes.mark_tail(below)
+    if subject.outcome == "counts":
+        classes.mark_tail(below)
     marks.legend(part, axes)
 
 
@@ -98,7 +99,9 @@ def density(subjects: Sequence[Subject]) -> Plot:
     # Limits and zeros hold masses, which have no density: there the curve joins the bars' expected heights.
     rows = first.recording.rows
     unlimited = rows.limit is None or rows.limit.min() > rows.y.max()
-    smooth = classes.continuous and not classes.zeros and rows.upper is None and unlimited
+    smooth = (
+        classes.continuous and not (classes.zeros or classes.rounded) and rows.upper is None and unlimited
+    )
     curves = [_curve(subject, classes, smooth) for subject in subjects]
 
     def draw(part: FigureBase) -> None:
@@ -124,7 +127,8 @@ def density(subjects: Sequence[Subject]) -> Plot:
         else:
             marks.percent_ticks(axes.yaxis)
         classes.set_axis(axes)
-        classes.mark_tail(axes)
+        if first.outcome == "counts":
+            classes.mark_tail(axes)
         marks.legend(part, axes)
 
     title = "Fitted density" if classes.continuous else "Fitted probabilities"

@@ -111,7 +111,7 @@ def _round_ticks(axis: Axis, most: int, whole: bool) -> ticker.Locator:
         locator = ticker.MaxNLocator(count, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=2 - whole)
         ticks = [float(tick) for tick in locator.tick_values(low, high) if low <= tick <= high]
         width = sum(len(text) + 1 for text in Numbers().format_ticks(ticks))
-        if axis is axis.axes.yaxis or width <= 11 * most - 16:
+        if axis is axis.axes.yaxis or width <= 12 * most - 22:
             return locator
     return ticker.FixedLocator(ticks[len(ticks) // 2 :][:1])
 

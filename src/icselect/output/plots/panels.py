@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
 
 WIDTH = 4.4  # inches; narrow enough to be read on a phone
+POINTS = 72  # to an inch
 
 
 @dataclass(frozen=True)

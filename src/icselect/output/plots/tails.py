@@ -13,6 +13,7 @@ from icselect.output.plots import marks
 from icselect.output.plots.frequencies import overlay_height
 from icselect.output.plots.panels import NothingToPlot, Panel, Plot
 from icselect.output.plots.subject import Subject
+from icselect.selection.wording import threshold
 
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
@@ -34,9 +35,9 @@ def _is_banded(subject: Subject) -> bool:
 def _window(subject: Subject) -> str:
     rows, ends = subject.recording.rows, []
     if rows.floor is not None and rows.floor.min() > 0:
-        ends.append(f"above {rows.floor.min():,.6g}")
+        ends.append(f"above {threshold(rows.floor.min())}")
     if rows.ceiling is not None and rows.ceiling.max() < np.inf:
-        ends.append(f"up to {rows.ceiling.max():,.10g}")
+        ends.append(f"up to {threshold(rows.ceiling.max())}")
     return f" All are for losses {' and '.join(ends)}." if ends else ""
 
 
@@ -49,6 +50,7 @@ def survival(subjects: Sequence[Subject]) -> Plot:
     if not len(alive):
         raise NothingToPlot("The losses have too few distinct values for a survival curve.")
     shown, banded = alive[marks.thinned(len(alive), 600)], _is_banded(first)
+    method = estimated.method  # the drawing must not hold on to a step for every loss
     end = max(float(first.recording.rows.y.max()), float(estimated.x[-1]))
     x, sf, interval = estimated.x[shown], estimated.sf[shown], estimated.interval(shown)
     grid = np.geomspace(x[0] / (1.5 if banded else 1), 1.5 * end, 160)
@@ -56,7 +58,7 @@ def survival(subjects: Sequence[Subject]) -> Plot:
 
     def draw(part: FigureBase) -> None:
         axes, steps = part.subplots(), np.append(x, end)
-        look: dict[str, Any] = {"color": marks.INK, "zorder": 5, "label": estimated.method}
+        look: dict[str, Any] = {"color": marks.INK, "zorder": 5, "label": method}
         if banded:  # nothing is known inside a band
             axes.plot(x, sf, "o", markersize=4 if len(x) < 40 else 2, **look)
         else:
@@ -69,7 +71,7 @@ def survival(subjects: Sequence[Subject]) -> Plot:
             heights = np.maximum(curve, bottom / 1e6)
             axes.plot(grid, heights, label=marks.named(subject.name), **marks.line(subject.place))
         axes.set(xscale="log", yscale="log", xlim=(grid[0], grid[-1]), ylim=(bottom, bottom**-0.03))
-        marks.finish(axes, f"{_axis_name(first)} (log scale)", "Chance of a larger loss (log scale)")
+        marks.finish(axes, f"{_axis_name(first)} (log scale)", "Chance of more (log scale)")
         marks.legend(part, axes)
 
     caption = (

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from icselect.output.plots import canvas
-from icselect.output.plots.panels import WIDTH, Panel, Plot
+from icselect.output.plots.panels import POINTS, WIDTH, Panel, Plot
 from icselect.output.section import Section, Table, printable, total_width
 from icselect.progress import track
 
@@ -17,7 +18,7 @@ from icselect.progress import track
 _MOST_CELLS = 3000
 _MOST_CHARACTERS = 30_000  # in one table, or in one section's paragraphs
 _HALF_PAGE = 50  # characters
-_POINTS = 72  # to an inch
+_OPTION_NAMES = re.compile(r"`([a-z_]+)`")  # as sentences quote them
 
 
 @dataclass(frozen=True)
@@ -94,10 +95,11 @@ def html(report: Report) -> str:
     return environment.get_template("page.html").render(
         report=report,
         drawings=drawings,
-        view_box=lambda panel: f"0 0 {_POINTS * WIDTH:g} {_POINTS * panel.height:g}",
+        view_box=lambda panel: f"0 0 {POINTS * WIDTH:g} {POINTS * panel.height:g}",
         kind=lambda block: type(block).__name__,
         bounded=_bounded,
         body=_body,
+        option_names=_OPTION_NAMES,
         figure_number=itertools.count(1).__next__,
     )
 

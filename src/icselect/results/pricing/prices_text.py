@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from icselect.diagnostics.quantities.figures import written
 from icselect.output.section import Section, Table, show
 from icselect.results.pricing.averaged import AVERAGED, describe, starts_at_deductible
 from icselect.results.pricing.prices import Basis, Prices
-from icselect.selection.wording import counted, listed
+from icselect.selection.wording import counted, listed, threshold
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,17 +62,12 @@ def _columns(prices: Prices, names: Sequence[str]) -> dict[str, Any]:
 def _heading(basis: Basis) -> str:
     text = f"per {_UNITS[basis.outcome]}"
     if basis.above is not None:
-        text += f" above {_threshold(basis.above)}"
+        text += f" above {threshold(basis.above)}"
     elif basis.outcome == "severity":
         text += " above 0"
     if basis.below is not None:
-        text += f" up to {_threshold(basis.below)}"
+        text += f" up to {threshold(basis.below)}"
     return text + " (extrapolation)" * (basis.extrapolates_down or basis.extrapolates_up)
-
-
-def _threshold(value: float) -> str:
-    """One that was trended has many digits, which say nothing."""
-    return written(round(value, 2) if abs(value) >= 100 else float(f"{value:.5g}"))
 
 
 def _disagreement(prices: Prices) -> Iterator[str]:
@@ -111,15 +105,15 @@ def _conditions(prices: Prices) -> Iterator[str]:
     basis, unit = prices.basis, _UNITS[prices.basis.outcome]
     unseen = "so the figures rest on the families' shapes where there are no data"
     if basis.lowest is not None and basis.extrapolates_down:
-        reach = "of 0" if basis.outcome == "counts" else f"below {_threshold(basis.lowest)}"
+        reach = "of 0" if basis.outcome == "counts" else f"below {threshold(basis.lowest)}"
         yield f"This is extrapolation: no {unit} {reach} was measured, {unseen}."
     if basis.highest is not None and basis.extrapolates_up:
-        yield f"This is extrapolation: no {unit} above {_threshold(basis.highest)} was recorded, {unseen}."
+        yield f"This is extrapolation: no {unit} above {threshold(basis.highest)} was recorded, {unseen}."
     if prices.losses is not None:
         name, recorded, losses = prices.losses
         yield (
             f"Under {name}, the {recorded:,} recorded losses stand for {show(losses)} above "
-            f"{_threshold(basis.above or 0)}. For the cost of them all, multiply by that number."
+            f"{threshold(basis.above or 0)}. For the cost of them all, multiply by that number."
         )
     if prices.rows > 1:
         source = "rows given" if prices.given_rows else "fitted rows"
@@ -137,7 +131,7 @@ def _gaps(prices: Prices) -> Iterator[str]:
     basis = prices.basis
     extrapolates = basis.extrapolates_down or basis.extrapolates_up
     ends = {"above": basis.lowest, "up to": basis.highest}
-    window = " and ".join(f"{word} {_threshold(end)}" for word, end in ends.items() if end is not None)
+    window = " and ".join(f"{word} {threshold(end)}" for word, end in ends.items() if end is not None)
     by_cause: dict[str, list[str]] = {}
     for fit in prices.unavailable:
         if extrapolates and (not fit.estimate.model.ground_up or starts_at_deductible(fit)):

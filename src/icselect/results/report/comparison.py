@@ -10,7 +10,7 @@ from icselect.errors import InputError
 from icselect.output.plots.analyses import table_of
 from icselect.output.plots.panels import NothingToPlot, Plot
 from icselect.output.report.page import Block, Chapter, Figures, Points, Report, illustrated, rows_where
-from icselect.output.section import Section, Table
+from icselect.output.section import Section, Table, show
 from icselect.results import tables
 from icselect.results.report import record
 from icselect.results.report.charts import Charts
@@ -126,7 +126,24 @@ def _headline(result: Plotting) -> list[tuple[str, str, str]]:
         ("Choice", *choice),
         ("Margin", *margin),
         ("Simulation check", outcome, passing),
+        *_price(result),
     ]
+
+
+def _price(result: Plotting) -> Iterator[tuple[str, str, str]]:
+    """The last figure that was asked for, which is a layer if any is."""
+    if (section := result.analyses.get("quantities")) is None:
+        return
+    table, details = table_of(section), section.details
+    figure = details["figures"][-1]
+    if not (price := show(table.cells(figure)[-1]).replace("inf", "infinite")):
+        return
+    remark = f"{details['basis']}, averaged over {wording.counted(len(details['weights']), 'model')}"
+    if details["level"]:
+        low, high = (show(table.cells(f"{figure}_{end}")[-1]) for end in ("low", "high"))
+        if low and high:
+            remark += f"; {100 * details['level']:g}% interval {low} to {high.replace('inf', 'infinity')}"
+    yield details["labels"][figure].removeprefix("the "), price, remark
 
 
 def _recording(result: Plotting) -> Iterator[tuple[str, str]]:
@@ -163,15 +180,16 @@ def _ranking(charts: Charts) -> Iterator[Block]:
 def _fit(charts: Charts, unchecked: str) -> Iterator[Block]:
     if unchecked:
         yield Section("unchecked", "", [f"No check was run. {unchecked}"])
+    if charts.fits:
+        yield from _plots_of_fit(charts)
+    elif not unchecked:
+        yield Section("unplotted", "", ["The plots of fit need the rows, which this result does not hold."])
     for key in _OF_FIT:
         if section := charts.result.analyses.get(key):
             yield replace(section, title="Simulation check") if key == "check" else section
-    if not charts.fits:
-        if not unchecked:
-            yield Section(
-                "unplotted", "", ["The plots of fit need the rows, which this result does not hold."]
-            )
-        return
+
+
+def _plots_of_fit(charts: Charts) -> Iterator[Block]:
     leader, *others = (fit.name for fit in charts.fits)
     # Beside the leader stands its runner-up or, if the leader fails the check, the best model that passes.
     passing = [name for name in others if charts.passes(name) and not charts.passes(leader)]

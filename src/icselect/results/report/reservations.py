@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icselect.output.section import show
+from icselect.selection.wording import threshold
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations
@@ -56,7 +57,7 @@ def reservations(result: ComparisonCore) -> Iterator[str]:
 
 def _beyond(rows: Observations) -> str:
     lowest = 0.0 if rows.floor is None else float(np.min(rows.floor))
-    outside = f"below {lowest:,.10g} or " * (lowest > 0) + f"above {show(float(rows.y.max()))}"
+    outside = f"below {threshold(lowest)} or " * (lowest > 0) + f"above {show(float(rows.y.max()))}"
     return (
         f"Anything about losses {outside}. There the data give no amounts, and models that fit them equally "
         "well can differ widely."
