@@ -316,3 +316,15 @@ def test_stability_after_a_search_is_that_of_fitting_every_model_to_every_resamp
     found, expected = (result.stability(60, seed=2).sort_index() for result in (search, joined))
     assert found.equals(expected)
     assert (found["aic"] > 0).sum() > 4
+
+
+def test_limits_that_a_pilot_rules_out_change_no_interval(monkeypatch):
+    """One outlier puts the exponential far behind on the data, though not on samples from the fit."""
+    rng = np.random.default_rng(0)
+    for losses in (np.append(rng.exponential(1, 400), 150), rng.pareto(1.2, 600)):
+        result = ics.severity(losses, families=["pareto", "gamma"])
+        found = result.quantities(limited=5, interval=0.9, nboot=60)
+        with monkeypatch.context() as patch:
+            patch.setattr("icselect.fitting.fit._PILOT_SAMPLES", 60)  # too many to be worth running
+            expected = result.quantities(limited=5, interval=0.9, nboot=60)
+        np.testing.assert_allclose(found, expected, rtol=1e-6)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,13 +13,14 @@ from icselect.families.family import Family
 from icselect.fitting.batch import Estimates
 from icselect.fitting.estimate import Estimate
 from icselect.fitting.graph import Graph, Node, graph_of
-from icselect.fitting.likelihood import Detail, Likelihood
+from icselect.fitting.likelihood import Detail, Likelihood, of_samples
 from icselect.fitting.outcomes import INSIDE, Found, contenders
 from icselect.fitting.search import EVERY_DETAIL, Search
 from icselect.fitting.solver import End
 
 # Resampling moves a difference in log-likelihood of 40 by about 9, so such a limit stays behind.
 _RESAMPLING_MARGIN = 40.0
+_PILOT_SAMPLES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,17 +127,23 @@ def refit(
     """
     rows = estimates[0].observations if samples is None else samples
     count = max(len(array) for array in (weights, np.atleast_2d(rows.y)) if array is not None)
-    margin = _RESAMPLING_MARGIN if samples is None else np.inf
-    return refit_likelihood(estimates, Likelihood(rows, weights, count), thorough, margin)
+    pilot = None
+    if samples is not None:
+        first = np.arange(min(count, _PILOT_SAMPLES))
+        pilot = Likelihood(of_samples(rows, first), None if weights is None else weights[first], len(first))
+    return refit_likelihood(estimates, Likelihood(rows, weights, count), thorough, pilot)
 
 
 def refit_likelihood(
     estimates: Sequence[Estimate],
     likelihood: Likelihood,
     thorough: bool = False,
-    margin: float = _RESAMPLING_MARGIN,
+    pilot: Likelihood | None = None,
 ) -> list[Estimates]:
-    """As `refit`. A limit that trailed its family by more than `margin` is not fitted again."""
+    """As `refit`. A limit that trailed its family by far is not fitted again.
+
+    New samples may favour other limits than the data did, so a few of them, the `pilot`, decide that.
+    """
     results: dict[Estimate, Estimates] = {}
     for memory in dict.fromkeys(estimate.memory for estimate in estimates):
         if memory is None:
@@ -146,9 +153,25 @@ def refit_likelihood(
         by_family = {root.family: root for root in graph.roots}
         roots = [by_family[estimate.family] for estimate in own]
         known = memory.rehearsed or memory.exact
-        wanted = contenders(roots, known, margin)
+        wanted = contenders(roots, known, _RESAMPLING_MARGIN)
+        if pilot is not None and not thorough:
+            every = contenders(roots, known, np.inf)
+            worthwhile = len(wanted) < len(every) and likelihood.problems >= 5 * pilot.problems
+            wanted = _contending_in(pilot, memory, roots, every) if worthwhile else every
         search = Search(likelihood, graph.nodes, warm=memory.points)
         found = search.run(graph.within(roots) if thorough else wanted, thorough=thorough)
         for estimate, root in zip(own, roots, strict=True):
             results[estimate] = Estimates(root, graph.nodes, found, likelihood, memory=memory)
     return [results[estimate] for estimate in estimates]
+
+
+def _contending_in(pilot: Likelihood, memory: Memory, roots: Sequence[Node], nodes: list[Node]) -> list[Node]:
+    """Those of `nodes` that are in contention on any of its samples."""
+    found = Search(pilot, memory.graph.nodes, warm=memory.points).run(nodes, thorough=False)
+    if not np.isfinite([outcome.value for outcome in found.values()]).all():
+        return nodes
+    kept = set()
+    for sample in range(pilot.problems):
+        own = {node: replace(outcome, value=outcome.value[sample:]) for node, outcome in found.items()}
+        kept.update(contenders(roots, own, _RESAMPLING_MARGIN))
+    return [node for node in nodes if node in kept]

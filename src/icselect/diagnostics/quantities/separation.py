@@ -109,8 +109,12 @@ class _Region:
         layout, free = self._point.layout, self._point.free
         request = Request(layout, layout.family.free, self._vectors(x[None]), np.zeros(1, dtype=np.intp))
         (sums,) = self._likelihood.totals([request])
-        parts = sums.gradient[0, free], sums.hessian[0][np.ix_(free, free)]
-        return float(np.nan_to_num(sums.value[0], nan=-1e30, neginf=-1e30)), *map(np.nan_to_num, parts)
+        value = float(np.nan_to_num(sums.value[0], nan=-1e30, neginf=-1e30))
+        return (
+            value,
+            np.nan_to_num(sums.gradient[0, free]),
+            np.nan_to_num(sums.hessian[0][np.ix_(free, free)]),
+        )
 
     def farthest(self, height: Callable[[Floats], Floats]) -> Floats:
         """The vector in the region that is highest, by a function of (vectors, coefficients)."""

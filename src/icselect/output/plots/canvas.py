@@ -106,7 +106,8 @@ def svg(panel: Panel, name: str) -> str:
         picture = Figure((WIDTH, panel.height), POINTS, layout="constrained")
         canvas = FigureCanvasSVG(picture)
         _draw(panel, picture)
-        canvas.print_svg(content)  # `savefig` would draw it twice
+        # `savefig` would draw it twice.
+        canvas.print_svg(content)  # type: ignore[no-untyped-call]
     drawing = content.getvalue()
     drawing = drawing[drawing.index('<g id="figure_1">') : drawing.rindex("</svg>")]
     # Text has its angle brackets escaped, so this meets tags alone.
