@@ -1,45 +1,87 @@
-"""The whole report, with its check, beside the drawing of its charts alone."""
+"""Each plot beside plain matplotlib with as many axes, and the report beside the drawing of its charts."""
 
+import copy
+import io
+import math
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
 
 import icselect as ics
-from benchmarks.checks import simulated_claims
+from benchmarks import books as b
 from benchmarks.harness import Case
 from icselect.output.plots.canvas import svg
 from icselect.results.report.comparison import report_of
 
+# Plots of the rows. The first book is drawn at every size, and the others at the largest.
+OF_ROWS = {
+    "histograms": (b.CLAIMS, b.COUNTS),
+    "rootogram": (b.COUNTS, b.TIED),
+    "density": (b.SEVERITY, b.NARROW, b.CONTINUOUS),
+    "cdf": (b.CLAIMS, b.COUNTS),
+    "survival": (b.SEVERITY, b.TIED),
+    "mean_excess": (b.SEVERITY, b.CLAIMS),
+    "calibration": (b.BINARY,),
+    "qq": (b.CLAIMS, b.COUNTS),
+    "residuals": (b.COUNTS, b.SEVERITY, b.CONTINUOUS, b.BINARY),
+}
+# Plots of a table, each with the analysis that makes it. Other areas time those.
+OF_TABLES = {
+    "ranking": (b.CLAIMS, len),
+    "penalty": (b.COUNTS, len),
+    "statistics": (b.CLAIMS, lambda result: result.check()),
+    "stability": (b.CLAIMS, lambda result: result.stability(20)),
+    "cross_validation": (b.CLAIMS, lambda result: result.cross_validate()),
+    "quantities": (b.CLAIMS, lambda result: result.quantities(interval=True, nboot=0)),
+    "recovery": (b.COUNTS, partial(ics.recovery, nsim=20)),
+    "importance": (b.SEARCH, len),
+    "coefficient": (b.SEARCH, len),
+}
 
-def _case(name: str, result: ics.Comparison, data_bytes: int, goal: float | None = None) -> Case:
-    panels = list(report_of(result).panels())  # their numbers are worked out, so only drawing is left
 
-    def save() -> None:
-        result.analyses.pop("check")
-        result.plotted_coefficients.clear()
-        with tempfile.TemporaryDirectory() as folder:
-            result.save(Path(folder) / "report.html")
+def _png(figure: Figure) -> None:
+    figure.savefig(io.BytesIO(), format="png")
 
-    def draw() -> list[str]:
-        return [svg(panel, "panel") for panel in panels]
 
-    return Case(name, save, draw, "drawing its charts", goal=goal, data_bytes=data_bytes)
+def _histograms(y: np.ndarray, like: Figure) -> None:
+    figure = Figure(like.get_size_inches(), like.dpi, layout="constrained")
+    for place in range(count := len(like.axes)):
+        figure.add_subplot(math.ceil(count / 3), min(count, 3), place + 1).stairs(*np.histogram(y, 30))
+    _png(figure)
+
+
+def _plot(book: b.Book, kind: str, *arguments: str) -> Case:
+    like = copy.deepcopy(book.fitted).plot(*arguments)
+    floor = partial(_histograms, book.y, like), "as many matplotlib histograms"
+    return book.case(f"plot {kind}", lambda result: _png(result.plot(*arguments)), floor)
+
+
+def _report(book: b.Book, path: Path, **more: object) -> Case:
+    # The panels' numbers are worked out, so only drawing is left.
+    panels = list(report_of(copy.deepcopy(book.fitted)).panels())
+    floor = lambda: [svg(panel, "panel") for panel in panels], "drawing its charts"
+    return book.case("report", lambda result: result.save(path), floor, **more)
 
 
 def cases() -> Iterator[Case]:
-    thresholds = {"deductible": "deductible", "limit": "limit"}
-    claims = simulated_claims(10_000)
-    result = ics.severity("loss", claims, **thresholds)
-    yield _case("report: 12 families, 10,000 claims", result, claims.to_numpy().nbytes, goal=1 / 3)
+    for kind, (first, *others) in OF_ROWS.items():
+        for book in (*b.books(first), *(b.Book(name, b.LARGE) for name in others)):
+            yield _plot(book, kind, kind)
+    for kind, (name, analyse) in OF_TABLES.items():
+        analyse((book := b.Book(name, b.SMALL)).fitted)
+        yield _plot(book, kind, kind)
+    yield _plot(b.Book(b.COUNTS, b.LARGE), "residuals by a factor", "residuals", "region")
+    yield _plot(b.Book(b.BINARY, b.USUAL, {"formula": "lapsed ~ value", "by": "region"}), "segments")
 
-    claims = simulated_claims(1_000_000)
-    result = ics.severity("loss", claims, families=["lognormal", "weibull"], **thresholds)
-    yield _case("report: 2 families, 1M claims", result, claims.to_numpy().nbytes)
-
-    rng = np.random.default_rng(1)
-    columns = {f"x{i}": rng.normal(size=2000) for i in range(10)}
-    data = {**columns, "y": rng.poisson(np.exp(0.3 * columns["x1"]))}
-    result = ics.counts(f"y ~ {' + '.join(columns)}", data, families=["poisson"], search="all")
-    yield _case("report: a search of 1,024 models", result, 11 * 2000 * 8)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "report.html")
+        for book in b.books(b.CLAIMS, sizes=(b.SMALL, b.USUAL)):
+            yield _report(book, path, goal=1 / 3)
+        for name in (b.COUNTS, b.BINARY, b.CONTINUOUS, b.SEARCH):
+            yield _report(b.Book(name, b.USUAL), path)
+        yield _report(b.Book(b.CLAIMS, b.LARGE), path, memory=False)  # tracing slows matplotlib fivefold
+        yield _report(b.Book(b.CLAIMS, b.HUGE, {"families": ["lognormal", "weibull"]}), path)

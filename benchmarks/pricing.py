@@ -1,6 +1,7 @@
-"""Prices and their intervals, beside the same work done with SciPy's distributions."""
+"""Prices, predictions and coefficients, beside SciPy, statsmodels or a stated floor."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,12 @@ import statsmodels.api as sm
 from scipy import stats
 
 import icselect as ics
+from benchmarks import books as b
 from benchmarks.harness import Case
+from icselect.results.pricing.averaged import weights_of
 
 LEVEL, LIMIT, WIDTH, ATTACHMENT = 0.99, 10_000, 75_000, 25_000
-RESAMPLES = 100
+RESAMPLES = 20
 PEERS = {"gamma": stats.gamma, "weibull": stats.weibull_min, "lognormal": stats.lognorm, "burr": stats.burr12}
 
 
@@ -43,28 +46,48 @@ def _statsmodels_average(y: np.ndarray, x: np.ndarray) -> np.ndarray:
     return np.average([fit.predict() for fit in fits], axis=0, weights=np.exp(-behind / 2) * (behind <= 10))
 
 
+def _of_book(book: b.Book) -> Iterator[Case]:
+    models = len(weights_of(book.fitted))
+    floor, rows = book.log_densities(models), book.data
+    yield book.case("predict", lambda result: result.predict(rows), floor)
+    yield book.case("predict with standard errors", lambda result: result.predict(rows, se=True), floor)
+    tails = {} if book.name == b.BINARY else {"var": LEVEL, "tvar": LEVEL, "limited": 2 * book.y.mean()}
+    yield book.case("quantities", lambda result: result.quantities(**tails), floor)
+    if book.name != b.SEARCH:
+        normal = partial(ics.Comparison.quantities, **tails, interval=True, nboot=0)
+        yield book.case("normal intervals", normal, book.log_densities(2 * book.fitted.best.k * models))
+    if book.name != b.SEARCH and book.n <= b.USUAL:
+        floor = book.log_densities(RESAMPLES * len(book.fitted))
+        yield book.case(f"intervals from {RESAMPLES} resamples", partial(normal, nboot=RESAMPLES), floor)
+    if book.n == b.USUAL:
+        floor = pd.DataFrame(np.ones((book.fitted.best.k, 6))).to_string, "pandas printing its table"
+        yield book.case("summary", lambda result: str(result.best.summary()), floor)
+        yield book.case("coefficients", lambda result: str(result.coefficients), floor)
+
+
 def cases() -> Iterator[Case]:
-    rng = np.random.default_rng(1)
-    losses = stats.burr12(1.5, 1.4, scale=3000).rvs(2000, random_state=rng)
+    losses = stats.burr12(1.5, 1.4, scale=3000).rvs(2000, random_state=np.random.default_rng(1))
     yield Case(
         "fit and price 4 families, 2,000 claims",
         lambda: _our_prices(losses),
         lambda: _scipy_prices(losses),
         "SciPy fit and expect",
+        budget=0.5,
     )
     yield Case(
-        f"the same with intervals from {RESAMPLES} resamples",
+        f"fit and price 4 families, 2,000 claims, with intervals from {RESAMPLES} resamples",
         lambda: _our_prices(losses, interval=0.95, nboot=RESAMPLES),
         lambda: _scipy_intervals(losses),
         "a SciPy loop",
+        budget=0.5,
     )
-    x = rng.normal(size=(2000, 10))
-    y = rng.poisson(np.exp(0.3 * x[:, 0] + 0.2 * x[:, 1]))
-    frame = pd.DataFrame(x).add_prefix("x")
-    formula, frame = f"y ~ {' + '.join(frame)}", frame.assign(y=y)
+    search = b.Book(b.SEARCH, 2000)
     yield Case(
-        "averaged predictions from a search of 1,024 models",
-        lambda: ics.counts(formula, frame, families=["poisson"], search="all").predict(),
-        lambda: _statsmodels_average(y, x),
+        "a search of 1,024 models and its averaged predictions, 2,000 rows",
+        lambda: search.fit().predict(),
+        lambda: _statsmodels_average(search.y, search.data[b.SEARCHED].to_numpy()),
         "a statsmodels loop",
+        budget=0.5,
     )
+    for book in (*b.every_book(), b.Book(b.SEARCH, b.USUAL)):
+        yield from _of_book(book)
