@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -52,14 +53,8 @@ class Delimited(Sheet):
 
     def read(self, columns: Sequence[int]) -> list[Cells]:
         with self._splitting():
-            if self._plain_rows is not None:
-                last = len(self.names) - 1
-                frame = self._scan_plain({last: pl.String} | {at: self._type_of(at) for at in columns})
-                # The separators add up, so a row can be too long only if another stops short.
-                if not (frame[str(last)].has_nulls() and self._survey.is_ragged()):
-                    return [_cells_of(frame[str(at)]) for at in columns]
-                self._plain_rows = None
-            return super().read(columns)
+            frame = self._read_plain(columns) if self._may_be_plain else None
+            return super().read(columns) if frame is None else [_cells_of(frame[str(at)]) for at in columns]
 
     def __len__(self) -> int:
         with self._splitting():
@@ -101,19 +96,38 @@ class Delimited(Sheet):
         )
 
     @cached_property
+    def _may_be_plain(self) -> bool:
+        return len(self._data) >= LARGE and bool(self._sample) and not self._ends_oddly()
+
+    @cached_property
     def _plain_rows(self) -> int | None:
         """The number of rows of a large file that is all data, every row as wide as the header."""
-        if len(self._data) < LARGE or not self._sample or self._ends_oddly():
+        return self._survey.rows() if self._may_be_plain else None
+
+    def _read_plain(self, columns: Sequence[int]) -> pl.DataFrame | None:
+        last = len(self.names) - 1
+        types = {last: pl.String} | {at: self._type_of(at) for at in columns}
+        # polars parses on the chance that the survey, which runs meanwhile, finds nothing.
+        with ThreadPoolExecutor(1) as thread:
+            parsing = thread.submit(self._scan_plain, types)
+            if self._plain_rows is None:
+                self._may_be_plain = False
+                return None
+        frame = parsing.result()
+        if len(frame) != self._plain_rows:
+            raise InputError(f"A quote in {self._label} is not closed on its own line, and hides some rows.")
+        # The separators add up, so a row can be too long only if another stops short.
+        if frame[str(last)].has_nulls() and self._survey.is_ragged():
+            self._plain_rows, self._may_be_plain = None, False
             return None
-        return self._survey.rows()
+        return frame
 
     def _ends_oddly(self) -> bool:
         """Whether the last row could be a total or a note."""
         tail = self._data[-_BLOCK // 8 :].decode(errors="ignore").splitlines()[-6:]
         *above, last = [row or [""] for row in split(tail, self._separator)[0]]
-        if sum(map(bool, last)) < min(sum(map(bool, row)) for row in self._sample) or STATISTIC.match(
-            last[0]
-        ):
+        fewest = min(sum(map(bool, row)) for row in self._sample)
+        if sum(map(bool, last)) < fewest or STATISTIC.match(last[0]):
             return True
         # In a total that fills its row, the first number is a sum.
         columns = [cells for cells in zip(*above, last, strict=False) if re.search("[0-9]", cells[-1])][:1]
@@ -147,12 +161,9 @@ class Delimited(Sheet):
             return text.select(map(str, sorted(types))).collect()
 
         try:
-            frame = scan(types)
+            return scan(types)
         except pl.exceptions.ComputeError:  # a later cell is not like the first ones
-            frame = scan(dict.fromkeys(types, pl.String))
-        if len(frame) != self._plain_rows:
-            raise InputError(f"A quote in {self._label} is not closed on its own line, and hides some rows.")
-        return frame
+            return scan(dict.fromkeys(types, pl.String))
 
 
 def _cells_of(column: pl.Series) -> Cells:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,6 @@ import polars as pl
 
 from icselect.arrays import Flags
 from icselect.data.files.totals import LABEL_FRAGMENTS, LABEL_WORD
-from icselect.threads import in_parallel
 
 _BLOCK = 1 << 20
 
@@ -28,20 +28,28 @@ class Survey:
 
         A long row and a short one can hide each other from this count, but not from `is_ragged`.
         """
-        counts = list(in_parallel(self._rows_in, self._blocks()))
-        return None if None in counts else sum(filter(None, counts))
+        total = 0
+        for lines in self._blocks():
+            if (rows := self._rows_in(lines)) is None:
+                return None
+            total += rows
+        return total
 
     def is_ragged(self) -> bool:
-        return any(list(in_parallel(self._is_ragged, self._blocks())))
+        for lines in self._blocks():
+            ends, separators, _ = self._marks(lines)
+            cell_ends = np.flatnonzero(ends | separators)
+            if not ends[cell_ends[self.width - 1 :: self.width]].all():
+                return True
+        return False
 
-    def _blocks(self) -> range:
-        return range(self.start, len(self.data), _BLOCK)
-
-    def _lines(self, at: int) -> bytes:
-        """The lines that start in a block, each with its line end."""
-        start, stop = (self.data.find(b"\n", edge - 1) + 1 or len(self.data) for edge in (at, at + _BLOCK))
-        lines = self.data[start:stop]
-        return lines + b"\n" if lines and not lines.endswith(b"\n") else lines
+    def _blocks(self) -> Iterator[bytes]:
+        """Whole lines, each with its line end."""
+        start = self.start
+        while start < len(self.data):
+            stop = self.data.find(b"\n", start + _BLOCK) + 1 or len(self.data)
+            lines, start = self.data[start:stop], stop
+            yield lines if lines.endswith(b"\n") else lines + b"\n"
 
     def _marks(self, lines: bytes) -> tuple[Flags, Flags, int | None]:
         """The line ends, the separators, and the number of lines if it agrees with that of the separators."""
@@ -57,8 +65,7 @@ class Survey:
                 return ends, separators, rows
         return ends, separators, None
 
-    def _rows_in(self, at: int) -> int | None:
-        lines = self._lines(at)
+    def _rows_in(self, lines: bytes) -> int | None:
         ends, separators, rows = self._marks(lines)
         blank = separators if self.width > 1 else np.frombuffer(lines, np.uint8) <= ord("\r")
         if blank[:1].any() or (ends[:-1] & blank[1:]).any():  # an empty first cell
@@ -67,8 +74,3 @@ class Survey:
         # The first search is the quicker, but also finds "Consumer" and "Somerset".
         said = all(text.str.contains(f"{sign}|{header}").item() for sign in (LABEL_FRAGMENTS, LABEL_WORD))
         return None if said else rows
-
-    def _is_ragged(self, at: int) -> bool:
-        ends, separators, _ = self._marks(self._lines(at))
-        cell_ends = np.flatnonzero(ends | separators)
-        return not ends[cell_ends[self.width - 1 :: self.width]].all()
