@@ -7,7 +7,7 @@ import pytest
 
 import icselect as ics
 from icselect.families.counts import NAMES
-from studies.counts import judge, make_problem
+from studies.counts import Problem, judge, make_problem
 
 SIZES = (10, 30, 100, 400, 10_000)
 CONTAINED = {
@@ -75,3 +75,10 @@ def test_no_family_fits_worse_than_one_inside_it(prefix, n):
 def test_an_independent_optimiser_agrees(place):
     outcome, detail = judge(make_problem(200 + place, NAMES[place], 40), np.random.default_rng(0), starts=1)
     assert outcome in ("ok", "boundary"), detail
+
+
+def test_a_second_maximum_with_a_long_tail_in_one_group_is_found():
+    y = [5, 4, 2, 1, 8, 4, 0, 0, 1, 0, 3, 3, 6, 5, 0, 3, 0, 7, 2, 5, 3, 2, 7, 2, 0, 4]
+    data = {"y": np.array(y, dtype=float), "g": (np.arange(26) % 3 == 0) * 1.0}
+    problem = Problem("hurdle_delaporte", "y ~ 1", data, {"dispersion": "g"})
+    assert judge(problem, np.random.default_rng(1591), starts=8)[1] is None

@@ -31,7 +31,9 @@ def guesses(likelihood: Likelihood, node: Node) -> list[Floats]:
         _constant(likelihood, node, {**family.kernel.start(sketch, {**restart, **family.fixed}), **restart})
         for restart in ({}, *family.restarts)
     ]
-    return constant + _uneven_spreads(likelihood, node.layout, constant[-1])
+    return constant + [
+        uneven for guess in constant for uneven in _uneven_spreads(likelihood, node.layout, guess)
+    ]
 
 
 def _uneven_spreads(likelihood: Likelihood, layout: Layout, guess: Floats) -> list[Floats]:
