@@ -10,7 +10,8 @@ from scipy import special, stats
 
 import icselect as ics
 from icselect.cli import app
-from icselect.diagnostics import predictive, streaming
+from icselect.diagnostics import predictive
+from icselect.selection.resampling import batches
 
 FORMULA = "operations ~ lower + vendors + budget + population"
 
@@ -126,7 +127,7 @@ def test_a_table_of_like_losses_gives_the_ranges_of_row_by_row_draws():
 def test_threads_and_other_candidates_change_nothing(monkeypatch):
     rows = claims(500)
     together = fitted(rows, "gamma", "lognormal").check(seed=4).table.loc["gamma"]
-    monkeypatch.setattr(streaming, "in_parallel", map)
+    monkeypatch.setattr(batches, "in_parallel", map)
     alone = fitted(rows, "gamma", "lognormal")
     pd.testing.assert_frame_equal(
         alone.check(seed=4, models="gamma").table.loc["gamma"], together, check_exact=True

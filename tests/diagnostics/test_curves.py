@@ -63,7 +63,7 @@ def test_the_fitted_survival_follows_the_rows_at_risk():
 def test_expected_frequencies_add_up_each_rows_own_distribution():
     result = ics.counts("operations ~ lower", ics.example("santiago"), families=["poisson"])
     found, law = (
-        frequencies(result.best.estimate, result.best.recording),
+        frequencies(result.best.estimate, result.best.recording, np.arange(-1.0, 20)),
         stats.poisson(result.best.predict()),
     )
     counts = found.edges[1:-1, None]

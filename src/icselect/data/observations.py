@@ -55,6 +55,11 @@ class Observations:
             counts = self.size if counts is None else self.size * counts
         return len(self) if counts is None else int(counts.sum())
 
+    @property
+    def row_weights(self) -> Floats:
+        """The weights, or ones where there are none."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def take(self, rows: slice | Ints | Flags) -> Observations:
         """Some of the rows, under the same encoding. A slice copies nothing."""
         arrays = {

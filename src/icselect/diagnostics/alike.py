@@ -29,7 +29,7 @@ def group_rows(rows: Observations, columns: Sequence[np.ndarray]) -> Groups | No
 
     The order of the groups does not depend on that of the rows.
     """
-    most = max(_FEW, (len(rows) if rows.weights is None else rows.weights.sum()) / _WORTH)
+    most = max(_FEW, rows.row_weights.sum() / _WORTH)
     codes = np.zeros(len(rows), dtype=np.intp)
     for column in chain(_signatures(rows), columns):
         values = np.unique(column)

@@ -18,7 +18,6 @@ from icselect.pieces import pieces, spread_sample
 _MOST_ROWS = 2048
 _FEW_VALUES = 16
 _CELLS = 1 << 17
-_MOST_COUNTS, _CLASSES = 60, 30
 _ROUNDING = 1e-11
 
 
@@ -36,7 +35,7 @@ def representative_rows(estimate: Estimate, recording: Recording, most: int = _M
     rows, groups = recording.rows, recording.groups
     if groups is not None and len(groups) <= most:
         return recording.take(groups.first, groups.sizes.astype(float))
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = rows.row_weights
     if len(rows) <= most:
         return recording.take(np.arange(len(rows)), weights)
     # One from each stratum of the rows, in order of their location and thresholds. The strata shrink to
@@ -86,10 +85,9 @@ def _row_cdfs(estimate: Estimate, own: Recording, x: Floats) -> Floats:
     return np.broadcast_to(np.where((x < 0) & (rows.outcome != "continuous"), 0.0, 1 - sf), shape)
 
 
-def frequencies(estimate: Estimate, recording: Recording, edges: Floats | None = None) -> Frequencies:
+def frequencies(estimate: Estimate, recording: Recording, edges: Floats) -> Frequencies:
     """Observed and expected frequencies, as a rootogram draws them (Kleiber and Zeileis 2016)."""
     observed = recording.observed()
-    edges = _edges(recording, observed.values) if edges is None else np.asarray(edges, dtype=float)
     # Among bands, an amount that is censored on an edge lies in the band above.
     inner = edges[1:-1] * (1 if recording.bands is None else 1 - 10 * _ROUNDING)
     counts = np.bincount(np.searchsorted(inner, observed.values), observed.weights, len(edges) - 1)
@@ -97,17 +95,3 @@ def frequencies(estimate: Estimate, recording: Recording, edges: Floats | None =
     return Frequencies(
         edges, counts.astype(float), recording.count * np.diff(shares, prepend=0.0, append=1.0)
     )
-
-
-def _edges(recording: Recording, values: Floats) -> Floats:
-    outcome, low, high = recording.rows.outcome, values.min(), values.max()
-    if (bands := recording.bands) is not None:
-        spaced = np.geomspace(values[values > 0].min(), high, _CLASSES + 1)[1:-1]
-        return np.union1d(bands.edges, spaced[~bands.used[bands.place(spaced)]])
-    if outcome in ("counts", "binary"):
-        first = low if low > _MOST_COUNTS else 0 if recording.rows.floor is None else 1
-        width = np.ceil((high - first + 1) / _MOST_COUNTS)
-        return np.arange(first - 1, high + width, width, dtype=float)
-    if outcome == "severity" and (positive := values[values > 0]).size and positive.min() < high:
-        return np.geomspace(positive.min(), high, _CLASSES + 1)
-    return np.linspace(low, high, _CLASSES + 1) if low < high else np.array([low - 0.5, high + 0.5])

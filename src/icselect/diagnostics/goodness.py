@@ -15,15 +15,16 @@ from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.diagnostics.distances import NAMES, distances, equal_classes
 from icselect.diagnostics.draws import within_windows
+from icselect.diagnostics.predictive import p_value
 from icselect.diagnostics.recording import Recording, Sample
 from icselect.diagnostics.residuals import Places, fitted_places, places_of
 from icselect.diagnostics.samplers import TableSampler, choose_sampler
-from icselect.diagnostics.streaming import in_batches, p_value
 from icselect.fitting.batch import Estimates
 from icselect.fitting.estimate import Estimate
 from icselect.fitting.fit import fit, refit
 from icselect.fitting.likelihood import of_samples
 from icselect.pieces import pieces
+from icselect.selection.resampling.batches import simulate_batches
 
 FEWEST = 19  # resamples, for a p-value that can reach 0.05
 _USUAL, _FEWEST_BY_DEFAULT = 999, 199
@@ -72,11 +73,7 @@ def goodness_of_fit(
         return _scores(again(sample.observations(), sample.weights), sample, count, classes)
 
     cells = len(sampler.recording.rows) + 10 * len(estimate.vector) ** 2
-    parts = []
-    for size, part in in_batches(work, nboot, max(1, _BATCH_CELLS // cells), seed, threaded=True):
-        parts.append(part)
-        advance(size)
-    simulated = np.hstack(parts)
+    simulated = simulate_batches(work, nboot, max(1, _BATCH_CELLS // cells), seed, advance)
     simulated = simulated[:, ~np.isnan(simulated).any(axis=0)]
     failed = nboot - simulated.shape[1]
     if simulated.shape[1] < max(FEWEST, nboot / 2):

@@ -10,11 +10,11 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.diagnostics.recording import Recording
-from icselect.diagnostics.samplers import Sampler, choose_sampler
-from icselect.diagnostics.statistics import Batch, Fitted, Statistic, UserStatistic, statistics_for
-from icselect.diagnostics.streaming import in_batches, p_value
+from icselect.diagnostics.samplers import choose_sampler
+from icselect.diagnostics.statistics import Batch, Expected, Statistic, UserStatistic, statistics_for
 from icselect.errors import InputError
 from icselect.fitting.estimate import Estimate
+from icselect.selection.resampling.batches import simulate_batches
 
 LEVEL = 0.05  # the chance of failing a model that is right, over all its statistics
 USUAL_SIMULATIONS = 999
@@ -88,14 +88,18 @@ def check_model(
     statistics = statistics_for(recording, own)
     # A user's function sees the rows in their order, and may not be safe in threads.
     sampler, real = choose_sampler(estimate, recording, seed, tables=not own)
-    data = Batch(real.observed(), Fitted(estimate, real, real))
+    data = Batch(real.observed(), Expected(estimate, real, real))
     observed = _measure(statistics, data, 1)[:, 0]
     for name, value in zip(statistics, observed, strict=True):
         if name in own and not np.isfinite(value):
             raise InputError(f"The statistic {name!r} is {value} on the real data, so it cannot be checked.")
-    simulated = _simulate(
-        statistics, sampler, Fitted(estimate, sampler.recording, real), nsim, seed, advance, not own
-    )
+    expected = Expected(estimate, sampler.recording, real)
+
+    def work(rng: np.random.Generator, count: int) -> Floats:
+        return _measure(statistics, Batch(sampler.sample(rng, count), expected), count)
+
+    size = max(1, _BATCH_CELLS // len(sampler.recording.rows))
+    simulated = simulate_batches(work, nsim, size, seed, advance, threaded=not own)
 
     tested, unavailable = {}, None
     for (name, statistic), value, values in zip(statistics.items(), observed, simulated, strict=True):
@@ -109,23 +113,9 @@ def check_model(
     return ModelCheck(tested, unavailable, real.count)
 
 
-def _simulate(
-    statistics: Mapping[str, Statistic],
-    sampler: Sampler,
-    fitted: Fitted,
-    nsim: int,
-    seed: int,
-    advance: Callable[[float], None],
-    threaded: bool,
-) -> Floats:
-    def work(rng: np.random.Generator, count: int) -> Floats:
-        return _measure(statistics, Batch(sampler.sample(rng, count), fitted), count)
-
-    parts, size = [], max(1, _BATCH_CELLS // len(sampler.recording.rows))
-    for count, part in in_batches(work, nsim, size, seed, threaded=threaded):
-        parts.append(part)
-        advance(count)
-    return np.hstack(parts)
+def p_value(observed: float, simulated: Floats, tolerance: float) -> float:
+    """The share of data sets, the real one included, that reach `observed` (Davison and Hinkley 1997)."""
+    return (1 + int(np.count_nonzero(simulated >= observed - tolerance))) / (1 + len(simulated))
 
 
 @np.errstate(all="ignore")

@@ -74,8 +74,7 @@ class Recording:
 
     def thinned(self, most: int, rng: np.random.Generator) -> tuple[Recording, Ints]:
         """A random sample of about `most` observations, and the places of its rows."""
-        weights = np.ones(len(self.rows)) if self.rows.weights is None else self.rows.weights
-        kept = rng.binomial(weights.astype(np.int64), min(most / self.count, 1.0))
+        kept = rng.binomial(self.rows.row_weights.astype(np.int64), min(most / self.count, 1.0))
         places = np.flatnonzero(kept)
         return self.take(places, kept[places].astype(float)), places
 

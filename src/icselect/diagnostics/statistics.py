@@ -5,18 +5,32 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from icselect.arrays import Floats, Ints
 from icselect.diagnostics.recording import Recording, Sample
-from icselect.diagnostics.streaming import once
 from icselect.errors import InputError
 from icselect.fitting.estimate import Estimate
 
+T = TypeVar("T")
 UserStatistic = Callable[[Floats], float]
 
 _CALIBRATION_GROUPS = 10
+
+
+class once(Generic[T]):
+    """A cached property with no lock. Before Python 3.12 the library's makes all instances queue for one."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: object, owner: type) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        vars(instance)[self.compute.__name__] = value = self.compute(instance)
+        return value
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +38,7 @@ class Batch:
     """Samples as (samples, rows) values and weights. Where one has a single sample, all share it."""
 
     sample: Sample
-    fitted: Fitted
+    expected: Expected
 
     @once
     def values(self) -> Floats:
@@ -96,25 +110,25 @@ class Batch:
 
     @once
     def _residuals(self) -> Floats:
-        centre, spread = self.fitted.centre_and_spread
+        centre, spread = self.expected.centre_and_spread
         residuals = (np.atleast_2d(self.sample.y) - centre) / spread
         return residuals - self.average(residuals)[:, None]
 
     def calibration(self) -> Floats:
         """Hosmer and Lemeshow's (1980) chi-square, over tenths of the fitted probability."""
-        mean, variance = self.fitted.mean_and_variance
+        mean, variance = self.expected.mean_and_variance
         gaps, variances = self._by_tenth(self.values - mean), self._by_tenth(variance[None])
         return _ratio(gaps * gaps, variances).sum(axis=1)
 
     def _by_tenth(self, terms: Floats) -> Floats:
         """(samples, groups): the weighted sums."""
-        return np.array([np.bincount(self.fitted.tenths, own) for own in self.weighted(terms)])
+        return np.array([np.bincount(self.expected.tenths, own) for own in self.weighted(terms)])
 
     def worst_tenth(self) -> str:
         """Where the real share of successes is farthest from the fitted one."""
         rows = self.sample.recording.rows
         trials = np.ones(len(rows)) if rows.size is None else rows.size
-        terms = self.values, self.fitted.mean_and_variance[0][None], trials[None]
+        terms = self.values, self.expected.mean_and_variance[0][None], trials[None]
         real, fitted, total = (self._by_tenth(term)[0] for term in terms)
         worst = np.argmax(np.abs(real - fitted) / np.maximum(total, 1))
         shares = real[worst] / total[worst], fitted[worst] / total[worst]
@@ -122,7 +136,7 @@ class Batch:
 
     def dispersion(self) -> Floats:
         """The mean squared Pearson residual."""
-        mean, variance = self.fitted.mean_and_variance
+        mean, variance = self.expected.mean_and_variance
         return self.average(_ratio((self.values - mean) ** 2, variance))
 
     def of_user(self, name: str, function: UserStatistic) -> Floats:
@@ -140,8 +154,8 @@ def _ratio(square: Floats, variance: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
-    """What statistics need of a fit on some rows. `real` holds the rows that set the groups."""
+class Expected:
+    """What a fit expects of some rows. `real` holds the rows that set the groups."""
 
     estimate: Estimate
     recording: Recording
@@ -167,7 +181,7 @@ class Fitted:
     @cached_property
     def tenths(self) -> Ints:
         levels = np.arange(1, _CALIBRATION_GROUPS) / _CALIBRATION_GROUPS
-        chances = Fitted(self.estimate, self.real, self.real).chances
+        chances = Expected(self.estimate, self.real, self.real).chances
         cuts = np.quantile(chances, levels, weights=self.real.rows.weights, method="inverted_cdf")
         return np.searchsorted(cuts * (1 + 1e-9), self.chances)
 

@@ -78,7 +78,7 @@ def _turnbull(rows: Observations, upper: Floats) -> Survival:
     past = np.searchsorted(ends, upper) + 1
     first = np.minimum(np.searchsorted(ends, rows.y, side="right"), past - 1)
     window = np.minimum(np.searchsorted(ends, floor, side="right"), first), np.searchsorted(ends, ceiling) + 1
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = rows.row_weights
     seen, windows = _Runs.of(first, past, weights, len(ends)), _Runs.of(*window, weights, len(ends))
 
     mass = (seen.spread(np.ones(len(ends))) > 1e-9).astype(float)

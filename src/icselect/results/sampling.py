@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -38,13 +38,21 @@ def whole_seed(seed: Any) -> int:
     return int(seed) if isinstance(seed, int | np.integer) else int(rng.integers(2**32))
 
 
+def named_models(result: ComparisonCore, models: str | Iterable[str]) -> list[str]:
+    """A `models` argument as the result's own names, each once."""
+    if not isinstance(models, Iterable):
+        raise InputError(f"`models` takes the names of models, not {models!r}.")
+    given = [models] if isinstance(models, str) else models
+    return list(dict.fromkeys(result[str(name)].name for name in given))
+
+
 def entrants(
     result: ComparisonCore, use: str, models: Sequence[str] | None, also: Fit | None = None
 ) -> tuple[list[Fit], list[str]]:
     """The fits that take part, in the order that settles a tie, and sentences on those that do not."""
     names, ranking, said = result.candidates.names, result.ranking, []
     if models is not None:
-        wanted = {result[name].name for name in ([models] if isinstance(models, str) else models)}
+        wanted = set(named_models(result, models))
     else:
         # The leaders under either criterion, since each may choose far down the other's list.
         places = [np.argsort(ranking.order(criterion)) for criterion in ("aic", "bic", result.aim.criterion)]

@@ -144,7 +144,7 @@ class OverModels(Blend):
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class Portfolio:
     """A fit, the rows for which it is priced, and the window (above, below] on the fitted scale.
 
     A row stands for values inside its own truncation window. It counts for more where the model says that
@@ -179,7 +179,7 @@ class Subject:
 
 def distinct_rows(rows: Observations) -> Observations:
     """One row for each set of covariates, weighted by the observations that share it."""
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = rows.row_weights
     if not rows.designs and rows.offset is None and rows.size is None:
         return replace(rows.take(slice(1)), weights=np.ones(1))
     rng = np.random.default_rng(0)  # rows that differ have different sums under random coefficients

@@ -17,7 +17,7 @@ from scipy.special import ndtri
 
 from icselect.arrays import Floats
 from icselect.data.partitions.whole import needs_memory
-from icselect.diagnostics.quantities.blend import Subject
+from icselect.diagnostics.quantities.blend import Portfolio
 from icselect.diagnostics.quantities.figures import Figure, evaluate, smoothed
 from icselect.diagnostics.quantities.separation import profile_intervals, separated_rows
 from icselect.pieces import pieces
@@ -81,7 +81,7 @@ def span(intervals: Mapping[str, Floats], weights: Mapping[str, float], level: f
 
 def intervals_of(
     fits: Sequence[Fitted],
-    subjects: Mapping[str, Subject],
+    portfolios: Mapping[str, Portfolio],
     figures: Sequence[Figure],
     plausible: Collection[str],
     sampler_of: Callable[[str], Sampler | None],
@@ -90,66 +90,73 @@ def intervals_of(
     seed: int,
 ) -> Intervals:
     """With `nboot` None, resample the plausible fits if that is affordable, or else those at a boundary."""
-    if any(subject.estimate.whole is not None for subject in subjects.values()):
+    if any(portfolio.estimate.whole is not None for portfolio in portfolios.values()):
         if nboot:
             raise needs_memory("A bootstrap interval", "Leave out `nboot`, for a normal approximation.")
         nboot = 0
-    profiled = [fit.name for fit in fits if _rests_on_separation(subjects[fit.name])]
+    profiled = [fit.name for fit in fits if _rests_on_separation(portfolios[fit.name])]
     regular = [fit for fit in fits if fit.name not in profiled]
     chosen = regular if nboot else []
     if nboot is None:
         nboot, wanted = RESAMPLES, [fit for fit in regular if fit.name in plausible]
-        for some in ([fit for fit in wanted if subjects[fit.name].estimate.status == "boundary"], wanted):
-            if nboot * sum(_cost(subjects[fit.name], figures) for fit in some) <= _AFFORDABLE:
+        for some in ([fit for fit in wanted if portfolios[fit.name].estimate.status == "boundary"], wanted):
+            if nboot * sum(_cost(portfolios[fit.name], figures) for fit in some) <= _AFFORDABLE:
                 chosen = some
     ends, lost = {}, {}
     with track("Resampling", total=len(fits)) as advance:
         for fit in fits:
-            subject = subjects[fit.name]
+            portfolio = portfolios[fit.name]
             if fit in chosen:
-                replicates = _resample(fit, sampler_of(fit.name), subject, figures, nboot, seed)
+                replicates = _resample(fit, sampler_of(fit.name), portfolio, figures, nboot, seed)
                 ends[fit.name] = _equal_tails(replicates, level)
                 if count := int(np.isnan(replicates).all(axis=1).sum()):
                     lost[fit.name] = count
             elif fit.name in profiled:
-                ends[fit.name] = profile_intervals(subject, figures, level)
+                ends[fit.name] = profile_intervals(portfolio, figures, level)
             else:
-                ends[fit.name] = _equal_tails(_approximate(subject, figures), level)
+                ends[fit.name] = _equal_tails(_approximate(portfolio, figures), level)
             advance(1)
     return Intervals(ends, [fit.name for fit in chosen], profiled, nboot, lost)
 
 
-def _rests_on_separation(subject: Subject) -> bool:
+def _rests_on_separation(portfolio: Portfolio) -> bool:
     """A rare level that is separated hardly moves a figure that pools it with many others."""
-    separated = separated_rows(subject.estimate, subject.rows)
-    return subject.estimate.whole is None and subject.fitted.shares[0, separated].sum() >= _SEPARATED_SHARE
+    separated = separated_rows(portfolio.estimate, portfolio.rows)
+    return (
+        portfolio.estimate.whole is None and portfolio.fitted.shares[0, separated].sum() >= _SEPARATED_SHARE
+    )
 
 
-def _cost(subject: Subject, figures: Sequence[Figure]) -> float:
-    estimate = subject.estimate
-    each = _PRICED_COUNT if subject.fitted.discrete and len(figures) > 1 else _PRICED_ROW
+def _cost(portfolio: Portfolio, figures: Sequence[Figure]) -> float:
+    estimate = portfolio.estimate
+    each = _PRICED_COUNT if portfolio.fitted.discrete and len(figures) > 1 else _PRICED_ROW
     # Counts without covariates are drawn as a frequency table.
-    tabled = subject.fitted.discrete and not estimate.observations.designs and len(subject.rows) == 1
+    tabled = portfolio.fitted.discrete and not estimate.observations.designs and len(portfolio.rows) == 1
     fitted = min(estimate.n, _TABLE_ROWS) if tabled else estimate.n
     effort = max(1, len(estimate.family.free) / 2) ** 4 * max(1, estimate.k / 4)
-    return fitted * effort + each * len(subject.rows)
+    return fitted * effort + each * len(portfolio.rows)
 
 
 def _resample(
-    fit: Fitted, sampler: Sampler | None, subject: Subject, figures: Sequence[Figure], nboot: int, seed: int
+    fit: Fitted,
+    sampler: Sampler | None,
+    portfolio: Portfolio,
+    figures: Sequence[Figure],
+    nboot: int,
+    seed: int,
 ) -> Floats:
     panel, experiment = Panel.of([fit]), None
     if sampler is not None and panel.cluster is None:
         experiment = Experiment.of(panel, 0, panel.weights, sampler)
     size = panel.batch_size(None if experiment is None else experiment.source.width)
-    work = partial(_price_resamples, panel, experiment, subject, figures, seed)
-    return np.vstack(run_batches("Resampling", work, nboot, min(size, max(1, _CELLS // len(subject.rows)))))
+    work = partial(_price_resamples, panel, experiment, portfolio, figures, seed)
+    return np.vstack(run_batches("Resampling", work, nboot, min(size, max(1, _CELLS // len(portfolio.rows)))))
 
 
 def _price_resamples(
     panel: Panel,
     experiment: Experiment | None,
-    subject: Subject,
+    portfolio: Portfolio,
     figures: Sequence[Figure],
     seed: int,
     resamples: range,
@@ -161,15 +168,15 @@ def _price_resamples(
         fitted = list(experiment.run(generator(seed, resamples.start), count).fits(group))
     values = np.full((count, len(figures)), np.nan)
     for _, places, estimates in fitted:
-        for problems, distribution in estimates.distributions(subject.rows):
-            values[places[problems]] = evaluate(figures, subject.blend(distribution))
+        for problems, distribution in estimates.distributions(portfolio.rows):
+            values[places[problems]] = evaluate(figures, portfolio.blend(distribution))
     return values
 
 
 @np.errstate(all="ignore")
-def _approximate(subject: Subject, figures: Sequence[Figure]) -> Floats:
+def _approximate(portfolio: Portfolio, figures: Sequence[Figure]) -> Floats:
     """Evenly spread normal quantiles around each figure, by the delta method; in logs if it is positive."""
-    estimate, covariance = subject.estimate, np.nan_to_num(subject.estimate.covariance)
+    estimate, covariance = portfolio.estimate, np.nan_to_num(portfolio.estimate.covariance)
     unit = np.sqrt(covariance.diagonal())
     unit = np.where(unit > 0, unit, 1.0)
     variances, directions = np.linalg.eigh(covariance / np.outer(unit, unit))
@@ -179,8 +186,8 @@ def _approximate(subject: Subject, figures: Sequence[Figure]) -> Floats:
         strides /= np.maximum(np.abs(steps).max(axis=1, keepdims=True), 1)
     steps *= strides
     vectors = estimate.vector + np.vstack([np.zeros_like(unit), steps, -steps])
-    size = max(1, _CELLS // len(subject.rows))
-    batches = (subject.at(vectors[piece]) for piece in pieces(len(vectors), size))
+    size = max(1, _CELLS // len(portfolio.rows))
+    batches = (portfolio.at(vectors[piece]) for piece in pieces(len(vectors), size))
     values = np.vstack([smoothed(figures, blend) for blend in batches])
     logarithmic = (values[0] > 0) & (estimate.observations.outcome != "continuous")
     values = np.where(logarithmic, np.log(values), values)
@@ -188,5 +195,5 @@ def _approximate(subject: Subject, figures: Sequence[Figure]) -> Floats:
     se = np.linalg.norm((up - down) / (2 * strides), axis=0)
     spread = values[0] + se * ndtri((np.arange(RESAMPLES)[:, None] + 0.5) / RESAMPLES)
     spread = np.where(logarithmic, np.exp(spread), spread)
-    stepped = [subject.fitted.discrete and figure.kind == "var" for figure in figures]
+    stepped = [portfolio.fitted.discrete and figure.kind == "var" for figure in figures]
     return np.where(stepped, np.floor(spread), spread)

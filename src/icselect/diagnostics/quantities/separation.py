@@ -24,7 +24,7 @@ from icselect.fitting.sums import Request
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations
-    from icselect.diagnostics.quantities.blend import Subject
+    from icselect.diagnostics.quantities.blend import Portfolio
     from icselect.fitting.estimate import Estimate
 
 _FLAT = 1e-3  # information below this, along a direction of the standardised coefficients, is none
@@ -52,24 +52,24 @@ def separated_rows(estimate: Estimate, rows: Observations) -> Flags:
 
 
 @np.errstate(all="ignore")
-def profile_intervals(subject: Subject, figures: Sequence[Figure], level: float) -> Floats:
+def profile_intervals(portfolio: Portfolio, figures: Sequence[Figure], level: float) -> Floats:
     """(2, figures)."""
-    region, ends = _Region(subject.estimate, level), np.empty((2, len(figures)))
+    region, ends = _Region(portfolio.estimate, level), np.empty((2, len(figures)))
     for at, figure in enumerate(figures):
         for side, sign in enumerate((-1, 1)):
-            vector = region.farthest(partial(_height, subject, figure, sign))
-            ends[side, at] = evaluate([figure], subject.at(vector[None])).item()
+            vector = region.farthest(partial(_height, portfolio, figure, sign))
+            ends[side, at] = evaluate([figure], portfolio.at(vector[None])).item()
     # An end that only the search's stopping has kept finite.
     return np.where(
         ends < _VANISHING * np.minimum(ends[1], 1), 0.0, np.where(np.log(ends) >= _FARTHEST, np.inf, ends)
     )
 
 
-def _height(subject: Subject, figure: Figure, sign: int, vectors: Floats) -> Floats:
+def _height(portfolio: Portfolio, figure: Figure, sign: int, vectors: Floats) -> Floats:
     """The figure in logs, or a chance in logits, where it keeps a slope however near it is to its bound."""
-    blend = subject.at(vectors)
+    blend = portfolio.at(vectors)
     height = np.log(smoothed([figure], blend))
-    if subject.rows.outcome == "binary":
+    if portfolio.rows.outcome == "binary":
         height -= np.log(blend.expect(methodcaller("pdf", 0.0)))
     return sign * height[:, 0]
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.diagnostics.frequencies import frequencies
 from icselect.output.plots import marks
 from icselect.output.plots.subject import Subject
 from icselect.pieces import spread_sample
@@ -22,6 +21,7 @@ _SKEWED = 12  # the largest value over the median, past which a linear axis woul
 _FENCE = 6  # interquartile ranges
 _STEEP = 2000
 _ROUNDING = 1e-10
+_AMONG_EXACT = 30  # classes for the exact amounts that lie between bands
 _PROBED = 4096  # values
 
 
@@ -112,7 +112,8 @@ def classes_for(subject: Subject, most: int, others: Iterable[Floats] = ()) -> C
     """Classes for the real data. They reach out to `others`, but not so far as to squeeze the data."""
     values, bands = subject.observed.values, subject.recording.bands
     if bands is not None:
-        edges = frequencies(subject.estimate, subject.recording).edges  # they split no band
+        spaced = np.geomspace(values[values > 0].min(), values.max(), _AMONG_EXACT + 1)[1:-1]
+        edges = np.union1d(bands.edges, spaced[~bands.used[bands.place(spaced)]])  # they split no band
         edges = edges[max(np.searchsorted(edges, values.min()) - 1, 0) :]
         return Classes(np.append(edges[: -1 : math.ceil(len(edges) / 60)], np.inf), "bands")
     count = int(np.clip(2 * subject.recording.count**0.4, 6, most))

@@ -10,6 +10,7 @@ import numpy as np
 from icselect.output.plots import marks
 from icselect.output.plots.panels import Panel, Plot
 from icselect.selection import wording
+from icselect.selection.averaging import WITHIN
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 _NAMED = 16  # with more models than this, they are known by their rank
 _MOST = 256
-_PLAUSIBLE = 10
 
 
 def coefficient(name: str, across: pd.DataFrame, criterion: str, remark: str = "") -> Plot:
@@ -27,9 +27,9 @@ def coefficient(name: str, across: pd.DataFrame, criterion: str, remark: str = "
     columns = ("estimate", "low", "high", "delta")
     estimate, low, high, delta = (across[column].to_numpy(float)[places] for column in columns)
     names: Sequence[str] = list(map(str, across.index[places]))
-    known, near = np.isfinite(estimate), delta <= _PLAUSIBLE
+    known, near = np.isfinite(estimate), delta <= WITHIN
     groups = [
-        (known & near, marks.BLUE, f"Within {_PLAUSIBLE} of the best by {criterion}"),
+        (known & near, marks.BLUE, f"Within {WITHIN} of the best by {criterion}"),
         (known & ~near, marks.GREY, "Further behind"),
     ]
     axis = marks.label(f"Coefficient of {name}", 40)

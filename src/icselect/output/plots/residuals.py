@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from icselect.arrays import Floats
-from icselect.diagnostics.statistics import Fitted
+from icselect.diagnostics.statistics import Expected
 from icselect.output.plots import marks
 from icselect.output.plots.panels import Panel, Plot
 from icselect.output.plots.subject import Subject
@@ -217,8 +217,8 @@ def _draw_scatter(subject: Subject, scatter: _Scatter, limits: tuple[float, floa
 def calibration(subjects: Sequence[Subject]) -> Plot:
     panels = []
     for subject in subjects:
-        rows, fitted = subject.recording.rows, Fitted(subject.estimate, subject.recording, subject.recording)
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        rows, weights = subject.recording.rows, subject.recording.rows.row_weights
+        fitted = Expected(subject.estimate, subject.recording, subject.recording)
         parts = (1.0 if rows.size is None else rows.size, rows.y, *fitted.mean_and_variance)
         trials, seen, mean, variance = (np.bincount(fitted.tenths, weights * part) for part in parts)
         used = trials > 0

@@ -10,7 +10,7 @@ from icselect.progress import track
 from icselect.results.checks.scope import Scope
 from icselect.results.core import ComparisonCore
 from icselect.results.fit import Fit, needs_rows
-from icselect.results.sampling import repetitions, whole_seed
+from icselect.results.sampling import named_models, repetitions, whole_seed
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations
@@ -146,11 +146,9 @@ class Checking(ComparisonCore):
         if models is None:
             slow = len(self) > _MOST_BY_DEFAULT and self.best.has_rows and self.best.dataset.rows > _MANY_ROWS
             fits = [self.best, *self.leaders()[1 : _MOST_OF_MANY_ROWS if slow else _MOST_BY_DEFAULT]]
-        elif isinstance(models, Iterable):
-            names = {self[name].name for name in ([models] if isinstance(models, str) else models)}
-            fits = [self[name] for name in self if name in names]
         else:
-            raise InputError(f"`models` takes the names of models, not {models!r}.")
+            names = set(named_models(self, models))
+            fits = [self[name] for name in self if name in names]
         fitted = [fit for fit in fits if fit.status != "failed"]
         if not fitted:
             raise InputError("`models` names no model that could be fitted.")

@@ -12,7 +12,7 @@ import numpy as np
 from icselect import limits
 from icselect.arguments import finite
 from icselect.arrays import Floats
-from icselect.diagnostics.quantities.blend import OverModels, Subject, distinct_rows
+from icselect.diagnostics.quantities.blend import OverModels, Portfolio, distinct_rows
 from icselect.diagnostics.quantities.figures import Figure, evaluate, requested, share, written
 from icselect.errors import InputError
 from icselect.progress import track
@@ -128,17 +128,17 @@ def price(
     sampled = weights_of(result, distinct=False) if level else {}
     wanted = {*shown, *plausible, *sampled}
     fits = [result[name] for name in result if name in wanted]
-    subjects, rows = _subjects([fit for fit in fits if fit.status != "failed"], basis, data)
-    unavailable = [name for name in subjects if not _holds(result[name], subjects[name], basis)]
+    portfolios, rows = _portfolios([fit for fit in fits if fit.status != "failed"], basis, data)
+    unavailable = [name for name in portfolios if not _holds(result[name], portfolios[name], basis)]
     for name in unavailable:
-        del subjects[name]
+        del portfolios[name]
     values = {fit.name: np.full(len(figures), np.nan) for fit in fits}
-    with track("Pricing", total=len(subjects)) as advance:
-        for name, subject in subjects.items():
-            values[name] = evaluate(figures, subject.fitted)[0]
+    with track("Pricing", total=len(portfolios)) as advance:
+        for name, portfolio in portfolios.items():
+            values[name] = evaluate(figures, portfolio.fitted)[0]
             advance(1)
-    weights = renormalised({name: weight for name, weight in plausible.items() if name in subjects})
-    values[AVERAGED] = _mixture(figures, subjects, values, weights)
+    weights = renormalised({name: weight for name, weight in plausible.items() if name in portfolios})
+    values[AVERAGED] = _mixture(figures, portfolios, values, weights)
     prices = Prices(
         figures,
         basis,
@@ -147,13 +147,13 @@ def price(
         weights,
         unavailable=[result[name] for name in unavailable],
         left_out=[name for name in plausible if name not in weights],
-        at_limits=[name for name in shown if name in subjects and result[name].status == "boundary"],
+        at_limits=[name for name in shown if name in portfolios and result[name].status == "boundary"],
         rows=rows,
         given_rows=data is not None,
-        sampled=any(result[name].dataset.sampled for name in subjects),
+        sampled=any(result[name].dataset.sampled for name in portfolios),
         losses=_losses(result[next(iter(weights))], basis) if weights and data is None else None,
     )
-    if level is None or not subjects:
+    if level is None or not portfolios:
         return prices
 
     from icselect.diagnostics.quantities.intervals import intervals_of, span, with_room_above
@@ -161,14 +161,14 @@ def price(
     def sampler(name: str) -> Sampler | None:
         return None if result[name].recording.unavailable else sampler_of(result[name])
 
-    priced = [result[name] for name in subjects]
-    found = intervals_of(priced, subjects, figures, sampled, sampler, level, nboot, seed)
+    priced = [result[name] for name in portfolios]
+    found = intervals_of(priced, portfolios, figures, sampled, sampler, level, nboot, seed)
     ends = dict(found.ends)
     if basis.outcome == "severity":
         greatest = np.minimum([figure.greatest for figure in figures], basis.below or np.inf)
         ends = {name: with_room_above(own, values[name], greatest) for name, own in ends.items()}
     if weights:
-        ends[AVERAGED] = span(ends, {name: sampled[name] for name in sampled if name in subjects}, level)
+        ends[AVERAGED] = span(ends, {name: sampled[name] for name in sampled if name in portfolios}, level)
     intervals = {name: _around(value, ends.get(name)) for name, value in values.items()}
     return replace(prices, level=level, intervals=intervals, found=found, seed=seed)
 
@@ -197,9 +197,9 @@ def _losses(fit: Fit, basis: Basis) -> tuple[str, int, float] | None:
     return (fit.name, fit.n, total) if np.isfinite(total) else None
 
 
-def _holds(fit: Fit, subject: Subject, basis: Basis) -> bool:
+def _holds(fit: Fit, portfolio: Portfolio, basis: Basis) -> bool:
     silent = basis.extrapolates_down and starts_at_deductible(fit)
-    return not (silent or np.isnan(subject.fitted.shares).any())
+    return not (silent or np.isnan(portfolio.fitted.shares).any())
 
 
 def _figures(asked: tuple[Any, Any, Any, Any], basis: Basis) -> list[Figure]:
@@ -217,10 +217,10 @@ def _figures(asked: tuple[Any, Any, Any, Any], basis: Basis) -> list[Figure]:
     return figures
 
 
-def _subjects(fits: Sequence[Fit], basis: Basis, data: Any) -> tuple[dict[str, Subject], int]:
+def _portfolios(fits: Sequence[Fit], basis: Basis, data: Any) -> tuple[dict[str, Portfolio], int]:
     """And how many rows they pool."""
     encoded: dict[object, Observations] = {}
-    subjects, pooled, cells = {}, 0, 0
+    portfolios, pooled, cells = {}, 0, 0
     for fit in fits:
         estimate, model = with_rows(fit, "quantities").estimate, fit.model
         if model not in encoded:
@@ -238,8 +238,8 @@ def _subjects(fits: Sequence[Fit], basis: Basis, data: Any) -> tuple[dict[str, S
         cells += len(encoded[model])
         _PRICED_CELLS.check(cells, "Give the rows to price as `data`.")
         window = _on_fitted_scale(fit, basis)
-        subjects[fit.name] = Subject(estimate, encoded[model], *window, partial(on_response_scale, fit))
-    return subjects, pooled
+        portfolios[fit.name] = Portfolio(estimate, encoded[model], *window, partial(on_response_scale, fit))
+    return portfolios, pooled
 
 
 def _single(rows: Observations) -> Observations:
@@ -266,7 +266,7 @@ def _on_fitted_scale(fit: Fit, basis: Basis) -> tuple[float | None, float | None
 @np.errstate(all="ignore")
 def _mixture(
     figures: Sequence[Figure],
-    subjects: Mapping[str, Subject],
+    portfolios: Mapping[str, Portfolio],
     values: Mapping[str, Floats],
     weights: Mapping[str, float],
 ) -> Floats:
@@ -275,7 +275,7 @@ def _mixture(
     summed = np.dot(list(weights.values()), [values[name] for name in weights])
     if len(weights) == 1:
         return summed
-    blend = OverModels([subjects[name].fitted for name in weights], list(weights.values()))
+    blend = OverModels([portfolios[name].fitted for name in weights], list(weights.values()))
     return np.array(
         [
             summed[at] if figure.is_expectation else figure.of(blend).item()

@@ -95,7 +95,7 @@ def _obstacle(fit: Fit) -> str | None:
 
 def _sums(partition: int, rows: Observations) -> Floats:
     """The exposure and the claims, each times every internal column of the design."""
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = rows.row_weights
     exposure = weights if rows.offset is None else weights * np.exp(rows.offset)
     claims = rows.y if rows.outcome == "counts" else 1 if rows.size is None else rows.size
     return rows.designs["location"].transposed_times(np.array([exposure, weights * claims]))

@@ -19,6 +19,7 @@ from icselect.output.section import Section
 from icselect.results import tables
 from icselect.results.core import ComparisonCore
 from icselect.results.fit import Fit, needs_rows
+from icselect.results.sampling import named_models
 from icselect.selection import wording
 from icselect.selection.ranking import SAME_LOGLIK
 
@@ -221,10 +222,7 @@ class Charts:
 
 
 def _names(result: Plotting, models: str | Iterable[str]) -> list[str]:
-    if not isinstance(models, Iterable):
-        raise InputError(f"`models` takes the names of models, not {models!r}.")
-    given = [models] if isinstance(models, str) else models
-    names = list(dict.fromkeys(result[str(name)].name for name in given))
+    names = named_models(result, models)
     if not 0 < len(names) <= _MOST_MODELS:
         raise InputError(f"A plot takes from 1 to {_MOST_MODELS} `models`, not {len(names):,}.")
     return names

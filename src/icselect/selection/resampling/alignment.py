@@ -62,8 +62,7 @@ def _shared(ours: Columns, theirs: Columns) -> list[str]:
 
 
 def _in_step(first: Dataset, ours: Columns, second: Dataset, theirs: Columns) -> bool:
-    mine, other = (np.ones(d.rows) if d.given.weights is None else d.given.weights for d in (first, second))
-    return np.array_equal(mine, other) and all(
+    return np.array_equal(first.given.row_weights, second.given.row_weights) and all(
         np.array_equal(ours[name], theirs[name]) for name in {"y", *_shared(ours, theirs)}
     )
 

@@ -6,8 +6,6 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
-import numpy as np
-
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.data.partitions.whole import needs_memory
@@ -92,8 +90,7 @@ class Panel:
             groups.append(Group(tuple(members), own, rows, origin, models[members[0]].transform))
 
         clusters = (group.rows.cluster for group in groups if group.rows.cluster is not None)
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-        return cls(tuple(fit.name for fit in fits), tuple(groups), weights, next(clusters, None))
+        return cls(tuple(fit.name for fit in fits), tuple(groups), rows.row_weights, next(clusters, None))
 
     @property
     def n(self) -> int:

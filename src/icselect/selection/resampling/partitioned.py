@@ -84,7 +84,7 @@ class TrainingSets(_OfObservations):
         return cls(seed, count, dict(zip(counts, accumulate(counts.values(), initial=0), strict=False)))
 
     def weights(self, partition: int, rows: Observations, problems: Ints) -> Floats:
-        every = np.ones(len(rows)) if rows.weights is None else rows.weights
+        every = rows.row_weights
         folds = at_random(every, self.count, generator(self.seed, partition))
         fold, weights = (folds.fold + self.dealt[partition]) % self.count, np.tile(every, (len(problems), 1))
         for own, problem in zip(weights, problems, strict=True):

@@ -72,7 +72,7 @@ def _points(pair: Panel) -> list[Point]:
 
 def _partition_sums(points: list[Point], partition: int, *models: Observations) -> list[Any]:
     rows = [single_trials(own)[0] for own in models]
-    weights = np.ones(len(rows[0])) if rows[0].weights is None else rows[0].weights
+    weights = rows[0].row_weights
     ours, theirs = (
         pointwise(at.layout, at.vector[None], own)[0] for at, own in zip(points, rows, strict=True)
     )
