@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import integrate, optimize, stats
+from scipy import integrate, optimize, special, stats
 
 import icselect as ics
 from tests.exact_losses import LOG_DENSITIES, Exact
@@ -307,3 +307,25 @@ def test_no_argument_of_quantities_is_ignored_in_silence():
     prices = ics.severity(HEAVY, families="lognormal").quantities(data={"region": ["north"]}, nboot=0)
     assert "mean_low" in prices
     assert "No model has covariates, so the rows given change nothing." in prices.attrs["notes"]
+
+
+def test_the_delta_method_pools_rows_by_their_chance_of_being_priced():
+    rng = np.random.default_rng(4)
+    x, floor = rng.normal(size=200), rng.choice([0.5, 2.0], 200)
+    data = {"y": floor + rng.exponential(np.exp(0.5 * x)), "x": x}
+    result = ics.severity("y ~ x", data, deductible=floor, families=["exponential"])
+    design, fitted = np.column_stack([np.ones(200), x]), np.array(list(result.best.coef.values()))
+    relative = (data["y"] - floor) / np.exp(design @ fitted)
+    covariance = np.linalg.inv(design.T * relative @ design)
+
+    def log_figures(coefficients):
+        scale = np.exp(design @ coefficients)
+        shares = special.softmax((floor - 1) / scale)
+        var = optimize.brentq(lambda q: shares @ np.exp((1 - q) / scale) - 0.05, 1, 100, xtol=1e-13)
+        return np.log([1 + shares @ scale, var, var + shares @ (scale * np.exp((1 - var) / scale)) / 0.05])
+
+    slopes = np.array([log_figures(fitted + step) - log_figures(fitted - step) for step in 1e-5 * np.eye(2)])
+    se = np.sqrt(np.sum(slopes * (covariance @ slopes), axis=0)) / 2e-5
+    found = result.quantities(var=0.95, tvar=0.95, above=1, interval=0.9, nboot=0).loc["exponential"]
+    expected = np.exp(log_figures(fitted) - stats.norm.ppf(0.95) * se)
+    assert_allclose(found[["mean_low", "var_0.95_low", "tvar_0.95_low"]], expected, rtol=1e-5)

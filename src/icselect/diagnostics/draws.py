@@ -99,6 +99,8 @@ class _CountTable:
         counts = 1 + np.count_nonzero(left > _LEFT_OVER)
         if counts > _MOST_COUNTS or counts * width > _MOST_CELLS:
             return None
+        # Where there is room, it goes on until most batches leave nothing to invert.
+        counts = np.clip(_MOST_CELLS // (8 * width), counts, 1 + np.count_nonzero(left > _LEFT_OVER**2))
         beyond = np.empty((counts, width))
         for piece in pieces(width):
             masses = of_rows(distribution, piece).pmf(np.arange(counts)[:, None])

@@ -18,10 +18,11 @@ from icselect.families.kernel import Predictors
 from icselect.families.measures import Measures
 from icselect.families.moments import closed_moment, summed_moment
 from icselect.families.windows import Window
+from icselect.pieces import PIECE, pieces
 
 Seed = int | np.random.Generator | None
 
-_CELLS_AT_ONCE = 1024  # each takes some hundreds of nodes
+_CELLS_AT_ONCE = 1024  # in a quadrature, each takes some hundreds of nodes
 # A difference smaller than this share of its terms is integrated, not subtracted.
 _CANCELLATION = 1e-3
 _BOUNDLESS = 20.0  # log odds: limits are held far beyond this
@@ -208,8 +209,8 @@ class Distribution(Measures):
         shape = np.broadcast_shapes(self.shape, *map(np.shape, arguments))
         values = np.array(np.broadcast_to(known, shape or (1,)), dtype=float)
         missing = np.flatnonzero(np.isnan(values))
-        for first in range(0, len(missing), _CELLS_AT_ONCE):
-            cells = np.unravel_index(missing[first : first + _CELLS_AT_ONCE], values.shape)
+        for piece in pieces(len(missing), PIECE if self.family.kernel.discrete else _CELLS_AT_ONCE):
+            cells = np.unravel_index(missing[piece], values.shape)
             chosen = (_cells_of(argument, values.shape, cells) for argument in arguments)
             values[cells] = compute(self.select(values.shape, cells), *chosen)
         return values.reshape(shape)[()]

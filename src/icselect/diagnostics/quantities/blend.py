@@ -16,6 +16,7 @@ from icselect.families.distribution import Distribution
 from icselect.families.inversion import solve_tail
 from icselect.families.jet import Value
 from icselect.families.measures import Measures
+from icselect.selection.averaging import row_slopes
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations
@@ -25,6 +26,7 @@ Measure = Callable[[Measures], Value]
 
 _WALK = 256  # the most counts whose probabilities are added up one by one
 _ROUNDING = 1e-10  # of such a sum
+_FEW_COUNTS = 48  # as far as that beats a distribution's own layer
 _CELLS = 1 << 18
 
 
@@ -53,18 +55,19 @@ class Blend(ABC):
             self._quantiles[level] = self._least_count(level) if self.discrete else self._solve(level)
         return self._quantiles[level]
 
-    def excess(self, point: Floats) -> Floats:
-        """E max(X − point, 0). For counts it is the mean less a finite sum, unless that cancels."""
-        if self.discrete:
-            mean, count = self.expect(methodcaller("mean")), int(np.nanmax(point, initial=1).clip(max=_WALK))
-            if count < _WALK:
-                shortfall = self.masses(count) * np.maximum(point - np.arange(count), 0)
-                limited, least = point - shortfall.sum(axis=1, keepdims=True), 1e-5 * (mean + point)
-            else:
-                limited, least = self.expect(methodcaller("limited_mean", point)), 0.1 * mean
-            if not np.any(mean - limited < least):
-                return mean - limited
-        return self.expect(lambda part: part.layer(np.inf, point))
+    def layer(self, width: float, start: Value) -> Measure:
+        """The cost of a layer. Of counts it is a difference of two finite sums, unless that cancels."""
+        plain, top = methodcaller("layer", width, start), start + width
+        highest = np.max(start if width == np.inf else top)
+        if not (self.discrete and (highest <= _FEW_COUNTS or width == np.inf)):
+            return plain
+
+        def difference(part: Measures) -> Value:
+            return _limited_count(part, top) - _limited_count(part, start)
+
+        cost = self.expect(difference)
+        least = 1e-5 * (cost + highest) if highest <= _FEW_COUNTS else 0.1 * self.expect(methodcaller("mean"))
+        return plain if np.any(cost < least) else difference
 
     def _least_count(self, level: float) -> Floats:
         """Adding up the mass function brackets a small quantile. Bisection settles what is left."""
@@ -104,6 +107,15 @@ class Blend(ABC):
         target = np.where(low < high, np.log(1 - level if upper else level), np.nan)
         found = point(solve_tail(log_tail, log_density, target, np.zeros(low.shape), upper))
         return np.where(low < high, np.clip(found, low, high), low)
+
+
+def _limited_count(part: Measures, limit: Value) -> Value:
+    """E min(X, limit), to an absolute accuracy."""
+    if (highest := np.max(limit)) == np.inf and np.all(limit == np.inf):
+        return part.mean()
+    if not highest <= _FEW_COUNTS:
+        return part.limited_mean(limit)
+    return limit - sum(part.pdf(count) * np.maximum(limit - count, 0) for count in np.arange(highest))
 
 
 class OverRows(Blend):
@@ -167,14 +179,35 @@ class Portfolio:
     @np.errstate(all="ignore")
     def blend(self, distribution: Distribution) -> OverRows:
         """From the distribution of the rows under a batch of coefficients, of this model or of a limit."""
-        priced, holds = distribution.rewindowed(self.above, self.below)
-        recorded = Distribution(distribution.family, distribution.eta).window(
-            self.rows.floor, self.rows.ceiling
-        )
-        gain = np.where(holds, priced.log_mass - recorded.log_mass if len(self.rows) > 1 else 0.0, -np.inf)
+        part, gain = self._priced(distribution)
         shares = self.rows.weights * np.exp(gain - gain.max(axis=1, keepdims=True))
         shares /= shares.sum(axis=1, keepdims=True)
-        return OverRows(self.restore(priced), shares, distribution.family.kernel.discrete)
+        return OverRows(part, shares, distribution.family.kernel.discrete)
+
+    def gradient(self, measure: Measure) -> Floats:
+        """Of the fitted blend's expectation of a measure, in the coefficients. Rows are moved all at once."""
+        shares, expected = self.fitted.shares[0], self.fitted.expect(measure)
+        _, fitted_gain = self._priced(self.estimate.distribution(self.rows))
+
+        def contribution(distribution: Distribution) -> Floats:
+            part, gain = self._priced(distribution)
+            return np.where(shares > 0, shares * np.exp(gain - fitted_gain) * (measure(part) - expected), 0.0)
+
+        gradient = np.zeros(len(self.estimate.vector))
+        for slot, design, slope in row_slopes(self.estimate, self.rows, contribution):
+            gradient[slot] = (
+                np.sum(slope) if design is None else design.transposed_times(np.atleast_2d(slope))[0]
+            )
+        return gradient
+
+    def _priced(self, distribution: Distribution) -> tuple[Measures, Floats]:
+        """And the log of how much each row counts for, up to a constant."""
+        priced, holds = distribution.rewindowed(self.above, self.below)
+        gain: Value = 0.0
+        if len(self.rows) > 1:
+            whole = Distribution(distribution.family, distribution.eta)
+            gain = priced.log_mass - whole.window(self.rows.floor, self.rows.ceiling).log_mass
+        return self.restore(priced), np.where(holds, gain, -np.inf)
 
 
 def distinct_rows(rows: Observations) -> Observations:

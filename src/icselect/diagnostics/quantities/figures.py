@@ -15,7 +15,7 @@ from icselect.arrays import Floats
 from icselect.errors import InputError
 
 if TYPE_CHECKING:
-    from icselect.diagnostics.quantities.blend import Blend
+    from icselect.diagnostics.quantities.blend import Blend, Measure
 
 
 @dataclass(frozen=True)
@@ -52,17 +52,35 @@ class Figure:
         return self.arguments[0] if self.kind in ("limited", "layer") else math.inf
 
     def of(self, blend: Blend) -> Floats:
-        if self.kind == "mean":
-            return blend.expect(lambda part: part.mean())
-        if self.kind == "limited":
-            return blend.expect(lambda part: part.limited_mean(*self.arguments))
-        if self.kind == "layer":
-            return blend.expect(lambda part: part.layer(*self.arguments))
+        if self.is_expectation:
+            return blend.expect(self.linearised(blend))
         (level,) = self.arguments
         point = blend.quantile(level)
         if self.kind == "var":
             return point
-        return np.where(point == np.inf, np.inf, point + blend.excess(point) / (1 - level))
+        return np.where(point == np.inf, np.inf, point + blend.expect(self.linearised(blend)))
+
+    def linearised(self, blend: Blend) -> Measure:
+        """A measure whose expectation has the figure's slopes; for counts, as `smoothed`."""
+        if self.kind == "mean":
+            return methodcaller("mean")
+        if self.kind == "layer":
+            return blend.layer(self.arguments[0], self.arguments[1])
+        if self.kind == "limited":
+            (limit,) = self.arguments
+            return blend.layer(limit, 0.0) if blend.discrete else methodcaller("limited_mean", limit)
+        (level,) = self.arguments
+        point = blend.quantile(level)
+        if self.kind == "tvar":  # it is least at the VaR, so moving that changes nothing
+            excess = blend.layer(np.inf, point)
+            return lambda part: excess(part) / (1 - level)
+        if not blend.discrete:
+            density = blend.expect(methodcaller("pdf", point))
+            return lambda part: part.sf(point) / density
+        before, after = _log_tails_around(point, blend)
+        target, fall = np.log1p(-level), before - after
+        near, far = (target - after) * np.exp(-before), (before - target) * np.exp(-after)
+        return lambda part: (near * part.sf(point - 1) + far * part.sf(point)) / fall**2
 
 
 def written(value: float) -> str:
@@ -81,9 +99,13 @@ def smoothed(figures: Sequence[Figure], blend: Blend) -> Floats:
     for at, figure in enumerate(figures):
         if blend.discrete and figure.kind == "var":
             point = values[:, at : at + 1]
-            before, after = (np.log(blend.expect(methodcaller("sf", point + move))) for move in (-1, 0))
+            before, after = _log_tails_around(point, blend)
             point += (before - np.log1p(-figure.arguments[0])) / (before - after)
     return values
+
+
+def _log_tails_around(count: Floats, blend: Blend) -> list[Floats]:
+    return [np.log(blend.expect(methodcaller("sf", count + move))) for move in (-1, 0)]
 
 
 def requested(var: Any, tvar: Any, limited: Any, layers: Any) -> list[Figure]:

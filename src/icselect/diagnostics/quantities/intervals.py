@@ -20,7 +20,6 @@ from icselect.data.partitions.whole import needs_memory
 from icselect.diagnostics.quantities.blend import Portfolio
 from icselect.diagnostics.quantities.figures import Figure, evaluate, smoothed
 from icselect.diagnostics.quantities.separation import profile_intervals, separated_rows
-from icselect.pieces import pieces
 from icselect.progress import track
 from icselect.selection.resampling.batches import generator, run_batches
 from icselect.selection.resampling.panel import Fitted, Panel
@@ -34,7 +33,6 @@ _PRICED_ROW = 30
 _PRICED_COUNT = 1500  # its tails are sums
 _TABLE_ROWS = 1000
 _CELLS = 1 << 18  # problems × priced rows at once
-_STEP = 1e-3  # in standard errors
 _SEPARATED_SHARE = 0.05
 
 
@@ -114,7 +112,7 @@ def intervals_of(
             elif fit.name in profiled:
                 ends[fit.name] = profile_intervals(portfolio, figures, level)
             else:
-                ends[fit.name] = _equal_tails(_approximate(portfolio, figures), level)
+                ends[fit.name] = _approximate(portfolio, figures, level)
             advance(1)
     return Intervals(ends, [fit.name for fit in chosen], profiled, nboot, lost)
 
@@ -174,26 +172,14 @@ def _price_resamples(
 
 
 @np.errstate(all="ignore")
-def _approximate(portfolio: Portfolio, figures: Sequence[Figure]) -> Floats:
-    """Evenly spread normal quantiles around each figure, by the delta method; in logs if it is positive."""
-    estimate, covariance = portfolio.estimate, np.nan_to_num(portfolio.estimate.covariance)
-    unit = np.sqrt(covariance.diagonal())
-    unit = np.where(unit > 0, unit, 1.0)
-    variances, directions = np.linalg.eigh(covariance / np.outer(unit, unit))
-    steps = (directions * np.sqrt(np.maximum(variances, 0))).T[variances > 1e-14] * unit
-    strides, kernel = np.full((len(steps), 1), _STEP), estimate.model.kernel
-    if kernel.logarithmic or kernel.discrete:  # a separated coefficient's standard error has no bound
-        strides /= np.maximum(np.abs(steps).max(axis=1, keepdims=True), 1)
-    steps *= strides
-    vectors = estimate.vector + np.vstack([np.zeros_like(unit), steps, -steps])
-    size = max(1, _CELLS // len(portfolio.rows))
-    batches = (portfolio.at(vectors[piece]) for piece in pieces(len(vectors), size))
-    values = np.vstack([smoothed(figures, blend) for blend in batches])
-    logarithmic = (values[0] > 0) & (estimate.observations.outcome != "continuous")
-    values = np.where(logarithmic, np.log(values), values)
-    up, down = np.split(values[1:], 2)
-    se = np.linalg.norm((up - down) / (2 * strides), axis=0)
-    spread = values[0] + se * ndtri((np.arange(RESAMPLES)[:, None] + 0.5) / RESAMPLES)
-    spread = np.where(logarithmic, np.exp(spread), spread)
-    stepped = [portfolio.fitted.discrete and figure.kind == "var" for figure in figures]
-    return np.where(stepped, np.floor(spread), spread)
+def _approximate(portfolio: Portfolio, figures: Sequence[Figure], level: float) -> Floats:
+    """(2, figures), by the delta method; in logs for a figure that is positive."""
+    estimate, blend = portfolio.estimate, portfolio.fitted
+    values = smoothed(figures, blend)[0]
+    gradients = np.array([portfolio.gradient(figure.linearised(blend)) for figure in figures])
+    variances = np.sum(gradients @ np.nan_to_num(estimate.covariance) * gradients, axis=1)
+    reach = np.outer([-1, 1], ndtri((1 + level) / 2) * np.sqrt(np.maximum(variances, 0)))
+    logarithmic = (values > 0) & (estimate.observations.outcome != "continuous")
+    ends = np.where(logarithmic, values * np.exp(reach / values), values + reach)
+    ends = np.where(np.isfinite(values), ends, np.nan)
+    return np.where([blend.discrete and figure.kind == "var" for figure in figures], np.floor(ends), ends)

@@ -13,6 +13,7 @@ from icselect.selection import averaging, wording
 from icselect.selection.comparability import require_one_success
 
 if TYPE_CHECKING:
+    from icselect.data.transform import Transform
     from icselect.families.distribution import Distribution
     from icselect.families.measures import Measures
     from icselect.results.core import ComparisonCore
@@ -54,10 +55,10 @@ def starts_at_deductible(fit: Fit) -> bool:
     return bool(np.isclose(least, rows.floor.min(), rtol=1e-9, atol=0).all())
 
 
-def on_response_scale(fit: Fit, distribution: Distribution) -> Measures:
+def on_response_scale(transform: Transform | None, distribution: Distribution) -> Measures:
     from icselect.results.transformed import Transformed
 
-    return distribution if fit.model.transform is None else Transformed(distribution, fit.model.transform)
+    return distribution if transform is None else Transformed(distribution, transform)
 
 
 def describe(weights: Mapping[str, float], criterion: str) -> str:

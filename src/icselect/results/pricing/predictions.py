@@ -83,7 +83,7 @@ def _standard_errors(fit: Fit, data: Any) -> Floats:
     floor = 0.0 if fitted.outcome == "counts" and fitted.floor is not None else None
 
     def mean(distribution: Distribution) -> Value:
-        return on_response_scale(fit, distribution.window(floor)).mean()
+        return on_response_scale(fit.model.transform, distribution.window(floor)).mean()
 
     return averaging.standard_errors(fit.estimate, fitted if data is None else fit.model.encode(data), mean)
 

@@ -238,7 +238,9 @@ def _portfolios(fits: Sequence[Fit], basis: Basis, data: Any) -> tuple[dict[str,
         cells += len(encoded[model])
         _PRICED_CELLS.check(cells, "Give the rows to price as `data`.")
         window = _on_fitted_scale(fit, basis)
-        portfolios[fit.name] = Portfolio(estimate, encoded[model], *window, partial(on_response_scale, fit))
+        portfolios[fit.name] = Portfolio(
+            estimate, encoded[model], *window, partial(on_response_scale, model.transform)
+        )
     return portfolios, pooled
 
 

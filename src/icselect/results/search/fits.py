@@ -63,9 +63,8 @@ class SearchedFits(Sequence[Fit]):
         """The model fitted on its own design. Only so many are kept, as each has a copy of its columns."""
         found = self._whole.pop(position, None) or self._fit_afresh(position)
         self._whole[position] = found
-        cells = self.dataset.rows * (
-            1 + sum(design.width for design in self.dataset.observations.designs.values())
-        )
+        designs = self.dataset.observations.designs.values()
+        cells = self.dataset.rows * (1 + sum(len(design.stored()) for design in designs))
         if len(self._whole) > max(_CACHED_CELLS // cells, _LEAST_CACHED):
             del self._whole[next(iter(self._whole))]
         return found
