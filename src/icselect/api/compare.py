@@ -108,7 +108,7 @@ def _fits_in(entry: Any, name: str | None, **reading: Any) -> list[tuple[Fit, st
         origin, saved = Path(entry).stem, Path(entry).suffix.lower() == ".json"
         fits = list(_fits_of(load(entry)) if saved else _tabled(entry, **reading))
     elif _is_table(entry):
-        fits = list(_tabled(entry))
+        fits = list(_tabled(entry, decimal=reading["decimal"]))
     elif isinstance(entry, Comparison | Segments):
         fits = list(_fits_of(entry))
     elif isinstance(entry, Fit):

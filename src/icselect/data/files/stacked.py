@@ -36,14 +36,11 @@ class Stacked(Source):
         self.names = self._shared if matches(SHEET_COLUMN, names) else (*self._shared, SHEET_COLUMN)
         read = ", ".join(f"{quoted(sheet)} ({len(table):,} rows)" for sheet, table in self._sheets.items())
         left = [sheet for sheet in (*others, *tables) if sheet not in self._sheets]
+        remarks = {sheet: " ".join(table.notes) for sheet, table in self._sheets.items()}
         self.notes = [
             f"Read as one table the sheets {read}.",
             *([f"Left out the sheets that do not hold that table: {listed(left)}."] if left else []),
-            *(
-                f"Sheet {quoted(sheet)}: {note}"
-                for sheet, table in self._sheets.items()
-                for note in table.notes
-            ),
+            *(f"Sheet {quoted(sheet)}: {said}" for sheet, said in remarks.items() if said),
         ]
 
     def __len__(self) -> int:
