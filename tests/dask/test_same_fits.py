@@ -149,3 +149,12 @@ def test_a_table_no_larger_than_the_sample_is_fitted_in_memory(policies):
     assert ours.best.predict() == pytest.approx(
         ics.counts("claims ~ age + region", frame, **COUNTS).best.predict()
     )
+
+
+def test_codes_stored_as_text_are_levels(policies, cut):
+    frame = policies.astype({"cover": str}).sort_values("cover")
+    result = ics.counts("claims ~ cover", cut(frame, 1000, 4500), families=["poisson"])
+    means = frame.groupby("cover")["claims"].mean()
+    assert result.best.k == 3
+    assert result.best.coef["cover[T.3]"] == pytest.approx(np.log(means["3"] / means["1"]))
+    assert "stored as text" in " ".join(str(result).split())

@@ -116,6 +116,11 @@ class Dataset:
     def notes(self) -> tuple[str, ...]:
         """What was done to the data, in plain sentences."""
         notes = [*self.table.notes, *self.tally.notes(), *money_notes(self.options)]
+        notes += [
+            f"Column {name!r} holds whole numbers stored as text, so it is a factor. For a slope, store them "
+            "as numbers, or write I(...) around the name."
+            for name in self.request.codes
+        ]
         if self.success is not None:
             notes.append(f"In {self.response!r}, {self.success!r} counts as a success.")
         if self.request.options.get("zero") == "same" and "exposure" in self.request.columns:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from keyword import iskeyword
 
 from icselect.data.expressions import Expression, Variable, column_expression, python_expression
@@ -45,6 +45,16 @@ class RightSide:
             for own in sets
         ]
 
+    def with_factors(self, columns: Collection[str]) -> RightSide:
+        """These columns as factors wherever they stand bare, under the same names."""
+
+        def changed(operand: Expression) -> Expression:
+            if operand.code is not None or operand.variables[0].name not in columns:
+                return operand
+            return replace(operand, variables=(operand.variables[0]._replace(as_factor=True),))
+
+        return replace(self, terms=tuple(tuple(map(changed, term)) for term in self.terms))
+
     def written(self) -> str:
         """The side as a formula's text."""
         parts = [":".join(map(_quoted, term)) for term in self.terms]
@@ -53,7 +63,7 @@ class RightSide:
 
 
 def _quoted(operand: Expression) -> str:
-    is_name = operand.code is None and not operand.variables[0].as_factor
+    is_name = operand.code is None and not _PLAIN_FACTOR.fullmatch(operand.text)
     return f"`{operand.text}`" if is_name and not operand.text.isidentifier() else operand.text
 
 

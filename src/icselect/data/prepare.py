@@ -80,6 +80,8 @@ def prepare(
     request = make_request(outcome, formulas, table, options)
     if vet is not None:
         vet(request, table)
+    table.load(request.columns_read)
+    request = request.with_codes(table.holds_codes)
     return build_dataset(request, *read_rows(request, table, values))
 
 

@@ -32,7 +32,7 @@ def read_rows(request: Request, table: Table, values: Table | None = None) -> tu
     """
     response = request.response
     plain = response.variables[0].name if response is not None and response.code is None else None
-    table.load([*([plain] if plain else []), *request.columns.values(), *(v.name for v in request.variables)])
+    table.load(request.columns_read)
     size = len(table)
     if not size:
         raise InputError("There are no rows to fit.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -36,6 +36,7 @@ class Request:
     options: Mapping[str, Any]
     columns: Mapping[str, str]  # the column that an option names, by option
     trend: Expression | None = None  # where it is computed from columns
+    codes: tuple[str, ...] = ()  # the columns that are factors because their numbers are stored as text
 
     @property
     def variables(self) -> list[Variable]:
@@ -50,6 +51,29 @@ class Request:
         if self.response is not None and self.response.code is not None:
             found += self.response.variables
         return list(dict.fromkeys(found))
+
+    def with_codes(self, holds_codes: Callable[[str], bool]) -> Request:
+        """Codes stored as text become factors, unless some formula computes with them."""
+        sides = [side for model in self.models.values() for side in model.sides.values()]
+        computed = [own for side in sides for own in (*side.operands, *side.offsets) if own.code is not None]
+        numbers = {variable for own in computed for variable in own.variables}
+        bare = [own.variables[0] for side in sides for own in side.operands if own.code is None]
+        names = (
+            own.name
+            for own in dict.fromkeys(bare)
+            if not own.as_factor and own not in {*numbers, LOG_EXPOSURE}
+        )
+        codes = tuple(filter(holds_codes, names))
+        models = {
+            name: replace(model, sides={role: side.with_factors(codes) for role, side in model.sides.items()})
+            for name, model in self.models.items()
+        }
+        return replace(self, models=models, codes=codes)
+
+    @property
+    def columns_read(self) -> list[str]:
+        response = self.response.variables if self.response else ()
+        return [*(variable.name for variable in (*response, *self.variables)), *self.columns.values()]
 
 
 def formulas_in(first: Any, table: Table | None) -> dict[str, str] | None:

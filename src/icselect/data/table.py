@@ -189,6 +189,14 @@ class Table:
         except InputError:
             return self._levels(name, cells)
 
+    def holds_codes(self, name: str) -> bool:
+        """Whether whole numbers are stored as text, by a source that could have stored them as numbers."""
+        if not self._origin.typed or isinstance(self._whole_column(name), np.ndarray | Factor):
+            return False
+        from icselect.data.files.words import are_codes
+
+        return are_codes(as_text(self._cells(name)))
+
     def texts(self, name: str) -> list[str]:
         """The cells as they were typed, with "" for an empty one."""
         return as_typed(self._cells(name))

@@ -151,13 +151,26 @@ def _from_objects(values: list[Any], name: str) -> Cells:
         raise _not_single_values(name)
     if absent := {kind for kind in kinds if kind.__name__ in ("NoneType", "NAType", "NaTType")}:
         values = [np.nan if type(value) in absent else value for value in values]
-    if not all(issubclass(kind, Real | Decimal | np.bool_) for kind in kinds - absent):
-        return text_series(values)
+    numeric = {kind for kind in kinds if issubclass(kind, Real | Decimal | np.bool_)}
+    if kinds - absent - numeric:
+        if not _only_gaps_among_numbers(values, numeric):
+            return text_series(values)
+        values = [value if type(value) in numeric else np.nan for value in values]
     numbers = np.array(values)
     try:
         return numbers.astype(float) if numbers.dtype == object else numbers
     except OverflowError:
         raise InputError(f"Column {quoted(name)} holds a number too large to work with.") from None
+
+
+def _only_gaps_among_numbers(values: list[Any], numeric: set[type]) -> bool:
+    """As in [25, "n/a", 43], whose numbers are stored as numbers, so are no codes."""
+    from icselect.data.files.numerals import NO_NUMBER
+
+    if not numeric or not any(type(value) in numeric and value == value for value in values):
+        return False
+    others = (value for value in values if type(value) not in numeric)
+    return all(str(value).strip().lower() in NO_NUMBER for value in others)
 
 
 def _not_single_values(name: str) -> InputError:

@@ -64,6 +64,19 @@ def holds_no_number(text: pl.Series) -> bool:
     return not is_number(text.head(50)).any() and not is_number(text.unique()).any()
 
 
+def are_codes(text: pl.Series) -> bool:
+    """Whether the cells are bare whole numbers, as `astype(str)` makes of a zone or a class."""
+    if not _whole_or_missing(text.head(50)).all():
+        return False
+    spellings = text.unique()
+    return _whole_or_missing(spellings).all() and is_number(spellings).any()
+
+
+def _whole_or_missing(text: pl.Series) -> pl.Series:
+    cells = text.drop_nulls().str.strip_chars()
+    return cells.str.contains("^-?[0-9]+$") | cells.str.to_lowercase().is_in(NO_NUMBER)
+
+
 def meant_as_numbers(text: pl.Series, parsed: Parsed) -> bool:
     """Whether a column of numbers and words is numbers with strays, rather than levels such as 1, 2, 3+."""
     numbers = parsed.values[~np.isnan(parsed.values)]

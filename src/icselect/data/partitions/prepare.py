@@ -50,8 +50,7 @@ def prepare_partitioned(
 
     assert request.response is not None
     by = options.get("by", ())
-    used = [variable.name for variable in (*request.response.variables, *request.variables)]
-    used += [*request.columns.values(), *map(header.resolve, by if isinstance(by, list | tuple) else ())]
+    used = [*request.columns_read, *map(header.resolve, by if isinstance(by, list | tuple) else ())]
     wanted = tuple(conditions(where)) if where is not None else ()
     selecting = [header.resolve(condition.column) for condition in wanted]
     view = View(tuple(dict.fromkeys([*used, *selecting])), decimal)
@@ -59,6 +58,7 @@ def prepare_partitioned(
         view = replace(view, within=_settled(passes, view, selecting), where=wanted)
     labelled = outcome == "binary" and request.response.code is None and "trials" not in options
     view = _settled(passes, view, used, used[0] if labelled else None, "success" in options)
+    request = request.with_codes(lambda name: name in view.readings and view.readings[name].codes)
     return dataset.partitioned_dataset(passes, view, request, dataset.SAMPLE_ROWS)
 
 

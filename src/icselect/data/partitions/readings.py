@@ -97,6 +97,7 @@ class Reading:
     mark: str | None = None
     doubt: str | None = None  # why it has no one number format
     notes: tuple[str, ...] = ()
+    codes: bool = False  # whole numbers stored as text
 
 
 def reading_of(name: str, found: Spellings, decimal: str | None, labels: bool) -> Reading | None:
@@ -125,7 +126,9 @@ def reading_of(name: str, found: Spellings, decimal: str | None, labels: bool) -
     if kind == "numbers" and plain and not any(isinstance(level, str) for level in factor.levels):
         kind = "plain"
     own = Factor(factor.codes[np.cumsum(repeats) - 1], factor.levels) if found.complete else None
-    return Reading(kind, text, own, mark, doubt, tuple(table.notes))
+    return Reading(
+        kind, text, own, mark, doubt, tuple(table.notes), found.textual and table.holds_codes(name)
+    )
 
 
 def _number_format(name: str, firsts: Excerpt, decimal: str | None) -> tuple[str | None, str | None, bool]:
