@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import tempfile
 import zipfile
@@ -100,7 +101,7 @@ def calamine(path):
 
 def readstat(read, path):
     names = [name.upper() for name in USED] if path.suffix == ".por" else USED
-    return read(str(path), usecols=names, output_format="dict")
+    return read(io.BytesIO(path.read_bytes()), usecols=names, output_format="dict")
 
 
 class Format(NamedTuple):
