@@ -62,9 +62,28 @@ def _key(columns: list[Floats]) -> Floats:
     return key
 
 
+def join_tails(terms: list[Term]) -> list[Term]:
+    """A few limits and a few deductibles as one term, since each evaluation then costs only its calls."""
+    tails = [term for term in terms if term.kind == "above" and _is_plain(term) and len(term) <= _FEW]
+    if len(tails) != 2:
+        return terms
+    problems = np.broadcast_shapes(*(np.shape(tail.weights)[:-1] for tail in tails))
+    weights = [
+        np.broadcast_to(1.0 if tail.weights is None else tail.weights, (*problems, len(tail)))
+        for tail in tails
+    ]
+    window = np.repeat([tail.window for tail in tails], list(map(len, tails)))
+    joined = Term("above", np.hstack([tail.y for tail in tails]), weights=np.hstack(weights), window=window)
+    return [*(term for term in terms if term not in tails), joined]
+
+
+def _is_plain(term: Term) -> bool:
+    alone = not term.designs and term.end is None and term.offset is None and term.size is None
+    return alone and term.y.ndim == 1
+
+
 def can_summarise(term: Term) -> bool:
-    plain = not term.designs and term.end is None and term.offset is None and term.size is None
-    return plain and term.y.ndim == 1 and (term.weights is None or term.weights.ndim == 1)
+    return _is_plain(term) and (term.weights is None or term.weights.ndim == 1)
 
 
 def summarise(term: Term) -> Term:

@@ -13,7 +13,7 @@ from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.families.family import Setting
 from icselect.families.kernel import Kernel, Sketch
-from icselect.fitting.compression import WORTH_SUMMARY, can_summarise, merge_ties, summarise
+from icselect.fitting.compression import WORTH_SUMMARY, can_summarise, join_tails, merge_ties, summarise
 from icselect.fitting.kink_places import kink_places
 from icselect.fitting.layout import Layout
 from icselect.fitting.sums import Request, Sums, total
@@ -94,6 +94,7 @@ class Likelihood:
         self.observations, self.problems = observations, problems
         self.weights = observations.weights if weights is None else weights
         self._terms: dict[bool, list[Term]] = {}
+        self._joined: dict[bool, list[Term]] = {}
         self._sketches: dict[bool, Sketch] = {}
         self._constants: dict[bool, Floats] = {}
 
@@ -136,7 +137,9 @@ class Likelihood:
 
     def totals(self, requests: Sequence[Request]) -> list[Sums]:
         """One pass over the rows. Values leave out `constant`."""
-        return [total(self.terms(request.layout.kernel.logarithmic), request) for request in requests]
+        for logarithmic in {request.layout.kernel.logarithmic for request in requests} - self._joined.keys():
+            self._joined[logarithmic] = join_tails(self.terms(logarithmic))
+        return [total(self._joined[request.layout.kernel.logarithmic], request) for request in requests]
 
     def constant(self, logarithmic: bool) -> Floats:
         """The Jacobians from the kernel's scale to the response as given, for each problem."""

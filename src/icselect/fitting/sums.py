@@ -106,8 +106,8 @@ def _add_block(sums: Sums, term: Term, request: Request, runs: slice) -> None:
     layout, vectors, problems = request.layout, request.vectors[runs], request.problems[runs]
     jet = term.evaluate(layout.kernel, layout.predictors(vectors, term), request.free, problems)
     weights = None if term.weights is None else of_problems(term.weights, problems)
-    if term.window:
-        weights = -np.ones(len(term)) if weights is None else -weights
+    if term.window is not False:
+        weights = (1 - 2 * term.window) * (_ones(len(term)) if weights is None else weights)
     rows = Weighted(weights, (len(vectors), len(term)))
 
     value = rows.sum(jet.value)
@@ -116,8 +116,8 @@ def _add_block(sums: Sums, term: Term, request: Request, runs: slice) -> None:
         jet = jet.map(lambda entry: np.where(weights != 0, entry, 0.0))
         value = rows.sum(jet.value)
     sums.value[runs] += value
-    if term.window:
-        sums.subtracted[runs] += value
+    if term.window is not False:
+        sums.subtracted[runs] += value if term.window is True else rows.sum(jet.value * term.window)
     add_derivatives(sums, runs, jet, layout, term, rows)
 
 

@@ -35,7 +35,8 @@ class Term:
     size: Floats | None = None
     designs: Mapping[str, Design] = field(default_factory=dict)
     rows: Ints | None = None  # their places among the observations; None for all, or where not needed
-    window: bool = False  # a truncation window, whose log probability is subtracted
+    # A truncation window, whose log probability is subtracted. It varies by row only after `join_tails`.
+    window: bool | Flags = False
 
     def __len__(self) -> int:
         return self.y.shape[-1]
@@ -43,8 +44,8 @@ class Term:
     def take(self, rows: slice | Ints) -> Term:
         arrays: dict[str, Any] = {
             name: value[..., rows]
-            for name in ("y", "end", "weights", "offset", "size", "rows")
-            if (value := getattr(self, name)) is not None
+            for name in ("y", "end", "weights", "offset", "size", "rows", "window")
+            if isinstance(value := getattr(self, name), np.ndarray)
         }
         return replace(
             self, designs={role: design.take(rows) for role, design in self.designs.items()}, **arrays
