@@ -151,12 +151,12 @@ def test_a_table_with_a_factor_and_exposure_keeps_each_groups_mean():
 
 @pytest.mark.parametrize("zero_truncated", [False, True])
 def test_small_counts_follow_each_rows_own_distribution_into_the_tail(rng, zero_truncated):
-    x = rng.normal(size=400)
+    x = np.append(rng.normal(size=399), 6)
     y = rng.negative_binomial(1.5, 1.5 / (1.5 + np.exp(0.5 * x - 0.5))) + zero_truncated
     fit = ics.counts("y ~ x", {"y": y, "x": x}, families=["geometric"], zero_truncated=zero_truncated).best
     mean = np.exp(fit.coef["Intercept"] + fit.coef["x"] * x)
     drawn = fit.simulate(2000, seed=1) - zero_truncated  # the geometric has no memory
-    for rows in (x < 0, x >= 0):
+    for rows in (x < 0, (x >= 0) & (x < 6), x == 6):
         for count in range(16):
             expected = 2000 * stats.nbinom.sf(count, 1, 1 / (1 + mean[rows])).sum()
             assert abs((drawn[rows] > count).sum() - expected) < 4 * np.sqrt(expected) + 1

@@ -88,6 +88,7 @@ class _CountTable:
 
     distribution: Distribution
     beyond: Floats  # (counts, rows or 1)
+    large: Ints  # the few rows that often pass the table's end, and are drawn by their family
 
     @classmethod
     @np.errstate(all="ignore")
@@ -105,7 +106,9 @@ class _CountTable:
         for piece in pieces(width):
             masses = of_rows(distribution, piece).pmf(np.arange(counts)[:, None])
             beyond[:, piece] = 1 - masses.cumsum(axis=0)
-        return cls(distribution, beyond) if np.isfinite(beyond).all() else None
+        large = np.flatnonzero(beyond[-1] > 2 * _LEFT_OVER)
+        beyond[:, large] = 0.0
+        return cls(distribution, beyond, large) if np.isfinite(beyond).all() else None
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
         levels, counts = rng.random(shape), np.zeros(shape, dtype=np.uint8)
@@ -114,6 +117,8 @@ class _CountTable:
         x, left = counts.astype(float), np.flatnonzero(exceeds)
         if len(left):
             x.flat[left] = of_rows(self.distribution, left % shape[1]).isf(levels.flat[left])
+        if len(self.large):
+            x[:, self.large] = of_rows(self.distribution, self.large).rvs((shape[0], len(self.large)), rng)
         return x
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
@@ -39,6 +39,7 @@ class Batch:
 
     sample: Sample
     expected: Expected
+    _above: dict[int, Floats] = field(default_factory=dict)  # the values from the last rank selected on
 
     @once
     def values(self) -> Floats:
@@ -84,8 +85,13 @@ class Batch:
     def _order_statistics(self, rank: int, next_rank: int) -> tuple[Floats, Floats]:
         """Of one rank, and of the same or the one above it."""
         if self.weights is None:  # selecting is several times faster than sorting
-            values = np.partition(self.values, rank, axis=1)
-            return values[:, rank].copy(), values[:, next_rank:].min(axis=1)
+            passed = max(self._above, default=0)
+            values = self._above.pop(passed, None)
+            if values is None or passed > rank:
+                passed, values = 0, self.values.copy()
+            values.partition(rank - passed, axis=1)
+            self._above[rank] = above = values[:, rank - passed :]
+            return above[:, 0].copy(), above[:, next_rank - rank :].min(axis=1)
         values, totals = self._cumulative
         low, high = (values[np.count_nonzero(totals <= own, axis=1)] for own in (rank, next_rank))
         return low, high
