@@ -91,6 +91,11 @@ class Book:
     def fitted(self) -> Any:
         return self.fit()
 
+    @cached_property
+    def model(self) -> str:
+        """The last candidate, which is the most elaborate. The best one would change with the size."""
+        return self.fitted.candidates.names[-1]
+
     def fit(self) -> Any:
         function, formula, options = BOOKS[self.name]
         options = options | self.changes

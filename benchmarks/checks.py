@@ -29,13 +29,25 @@ def _draws(book: b.Book, count: int) -> tuple[Callable[[], None], str]:
 
 def _check(book: b.Book) -> Case:
     def check(result: ics.Comparison) -> None:
-        result.check(SIMULATIONS, models=result.best.name)
+        result.check(SIMULATIONS, models=book.model)
 
     return book.case(f"check, {SIMULATIONS} simulations", check, _draws(book, SIMULATIONS))
 
 
 def _scipy_residuals(y: np.ndarray) -> np.ndarray:
     return stats.norm.ppf(stats.gamma.cdf(y, 2.0, scale=y.mean()))
+
+
+def _of_book(book: b.Book) -> Iterator[Case]:
+    yield _check(book)
+    yield book.case(
+        f"goodness of fit, {REFITS} refits",
+        lambda result: result.goodness_of_fit(REFITS, models=book.model),
+        book.log_densities(REFITS),
+    )
+    floor = partial(_scipy_residuals, book.y), "SciPy's cdf and ppf"
+    yield book.case("residuals", lambda result: result[book.model].residuals(), floor)
+    yield book.case("simulate 20", lambda result: result[book.model].simulate(20, seed=1), _draws(book, 20))
 
 
 def cases() -> Iterator[Case]:
@@ -51,13 +63,5 @@ def cases() -> Iterator[Case]:
         budget=0.5,
     )
     for book in b.every_book():
-        yield _check(book)
-        yield book.case(
-            f"goodness of fit, {REFITS} refits",
-            lambda result: result.goodness_of_fit(REFITS, models=result.best.name),
-            book.log_densities(REFITS),
-        )
-        floor = partial(_scipy_residuals, book.y), "SciPy's cdf and ppf"
-        yield book.case("residuals", lambda result: result.best.residuals(), floor)
-        yield book.case("simulate 20", lambda result: result.best.simulate(20, seed=1), _draws(book, 20))
+        yield from _of_book(book)
     yield _check(b.Book(b.CLAIMS, b.HUGE, {"families": ["lognormal"]}))

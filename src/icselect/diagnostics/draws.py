@@ -11,7 +11,7 @@ from icselect.data.observations import Observations
 from icselect.families.distribution import Distribution
 from icselect.families.kernel import LOCATION
 from icselect.fitting.estimate import Estimate
-from icselect.pieces import pieces, spread_sample
+from icselect.pieces import PIECE, pieces, spread_sample
 
 _NODES = 4096
 _FIRST_NODE = -16.0  # in the log of the cumulative hazard
@@ -103,7 +103,7 @@ class _CountTable:
         # Where there is room, it goes on until most batches leave nothing to invert.
         counts = np.clip(_MOST_CELLS // (8 * width), counts, 1 + np.count_nonzero(left > _LEFT_OVER**2))
         beyond = np.empty((counts, width))
-        for piece in pieces(width):
+        for piece in pieces(width, PIECE // counts):
             masses = of_rows(distribution, piece).pmf(np.arange(counts)[:, None])
             beyond[:, piece] = 1 - masses.cumsum(axis=0)
         large = np.flatnonzero(beyond[-1] > 2 * _LEFT_OVER)
