@@ -17,7 +17,9 @@ def pieces(rows: int, size: int = PIECE) -> list[slice]:
 
 def for_pieces(function: Callable[[slice], Result], rows: int) -> list[Result]:
     """`function` of each piece, in order. Many pieces are shared among the cores."""
-    return list((in_parallel if rows > 8 * PIECE else map)(function, pieces(rows)))
+    if rows <= 8 * PIECE:
+        return list(map(function, pieces(rows)))
+    return list(in_parallel(function, pieces(rows, 2 * PIECE)))  # longer, so that threads swap less often
 
 
 def spread_sample(rows: int, size: int) -> Ints:

@@ -28,7 +28,7 @@ def _controller() -> Any:
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """BLAS threads reorder sums, and on a busy machine make a small product a hundred times slower."""
+    """BLAS threads reorder sums, and after each product they spin for a while on cores that we need."""
     with _lock:
         _holders.append(None if _holders else _controller().limit(limits=1))
     try:

@@ -149,3 +149,29 @@ def test_rows_that_tie_in_their_covariates_too_are_merged(levels):
         stats.poisson.logpmf(data["y"], years * rates[group]).sum(), abs=1e-6
     )
     assert found.se["Intercept"] == pytest.approx(data["y"][group == 0].sum() ** -0.5, rel=1e-5)
+
+
+@pytest.mark.parametrize("skew", [0.0, 1.5])
+def test_steering_by_a_subsample_ends_at_the_maximum_of_all_the_rows(skew):
+    """A skewed covariate makes the subsample's Hessian a poor guide, which must cost only time."""
+    rng, n = np.random.default_rng(7), 400_000
+    x = rng.standard_normal((n, 12))
+    x[:, 0] = np.expm1(skew * x[:, 0]) if skew else x[:, 0]
+    y = rng.poisson(np.exp(0.2 + 0.1 * np.minimum(x, 4).sum(axis=1)))
+    columns = {f"x{j}": x[:, j] for j in range(12)}
+    found = ics.counts(f"y ~ {' + '.join(columns)}", {**columns, "y": y}, families="poisson").best
+    design = np.column_stack([np.ones(n), x])
+    mean = np.exp(design @ np.array(list(found.coef.values())))
+    covariance = np.linalg.inv(design.T @ (design * mean[:, None]))
+    assert covariance @ design.T @ (y - mean) == pytest.approx(0, abs=1e-8)
+    assert found.loglik == pytest.approx(stats.poisson.logpmf(y, mean).sum(), abs=1e-5)
+    assert [found.se[name] for name in found.coef] == pytest.approx(np.sqrt(covariance.diagonal()), rel=1e-4)
+
+
+@pytest.mark.parametrize("claims", [1, 2, 5, 12, 30])
+def test_a_rare_level_among_very_many_rows_has_its_exact_standard_error(claims):
+    """A million observations excuse a long last step, but not in a coefficient that rests on a few."""
+    data = {"y": [0, 1, 2, 0, 1], "w": [700_000, 250_000, 50_000, 40, claims], "g": list("aaabb")}
+    found = ics.counts("y ~ g", data, weights="w", families="poisson").best
+    assert found.se["g[T.b]"] == pytest.approx(np.sqrt(1 / 350_000 + 1 / claims), rel=1e-4)
+    assert found.coef["g[T.b]"] == pytest.approx(np.log(claims / (40 + claims) / 0.35), abs=1e-7)

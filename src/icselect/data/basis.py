@@ -14,6 +14,7 @@ from icselect.data.aliasing import Rank, clearly_full_rank, find_rank
 from icselect.data.columns import INTERCEPT, Block, Columns
 from icselect.data.design import Coded, Design
 from icselect.pieces import for_pieces, pieces, spread_sample
+from icselect.threads import single_threaded_blas
 
 CONSTANT = -1  # the source of the column of ones
 _DENSE_CELLS = 1 << 16  # a factor is faster as dense columns up to this many rows × levels
@@ -85,6 +86,7 @@ class Basis:
         return design
 
 
+@single_threaded_blas()
 def learn_design(columns: Columns, every_column: bool = False) -> Design:
     """Centre and scale the columns, and drop the aliased ones.
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # From this many weight vectors on, forming the products of column pairs once repays its cost.
 _LARGE_BATCH = 8
-_IN_CACHE = 8192
+_IN_CACHE = 4096
 _PRODUCT_CELLS = 1 << 20
 _PRODUCT_WIDTH = 64
 _CODED_PRODUCT_WIDTH = 32  # beyond that, sums by level win
@@ -114,11 +114,9 @@ class Design:
 
     def take(self, rows: slice | Ints | Flags) -> Design:
         """Some of the rows, under the same encoding. A slice copies nothing."""
-        values = (
-            np.ascontiguousarray(self.values[:, rows])
-            if isinstance(rows, np.ndarray)
-            else self.values[:, rows]
-        )
+        if isinstance(rows, np.ndarray) and rows.dtype == bool:
+            rows = np.flatnonzero(rows)
+        values = self.values[:, rows] if isinstance(rows, slice) else self.values.take(rows, axis=1)
         return replace(self, values=values, coded=tuple(block.take(rows) for block in self.coded))
 
     def stored(self) -> list[Any]:

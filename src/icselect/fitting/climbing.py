@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -85,8 +85,9 @@ def climb(
                 slot = attempts[index].layout.slots[name]
                 objective.prior[runs, slot.start + 1 : slot.stop] = likelihood.ridge
         objective.prior /= starts.unit**2
+    stopping = replace(likelihood.stopping, tolerance=max(tolerance, likelihood.stopping.tolerance))
     with np.errstate(all="ignore"):
-        found = maximize(objective, starts, likelihood.n, max(tolerance, likelihood.tolerance))
+        found = maximize(objective, starts, stopping)
 
     def share(index: int) -> Runs:
         runs, size = places[index], attempts[index].layout.size

@@ -1,6 +1,8 @@
 """Fewer rows for the same sum: exactly by merging ties, or very nearly by a quadrature rule."""
 
 from dataclasses import replace
+from functools import reduce
+from itertools import accumulate
 
 import numpy as np
 
@@ -25,12 +27,13 @@ def merge_ties(term: Term) -> Term:
         return term
     columns = [column for column in (term.y, term.end, term.offset, term.size) if column is not None]
     columns += [column for design in dict.fromkeys(term.designs.values()) for column in design.stored()]
-    probe = np.sort(_key([column[:: max(1, len(term) // _PROBE)] for column in columns]))
-    # A sample meets only a like share of the ties. Covariates make a row costly enough to allow for that.
-    enough = 0.2 * len(probe) * (len(probe) / len(term) if term.designs else 1)
-    if np.count_nonzero(probe[1:] == probe[:-1]) < enough:
-        return term
-    key = _key(columns)
+    for sampled in accumulate((column[:: max(1, len(term) // _PROBE)] for column in columns), _mixed):
+        probe = np.sort(sampled)
+        # A sample meets only a like share of the ties. Covariates make a row costly enough to allow for that.
+        enough = 0.2 * len(probe) * (len(probe) / len(term) if term.designs else 1)
+        if np.count_nonzero(probe[1:] == probe[:-1]) < enough:
+            return term
+    key = reduce(_mixed, columns)
     if len(columns) == 1 and not term.designs and (term.weights is None or term.weights.ndim == 1):
         if probe[0] >= 0 and probe[-1] < _SMALL_COUNT and np.all(probe == np.floor(probe)):
             codes = key.astype(np.intp)
@@ -54,12 +57,9 @@ def merge_ties(term: Term) -> Term:
     return replace(merged, weights=np.add.reduceat(weights, firsts, axis=-1))
 
 
-def _key(columns: list[Floats]) -> Floats:
+def _mixed(key: Floats, column: Floats) -> Floats:
     """One number for each row, on which equal rows agree and others seldom do."""
-    key = columns[0]
-    for place, column in enumerate(columns[1:], 1):
-        key = key + np.sin(place) * column
-    return key
+    return np.pi / 3 * key + column
 
 
 def join_tails(terms: list[Term]) -> list[Term]:
@@ -67,7 +67,7 @@ def join_tails(terms: list[Term]) -> list[Term]:
     tails = [term for term in terms if term.kind == "above" and _is_plain(term) and len(term) <= _FEW]
     if len(tails) != 2:
         return terms
-    problems = np.broadcast_shapes(*(np.shape(tail.weights)[:-1] for tail in tails))
+    problems = np.broadcast_shapes(*(tail.weights.shape[:-1] for tail in tails if tail.weights is not None))
     weights = [
         np.broadcast_to(1.0 if tail.weights is None else tail.weights, (*problems, len(tail)))
         for tail in tails

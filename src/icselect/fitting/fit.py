@@ -10,6 +10,7 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.families.family import Family
+from icselect.fitting.approach import approach
 from icselect.fitting.batch import Estimates
 from icselect.fitting.estimate import Estimate
 from icselect.fitting.graph import Graph, Node, graph_of
@@ -75,8 +76,12 @@ def _search(
     rehearsed = _search(rehearsal.likelihood, graph, rehearsal.staged, details & rehearsal.details).exact
     wanted = contenders(graph.roots, rehearsed, rehearsal.margin)
     warm = Memory(graph, {}, rehearsed).points
+    interior = _interior(wanted, rehearsed)
+    for node in interior if rehearsal.staged and likelihood.whole is None else ():
+        share = rehearsal.likelihood.n / likelihood.n
+        warm[node] = approach(likelihood, node.layout, warm[node], rehearsed[node].own.hessians, share)
     search = Search(likelihood, graph.nodes, warm=warm, details=details - rehearsal.details)
-    found = search.run(wanted, _interior(wanted, rehearsed), False, rehearsed if rehearsal.summary else None)
+    found = search.run(wanted, interior, False, rehearsed if rehearsal.summary else None)
     # Between its nodes a summary can flatter a sharp corner, and so hide the limits that matter.
     misled = [
         root

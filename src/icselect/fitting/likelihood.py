@@ -16,6 +16,7 @@ from icselect.families.kernel import Kernel, Sketch
 from icselect.fitting.compression import WORTH_SUMMARY, can_summarise, join_tails, merge_ties, summarise
 from icselect.fitting.kink_places import kink_places
 from icselect.fitting.layout import Layout
+from icselect.fitting.solver import Stopping
 from icselect.fitting.sums import Request, Sums, total
 from icselect.fitting.terms import Term, split
 
@@ -27,6 +28,8 @@ Detail = Literal["walls", "corners", "zeros"]
 
 _SUBSAMPLE_ROWS = 8192
 _ROWS_PER_COEFFICIENT = 100
+_STAGE = 16  # very many rows are rehearsed on one in this many, and those on a subsample in turn
+_NEIGHBOURS = 32  # which are fetched from memory together
 _SKETCH_ROWS = 4096
 
 
@@ -124,10 +127,15 @@ class Likelihood:
             return rows
         return replace(rows, weights=self.weights if self.weights.ndim == 1 else self.weights[problem])
 
-    @property
-    def tolerance(self) -> float:
-        """For the Newton decrement. The last step then moves no coefficient by more than about 3e-6."""
-        return 1e-3 if self.ridge else min(max(1e-11 * self.n, 1e-10), 1e-3)
+    @cached_property
+    def stopping(self) -> Stopping:
+        """The last step moves a typical coefficient by at most 3e-6, or on very many rows by 3e-5."""
+        if self.ridge:  # a subsample's maximum is itself further off than a decrement of 1
+            return Stopping(self.n, 1e-3, last_step=1.0, steady=False)
+        tolerance = min(max(1e-11 * self.n, 1e-10), 1e-3)
+        # A rare level or an outlying row is far less certain than the typical coefficient.
+        steady = bool(self.observations.designs) and tolerance > 1e-7
+        return Stopping(self.n, tolerance, min(1e-15 * self.n**2, 1e-3), steady)
 
     def terms(self, logarithmic: bool) -> list[Term]:
         if logarithmic not in self._terms:
@@ -186,9 +194,16 @@ class Likelihood:
             return Rehearsal(summary, margin=2.0 + self.n / 50_000, summary=True)
         if len(rows) < 3 * size or sum(map(len, terms)) < 2 * size:
             return None
-        # One row from each stretch, so that sorted data are covered, at a random place, so that cycles are.
-        places = (np.arange(size) + np.random.default_rng(0).random(size)) * (len(rows) / size)
-        return subsample_rehearsal(rows.take(places.astype(np.intp)), self.setting)
+        if len(rows) < 3 * size * _STAGE:
+            return subsample_rehearsal(rows.take(_stretches(len(rows), size, 1)), self.setting)
+        stage = rows.take(_stretches(len(rows), len(rows) // (_NEIGHBOURS * _STAGE), _NEIGHBOURS))
+        return replace(subsample_rehearsal(stage, self.setting), staged=True)
+
+
+def _stretches(rows: int, count: int, together: int) -> Ints:
+    """Rows from each stretch, so that sorted data are covered, at a random place, so that cycles are."""
+    places = (np.arange(count) + np.random.default_rng(0).random(count)) * (rows // together / count)
+    return (together * places.astype(np.intp)[:, None] + np.arange(together)).ravel()
 
 
 def subsample_size(coefficients: int) -> int:

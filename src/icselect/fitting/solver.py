@@ -45,6 +45,17 @@ class Starts:
     nested: list[tuple[int, int]]  # pairs of contests, of which the second is a floor for the first
 
 
+@dataclass(frozen=True)
+class Stopping:
+    """When a run has converged, in terms of its Newton decrement."""
+
+    n: float  # the number of observations, which sizes the rounding
+    tolerance: float
+    last_step: float  # at a clear maximum, a step below this is taken without another look
+    # The curvature before that step gives the standard errors, so see to it that the step will not change it.
+    steady: bool
+
+
 @dataclass
 class Runs:
     points: Floats
@@ -84,8 +95,8 @@ _REVIEW_EVERY = 16
 _MOST_ITERATIONS = 40 * _REVIEW_EVERY
 
 
-def maximize(objective: Objective, starts: Starts, n: float, tolerance: float) -> Runs:
-    """Climb from each start until the Newton decrement is below `tolerance`. `n` sizes the rounding."""
+def maximize(objective: Objective, starts: Starts, stopping: Stopping) -> Runs:
+    """Climb from each start until its run ends, in one of the ways that `End` lists."""
     count, size = starts.points.shape
     runs = Runs(
         starts.points.copy(),
@@ -94,9 +105,9 @@ def maximize(objective: Objective, starts: Starts, n: float, tolerance: float) -
         np.full(count, End.INVALID),
         np.zeros((count, size)),
     )
-    climb = _Climb(starts, n, tolerance)
+    climb = _Climb(starts, stopping)
     for iteration in range(1, _MOST_ITERATIONS + 1):
-        model = climb.receive(*objective(climb.trial, climb.number))
+        model = climb.take_in(*objective(climb.trial, climb.number))
         ends = climb.judge(model, iteration)
         if ends is not None:
             climb.record(runs, model, ends)
@@ -112,9 +123,9 @@ def maximize(objective: Objective, starts: Starts, n: float, tolerance: float) -
 class _Climb:
     """The state of the runs that are still going. Every array attribute leads with those runs."""
 
-    def __init__(self, starts: Starts, n: float, tolerance: float) -> None:
+    def __init__(self, starts: Starts, stopping: Stopping) -> None:
         count, size = starts.points.shape
-        self.n, self.tolerance, self.density = n, tolerance, starts.density
+        self.n, self.stopping, self.density = stopping.n, stopping, starts.density
         self.number = np.arange(count)
         self.origin = self.trial = self.point = self.lately = starts.points
         self.free, self.unit, self.reach, self.floor = starts.free, starts.unit, starts.reach, starts.floor
@@ -123,7 +134,7 @@ class _Climb:
         self.radius, self.share = np.full(count, _FIRST_RADIUS), np.ones(count)  # of the step that is taken
         self.stride = self.expected = self.softest = self.last = np.zeros(count)
         self.chances = self.quiet = np.zeros(count, dtype=np.intp)
-        self.trailing = self.improved = self.poor = self.corrected = self.rejected = np.zeros(
+        self.bending = self.trailing = self.improved = self.poor = self.corrected = self.rejected = np.zeros(
             count, dtype=bool
         )
         self.base, self.contest = starts.points, starts.contest
@@ -139,8 +150,19 @@ class _Climb:
             if type(value) is np.ndarray:
                 setattr(self, name, value.take(places, axis=0))
 
-    def receive(self, value: Floats, gradient: Floats, hessian: Floats) -> Quadratic:
-        """Accept, indulge or reject each trial, and return the local model of where the next step starts."""
+    def take_in(self, value: Floats, gradient: Floats, hessian: Floats) -> Quadratic:
+        """The local model of where the next step starts."""
+        earlier = self.hessian
+        model = Quadratic(*self._receive(value, gradient, hessian), self.free)
+        if self.stopping.steady:
+            # Newton's method squares each relative change, so after one of 1% the next is negligible.
+            before = -np.vecdot(model.newton, (earlier @ model.newton[:, :, None])[:, :, 0])
+            changed = np.abs(before - model.decrement) > 0.01 * model.decrement
+            self.bending = changed & (before != 0) & (model.decrement > 1e-8)
+        return model
+
+    def _receive(self, value: Floats, gradient: Floats, hessian: Floats) -> tuple[Floats, Floats]:
+        """Accept, indulge or reject each trial, and return the derivatives where the next step starts."""
         if not self.free.all():
             np.copyto(gradient, 0.0, where=~self.free)
             np.copyto(hessian, 0.0, where=~(self.free[:, :, None] & self.free[:, None, :]))
@@ -157,7 +179,7 @@ class _Climb:
             self.value, self.gradient, self.hessian, self.radius = value, gradient, hessian, grown
             self.chances, self.share = 0 * self.chances, np.minimum(4 * self.share, 1.0)
             self.rejected = ~better
-            return Quadratic(gradient, hessian, self.free)
+            return gradient, hessian
 
         recovering = np.where(self.chances == 0, gain > -0.05 * self.n - self.expected, gain > self.last / 8)
         indulged = valid & ~better & recovering & (self.chances < _SECOND_CHANCES)
@@ -175,7 +197,7 @@ class _Climb:
         self.value = np.where(better, value, self.value)
         self.gradient = np.where(better[:, None], gradient, self.gradient)
         self.hessian = np.where(better[:, None, None], hessian, self.hessian)
-        return Quadratic(gradient, hessian, self.free)
+        return gradient, hessian
 
     def judge(self, model: Quadratic, iteration: int) -> Ints | None:
         """The end of each run, or −1 where it goes on; None where all go on."""
@@ -198,7 +220,7 @@ class _Climb:
         trailing = (softest > 0) & (decrement < allowed) & (gap > 1e-7) & at_best
         behind = trailing & ((self.trailing & self.improved) | (decrement < 1e-3))
         self.trailing = trailing
-        tolerance = self.tolerance + self.rounding**2
+        tolerance = self.stopping.tolerance + self.rounding**2
         small = (decrement < np.maximum(tolerance, 1e-8)) & at_best
         review = iteration % _REVIEW_EVERY == 0
         was_quiet, was_softest = self.quiet > 0, self.softest
@@ -206,8 +228,7 @@ class _Climb:
         self.softest = softest
         wide = np.abs(self.hessian[:, 0, 0]) * self.unit[:, 0] ** 2 < _NARROW * self.n  # the location leads
         self.while_wide = self.value if iteration == 1 else np.where(wide, self.value, self.while_wide)
-        # On very many rows a longer last step is as safe: it changes the curvature by at most 3e-5.
-        near = (decrement < np.maximum(tolerance, min(1e-15 * self.n**2, 1e-3))) & at_best
+        near = (decrement < np.maximum(tolerance, self.stopping.last_step)) & at_best
         if not (review or (small | near | behind).any()):
             return None
 
@@ -220,7 +241,7 @@ class _Climb:
         ends[behind | (small & (gap > 1e-7) & (softest > -1e-6))] = End.BEHIND
         if self.quiet.max() >= 4:
             ends = np.where((self.quiet >= 4) & at_best, np.where(settled, End.FLAT, End.EDGE), ends)
-        ends[near & settled & curved] = End.MAXIMUM
+        ends = np.where(near & settled & curved, np.where(self.bending, -1, End.MAXIMUM), ends)
         if review:
             ends = np.where(ends < 0, self._review(travelled, gap, iteration), ends)
         if review or (ends >= 0).any():
@@ -241,7 +262,7 @@ class _Climb:
     def _review(self, travelled: Floats, gap: Floats, iteration: int) -> Ints:
         """End the runs whose progress since the last review is too little to matter, or has no end."""
         progress, self.reviewed = self.value - self.reviewed, self.value
-        spent = progress < max(2e-5, self.tolerance)
+        spent = progress < max(2e-5, self.stopping.tolerance)
         # A long, curved ridge that has levelled out is an edge, though rounding hides its curvature.
         ends = np.where(spent, np.where(travelled.max(axis=1) > 5, End.EDGE, End.STALLED), -1)
         ends = np.where(20 * progress < gap, End.BEHIND, ends)

@@ -29,6 +29,7 @@ class Request:
     free: tuple[str, ...]
     vectors: Floats
     problems: Ints  # the weights or sample that each point belongs to
+    curvature: bool = True  # whether the Hessians are wanted too
 
 
 class Sums:
@@ -87,8 +88,12 @@ def _blocks(term: Term, runs: int) -> Iterator[Block]:
     width = max((design.width for design in term.designs.values()), default=0)
     together = min(runs, max(_CELLS // len(term), _RUNS_PER_PRODUCT if 0 < width <= 64 else 1))
     # Threads take turns at the interpreter, so work that they share goes in larger blocks.
-    large = (together >= _RUNS_PER_PRODUCT and width) or len(term) >= _WORTH_THREADS
-    length = max(_CELLS * (4 if large else 1) // together, 100 * width * (width > 64))
+    cells = _CELLS
+    if together >= _RUNS_PER_PRODUCT and width:
+        cells *= 4
+    elif len(term) >= _WORTH_THREADS:  # but their workings must stay smaller than the data
+        cells = min(max(len(term) * (1 + width) // 40, cells), 3 * cells)
+    length = max(cells // together, 100 * width * (width > 64))
     for first in range(0, runs, together):
         for start in range(0, len(term), length):
             yield term, slice(start, start + length), slice(first, first + together)
@@ -118,7 +123,7 @@ def _add_block(sums: Sums, term: Term, request: Request, runs: slice) -> None:
     sums.value[runs] += value
     if term.window is not False:
         sums.subtracted[runs] += value if term.window is True else rows.sum(jet.value * term.window)
-    add_derivatives(sums, runs, jet, layout, term, rows)
+    add_derivatives(sums, runs, jet if request.curvature else Jet(jet.value, jet.d), layout, term, rows)
 
 
 def add_derivatives(

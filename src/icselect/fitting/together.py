@@ -128,7 +128,7 @@ class _Together(Likelihood):
             kinds: dict[Hashable, dict[int, Term]] = {}
             for problem, part in enumerate(self.parts):
                 for term in part.terms(logarithmic):
-                    kinds.setdefault((term.kind, term.window), {})[problem] = term
+                    kinds.setdefault((term.kind, bool(term.window)), {})[problem] = term
             self._stacks[logarithmic] = [_Stack(terms, self.problems) for terms in kinds.values()]
         return self._stacks[logarithmic]
 

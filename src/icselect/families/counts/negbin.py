@@ -55,10 +55,13 @@ def _gamma_terms(y: Floats, theta: Value, slopes: bool) -> list[Value]:
     return terms
 
 
+_GAMMA_TERMS = {slopes: partial(_gamma_terms, slopes=slopes) for slopes in (False, True)}
+
+
 def negbin_mass(y: Floats, log_mean: Value, spread: Value, free: Free) -> Jet:
     """The log probability, with derivatives in the log mean (LOCATION) and in −log θ (SPREAD)."""
     theta, mean = np.exp(-spread), np.exp(log_mean)
-    constant, growth, *slopes = per_count(partial(_gamma_terms, slopes=SPREAD in free), y, theta)
+    constant, growth, *slopes = per_count(_GAMMA_TERMS[SPREAD in free], y, theta)
     odds = mean * np.exp(spread)
     log_base = np.log1p(odds)
     total = y + theta

@@ -7,6 +7,7 @@ binomial probabilities", cancels them on paper, which leaves a deviance and the 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import gammaln
@@ -67,6 +68,9 @@ def per_count(
         fresh = np.append(True, shapes[1:] != shapes[:-1])
         shapes, own = shapes[fresh], np.cumsum(fresh) - 1
     width = np.max(y) + 1
+    if np.ndim(y) == np.size(shape) == 1 and 8 * width < cells:
+        index = y.astype(np.intp)
+        return [table.take(index) for table in _tables(function, 1 << int(width).bit_length(), shapes[0])]
     if 2 * width * len(shapes) < cells:
         counts, index = np.arange(width), y.astype(np.intp)
     elif np.ndim(y) == 1 and len(shapes) > 1:
@@ -77,3 +81,11 @@ def per_count(
         return [table.take(index, axis=-1) for table in function(counts, shape)]
     index = index + len(counts) * own.reshape(np.shape(shape))
     return [table.take(index) for table in function(counts, shapes[:, None])]
+
+
+@lru_cache(maxsize=4)
+def _tables(
+    function: Callable[[Floats, Value], Sequence[Value]], width: int, shape: float
+) -> Sequence[Value]:
+    """Every block of one pass over the rows asks for the same."""
+    return function(np.arange(float(width)), np.array([shape]))
