@@ -50,12 +50,18 @@ def cluster(workers: int):
         yield
 
 
+def processor_seconds() -> float:
+    own = psutil.Process()
+    return sum(sum(process.cpu_times()[:2]) for process in (own, *own.children(recursive=True)))
+
+
 def timed(data, families) -> dict:
-    started = time.perf_counter()
+    used, started = processor_seconds(), time.perf_counter()
     result = ics.counts(FORMULA, data, families=list(families))
     passes = result.dataset.passes.count if result.dataset.sampled else None
     return {
         "seconds": time.perf_counter() - started,
+        "processor": processor_seconds() - used,
         "rows": result.n,
         "passes": passes,
         "fit": result["poisson"].coef,
@@ -64,8 +70,7 @@ def timed(data, families) -> dict:
 
 def in_memory(folder: Path) -> dict:
     frame = pl.read_parquet(sorted(folder.iterdir())[:MEMORY_FILES])
-    timed(frame.head(200_000), BOTH)
-    return timed(frame, BOTH)
+    return min((timed(frame, BOTH) for _ in range(3)), key=lambda found: found["seconds"])
 
 
 def in_partitions(folder: Path, workers: int, families: tuple[str, ...]) -> dict:
@@ -130,9 +135,18 @@ def measure(function, *arguments, patience: float = np.inf) -> dict:
 def line(name: str, found: dict) -> str:
     memory = f"{found['peak'] / 1e9:.2f} GB"
     if "failure" in found:
-        return f"| {name} | | {found['failure']} | | | {memory} |"
+        return f"| {name} | | {found['failure']} | | | | {memory} |"
     per_row = f"{1e9 * found['seconds'] / found['rows']:,.0f} ns"
-    cells = name, f"{found['rows']:,}", f"{found['seconds']:.1f} s", per_row, found["passes"] or "", memory
+    busy = f"{found['processor'] / found['seconds']:.2f}" if "processor" in found else ""
+    cells = (
+        name,
+        f"{found['rows']:,}",
+        f"{found['seconds']:.1f} s",
+        per_row,
+        busy,
+        found["passes"] or "",
+        memory,
+    )
     return f"| {' | '.join(map(str, cells))} |"
 
 
@@ -142,7 +156,8 @@ def main() -> None:
     parser.add_argument("--patience", type=float, default=60, help="seconds allowed to dask-glm")
     options = parser.parse_args()
     found = {}
-    print("| Fit | Rows | Time | Per row | Passes | Peak memory, all processes |\n|---|---|---|---|---|---|")
+    print("| Fit | Rows | Time | Per row | Cores busy | Passes | Peak memory, all processes |")
+    print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory(prefix="icselect-") as name:
         folder = Path(name)
         write(folder, options.rows)
