@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 
-from icselect.data.basis import design_from
+from icselect.data.designs.basis import design_from
 
 
 def mixed(rows, seed=0):

@@ -7,7 +7,7 @@ from scipy import stats
 import icselect as ics
 from icselect.diagnostics.samplers import TableSampler, choose_sampler, examples
 from icselect.families import counts
-from icselect.families.distribution import Distribution
+from icselect.families.distributions.distribution import Distribution
 
 EDGES = np.array([0, 500, 1000, 4000, np.inf])
 

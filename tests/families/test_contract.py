@@ -10,11 +10,11 @@ from scipy import stats
 import icselect as ics
 from icselect.data.observations import Observations
 from icselect.families import catalogue
-from icselect.families.distribution import Distribution
+from icselect.families.distributions.distribution import Distribution
 from icselect.families.family import Setting
-from icselect.families.jet import pair
-from icselect.families.kernel import LOCATION, SIZE, Sketch
-from icselect.families.restricted import Restricted
+from icselect.families.kernels.kernel import LOCATION, SIZE, Sketch
+from icselect.families.kernels.restricted import Restricted
+from icselect.families.numerics.jet import pair
 from icselect.fitting.fit import fit
 from icselect.fitting.layout import Layout
 from icselect.fitting.pointwise import pointwise

@@ -18,7 +18,7 @@ from icselect.families.counts.declarations import (
     ONE_INFLATED_LOGARITHMIC,
     TWO_POINT,
 )
-from icselect.families.jet import pair
+from icselect.families.numerics.jet import pair
 
 
 @pytest.fixture(autouse=True)

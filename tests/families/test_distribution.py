@@ -11,10 +11,10 @@ from scipy import integrate, stats
 from icselect.errors import InputError
 from icselect.families import continuous, counts
 from icselect.families.counts import declarations
-from icselect.families.distribution import Distribution
+from icselect.families.distributions.distribution import Distribution
 from icselect.families.family import Family, Setting
-from icselect.families.kernel import Kernel
-from icselect.families.location_scale import LocationScale
+from icselect.families.kernels.kernel import Kernel
+from icselect.families.kernels.location_scale import LocationScale
 from icselect.families.severity import tails
 from icselect.families.severity.loss_models import CATALOGUE
 from icselect.families.standard.normal import Normal

@@ -9,7 +9,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 
-from icselect.families import gamma_functions
+from icselect.families.numerics import gamma_functions
 from icselect.families.standard.base import Mirrored
 from icselect.families.standard.beta import LogitBeta
 from icselect.families.standard.gamma import LogGamma, Prentice

@@ -12,10 +12,10 @@ import numpy as np
 from icselect.adapters.account import PARTIAL, PENALISED, VISIBLE, Account, Refusal, frequencies
 from icselect.adapters.maximum import Maximum, Regressors, by_climbing, by_solver, designs
 from icselect.arrays import Floats
-from icselect.data.expressions import columns_mentioned
 from icselect.data.fingerprint import fingerprint
+from icselect.data.formulas.expressions import columns_mentioned
 from icselect.data.observations import Observations
-from icselect.data.responses import unless_all
+from icselect.data.rows.responses import unless_all
 from icselect.data.table import Factor, open_table
 from icselect.errors import InputError
 

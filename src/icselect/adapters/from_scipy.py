@@ -16,7 +16,7 @@ from icselect.arguments import whole
 from icselect.arrays import Floats
 from icselect.data.fingerprint import fingerprint
 from icselect.data.observations import Observations, Outcome
-from icselect.data.responses import unless_all
+from icselect.data.rows.responses import unless_all
 from icselect.errors import InputError
 
 _DEFAULTS = {"loc": 0.0, "scale": 1.0}

@@ -13,9 +13,9 @@ import numpy as np
 
 from icselect.adapters.account import VISIBLE, Refusal
 from icselect.arrays import Floats
-from icselect.data.basis import design_from
-from icselect.data.columns import INTERCEPT
-from icselect.data.design import Design
+from icselect.data.designs.basis import design_from
+from icselect.data.designs.columns import INTERCEPT
+from icselect.data.designs.design import Design
 from icselect.data.observations import Observations
 from icselect.families.catalogue import resolve
 from icselect.fitting.fit import fit

@@ -14,7 +14,7 @@ from icselect.data.observations import Observations, Outcome
 from icselect.errors import InputError
 from icselect.families import catalogue
 from icselect.families.family import Family
-from icselect.families.kernel import ZERO
+from icselect.families.kernels.kernel import ZERO
 from icselect.fitting.likelihood import setting_of
 from icselect.results.provenance import Call
 from icselect.selection.criteria import Aim

@@ -12,17 +12,17 @@ from numpy.typing import NDArray
 
 from icselect import limits
 from icselect.arrays import Floats, Ints
-from icselect.data.design import Design
-from icselect.data.encoding import Encoding, learn_encoding
+from icselect.data.designs.design import Design
 from icselect.data.fingerprint import Fingerprint, fingerprint
-from icselect.data.formula import RightSide
-from icselect.data.losses import check_losses, money_notes
+from icselect.data.formulas.encoding import Encoding, learn_encoding
+from icselect.data.formulas.parsing import RightSide
 from icselect.data.model import Encoder, Model, with_log_exposure
 from icselect.data.observations import Observations, Outcome
 from icselect.data.options import record_option
-from icselect.data.reading import complete_rows, is_list_of_columns, read_groups
 from icselect.data.request import Request
-from icselect.data.responses import (
+from icselect.data.rows.losses import check_losses, money_notes
+from icselect.data.rows.reading import complete_rows, is_list_of_columns, read_groups
+from icselect.data.rows.responses import (
     Amounts,
     Responses,
     check_binary,
@@ -30,7 +30,7 @@ from icselect.data.responses import (
     check_counts,
     transformed,
 )
-from icselect.data.rows import RESPONSE, Rows, Tally
+from icselect.data.rows.rows import RESPONSE, Rows, Tally
 from icselect.data.table import Factor, Table
 from icselect.errors import InputError
 

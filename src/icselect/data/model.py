@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.data.design import Design
-from icselect.data.encoding import Encoding
-from icselect.data.expressions import Variable
-from icselect.data.formula import term_name
+from icselect.data.designs.design import Design
+from icselect.data.formulas.encoding import Encoding
+from icselect.data.formulas.expressions import Variable
+from icselect.data.formulas.parsing import term_name
+from icselect.data.formulas.transform import Transform
 from icselect.data.observations import Observations
-from icselect.data.reading import find_gaps, read_option
 from icselect.data.request import LOG_EXPOSURE, Request
-from icselect.data.responses import log_exposure
-from icselect.data.rows import Rows
+from icselect.data.rows.reading import find_gaps, read_option
+from icselect.data.rows.responses import log_exposure
+from icselect.data.rows.rows import Rows
 from icselect.data.table import Table, open_table
-from icselect.data.transform import Transform
 from icselect.errors import InputError
 
 # The options that a prediction depends on, by outcome, and whether new rows must give them.

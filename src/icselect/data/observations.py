@@ -12,7 +12,7 @@ import numpy as np
 from icselect.arrays import Flags, Floats, Ints
 
 if TYPE_CHECKING:
-    from icselect.data.design import Design
+    from icselect.data.designs.design import Design
 
 Outcome = Literal["severity", "counts", "binary", "continuous"]
 

@@ -12,9 +12,9 @@ from icselect.data.dataset import Dataset, build_dataset
 from icselect.data.observations import Outcome
 from icselect.data.options import check_options
 from icselect.data.partitions import is_dask, is_partitioned
-from icselect.data.reading import read_rows
 from icselect.data.request import Request, formulas_in, make_request
-from icselect.data.rows import RESPONSE
+from icselect.data.rows.reading import read_rows
+from icselect.data.rows.rows import RESPONSE
 from icselect.data.table import Table, open_table
 from icselect.errors import InputError
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from icselect.data.expressions import Expression, Variable, python_expression
-from icselect.data.formula import RightSide, parse_response, parse_right_side, split_sides
+from icselect.data.formulas.expressions import Expression, Variable, python_expression
+from icselect.data.formulas.parsing import RightSide, parse_response, parse_right_side, split_sides
+from icselect.data.formulas.transform import Transform, parse_transform
 from icselect.data.observations import Outcome
 from icselect.data.options import GROUPINGS, PER_ROW
 from icselect.data.table import Table
-from icselect.data.transform import Transform, parse_transform
 from icselect.errors import InputError, NotComparable
 
 # No column has this name, so the exposure can stand among the covariates under it.

@@ -10,13 +10,13 @@ from itertools import chain
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.data.aliasing import clearly_independent, gram_of
-from icselect.data.basis import Basis
-from icselect.data.columns import INTERCEPT
 from icselect.data.dataset import Dataset, learn_models
-from icselect.data.design import Design
-from icselect.data.encoding import learn_encoding
-from icselect.data.formula import RightSide, parse_right_side, split_sides, term_name
+from icselect.data.designs.aliasing import clearly_independent, gram_of
+from icselect.data.designs.basis import Basis
+from icselect.data.designs.columns import INTERCEPT
+from icselect.data.designs.design import Design
+from icselect.data.formulas.encoding import learn_encoding
+from icselect.data.formulas.parsing import RightSide, parse_right_side, split_sides, term_name
 from icselect.data.model import Model, with_log_exposure
 from icselect.data.observations import Observations
 from icselect.data.request import ModelRequest, same_terms

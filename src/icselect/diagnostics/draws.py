@@ -8,8 +8,8 @@ import numpy as np
 
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
-from icselect.families.distribution import Distribution
-from icselect.families.kernel import LOCATION
+from icselect.families.distributions.distribution import Distribution
+from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.estimate import Estimate
 from icselect.pieces import PIECE, pieces, spread_sample
 

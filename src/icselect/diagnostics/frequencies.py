@@ -10,8 +10,8 @@ import numpy as np
 from icselect.arrays import Floats, Ints
 from icselect.diagnostics.draws import row_distribution
 from icselect.diagnostics.recording import Recording
-from icselect.families.jet import Value
-from icselect.families.kernel import LOCATION
+from icselect.families.kernels.kernel import LOCATION
+from icselect.families.numerics.jet import Value
 from icselect.fitting.estimate import Estimate
 from icselect.pieces import pieces, spread_sample
 

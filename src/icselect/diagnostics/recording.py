@@ -10,14 +10,14 @@ import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
 from icselect.data.observations import Observations
-from icselect.data.responses import Amounts
+from icselect.data.rows.responses import Amounts
 from icselect.diagnostics.alike import Groups, group_rows
 from icselect.diagnostics.bands import Bands
 from icselect.diagnostics.censoring import CensoringLaw
 from icselect.selection.resampling.alignment import repeated
 
 if TYPE_CHECKING:
-    from icselect.data.transform import Transform
+    from icselect.data.formulas.transform import Transform
 
 _ROUNDING = 1e-10
 _DRAWS_PER_GROUP = 128

@@ -12,8 +12,8 @@ from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.diagnostics.draws import row_distribution
 from icselect.diagnostics.recording import Recording
-from icselect.families.distribution import Distribution
-from icselect.families.jet import log1mexp
+from icselect.families.distributions.distribution import Distribution
+from icselect.families.numerics.jet import log1mexp
 from icselect.fitting.estimate import Estimate
 from icselect.pieces import pieces
 from icselect.selection.resampling.alignment import repeated

@@ -12,7 +12,7 @@ from icselect.diagnostics.alike import Groups
 from icselect.diagnostics.draws import Drawer, row_distribution
 from icselect.diagnostics.recording import Recording, Sample, top
 from icselect.errors import InputError
-from icselect.families.distribution import Distribution
+from icselect.families.distributions.distribution import Distribution
 from icselect.fitting.estimate import Estimate
 
 # Weights that stand for more observations than this, in rows that make no table, are sampled.

@@ -9,14 +9,14 @@ import numpy as np
 
 from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
-from icselect.data.responses import Amounts, censoring_points
+from icselect.data.rows.responses import Amounts, censoring_points
 from icselect.diagnostics.bands import Bands
 from icselect.diagnostics.censoring import CensoringLaw
 from icselect.diagnostics.recording import Recording, left_censored, open_ended, top
 
 if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
-    from icselect.data.transform import Transform
+    from icselect.data.formulas.transform import Transform
 
 _ROUNDING = 1e-11
 

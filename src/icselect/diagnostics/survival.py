@@ -12,7 +12,7 @@ from scipy import special
 
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
-from icselect.data.responses import Amounts
+from icselect.data.rows.responses import Amounts
 from icselect.diagnostics.censoring import risk_table
 from icselect.diagnostics.frequencies import representative_rows
 from icselect.diagnostics.recording import Recording, top

@@ -11,10 +11,10 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.families.counts.binomial import KnownTrials
 from icselect.families.family import Family
-from icselect.families.gamma_functions import log_beta
-from icselect.families.jet import Jet, Value, compose
-from icselect.families.kernel import LOCATION, SIZE, Free, Predictors, Sketch
-from icselect.families.restricted import Restricted
+from icselect.families.kernels.kernel import LOCATION, SIZE, Free, Predictors, Sketch
+from icselect.families.kernels.restricted import Restricted
+from icselect.families.numerics.gamma_functions import log_beta
+from icselect.families.numerics.jet import Jet, Value, compose
 from icselect.families.standard.base import LEFT, RIGHT, Standard, Z
 from icselect.families.standard.beta import LogitBeta
 from icselect.families.standard.gamma import LogGamma

@@ -14,13 +14,13 @@ from functools import lru_cache
 import numpy as np
 
 from icselect.arrays import Floats
+from icselect.families.distributions.quantile_moments import moment
 from icselect.families.family import Family, Link, Parameter
-from icselect.families.gamma_functions import exp_remainders
-from icselect.families.jet import Jet, Value, compose, differenced, variable
-from icselect.families.kernel import LOCATION, Free, Kernel, Predictors, Sketch
-from icselect.families.quantile_moments import moment
-from icselect.families.shifted import with_values
-from icselect.families.windows import Window
+from icselect.families.kernels.kernel import LOCATION, Free, Kernel, Predictors, Sketch
+from icselect.families.kernels.shifted import with_values
+from icselect.families.kernels.windows import Window
+from icselect.families.numerics.gamma_functions import exp_remainders
+from icselect.families.numerics.jet import Jet, Value, compose, differenced, variable
 
 POWER = "power"  # λ times the spread of log Y, so that a step of 1 means the same for any data
 CENTRE = "centre"  # log g

@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from icselect.errors import InputError, did_you_mean
 from icselect.families.family import Family, Setting
 from icselect.families.fixing import fix, fixes_location
-from icselect.families.kernel import LOCATION
+from icselect.families.kernels.kernel import LOCATION
 
 Requested = str | Family | Iterable[str | Family] | None
 

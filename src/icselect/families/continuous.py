@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from icselect.families.family import IDENTITY, NEGATIVE_LOG, Family, Link, Parameter, Submodel
-from icselect.families.jet import Jet
-from icselect.families.kernel import LOCATION
-from icselect.families.location_scale import SCALE, LocationScale
+from icselect.families.kernels.kernel import LOCATION
+from icselect.families.kernels.location_scale import SCALE, LocationScale
+from icselect.families.kernels.shifted import Shifted
+from icselect.families.numerics.jet import Jet
 from icselect.families.severity import kernels
-from icselect.families.shifted import Shifted
 from icselect.families.standard.base import LEFT, RIGHT
 from icselect.families.standard.beta import LogitBeta
 from icselect.families.standard.normal import Normal

@@ -10,8 +10,8 @@ from typing import Any, ClassVar, NamedTuple, Self, SupportsIndex
 import numpy as np
 
 from icselect.errors import InputError
-from icselect.families.jet import Value
-from icselect.families.kernel import Kernel
+from icselect.families.kernels.kernel import Kernel
+from icselect.families.numerics.jet import Value
 
 
 @dataclass(frozen=True)
@@ -206,11 +206,11 @@ class Family(Traceable):
         >>> round(ics.severity([100, 500, 700], families=[rayleigh]).best.params["theta"])
         500
         """
-        from icselect.families import custom
-        from icselect.families.custom_kernel import Functions
+        from icselect.families.custom import declaration
+        from icselect.families.custom.kernel import Functions
 
         functions = Functions(log_density, log_survival, log_cdf)
-        return custom.define(name, functions, parameters, support, spread, start or {})
+        return declaration.define(name, functions, parameters, support, spread, start or {})
 
     @staticmethod
     def from_scipy(
@@ -232,9 +232,9 @@ class Family(Traceable):
         >>> ics.Family.from_scipy(scipy.stats.fatiguelife)
         <Family fatiguelife: c, scale>
         """
-        from icselect.families import custom
+        from icselect.families.custom import declaration
 
-        return custom.from_scipy(distribution, name, parameters or {}, spread, start or {})
+        return declaration.from_scipy(distribution, name, parameters or {}, spread, start or {})
 
     def fix(self, **parameters: float) -> Family:
         """The same family with these parameters held, so that they are not estimated and leave `k`.

@@ -12,9 +12,9 @@ import numpy as np
 
 from icselect.errors import InputError, did_you_mean
 from icselect.families.family import Family, Parameter, Setting, Submodel
-from icselect.families.jet import Jet
-from icselect.families.kernel import LOCATION, SHARPNESS, Sketch
-from icselect.families.restricted import Restricted
+from icselect.families.kernels.kernel import LOCATION, SHARPNESS, Sketch
+from icselect.families.kernels.restricted import Restricted
+from icselect.families.numerics.jet import Jet
 
 
 def fix(family: Family, values: Mapping[str, Any]) -> Family:

@@ -10,8 +10,8 @@ import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
 from icselect.data.observations import Observations
-from icselect.families.distribution import Distribution
-from icselect.families.kernel import LOCATION
+from icselect.families.distributions.distribution import Distribution
+from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.edges import survey
 from icselect.fitting.estimate import FAILURES, Estimate, Point
 from icselect.fitting.graph import Node

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.families.kernel import LOCATION, ZERO
+from icselect.families.kernels.kernel import LOCATION, ZERO
 from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Likelihood
 from icselect.fitting.solver import Runs, Starts, maximize

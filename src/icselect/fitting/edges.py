@@ -10,7 +10,7 @@ import numpy as np
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.families.family import Family
-from icselect.families.kernel import LOCATION
+from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.likelihood import Likelihood
 from icselect.fitting.solver import End
 from icselect.fitting.sums import Request

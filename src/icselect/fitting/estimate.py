@@ -11,9 +11,9 @@ import numpy as np
 from icselect.arrays import Flags, Floats, Ints
 from icselect.data.observations import Observations
 from icselect.errors import Error
-from icselect.families.distribution import Distribution
+from icselect.families.distributions.distribution import Distribution
 from icselect.families.family import Family
-from icselect.families.jet import Value
+from icselect.families.numerics.jet import Value
 from icselect.fitting import edges, inference
 from icselect.fitting.inference import Row
 from icselect.fitting.layout import Layout

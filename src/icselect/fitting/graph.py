@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from icselect.data.design import Design
+from icselect.data.designs.design import Design
 from icselect.families.family import Family, Setting, Submodel
 from icselect.fitting.layout import Layout
 

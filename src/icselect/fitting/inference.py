@@ -10,7 +10,7 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.families.family import IDENTITY, Link
-from icselect.families.kernel import LOCATION, ZERO
+from icselect.families.kernels.kernel import LOCATION, ZERO
 from icselect.fitting.edges import drift
 from icselect.fitting.solver import End
 

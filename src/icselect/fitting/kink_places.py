@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.kernel import LOCATION
+from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.layout import Layout
 from icselect.fitting.terms import Term
 

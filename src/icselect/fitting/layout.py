@@ -8,10 +8,10 @@ from typing import Protocol
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.data.design import Design
+from icselect.data.designs.design import Design
 from icselect.families.family import Family
-from icselect.families.jet import Pair, Value
-from icselect.families.kernel import LOCATION, SIZE, ZERO
+from icselect.families.kernels.kernel import LOCATION, SIZE, ZERO
+from icselect.families.numerics.jet import Pair, Value
 
 
 class Covariates(Protocol):

@@ -12,7 +12,7 @@ import numpy as np
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.families.family import Setting
-from icselect.families.kernel import Kernel, Sketch
+from icselect.families.kernels.kernel import Kernel, Sketch
 from icselect.fitting.compression import WORTH_SUMMARY, can_summarise, join_tails, merge_ties, summarise
 from icselect.fitting.kink_places import kink_places
 from icselect.fitting.layout import Layout

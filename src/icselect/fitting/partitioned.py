@@ -12,7 +12,7 @@ import numpy as np
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.data.partitions.whole import Whole, each_added
-from icselect.families.kernel import Kernel, Sketch
+from icselect.families.kernels.kernel import Kernel, Sketch
 from icselect.fitting.kink_places import Landmarks, landmarks, places_among
 from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Likelihood, Rehearsal, setting_of, sketch_of, subsample_rehearsal

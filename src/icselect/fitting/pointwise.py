@@ -6,8 +6,8 @@ import numpy as np
 
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
-from icselect.families.jet import Jet, pairs
-from icselect.families.kernel import Free
+from icselect.families.kernels.kernel import Free
+from icselect.families.numerics.jet import Jet, pairs
 from icselect.fitting.layout import Layout
 from icselect.fitting.sums import Sums, Weighted, add_derivatives
 from icselect.fitting.terms import split

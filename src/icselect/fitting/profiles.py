@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from icselect.arrays import Floats, Ints
-from icselect.families.kernel import BLUR, LOCATION
+from icselect.families.kernels.kernel import BLUR, LOCATION
 from icselect.fitting.climbing import Attempt, climb
 from icselect.fitting.kink_places import NEAR
 from icselect.fitting.likelihood import Likelihood

@@ -9,7 +9,7 @@ from typing import get_args
 import numpy as np
 
 from icselect.arrays import Flags, Floats
-from icselect.families.kernel import LOCATION
+from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting import starts, zero_starts
 from icselect.fitting.climbing import Attempt, climb
 from icselect.fitting.graph import Node

@@ -6,7 +6,7 @@ import numpy as np
 
 from icselect.arrays import Floats, Ints
 from icselect.families.family import Submodel
-from icselect.families.kernel import SHARPNESS
+from icselect.families.kernels.kernel import SHARPNESS
 from icselect.fitting.graph import Node
 from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Detail, Likelihood

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from icselect.arrays import Floats, Ints
-from icselect.families.jet import Jet, Value
+from icselect.families.numerics.jet import Jet, Value
 from icselect.fitting.layout import Covariates, Layout
 from icselect.fitting.terms import Term, of_problems
 from icselect.threads import in_parallel

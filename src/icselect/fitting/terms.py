@@ -14,11 +14,11 @@ from typing import Any, Literal
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.data.design import Design
+from icselect.data.designs.design import Design
 from icselect.data.observations import Observations
-from icselect.families.distribution import to_kernel_scale
-from icselect.families.jet import Jet, Value, where
-from icselect.families.kernel import Free, Kernel, Predictors
+from icselect.families.distributions.distribution import to_kernel_scale
+from icselect.families.kernels.kernel import Free, Kernel, Predictors
+from icselect.families.numerics.jet import Jet, Value, where
 
 Kind = Literal["density", "above", "below", "between"]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
 from icselect.families.family import Submodel
-from icselect.families.kernel import ZERO
+from icselect.families.kernels.kernel import ZERO
 from icselect.fitting.graph import Node
 from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Likelihood

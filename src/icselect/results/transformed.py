@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from icselect.arrays import Floats
-from icselect.families.distribution import Distribution
-from icselect.families.location_scale import LocationScale
-from icselect.families.measures import Measures
+from icselect.families.distributions.distribution import Distribution
+from icselect.families.distributions.measures import Measures
+from icselect.families.kernels.location_scale import LocationScale
 
 if TYPE_CHECKING:
-    from icselect.data.transform import Transform
+    from icselect.data.formulas.transform import Transform
 
 # Tanh-sinh quadrature over the quantile function (Takahasi and Mori 1974), for one half of (0, 1).
 _STEP = 1 / 32

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.jet import Value
-from icselect.families.kernel import LOCATION
+from icselect.families.kernels.kernel import LOCATION
+from icselect.families.numerics.jet import Value
 from icselect.pieces import pieces
 from icselect.selection import criteria
 
 if TYPE_CHECKING:
-    from icselect.data.design import Design
+    from icselect.data.designs.design import Design
     from icselect.data.observations import Observations
-    from icselect.families.distribution import Distribution
+    from icselect.families.distributions.distribution import Distribution
     from icselect.fitting.estimate import Estimate
     from icselect.selection.ranking import Ranking
 

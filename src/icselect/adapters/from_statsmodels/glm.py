@@ -15,7 +15,7 @@ from icselect.adapters.from_statsmodels.source import Source, converged, offset_
 from icselect.adapters.maximum import Maximum, Regressors, by_climbing, by_solver, designs, is_constant
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
-from icselect.data.responses import unless_all
+from icselect.data.rows.responses import unless_all
 
 QUASI = "so it has only a quasi-likelihood, for which the criteria do not hold."
 _EXACT = 1e-13  # residuals this small beside the response are rounding error

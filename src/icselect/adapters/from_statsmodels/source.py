@@ -14,12 +14,12 @@ from icselect.adapters.account import Account, Refusal
 from icselect.adapters.fitted import jacobian_note
 from icselect.adapters.maximum import Regressors, is_constant
 from icselect.arrays import Flags, Floats
-from icselect.data.expressions import columns_mentioned
 from icselect.data.fingerprint import Kind, fingerprint
-from icselect.data.formula import parse_response
+from icselect.data.formulas.expressions import columns_mentioned
+from icselect.data.formulas.parsing import parse_response
+from icselect.data.formulas.transform import Step, parse_transform
 from icselect.data.prepare import prepare
 from icselect.data.table import Factor, Table, open_table
-from icselect.data.transform import Step, parse_transform
 from icselect.errors import InputError
 from icselect.selection import wording
 

@@ -13,11 +13,11 @@ import numpy as np
 from icselect import limits
 from icselect.arrays import Floats
 from icselect.data.dataset import Dataset, build_dataset, check_rows
-from icselect.data.expressions import Expression
 from icselect.data.files.names import listed
+from icselect.data.formulas.expressions import Expression
+from icselect.data.formulas.operands import State
 from icselect.data.model import Model, with_log_exposure
 from icselect.data.observations import Observations
-from icselect.data.operands import State
 from icselect.data.partitions.excerpt import Excerpt
 from icselect.data.partitions.part import Part, View
 from icselect.data.partitions.passes import Passes
@@ -25,10 +25,10 @@ from icselect.data.partitions.spans import rows_outside
 from icselect.data.partitions.states import learn_state, learn_transform, learns
 from icselect.data.partitions.survey import Survey, survey_part
 from icselect.data.partitions.whole import Recipe, Whole
-from icselect.data.reading import read_groups, read_rows
 from icselect.data.request import Request
-from icselect.data.responses import Responses
-from icselect.data.rows import MISSING, Rows, Tally
+from icselect.data.rows.reading import read_groups, read_rows
+from icselect.data.rows.responses import Responses
+from icselect.data.rows.rows import MISSING, Rows, Tally
 from icselect.errors import InputError
 
 Found = TypeVar("Found")

@@ -14,10 +14,10 @@ from icselect.data.dataset import check_rows
 from icselect.data.files.where import Condition
 from icselect.data.partitions.excerpt import Excerpt
 from icselect.data.partitions.readings import Reading, SettledTable, settled_table
-from icselect.data.reading import read_groups, read_rows
 from icselect.data.request import Request
-from icselect.data.responses import Responses
-from icselect.data.rows import Rows
+from icselect.data.rows.reading import read_groups, read_rows
+from icselect.data.rows.responses import Responses
+from icselect.data.rows.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,8 +20,8 @@ from icselect.data.partitions.passes import Passes
 from icselect.data.partitions.readings import Spellings, reading_of
 from icselect.data.partitions.sources import open_partitions
 from icselect.data.partitions.whole import each_added, needs_memory
-from icselect.data.reading import is_list_of_columns
 from icselect.data.request import Request, formulas_in, make_request
+from icselect.data.rows.reading import is_list_of_columns
 from icselect.data.table import Table, open_table
 from icselect.errors import InputError
 

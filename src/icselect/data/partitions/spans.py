@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.data.aliasing import gram_of
-from icselect.data.encoding import Encoding, learn_encoding
-from icselect.data.formula import RightSide
+from icselect.data.designs.aliasing import gram_of
+from icselect.data.formulas.encoding import Encoding, learn_encoding
+from icselect.data.formulas.parsing import RightSide
 from icselect.data.model import with_log_exposure
 from icselect.data.partitions.excerpt import Excerpt
 from icselect.data.partitions.part import Part
 from icselect.data.request import Request
-from icselect.data.rows import Rows
+from icselect.data.rows.rows import Rows
 from icselect.pieces import pieces
 
 if TYPE_CHECKING:

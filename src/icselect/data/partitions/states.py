@@ -18,15 +18,15 @@ import numpy as np
 
 from icselect import limits
 from icselect.arrays import Floats
-from icselect.data.encoding import repeats_of
-from icselect.data.expressions import Expression
+from icselect.data.formulas.encoding import repeats_of
+from icselect.data.formulas.expressions import Expression
+from icselect.data.formulas.operands import State, evaluate, evaluate_column
+from icselect.data.formulas.transform import Transform
 from icselect.data.model import with_log_exposure
-from icselect.data.operands import State, evaluate, evaluate_column
 from icselect.data.partitions import summaries
 from icselect.data.partitions.part import Part
 from icselect.data.request import Request
-from icselect.data.rows import Rows
-from icselect.data.transform import Transform
+from icselect.data.rows.rows import Rows
 from icselect.errors import InputError
 
 Scan = Callable[..., Any]  # a task and a way to merge, to what one pass finds

@@ -16,19 +16,19 @@ import numpy as np
 from icselect import limits
 from icselect.arrays import Floats, Ints
 from icselect.data.dataset import fingerprint_rows
-from icselect.data.encoding import check_levels
-from icselect.data.expressions import Expression
 from icselect.data.fingerprint import Fingerprint
-from icselect.data.formula import term_name
+from icselect.data.formulas.encoding import check_levels
+from icselect.data.formulas.expressions import Expression
+from icselect.data.formulas.operands import Levels, evaluate, evaluate_column
+from icselect.data.formulas.parsing import term_name
 from icselect.data.model import with_log_exposure
-from icselect.data.operands import Levels, evaluate, evaluate_column
 from icselect.data.partitions.excerpt import Excerpt
 from icselect.data.partitions.part import Part
 from icselect.data.partitions.states import learns
-from icselect.data.reading import find_gaps
 from icselect.data.request import Request
-from icselect.data.responses import Responses, transformed
-from icselect.data.rows import Rows, Tally
+from icselect.data.rows.reading import find_gaps
+from icselect.data.rows.responses import Responses, transformed
+from icselect.data.rows.rows import Rows, Tally
 from icselect.data.table import Factor
 
 _MOST_NOTES = 20

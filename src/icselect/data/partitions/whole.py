@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from icselect.data.formulas.transform import Transform
 from icselect.data.model import Encoder, with_log_exposure
 from icselect.data.observations import Observations
-from icselect.data.responses import Responses, transformed
-from icselect.data.transform import Transform
+from icselect.data.rows.responses import Responses, transformed
 from icselect.errors import InputError
 
 if TYPE_CHECKING:

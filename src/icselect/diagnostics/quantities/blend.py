@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.distribution import Distribution
-from icselect.families.inversion import solve_tail
-from icselect.families.jet import Value
-from icselect.families.measures import Measures
+from icselect.families.distributions.distribution import Distribution
+from icselect.families.distributions.measures import Measures
+from icselect.families.numerics.inversion import solve_tail
+from icselect.families.numerics.jet import Value
 from icselect.selection.averaging import row_slopes
 
 if TYPE_CHECKING:

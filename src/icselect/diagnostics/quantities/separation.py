@@ -17,7 +17,7 @@ from scipy.special import chdtri
 
 from icselect.arrays import Flags, Floats
 from icselect.diagnostics.quantities.figures import Figure, evaluate, smoothed
-from icselect.families.kernel import LOCATION
+from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.likelihood import Likelihood
 from icselect.fitting.solver import End
 from icselect.fitting.sums import Request

@@ -8,7 +8,7 @@ from functools import cache
 from icselect.families.counts.declarations import BINOMIAL_OF_KNOWN_TRIALS, PLAIN
 from icselect.families.counts.modified import hurdle, zero_inflated
 from icselect.families.family import Family, Setting
-from icselect.families.kernel import ZERO
+from icselect.families.kernels.kernel import ZERO
 
 
 @cache

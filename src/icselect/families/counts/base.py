@@ -11,8 +11,8 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.families.counts.subsets import common_shape, flatten, split, take
 from icselect.families.counts.sums import NODES, log_sum
-from icselect.families.jet import Jet, Value, log1mexp, logaddexp, where
-from icselect.families.kernel import LOCATION, Free, Kernel, Predictors, Sketch
+from icselect.families.kernels.kernel import LOCATION, Free, Kernel, Predictors, Sketch
+from icselect.families.numerics.jet import Jet, Value, log1mexp, logaddexp, where
 
 SPREAD = "spread"  # the log of a family's dispersion; larger is wider
 

@@ -15,9 +15,9 @@ from icselect.families.counts.special import (
     log_poisson_peak,
     log_poisson_saddle,
 )
-from icselect.families.gamma_functions import stirling_slopes
-from icselect.families.jet import Jet, Value, softplus, variable, where
-from icselect.families.kernel import LOCATION, SIZE, Free, Predictors, Sketch
+from icselect.families.kernels.kernel import LOCATION, SIZE, Free, Predictors, Sketch
+from icselect.families.numerics.gamma_functions import stirling_slopes
+from icselect.families.numerics.jet import Jet, Value, softplus, variable, where
 
 TRIALS = "trials"  # the log of the number of trials, where that is estimated
 

@@ -14,7 +14,7 @@ from numpy.polynomial import chebyshev
 from icselect.arrays import Floats, Ints
 from icselect.families.counts.special import log_poisson
 from icselect.families.counts.sums import panel
-from icselect.families.jet import Value
+from icselect.families.numerics.jet import Value
 from icselect.pieces import pieces
 
 NAMES = (

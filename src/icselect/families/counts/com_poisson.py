@@ -13,8 +13,8 @@ from icselect.arrays import Floats
 from icselect.families.counts.base import SPREAD, VANISHING, CountKernel, start_location, unfixed
 from icselect.families.counts.com_moments import NAMES, moments, statistic
 from icselect.families.counts.subsets import flatten, take
-from icselect.families.jet import Jet, Value, pair, variable
-from icselect.families.kernel import LOCATION, Free, Predictors, Sketch
+from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
+from icselect.families.numerics.jet import Jet, Value, pair, variable
 
 
 def _shortfall(eta: Predictors) -> Value:

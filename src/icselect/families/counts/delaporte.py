@@ -25,9 +25,9 @@ from icselect.families.counts.negbin import draw_gamma_mean, negbin_mass, negbin
 from icselect.families.counts.poisson import Poisson, poisson_mass
 from icselect.families.counts.subsets import common_shape, flatten, split
 from icselect.families.counts.sums import NODES, log_sum
-from icselect.families.incomplete import log_beta_lower
-from icselect.families.jet import Jet, Value, compose, logaddexp, variable, where
-from icselect.families.kernel import LOCATION, Free, Predictors, Sketch
+from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
+from icselect.families.numerics.incomplete import log_beta_lower
+from icselect.families.numerics.jet import Jet, Value, compose, logaddexp, variable, where
 
 SHARE = "share"
 BEYOND = "beyond"

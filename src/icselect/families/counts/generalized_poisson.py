@@ -20,8 +20,8 @@ from icselect.families.counts.base import (
 )
 from icselect.families.counts.poisson import poisson_mass
 from icselect.families.counts.subsets import split
-from icselect.families.jet import Jet, Value, variable
-from icselect.families.kernel import LOCATION, Free, Predictors, Sketch
+from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
+from icselect.families.numerics.jet import Jet, Value, variable
 
 # A draw by branching takes some multiple of φ generations.
 _LARGEST_BRANCHING_PHI = 2000

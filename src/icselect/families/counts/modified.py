@@ -9,7 +9,7 @@ from typing import cast
 from icselect.families.counts.base import CountKernel
 from icselect.families.counts.zeros import Hurdle, ZeroInflated
 from icselect.families.family import LOGIT, Family, Parameter, Setting, Submodel
-from icselect.families.kernel import ZERO
+from icselect.families.kernels.kernel import ZERO
 
 
 @cache

@@ -30,9 +30,9 @@ from icselect.families.counts.special import (
     per_count,
 )
 from icselect.families.counts.subsets import split
-from icselect.families.gamma_functions import stirling_remainder, stirling_slopes
-from icselect.families.jet import Jet, Value, compose, pair, variable
-from icselect.families.kernel import LOCATION, Free, Predictors, Sketch
+from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
+from icselect.families.numerics.gamma_functions import stirling_remainder, stirling_slopes
+from icselect.families.numerics.jet import Jet, Value, compose, pair, variable
 
 # Above this θ the slope in the spread is a small difference of large terms.
 _NEARLY_POISSON = 1e4

@@ -9,8 +9,8 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.families.counts.base import CountKernel, draw_poisson, start_location, unfixed
 from icselect.families.counts.special import log_poisson
-from icselect.families.jet import Jet, Value
-from icselect.families.kernel import LOCATION, Free, Predictors, Sketch
+from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
+from icselect.families.numerics.jet import Jet, Value
 
 
 def poisson_mass(y: Floats, log_mean: Jet) -> Jet:

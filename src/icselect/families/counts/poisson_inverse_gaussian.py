@@ -19,8 +19,8 @@ from icselect.families.counts.base import SPREAD, CountKernel, draw_poisson, sta
 from icselect.families.counts.poisson import poisson_mass
 from icselect.families.counts.special import log_factorial
 from icselect.families.counts.subsets import split
-from icselect.families.jet import Jet, Value, variable
-from icselect.families.kernel import LOCATION, Free, Predictors, Sketch
+from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
+from icselect.families.numerics.jet import Jet, Value, variable
 
 _DEBYE_FROM = 16
 _DEBYE_TERMS = 10

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from icselect.arrays import Floats
-from icselect.families.gamma_functions import HALF_LOG_2PI, horner, stirling_remainder
-from icselect.families.jet import Value
+from icselect.families.numerics.gamma_functions import HALF_LOG_2PI, horner, stirling_remainder
+from icselect.families.numerics.jet import Value
 
 # Below this count the textbook formulas lose less than 1e-11.
 LARGE_COUNT = 2048

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.jet import Jet, Value
-from icselect.families.kernel import Predictors
+from icselect.families.kernels.kernel import Predictors
+from icselect.families.numerics.jet import Jet, Value
 
 Formula = Callable[[Floats, Predictors], Jet]
 

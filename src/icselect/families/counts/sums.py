@@ -13,8 +13,8 @@ import numpy as np
 
 from icselect.arrays import Floats, Ints
 from icselect.families.counts.subsets import Formula, assign, take
-from icselect.families.jet import Jet, Value, logaddexp, pairs
-from icselect.families.kernel import Predictors
+from icselect.families.kernels.kernel import Predictors
+from icselect.families.numerics.jet import Jet, Value, logaddexp, pairs
 from icselect.pieces import pieces
 
 NODES = 16

@@ -12,8 +12,8 @@ from scipy.special import expit, logit
 from icselect.arrays import Floats
 from icselect.families.counts.base import CountKernel, raised_location, unfixed
 from icselect.families.counts.subsets import flatten, split, take
-from icselect.families.jet import Jet, Value, logaddexp, pair, pairs, variable
-from icselect.families.kernel import LOCATION, ZERO, Free, Predictors, Sketch
+from icselect.families.kernels.kernel import LOCATION, ZERO, Free, Predictors, Sketch
+from icselect.families.numerics.jet import Jet, Value, logaddexp, pair, pairs, variable
 
 
 class _ZeroModified(CountKernel):

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.jet import Jet, Value, where
-from icselect.families.kernel import LOCATION, Free, Kernel, Kink, Predictors, Sketch
-from icselect.families.shifted import with_values
+from icselect.families.kernels.kernel import LOCATION, Free, Kernel, Kink, Predictors, Sketch
+from icselect.families.kernels.shifted import with_values
+from icselect.families.numerics.jet import Jet, Value, where
 
 THRESHOLD = "threshold"  # its logarithm
 

@@ -7,8 +7,8 @@ it and at its edges; some edges exist only when every loss is truncated.
 import numpy as np
 
 from icselect.families.family import ARSINH, IDENTITY, Family, Parameter, Submodel
-from icselect.families.kernel import LOCATION
-from icselect.families.location_scale import SCALE
+from icselect.families.kernels.kernel import LOCATION
+from icselect.families.kernels.location_scale import SCALE
 from icselect.families.severity import kernels, limits
 from icselect.families.severity.kernels import ALPHA, TAU, THETA, power
 from icselect.families.severity.limits import (

@@ -14,10 +14,10 @@ from functools import cached_property, reduce
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.gamma_functions import horner_with_slopes
-from icselect.families.jet import Jet, Value, compose, logaddexp, variable, where
-from icselect.families.kernel import LOCATION, Free, Kernel, Predictors, Sketch
-from icselect.families.location_scale import SCALE, LocationScale
+from icselect.families.kernels.kernel import LOCATION, Free, Kernel, Predictors, Sketch
+from icselect.families.kernels.location_scale import SCALE, LocationScale
+from icselect.families.numerics.gamma_functions import horner_with_slopes
+from icselect.families.numerics.jet import Jet, Value, compose, logaddexp, variable, where
 from icselect.families.severity.mixture_starts import TRIAL, Guess, guess
 from icselect.families.standard.base import LEFT
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from icselect.arrays import Floats
-from icselect.families.kernel import Sketch
+from icselect.families.kernels.kernel import Sketch
 
 # Among the values that a start is given, the number of the start that is wanted.
 TRIAL = "trial"

@@ -10,9 +10,9 @@ import numpy as np
 
 from icselect.errors import InputError
 from icselect.families.family import IDENTITY, LOG, LOGIT, Family, Link, Parameter, Setting, Submodel
-from icselect.families.jet import Value
-from icselect.families.kernel import LOCATION
-from icselect.families.location_scale import SCALE
+from icselect.families.kernels.kernel import LOCATION
+from icselect.families.kernels.location_scale import SCALE
+from icselect.families.numerics.jet import Value
 from icselect.families.severity import kernels
 from icselect.families.severity.loss_models import EXPONENTIAL, LOGNORMAL
 from icselect.families.severity.mixture_kernel import (

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.jet import Jet, Value, variable
-from icselect.families.kernel import Free, Kernel, Predictors, Sketch
-from icselect.families.location_scale import SCALE
+from icselect.families.kernels.kernel import Free, Kernel, Predictors, Sketch
+from icselect.families.kernels.location_scale import SCALE
+from icselect.families.numerics.jet import Jet, Value, variable
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ from functools import lru_cache
 import numpy as np
 
 from icselect.families.family import IDENTITY, Family, Link, Parameter, Setting, Submodel
-from icselect.families.jet import Jet, Value
-from icselect.families.kernel import LOCATION
-from icselect.families.location_scale import SCALE, LocationScale
+from icselect.families.kernels.kernel import LOCATION
+from icselect.families.kernels.location_scale import SCALE, LocationScale
+from icselect.families.kernels.shifted import Shifted
+from icselect.families.numerics.jet import Jet, Value
 from icselect.families.severity import limits
 from icselect.families.severity.excess import THRESHOLD, Excess
 from icselect.families.severity.kernels import THETA
 from icselect.families.severity.limits import limit, power_law
 from icselect.families.severity.loss_models import EXPONENTIAL, LOGNORMAL
-from icselect.families.shifted import Shifted
 from icselect.families.standard.base import LEFT, RIGHT
 from icselect.families.standard.generalized_pareto import XI, LogGeneralizedPareto
 from icselect.families.standard.spliced import NormalThenExponential

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.inversion import solve_tail
-from icselect.families.jet import Jet, Value, pair
-from icselect.families.kernel import Free, Kink, Predictors
+from icselect.families.kernels.kernel import Free, Kink, Predictors
+from icselect.families.numerics.inversion import solve_tail
+from icselect.families.numerics.jet import Jet, Value, pair
 from icselect.families.standard.integrated_tail import tail_with_shapes
 
 Z = "z"  # among `free` whenever any derivative is wanted

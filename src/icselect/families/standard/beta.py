@@ -6,10 +6,10 @@ import numpy as np
 from scipy import special
 
 from icselect.arrays import Floats
-from icselect.families.gamma_functions import log_beta, log_gamma_ratio, trigamma
-from icselect.families.incomplete import log_beta_lower
-from icselect.families.jet import Jet, Value, is_zero, log1mexp, variable, where
-from icselect.families.kernel import Free, Predictors
+from icselect.families.kernels.kernel import Free, Predictors
+from icselect.families.numerics.gamma_functions import log_beta, log_gamma_ratio, trigamma
+from icselect.families.numerics.incomplete import log_beta_lower
+from icselect.families.numerics.jet import Jet, Value, is_zero, log1mexp, variable, where
 from icselect.families.standard.base import LEFT, RIGHT, Standard, Z
 from icselect.families.standard.gamma import draw_log_gamma
 

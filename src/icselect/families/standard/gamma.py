@@ -6,7 +6,8 @@ import numpy as np
 from scipy import special
 
 from icselect.arrays import Floats
-from icselect.families.gamma_functions import (
+from icselect.families.kernels.kernel import Free, Predictors
+from icselect.families.numerics.gamma_functions import (
     HALF_LOG_2PI,
     exp_remainders,
     log_gamma_ratio,
@@ -14,9 +15,8 @@ from icselect.families.gamma_functions import (
     stirling_series,
     trigamma,
 )
-from icselect.families.incomplete import log_gamma_tail, log_prentice_tail
-from icselect.families.jet import Jet, Value, is_zero, log1mexp, where
-from icselect.families.kernel import Free, Predictors
+from icselect.families.numerics.incomplete import log_gamma_tail, log_prentice_tail
+from icselect.families.numerics.jet import Jet, Value, is_zero, log1mexp, where
 from icselect.families.standard.base import LEFT, Standard, Z
 
 Q = "q"  # held as arsinh q, so that the limits at q = ±∞ are approached as quickly as any other

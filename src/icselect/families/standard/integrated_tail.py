@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icselect.arrays import Flags, Floats
-from icselect.families.jet import Jet, Value, differenced, pairs
-from icselect.families.kernel import Predictors
+from icselect.families.kernels.kernel import Predictors
+from icselect.families.numerics.jet import Jet, Value, differenced, pairs
 
 if TYPE_CHECKING:
     from icselect.families.standard.base import Standard

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from icselect.arrays import Floats
-from icselect.families.gamma_functions import HALF_LOG_2PI
-from icselect.families.jet import Jet, Value, log1mexp
-from icselect.families.kernel import Free, Predictors
+from icselect.families.kernels.kernel import Free, Predictors
+from icselect.families.numerics.gamma_functions import HALF_LOG_2PI
+from icselect.families.numerics.jet import Jet, Value, log1mexp
 from icselect.families.standard.base import Standard, Z
 
 VARIANCE = "variance"  # its logarithm; the variance is μ/θ in the terms of Loss Models

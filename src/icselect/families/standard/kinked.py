@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.jet import Jet, Value, is_zero, log1mexp, variable, where
-from icselect.families.kernel import BLUR, Free, Predictors
+from icselect.families.kernels.kernel import BLUR, Free, Predictors
+from icselect.families.numerics.jet import Jet, Value, is_zero, log1mexp, variable, where
 from icselect.families.standard.base import Standard, Z
 
 SKEW = "skew"

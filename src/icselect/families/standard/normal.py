@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from icselect.arrays import Floats
-from icselect.families.gamma_functions import HALF_LOG_2PI
-from icselect.families.jet import Jet, Value
-from icselect.families.kernel import Free, Predictors
+from icselect.families.kernels.kernel import Free, Predictors
+from icselect.families.numerics.gamma_functions import HALF_LOG_2PI
+from icselect.families.numerics.jet import Jet, Value
 from icselect.families.standard.base import Standard, Z
 
 

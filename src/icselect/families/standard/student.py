@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.gamma_functions import HALF_LOG_2PI, stirling_remainder, stirling_slopes
-from icselect.families.incomplete import log_beta_lower
-from icselect.families.jet import Jet, Value, log1mexp, variable
-from icselect.families.kernel import Free, Predictors
+from icselect.families.kernels.kernel import Free, Predictors
+from icselect.families.numerics.gamma_functions import HALF_LOG_2PI, stirling_remainder, stirling_slopes
+from icselect.families.numerics.incomplete import log_beta_lower
+from icselect.families.numerics.jet import Jet, Value, log1mexp, variable
 from icselect.families.standard.base import LEFT, RIGHT, Standard, Z
 from icselect.families.standard.beta import LogitBeta
 

@@ -13,9 +13,9 @@ from icselect.selection import averaging, wording
 from icselect.selection.comparability import require_one_success
 
 if TYPE_CHECKING:
-    from icselect.data.transform import Transform
-    from icselect.families.distribution import Distribution
-    from icselect.families.measures import Measures
+    from icselect.data.formulas.transform import Transform
+    from icselect.families.distributions.distribution import Distribution
+    from icselect.families.distributions.measures import Measures
     from icselect.results.core import ComparisonCore
 
 AVERAGED = "averaged"

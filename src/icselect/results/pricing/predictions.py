@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 from icselect.arrays import Floats
 from icselect.diagnostics.quantities.separation import separated_rows
-from icselect.families.jet import Value
+from icselect.families.numerics.jet import Value
 from icselect.fitting.inference import Z_95
 from icselect.output.section import Section, Table
 from icselect.progress import track
@@ -26,7 +26,7 @@ from icselect.selection import averaging
 from icselect.selection.wording import listed
 
 if TYPE_CHECKING:
-    from icselect.families.distribution import Distribution
+    from icselect.families.distributions.distribution import Distribution
     from icselect.results.core import ComparisonCore
     from icselect.results.fit import Fit
 

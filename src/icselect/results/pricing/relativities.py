@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.data.columns import INTERCEPT
-from icselect.data.design import Design
-from icselect.data.formula import Term, term_name
+from icselect.data.designs.columns import INTERCEPT
+from icselect.data.designs.design import Design
+from icselect.data.formulas.parsing import Term, term_name
 from icselect.errors import InputError
-from icselect.families.kernel import LOCATION
+from icselect.families.kernels.kernel import LOCATION
 from icselect.output.section import Section, Table
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import numpy as np
 from icselect.arrays import Flags, Floats, Ints
 
 if TYPE_CHECKING:
-    from icselect.data.design import Design
+    from icselect.data.designs.design import Design
     from icselect.fitting.batch import Estimates
 
 # Both are shares of a column's sum of squares over all the rows.

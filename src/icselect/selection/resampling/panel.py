@@ -16,8 +16,8 @@ from icselect.selection.trials import single_trials
 
 if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
+    from icselect.data.formulas.transform import Transform
     from icselect.data.model import Model
-    from icselect.data.transform import Transform
     from icselect.fitting.batch import Estimates
     from icselect.fitting.estimate import Estimate
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
-from icselect.families.kernel import ZERO
+from icselect.families.kernels.kernel import ZERO
 from icselect.fitting.batch import Estimates
 from icselect.fitting.estimate import Estimate
 from icselect.fitting.fit import refit

@@ -16,7 +16,7 @@ from icselect.selection.resampling.alignment import repeated
 from icselect.selection.resampling.refitting import fit_again
 
 if TYPE_CHECKING:
-    from icselect.data.transform import Transform
+    from icselect.data.formulas.transform import Transform
     from icselect.fitting.batch import Estimates
     from icselect.selection.resampling.panel import Group, Panel
 

@@ -12,7 +12,7 @@ from icselect.arrays import Flags, Floats, Ints
 from icselect.data.observations import Observations
 from icselect.data.subsets import Subset, Subsets
 from icselect.families.family import Family
-from icselect.families.kernel import ZERO
+from icselect.families.kernels.kernel import ZERO
 from icselect.fitting.batch import Estimates
 from icselect.fitting.fit import fit
 from icselect.fitting.graph import Graph, Node

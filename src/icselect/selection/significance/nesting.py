@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from icselect.data.basis import design_from
+from icselect.data.designs.basis import design_from
 from icselect.families.box_cox import box_cox
 from icselect.families.fixing import fix
-from icselect.families.kernel import LOCATION
+from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.fit import fit
 from icselect.fitting.graph import Graph, Node
 from icselect.fitting.likelihood import setting_of

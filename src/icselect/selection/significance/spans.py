@@ -11,7 +11,7 @@ from icselect.arrays import Floats
 from icselect.fitting.inference import invert
 
 if TYPE_CHECKING:
-    from icselect.data.design import Design
+    from icselect.data.designs.design import Design
 
 _SPANNED = 1e-7  # a residual this small beside its vector is rounding
 

@@ -1,0 +1,1 @@
+"""Design matrices: their storage and products, their conditioning, and their aliased columns."""

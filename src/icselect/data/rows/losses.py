@@ -1,0 +1,195 @@
+"""Losses as insurers record them, checked and restated as ground-up losses in current money.
+
+Bands, limits and truncation are settled on the amounts as given, and mapped to ground-up money last.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats
+from icselect.data.observations import Observations
+from icselect.data.rows.responses import Amounts, Responses, censoring_points, unless_all
+from icselect.data.rows.rows import RESPONSE, Rows, count_rows
+from icselect.errors import InputError
+
+# An amount this near a threshold, relatively, is at it: a computed one may be off in its last digits.
+_ROUNDING = 1e-11
+
+
+def check_losses(rows: Rows, options: Mapping[str, Any]) -> Responses:
+    payments, zeros = options.get("amounts") == "payments", options.get("zeros")
+    rows = _settle_zeros(_check_values(rows), zeros)
+    deductible = rows.values.get("deductible")
+    # A payment is truncated at zero, which every amount already exceeds.
+    given = _as_given(rows, None if payments else deductible, truncated=zeros != "below_deductible")
+    amounts = _amounts(rows, payments)
+    trend = rows.values.get("trend")
+    threshold = unless_all(deductible if deductible is None or trend is None else deductible * trend, 0)
+    y = amounts.ground_up(given.y)
+    upper, ceiling, limit = (
+        None if bound is None else amounts.ground_up(bound)
+        for bound in (given.upper, given.ceiling, given.limit)
+    )
+    floor, reported_above = threshold, None
+    if zeros == "below_deductible":
+        floor, reported_above = None, threshold
+        if threshold is not None and (below := _zeros(rows)).any():
+            upper = np.where(below, threshold, y if upper is None else upper)
+            y = np.where(below, 0, y)
+            given_upper = given.y if given.upper is None else given.upper
+            given = replace(given, upper=np.where(below, rows.values["deductible"], given_upper))
+            rows = rows.remark(
+                below, "The amount is zero in {rows}, which is read as a loss below the deductible."
+            )
+    else:
+        given = replace(given, floor=deductible)
+    log_jacobian = None
+    if amounts.factor is not None:
+        log_jacobian = np.log(amounts.factor) * (1 if upper is None else upper == y)
+    observations = Observations(
+        "severity",
+        y,
+        upper=upper,
+        floor=floor,
+        ceiling=ceiling,
+        weights=given.weights,
+        size=rows.values.get("mean_of"),
+        log_jacobian=log_jacobian,
+        limit=limit,
+        reported_above=reported_above,
+    )
+    return Responses(rows, observations, given, amounts)
+
+
+def money_notes(options: Mapping[str, Any]) -> Iterator[str]:
+    """What the parameters and prices are of, where that is not the amounts as given."""
+    if options.get("amounts") == "payments":
+        yield "The amounts are payments. The models describe the ground-up losses behind them."
+    trend = options.get("trend")
+    if isinstance(trend, int | float):
+        yield (
+            f"`trend` is {trend:g} in every row, which changes only the unit of money. For a yearly rate, "
+            'give its factor\'s formula: "1.05 ** (2025 - year)".'
+        )
+    elif trend is not None:
+        yield f"Amounts and thresholds are brought to current money by `trend`: {trend}."
+
+
+def _check_values(rows: Rows) -> Rows:
+    values = rows.values
+    rows.not_negative(
+        RESPONSE, "Losses cannot be negative: net off or remove recoveries and reversals first."
+    )
+    if "deductible" in values:
+        remedy = "Fill in 0 where a policy has no deductible, or remove the rows where it is unknown."
+        rows.forbid(np.isnan(values["deductible"]), "deductible", "is missing", remedy)
+        rows.not_negative("deductible")
+    for name in ("limit", "truncated_above"):
+        if name in values:
+            remedy = "Leave it empty where there is no upper bound."
+            rows.forbid(values[name] <= 0, name, "is not positive", remedy)
+    if "upper" in values:
+        rows.forbid(values["upper"] < values[RESPONSE], "upper", "is below the amount")
+    if "trend" in values:
+        rows = rows.remark(
+            rows.positive("trend") < 0.5,
+            "`trend` is below 0.5 in {rows}, so it more than halves them. It is a factor, not a rate.",
+        )
+    if "coinsurance" in values:
+        remedy = "Give the insurer's share as a fraction, such as 0.8."
+        rows.forbid(rows.positive("coinsurance") > 1, "coinsurance", "is above 1", remedy)
+    if "mean_of" in values:
+        rows.positive("mean_of")
+        return rows.with_values(mean_of=rows.whole("mean_of"))
+    return rows
+
+
+def _zeros(rows: Rows) -> Flags:
+    """Amounts of exactly zero. A band or a censored tail may start at zero, and is not among them."""
+    zero = rows.values[RESPONSE] == 0
+    for name in ("upper", "censored"):
+        if name in rows.values:
+            zero &= rows.values[name] == 0
+    return zero
+
+
+def _settle_zeros(rows: Rows, choice: str | None) -> Rows:
+    zero = _zeros(rows)
+    if choice == "drop":
+        return rows.drop(zero, "an amount of zero")
+    if choice == "below_deductible":
+        remedy = 'No loss lies below a deductible of 0: remove these rows, or use zeros="drop".'
+        rows.forbid(
+            zero & (rows.values["deductible"] == 0), "deductible", "is zero, like the amount,", remedy
+        )
+    elif zero.any():
+        raise InputError(
+            f"{rows.describe(RESPONSE)} is zero in {count_rows(int(zero.sum()))} ({rows.where(zero)}). No "
+            'loss distribution has zeros. Use zeros="drop" to leave out claims closed without payment, or '
+            'zeros="below_deductible" if every loss was recorded and a zero is one below its deductible.'
+        )
+    return rows
+
+
+def _as_given(rows: Rows, deductible: Floats | None, truncated: bool) -> Observations:
+    """Each row as an interval, censored at its limit and cut to its window."""
+    values = rows.values
+    y = values[RESPONSE]
+    upper = values.get("upper", y)
+    limit, ceiling = (unless_all(values.get(name), np.inf) for name in ("limit", "truncated_above"))
+    flagged = None
+    if "censored" in values and values["censored"].any():
+        flagged = (values["censored"] > 0) & (upper == y)
+        upper = np.where(flagged, np.inf, upper)
+    if deductible is not None:
+        if limit is not None:
+            remedy = 'For a limit on the payment, give the payments, with amounts="payments".'
+            rows.forbid(limit <= deductible, "limit", "is not above the deductible", remedy)
+        y, upper = _cut_below(rows, y, upper, deductible, truncated)
+    if ceiling is not None:
+        beyond = np.where(upper == y, y > ceiling * (1 + _ROUNDING), y >= ceiling)
+        rows.forbid(beyond, RESPONSE, "is above `truncated_above`")
+        if deductible is not None:
+            rows.forbid(ceiling <= deductible, "truncated_above", "is not above the deductible")
+    if limit is not None:
+        # A limit at or beyond the point of truncation is never reached.
+        limit = limit if ceiling is None else np.where(limit < ceiling, limit, np.inf)
+        capped = y >= limit * (1 - _ROUNDING)
+        y, upper = np.where(capped, limit, y), np.where(capped, np.inf, upper)
+    if flagged is not None and flagged.any():
+        points = censoring_points(y, flagged)
+        limit = points if limit is None else np.minimum(limit, points)
+    if ceiling is not None:
+        y, upper = np.minimum(y, ceiling), np.minimum(upper, ceiling)
+    weights = unless_all(values.get("weights"), 1)
+    upper_if_any = None if upper is y else unless_all(upper, y)
+    return Observations("severity", y, upper_if_any, ceiling=ceiling, weights=weights, limit=limit)
+
+
+def _cut_below(
+    rows: Rows, y: Floats, upper: Floats, deductible: Floats, truncated: bool
+) -> tuple[Floats, Floats]:
+    exact = upper == y
+    remedy = 'If the amounts are net of the deductible, add amounts="payments".'
+    if truncated:
+        under = np.where(exact, y < deductible * (1 - _ROUNDING), upper <= deductible)
+        rows.forbid(under, RESPONSE, "is below its deductible", remedy)
+        return np.maximum(y, deductible), np.maximum(upper, deductible)
+    rows.forbid(
+        exact & (y > 0) & (y < deductible * (1 - _ROUNDING)), RESPONSE, "is below its deductible", remedy
+    )
+    return y, upper
+
+
+def _amounts(rows: Rows, payments: bool) -> Amounts:
+    trend, share = rows.values.get("trend"), rows.values.get("coinsurance")
+    base = unless_all(rows.values.get("deductible"), 0) if payments else None
+    if base is not None and trend is not None:
+        base = base * trend
+    factor = trend if share is None else (1 if trend is None else trend) / share
+    return Amounts(base, unless_all(factor, 1))

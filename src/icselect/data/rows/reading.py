@@ -1,0 +1,214 @@
+"""From a table to the rows that every candidate shares: those with a value in each column that is needed."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats
+from icselect.data.formulas.expressions import Expression
+from icselect.data.formulas.operands import Numbers, depends_on_other_rows, evaluate_column
+from icselect.data.options import BOUNDS, GROUPINGS, PER_ROW
+from icselect.data.request import Request
+from icselect.data.rows.rows import MISSING, RESPONSE, Rows, Tally
+from icselect.data.table import Factor, Table, open_table
+from icselect.errors import InputError
+from icselect.pieces import for_pieces
+
+OR_MORE = "or_more"  # among a Rows' values: 1 where a count was written as "5+"
+_DENIAL = re.compile(r"(no|not|non|nein)\b", re.IGNORECASE)
+_ASSENT = re.compile(r"(yes|y|t|true|success)$", re.IGNORECASE)
+
+
+def read_rows(request: Request, table: Table, values: Table | None = None) -> tuple[Rows, Any]:
+    """Every row of the table, unchecked, and a binary outcome's label of success.
+
+    `values` holds the response where it was given by itself.
+    """
+    response = request.response
+    plain = response.variables[0].name if response is not None and response.code is None else None
+    table.load(request.columns_read)
+    size = len(table)
+    if not size:
+        raise InputError("There are no rows to fit.")
+    if values is not None and len(values) != size:
+        raise InputError(f"There are {len(values):,} values, but the table has {size:,} rows.")
+    read: dict[str, Floats] = {}
+    success = None
+    if plain or values is not None:
+        read, success = _read_response(request, table if values is None else values, plain or RESPONSE)
+    for name, given in request.options.items():
+        if name in PER_ROW and not (name == "trend" and request.trend):
+            read[name] = read_option(name, given, request.columns.get(name), table)
+    groups = {
+        name: read_groups(name, request.options[name], table) for name in GROUPINGS if name in request.options
+    }
+    covariates = {v: table.factor(v.name) if v.as_factor else table.column(v.name) for v in request.variables}
+    sources = {**request.columns, **({RESPONSE: plain} if plain else {})}
+    return Rows(table, size, read, sources, covariates, groups, tally=Tally(size)), success
+
+
+def read_option(name: str, given: Any, column: str | None, table: Table) -> Floats:
+    """An option that describes rows, from its column, its one number or its array."""
+    if column is None:
+        if np.isscalar(given) or not hasattr(given, "__len__") or getattr(given, "ndim", 1) == 0:
+            one = read_option(name, given, name, open_table({name: [np.asarray(given).item()]}))
+            return np.full(len(table), one[0])
+        table, column = _aligned(name, given, table), name
+    if name == "censored":
+        return table.flags(column)
+    return table.bounds(column) if name in BOUNDS else table.numbers(column)
+
+
+def read_groups(name: str, given: Any, table: Table) -> Factor:
+    """Labels that group the rows, from a column, several columns together, or an array."""
+    if isinstance(given, str):
+        return table.factor(given)
+    if not hasattr(given, "__len__"):
+        raise InputError(f"`{name}` takes a column's name, or one label for each row.")
+    if not is_list_of_columns(given, table):
+        return _aligned(name, given, table).factor(name)
+    factors = [table.factor(column) for column in given]
+    if len(factors) == 1:
+        return factors[0]
+    cells = np.column_stack([factor.codes for factor in factors])
+    known = (cells >= 0).all(axis=1)
+    codes = np.full(len(table), -1)
+    seen, codes[known] = np.unique(cells[known], axis=0, return_inverse=True)
+    levels = [tuple(factor.levels[code] for factor, code in zip(factors, cell, strict=True)) for cell in seen]
+    return Factor(codes, tuple(levels))
+
+
+def is_list_of_columns(given: Any, table: Table) -> bool:
+    return (
+        isinstance(given, list | tuple)
+        and 0 < len(given) <= len(table.names)
+        and all(isinstance(name, str) and table.has(name) for name in given)
+    )
+
+
+def complete_rows(request: Request, rows: Rows) -> Rows:
+    """Drop the rows that lack a needed value or have no weight, and count them."""
+    gaps = find_gaps(rows)
+    if gaps:
+        lacking = Counter({name: int(flags.sum()) for name, flags in gaps.items()})
+        rows = rows.counting(Tally(missing=lacking)).drop(np.logical_or.reduce(list(gaps.values())), MISSING)
+    if "weights" in rows.values:
+        remedy = "Weights are frequencies: a row of weight 3 is three rows."
+        if request.outcome == "counts":
+            remedy += " For time at risk, use `exposure`."
+        weights = rows.whole("weights", remedy)
+        rows = rows.with_values(weights=weights).drop(weights == 0, "weight 0")
+    for name in BOUNDS:
+        if name in rows.values and (unbounded := np.isnan(rows.values[name])).any():
+            rows = rows.with_values(**{name: np.where(unbounded, np.inf, rows.values[name])})
+            rows = rows.remark(
+                unbounded, f"`{name}` is missing in {{rows}}, which is read as no upper bound."
+            )
+    if request.response is not None and request.response.code is not None and rows.size:
+        computed = evaluate_column(request.response, rows, {}).copy()
+        rows = replace(
+            rows.with_values(response=computed), sources={**rows.sources, RESPONSE: request.response.text}
+        )
+    if request.trend is not None and rows.size:
+        rows = rows.with_values(trend=_computed_trend(request.trend, rows))
+    return rows
+
+
+def _computed_trend(trend: Expression, rows: Rows) -> Floats:
+    factors = evaluate_column(trend, rows, {}).copy()
+    if depends_on_other_rows(trend, Numbers({"": factors}), rows, {}):
+        raise InputError(
+            f"`trend` {trend.text} depends on which rows are present. Write the current year as a number."
+        )
+    return factors
+
+
+def find_gaps(rows: Rows) -> dict[str, Flags]:
+    """Where each column that has missing values lacks them. An infinite covariate is an error."""
+    gaps: dict[str, Flags] = {}
+    for name, values in rows.values.items():
+        if name not in (*BOUNDS, "deductible") and (lacking := np.isnan(values)).any():
+            gaps[rows.sources.get(name, name)] = lacking
+    factors = {rows.sources.get(name, name): factor for name, factor in rows.groups.items()}
+    numbers = {}
+    for variable, column in rows.covariates.items():
+        if isinstance(column, Factor):
+            factors[variable.name] = column
+        else:
+            numbers[variable.name] = column
+    for name in _not_all_finite(numbers, rows.size):
+        if (infinite := np.isinf(numbers[name])).any():
+            raise InputError(f"Column {name!r} is infinite in {rows.where(infinite)}.")
+        gaps[name] = np.isnan(numbers[name])
+    return gaps | {
+        name: factor.codes < 0 for name, factor in factors.items() if factor.codes.min(initial=0) < 0
+    }
+
+
+def _not_all_finite(columns: Mapping[str, Floats], size: int) -> list[str]:
+    def lacking(rows: slice) -> set[str]:
+        return {name for name, column in columns.items() if not np.isfinite(column[rows]).all()}
+
+    found = set().union(*for_pieces(lacking, size if columns else 0))
+    return [name for name in columns if name in found]
+
+
+def _aligned(name: str, given: Any, table: Table) -> Table:
+    own = table.alongside(open_table({name: given}))
+    if len(own) != len(table):
+        raise InputError(f"`{name}` has {len(own):,} values, but there are {len(table):,} rows.")
+    return own
+
+
+def _read_response(request: Request, table: Table, name: str) -> tuple[dict[str, Floats], Any]:
+    if request.outcome == "counts":
+        counts, or_more = table.counts(name)
+        return {RESPONSE: counts} | ({} if or_more is None else {OR_MORE: or_more.astype(float)}), None
+    if request.outcome != "binary":
+        return {RESPONSE: table.numbers(name)}, None
+    wanted = request.options.get("success")
+    column = table.column(name)
+    if not isinstance(column, Factor):
+        ones_and_zeros = not np.any((column != 0) & (column != 1) & ~np.isnan(column))
+        if wanted is None and (ones_and_zeros or "trials" in request.options):
+            return {RESPONSE: np.array(column)}, None
+    if "trials" in request.options:
+        raise InputError(
+            f"With `trials`, {name!r} must hold the numbers of successes, and no label is a success."
+        )
+    factor = table.factor(name)
+    if len(factor.levels) > 2:
+        commonest = np.argsort(-np.bincount(factor.codes[factor.codes >= 0]), kind="stable")[:2]
+        others = (factor.codes >= 0) & ~np.isin(factor.codes, commonest)
+        shown = ", ".join(map(repr, factor.levels[:6])) + ", ..." * (len(factor.levels) > 6)
+        raise InputError(
+            f"A binary response has two values, but {name!r} has {len(factor.levels):,} ({shown}): see "
+            f"{table.describe_rows(others)}. For numbers of successes, give `trials`."
+        )
+    success = _success(factor.levels, wanted, name)
+    is_success = np.array([*(level == success for level in factor.levels), np.nan], dtype=float)
+    return {RESPONSE: is_success[factor.codes]}, success
+
+
+def _success(levels: tuple[Any, ...], wanted: Any, name: str) -> Any:
+    """The label asked for; else the one that is not a denial such as "no"; else the later in sorted order."""
+    if wanted is not None:
+        for level in levels:
+            if level == wanted or str(level).casefold() == str(wanted).casefold():
+                return level
+        raise InputError(f"`success` is {wanted!r}, but {name!r} holds {' and '.join(map(repr, levels))}.")
+    if len(levels) == 1 and not _ASSENT.match(str(levels[0])):
+        raise InputError(
+            f"The response {name!r} is {levels[0]!r} in every row, so there is nothing to model."
+        )
+
+    def order(level: Any) -> Any:
+        return (not _DENIAL.match(level), level.casefold(), level) if isinstance(level, str) else level
+
+    return max(levels, key=order, default=None)

@@ -1,0 +1,143 @@
+"""Checked responses of each outcome. Every rule here concerns one row at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats
+from icselect.data.formulas.transform import Transform
+from icselect.data.observations import Observations
+from icselect.data.rows.reading import OR_MORE
+from icselect.data.rows.rows import RESPONSE, Rows
+from icselect.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Amounts:
+    """The map between amounts as given and trended ground-up losses: loss = base + factor × amount."""
+
+    base: Floats | None = None  # the trended deductible, where the amounts are payments
+    factor: Floats | None = None  # trend / coinsurance
+
+    def ground_up(self, given: Floats) -> Floats:
+        scaled = given if self.factor is None else given * self.factor
+        return scaled if self.base is None else scaled + self.base
+
+    def as_given(self, ground_up: Floats) -> Floats:
+        """A loss below the deductible pays nothing. No limit is applied."""
+        excess = ground_up if self.base is None else np.maximum(ground_up - self.base, 0)
+        return excess if self.factor is None else excess / self.factor
+
+
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """The rows that are left, and what they say, with no designs yet."""
+
+    rows: Rows
+    observations: Observations
+    given: Observations  # on the scale on which they were given, which is what the fingerprint holds
+    amounts: Amounts | None = None
+    chosen_success: bool = False  # whether the user said which of two labels is the success
+
+
+def check_counts(rows: Rows, options: Mapping[str, Any]) -> Responses:
+    rows = rows.with_values(response=rows.whole(RESPONSE, "For rates, give the counts and their `exposure`."))
+    if "exposure" in rows.values:
+        idle = rows.not_negative("exposure") == 0
+        rows.forbid(idle & (rows.values[RESPONSE] > 0), "exposure", "is zero although the count is positive")
+        rows = rows.drop(idle, "no exposure and no claims")
+    rows = _check_trials(rows)
+    y = rows.values[RESPONSE]
+    floor = upper = limit = None
+    if options.get("zero_truncated"):
+        rows.forbid(y == 0, RESPONSE, "is zero, which `zero_truncated` rules out,")
+        floor = np.zeros(rows.size)
+    flags = [rows.values[name] > 0 for name in ("censored", OR_MORE) if name in rows.values]
+    if flags and (censored := np.logical_or.reduce(flags)).any():
+        upper, limit = np.where(censored, np.inf, y), censoring_points(y, censored)
+    observations = Observations(
+        "counts",
+        y,
+        upper=upper,
+        floor=floor,
+        weights=unless_all(rows.values.get("weights"), 1),
+        offset=log_exposure(rows),
+        size=rows.values.get("trials"),
+        limit=limit,
+    )
+    return Responses(rows, observations, replace(observations, size=None))
+
+
+def check_binary(rows: Rows, options: Mapping[str, Any]) -> Responses:
+    rows = rows.with_values(response=rows.whole(RESPONSE, "Give the number of successes, not their share."))
+    if "trials" not in rows.values:
+        rows.forbid(
+            rows.values[RESPONSE] > 1, RESPONSE, "is above 1", "For numbers of successes, give `trials`."
+        )
+    rows = _check_trials(rows)
+    weights, size = (unless_all(rows.values.get(name), 1) for name in ("weights", "trials"))
+    observations = Observations("binary", rows.values[RESPONSE], weights=weights, size=size)
+    return Responses(rows, observations, observations, chosen_success=options.get("success") is not None)
+
+
+def check_continuous(rows: Rows, options: Mapping[str, Any]) -> Responses:
+    weights = unless_all(rows.values.get("weights"), 1)
+    observations = Observations("continuous", rows.finite(RESPONSE), weights=weights)
+    return Responses(rows, observations, observations)
+
+
+def transformed(responses: Responses, transform: Transform) -> Observations:
+    """The observations of a transformed response, with the Jacobian back to the response as given."""
+    rows, plain = responses.rows, responses.observations
+    is_loss = plain.outcome == "severity"
+    if is_loss and transform.boxcox:
+        raise InputError("A Box–Cox power can be estimated only for a continuous outcome.")
+    if any(
+        part is not None
+        for part in (plain.upper, plain.floor, plain.ceiling, plain.limit, plain.log_jacobian)
+    ):
+        raise InputError(
+            f"The transformed response {transform.text!r} cannot be combined with deductibles, limits, "
+            "bands, payments or trend. Fit the amounts as they are: their unit changes no ranking."
+        )
+    y, log_jacobian = transform.forward(plain.y), transform.log_jacobian(plain.y)
+    outside = ~(np.isfinite(y) & np.isfinite(log_jacobian))
+    rows.forbid(outside, RESPONSE, f"lies where {transform.text} or its Jacobian is not finite")
+    if is_loss or transform.boxcox:
+        rows.forbid(y <= 0, RESPONSE, f"does not give the positive value that {transform.text} needs here")
+    return replace(
+        plain, y=y, log_jacobian=log_jacobian if transform.steps else None, boxcox=transform.boxcox
+    )
+
+
+def log_exposure(rows: Rows) -> Floats | None:
+    exposure = unless_all(rows.values.get("exposure"), 1)
+    return None if exposure is None else np.log(exposure)
+
+
+def censoring_points(y: Floats, censored: Flags) -> Floats:
+    """Where each row would have been censored, as far as flags show it.
+
+    One point that no exact value reaches, as in "5 or more", is taken to hold for every row.
+    """
+    point = y[censored].min()
+    if np.array_equal(censored, y >= point) and point == y.max():
+        return np.full(len(y), point)
+    return np.where(censored, y, np.inf)
+
+
+def unless_all(values: Floats | None, silent: float | Floats) -> Floats | None:
+    """None for an array that says nothing of any row."""
+    return None if values is None or (values == silent).all() else values
+
+
+def _check_trials(rows: Rows) -> Rows:
+    if "trials" not in rows.values:
+        return rows
+    trials = rows.whole("trials")
+    rows.forbid(rows.values[RESPONSE] > trials, RESPONSE, "exceeds its `trials`")
+    return rows.with_values(trials=trials).drop(trials == 0, "no trials")

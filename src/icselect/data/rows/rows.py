@@ -1,0 +1,143 @@
+"""The values of every column that a call uses, row by row, with an account of the rows left out."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats, Ints
+from icselect.data.formulas.expressions import Covariates, Expression, Variable
+from icselect.data.table import Factor, Table
+from icselect.errors import InputError
+
+RESPONSE = "response"
+MISSING = "a missing value"
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Counts of rows, which add up across partitions."""
+
+    read: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)  # by what the row had
+    missing: Counter[str] = field(default_factory=Counter)  # by column; a row may lack several
+    remarks: Counter[str] = field(default_factory=Counter)  # by a sentence that holds {rows}
+
+    def __add__(self, other: Tally) -> Tally:
+        return Tally(
+            self.read + other.read,
+            self.dropped + other.dropped,
+            self.missing + other.missing,
+            self.remarks + other.remarks,
+        )
+
+    def notes(self) -> list[str]:
+        notes = []
+        for reason, count in self.dropped.items():
+            columns = ", ".join(f"{name}: {rows:,}" for name, rows in self.missing.items())
+            detail = f" ({columns})" if reason == MISSING else ""
+            notes.append(f"Dropped {count:,} of {count_rows(self.read)} with {reason}{detail}.")
+        return notes + [remark.replace("{rows}", count_rows(count)) for remark, count in self.remarks.items()]
+
+
+def count_rows(count: int) -> str:
+    return f"{count:,} row{'' if count == 1 else 's'}"
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Aligned values: the response and the options by their names, covariates, and grouping columns."""
+
+    table: Table
+    size: int
+    values: Mapping[str, Floats]
+    sources: Mapping[str, str]  # the column behind each of `values` and `groups`, where there is one
+    covariates: Covariates
+    groups: Mapping[str, Factor] = field(default_factory=dict)
+    kept: Ints | None = None  # places in the table; None for all of it
+    tally: Tally = field(default_factory=Tally)
+    # Where these are a sample: the knots and centres that operands have learnt from all the rows.
+    learnt: Mapping[Expression, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def positions(self) -> Ints:
+        return np.arange(self.size) if self.kept is None else self.kept
+
+    def take(self, places: Ints) -> Rows:
+        return replace(
+            self,
+            size=len(places),
+            values={name: values[places] for name, values in self.values.items()},
+            covariates={variable: _take(column, places) for variable, column in self.covariates.items()},
+            groups={name: factor.take(places) for name, factor in self.groups.items()},
+            kept=places if self.kept is None else self.kept[places],
+        )
+
+    def only(self, variables: Iterable[Variable]) -> Rows:
+        """The same rows with nothing but these covariates."""
+        return replace(
+            self, values={}, groups={}, covariates={key: self.covariates[key] for key in variables}
+        )
+
+    def drop(self, unwanted: Flags, reason: str) -> Rows:
+        count = int(np.count_nonzero(unwanted))
+        if not count:
+            return self
+        return self.take(np.flatnonzero(~unwanted)).counting(Tally(dropped=Counter({reason: count})))
+
+    def remark(self, where: Flags, sentence: str) -> Rows:
+        count = int(np.count_nonzero(where))
+        return self.counting(Tally(remarks=Counter({sentence: count}))) if count else self
+
+    def counting(self, more: Tally) -> Rows:
+        return replace(self, tally=self.tally + more)
+
+    def with_values(self, **values: Floats) -> Rows:
+        return replace(self, values={**self.values, **values})
+
+    def describe(self, name: str) -> str:
+        """The response or an option, as the subject of a sentence."""
+        column = self.sources.get(name)
+        if name == RESPONSE:
+            return "The response" if column is None else f"Column {column!r}"
+        return f"`{name}`" if column is None else f"Column {column!r} (`{name}`)"
+
+    def where(self, flagged: Flags) -> str:
+        return self.table.describe_rows(self.positions[flagged])
+
+    def forbid(self, bad: Flags, name: str, fault: str, remedy: str = "") -> None:
+        """Refuse the rows in which the value called `name` has this fault."""
+        if bad.any():
+            first = self.values[name][np.argmax(bad)]
+            shown = "" if np.isnan(first) else f" ({'the first is ' * int(bad.sum() > 1)}{first:.12g})"
+            raise InputError(f"{self.describe(name)} {fault} in {self.where(bad)}{shown}. {remedy}".strip())
+
+    def finite(self, name: str) -> Floats:
+        self.forbid(np.isinf(self.values[name]), name, "is infinite")
+        return self.values[name]
+
+    def not_negative(self, name: str, remedy: str = "") -> Floats:
+        self.forbid(self.values[name] < 0, name, "is negative", remedy)
+        return self.finite(name)
+
+    def positive(self, name: str) -> Floats:
+        self.forbid(self.values[name] <= 0, name, "is not positive")
+        return self.finite(name)
+
+    def whole(self, name: str, remedy: str = "") -> Floats:
+        """Whole numbers, from 0 up. One that arithmetic left a last digit away, as 0.1 * 30, is rounded."""
+        values = self.not_negative(name)
+        rounded = np.rint(values)
+        if not np.array_equal(rounded, values):
+            error = np.abs(values - rounded)
+            self.forbid(error > 1e-14 * rounded, name, "is fractional, not a whole number,", remedy)
+        self.forbid(values > 2.0**53, name, "is too large to count exactly")
+        return rounded
+
+
+def _take(column: Floats | Factor, places: Ints) -> Floats | Factor:
+    return column.take(places) if isinstance(column, Factor) else column[places]

@@ -1,0 +1,1 @@
+"""What a kernel provides, and the general ways to make one kernel of another."""

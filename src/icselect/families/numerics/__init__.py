@@ -1,0 +1,1 @@
+"""Derivatives, special functions, root finding and quadrature that keep their digits in the tails."""

@@ -1,0 +1,72 @@
+"""Quantiles for kernels that have no closed form, by bracketing in the log of the tail."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats
+
+if TYPE_CHECKING:
+    from icselect.families.kernels.kernel import Kernel, Predictors
+
+
+def invert_tail(kernel: Kernel, log_p: Floats, eta: Predictors, upper: bool) -> Floats:
+    """See `Kernel.inverse_tail`."""
+    shape = np.broadcast_shapes(np.shape(log_p), *(np.shape(value) for value in eta.values()))
+
+    def log_tail(y: Floats) -> Floats:
+        return (kernel.log_sf if upper else kernel.log_cdf)(y, eta).value
+
+    if kernel.discrete:
+        return _least_count(lambda y: log_tail(y) <= log_p if upper else log_tail(y) >= log_p, shape)
+    guess = np.broadcast_to(eta.get("location", 0.0), shape)
+    return solve_tail(log_tail, lambda y: kernel.log_density(y, eta).value, log_p, guess, upper)
+
+
+def _least_count(reached: Callable[[Floats], Flags], shape: tuple[int, ...]) -> Floats:
+    low, high = np.full(shape, -1.0), np.zeros(shape)
+    while not (enough := reached(high) | (high > 2.0**52)).all():
+        low, high = np.where(enough, low, high), np.where(enough, high, 2 * high + 1)
+    while np.any(high - low > 1):
+        middle = np.ceil((low + high) / 2)
+        enough = reached(middle)
+        low, high = np.where(enough | (middle == high), low, middle), np.where(enough, middle, high)
+    return np.where(high > 2.0**52, np.inf, high)
+
+
+def solve_tail(
+    log_tail: Callable[[Floats], Floats],
+    log_density: Callable[[Floats], Floats],
+    log_p: Floats,
+    guess: Floats,
+    upper: bool,
+) -> Floats:
+    """Solve log_tail(y) = log_p by Newton's method, bisecting whenever a step is no good.
+
+    It works on log(−log tail), which is nearly straight at both ends for the tails met here.
+    """
+    sign = 1.0 if upper else -1.0
+    ends = (log_p >= 0) | (log_p == -np.inf)
+    target = np.log(-np.where(ends, -1.0, log_p))
+    y = np.array(np.broadcast_arrays(guess, target)[0], dtype=float)
+    low, high = np.full(y.shape, -np.inf), np.full(y.shape, np.inf)
+    reach, previous = np.ones(y.shape), np.full(y.shape, np.inf)
+    done = np.isnan(target + y)
+    for _ in range(400):
+        tail = log_tail(y)
+        excess = sign * (np.log(-tail) - target)
+        low, high = np.where(excess <= 0, y, low), np.where(excess <= 0, high, y)
+        step = excess * tail * np.exp(tail - log_density(y))
+        bracketed = np.isfinite(high - low)
+        good = (y + step >= low) & (y + step <= high) & (np.abs(step) <= np.where(bracketed, previous, reach))
+        outward = np.where(excess <= 0, reach, -reach)
+        step = np.where(good, step, np.where(bracketed, (low + high) / 2 - y, outward))
+        reach, previous = 2 * reach, np.where(good, np.abs(step) / 2, high - low)
+        y = np.where(done, y, y + step)
+        done |= (good & (np.abs(excess) < 1e-9)) | (np.abs(step) <= 1e-15 * np.abs(y))
+        if done.all():
+            break
+    return np.where(ends, np.where(log_p >= 0, -sign, sign) * np.inf, np.where(np.isnan(target), np.nan, y))
