@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +17,7 @@ import numpy as np
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.families.family import Family
-from icselect.families.kernel import Kernel, Sketch
+from icselect.families.kernels.kernel import Kernel, Sketch
 from icselect.fitting import starts
 from icselect.fitting.batch import Estimates
 from icselect.fitting.estimate import Estimate
@@ -38,7 +38,7 @@ _CELLS = 1 << 14  # runs × rows in one block
 
 
 def fit_each(problems: Sequence[tuple[Observations, Sequence[Family]]]) -> list[list[Estimate]]:
-    """What `fit` gives for each problem. Families of one name must be the same family in all of them."""
+    """What `fit` gives for each problem."""
     parts = [Likelihood(rows) for rows, _ in problems]
     groups: dict[Hashable, list[int]] = {}
     for place, (part, (_, families)) in enumerate(zip(parts, problems, strict=True)):
@@ -76,8 +76,9 @@ def _kind(part: Likelihood, families: Sequence[Family]) -> Hashable | None:
         return None
     in_units = next((f.kernel for f in families if not (f.kernel.logarithmic or f.kernel.discrete)), None)
     spread = 1.0 if in_units is None else part.sketch(in_units).sd
-    names = tuple((family.name, family.unavailable) for family in families)
-    return part.setting, shapes, names, rows.n.bit_length(), math.frexp(spread)[1]
+    # The smallest deductible matters only to the families that are built on it, and it shows in those.
+    models = tuple((f.name, id(f.kernel), *f.fixed.items(), f.unavailable) for f in families)
+    return replace(part.setting, threshold=0.0), shapes, models, rows.n.bit_length(), math.frexp(spread)[1]
 
 
 def _fit_alike(parts: list[Likelihood], families: list[Family]) -> Iterator[list[Estimate]]:
