@@ -47,17 +47,17 @@ def poisson_regression():
     return beside_glum("C1 Poisson regression, 1M × 20", x, rng.poisson(mean), goal=3)
 
 
-def negbin_regression():
-    rng, x, mean = regression(1_000_000, 20)
+def negbin_regression(name="C2 negative binomial regression, 1M × 20", rows=1_000_000, **more):
+    rng, x, mean = regression(rows, 20)
     data = x.assign(y=rng.poisson(rng.gamma(2, mean / 2)))
     return Case(
-        "C2 negative binomial regression, 1M × 20",
+        name,
         lambda: ics.counts("y ~ " + " + ".join(x), data, families=["negbin"]),
         lambda: quietly(NegativeBinomial(data["y"], add_constant(x))),
         "statsmodels",
-        25,
-        lambda ours, peer: (ours.best.loglik, peer.llf),
+        logliks=lambda ours, peer: (ours.best.loglik, peer.llf),
         data_bytes=int(data.memory_usage().sum()),
+        **more,
     )
 
 
@@ -128,6 +128,18 @@ def wide_factor():
     return beside_glum("Poisson regression, 1M rows, a factor of 1,000 levels", x, y)
 
 
+def rating_cells():
+    rng, rows = np.random.default_rng(3), 1_000_000
+    codes = {f"f{levels}": (levels * rng.random(rows) ** 2).astype(int) for levels in (3, 4, 6, 8, 12)}
+    x = pd.DataFrame({name: pd.Categorical(own) for name, own in codes.items()})
+    y = rng.poisson(np.exp(-2 + 0.2 * sum(np.sin(own) for own in codes.values())))
+    return beside_glum("Poisson regression, 1M rows, five rating factors (heavy ties)", x, y)
+
+
 def cases():
-    for make in (poisson_regression, negbin_regression, zero_inflated_regression, motor_book, wide_factor):
+    yield poisson_regression()
+    tenth = "negative binomial regression, 100k × 20"
+    yield negbin_regression(tenth, 100_000)
+    yield negbin_regression(goal=25, tenth=tenth)
+    for make in (zero_inflated_regression, motor_book, wide_factor, rating_cells):
         yield make()

@@ -1,7 +1,7 @@
-"""Every family under every option, on a usual and a ten-times-usual number of rows.
+"""Every family under every option, on a small, a usual and a ten-times-usual number of rows.
 
 No peer fits most of these, so the floor is what SciPy takes merely to evaluate one log density for each
-family. The larger size is set against the smaller, and should take at most twelve times as long.
+family.
 """
 
 from functools import partial
@@ -15,7 +15,7 @@ import icselect as ics
 from benchmarks.harness import Case
 from benchmarks.severity import draw_losses, listing
 
-USUAL = 5_000
+SIZES = 100, 5_000, 50_000
 ON_REQUEST = ["single_pareto", "gpd", "mixed_exponential_2", "mixed_lognormal_2", "lognormal_pareto"]
 
 
@@ -79,11 +79,9 @@ def repeated(call, times):
 
 
 def cases():
-    for jobs in (severity_jobs, other_jobs):
-        for (name, usual, one_pass), (_, larger, _) in zip(jobs(USUAL), jobs(10 * USUAL), strict=True):
-            families = len(usual())
-            floor = f"{families} SciPy log densities"
-            yield Case(f"{name}, {USUAL:,} rows", usual, repeated(one_pass, families), floor, memory=False)
-            yield Case(
-                f"{name}, {10 * USUAL:,} rows", larger, usual, "a tenth of the rows", 1 / 12, memory=False
-            )
+    for n in SIZES:
+        for name, call, one_pass in (*severity_jobs(n), *other_jobs(n)):
+            families = len(call())
+            floor = repeated(one_pass, families), f"{families} SciPy log densities"
+            title, tenth = (f"{name}, {rows:,} rows" for rows in (n, n // 10))
+            yield Case(title, call, *floor, memory=n == SIZES[-1], budget=0.5, tenth=tenth)

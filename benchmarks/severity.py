@@ -42,7 +42,7 @@ def fit_scipy(losses):
         ]
 
 
-def against_scipy(name, losses, goal=None):
+def against_scipy(name, losses, goal=None, tenth=None):
     table = pd.DataFrame({"loss": losses})
     return Case(
         name,
@@ -55,6 +55,7 @@ def against_scipy(name, losses, goal=None):
             [f.logpdf(losses).sum() for f in peer],
         ),
         losses.nbytes,
+        tenth=tenth,
     )
 
 
@@ -93,7 +94,12 @@ def cases():
     yield against_scipy(
         "12 families, 100,000 claims rounded to 50 (heavy ties)", 50 * np.ceil(draw_losses(rng, 100_000) / 50)
     )
-    yield against_scipy("S2: 12 families, 1M claims", draw_losses(rng, 1_000_000), goal=200)
+    losses, tenth = draw_losses(rng, 1_000_000), "12 families, 100,000 claims"
+    yield against_scipy(tenth, losses[:100_000])
+    yield against_scipy("S2: 12 families, 1M claims", losses, goal=200, tenth=tenth)
+    yield against_scipy(
+        "12 families, 100,000 claims of a single Pareto", 1000 * (1 + rng.pareto(1.2, 100_000))
+    )
     four = list(SURPYVAL_FAMILIES)
     yield against_surpyval(
         "S3: 4 families, 100,000 claims, deductibles and limits", listing(100_000, False), four, 30
