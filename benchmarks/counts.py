@@ -38,7 +38,7 @@ def beside_glum(name, x, y, goal=None):
         "glum",
         goal,
         lambda ours, peer: (ours.best.loglik, poisson.logpmf(y, peer.predict(x)).sum()),
-        data_bytes=int(data.memory_usage().sum()),
+        data_bytes=8 * data.size,
     )
 
 
@@ -56,7 +56,7 @@ def negbin_regression(name="C2 negative binomial regression, 1M × 20", rows=1_0
         lambda: quietly(NegativeBinomial(data["y"], add_constant(x))),
         "statsmodels",
         logliks=lambda ours, peer: (ours.best.loglik, peer.llf),
-        data_bytes=int(data.memory_usage().sum()),
+        data_bytes=8 * data.size,
         **more,
     )
 
@@ -72,7 +72,7 @@ def zero_inflated_regression():
         "statsmodels",
         20,
         lambda ours, peer: (ours.best.loglik, peer.llf),
-        data_bytes=int(data.memory_usage().sum()),
+        data_bytes=8 * data.size,
     )
 
 

@@ -30,7 +30,7 @@ class Case:
     goal: float | None = None  # the peer's time over ours; "within 1.5×" is 1 / 1.5
     # From (our result, the peer's result) to (our log-likelihoods, the peer's): numbers or sequences.
     logliks: Callable[[Any, Any], tuple[Any, Any]] | None = None
-    data_bytes: int | None = None  # the numeric data, which peak memory is set against
+    data_bytes: int | None = None  # eight for each cell that is used, to set peak memory against
     memory: bool = True  # False where the work happens in another process
     budget: float = BUDGET
     # Runs before each of our calls and is not timed: it clears what the call before left in a cache.

@@ -55,6 +55,8 @@ def with_tiny_segments():
         ("counts", "y ~ z", {"families": ["zero_inflated_poisson", "hurdle_poisson"], "zero": "same"}),
         ("binary", "y ~ x", {"trials": "trials"}),
         ("severity", "loss", {"families": ["gamma", "burr"], "deductible": 10, "limit": 2500}),
+        ("severity", "loss", {"families": ["gamma", "pareto"], "deductible": "e"}),
+        ("severity", "loss", {"families": ["gpd", "single_pareto"], "deductible": "e"}),
         ("severity", "loss ~ x", {**TWO, "upper": "upper", "fixed": {"gamma": {"alpha": 2}}}),
         ("continuous", ["loss ~ x", "log(loss) ~ x"], {"families": ["normal", "logistic"]}),
     ],

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from icselect.arrays import Flags, Floats, Ints
 from icselect.data.designs.aliasing import Rank, clearly_full_rank, find_rank
 from icselect.data.designs.columns import INTERCEPT, Block, Columns
-from icselect.data.designs.design import Coded, Design
+from icselect.data.designs.design import CODE, Coded, Design
 from icselect.pieces import for_pieces, pieces, spread_sample
 from icselect.threads import single_threaded_blas
 
@@ -194,7 +194,7 @@ def _entries(block: Block, level: int, rows: slice | Ints) -> Floats:
 
 def _recode(block: Block, levels: Ints, columns: Ints, scale: float) -> Coded:
     assert block.codes is not None
-    codes = np.full(len(block.columns) + 1, len(levels))
+    codes = np.full(len(block.columns) + 1, len(levels), CODE)
     codes[levels] = np.arange(len(levels))
     return Coded(columns, codes[block.codes], None if block.values is None else block.values / scale)
 

@@ -15,6 +15,8 @@ from icselect.pieces import pieces
 if TYPE_CHECKING:
     from icselect.data.designs.basis import Basis
 
+CODE: Any = np.int16  # a level is stored in this, which holds the most coefficients that a model may have
+
 # From this many weight vectors on, forming the products of column pairs once repays its cost.
 _LARGE_BATCH = 8
 _IN_CACHE = 4096
@@ -43,7 +45,8 @@ class Coded:
     values: Floats | None = None  # each row's entry; None for 1
 
     def take(self, rows: slice | Ints | Flags) -> Coded:
-        return Coded(self.columns, self.codes[rows], None if self.values is None else self.values[rows])
+        codes = self.codes[rows].astype(np.intp, copy=False)  # once, and not again in each product
+        return Coded(self.columns, codes, None if self.values is None else self.values[rows])
 
     def scaled(self, v: Floats) -> Floats:
         return v if self.values is None else v * self.values
@@ -64,7 +67,9 @@ class Coded:
     def cross(self, w: Floats, other: Coded) -> Floats:
         """The weighted products of these columns with those of `other`."""
         height, width = len(self.columns) + 1, len(other.columns) + 1
-        cells = np.bincount(self.codes * width + other.codes, other.scaled(self.scaled(w)), height * width)
+        cells = np.bincount(
+            self.codes * np.intp(width) + other.codes, other.scaled(self.scaled(w)), height * width
+        )
         return cells.astype(float, copy=False).reshape(height, width)[:-1, :-1]
 
 
@@ -113,7 +118,7 @@ class Design:
         return self.basis.to_user
 
     def take(self, rows: slice | Ints | Flags) -> Design:
-        """Some of the rows, under the same encoding. A slice copies nothing."""
+        """Some of the rows, under the same encoding. A slice copies no dense column."""
         if isinstance(rows, np.ndarray) and rows.dtype == bool:
             rows = np.flatnonzero(rows)
         values = self.values[:, rows] if isinstance(rows, slice) else self.values.take(rows, axis=1)

@@ -39,6 +39,8 @@ class Factor:
         """Some of the rows, without the levels that they do not hold."""
         codes = self.codes[rows]
         occurs = np.bincount(codes + 1, minlength=len(self.levels) + 1)[1:] > 0
+        if occurs.all():
+            return Factor(codes, self.levels)
         renumbered = np.append(np.cumsum(occurs) - 1, -1)
         return Factor(renumbered[codes], tuple(self.levels[at] for at in np.flatnonzero(occurs)))
 

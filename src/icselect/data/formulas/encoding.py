@@ -14,7 +14,7 @@ from icselect import limits
 from icselect.arrays import Floats, Ints
 from icselect.data.designs.basis import Basis, learn_design
 from icselect.data.designs.columns import INTERCEPT, Block, Columns
-from icselect.data.designs.design import Design
+from icselect.data.designs.design import CODE, Design
 from icselect.data.formulas.expressions import Expression
 from icselect.data.formulas.operands import (
     Coding,
@@ -182,7 +182,7 @@ def _factor_parts(coding: Coding, codes: Ints, reduced: bool) -> tuple[list[str]
         columns = enumerate(coding.contrasts.values())
         return list(coding.contrasts), [Part(place, 1, values=column[codes]) for place, column in columns]
     suffixes = [f"[T.{level}]" for place, level in enumerate(coding.levels) if place != coding.base]
-    without_base = np.arange(count) - (np.arange(count) > coding.base)
+    without_base = np.arange(count, dtype=CODE) - (np.arange(count) > coding.base)
     without_base[coding.base] = count - 1
     return suffixes, [Part(0, count - 1, without_base[codes])] if suffixes else []
 
@@ -202,7 +202,7 @@ def _multiply(parts: Sequence[Part], strides: Sequence[int], start: int, compute
                 codes = part.codes
             else:
                 in_both = (codes < count) & (part.codes < part.width)
-                codes = np.where(in_both, part.codes * count + codes, len(columns))
+                codes = np.where(in_both, part.codes * np.intp(count) + codes, len(columns))
     return Block(columns, codes, values, computed)
 
 
