@@ -14,9 +14,9 @@ from icselect.families.counts import declarations
 from icselect.families.distributions.distribution import Distribution
 from icselect.families.family import Family, Setting
 from icselect.families.kernels.kernel import Kernel
-from icselect.families.kernels.location_scale import LocationScale
 from icselect.families.severity import tails
 from icselect.families.severity.loss_models import CATALOGUE
+from icselect.families.standard.location_scale import LocationScale
 from icselect.families.standard.normal import Normal
 from tests.exact_losses import LOG_DENSITIES, Exact
 

@@ -17,7 +17,6 @@ from icselect.arrays import Floats
 from icselect.families.distributions.quantile_moments import moment
 from icselect.families.family import Family, Link, Parameter
 from icselect.families.kernels.kernel import LOCATION, Free, Kernel, Predictors, Sketch
-from icselect.families.kernels.shifted import with_values
 from icselect.families.kernels.windows import Window
 from icselect.families.numerics.gamma_functions import exp_remainders
 from icselect.families.numerics.jet import Jet, Value, compose, differenced, variable
@@ -73,7 +72,7 @@ class BoxCox(Kernel):
         power = fixed.get(POWER, 0.0)
         w = _transform(sketch.y - fixed[CENTRE], Jet(power / self.spread)).value
         own = {name: value for name, value in fixed.items() if name in self.kernel.predictors}
-        return self.kernel.start(with_values(sketch, w), own) | ({} if POWER in fixed else {POWER: power})
+        return self.kernel.start(sketch.transformed(w), own) | ({} if POWER in fixed else {POWER: power})
 
     def mean(self, eta: Predictors) -> Value:
         return moment(self._quantiles, eta, 1, _DEEPEST)

@@ -31,10 +31,12 @@ _DEFAULT_SEVERITY = (
 )
 _ON_REQUEST = ("single_pareto", "gpd", "mixed_exponential_2", "mixed_lognormal_2", "lognormal_pareto")
 _MIXTURE = re.compile(r"(mixed_exponential|mixed_lognormal)_([1-9][0-9]{0,5})")
+_LISTING = "`icselect families` lists them."
 
 
 @cache
 def _declared(outcome: str) -> dict[str, Family]:
+    """Each outcome's families are imported on first use, here and below, so a call loads only its own."""
     if outcome == "binary":
         from icselect.families.binary import CATALOGUE as BINARY
 
@@ -66,7 +68,7 @@ def default_names(outcome: str, setting: Setting) -> tuple[str, ...]:
     if outcome == "counts":
         from icselect.families import counts
 
-        return counts.default_names(setting, setting.truncated_below)
+        return counts.default_names(setting)
     if outcome == "severity":
         return _averaged_names() if setting.sized else _DEFAULT_SEVERITY
     return names(outcome)
@@ -99,9 +101,6 @@ def family(name: str) -> Family:
             return lookup(outcome, plain, Setting())
     known = [each for outcome in _OUTCOMES for each in listed(outcome)]
     raise InputError(f"There is no family called {name!r}.{did_you_mean(plain, known)} {_LISTING}")
-
-
-_LISTING = "`icselect families` lists them."
 
 
 def lookup(outcome: str, name: str, setting: Setting) -> Family:

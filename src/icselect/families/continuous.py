@@ -6,12 +6,12 @@ import numpy as np
 
 from icselect.families.family import IDENTITY, NEGATIVE_LOG, Family, Link, Parameter, Submodel
 from icselect.families.kernels.kernel import LOCATION
-from icselect.families.kernels.location_scale import SCALE, LocationScale
 from icselect.families.kernels.shifted import Shifted
 from icselect.families.numerics.jet import Jet
 from icselect.families.severity import kernels
 from icselect.families.standard.base import LEFT, RIGHT
 from icselect.families.standard.beta import LogitBeta
+from icselect.families.standard.location_scale import SCALE, LocationScale
 from icselect.families.standard.normal import Normal
 from icselect.families.standard.student import DF, Student
 

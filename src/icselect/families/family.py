@@ -232,9 +232,9 @@ class Family(Traceable):
         >>> ics.Family.from_scipy(scipy.stats.fatiguelife)
         <Family fatiguelife: c, scale>
         """
-        from icselect.families.custom import declaration
+        from icselect.families.custom.from_scipy import from_scipy
 
-        return declaration.from_scipy(distribution, name, parameters or {}, spread, start or {})
+        return from_scipy(distribution, name, parameters or {}, spread, start or {})
 
     def fix(self, **parameters: float) -> Family:
         """The same family with these parameters held, so that they are not estimated and leave `k`.

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from icselect.arrays import Floats
 from icselect.families.distributions.distribution import Distribution
 from icselect.families.distributions.measures import Measures
-from icselect.families.kernels.location_scale import LocationScale
+from icselect.families.standard.location_scale import LocationScale
 
 if TYPE_CHECKING:
     from icselect.data.formulas.transform import Transform

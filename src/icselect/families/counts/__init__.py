@@ -29,12 +29,12 @@ def family(name: str, sized: bool = False, zero_truncated: bool = False) -> Fami
     return found
 
 
-def default_names(setting: Setting, zero_truncated: bool = False) -> tuple[str, ...]:
+def default_names(setting: Setting) -> tuple[str, ...]:
     """The families to try when none are named, in catalogue order."""
     # With a censored top class the Delaporte often ends with no mean, which would spoil averaged predictions.
     suits = {"binomial": setting.sized, "delaporte": not setting.censored}
     names = [base.name for base in PLAIN if suits.get(base.name, True)]
-    if not zero_truncated:
+    if not setting.truncated_below:
         names += ["zero_inflated_poisson", "zero_inflated_negbin"]
         # A constant zero part gives a one-day policy a year's chance of a claim, and loses for that alone.
         if setting.zero_terms or not setting.varying_location:

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 from icselect.arrays import Floats
 from icselect.families.counts.base import CountKernel, start_location, unfixed
-from icselect.families.counts.special import (
+from icselect.families.counts.poisson_terms import (
     log_poisson,
     log_poisson_peak,
     log_poisson_saddle,

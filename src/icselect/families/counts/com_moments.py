@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from icselect.arrays import Floats, Ints
-from icselect.families.counts.special import log_poisson
+from icselect.families.counts.poisson_terms import log_poisson
 from icselect.families.counts.sums import panel
 from icselect.families.numerics.jet import Value
 from icselect.pieces import pieces

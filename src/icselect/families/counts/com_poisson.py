@@ -12,7 +12,7 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.families.counts.base import SPREAD, VANISHING, CountKernel, start_location, unfixed
 from icselect.families.counts.com_moments import NAMES, moments, statistic
-from icselect.families.counts.subsets import flatten, take
+from icselect.families.counts.piecewise import flatten, take
 from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
 from icselect.families.numerics.jet import Jet, Value, pair, variable
 

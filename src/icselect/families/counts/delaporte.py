@@ -22,8 +22,8 @@ from icselect.families.counts.base import (
     unfixed,
 )
 from icselect.families.counts.negbin import draw_gamma_mean, negbin_mass, negbin_zero
+from icselect.families.counts.piecewise import common_shape, flatten, split
 from icselect.families.counts.poisson import Poisson, poisson_mass
-from icselect.families.counts.subsets import common_shape, flatten, split
 from icselect.families.counts.sums import NODES, log_sum
 from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
 from icselect.families.numerics.incomplete import log_beta_lower

@@ -22,14 +22,14 @@ from icselect.families.counts.base import (
     start_mixture,
     unfixed,
 )
-from icselect.families.counts.special import (
+from icselect.families.counts.piecewise import split
+from icselect.families.counts.poisson_terms import (
     LARGE_COUNT,
-    excess,
     log_factorial,
     log_poisson_peak,
     per_count,
+    x_minus_log1p,
 )
-from icselect.families.counts.subsets import split
 from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
 from icselect.families.numerics.gamma_functions import stirling_remainder, stirling_slopes
 from icselect.families.numerics.jet import Jet, Value, compose, pair, variable
@@ -75,12 +75,12 @@ def negbin_mass(y: Floats, log_mean: Value, spread: Value, free: Free) -> Jet:
     if large or SPREAD in free:
         log_ratio = growth - log_base  # of y + θ to μ + θ
         if large or np.max(theta, initial=0) > _NEARLY_POISSON:
-            deviance = theta * excess(score / theta, log_ratio)
+            deviance = theta * x_minus_log1p(score / theta, log_ratio)
         else:
             deviance = score - theta * log_ratio
     if large:
         peak = log_poisson_peak(y) + stirling_remainder(total) - stirling_remainder(theta) - 0.5 * growth
-        saddle = peak - deviance - y * excess(-score / y, log_mean - np.log(y) + log_ratio)
+        saddle = peak - deviance - y * x_minus_log1p(-score / y, log_mean - np.log(y) + log_ratio)
         jet.value = np.where(y >= LARGE_COUNT, saddle, jet.value)
     pull = -odds * shrink
     if LOCATION in free:
@@ -101,7 +101,7 @@ def negbin_zero(log_mean: Jet, log_odds: Jet) -> Jet:
     if not log_odds.d:
         return log_mean.exp() * (-log_base / odds)
     share = odds / (1 + odds)
-    slope = excess(-share, -log_base) / odds
+    slope = x_minus_log1p(-share, -log_base) / odds
     return log_mean.exp() * log_odds.chain(-log_base / odds, slope, share / (1 + odds) - slope)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.families.counts.base import CountKernel, draw_poisson, start_location, unfixed
-from icselect.families.counts.special import log_poisson
+from icselect.families.counts.poisson_terms import log_poisson
 from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
 from icselect.families.numerics.jet import Jet, Value
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from icselect.arrays import Floats, Ints
-from icselect.families.counts.subsets import Formula, assign, take
+from icselect.families.counts.piecewise import Formula, assign, take
 from icselect.families.kernels.kernel import Predictors
 from icselect.families.numerics.jet import Jet, Value, logaddexp, pairs
 from icselect.pieces import pieces

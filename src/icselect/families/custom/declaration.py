@@ -1,4 +1,4 @@
-"""A user's own family, from their functions or from a SciPy distribution, checked as it is made."""
+"""A user's own family, from their functions, checked as it is made."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def define(
         if given not in parameters:
             raise InputError(f"{name} has no parameter {given!r}.{did_you_mean(str(given), parameters)}")
 
-    links = {parameter: _link(parameter, kind) for parameter, kind in parameters.items()}
+    links = {parameter: link_of(parameter, kind) for parameter, kind in parameters.items()}
     centre, unit = _roles(name, parameters, support)
     if spread is not None and spread == centre:
         raise InputError(f"{spread} takes the formula's terms, so it cannot be the `spread` as well.")
@@ -84,7 +84,7 @@ def _roles(name: str, parameters: Mapping[str, Kind], support: str) -> tuple[str
     return next(iter(scales + locations), None), None
 
 
-def _link(parameter: str, kind: Kind) -> Link:
+def link_of(parameter: str, kind: Kind) -> Link:
     ends = _RANGES.get(kind) if isinstance(kind, str) else kind
     numbers = isinstance(ends, tuple | list) and len(ends) == 2 and all(isinstance(end, Real) for end in ends)
     if ends is None or not numbers or not ends[0] < ends[1]:
@@ -167,77 +167,3 @@ def _fault(kernel: CustomKernel, eta: Predictors) -> str | None:
     if not np.allclose(np.exp(kernel.log_cdf(y, eta).value), 1 - sf, atol=1e-6):
         return "its distribution function and its survival function do not add up to 1."
     return None
-
-
-@np.errstate(all="ignore")
-def from_scipy(
-    distribution: Any,
-    name: str | None,
-    parameters: Mapping[str, Kind],
-    spread: str | None,
-    start: Mapping[str, float],
-) -> Family:
-    """See `Family.from_scipy`."""
-    from scipy import stats
-
-    if not isinstance(distribution, stats.rv_continuous | stats.rv_discrete):
-        raise InputError(
-            "Family.from_scipy takes an unfrozen distribution, such as scipy.stats.fatiguelife. "
-            "Hold a parameter with .fix()."
-        )
-    shapes = _shapes(distribution)
-    for given in parameters:
-        if given not in shapes:
-            raise InputError(f"{distribution.name} has no shape {given!r}.{did_you_mean(str(given), shapes)}")
-    kinds: dict[str, Kind] = {**shapes, **parameters}
-    trial = {shape: start.get(shape, float(_link(shape, kinds[shape]).to_parameter(0.5))) for shape in kinds}
-    lowest = distribution.support(**trial)[0]
-    if isinstance(distribution, stats.rv_discrete):
-        if lowest < 0:
-            raise InputError(f"{distribution.name} takes negative values, so it cannot describe counts.")
-        support, density = "counts", distribution.logpmf
-        if not {"scale", "location"} & set(kinds.values()):
-            kinds |= _proportional_to_mean(distribution, kinds, trial)
-    else:
-        support, density = "real" if lowest < 0 else "positive", distribution.logpdf
-        kinds |= {"loc": "location", "scale": "scale"} if lowest < 0 else {"scale": "scale"}
-    functions = Functions(density, distribution.logsf, distribution.logcdf)
-    return define(name or distribution.name, functions, kinds, support, spread, start)
-
-
-def _shapes(distribution: Any) -> dict[str, Kind]:
-    """The range of each shape, found by asking at which values the distribution exists."""
-    names = (distribution.shapes or "").replace(",", " ").split()
-
-    def exists(name: str, value: float) -> bool:
-        trials = ({**dict.fromkeys(names, other), name: value} for other in (0.5, 1.5, 40.5, 2.0))
-        return any(not np.isnan(distribution.support(**trial)[0]) for trial in trials)
-
-    def kind(name: str) -> Kind:
-        low = next(
-            (
-                end
-                for end, at in ((-np.inf, -30.5), (-1.0, -0.5), (0.0, 0.25), (1.0, 1.25))
-                if exists(name, at)
-            ),
-            None,
-        )
-        if low is None:
-            raise InputError(
-                f"The shape {name} of {distribution.name} is a whole number, which cannot be estimated."
-            )
-        return low, np.inf if exists(name, 30.5) else 1.0
-
-    return {name: kind(name) for name in names}
-
-
-def _proportional_to_mean(
-    distribution: Any, kinds: Mapping[str, Kind], trial: Mapping[str, float]
-) -> dict[str, Kind]:
-    """The first shape that multiplies the mean, as covariates and exposure must."""
-    for shape, kind in kinds.items():
-        if kind == (0.0, np.inf):
-            mean, doubled = (distribution.mean(**{**trial, shape: by * trial[shape]}) for by in (1, 2))
-            if np.isfinite(mean) and np.isclose(doubled, 2 * mean):
-                return {shape: "scale"}
-    return {}

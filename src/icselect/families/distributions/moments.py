@@ -11,7 +11,6 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.families.kernels.kernel import LOCATION, Kernel, Predictors
-from icselect.families.kernels.location_scale import SCALE, LocationScale
 from icselect.families.kernels.restricted import Restricted
 from icselect.families.kernels.windows import Window
 from icselect.families.numerics.jet import Jet, Value, log1mexp
@@ -24,6 +23,7 @@ from icselect.families.standard.gamma import LogGamma, Prentice, Q
 from icselect.families.standard.generalized_pareto import XI, LogGeneralizedPareto
 from icselect.families.standard.inverse_gaussian import LogInverseGaussian
 from icselect.families.standard.kinked import SKEW, Exponential, Laplace
+from icselect.families.standard.location_scale import SCALE, LocationScale
 from icselect.families.standard.normal import Normal
 from icselect.families.standard.student import DF, Student
 
@@ -175,7 +175,9 @@ def _tilt(standard: Standard, t: Value, eta: Predictors) -> Tilted | None:
 
 def summed_moment(window: Window, order: float, about: Value = 0.0) -> Floats:
     """E(|X − about|^order | window) for counts, where the predictors and the ends are flat."""
+    # Imported here, so that pricing a loss does not load the count families.
     from icselect.families.counts.base import CountKernel
+    from icselect.families.counts.piecewise import flatten
     from icselect.families.counts.sums import log_sum
 
     kernel: Kernel = window.kernel
@@ -186,10 +188,7 @@ def summed_moment(window: Window, order: float, about: Value = 0.0) -> Floats:
     low = np.maximum(window.low, 0.0)
     peak = np.nan_to_num(kernel.peak(eta), posinf=1.0)
     peak = np.broadcast_to(np.clip(np.floor(peak), low, high), shape)
-    eta = {
-        name: np.broadcast_to(value, shape) if np.size(value) > 1 else np.reshape(value, ())
-        for name, value in {**eta, "about": about}.items()
-    }
+    eta = flatten({**eta, "about": about}, shape)
 
     def log_total(power: float) -> Floats:
         def term(count: Floats, eta: Predictors) -> Jet:

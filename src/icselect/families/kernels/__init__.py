@@ -1,1 +1,1 @@
-"""What a kernel provides, and the general ways to make one kernel of another."""
+"""What a kernel provides, the ways to make one of another, and its conditioning on a window."""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.numerics.inversion import invert_tail
+from icselect.families.numerics.inversion import least_count, solve_tail
 from icselect.families.numerics.jet import Jet, Value
 
 # Predictors by name. Each broadcasts against `y`: (batch, rows) where it has covariates, else (batch, 1).
@@ -44,6 +44,11 @@ class Sketch:
 
     def quantile(self, level: float) -> float:
         return float(self.y[min(int(np.searchsorted(np.cumsum(self.weights), level)), len(self.y) - 1)])
+
+    def transformed(self, y: Floats) -> Sketch:
+        """The sketch of an increasing function of the response, whose values are `y`."""
+        mean = float(self.weights @ y)
+        return replace(self, y=y, mean=mean, sd=float(np.sqrt(self.weights @ (y - mean) ** 2)) or 1.0)
 
 
 class Kernel(ABC):
@@ -94,7 +99,15 @@ class Kernel(ABC):
 
     def inverse_tail(self, log_p: Floats, eta: Predictors, upper: bool) -> Floats:
         """The least `y` with log P(Y > y) ≤ `log_p` if `upper`, else with log P(Y ≤ y) ≥ `log_p`."""
-        return invert_tail(self, log_p, eta, upper)
+        shape = np.broadcast_shapes(np.shape(log_p), *(np.shape(value) for value in eta.values()))
+
+        def log_tail(y: Floats) -> Floats:
+            return (self.log_sf if upper else self.log_cdf)(y, eta).value
+
+        if self.discrete:
+            return least_count(lambda y: log_tail(y) <= log_p if upper else log_tail(y) >= log_p, shape)
+        guess = np.broadcast_to(eta.get(LOCATION, 0.0), shape)
+        return solve_tail(log_tail, lambda y: self.log_density(y, eta).value, log_p, guess, upper)
 
     def draw(self, rng: np.random.Generator, eta: Predictors, shape: tuple[int, ...]) -> Floats:
         """Independent draws of `y`, with no truncation."""

@@ -1,11 +1,8 @@
 """A kernel whose predictors are moved by amounts that depend on other predictors, or on the row's size."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
-
-from icselect.arrays import Floats
 from icselect.families.kernels.kernel import SIZE, Sketch
 from icselect.families.kernels.restricted import Restricted
 
@@ -20,9 +17,3 @@ class Shifted(Restricted):
         guess = self.kernel.start(sketch, {name: float(inner[name]) for name in fixed})
         moved = self.inner({**guess, **known})
         return {name: 2 * value - float(moved[name]) for name, value in guess.items()}
-
-
-def with_values(sketch: Sketch, y: Floats) -> Sketch:
-    """The sketch of an increasing function of the response, whose values are `y`."""
-    mean = float(sketch.weights @ y)
-    return replace(sketch, y=y, mean=mean, sd=float(np.sqrt(sketch.weights @ (y - mean) ** 2)) or 1.0)

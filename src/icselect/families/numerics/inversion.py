@@ -1,32 +1,16 @@
-"""Quantiles for kernels that have no closed form, by bracketing in the log of the tail."""
+"""Quantiles that have no closed form, by bracketing in the log of the tail."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from icselect.arrays import Flags, Floats
 
-if TYPE_CHECKING:
-    from icselect.families.kernels.kernel import Kernel, Predictors
 
-
-def invert_tail(kernel: Kernel, log_p: Floats, eta: Predictors, upper: bool) -> Floats:
-    """See `Kernel.inverse_tail`."""
-    shape = np.broadcast_shapes(np.shape(log_p), *(np.shape(value) for value in eta.values()))
-
-    def log_tail(y: Floats) -> Floats:
-        return (kernel.log_sf if upper else kernel.log_cdf)(y, eta).value
-
-    if kernel.discrete:
-        return _least_count(lambda y: log_tail(y) <= log_p if upper else log_tail(y) >= log_p, shape)
-    guess = np.broadcast_to(eta.get("location", 0.0), shape)
-    return solve_tail(log_tail, lambda y: kernel.log_density(y, eta).value, log_p, guess, upper)
-
-
-def _least_count(reached: Callable[[Floats], Flags], shape: tuple[int, ...]) -> Floats:
+def least_count(reached: Callable[[Floats], Flags], shape: tuple[int, ...]) -> Floats:
+    """The least count that has `reached` its target, by doubling and then bisection."""
     low, high = np.full(shape, -1.0), np.zeros(shape)
     while not (enough := reached(high) | (high > 2.0**52)).all():
         low, high = np.where(enough, low, high), np.where(enough, high, 2 * high + 1)

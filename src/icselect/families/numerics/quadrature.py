@@ -4,12 +4,11 @@ A tail is monotone, so unlike a density it has no narrow peak that could hide be
 are taken in logs, which removes the unit and turns a power tail into an exponential one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.kernels.kernel import Predictors
 from icselect.families.numerics.jet import Value
 from icselect.pieces import pieces
 
@@ -74,7 +73,9 @@ def from_median(median: Floats, one_side: Callable[[int, int], Floats], order: i
     return np.where(np.isinf(square), np.inf, square - shift**2)
 
 
-def by_rows(function: Callable[[Predictors], Floats], eta: Predictors, rows_at_once: int) -> Value:
+def by_rows(
+    function: Callable[[Mapping[str, Value]], Floats], eta: Mapping[str, Value], rows_at_once: int
+) -> Value:
     """`function` of flat predictors, a few rows at a time, in the shape of the predictors."""
     shape = np.broadcast_shapes(*map(np.shape, eta.values()))
     flat = {name: np.ravel(v if np.size(v) == 1 else np.broadcast_to(v, shape)) for name, v in eta.items()}

@@ -10,13 +10,13 @@ from functools import cache, partial
 
 from icselect.families.family import Family
 from icselect.families.kernels.kernel import LOCATION, SIZE
-from icselect.families.kernels.location_scale import SCALE
 from icselect.families.kernels.shifted import Shifted
 from icselect.families.numerics.jet import Jet
 from icselect.families.severity import kernels, limits
 from icselect.families.severity.power_law import PowerLaw
 from icselect.families.standard.base import LEFT
 from icselect.families.standard.inverse_gaussian import VARIANCE
+from icselect.families.standard.location_scale import SCALE
 
 NAMES = ("exponential", "gamma", "inverse_gaussian")
 

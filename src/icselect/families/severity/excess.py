@@ -9,7 +9,6 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.families.kernels.kernel import LOCATION, Free, Kernel, Kink, Predictors, Sketch
-from icselect.families.kernels.shifted import with_values
 from icselect.families.numerics.jet import Jet, Value, where
 
 THRESHOLD = "threshold"  # its logarithm
@@ -59,7 +58,7 @@ class Excess(Kernel):
 
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
         floor = fixed[THRESHOLD] + 0.01 * sketch.sd  # ties at the threshold say nothing of the scale
-        excess = with_values(sketch, self.kink_scale(np.maximum(sketch.y, floor), fixed))
+        excess = sketch.transformed(self.kink_scale(np.maximum(sketch.y, floor), fixed))
         return self.kernel.start(excess, {name: fixed[name] for name in fixed if name != THRESHOLD})
 
     def mean(self, eta: Predictors) -> Value:

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from icselect.families.family import NEGATIVE_LOG, Parameter
 from icselect.families.kernels.kernel import LOCATION
-from icselect.families.kernels.location_scale import SCALE, LocationScale
 from icselect.families.kernels.restricted import Restricted
 from icselect.families.numerics.jet import Jet
 from icselect.families.standard.base import LEFT, RIGHT, Mirrored
 from icselect.families.standard.beta import LogitBeta
 from icselect.families.standard.gamma import LogGamma, Prentice
 from icselect.families.standard.inverse_gaussian import LogInverseGaussian
+from icselect.families.standard.location_scale import SCALE, LocationScale
 from icselect.families.standard.normal import Normal
 
 GAMMA = LocationScale(LogGamma(), logarithmic=True)

@@ -8,7 +8,6 @@ import numpy as np
 
 from icselect.families.family import LOG, Family, Parameter, Setting, Start, Submodel
 from icselect.families.kernels.kernel import BLUR, LOCATION, SHARPNESS
-from icselect.families.kernels.location_scale import SCALE, LocationScale
 from icselect.families.kernels.restricted import Restricted
 from icselect.families.numerics.jet import Jet, Value
 from icselect.families.severity import kernels
@@ -18,6 +17,7 @@ from icselect.families.standard.base import LEFT, RIGHT, Mirrored
 from icselect.families.standard.gamma import Q
 from icselect.families.standard.inverse_gaussian import VARIANCE
 from icselect.families.standard.kinked import SKEW, Exponential, Laplace
+from icselect.families.standard.location_scale import SCALE, LocationScale
 
 # Inside a truncation window, a shape of exp(−80) cannot be told from 0, however small the scale beside it.
 VANISHED = 80.0

@@ -8,7 +8,6 @@ import numpy as np
 
 from icselect.families.family import ARSINH, IDENTITY, Family, Parameter, Submodel
 from icselect.families.kernels.kernel import LOCATION
-from icselect.families.kernels.location_scale import SCALE
 from icselect.families.severity import kernels, limits
 from icselect.families.severity.kernels import ALPHA, TAU, THETA, power
 from icselect.families.severity.limits import (
@@ -25,6 +24,7 @@ from icselect.families.severity.limits import (
 from icselect.families.standard.base import LEFT, RIGHT
 from icselect.families.standard.gamma import Q
 from icselect.families.standard.inverse_gaussian import VARIANCE
+from icselect.families.standard.location_scale import SCALE
 
 _MU_SIGMA = (Parameter("mu", LOCATION, IDENTITY), Parameter("sigma", SCALE))
 

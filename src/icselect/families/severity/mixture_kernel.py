@@ -15,11 +15,11 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.families.kernels.kernel import LOCATION, Free, Kernel, Predictors, Sketch
-from icselect.families.kernels.location_scale import SCALE, LocationScale
 from icselect.families.numerics.gamma_functions import horner_with_slopes
 from icselect.families.numerics.jet import Jet, Value, compose, logaddexp, variable, where
 from icselect.families.severity.mixture_starts import TRIAL, Guess, guess
 from icselect.families.standard.base import LEFT
+from icselect.families.standard.location_scale import SCALE, LocationScale
 
 # Each later component against the first: its location, and its log scale and log weight before the squeeze.
 SHIFT, STRETCH, ODDS = "shift", "stretch", "odds"

@@ -11,7 +11,6 @@ import numpy as np
 from icselect.errors import InputError
 from icselect.families.family import IDENTITY, LOG, LOGIT, Family, Link, Parameter, Setting, Submodel
 from icselect.families.kernels.kernel import LOCATION
-from icselect.families.kernels.location_scale import SCALE
 from icselect.families.numerics.jet import Value
 from icselect.families.severity import kernels
 from icselect.families.severity.loss_models import EXPONENTIAL, LOGNORMAL
@@ -23,6 +22,7 @@ from icselect.families.severity.mixture_kernel import (
     Mixture,
 )
 from icselect.families.severity.mixture_starts import TRIAL, Guess, trials
+from icselect.families.standard.location_scale import SCALE
 
 MOST_COMPONENTS = {"mixed_exponential": 8, "mixed_lognormal": 4}
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.families.kernels.kernel import Free, Kernel, Predictors, Sketch
-from icselect.families.kernels.location_scale import SCALE
 from icselect.families.numerics.jet import Jet, Value, variable
+from icselect.families.standard.location_scale import SCALE
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ import numpy as np
 
 from icselect.families.family import IDENTITY, Family, Link, Parameter, Setting, Submodel
 from icselect.families.kernels.kernel import LOCATION
-from icselect.families.kernels.location_scale import SCALE, LocationScale
 from icselect.families.kernels.shifted import Shifted
 from icselect.families.numerics.jet import Jet, Value
 from icselect.families.severity import limits
@@ -18,6 +17,7 @@ from icselect.families.severity.limits import limit, power_law
 from icselect.families.severity.loss_models import EXPONENTIAL, LOGNORMAL
 from icselect.families.standard.base import LEFT, RIGHT
 from icselect.families.standard.generalized_pareto import XI, LogGeneralizedPareto
+from icselect.families.standard.location_scale import SCALE, LocationScale
 from icselect.families.standard.spliced import NormalThenExponential
 
 

@@ -1,1 +1,1 @@
-"""Standard variables Z. A location-scale kernel makes μ + σZ of each."""
+"""Standard variables Z, and the location–scale kernel that makes μ + σZ of each."""

@@ -20,6 +20,11 @@ LEFT = "left"
 RIGHT = "right"
 
 
+def z_jet(z: Floats, free: Free, sign: float | None = None) -> Jet:
+    """z, or `sign` times z, with its derivative if any is wanted."""
+    return Jet(z if sign is None else sign * z, {Z: sign or 1.0} if free else None)
+
+
 class Standard(ABC):
     """A continuous variable Z with no location or scale. Derivatives are in `Z` and the free shapes."""
 

@@ -10,7 +10,7 @@ from icselect.families.kernels.kernel import Free, Predictors
 from icselect.families.numerics.gamma_functions import log_beta, log_gamma_ratio, trigamma
 from icselect.families.numerics.incomplete import log_beta_lower
 from icselect.families.numerics.jet import Jet, Value, is_zero, log1mexp, variable, where
-from icselect.families.standard.base import LEFT, RIGHT, Standard, Z
+from icselect.families.standard.base import LEFT, RIGHT, Standard, Z, z_jet
 from icselect.families.standard.gamma import draw_log_gamma
 
 # With both shapes beyond this, the variable is normal to seven digits and rounding exceeds the difference.
@@ -55,7 +55,7 @@ class LogitBeta(Standard):
     def log_tail(self, z: Floats, eta: Predictors, free: Free, upper: bool) -> Jet:
         for unit, other, sign in ((LEFT, RIGHT, 1.0), (RIGHT, LEFT, -1.0)):
             if unit not in free and is_zero(eta[unit]):
-                point = Jet(sign * z, {Z: sign} if free else None)
+                point = z_jet(z, free, sign)
                 return _power_tail(point, variable(other, eta, free), upper == (sign > 0))
         if free:
             return super().log_tail(z, eta, free, upper)

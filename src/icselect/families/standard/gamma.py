@@ -17,7 +17,7 @@ from icselect.families.numerics.gamma_functions import (
 )
 from icselect.families.numerics.incomplete import log_gamma_tail, log_prentice_tail
 from icselect.families.numerics.jet import Jet, Value, is_zero, log1mexp, where
-from icselect.families.standard.base import LEFT, Standard, Z
+from icselect.families.standard.base import LEFT, Standard, Z, z_jet
 
 Q = "q"  # held as arsinh q, so that the limits at q = ±∞ are approached as quickly as any other
 
@@ -68,7 +68,7 @@ class LogGamma(Standard):
             return log_sf
         vanishing = z < -40
         log_cdf = log_sf.log1mexp()
-        return where(vanishing, Jet(z, {Z: 1.0} if free else None), log_cdf) if np.any(vanishing) else log_cdf
+        return where(vanishing, z_jet(z, free), log_cdf) if np.any(vanishing) else log_cdf
 
     def resolution(self, eta: Predictors) -> Value:
         return (1 + np.exp(-eta[LEFT])) ** -0.5

@@ -9,7 +9,7 @@ from icselect.arrays import Floats
 from icselect.families.kernels.kernel import Free, Predictors
 from icselect.families.numerics.gamma_functions import horner_with_slopes, log_gamma_ratio
 from icselect.families.numerics.jet import Jet, Value, log1mexp, variable, where
-from icselect.families.standard.base import Standard, Z
+from icselect.families.standard.base import Standard, z_jet
 
 XI = "xi"  # the log of 1 + ξ, which keeps ξ above −1
 
@@ -25,12 +25,12 @@ class LogGeneralizedPareto(Standard):
         return (XI,)
 
     def log_density(self, z: Floats, eta: Predictors, free: Free) -> Jet:
-        point, shape = Jet(z, {Z: 1.0} if free else None), variable(XI, eta, free)
+        point, shape = z_jet(z, free), variable(XI, eta, free)
         hazard = _cumulative_hazard(point, shape)
         return point - hazard * shape.exp()
 
     def log_tail(self, z: Floats, eta: Predictors, free: Free, upper: bool) -> Jet:
-        point = Jet(z, {Z: 1.0} if free else None)
+        point = z_jet(z, free)
         log_sf = -_cumulative_hazard(point, variable(XI, eta, free))
         if upper:
             return log_sf

@@ -12,13 +12,9 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.families.kernels.kernel import BLUR, Free, Predictors
 from icselect.families.numerics.jet import Jet, Value, is_zero, log1mexp, variable, where
-from icselect.families.standard.base import Standard, Z
+from icselect.families.standard.base import Standard, z_jet
 
 SKEW = "skew"
-
-
-def _point(z: Floats, free: Free) -> Jet:
-    return Jet(z, {Z: 1.0} if free else None)
 
 
 def _ramp(z: Jet, blur: Value) -> Jet:
@@ -40,7 +36,7 @@ class Exponential(Standard):
         return (BLUR,)
 
     def log_density(self, z: Floats, eta: Predictors, free: Free) -> Jet:
-        point = _point(z, free)
+        point = z_jet(z, free)
         jet = -point
         if not is_zero(eta[BLUR]):
             jet = jet + (point.log() - point.log1p()) * eta[BLUR]  # a barrier that fades away from the wall
@@ -48,7 +44,7 @@ class Exponential(Standard):
         return jet
 
     def log_tail(self, z: Floats, eta: Predictors, free: Free, upper: bool) -> Jet:
-        point = _point(z, free)
+        point = z_jet(z, free)
         log_sf = -_ramp(point, eta[BLUR])
         return log_sf if upper else log_sf.log1mexp()
 
@@ -79,11 +75,11 @@ class Laplace(Standard):
         return (SKEW, BLUR)
 
     def log_density(self, z: Floats, eta: Predictors, free: Free) -> Jet:
-        point, skew = _point(z, free), variable(SKEW, eta, free)
+        point, skew = z_jet(z, free), variable(SKEW, eta, free)
         return -(-skew).softplus() - _ramp(point, eta[BLUR]) - _ramp(-point, eta[BLUR]) * skew.exp()
 
     def log_tail(self, z: Floats, eta: Predictors, free: Free, upper: bool) -> Jet:
-        point, skew = _point(z, free), variable(SKEW, eta, free)
+        point, skew = z_jet(z, free), variable(SKEW, eta, free)
         log_sf, log_cdf = -(-skew).softplus() - point, point * skew.exp() - skew.softplus()
         if upper:
             return where(z >= 0, log_sf, log_cdf.log1mexp())

@@ -9,7 +9,7 @@ from icselect.arrays import Floats
 from icselect.families.kernels.kernel import Free, Predictors
 from icselect.families.numerics.gamma_functions import HALF_LOG_2PI
 from icselect.families.numerics.jet import Jet, Value
-from icselect.families.standard.base import Standard, Z
+from icselect.families.standard.base import Standard, Z, z_jet
 
 
 def log_normal_cdf(x: Jet) -> Jet:
@@ -37,7 +37,7 @@ class Normal(Standard):
 
     def log_tail(self, z: Floats, eta: Predictors, free: Free, upper: bool) -> Jet:
         sign = -1.0 if upper else 1.0
-        return log_normal_cdf(Jet(sign * z, {Z: sign} if free else None))
+        return log_normal_cdf(z_jet(z, free, sign))
 
     def log_mgf(self, order: Value, eta: Predictors) -> Value:
         return 0.5 * order * order

@@ -9,7 +9,7 @@ from icselect.arrays import Floats
 from icselect.families.kernels.kernel import Free, Predictors
 from icselect.families.numerics.gamma_functions import HALF_LOG_2PI
 from icselect.families.numerics.jet import Jet, Value, logaddexp, variable, where
-from icselect.families.standard.base import RIGHT, Standard, Z
+from icselect.families.standard.base import RIGHT, Standard, z_jet
 from icselect.families.standard.normal import log_normal_cdf
 
 
@@ -40,11 +40,11 @@ class NormalThenExponential(Standard):
         return (RIGHT,)
 
     def log_density(self, z: Floats, eta: Predictors, free: Free) -> Jet:
-        parts, point = _Parts(eta, free), Jet(z, {Z: 1.0} if free else None)
+        parts, point = _Parts(eta, free), z_jet(z, free)
         return _log_normal_density(point * (z < 0) + parts.rate) - point * (z >= 0) * parts.rate - parts.total
 
     def log_tail(self, z: Floats, eta: Predictors, free: Free, upper: bool) -> Jet:
-        parts, point = _Parts(eta, free), Jet(z, {Z: 1.0} if free else None)
+        parts, point = _Parts(eta, free), z_jet(z, free)
         score = point + parts.rate
         log_cdf = log_normal_cdf(score) - parts.total
         # Between the median and the splice: the normal's own tail, and what the exponential adds to it.

@@ -22,7 +22,7 @@ _LOG_FACTORIALS = gammaln(np.arange(LARGE_COUNT) + 1.0)
 _WORTH_A_TABLE = 200
 
 
-def excess(x: Value, log1p_x: Value) -> Value:
+def x_minus_log1p(x: Value, log1p_x: Value) -> Value:
     """x − log(1 + x) to full relative precision. `log1p_x` serves far from 0, where x may round to −1."""
     size = np.abs(x)
     series = x * x * horner(1 / np.arange(2, 10), -x)
