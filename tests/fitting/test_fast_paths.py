@@ -175,3 +175,12 @@ def test_a_rare_level_among_very_many_rows_has_its_exact_standard_error(claims):
     found = ics.counts("y ~ g", data, weights="w", families="poisson").best
     assert found.se["g[T.b]"] == pytest.approx(np.sqrt(1 / 350_000 + 1 / claims), rel=1e-4)
     assert found.coef["g[T.b]"] == pytest.approx(np.log(claims / (40 + claims) / 0.35), abs=1e-7)
+
+
+def test_a_limit_that_a_subsample_left_behind_is_fitted_to_a_new_sample():
+    rng, n = np.random.default_rng(8), 400_000
+    x = rng.standard_normal(n)
+    rows = prepare("counts", "y ~ x", {"y": rng.poisson(rng.gamma(1, np.exp(0.3 * x))), "x": x}).observations
+    narrow = rng.binomial(4, 0.25, (1, n)).astype(float)
+    (again,) = refit(fit(rows, [ics.family("negbin")]), samples=replace(rows, y=narrow))
+    assert again[0].limit == "poisson"

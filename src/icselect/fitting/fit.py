@@ -22,6 +22,7 @@ from icselect.fitting.solver import End
 # Resampling moves a difference in log-likelihood of 40 by about 9, so such a limit stays behind.
 _RESAMPLING_MARGIN = 40.0
 _PILOT_SAMPLES = 4
+_FAR_BEHIND = np.array([-1e300])
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,9 @@ def _search(
     rehearsal = likelihood.rehearsal(kernel.logarithmic, kernel.discrete) if rehearse else None
     if rehearsal is None:
         return Memory(graph, Search(likelihood, graph.nodes, details=details).run(graph.nodes), {})
-    rehearsed = _search(rehearsal.likelihood, graph, rehearsal.staged, details & rehearsal.details).exact
+    stage = _search(rehearsal.likelihood, graph, rehearsal.staged, details & rehearsal.details)
+    # A model that an earlier stage left behind is still known, since a simulated sample may need it.
+    rehearsed = {node: replace(old, value=_FAR_BEHIND) for node, old in stage.rehearsed.items()} | stage.exact
     wanted = contenders(graph.roots, rehearsed, rehearsal.margin)
     warm = Memory(graph, {}, rehearsed).points
     interior = _interior(wanted, rehearsed)
