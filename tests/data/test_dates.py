@@ -83,3 +83,24 @@ def test_typed_dates_are_read_in_the_form_given_beside_stored_ones():
     assert fit.params["theta"] == pytest.approx(np.mean(factors * data["loss"]))
     with pytest.raises(ics.InputError, match="'01/02/2023' does not match"):
         ics.severity("loss", data, trend=trend.replace("/", "."))
+
+
+@pytest.mark.parametrize(
+    ("form", "dates"),
+    [
+        ("%Y%m%d", [20230201, 20240702]),
+        ("%d%m%Y", ["01022023", "02072024"]),
+        ("%Y-%d-%m", ["2023-01-02", "2024-02-07"]),
+    ],
+)
+def test_the_form_given_holds_for_dates_that_look_like_numbers_or_like_iso(form, dates):
+    trend = f'2 ** (2025 - years(date, "{form}"))'
+    fit = ics.severity("loss", {"loss": [100, 300], "date": dates}, trend=trend, families="exponential").best
+    assert fit.params["theta"] == pytest.approx((100 * 2 ** (2 - 31 / 365) + 300 * 2**0.5) / 2)
+
+
+def test_october_is_not_read_as_january_from_a_decimal_number():
+    with pytest.raises(ics.InputError, match="decimal number"):
+        ics.severity(
+            'loss ~ years(month, "%Y.%m")', {"loss": [1, 3, 4], "month": [2024.10, 2024.11, 2024.12]}
+        )

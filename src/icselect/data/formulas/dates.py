@@ -32,20 +32,34 @@ def decimal_year(dates: Iterable[Any], format: str | None = None) -> Floats:
 
     `format` is for those that are typed as text in another form than YYYY-MM-DD.
     """
-    texts = [str(date) for date in dates]
-    iso = {text: _iso(text, format) for text in dict.fromkeys(texts)}
-    days = np.array([iso[text] for text in texts], dtype="datetime64[D]")
+    given = list(dates)
+    iso = {date: _iso(date, format) for date in dict.fromkeys(given)}
+    days = np.array([iso[date] for date in given], dtype="datetime64[D]")
     year = days.astype("datetime64[Y]")
     first, following = year.astype(days.dtype), (year + 1).astype(days.dtype)
     return np.asarray(1970 + year.astype(int) + (days - first) / (following - first))
 
 
-def _iso(text: str, format: str | None) -> str:
-    if re.match(_ISO, text):
-        return text[:10]
-    if format is None:  # 01/02/2024 has two readings
+def _iso(date: Any, format: str | None) -> str:
+    text = str(date)
+    if format is not None:
+        try:
+            return datetime.strptime(_as_typed(date, format), format).date().isoformat()
+        except ValueError:
+            if not re.match(_ISO, text):  # stored dates may stand among the typed ones
+                raise
+    elif not re.match(_ISO, text):  # 01/02/2024 has two readings
         raise ValueError(
             f"dates must be stored as dates or written as YYYY-MM-DD, not {text!r}. Give any other form as "
             'the second argument, as in years(date, "%d/%m/%Y")'
         )
-    return datetime.strptime(text, format).date().isoformat()
+    return text[:10]
+
+
+def _as_typed(date: Any, format: str) -> str:
+    """A date such as 01022024 comes as a number, without its leading zero."""
+    if isinstance(date, str):
+        return date
+    if date != int(date):  # 2024.10 has become 2024.1
+        raise ValueError(f"{date} is a decimal number, whose digits cannot be read as a date")
+    return str(int(date)).zfill(len(datetime(2000, 1, 1).strftime(format)))
