@@ -53,3 +53,10 @@ def test_a_searched_models_name_holds_the_edges_only_to_tell_terms_apart():
 
     assert names("cut(age, [0, 9, inf])") == {"poisson (intercept only)", "poisson (cut(age))"}
     assert "poisson (cut(age, [0, 50, inf]))" in names("cut(age, [0, 9, inf]) + cut(age, [0, 50, inf])")
+
+
+def test_a_band_can_be_named_as_the_base_level():
+    term = "C(cut(age, [0, 10, 100, inf]), contr.treatment('(10, 100]'))"
+    coef = fit(term).coef
+    assert np.exp(coef["Intercept"]) == pytest.approx((2 + 4 + 9 + 5) / 4)
+    assert np.exp(coef[f"{term}[T.(0, 10]]"]) == pytest.approx((1 + 2 + 3 + 7) / 20)

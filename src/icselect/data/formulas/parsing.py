@@ -18,6 +18,8 @@ _PLAIN = re.compile(rf"`([^`]+)`|({_NAME})")
 _PLAIN_FACTOR = re.compile(r"C\(([^\W\d][\w.]*)\)")
 _SIDES = re.compile(r"((?:`[^`]*`|[^~`])*)~(.*)", re.DOTALL)
 _MARK = "__column__"  # takes a name such as `class` through formulaic, which would read it as Python
+_QUOTED = re.compile(r"""`[^`]*`|\w*(["'])(?:\\.|(?!\1).)*\1""")
+_ESCAPED_BRACKETS = {ord(bracket): f"\\x{ord(bracket):x}" for bracket in "()[]"}
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -107,6 +109,12 @@ def parse_right_side(text: str, table: Table, reserved: Collection[str] = ()) ->
     return RightSide(tuple((operand,) for operand in dict.fromkeys(operands)))
 
 
+def _hide_brackets(quoted: re.Match[str]) -> str:
+    """Formulaic pairs brackets even inside a string, such as the band "(25, 65]". It undoes the escapes."""
+    plain = quoted[0][0] == quoted[1] and "\\" not in quoted[0]
+    return quoted[0].translate(_ESCAPED_BRACKETS) if plain else quoted[0]
+
+
 def _parse_with_formulaic(text: str, table: Table, reserved: Collection[str]) -> RightSide:
     from formulaic import Formula, SimpleFormula
     from formulaic.errors import FormulaicError
@@ -115,6 +123,7 @@ def _parse_with_formulaic(text: str, table: Table, reserved: Collection[str]) ->
     marked = re.sub(
         r"\w+", lambda word: word[0] + _MARK * (iskeyword(word[0]) and word[0] in table.names), text
     )
+    marked = _QUOTED.sub(_hide_brackets, marked)
     try:
         parsed = Formula.from_spec(f"_ ~ {marked}", context={"__formulaic_variables_available__": available})
     except (FormulaicError, SyntaxError) as error:
