@@ -75,3 +75,17 @@ def test_a_rating_table_is_saved_alone_beside_the_whole_record(cli):
     last = Path("rates.csv").read_text().splitlines()[-1]
     assert last.startswith('age,"(25, inf]",') and float(last.split(",")[5]) == pytest.approx(1.5)
     assert "models" in json.loads(Path("all.json").read_text())
+
+
+def test_values_that_could_be_one_amount_are_said_to_be_several(run):
+    assert "10,500 is read as the separate values 10 and 500" in run("--limited", "10,500").stderr
+    assert "separate" not in run("--limited", "500,1000", "--limited", "200", "--var", "0.9,0.995").stderr
+
+
+def test_a_remedy_is_spelled_as_an_option(cli):
+    Path("losses.csv").write_text("loss\n0\n400\n600\n")
+    said = cli("severity", "losses.csv", "loss", status=2).stderr
+    assert "--zeros drop" in said
+    assert "zeros=" not in said
+    said = cli("severity", "losses.csv", "loss", "--max-terms", 2, status=2).stderr
+    assert "--max-terms applies to a search. Add --search all or --search stepwise." in said

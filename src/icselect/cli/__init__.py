@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import re
 import sys
 from typing import Any
 
@@ -33,7 +34,8 @@ class App(click.Group):
         except Error as error:
             from icselect.output.section import printable
 
-            raise Refusal("\n".join(map(printable, str(error).split("\n")))) from error
+            message = _with_options_of(self.commands[str(ctx.invoked_subcommand)], str(error))
+            raise Refusal("\n".join(map(printable, message.split("\n")))) from error
         except MemoryError as error:
             raise Refusal(
                 "There is not enough memory for this. Try fewer rows, terms or families."
@@ -41,6 +43,24 @@ class App(click.Group):
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(INTERRUPTED)
+
+
+def _with_options_of(command: click.Command, message: str) -> str:
+    """The library's `max_terms` and zeros="drop" as --max-terms and --zeros drop."""
+    flags = {str(own.name): own.opts[0] for own in command.params if isinstance(own, click.Option)}
+
+    def spelled(found: re.Match[str]) -> str:
+        name, value = found[1] or found[2], found[3]
+        # `nboot` could be --nboot or --interval-nboot.
+        if name not in flags or any(other.endswith(f"_{name}") for other in flags):
+            return found[0]
+        return (
+            flags[name]
+            if value is None
+            else f"{flags[name]} {value if value.isidentifier() else repr(value)}"
+        )
+
+    return re.sub(r'(?<!\S)(?:`(\w+)`|(\w+)="([^"]*)")', spelled, message)
 
 
 app = App(

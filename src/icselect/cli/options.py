@@ -10,6 +10,7 @@ from icselect.examples import example
 EXAMPLE_PREFIX = "example:"
 # A comma inside brackets belongs to a term, as in bs(age, df=4).
 _SEPARATOR = re.compile(r",(?![^()]*\))")
+_LIKE_THOUSANDS = re.compile(r"(?<![\w.])[1-9]\d{0,2}(?:,\d{3})+(?!\w)")
 
 
 def names(context: click.Context, option: click.Parameter, value: Any) -> list[str] | None:
@@ -23,7 +24,16 @@ def names(context: click.Context, option: click.Parameter, value: Any) -> list[s
 def numbers(context: click.Context, option: click.Parameter, value: Any) -> list[float] | None:
     """A callback for "0.9,0.99", given once or several times."""
     texts = names(context, option, value)
-    return None if texts is None else [number(text) for text in texts]
+    if texts is None:
+        return None
+    found = [number(text) for text in texts]
+    for run in _LIKE_THOUSANDS.findall(" ".join(value)):
+        click.echo(
+            f"{option.opts[0]}: {run} is read as the separate values {run.replace(',', ' and ')}. "
+            f"For one amount, write {run.replace(',', '')}.",
+            err=True,
+        )
+    return found
 
 
 def number(text: str) -> float:

@@ -152,9 +152,7 @@ def settle(text: pl.Series, elsewhere: Callable[[], str | None]) -> str:
         return "."
     mark_elsewhere = elsewhere()
     if mark_elsewhere is None or _look_like_thousands(text, either, numbers, mark_elsewhere):
-        advice = (
-            'Say which mark is the decimal one: decimal="." or decimal="," (--decimal on the command line).'
-        )
+        advice = 'Say which mark is the decimal one: decimal="." or decimal=",".'
         raise Unsettled("is ambiguous, as its separator could mark decimals or thousands", either, advice)
     return mark_elsewhere
 
