@@ -131,3 +131,9 @@ def test_a_saved_workbook_is_ranked_again(tmp_path, families):
     again = ics.compare(tmp_path / "ranking.xlsx")
     assert again.best.n == len(Y)
     assert again.table["bic"].to_dict() == pytest.approx(result.table["bic"].to_dict(), nan_ok=True)
+
+
+@pytest.mark.parametrize("option", [{"sheet": "models"}, {"decimal": ","}])
+def test_an_option_for_reading_is_refused_where_nothing_is_read(option):
+    with pytest.raises(ics.InputError, match=f"`{next(iter(option))}` applies only"):
+        ics.compare([ics.Reported("gamma", loglik=-58, k=2, n=100)], **option)

@@ -69,6 +69,11 @@ def compare(
     """
     aim = Aim.of(objective, criterion)
     entries = _entries(fits)
+    tables = [entry for _, entry in entries if _is_table(entry) or _is_table_file(entry)]
+    if sheet is not None and not any(map(_is_table_file, tables)):
+        raise InputError("`sheet` applies only to the path of a workbook.")
+    if decimal is not None and not tables:
+        raise InputError("`decimal` applies only to a table of models, or its path.")
     found = [pair for name, entry in entries for pair in _fits_in(entry, name, sheet=sheet, decimal=decimal)]
     if not found:
         raise InputError("There are no models to compare.")
@@ -101,12 +106,16 @@ def _is_table(entry: Any) -> bool:
     return hasattr(entry, "columns")
 
 
+def _is_table_file(entry: Any) -> bool:
+    return isinstance(entry, _PATH) and Path(entry).suffix.lower() != ".json"
+
+
 def _fits_in(entry: Any, name: str | None, **reading: Any) -> list[tuple[Fit, str | None]]:
     """The fits in one entry, each with what would tell it from a namesake."""
     origin = None
     if isinstance(entry, _PATH):
-        origin, saved = Path(entry).stem, Path(entry).suffix.lower() == ".json"
-        fits = list(_fits_of(load(entry)) if saved else _tabled(entry, **reading))
+        origin = Path(entry).stem
+        fits = list(_tabled(entry, **reading) if _is_table_file(entry) else _fits_of(load(entry)))
     elif _is_table(entry):
         fits = list(_tabled(entry, decimal=reading["decimal"]))
     elif isinstance(entry, Comparison | Segments):
