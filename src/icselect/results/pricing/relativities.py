@@ -50,7 +50,7 @@ def relativities_section(fit: Fit) -> Section:
     for term in side.terms:
         lines += _lines(fit, term, volumes, ratios)
     columns = dict(zip(_Line._fields, map(np.array, zip(*lines, strict=True)), strict=True))
-    columns["claims"] = columns["claims"].round()
+    columns["claims"] = np.abs(columns["claims"].round())  # rounding leaves -0 for a level with none
     if not counts:
         del columns["exposure"]
     formats = dict.fromkeys(("exposure", "claims"), ",.0f")
@@ -87,8 +87,8 @@ def _obstacle(fit: Fit) -> str | None:
         return "it has no finite mean"
     if np.ptp(bases) > 1e-6 * bases.max():
         return (
-            "its terms do not simply multiply its mean, as under a hurdle or `trials`, or with terms in the "
-            "zero part"
+            "its terms do not simply multiply its mean, as under a hurdle or `trials`, or where terms in the "
+            "zero part or in `dispersion` move it too"
         )
     return None
 
