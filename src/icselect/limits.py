@@ -11,19 +11,21 @@ class Limit:
 
     most: int
     of: str
+    remedy: str = ""  # where it is the same for every caller
 
     def check(self, size: float, remedy: str = "") -> None:
         """Refuse a size past the limit."""
         if size > self.most:
             asked = f"{size:,.0f}" if size < 10**18 else "more than 10^18"
-            raise InputError(f"Too many {self.of}: {asked}, and the limit is {self.most:,}. {remedy}".strip())
+            refusal = f"Too many {self.of}: {asked}, and the limit is {self.most:,}."
+            raise InputError(f"{refusal} {remedy or self.remedy}".strip())
 
 
 DESIGN_CELLS = Limit(1_000_000_000, "cells in the design (rows times numeric columns)")
 COEFFICIENTS = Limit(5_000, "coefficients in one model")
 FACTOR_LEVELS = Limit(4_000, "levels in one factor")
 MODELS = Limit(500_000, "models in one comparison")
-SEGMENTS = Limit(10_000, "segments")
+SEGMENTS = Limit(10_000, "segments", "Group the values of `by` into fewer segments.")
 SIMULATIONS = Limit(1_000_000, "simulations or resamples")
 SIMULATED_VALUES = Limit(500_000_000, "simulated values (observations times simulations)")
 REFITTED_ROWS = Limit(10_000_000_000, "rows to fit again (rows times resamples or folds)")

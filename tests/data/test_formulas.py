@@ -29,6 +29,11 @@ def frame(rows=300, seed=0):
     )
 
 
+def encode(dataset, data):
+    (model,) = dataset.models.values()
+    return model.encode(data)
+
+
 def location(dataset):
     return dataset.observations.designs["location"]
 
@@ -133,10 +138,9 @@ def test_offsets_add_to_log_exposure_in_fitted_and_new_rows():
     assert not dataset.observations.designs
     expected = np.log(data.x * data["car age"]) + data.z
     np.testing.assert_allclose(dataset.observations.offset, expected)
-    np.testing.assert_allclose(dataset.encode(pl.from_pandas(data[:5])).offset, expected[:5])
-    np.testing.assert_allclose(dataset.encode(data[:5], exposure=1).offset, (np.log(data.x) + data.z)[:5])
+    np.testing.assert_allclose(encode(dataset, pl.from_pandas(data[:5])).offset, expected[:5])
     with pytest.raises(InputError, match="need a column 'car age'"):
-        dataset.encode(data.drop(columns="car age"))
+        encode(dataset, data.drop(columns="car age"))
 
 
 def test_spline_knots_are_those_of_the_repeated_rows():
@@ -201,17 +205,17 @@ def test_new_rows_that_the_model_cannot_predict_are_refused():
     data = frame()
     dataset = prepare("counts", "y ~ a * b + x", data[~((data.a == "v") & (data.b == "q"))])
     with pytest.raises(InputError, match=r"unseen level 'other'.* row 1"):
-        dataset.encode({"a": ["u", "other"], "b": ["p", "p"], "x": [1, 2]})
+        encode(dataset, {"a": ["u", "other"], "b": ["p", "p"], "x": [1, 2]})
     with pytest.raises(InputError, match=r"combination of levels .* row 1"):
-        dataset.encode({"a": ["u", "v"], "b": ["q", "q"], "x": [1, 2]})
+        encode(dataset, {"a": ["u", "v"], "b": ["q", "q"], "x": [1, 2]})
     with pytest.raises(InputError, match="'x' is missing in row 0"):
-        dataset.encode({"a": ["u"], "b": ["p"], "x": [np.nan]})
+        encode(dataset, {"a": ["u"], "b": ["p"], "x": [np.nan]})
 
 
 @pytest.mark.parametrize("term", ["I(x - x.mean())", "I(x / np.std(x))", "C(x > x.median())"])
 def test_a_term_that_depends_on_the_other_rows_is_not_recomputed_on_new_ones(term):
     with pytest.raises(InputError, match="all the rows together"):
-        prepare("counts", f"y ~ {term}", frame()).encode(frame(5, seed=1))
+        encode(prepare("counts", f"y ~ {term}", frame()), frame(5, seed=1))
 
 
 def test_segments_are_prepared_as_if_alone():

@@ -26,7 +26,7 @@ def test_an_open_ended_cell_is_a_censored_count():
 def test_the_same_zero_part_takes_the_terms_and_log_exposure():
     data = {"y": [0, 1, 0, 3], "x": [1, 5, 2, 2], "years": [0.5, 1, 0.25, 1]}
     dataset = prepare("counts", "y ~ x", data, exposure="years", zero="same")
-    zero = dataset.encode({"x": [3], "years": [2]}).designs["zero"]
+    zero = dataset.models["y ~ x"].encode({"x": [3], "years": [2]}).designs["zero"]
     assert zero.names == ("Intercept", "x", "log(years)")
     np.testing.assert_allclose(zero.dense() @ np.linalg.inv(zero.to_user), [[1, 3, np.log(2)]])
     assert not dataset.hurdle_needs_zero

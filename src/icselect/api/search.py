@@ -8,7 +8,8 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from icselect.api.run import comparison
-from icselect.data.subsets import Subsets, find_terms
+from icselect.data.formulas.kept_terms import find_terms
+from icselect.data.subsets import Subsets
 from icselect.errors import InputError
 from icselect.output.section import Section
 from icselect.results.search.fits import SearchedFits
@@ -23,9 +24,9 @@ from icselect.selection.search.stepwise import Stepwise, Walk
 from icselect.selection.tic import tic
 
 if TYPE_CHECKING:
-    from icselect.api.request import Request
+    from icselect.api.plan import Plan
     from icselect.data.dataset import Dataset
-    from icselect.data.request import Request as Formulas
+    from icselect.data.request import Request
     from icselect.data.table import Table
     from icselect.results.comparison import Comparison
 
@@ -36,7 +37,7 @@ OPTIMISM = (
 _MOST_NAMED = 8
 
 
-def search_space(request: Request, formulas: Formulas, table: Table, families: int = 1) -> Space:
+def search_space(plan: Plan, formulas: Request, table: Table, families: int = 1) -> Space:
     """The subsets that the call allows. It needs no rows, so a hopeless search is refused at once."""
     model, *others = formulas.models.values()
     if others:
@@ -47,38 +48,38 @@ def search_space(request: Request, formulas: Formulas, table: Table, families: i
     side = model.sides["location"]
     if not side.terms:
         raise InputError('`search` needs a formula with terms to choose among, such as "y ~ a + b".')
-    space = Space(side.margins(), find_terms(side, request.keep, table), request.max_terms)
-    if request.search == "all":
+    space = Space(side.margins(), find_terms(side, plan.keep, table), plan.max_terms)
+    if plan.search == "all":
         space.check_size(families)
     return space
 
 
-def search_terms(request: Request, dataset: Dataset) -> Comparison:
-    full, criterion = next(iter(dataset.models.values())), request.aim.criterion
-    families = request.families_for(dataset.outline(full))
-    space = search_space(request, dataset.request, dataset.table, len(families))
+def search_terms(plan: Plan, dataset: Dataset) -> Comparison:
+    full, criterion = next(iter(dataset.models.values())), plan.aim.criterion
+    families = plan.families_for(dataset.outline(full))
+    space = search_space(plan, dataset.request, dataset.table, len(families))
     subsets = Subsets(dataset)
-    parts = subsets, families, request.families_for, Measure(tic) if criterion == "tic" else None
+    parts = subsets, families, plan.families_for, Measure(tic) if criterion == "tic" else None
     scorer = PartitionedScorer(*parts, dataset=dataset) if dataset.sampled else Scorer(*parts)
     ledger = PartitionedLedger(scorer) if dataset.sampled else Ledger(scorer)
     walks: list[Walk] = []
-    if request.search == "all":
+    if plan.search == "all":
         ledger.add(space.every(), scorer.anchor(space.ends[-1]))
     else:
         walks = Stepwise(ledger, space, criterion).run()
         ledger.sort()
     fits = SearchedFits(dataset, ledger)
-    result = comparison(request, dataset, fits.candidates())
+    result = comparison(plan, dataset, fits.candidates())
 
     kept = [subsets.terms[term] for term in space.smallest]
     details: dict[str, Any] = {
-        "method": request.search,
+        "method": plan.search,
         "terms": subsets.terms,
         "keep": kept,
-        "max_terms": request.max_terms,
+        "max_terms": plan.max_terms,
         "subsets": len(fits.chosen),
     }
-    said = [*_scope(request, fits, kept, any(subsets.sides["location"].margins()))]
+    said = [*_scope(plan, fits, kept, any(subsets.sides["location"].margins()))]
     remark = ""
     if walks:
         details["steps"] = steps = list(_steps(result, fits, walks, space))
@@ -89,10 +90,10 @@ def search_terms(request: Request, dataset: Dataset) -> Comparison:
     return result
 
 
-def _scope(request: Request, fits: SearchedFits, kept: list[str], interactions: bool) -> Iterator[str]:
+def _scope(plan: Plan, fits: SearchedFits, kept: list[str], interactions: bool) -> Iterator[str]:
     count = len(fits.scorer.families)
     yield (
-        f"{'An exhaustive' if request.search == 'all' else 'A stepwise'} search fitted "
+        f"{'An exhaustive' if plan.search == 'all' else 'A stepwise'} search fitted "
         f"{wording.counted(len(fits.chosen), 'subset')} of "
         f"{wording.counted(len(fits.scorer.subsets.terms), 'term')}"
         + f" under {count} families, or {len(fits):,} models" * (count > 1)
@@ -100,8 +101,8 @@ def _scope(request: Request, fits: SearchedFits, kept: list[str], interactions: 
     )
     if kept:
         yield f"Every model holds {wording.listed(kept, _MOST_NAMED)}."
-    if request.max_terms is not None:
-        yield f"None has more than {wording.counted(request.max_terms, 'term')}."
+    if plan.max_terms is not None:
+        yield f"None has more than {wording.counted(plan.max_terms, 'term')}."
     if interactions:
         yield "An interaction enters only with the terms that it contains."
     if "zero" in fits.scorer.subsets.roles:

@@ -123,7 +123,7 @@ class Dataset:
         ]
         if self.success is not None:
             notes.append(f"In {self.response!r}, {self.success!r} counts as a success.")
-        if self.request.options.get("zero") == "same" and "exposure" in self.request.columns:
+        if self.request.zero_is_same and "exposure" in self.request.columns:
             notes.append("Any zero part has the formula's terms, and log exposure as a covariate.")
         notes += [note for model in self.models.values() for note in model.notes(self.checked is not None)]
         return tuple(dict.fromkeys(notes))
@@ -167,10 +167,6 @@ class Dataset:
         """Run jobs on these rows. On a partitioned table they share their passes."""
         return [job() for job in jobs]
 
-    def encode(self, data: Any, model: str | None = None, **overrides: Any) -> Observations:
-        """New rows under the encoding of one formula, by default the first."""
-        return self.models[next(iter(self.models)) if model is None else model].encode(data, **overrides)
-
     def covariate(self, name: str) -> Floats | NDArray[Any]:
         """A column on the kept rows: numbers, or the labels of a factor."""
         self.table.require_unchanged()
@@ -196,7 +192,7 @@ class Dataset:
     def segments(self) -> dict[Hashable, Dataset | InputError]:
         """For each level of `by`, its rows prepared as if alone, or the reason why they cannot be."""
         rows, by = self._segmented()
-        limits.SEGMENTS.check(len(by.levels), "Group the values of `by` into fewer segments.")
+        limits.SEGMENTS.check(len(by.levels))
         order = np.argsort(by.codes, kind="stable")
         starts = np.searchsorted(by.codes[order], np.arange(len(by.levels) + 1))
         found: dict[Hashable, Dataset | InputError] = {}
@@ -245,7 +241,7 @@ def build_dataset(request: Request, unchecked: Rows, success: Any) -> Dataset:
     responses = check_rows(request, unchecked)
     rows, plain = responses.rows, responses.observations
     if not rows.size:
-        raise InputError(" ".join(["No rows are left to fit.", *rows.tally.notes()]))
+        raise rows.tally.none_left()
     if plain.upper is not None and np.isinf(plain.upper).all():
         raise InputError(
             "Every row is censored, with no upper bound, so the likelihood has no maximum. "
@@ -273,7 +269,7 @@ def build_dataset(request: Request, unchecked: Rows, success: Any) -> Dataset:
 
 
 def learn_models(request: Request, responses: Responses) -> dict[str, Model]:
-    rows = with_log_exposure(responses.rows) if request.options.get("zero") == "same" else responses.rows
+    rows = with_log_exposure(responses.rows) if request.zero_is_same else responses.rows
     factors = frozenset(
         variable for variable, column in rows.covariates.items() if isinstance(column, Factor)
     )

@@ -66,7 +66,7 @@ class Encoder:
                 )
 
     @np.errstate(all="ignore")
-    def new_rows(self, data: Any, overrides: Mapping[str, Any]) -> Observations:
+    def new_rows(self, data: Any) -> Observations:
         """Rows to predict for. None is dropped, so a missing value is an error."""
         self.require_independent_rows()
         table = open_table(_spread(data) if isinstance(data, Mapping) else data)
@@ -76,7 +76,7 @@ class Encoder:
         covariates = {
             v: table.factor(v.name) if v in self.factors else table.numbers(v.name) for v in variables
         }
-        rows = Rows(table, len(table), *self._read_options(table, overrides), covariates)
+        rows = Rows(table, len(table), *self._read_options(table), covariates)
         for name, lacking in find_gaps(rows).items():
             raise InputError(
                 f"Column {name!r} is missing in {rows.where(lacking)}, so there is no prediction."
@@ -94,26 +94,18 @@ class Encoder:
         )
         return self.attach(plain, with_log_exposure(rows))
 
-    def _read_options(
-        self, table: Table, overrides: Mapping[str, Any]
-    ) -> tuple[dict[str, Floats], dict[str, str]]:
+    def _read_options(self, table: Table) -> tuple[dict[str, Floats], dict[str, str]]:
         values, sources = {}, {}
         for name, needed in _PREDICTION_OPTIONS[self.request.outcome].items():
-            given, column = overrides.get(name), None
-            if isinstance(given, str):
-                column = table.resolve(given)
-            elif given is None:
-                given = self.request.options.get(name)
-                if given is None:
+            given, column = self.request.options.get(name), None
+            if given is None:
+                continue
+            if name in self.request.columns or np.ndim(given):  # the fitted rows' values suit no others
+                column = self.request.columns.get(name, name)
+                if not table.has(column):
+                    if needed:
+                        raise InputError(f"The model has `{name}`, so the new rows need a column {column!r}.")
                     continue
-                if name in self.request.columns or np.ndim(given):
-                    column = self.request.columns.get(name, name)
-                    if not table.has(column):
-                        if needed:
-                            raise InputError(
-                                f"The model has `{name}`, so the new rows need a column {column!r}."
-                            )
-                        continue
             values[name] = read_option(name, given, column, table)
             sources[name] = column or name
         return values, sources
@@ -149,9 +141,9 @@ class Model:
         """The formula's terms, without the intercept and offsets."""
         return tuple(map(term_name, self.encoder.roles["location"].side.terms))
 
-    def encode(self, data: Any, **overrides: Any) -> Observations:
-        """New rows under the fitted encoding, with no response. `exposure` and `trials` may be given anew."""
-        return replace(self.encoder.new_rows(data, overrides), boxcox=self.observations.boxcox)
+    def encode(self, data: Any) -> Observations:
+        """New rows under the fitted encoding, with no response."""
+        return replace(self.encoder.new_rows(data), boxcox=self.observations.boxcox)
 
     def notes(self, searched: bool = False) -> list[str]:
         notes = []

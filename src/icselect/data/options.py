@@ -41,6 +41,7 @@ PER_ROW = (
     *BOUNDS,
 )
 GROUPINGS = ("by", "cluster")
+YEARLY_RATE = 'For a yearly rate, give its factor\'s formula: "1.05 ** (2025 - year)".'
 
 
 def check_options(outcome: Outcome, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -68,6 +69,11 @@ def check_options(outcome: Outcome, options: Mapping[str, Any]) -> dict[str, Any
     if given.get("zeros") == "below_deductible" and "deductible" not in given:
         raise InputError('zeros="below_deductible" needs the `deductible` that those losses were below.')
     return given
+
+
+def is_single(given: Any) -> bool:
+    """Whether an option is one name or number, and not a value for each row."""
+    return np.isscalar(given) or not hasattr(given, "__len__") or getattr(given, "ndim", 1) == 0
 
 
 def record_option(value: Any) -> Any:

@@ -11,7 +11,7 @@ from icselect.data.formulas.expressions import Expression, Variable, python_expr
 from icselect.data.formulas.parsing import RightSide, parse_response, parse_right_side, split_sides
 from icselect.data.formulas.transform import Transform, parse_transform
 from icselect.data.observations import Outcome
-from icselect.data.options import GROUPINGS, PER_ROW
+from icselect.data.options import GROUPINGS, PER_ROW, YEARLY_RATE
 from icselect.data.table import Table
 from icselect.errors import InputError, NotComparable
 
@@ -39,6 +39,16 @@ class Request:
     codes: tuple[str, ...] = ()  # the columns that are factors because their numbers are stored as text
 
     @property
+    def sides(self) -> list[RightSide]:
+        """Those of every predictor in every formula."""
+        return [side for model in self.models.values() for side in model.sides.values()]
+
+    @property
+    def zero_is_same(self) -> bool:
+        """Whether the zero part takes the formula's terms, and log exposure."""
+        return self.options.get("zero") == "same"
+
+    @property
     def variables(self) -> list[Variable]:
         """The columns that are read as covariates: those of the formulas and of a computed trend."""
         return list(dict.fromkeys([*self.formula_variables, *(self.trend.variables if self.trend else ())]))
@@ -46,15 +56,14 @@ class Request:
     @property
     def formula_variables(self) -> list[Variable]:
         """The columns that any formula reads, other than a plain response."""
-        sides = [side for model in self.models.values() for side in model.sides.values()]
-        found = [variable for side in sides for variable in side.variables if variable != LOG_EXPOSURE]
+        found = [variable for side in self.sides for variable in side.variables if variable != LOG_EXPOSURE]
         if self.response is not None and self.response.code is not None:
             found += self.response.variables
         return list(dict.fromkeys(found))
 
     def with_codes(self, holds_codes: Callable[[str], bool]) -> Request:
         """Codes stored as text become factors, unless some formula computes with them."""
-        sides = [side for model in self.models.values() for side in model.sides.values()]
+        sides = self.sides
         computed = [own for side in sides for own in (*side.operands, *side.offsets) if own.code is not None]
         numbers = {variable for own in computed for variable in own.variables}
         bare = [own.variables[0] for side in sides for own in side.operands if own.code is None]
@@ -164,9 +173,7 @@ def same_terms(location: RightSide, options: Mapping[str, Any], columns: Mapping
 
 def _column_for(option: str, text: str, table: Table) -> str:
     if option in PER_ROW and re.fullmatch(r"[$€£]?\d[\d.,' ]*[%km]?", text) and not table.has(text):
-        trend = ' For a yearly rate, give its factor\'s formula: "1.05 ** (2025 - year)".' * (
-            option == "trend"
-        )
+        trend = f" {YEARLY_RATE}" if option == "trend" else ""
         raise InputError(
             f"`{option}` is {text!r}, not a column or a plain number such as 1500 or 0.8.{trend}"
         )

@@ -16,12 +16,10 @@ from icselect.data.designs.basis import Basis
 from icselect.data.designs.columns import INTERCEPT
 from icselect.data.designs.design import Design
 from icselect.data.formulas.encoding import learn_encoding
-from icselect.data.formulas.parsing import RightSide, parse_right_side, split_sides, term_name
+from icselect.data.formulas.parsing import RightSide, split_sides, term_name
 from icselect.data.model import Model, with_log_exposure
 from icselect.data.observations import Observations
 from icselect.data.request import ModelRequest, same_terms
-from icselect.data.table import Table
-from icselect.errors import InputError, did_you_mean
 
 Subset = tuple[int, ...]  # the places of some terms in the formula, ascending
 
@@ -58,7 +56,7 @@ class Subsets:
     @property
     def roles(self) -> tuple[str, ...]:
         """The predictors whose terms are searched."""
-        return ("location", "zero") if self.request.options.get("zero") == "same" else ("location",)
+        return ("location", "zero") if self.request.zero_is_same else ("location",)
 
     @cached_property
     def observations(self) -> Observations:
@@ -145,35 +143,6 @@ class Subsets:
             places[role] = np.flatnonzero(np.isin(owners, [*owners[mask.any(axis=0)], len(self.terms)]))
             designs[role] = _select(designs[role], places[role])
         return replace(self.observations, designs=designs), places
-
-
-def find_terms(side: RightSide, texts: Sequence[str], table: Table) -> Subset:
-    """The formula's terms that `keep` names, however they are spelled: b:a for a:b, or g for C(g)."""
-    names, found = [term_name(term) for term in side.terms], set()
-    exact = [{(operand.code, operand.variables) for operand in term} for term in side.terms]
-    columns = [sorted([v.name for v in operand.variables] for operand in term) for term in side.terms]
-    for text in texts:
-        if text in names:
-            found.add(names.index(text))
-            continue
-        unknown = InputError(
-            f"`keep` names {text!r}, which is not a term of the formula.{did_you_mean(text, names)} "
-            f"Its terms are {', '.join(names[:20])}{', ...' * (len(names) > 20)}."
-        )
-        try:
-            terms = parse_right_side("1" if text == INTERCEPT else text, table).terms
-        except InputError:
-            raise unknown from None
-        for term in terms:
-            own = {(operand.code, operand.variables) for operand in term}
-            places = [place for place, other in enumerate(exact) if other == own]
-            if not places and all(operand.code is None for operand in term):
-                named = sorted([operand.variables[0].name] for operand in term)
-                places = [place for place, other in enumerate(columns) if other == named]
-            if len(places) != 1:
-                raise unknown
-            found.add(places[0])
-    return tuple(sorted(found))
 
 
 def _select(design: Design, columns: Ints) -> Design:

@@ -78,7 +78,7 @@ class SampledDataset(Dataset):
 
     def segments(self) -> dict[Hashable, Dataset | InputError]:
         labels = read_groups("by", self.request.options["by"], self.table).take(slice(None)).levels
-        limits.SEGMENTS.check(len(labels), "Group the values of `by` into fewer segments.")
+        limits.SEGMENTS.check(len(labels))
         size = min(max(_SEGMENT_ROWS // len(labels), _LEAST_SAMPLE), SAMPLE_ROWS)
 
         def prepared(label: Hashable) -> Dataset | InputError:
@@ -110,7 +110,7 @@ def partitioned_dataset(passes: Passes, view: View, request: Request, size: int)
     if survey.tally.read <= size:
         return build_dataset(request, rows, success)
     if survey.fingerprint is None:
-        raise InputError(" ".join(["No rows are left to fit.", *survey.tally.notes()]))
+        raise survey.tally.none_left()
 
     checked = with_log_exposure(check_rows(request, rows).rows)
     learnt, states = _learn(passes, view, request, checked, survey.weight)
@@ -151,9 +151,8 @@ def _learn(
 ) -> tuple[Request, dict[Expression, State]]:
     """The constants of transformed responses, and the states of the operands that have any."""
     scan = partial(passes.scan, view)
-    sides = [side for model in request.models.values() for side in model.sides.values()]
     operands = list(
-        dict.fromkeys(own for side in sides for own in (*side.operands, *side.offsets) if learns(own))
+        dict.fromkeys(own for side in request.sides for own in (*side.operands, *side.offsets) if learns(own))
     )
     states = passes.together([partial(learn_state, scan, request, own, sample, weight) for own in operands])
     models = {
@@ -165,7 +164,7 @@ def _learn(
 
 def _log_sums(partition: int, rows: Observations) -> Floats:
     logs = np.log(rows.y)
-    return (np.array([logs, logs**2]) * (1 if rows.weights is None else rows.weights)).sum(axis=1)
+    return (np.array([logs, logs**2]) * rows.row_weights).sum(axis=1)
 
 
 def _in_order(tally: Tally, sampled: Tally) -> Tally:

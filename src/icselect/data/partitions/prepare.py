@@ -12,7 +12,7 @@ import numpy as np
 from icselect.data.dataset import Dataset
 from icselect.data.files.where import Where, conditions
 from icselect.data.observations import Outcome
-from icselect.data.options import PER_ROW
+from icselect.data.options import PER_ROW, is_single
 from icselect.data.partitions import dataset
 from icselect.data.partitions.excerpt import Excerpt
 from icselect.data.partitions.part import Part, View
@@ -68,8 +68,8 @@ def _refuse_arrays(formulas: Mapping[str, str] | None, options: Mapping[str, Any
     if "cluster" in options:
         raise needs_memory("`cluster`", "Leave it out: it changes standard errors, and no criterion.")
     for name, given in options.items():
-        single = isinstance(given, str) or not hasattr(given, "__len__") or getattr(given, "ndim", 1) == 0
-        if name in (*PER_ROW, "by") and not (single or (name == "by" and is_list_of_columns(given, header))):
+        columns = name == "by" and is_list_of_columns(given, header)
+        if name in (*PER_ROW, "by") and not (is_single(given) or columns):
             raise needs_memory(f"An array for `{name}`", "Make it a column, and give its name.")
 
 

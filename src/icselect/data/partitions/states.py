@@ -111,7 +111,7 @@ def _operand_values(
 def _response_values(request: Request, before: Transform, part: Part) -> tuple[Floats, Floats] | None:
     plain = part.checked(request)[1].observations
     values = np.nan_to_num(before.forward(plain.y), posinf=0, neginf=0)  # such rows are reported afterwards
-    return (values, np.ones(len(plain)) if plain.weights is None else plain.weights) if len(plain) else None
+    return (values, plain.row_weights) if len(plain) else None
 
 
 def _scale(column: _Column, arguments: dict[str, Any], state: State) -> State:

@@ -124,7 +124,7 @@ Witnesses = Iterator[tuple[Hashable, Witness]]
 def _of_all_rows(rows: Rows, tally: Tally, keys: Floats, ids: Ints) -> Witnesses:
     """Every segment, and a gap in each column that has any, from which the tally takes its order."""
     if "by" in rows.groups:
-        limits.SEGMENTS.check(len(rows.groups["by"].levels), "Group the values of `by` into fewer segments.")
+        limits.SEGMENTS.check(len(rows.groups["by"].levels))
         yield from _each_level("by", rows.groups["by"], keys, ids)
     for name, lacking in find_gaps(rows).items() if tally.missing else ():
         yield ("gap", name), _least(~lacking, keys, ids)

@@ -32,8 +32,8 @@ class Recipe:
 
     def observations(self, responses: Responses) -> Observations:
         plain = responses.observations if self.transform is None else transformed(responses, self.transform)
-        wanted = self.request.options.get("zero") == "same"
-        return self.encoder.attach(plain, with_log_exposure(responses.rows) if wanted else responses.rows)
+        rows = with_log_exposure(responses.rows) if self.request.zero_is_same else responses.rows
+        return self.encoder.attach(plain, rows)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ import numpy as np
 
 from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
+from icselect.data.options import YEARLY_RATE
 from icselect.data.rows.responses import Amounts, Responses, censoring_points, unless_all
 from icselect.data.rows.rows import RESPONSE, Rows, count_rows
 from icselect.errors import InputError
@@ -72,10 +73,7 @@ def money_notes(options: Mapping[str, Any]) -> Iterator[str]:
         yield "The amounts are payments. The models describe the ground-up losses behind them."
     trend = options.get("trend")
     if isinstance(trend, int | float):
-        yield (
-            f"`trend` is {trend:g} in every row, which changes only the unit of money. For a yearly rate, "
-            'give its factor\'s formula: "1.05 ** (2025 - year)".'
-        )
+        yield f"`trend` is {trend:g} in every row, which changes only the unit of money. {YEARLY_RATE}"
     elif trend is not None:
         yield f"Amounts and thresholds are brought to current money by `trend`: {trend}."
 

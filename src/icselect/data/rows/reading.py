@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,16 +12,15 @@ import numpy as np
 from icselect.arrays import Flags, Floats
 from icselect.data.formulas.expressions import Expression
 from icselect.data.formulas.operands import Numbers, depends_on_other_rows, evaluate_column
-from icselect.data.options import BOUNDS, GROUPINGS, PER_ROW
+from icselect.data.options import BOUNDS, GROUPINGS, PER_ROW, is_single
 from icselect.data.request import Request
 from icselect.data.rows.rows import MISSING, RESPONSE, Rows, Tally
+from icselect.data.rows.successes import read_successes
 from icselect.data.table import Factor, Table, open_table
 from icselect.errors import InputError
 from icselect.pieces import for_pieces
 
 OR_MORE = "or_more"  # among a Rows' values: 1 where a count was written as "5+"
-_DENIAL = re.compile(r"(no|not|non|nein)\b", re.IGNORECASE)
-_ASSENT = re.compile(r"(yes|y|t|true|success)$", re.IGNORECASE)
 
 
 def read_rows(request: Request, table: Table, values: Table | None = None) -> tuple[Rows, Any]:
@@ -56,7 +54,7 @@ def read_rows(request: Request, table: Table, values: Table | None = None) -> tu
 def read_option(name: str, given: Any, column: str | None, table: Table) -> Floats:
     """An option that describes rows, from its column, its one number or its array."""
     if column is None:
-        if np.isscalar(given) or not hasattr(given, "__len__") or getattr(given, "ndim", 1) == 0:
+        if is_single(given):
             one = read_option(name, given, name, open_table({name: [np.asarray(given).item()]}))
             return np.full(len(table), one[0])
         table, column = _aligned(name, given, table), name
@@ -172,43 +170,5 @@ def _read_response(request: Request, table: Table, name: str) -> tuple[dict[str,
         return {RESPONSE: counts} | ({} if or_more is None else {OR_MORE: or_more.astype(float)}), None
     if request.outcome != "binary":
         return {RESPONSE: table.numbers(name)}, None
-    wanted = request.options.get("success")
-    column = table.column(name)
-    if not isinstance(column, Factor):
-        ones_and_zeros = not np.any((column != 0) & (column != 1) & ~np.isnan(column))
-        if wanted is None and (ones_and_zeros or "trials" in request.options):
-            return {RESPONSE: np.array(column)}, None
-    if "trials" in request.options:
-        raise InputError(
-            f"With `trials`, {name!r} must hold the numbers of successes, and no label is a success."
-        )
-    factor = table.factor(name)
-    if len(factor.levels) > 2:
-        commonest = np.argsort(-np.bincount(factor.codes[factor.codes >= 0]), kind="stable")[:2]
-        others = (factor.codes >= 0) & ~np.isin(factor.codes, commonest)
-        shown = ", ".join(map(repr, factor.levels[:6])) + ", ..." * (len(factor.levels) > 6)
-        raise InputError(
-            f"A binary response has two values, but {name!r} has {len(factor.levels):,} ({shown}): see "
-            f"{table.describe_rows(others)}. For numbers of successes, give `trials`."
-        )
-    success = _success(factor.levels, wanted, name)
-    is_success = np.array([*(level == success for level in factor.levels), np.nan], dtype=float)
-    return {RESPONSE: is_success[factor.codes]}, success
-
-
-def _success(levels: tuple[Any, ...], wanted: Any, name: str) -> Any:
-    """The label asked for; else the one that is not a denial such as "no"; else the later in sorted order."""
-    if wanted is not None:
-        for level in levels:
-            if level == wanted or str(level).casefold() == str(wanted).casefold():
-                return level
-        raise InputError(f"`success` is {wanted!r}, but {name!r} holds {' and '.join(map(repr, levels))}.")
-    if len(levels) == 1 and not _ASSENT.match(str(levels[0])):
-        raise InputError(
-            f"The response {name!r} is {levels[0]!r} in every row, so there is nothing to model."
-        )
-
-    def order(level: Any) -> Any:
-        return (not _DENIAL.match(level), level.casefold(), level) if isinstance(level, str) else level
-
-    return max(levels, key=order, default=None)
+    successes, success = read_successes(table, name, request.options)
+    return {RESPONSE: successes}, success

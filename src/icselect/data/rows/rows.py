@@ -43,6 +43,9 @@ class Tally:
             notes.append(f"Dropped {count:,} of {count_rows(self.read)} with {reason}{detail}.")
         return notes + [remark.replace("{rows}", count_rows(count)) for remark, count in self.remarks.items()]
 
+    def none_left(self) -> InputError:
+        return InputError(" ".join(["No rows are left to fit.", *self.notes()]))
+
 
 def count_rows(count: int) -> str:
     return f"{count:,} row{'' if count == 1 else 's'}"
