@@ -117,6 +117,11 @@ def test_bad_names_and_values(name, values, message):
         ics.family(name).fix(**values)
 
 
+def test_a_parameter_name_that_is_not_text_is_refused():
+    with pytest.raises(ics.InputError, match="no parameter 1"):
+        ics.severity("x", DATA, families="gamma", fixed={"gamma": {1: 2}})
+
+
 def test_a_fixed_scale_cannot_take_covariates():
     with pytest.raises(ics.InputError, match="terms act on theta"):
         ics.severity("x ~ z", DATA, fixed={"gamma": {"theta": 100}})

@@ -174,7 +174,7 @@ def resolve(
         raise InputError("`families` is empty: name at least one, or leave it out for the default set.")
     for name, values in (fixed or {}).items():
         if name not in found:
-            hint = did_you_mean(str(name), found) or " Add it to `families`."
+            hint = did_you_mean(name, found) or " Add it to `families`."
             raise InputError(f"`fixed` names {name!r}, which is not among the candidates.{hint}")
         found[name] = fix(found[name], values)
     for each in found.values():

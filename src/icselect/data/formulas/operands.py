@@ -59,7 +59,7 @@ class Coding:
             known = ", ".join(map(repr, self.levels[:8])) + ", ..." * (len(self.levels) > 8)
             raise InputError(
                 f"{operand.text} has the unseen level {level!r}: unknown levels are in {rows.where(unseen)}. "
-                f"The model's levels are {known}.{did_you_mean(str(level), map(str, self.levels))}"
+                f"The model's levels are {known}.{did_you_mean(level, map(str, self.levels))}"
             )
         return codes
 
@@ -171,7 +171,7 @@ def _run(operand: Expression, rows: Rows, state: State) -> Any:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             return stateful_eval(str(operand.code), names, None, state, None)
     except NameError as error:
-        hint = did_you_mean(str(error.name), _functions())
+        hint = did_you_mean(error.name, _functions())
         raise InputError(f"The function {error.name!r} in {operand.text} is not known.{hint}") from None
     except Exception as error:  # the expression is the user's own Python, which can raise anything
         text = [

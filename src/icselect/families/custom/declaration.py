@@ -43,7 +43,7 @@ def define(
         raise InputError('`parameters` maps names to kinds, as in {"alpha": "positive", "theta": "scale"}.')
     for given in (*start, *([] if spread is None else [spread])):
         if given not in parameters:
-            raise InputError(f"{name} has no parameter {given!r}.{did_you_mean(str(given), parameters)}")
+            raise InputError(f"{name} has no parameter {given!r}.{did_you_mean(given, parameters)}")
 
     links = {parameter: link_of(parameter, kind) for parameter, kind in parameters.items()}
     centre, unit = _roles(name, parameters, support)

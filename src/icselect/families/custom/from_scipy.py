@@ -32,7 +32,7 @@ def from_scipy(
     shapes = _shapes(distribution)
     for given in parameters:
         if given not in shapes:
-            raise InputError(f"{distribution.name} has no shape {given!r}.{did_you_mean(str(given), shapes)}")
+            raise InputError(f"{distribution.name} has no shape {given!r}.{did_you_mean(given, shapes)}")
     kinds: dict[str, Kind] = {**shapes, **parameters}
     trial = {
         shape: start.get(shape, float(link_of(shape, kinds[shape]).to_parameter(0.5))) for shape in kinds
