@@ -4,19 +4,18 @@ The trapezoidal rule runs over normal scores. Beyond the depth to which a tail i
 a power, and the exponent of that power says whether the moment exists.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from scipy import special
 
 from icselect.arrays import Floats
-from icselect.families.kernels.kernel import Predictors
 from icselect.families.numerics.gamma_functions import HALF_LOG_2PI
 from icselect.families.numerics.jet import Value
 from icselect.families.numerics.quadrature import by_rows, from_median
 
 # From log tail probabilities (levels, 1), predictors (rows,) and the side, to quantiles.
-Quantiles = Callable[[Floats, Predictors, bool], Floats]
+Quantiles = Callable[[Floats, Mapping[str, Value], bool], Floats]
 
 _STEP = 0.25
 _NODES = np.arange(_STEP / 2, 21, _STEP)[:, None]
@@ -26,11 +25,11 @@ _LOG_WEIGHTS = np.log(_STEP * np.cosh(_NODES / 4)) - _SCORES**2 / 2 - HALF_LOG_2
 _ROWS_AT_ONCE = 1024
 
 
-def moment(quantiles: Quantiles, eta: Predictors, order: int, deepest: float) -> Value:
+def moment(quantiles: Quantiles, eta: Mapping[str, Value], order: int, deepest: float) -> Value:
     """The mean for order 1, the variance for 2. No tail probability under `deepest` is asked for."""
     levels = _LOG_TAILS[_LOG_TAILS[:, 0] > np.log(deepest)]
 
-    def of_rows(eta: Predictors) -> Floats:
+    def of_rows(eta: Mapping[str, Value]) -> Floats:
         median = quantiles(np.log([[0.5]]), eta, True)
         sides = {
             sign: _continued(np.log(np.abs(quantiles(levels, eta, sign > 0) - median))) for sign in (1, -1)
