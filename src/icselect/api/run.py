@@ -1,4 +1,4 @@
-"""From a request to its result: read the rows, fit every candidate, and rank them."""
+"""From a plan to its result: read the rows, fit every candidate, and rank them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from icselect import limits
-from icselect.api.request import Request
+from icselect.api.plan import Plan
 from icselect.data.partitions import is_partitioned
 from icselect.data.prepare import prepare
 from icselect.families import catalogue
@@ -26,33 +26,31 @@ if TYPE_CHECKING:
 
 
 def run(outcome: Outcome, formula: Any, data: Any, **options: Any) -> Any:
-    request, row_options = Request.of(outcome, data, options)
-    if request.search is not None:
+    plan, row_options = Plan.of(outcome, data, options)
+    if plan.search is not None:
         from icselect.api.search import search_space
 
-        row_options["vet"] = partial(search_space, request)
+        row_options["vet"] = partial(search_space, plan)
     dataset = prepare(outcome, formula, data, **row_options)
-    if is_partitioned(data) and request.inputs:
+    if is_partitioned(data) and plan.inputs:
         from icselect.data.partitions.sources import files_in
 
-        request = replace(request, inputs=files_in(data))
-    if request.by is None:
-        return rank(request, dataset)
+        plan = replace(plan, inputs=files_in(data))
+    if plan.by is None:
+        return rank(plan, dataset)
     from icselect.api.segments import by_segment
 
-    return by_segment(request, dataset)
+    return by_segment(plan, dataset)
 
 
-def rank(
-    request: Request, dataset: Dataset, fitted: Mapping[Model, list[Estimate]] | None = None
-) -> Comparison:
+def rank(plan: Plan, dataset: Dataset, fitted: Mapping[Model, list[Estimate]] | None = None) -> Comparison:
     """Fit every family under every formula, unless already `fitted`, or search the formula's terms."""
-    if request.search is not None:
+    if plan.search is not None:
         from icselect.api.search import search_terms
 
-        return search_terms(request, dataset)
+        return search_terms(plan, dataset)
     if not fitted:
-        plans = {model: request.families_for(dataset.outline(model)) for model in dataset.models.values()}
+        plans = {model: plan.families_for(dataset.outline(model)) for model in dataset.models.values()}
         limits.MODELS.check(sum(map(len, plans.values())))
         jobs = [partial(fit_likelihood, likelihood_of(dataset, model), plans[model]) for model in plans]
         fitted = dict(zip(plans, dataset.together(jobs), strict=True))
@@ -63,7 +61,7 @@ def rank(
             family = estimate.family.name
             name = family if len(models) == 1 else model.name if one_family else f"{family} ({model.name})"
             fits.append(Fit.of(name, estimate, dataset, model))
-    return comparison(request, dataset, Candidates.of(in_catalogue_order(fits)))
+    return comparison(plan, dataset, Candidates.of(in_catalogue_order(fits)))
 
 
 def in_catalogue_order(fits: list[Fit]) -> list[Fit]:
@@ -71,7 +69,7 @@ def in_catalogue_order(fits: list[Fit]) -> list[Fit]:
     return sorted(fits, key=lambda fit: catalogue.position(fit.family or "", fit.dataset.outcome))
 
 
-def comparison(request: Request, dataset: Dataset, candidates: Candidates) -> Comparison:
-    result = Comparison(candidates, request.aim, request.call(dataset))
-    result.inputs = request.inputs
+def comparison(plan: Plan, dataset: Dataset, candidates: Candidates) -> Comparison:
+    result = Comparison(candidates, plan.aim, plan.call(dataset))
+    result.inputs = plan.inputs
     return result

@@ -16,7 +16,7 @@ from icselect.selection import wording
 from icselect.selection.resampling.batches import run_batches
 
 if TYPE_CHECKING:
-    from icselect.api.request import Request
+    from icselect.api.plan import Plan
     from icselect.data.dataset import Dataset
     from icselect.data.model import Model
     from icselect.fitting.estimate import Estimate
@@ -26,18 +26,18 @@ if TYPE_CHECKING:
 _BATCH_SEGMENTS, _BATCH_ROWS = 128, 1 << 15
 
 
-def by_segment(request: Request, dataset: Dataset) -> Segments:
-    _check_call(request, dataset)
+def by_segment(plan: Plan, dataset: Dataset) -> Segments:
+    _check_call(plan, dataset)
     parts = dataset.segments()
     found: dict[Hashable, Comparison | str] = {
         label: str(part) for label, part in parts.items() if isinstance(part, InputError)
     }
     usable = {label: part for label, part in parts.items() if not isinstance(part, InputError)}
-    large = {label: partial(_compare, request, part) for label, part in usable.items() if part.sampled}
+    large = {label: partial(_compare, plan, part) for label, part in usable.items() if part.sampled}
     found.update(zip(large, dataset.together(list(large.values())), strict=True))
     held = {label: part for label, part in usable.items() if label not in large}
-    batches = _batches(held, alone=request.search is not None)
-    work = partial(_compare_some, request, [[usable[label] for label in batch] for batch in batches])
+    batches = _batches(held, alone=plan.search is not None)
+    work = partial(_compare_some, plan, [[usable[label] for label in batch] for batch in batches])
     for batch, results in zip(batches, run_batches("Fitting segments", work, len(batches), 1), strict=True):
         found.update(zip(batch, results, strict=True))
     found = {label: found[label] for label in parts}
@@ -46,21 +46,21 @@ def by_segment(request: Request, dataset: Dataset) -> Segments:
         label, reason = next(iter(found.items()))
         raise InputError(f"No segment could be fitted. In {label!r}, the first of {len(found):,}: {reason}")
     sizes = {label: part.n for label, part in usable.items()}
-    pooled = pooled_section(_contests(request, dataset, fitted, len(parts)), request.aim, len(fitted))
-    provenance = provenance_of(request.call(dataset))
+    pooled = pooled_section(_contests(plan, dataset, fitted, len(parts)), plan.aim, len(fitted))
+    provenance = provenance_of(plan.call(dataset))
     result = Segments(found, sizes, dataset.n, pooled, provenance)
-    result.inputs = request.inputs
+    result.inputs = plan.inputs
     return result
 
 
-def _check_call(request: Request, dataset: Dataset) -> None:
+def _check_call(plan: Plan, dataset: Dataset) -> None:
     """A fault in the call itself must be raised, and not passed off as each segment's."""
     for model in dataset.models.values():
-        families = request.families_for(dataset.outline(model))
-    if request.search is not None:
+        families = plan.families_for(dataset.outline(model))
+    if plan.search is not None:
         from icselect.api.search import search_space
 
-        search_space(request, dataset.request, dataset.table, len(families))
+        search_space(plan, dataset.request, dataset.table, len(families))
 
 
 def _batches(parts: Mapping[Hashable, Dataset], alone: bool) -> list[list[Hashable]]:
@@ -74,40 +74,38 @@ def _batches(parts: Mapping[Hashable, Dataset], alone: bool) -> list[list[Hashab
     return [batch for batch in batches if batch]
 
 
-def _compare_some(
-    request: Request, batches: Sequence[list[Dataset]], places: range
-) -> list[Comparison | str]:
-    return compare_segments(request, [part for place in places for part in batches[place]])
+def _compare_some(plan: Plan, batches: Sequence[list[Dataset]], places: range) -> list[Comparison | str]:
+    return compare_segments(plan, [part for place in places for part in batches[place]])
 
 
-def compare_segments(request: Request, parts: Sequence[Dataset]) -> list[Comparison | str]:
+def compare_segments(plan: Plan, parts: Sequence[Dataset]) -> list[Comparison | str]:
     """Each segment's comparison, or why it has none. A batch depends on no other."""
-    models = [] if request.search else [model for part in parts for model in part.models.values()]
-    problems = [(model.observations, request.families_for(model.observations)) for model in models]
+    models = [] if plan.search else [model for part in parts for model in part.models.values()]
+    problems = [(model.observations, plan.families_for(model.observations)) for model in models]
     fitted = dict(zip(models, fit_each(problems), strict=True))
-    return [_compare(request, part, fitted) for part in parts]
+    return [_compare(plan, part, fitted) for part in parts]
 
 
 def _compare(
-    request: Request, part: Dataset, fitted: Mapping[Model, list[Estimate]] | None = None
+    plan: Plan, part: Dataset, fitted: Mapping[Model, list[Estimate]] | None = None
 ) -> Comparison | str:
     try:
-        result = rank(request, part, fitted)
+        result = rank(plan, part, fitted)
     except InputError as error:
         return str(error)
-    if result.ranking.leader(request.aim.criterion) is None:
+    if result.ranking.leader(plan.aim.criterion) is None:
         simplest = result.candidates.fits[int(result.candidates.k.argmin())]
         return f"No candidate could be fitted. {simplest.name}: {wording.sentence(simplest.reason or '')}"
     return result
 
 
 def _contests(
-    request: Request, dataset: Dataset, fitted: Mapping[Hashable, Comparison], segments: int
+    plan: Plan, dataset: Dataset, fitted: Mapping[Hashable, Comparison], segments: int
 ) -> list[Contest]:
     """Each model is pooled over just the segments in which it could be fitted."""
     separate: dict[str, dict[Hashable, Fit]] = {}
     for label, result in fitted.items():
-        for name, fit in _entrants(request, result).items():
+        for name, fit in _entrants(plan, result).items():
             separate.setdefault(name, {})[label] = fit
     pooled: dict[tuple[Hashable, ...], dict[str, Fit]] = {}
     contests = []
@@ -116,19 +114,19 @@ def _contests(
         if len(labels) < 2:
             continue
         if labels not in pooled:
-            together = _compare(request, dataset if len(labels) == segments else dataset.pooled(labels))
-            pooled[labels] = {} if isinstance(together, str) else _entrants(request, together)
+            together = _compare(plan, dataset if len(labels) == segments else dataset.pooled(labels))
+            pooled[labels] = {} if isinstance(together, str) else _entrants(plan, together)
         contests.append(Contest(name, fits, pooled[labels].get(name)))
     return contests
 
 
-def _entrants(request: Request, result: Comparison) -> dict[str, Fit]:
+def _entrants(plan: Plan, result: Comparison) -> dict[str, Fit]:
     """The fits that did not fail, by name; after a search, the best of each family."""
     candidates = result.candidates
     usable = [
-        at for at in result.ranking.order(request.aim.criterion).tolist() if candidates.status[at] != "failed"
+        at for at in result.ranking.order(plan.aim.criterion).tolist() if candidates.status[at] != "failed"
     ]
-    if request.search is None:
+    if plan.search is None:
         return {candidates.names[at]: candidates.fits[at] for at in usable}
     subsets = result.analyses["search"].details["subsets"]
     best = {at // subsets: at for at in reversed(usable)}

@@ -25,7 +25,7 @@ _CHOOSING = ("families", "fixed", "objective", "criterion", "keep", "max_terms")
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class Plan:
     outcome: Outcome
     aim: Aim
     families: catalogue.Requested
@@ -38,8 +38,8 @@ class Request:
     arguments: Mapping[str, Any]  # for the record; the options that describe rows are the dataset's
 
     @classmethod
-    def of(cls, outcome: Outcome, data: Any, options: Mapping[str, Any]) -> tuple[Request, dict[str, Any]]:
-        """The request, and the options that are left for `prepare`."""
+    def of(cls, outcome: Outcome, data: Any, options: Mapping[str, Any]) -> tuple[Plan, dict[str, Any]]:
+        """The plan, and the options that are left for `prepare`."""
         given = {
             name: value
             for name, value in options.items()
@@ -55,7 +55,7 @@ class Request:
                 raise InputError(f'`{name}` applies to a search. Add search="all" or search="stepwise".')
         own |= {name: _settled(own[name]) for name in ("families", "keep") if name in own}
         keep = own.get("keep", [])
-        request = cls(
+        plan = cls(
             outcome,
             Aim.of(own.get("objective"), own.get("criterion")),
             own.get("families"),
@@ -69,7 +69,7 @@ class Request:
             else (),
             {name: _for_the_record(value) for name, value in (own | reading).items()},
         )
-        return request, {**given, "read": reading}
+        return plan, {**given, "read": reading}
 
     def families_for(self, observations: Observations) -> list[Family]:
         """The candidate families in catalogue order, with the `fixed` parameters held."""
