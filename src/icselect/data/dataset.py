@@ -123,7 +123,7 @@ class Dataset:
         ]
         if self.success is not None:
             notes.append(f"In {self.response!r}, {self.success!r} counts as a success.")
-        if self.request.zero_is_same and "exposure" in self.request.columns:
+        if self.request.zero_is_same and "exposure" in self.request.options:
             notes.append("Any zero part has the formula's terms, and log exposure as a covariate.")
         notes += [note for model in self.models.values() for note in model.notes(self.checked is not None)]
         return tuple(dict.fromkeys(notes))
