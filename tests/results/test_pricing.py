@@ -275,6 +275,43 @@ def test_a_separated_level_gets_its_profile_interval(nboot):
     assert "profile likelihood" in " ".join(prices.attrs["notes"])
 
 
+def with_a_rare_level(usual, rare):
+    """600 rows in three levels, of which c has 28, all with the value `rare`."""
+    return {"g": ["a", "b"] * 286 + ["c"] * 28, "y": [*np.resize(usual, 572), *[rare] * 28]}
+
+
+HALF_CHI2 = stats.chi2.ppf(0.95, 1) / 2
+RARE = {"data": {"g": ["c"]}, "interval": 0.95}
+
+
+def test_a_rare_level_without_claims_has_profile_intervals_for_its_tail():
+    result = ics.counts("y ~ g", with_a_rare_level([0, 0, 1, 2, 5], 0), families=["poisson", "negbin"])
+    row = result.quantities(var=0.99, tvar=0.9, **RARE).loc["poisson"]
+    most = HALF_CHI2 / 28
+    expected = [most, stats.poisson(most).ppf(0.99), most / 0.1]
+    assert_allclose(row[["mean_high", "var_0.99_high", "tvar_0.9_high"]], expected, rtol=1e-3)
+
+
+def test_every_link_gives_a_separated_level_the_same_interval():
+    prices = ics.binary("y ~ g", with_a_rare_level([0, 0, 1, 1, 1], 1)).quantities(**RARE)
+    assert_allclose(prices["mean_low"], np.exp(-HALF_CHI2 / 28), rtol=1e-4)
+
+
+def test_a_level_that_is_wholly_censored_has_a_lower_bound():
+    result = ics.severity("y ~ g", with_a_rare_level([1, 2, 5], 5), limit=5, families="exponential")
+    row = result.quantities(**RARE).loc["exponential"]
+    assert_allclose(row[["mean_low", "mean_high"]], [5 * 28 / HALF_CHI2, np.inf], rtol=1e-3)
+
+
+def test_a_separated_zero_part_has_a_profile_interval():
+    data = with_a_rare_level([0, 0, 1, 2, 3], 0)
+    row = ics.counts("y", data, zero="g", families="hurdle_poisson").quantities(**RARE).iloc[0]
+    # The chance of a claim at its bound, times the mean of the positive counts, which hardly moves.
+    assert row["mean_high"] == pytest.approx(-np.expm1(-HALF_CHI2 / 28) * 2, rel=0.005)
+    free = ics.counts("y ~ g", data, zero="g", families="hurdle_poisson").quantities(var=0.99, **RARE)
+    assert free["var_0.99_high"].iloc[0] == np.inf  # nothing is known of that level's positive counts
+
+
 @pytest.mark.parametrize("at", [np.arange(12.0), [1.0], [9.0]])
 def test_complete_separation_gets_the_range_that_the_likelihood_allows(at):
     x = np.arange(12.0)

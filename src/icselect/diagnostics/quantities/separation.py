@@ -7,6 +7,7 @@ log-likelihood is within χ²/2 of the supremum.
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from operator import methodcaller
@@ -17,7 +18,7 @@ from scipy.special import chdtri
 
 from icselect.arrays import Flags, Floats
 from icselect.diagnostics.quantities.figures import Figure, evaluate, smoothed
-from icselect.families.kernels.kernel import LOCATION
+from icselect.families.kernels.kernel import LOCATION, ZERO
 from icselect.fitting.likelihood import Likelihood
 from icselect.fitting.solver import End
 from icselect.fitting.sums import Request
@@ -31,24 +32,30 @@ _FLAT = 1e-3  # information below this, along a direction of the standardised co
 _RIDGE = 0.01
 _STEP = 1e-5
 _SLACK = 1e-4  # in the log-likelihood
+_HOPELESS = 30.0  # this far outside the region, a figure is not worked out
 _VANISHING = 1e-9
 _FARTHEST = 60.0  # the log of a figure so near its bound that there is no more to find
+_ENDLESS_COUNT = 1e4  # times the largest count: such a mean has no bound, and its tails take too long
+_ROUNDS = 8
+_REACH = 3.0  # of one round's search, along each axis
 
 
 def separated_rows(estimate: Estimate, rows: Observations) -> Flags:
-    """The rows whose location can move at no cost in likelihood, because the fit is at an edge."""
-    point = estimate.point
+    """The rows whose location or zero part can move at no cost in likelihood, as the fit is at an edge."""
+    point, separated = estimate.point, np.zeros(len(rows), dtype=bool)
     assert point is not None
     layout, kernel = point.layout, point.layout.kernel
-    scaled = kernel.discrete or kernel.logarithmic
-    if point.end != End.EDGE or kernel.kink or not scaled or LOCATION not in layout.family.free:
-        return np.zeros(len(rows), dtype=bool)
-    slot = layout.slots[LOCATION]
-    sizes, directions = np.linalg.eigh(estimate.information[slot, slot])
-    flat = directions.T[np.abs(sizes) < _FLAT]
-    if LOCATION not in layout.roles or not len(flat):
-        return np.full(len(rows), len(flat) > 0)
-    return np.abs(rows.designs[layout.roles[LOCATION]].times(flat)).max(axis=0) > _FLAT
+    if point.end == End.MAXIMUM or kernel.kink or not (kernel.discrete or kernel.logarithmic):
+        return separated
+    for name in {LOCATION, ZERO}.intersection(layout.family.free):
+        slot = layout.slots[name]
+        sizes, directions = np.linalg.eigh(estimate.information[slot, slot])
+        flat = directions.T[np.abs(sizes) < _FLAT]
+        if len(flat) and name in layout.roles:
+            separated |= np.abs(rows.designs[layout.roles[name]].times(flat)).max(axis=0) > _FLAT
+        elif len(flat):
+            separated[:] = True
+    return separated
 
 
 @np.errstate(all="ignore")
@@ -57,16 +64,30 @@ def profile_intervals(portfolio: Portfolio, figures: Sequence[Figure], level: fl
     region, ends = _Region(portfolio.estimate, level), np.empty((2, len(figures)))
     for at, figure in enumerate(figures):
         for side, sign in enumerate((-1, 1)):
-            vector = region.farthest(partial(_height, portfolio, figure, sign))
-            ends[side, at] = evaluate([figure], portfolio.at(vector[None])).item()
+            vector = region.farthest(partial(_height, portfolio, figure, sign))[None]
+            endless = sign > 0 and _is_endless(portfolio, vector)
+            ends[side, at] = figure.greatest if endless else evaluate([figure], portfolio.at(vector)).item()
     # An end that only the search's stopping has kept finite.
     return np.where(
         ends < _VANISHING * np.minimum(ends[1], 1), 0.0, np.where(np.log(ends) >= _FARTHEST, np.inf, ends)
     )
 
 
+def _is_endless(portfolio: Portfolio, vectors: Floats) -> bool:
+    """Whether the mean of a count has run off, as where a hurdle's level has only zeros."""
+    estimate, rows = portfolio.estimate, portfolio.rows
+    if rows.outcome != "counts" or rows.size is not None:
+        return False
+    fitted, moved = (
+        np.max(estimate.distribution(rows, own).eta[LOCATION]) for own in (estimate.vector[None], vectors)
+    )
+    return bool(moved > max(fitted, np.log1p(estimate.observations.y.max())) + np.log(_ENDLESS_COUNT))
+
+
 def _height(portfolio: Portfolio, figure: Figure, sign: int, vectors: Floats) -> Floats:
     """The figure in logs, or a chance in logits, where it keeps a slope however near it is to its bound."""
+    if _is_endless(portfolio, vectors):
+        return np.full(len(vectors), sign * np.inf)
     blend = portfolio.at(vectors)
     height = np.log(smoothed([figure], blend))
     if portfolio.rows.outcome == "binary":
@@ -87,7 +108,8 @@ class _Region:
 
         # The fit itself lies where every slope has vanished. A slight ridge gives a start that has some.
         ridge = np.zeros(len(free))
-        ridge[self._point.layout.slots[LOCATION]] = _RIDGE
+        for name in {LOCATION, ZERO}.intersection(self._point.layout.slots):
+            ridge[self._point.layout.slots[name]] = _RIDGE
         ridge = ridge[free]
         self._start = minimize(
             lambda x: ridge @ x**2 / 2 - self._loglik(x)[0],
@@ -96,8 +118,6 @@ class _Region:
             hess=lambda x: np.diag(ridge) - self._loglik(x)[2],
             method="trust-exact",
         ).x
-        sizes, directions = np.linalg.eigh(-self._loglik(self._start)[2])
-        self._axes = directions / np.sqrt(np.maximum(sizes, 0) + _RIDGE)  # about a standard error long
 
     def _vectors(self, free: Floats) -> Floats:
         vectors = np.tile(self._point.vector, (len(free), 1))
@@ -116,26 +136,83 @@ class _Region:
             np.nan_to_num(sums.hessian[0][np.ix_(free, free)]),
         )
 
+    def _axes(self, x: Floats) -> Floats:
+        """Columns about a standard error long, but none so long as to move a row's predictor by over 1."""
+        layout, designs = self._point.layout, self._likelihood.observations.designs
+        sizes, directions = np.linalg.eigh(-self._loglik(x)[2])
+        whole = self._vectors(directions.T) - self._vectors(np.zeros((1, len(x))))
+        moves = np.ones(len(x))
+        for name, role in layout.roles.items():
+            own = [np.abs(designs[role].times(axis[None, layout.slots[name]])).max() for axis in whole]
+            moves = np.maximum(moves, own)
+        return np.asarray(directions / np.maximum(np.sqrt(np.maximum(sizes, 0)), moves))
+
     def farthest(self, height: Callable[[Floats], Floats]) -> Floats:
-        """The vector in the region that is highest, by a function of (vectors, coefficients)."""
+        """The vector in the region that is highest, by a function of (vectors, coefficients).
+
+        The likelihood is flat and then falls off a cliff, which a free search overshoots. So each round
+        strides uphill to the region's edge, and then searches only nearby.
+        """
+
+        def heights(xs: Floats) -> Floats:
+            return np.nan_to_num(height(self._vectors(xs)), nan=-1e3, neginf=-1e3).clip(max=_FARTHEST)
+
+        x, reached = self._start, -np.inf
+        for _ in range(_ROUNDS):
+            x = self._stride(x, heights)
+            x = self._search_near(x, heights)
+            before, reached = reached, heights(x[None])[0]
+            if reached < before + _SLACK or reached == _FARTHEST:
+                break
+        best = max([*self._beyond_the_fit(), x], key=lambda own: heights(own[None])[0])
+        return np.asarray(self._vectors(best[None])[0])
+
+    def _beyond_the_fit(self) -> list[Floats]:
+        """The fit, and points much farther along the way that it was running off."""
+        fitted = self._point.vector[self._point.free]
+        sizes, directions = np.linalg.eigh(self._loglik(fitted)[2])
+        flat = directions[:, np.abs(sizes) < _FLAT]
+        points = fitted + np.outer([0, 4, 16], flat @ (flat.T @ (fitted - self._start)))
+        return [x for x in points if self._loglik(x)[0] > self._least]
+
+    def _stride(self, x: Floats, heights: Callable[[Floats], Floats]) -> Floats:
+        """Steps that double while they climb and stay in the region, and then halve."""
+        axes = self._axes(x)
+        highest, *beside = heights(np.vstack([x, x + _STEP * axes.T]))
+        slopes = np.subtract(beside, highest)
+        if not slopes.any():
+            return x
+        step, factor = axes @ slopes / np.linalg.norm(slopes), 2.0
+        for _ in range(12):
+            if self._loglik(x + step)[0] > self._least and (there := heights((x + step)[None])[0]) > highest:
+                x, highest = x + step, there
+            else:
+                factor = 0.5
+            step = factor * step
+        return x
+
+    def _search_near(self, x: Floats, heights: Callable[[Floats], Floats]) -> Floats:
         from scipy.optimize import minimize
 
-        best, steps = self._point.vector, np.vstack([np.zeros(len(self._axes)), _STEP * self._axes.T])
-        highest = np.nan_to_num(height(best[None])[0], nan=-np.inf)
+        axes, best, highest = self._axes(x), x, heights(x[None])[0]
+        steps = np.vstack([np.zeros(len(x)), _STEP * axes.T])
 
         @lru_cache(maxsize=1)
         def room(*u: float) -> tuple[float, Floats]:
-            value, gradient, _ = self._loglik(self._start + self._axes @ u)
-            return value - self._least, gradient @ self._axes
+            value, gradient, _ = self._loglik(x + axes @ u)
+            return value - self._least, gradient @ axes
 
         def depth(u: Floats) -> tuple[float, Floats]:
             nonlocal best, highest
-            vectors = self._vectors(self._start + self._axes @ u + steps)
-            heights = np.nan_to_num(height(vectors), nan=-1e3, neginf=-1e3).clip(max=_FARTHEST)
-            if heights[0] > highest and room(*u)[0] > -_SLACK:
-                best, highest = vectors[0], heights[0]
-            return -heights[0], (heights[0] - heights[1:]) / _STEP
+            if room(*u)[0] < -_HOPELESS:
+                return 1e3, np.zeros(len(u))
+            found = heights(x + axes @ u + steps)
+            if found[0] > highest and room(*u)[0] > -_SLACK:
+                best, highest = x + axes @ u, found[0]
+            return -found[0], (found[0] - found[1:]) / _STEP
 
         inside = {"type": "ineq", "fun": lambda u: room(*u)[0], "jac": lambda u: room(*u)[1]}
-        minimize(depth, np.zeros(len(self._axes)), jac=True, method="SLSQP", constraints=inside)
+        bounds = [(-_REACH, _REACH)] * len(x)
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of steps that it clips
+            minimize(depth, np.zeros(len(x)), jac=True, method="SLSQP", bounds=bounds, constraints=inside)
         return best

@@ -181,7 +181,8 @@ def summed_moment(window: Window, order: float, about: Value = 0.0) -> Floats:
     from icselect.families.counts.sums import log_sum
 
     kernel: Kernel = window.kernel
-    eta, high, shape = window.eta, window.high, np.broadcast(window.log_mass, about).shape
+    eta, high = window.eta, window.high
+    shape = np.broadcast(window.log_mass, about, *eta.values()).shape
     if isinstance(kernel, CountKernel):
         eta, high = kernel.prepare(eta), np.minimum(high, np.floor(kernel.largest(eta)))
     # Sums run outwards from the peak. Zero stands apart, since it may have a probability of its own.
