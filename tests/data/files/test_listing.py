@@ -186,6 +186,7 @@ def test_a_sheet_for_each_year_is_read_as_one_table(opened):
             "2020": [*TITLE, HEADER, *ROWS[:4], ["Total", "", sum(LOSSES[:4])]],
             "Empty": [],
             "2021": later,
+            "2022": [HEADER],
             "Index": [["year", "index"], [2020, 100], [2021, 104]],
         }
     )
@@ -194,7 +195,7 @@ def test_a_sheet_for_each_year_is_read_as_one_table(opened):
     assert_array_equal(table.numbers("sheet"), [2020] * 4 + [2021] * 2)
     assert table.describe_rows([0, 5]) == "rows '2020!5', '2021!3'"
     assert "'2020' (4 rows), '2021' (2 rows)" in table.notes[0]
-    assert all(name in table.notes[1] for name in ("Cover", "Empty", "Index"))
+    assert all(name in table.notes[1] for name in ("Cover", "Empty", "2022", "Index"))
     assert table.notes[2] == "Sheet '2020': Left out the total or subtotal in row 9."
 
 

@@ -66,7 +66,11 @@ def _every_sheet(sheets: Iterable[CalamineSheet], label: str, decimal: str | Non
         cells += sheet.height * sheet.width
         limits.SHEET_CELLS.check(cells, TOO_LARGE)
         try:
-            tables[sheet.name] = Worksheet(sheet, label, decimal)
+            table = Worksheet(sheet, label, decimal)
+            if table.text().head(1).collect().is_empty():  # such as one that awaits next year's rows
+                others.append(sheet.name)
+            else:
+                tables[sheet.name] = table
         except InputError:
             if _holds_a_table(sheet):
                 raise
