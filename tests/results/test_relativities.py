@@ -92,3 +92,9 @@ def test_a_search_gives_the_chosen_terms(book):
 def test_a_mean_that_is_no_product_has_no_relativities(book, function, formula, options, cause):
     with pytest.raises(ics.InputError, match=cause):
         function(formula, book, **options).relativities()
+
+
+def test_a_base_that_underflows_comes_with_its_remedy():
+    result = ics.counts("y ~ year", {"y": [1, 3, 8, 8], "year": [2020, 2020, 2021, 2021]}, families="poisson")
+    assert result.relativities()["relativity"].tolist() == pytest.approx([0, 4])
+    assert "I(year - 2020)" in " ".join(str(result).split())

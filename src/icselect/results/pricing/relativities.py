@@ -63,6 +63,10 @@ def relativities_section(fit: Fit) -> Section:
     ]
     if counts and rows.floor is not None:
         sentences.append("The base counts the rows with a zero too, although none was recorded.")
+    if not 0 < lines[0].relativity < math.inf:
+        sentences.append(
+            "The base is out of range, as 0 is far from a number's values. Write I(year - 2020)."
+        )
     if design.aliased:
         sentences.append("An aliased level or column has the relativity 1: other terms carry its effect.")
     return Section("relativities", f"Relativities under {fit.name}", sentences, table)
