@@ -292,6 +292,13 @@ def test_a_rare_level_without_claims_has_profile_intervals_for_its_tail():
     assert_allclose(row[["mean_high", "var_0.99_high", "tvar_0.9_high"]], expected, rtol=1e-3)
 
 
+def test_a_base_level_without_claims_among_many_levels():
+    data = {"g": np.repeat(np.arange(60), 4), "y": [0] * 4 + [0, 1, 2, 3] * 59}
+    result = ics.counts("y ~ C(g)", data, families="poisson")
+    row = result.quantities(data={"g": [0]}, interval=0.8).iloc[0]
+    assert row["mean_high"] == pytest.approx(stats.chi2.ppf(0.8, 1) / 2 / 4, rel=1e-3)
+
+
 def test_every_link_gives_a_separated_level_the_same_interval():
     prices = ics.binary("y ~ g", with_a_rare_level([0, 0, 1, 1, 1], 1)).quantities(**RARE)
     assert_allclose(prices["mean_low"], np.exp(-HALF_CHI2 / 28), rtol=1e-4)

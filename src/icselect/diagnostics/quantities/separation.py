@@ -118,6 +118,9 @@ class _Region:
             hess=lambda x: np.diag(ridge) - self._loglik(x)[2],
             method="trust-exact",
         ).x
+        # With many coefficients, as where the base level is separated, the ridge can pull it outside.
+        while self._loglik(self._start)[0] < self._least - _SLACK:
+            self._start += 0.05 * (estimate.vector[free] - self._start)
 
     def _vectors(self, free: Floats) -> Floats:
         vectors = np.tile(self._point.vector, (len(free), 1))
