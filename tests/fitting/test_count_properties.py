@@ -82,3 +82,8 @@ def test_a_second_maximum_with_a_long_tail_in_one_group_is_found():
     data = {"y": np.array(y, dtype=float), "g": (np.arange(26) % 3 == 0) * 1.0}
     problem = Problem("hurdle_delaporte", "y ~ 1", data, {"dispersion": "g"})
     assert judge(problem, np.random.default_rng(1591), starts=8)[1] is None
+
+
+def test_a_number_of_trials_is_freed_again_after_a_run_that_stuck():
+    problem = make_problem(530, "zero_inflated_binomial")
+    assert judge(problem, np.random.default_rng(530), starts=1) == ("ok", None)

@@ -33,3 +33,27 @@ def test_a_separated_reference_level_sends_every_contrast_to_infinity():
     fit = ics.counts("y ~ g", data, families="poisson").best
     assert list(fit.coef.values()) == [-np.inf, np.inf, np.inf, np.inf]
     assert fit.predict({"g": ["a", "c"]}) == pytest.approx([0, 13 / 8], abs=1e-6)
+
+
+@pytest.mark.parametrize("n", [1000, 20_000, 1_000_000])
+def test_one_separated_row_among_very_many_is_a_boundary(n):
+    rows = {"y": np.append(np.arange(n) % 5 < 2, 0), "g": np.append(np.zeros(n), 1)}
+    for fit in ics.binary("y ~ g", rows).candidates.fits:
+        assert (fit.status, fit.limit, fit.coef["g"]) == ("boundary", "g", -np.inf)
+        assert np.isfinite([fit.coef["Intercept"], fit.se["Intercept"]]).all()
+        assert fit.loglik == pytest.approx(n * (0.6 * np.log(0.6) + 0.4 * np.log(0.4)), abs=1e-3)
+    fit = ics.counts("y ~ g", rows, families="poisson").best
+    assert fit.coef["Intercept"] == pytest.approx(np.log(0.4))
+    assert fit.se["Intercept"] == pytest.approx((0.4 * n) ** -0.5, rel=1e-4)
+    assert (fit.status, fit.limit, fit.coef["g"]) == ("boundary", "g", -np.inf)
+
+
+def test_a_rare_separated_level_is_named_beside_a_common_one():
+    place = np.arange(100_000)
+    rows = {"y": (place % 10 > 6) * 1, "common": (place % 10 < 3) * 1.0, "rare": (place == 3) * 1.0}
+    for outcome in (ics.binary, ics.counts):
+        fit = outcome(
+            "y ~ common + rare", rows, families="probit" if outcome is ics.binary else "poisson"
+        ).best
+        assert (fit.limit, fit.coef["common"], fit.coef["rare"]) == ("common, rare", -np.inf, -np.inf)
+        assert fit.predict({"common": [0], "rare": [0]}) == pytest.approx(30_000 / 69_999)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from icselect.arrays import Floats
+from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
 from icselect.families.family import IDENTITY, Link
 from icselect.families.kernels.kernel import LOCATION, ZERO
@@ -89,14 +89,21 @@ def _rows(
     held = np.abs(combinations) @ (point.free & (point.hessian.diagonal() == 0)) > 0
     se = np.where(fixed | held, np.nan, se)
     if point.end in (End.EDGE, End.FLAT):
-        heading = drift(point.heading)
-        ways = combinations @ heading
-        adrift = np.abs(ways) > 0.02 * (np.abs(combinations) @ np.abs(heading))
         if point.undetermined is None or point.end == End.EDGE:
-            eta = np.where(adrift, ways * np.inf if point.end == End.EDGE else np.nan, eta)
-        for direction in map(drift, () if point.undetermined is None else point.undetermined):
-            eta[np.abs(combinations @ direction) > 0.02 * (np.abs(combinations) @ np.abs(direction))] = np.nan
+            end = combinations @ point.heading * np.inf if point.end == End.EDGE else np.nan
+            eta = np.where(_moved(combinations, point.heading), end, eta)
+        for direction in () if point.undetermined is None else point.undetermined:
+            eta[_moved(combinations, direction)] = np.nan
         se = np.where(np.isfinite(eta), se, np.nan)
     ends = np.sort([link.to_parameter(eta - Z_95 * se), link.to_parameter(eta + Z_95 * se)], axis=0)
     columns = link.to_parameter(eta), np.abs(link.slope(eta)) * se, ends[0], ends[1], fixed
     return [Row(name, role, *row) for name, *row in zip(names, *(c.tolist() for c in columns), strict=True)]
+
+
+def _moved(combinations: Floats, direction: Floats) -> Flags:
+    """Those that change along it. Its slight parts move nothing, but can cancel the effect of others."""
+    tests = [
+        np.abs(combinations @ d) > 0.02 * (np.abs(combinations) @ np.abs(d))
+        for d in (direction, drift(direction))
+    ]
+    return tests[0] & tests[1]

@@ -134,7 +134,7 @@ class Likelihood:
             return Stopping(self.n, 1e-3, last_step=1.0, steady=False)
         tolerance = min(max(1e-11 * self.n, 1e-10), 1e-3)
         # A rare level or an outlying row is far less certain than the typical coefficient.
-        steady = bool(self.observations.designs) and tolerance > 1e-7
+        steady = bool(self.observations.designs)
         return Stopping(self.n, tolerance, min(1e-15 * self.n**2, 1e-3), steady)
 
     def terms(self, logarithmic: bool) -> list[Term]:

@@ -19,7 +19,7 @@ _GRID = 24
 _FAR_BEHIND = 60.0
 
 
-def round_whole(likelihood: Likelihood, attempt: Attempt, runs: Runs) -> Runs:
+def round_whole(likelihood: Likelihood, attempt: Attempt, runs: Runs, retry: bool = True) -> Runs:
     """Each run again, at the whole numbers on either side of its end and at the least possible one.
 
     A number of trials can have a second maximum there, at the largest count.
@@ -36,7 +36,13 @@ def round_whole(likelihood: Likelihood, attempt: Attempt, runs: Runs) -> Runs:
     held = np.broadcast_to(attempt.free, runs.points.shape)[origins]
     held[:, place] = False
     again = Attempt(layout, points, attempt.problems[origins], held, np.full(len(points), -np.inf))
-    return climb(likelihood, [again])[0].best(origins, count)
+    best = climb(likelihood, [again])[0].best(origins, count)
+    if retry and np.any((best.values > runs.values + 1e-3) & (runs.ends > End.FLAT)):
+        # That run had stuck short of its maximum, so the number is set free once more.
+        freed = replace(attempt, points=best.points)
+        further = round_whole(likelihood, freed, climb(likelihood, [freed])[0], retry=False)
+        return further.best(np.arange(count), count, best)
+    return best
 
 
 def fit_kink(

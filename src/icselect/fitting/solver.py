@@ -158,7 +158,7 @@ class _Climb:
             # Newton's method squares each relative change, so after one of 1% the next is negligible.
             before = -np.vecdot(model.newton, (earlier @ model.newton[:, :, None])[:, :, 0])
             changed = np.abs(before - model.decrement) > 0.01 * model.decrement
-            self.bending = changed & (before != 0) & (model.decrement > 1e-8)
+            self.bending = changed & (before != 0) & (model.decrement > 1e-15)
         return model
 
     def _receive(self, value: Floats, gradient: Floats, hessian: Floats) -> tuple[Floats, Floats]:
@@ -240,8 +240,11 @@ class _Climb:
         ends = np.full(len(gap), -1)
         ends[behind | (small & (gap > 1e-7) & (softest > -1e-6))] = End.BEHIND
         if self.quiet.max() >= 4:
-            ends = np.where((self.quiet >= 4) & at_best, np.where(settled, End.FLAT, End.EDGE), ends)
-        ends = np.where(near & settled & curved, np.where(self.bending, -1, End.MAXIMUM), ends)
+            still = settled & ~self.bending
+            ends = np.where((self.quiet >= 4) & at_best, np.where(still, End.FLAT, End.EDGE), ends)
+        # A rare level that separates takes short steps too, but its curvature never stops fading.
+        unsteady = np.where(self.quiet >= 6, End.EDGE, -1)
+        ends = np.where(near & settled & curved, np.where(self.bending, unsteady, End.MAXIMUM), ends)
         if review:
             ends = np.where(ends < 0, self._review(travelled, gap, iteration), ends)
         if review or (ends >= 0).any():

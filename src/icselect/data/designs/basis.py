@@ -19,6 +19,7 @@ from icselect.threads import single_threaded_blas
 CONSTANT = -1  # the source of the column of ones
 _DENSE_CELLS = 1 << 16  # a factor is faster as dense columns up to this many rows × levels
 _DENSE_LEVELS = 32
+_RARE = 0.25  # a spread, as a share of the largest deviation
 _SAMPLE = 2048  # rows enough for a centre and a scale, which only condition the problem
 
 
@@ -182,7 +183,10 @@ def _moments(values: Floats, centred: bool) -> tuple[float, float]:
     if largest == 0:
         return centre, 0.0
     deviations /= largest  # so that no square overflows
-    return centre, largest * float(deviations @ deviations / len(values)) ** 0.5
+    spread = float(deviations @ deviations / len(values)) ** 0.5
+    # By its standard deviation, a rare level's coefficient would seem to stand still while it runs off.
+    rare = spread < _RARE and np.mean(values == np.median(values)) > 0.9
+    return centre, largest * (_RARE if rare else spread)
 
 
 def _entries(block: Block, level: int, rows: slice | Ints) -> Floats:
