@@ -19,6 +19,7 @@ _SMALL_BLOCK = 4096
 _RUNS_PER_PRODUCT = 128  # with covariates, many runs make the Hessians one matrix product
 _WORTH_THREADS = 1 << 18
 _TASKS = 16  # fixed, so that the order of summation does not depend on the number of threads
+_SUMS_CELLS = 1 << 19  # in the Hessians of all the tasks, each of which has its own to clear and add
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,10 @@ def total(terms: Sequence[Term], request: Request) -> Sums:
     if cells <= _CELLS:
         return sum_blocks([(term, slice(0, _CELLS), slice(0, runs)) for term in terms], request)
     _keep_freed_memory()
-    blocks = [block for term in terms for block in _blocks(term, runs)]
+    blocks = [block for term in terms for block in _blocks(term, runs, len(request.free))]
     if cells < _WORTH_THREADS or len(blocks) < 2:
         return sum_blocks(blocks, request)
-    tasks = min(_TASKS, len(blocks), max(2, (1 << 21) // (runs * request.layout.size**2 + 1)))
+    tasks = min(_TASKS, len(blocks), max(2, _SUMS_CELLS // (runs * request.layout.size**2 + 1)))
     parts = in_parallel(lambda task: sum_blocks(blocks[task::tasks], request), range(tasks))
     sums = next(parts)
     for part in parts:
@@ -84,13 +85,13 @@ def _keep_freed_memory() -> None:
     np.empty(1 << 21)
 
 
-def _blocks(term: Term, runs: int) -> Iterator[Block]:
+def _blocks(term: Term, runs: int, predictors: int) -> Iterator[Block]:
     width = max((design.width for design in term.designs.values()), default=0)
     together = min(runs, max(_CELLS // len(term), _RUNS_PER_PRODUCT if 0 < width <= 64 else 1))
     # Threads take turns at the interpreter, so work that they share goes in larger blocks.
     cells = _CELLS
     if together >= _RUNS_PER_PRODUCT and width:
-        cells *= 4
+        cells *= 8 if predictors == 1 else 4
     elif len(term) >= _WORTH_THREADS:  # but their workings must stay smaller than the data
         cells = min(max(len(term) * (1 + width) // 40, cells), 3 * cells)
     length = max(cells // together, 100 * width * (width > 64))
