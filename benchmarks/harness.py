@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 BUDGET = 2.0  # seconds spent repeating one call
-MOST_REPEATS = 25
+MOST_REPEATS = 100  # so that a quick call is not timed within one busy moment of the machine
 LOGLIK_TOLERANCE = 1e-3
 MOST_GROWTH = 12  # in the time, for ten times the rows
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # Models further behind are left out, so that a hopeless one with no mean cannot make an average infinite.
 WITHIN = 10
-_CELLS = 1 << 22  # rows × coefficients held at once
+_CELLS = 1 << 18  # rows × coefficients held at once
 _STEP = 1e-5
 
 
