@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -68,3 +68,12 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> It
         return
     with single_threaded_blas():
         yield from _pool().map(function, items)
+
+
+def in_background(job: Callable[[], Result]) -> Future[Result]:
+    """Start `job` on another core, or do it now where the cores are already busy."""
+    if not getattr(_this_thread, "pooled", False):
+        return _pool().submit(job)
+    done = Future[Result]()
+    done.set_result(job())
+    return done

@@ -10,6 +10,7 @@ from scipy import stats
 
 import icselect as ics
 from icselect import threads
+from icselect.data.fingerprint import fingerprint
 from icselect.data.prepare import prepare
 from icselect.families import catalogue
 from icselect.families.family import Setting
@@ -184,3 +185,12 @@ def test_a_limit_that_a_subsample_left_behind_is_fitted_to_a_new_sample():
     narrow = rng.binomial(4, 0.25, (1, n)).astype(float)
     (again,) = refit(fit(rows, [ics.family("negbin")]), samples=replace(rows, y=narrow))
     assert again[0].limit == "poisson"
+
+
+def test_many_rows_are_fingerprinted_before_the_call_returns():
+    rng, n = np.random.default_rng(9), 300_000
+    data = {"y": rng.poisson(1, n), "x": rng.standard_normal(n)}
+    expected = fingerprint(data["y"], "mass", covariates={"x": data["x"]})
+    result = ics.counts("y ~ x", data, families="poisson")
+    data["x"][:] = 0
+    assert pickle.loads(pickle.dumps(result)).best.fingerprint == expected

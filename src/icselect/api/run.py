@@ -31,16 +31,19 @@ def run(outcome: Outcome, formula: Any, data: Any, **options: Any) -> Any:
         from icselect.api.search import search_space
 
         row_options["vet"] = partial(search_space, plan)
-    dataset = prepare(outcome, formula, data, **row_options)
+    dataset = prepare(outcome, formula, data, overlap=True, **row_options)
     if is_partitioned(data) and plan.inputs:
         from icselect.data.partitions.sources import files_in
 
         plan = replace(plan, inputs=files_in(data))
-    if plan.by is None:
-        return rank(plan, dataset)
-    from icselect.api.segments import by_segment
+    try:
+        if plan.by is None:
+            return rank(plan, dataset)
+        from icselect.api.segments import by_segment
 
-    return by_segment(plan, dataset)
+        return by_segment(plan, dataset)
+    finally:
+        dataset.let_go()
 
 
 def rank(plan: Plan, dataset: Dataset, fitted: Mapping[Model, list[Estimate]] | None = None) -> Comparison:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -33,12 +34,14 @@ from icselect.data.rows.responses import (
 from icselect.data.rows.rows import RESPONSE, Rows, Tally
 from icselect.data.table import Factor, Table
 from icselect.errors import InputError
+from icselect.threads import in_background
 
 if TYPE_CHECKING:
     from icselect.data.partitions.whole import Whole
 
 Found = TypeVar("Found")
 
+_WORTH_OVERLAP = 100_000  # rows
 _CHECKS = {
     "severity": check_losses,
     "counts": check_counts,
@@ -65,7 +68,7 @@ class Dataset:
     amounts: Amounts | None
     stated_limits: Floats | None  # `limit` before it is merged with the points of `censored` rows
     success: Any  # the label that counts as a success, where a binary response has labels
-    _fingerprint: Fingerprint | None
+    _fingerprint: Fingerprint | Future[Fingerprint] | None
     _unchecked: Rows | None  # every row as it was read, kept for `by`
     checked: Responses | None  # kept for `search`
 
@@ -130,7 +133,15 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> Fingerprint:
-        return self._fingerprint or _fingerprint(self.given, {})
+        self.let_go()
+        return (
+            self._fingerprint if isinstance(self._fingerprint, Fingerprint) else _fingerprint(self.given, {})
+        )
+
+    def let_go(self) -> None:
+        """Wait until the user's arrays are no longer being read."""
+        if isinstance(pending := self._fingerprint, Future):
+            object.__setattr__(self, "_fingerprint", pending.result())
 
     @property
     def positions(self) -> Ints:
@@ -237,7 +248,8 @@ def fingerprint_rows(responses: Responses) -> Fingerprint:
 
 
 @np.errstate(all="ignore")
-def build_dataset(request: Request, unchecked: Rows, success: Any) -> Dataset:
+def build_dataset(request: Request, unchecked: Rows, success: Any, overlap: bool = False) -> Dataset:
+    """With `overlap` many rows are fingerprinted while the caller goes on, who must then `let_go`."""
     responses = check_rows(request, unchecked)
     rows, plain = responses.rows, responses.observations
     if not rows.size:
@@ -251,9 +263,15 @@ def build_dataset(request: Request, unchecked: Rows, success: Any) -> Dataset:
         raise InputError(
             f"{rows.describe('cluster')} has one value only, and standard errors need several clusters."
         )
+    models = learn_models(request, responses)
+    digest: Fingerprint | Future[Fingerprint] | None = None
+    # Covariates are the user's own arrays, which may change. The responses are ours, and can wait.
+    if _explanatory_columns(rows) or responses.chosen_success:
+        job = partial(fingerprint_rows, responses)
+        digest = in_background(job) if overlap and rows.size > _WORTH_OVERLAP else job()
     return Dataset(
         request,
-        learn_models(request, responses),
+        models,
         rows.tally,
         rows.table,
         rows.kept,
@@ -261,8 +279,7 @@ def build_dataset(request: Request, unchecked: Rows, success: Any) -> Dataset:
         responses.amounts,
         rows.values.get("limit") if "censored" in rows.values else responses.given.limit,
         success,
-        # Covariates are the user's own arrays, which may change. The responses are ours, and can wait.
-        fingerprint_rows(responses) if _explanatory_columns(rows) or responses.chosen_success else None,
+        digest,
         unchecked if "by" in unchecked.groups else None,
         responses if request.options.get("search") else None,
     )

@@ -26,6 +26,7 @@ def prepare(
     *,
     read: Mapping[str, Any] | None = None,
     vet: Callable[[Request, Table], object] | None = None,
+    overlap: bool = False,
     **options: Any,
 ) -> Dataset:
     """Read, check and encode what a call needs.
@@ -42,6 +43,8 @@ def prepare(
         Options for opening `data`: `sheet`, `decimal` and `where`.
     vet
         Called on the parsed formulas before any row is read, to refuse a hopeless call early.
+    overlap
+        Whether the table may still be read after this returns, until the dataset's `let_go`.
     **options
         The outcome's options. None stands for one that is not given.
 
@@ -82,7 +85,7 @@ def prepare(
         vet(request, table)
     table.load(request.columns_read)
     request = request.with_codes(table.holds_codes)
-    return build_dataset(request, *read_rows(request, table, values))
+    return build_dataset(request, *read_rows(request, table, values), overlap)
 
 
 def _check_same_order(data: Any, arrays: Mapping[str, Any]) -> None:
