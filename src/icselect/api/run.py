@@ -53,10 +53,10 @@ def rank(plan: Plan, dataset: Dataset, fitted: Mapping[Model, list[Estimate]] | 
 
         return search_terms(plan, dataset)
     if not fitted:
-        plans = {model: plan.families_for(dataset.outline(model)) for model in dataset.models.values()}
-        limits.MODELS.check(sum(map(len, plans.values())))
-        jobs = [partial(fit_likelihood, likelihood_of(dataset, model), plans[model]) for model in plans]
-        fitted = dict(zip(plans, dataset.together(jobs), strict=True))
+        wanted = {model: plan.families_for(dataset.outline(model)) for model in dataset.models.values()}
+        limits.MODELS.check(sum(map(len, wanted.values())))
+        jobs = [partial(fit_likelihood, likelihood_of(dataset, model), wanted[model]) for model in wanted]
+        fitted = dict(zip(wanted, dataset.together(jobs), strict=True))
     models, fits = list(dataset.models.values()), []
     one_family = len({estimate.family.name for model in models for estimate in fitted[model]}) == 1
     for model in models:

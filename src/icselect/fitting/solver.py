@@ -134,9 +134,8 @@ class _Climb:
         self.radius, self.share = np.full(count, _FIRST_RADIUS), np.ones(count)  # of the step that is taken
         self.stride = self.expected = self.softest = self.last = np.zeros(count)
         self.chances = self.quiet = np.zeros(count, dtype=np.intp)
-        self.bending = self.trailing = self.improved = self.poor = self.corrected = self.rejected = np.zeros(
-            count, dtype=bool
-        )
+        self.trailing = self.improved = self.poor = np.zeros(count, dtype=bool)
+        self.bending = self.corrected = self.rejected = np.zeros(count, dtype=bool)
         self.base, self.contest = starts.points, starts.contest
         self.rivalry = len(set(self.contest.tolist())) < count or bool(starts.nested)
         self.nested = starts.nested
@@ -235,8 +234,8 @@ class _Climb:
         travelled = np.abs(self.point - self.origin) / self.unit
         settled = np.all(np.abs(model.newton) < _SETTLED * self.unit * (1 + 0.1 * travelled), axis=1)
         # Beside a flat ridge the curvature along it is small but not nil, and halves or worse at each step.
-        steady = self.improved & was_quiet & (np.abs(softest - was_softest) < 0.2 * softest)
-        curved = (softest > 1e-4) | (steady & (softest > 1e-12))
+        holding = self.improved & was_quiet & (np.abs(softest - was_softest) < 0.2 * softest)
+        curved = (softest > 1e-4) | (holding & (softest > 1e-12))
         ends = np.full(len(gap), -1)
         ends[behind | (small & (gap > 1e-7) & (softest > -1e-6))] = End.BEHIND
         if self.quiet.max() >= 4:
