@@ -31,6 +31,7 @@ class Factor:
 
     codes: Ints
     levels: tuple[Any, ...]
+    order: tuple[Any, ...] | None = None  # of an ordered column: every declared level, held by a row or not
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -40,9 +41,9 @@ class Factor:
         codes = self.codes[rows]
         occurs = np.bincount(codes + 1, minlength=len(self.levels) + 1)[1:] > 0
         if occurs.all():
-            return Factor(codes, self.levels)
+            return Factor(codes, self.levels, self.order)
         renumbered = np.append(np.cumsum(occurs) - 1, -1)
-        return Factor(renumbered[codes], tuple(self.levels[at] for at in np.flatnonzero(occurs)))
+        return Factor(renumbered[codes], tuple(self.levels[at] for at in np.flatnonzero(occurs)), self.order)
 
 
 Cells: TypeAlias = "NDArray[Any] | Factor | pl.Series"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import sys
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
@@ -19,6 +20,8 @@ from icselect.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
+
+_DAY = np.timedelta64(1, "D")  # a duration is read as a number of days
 
 
 def open_frame(data: Any) -> Source:
@@ -104,6 +107,8 @@ def cells_of(column: Any, name: str) -> Cells:
         return from_polars(column, name)
     if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
         return column.astype(float).filled(np.nan) if np.ma.isMaskedArray(column) else column  # type: ignore[attr-defined]
+    if isinstance(column, np.ndarray) and column.dtype.kind == "m" and np.can_cast(column.dtype, "m8[ns]"):
+        return column / _DAY
     if isinstance(column, np.ndarray) and column.dtype.kind in "mM":
         return text_series([None if text == "NaT" else text for text in column.astype(str).tolist()])
     return _from_objects(column.tolist() if hasattr(column, "tolist") else list(column), name)
@@ -115,7 +120,9 @@ def from_polars(column: pl.Series, name: str) -> Cells:
     kind = column.dtype
     if isinstance(kind, pl.Enum):
         codes = column.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-        return Factor(codes, tuple(kind.categories))
+        return Factor(codes, tuple(kind.categories), order=tuple(kind.categories))
+    if kind == pl.Duration:
+        return column.to_numpy() / _DAY
     if kind in (pl.String, pl.Categorical):
         return column.cast(pl.String)
     if kind.is_temporal() or kind.is_nested() or kind in (pl.Object, pl.Binary):
@@ -136,7 +143,10 @@ def _from_pandas(column: Any, name: str) -> Cells:
 
     if isinstance(kind, pd.CategoricalDtype):
         declared = pd.Categorical(column)
-        return Factor(declared.codes.astype(np.intp), tuple(declared.categories.tolist()))
+        levels = tuple(declared.categories.tolist())
+        return Factor(declared.codes.astype(np.intp), levels, order=levels if declared.ordered else None)
+    if kind.kind == "m":
+        return (column / pd.Timedelta(_DAY)).to_numpy(float, na_value=np.nan)
     try:
         codes, distinct = pd.factorize(column)
     except (TypeError, NotImplementedError):
@@ -151,6 +161,8 @@ def _from_objects(values: list[Any], name: str) -> Cells:
         raise _not_single_values(name)
     if absent := {kind for kind in kinds if kind.__name__ in ("NoneType", "NAType", "NaTType")}:
         values = [np.nan if type(value) in absent else value for value in values]
+    if kinds - absent and all(issubclass(kind, datetime.timedelta) for kind in kinds - absent):
+        return np.array([value / _DAY.item() if value == value else np.nan for value in values])
     numeric = {kind for kind in kinds if issubclass(kind, Real | Decimal | np.bool_)}
     if kinds - absent - numeric:
         if not _only_gaps_among_numbers(values, numeric):

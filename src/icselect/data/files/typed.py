@@ -96,9 +96,8 @@ def _labelled(values: list[Any], labels: dict[Any, str], name: str) -> Cells:
         )
     shown = {value: labels.get(value, str(value).removesuffix(".0")) for value in sorted(present)}
     levels = {level: code for code, level in enumerate(dict.fromkeys(shown.values()))}
-    return Factor(
-        np.array([levels[shown[value]] if value in shown else -1 for value in values]), tuple(levels)
-    )
+    codes = np.array([levels[shown[value]] if value in shown else -1 for value in values])
+    return Factor(codes, tuple(levels), order=tuple(levels))
 
 
 class _RFrame(_CountedFromOne, PandasFrame):

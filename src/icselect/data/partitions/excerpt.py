@@ -78,5 +78,5 @@ def _joined(first: Cells, second: Cells) -> Cells:
     if isinstance(first, Factor) and isinstance(second, Factor):
         places = {level: at for at, level in enumerate(dict.fromkeys([*first.levels, *second.levels]))}
         recoded = np.array([*(places[level] for level in second.levels), -1])[second.codes]
-        return Factor(np.concatenate([first.codes, recoded]), tuple(places))
+        return Factor(np.concatenate([first.codes, recoded]), tuple(places), first.order)
     return as_text(first).clone().append(as_text(second))

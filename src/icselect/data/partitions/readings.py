@@ -34,6 +34,7 @@ class Spellings:
     textual: bool
     declared: tuple[tuple[Any, ...], ...]  # each list of levels that a partition declares
     marks: frozenset[str]
+    ordered: bool
 
     @classmethod
     def of(cls, excerpt: Excerpt, name: str) -> Spellings:
@@ -51,6 +52,7 @@ class Spellings:
             isinstance(cells, pl.Series),
             (cells.levels,) if isinstance(cells, Factor) else (),
             frozenset(filter(None, [excerpt.mark])),
+            isinstance(cells, Factor) and cells.order is not None,
         )
 
     def are_ones_and_zeros(self, name: str, decimal: str | None) -> bool:
@@ -75,6 +77,7 @@ class Spellings:
             self.textual or other.textual,
             tuple(dict.fromkeys([*self.declared, *other.declared])),
             self.marks | other.marks,
+            self.ordered and other.ordered,
         )
 
 
@@ -110,7 +113,8 @@ def reading_of(name: str, found: Spellings, decimal: str | None, labels: bool) -
     if found.declared and not found.textual:
         levels = _declared_order(found.declared)
         codes = _look_up(text, as_text(Factor(np.arange(len(levels)), levels)), np.arange(len(levels)))
-        return Reading("levels", text, Factor(codes, levels).take(slice(None)), mark, doubt)
+        factor = Factor(codes, levels, order=levels if found.ordered else None)
+        return Reading("levels", text, factor.take(slice(None)), mark, doubt)
 
     repeats = np.ceil(found.counts * min(1, _WEIGHED_CELLS / found.counts.sum())).astype(np.intp)
     table = Table(firsts.take(np.arange(len(firsts)).repeat(repeats)), decimal or mark)
@@ -188,7 +192,7 @@ class SettledTable(Table):
             )
         self._notes.extend(reading.notes)
         codes = _look_up(self._cells(name), reading.spellings, reading.factor.codes)
-        return Factor(codes, reading.factor.levels)
+        return replace(reading.factor, codes=codes)
 
     def describe_rows(self, rows: Ints | Flags | list[int]) -> str:
         assert isinstance(self._origin, Excerpt)
