@@ -58,13 +58,13 @@ def test_transformations_are_ranked_on_one_scale(data):
 
 
 def test_the_order_of_the_rows_does_not_decide_which_label_is_the_success(data):
-    data["fate"] = np.where(data.hit, "stayed", "left")
+    data["fate"] = np.where(data.hit, "case", "control")
     theirs = smf.logit("hit ~ x", data).fit(disp=0)
     for ascending in (True, False):
         result = ics.binary("fate ~ x", data.sort_values("fate", ascending=ascending), families="logit")
         assert result.best.coef == pytest.approx(dict(theirs.params))
-        assert "'stayed' counts as a success" in str(result)
-    reverse = ics.binary("fate ~ x", data, families="logit", success="left").best
+        assert "'case' counts as a success" in str(result)
+    reverse = ics.binary("fate ~ x", data, families="logit", success="control").best
     assert reverse.coef == pytest.approx(dict(-theirs.params))
 
 

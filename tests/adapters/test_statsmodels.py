@@ -188,10 +188,12 @@ def test_successes_and_failures(data, beside, link):
 
 
 @pytest.mark.parametrize("labels", [(False, True), ("no", "yes"), ("stayed", "left")])
-def test_labels_are_coded_as_ours_are(data, beside, labels):
+def test_either_label_may_be_our_success(data, beside, labels):
     data["label"] = np.array(labels)[data.hit]
     theirs = smf.glm("label ~ x", data, family=families.Binomial()).fit()
-    fit = beside(theirs, ics.binary("label ~ x", data, families="logit"))
+    fit = beside(theirs, ics.binary("label ~ x", data, families="logit", success=min(labels)))
+    reverse = ics.compare([theirs, ics.binary("hit ~ x", data, families="logit")])
+    assert reverse.table.loglik.tolist() == [near(theirs.llf)] * 2
     assert f"statsmodels took {str(min(labels))!r} as the success" in fit.notes
 
 

@@ -41,8 +41,8 @@ def test_binary_labels_when_a_partition_has_one(policies, cut, agree):
     frame = policies.sort_values("lapsed")
     frame["coded"] = np.where(frame.lapsed == "yes", 2, 1)
     frame["flag"] = frame.lapsed == "yes"
-    for formula in ("lapsed ~ age", "coded ~ age", "flag ~ age"):
-        agree(ics.binary(formula, cut(frame, 1000)), ics.binary(formula, frame))
+    for formula, success in (("lapsed ~ age", None), ("coded ~ age", 2), ("flag ~ age", None)):
+        agree(*(ics.binary(formula, data, success=success) for data in (cut(frame, 1000), frame)))
 
 
 def test_transformed_responses(policies, cut, agree):

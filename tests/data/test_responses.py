@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.special import boxcox
 
@@ -55,17 +54,6 @@ def test_the_same_zero_part_takes_the_terms_and_log_exposure():
 def test_impossible_values_are_named(outcome, values, options, message):
     with pytest.raises(InputError, match=message):
         prepare(outcome, values, **options)
-
-
-@pytest.mark.parametrize(
-    ("failure", "success"), [("no", "yes"), ("alive", "dead"), ("No claim", "Claim"), ("F", "M"), (1, 2)]
-)
-def test_the_success_is_named_and_does_not_depend_on_row_order(failure, success):
-    for labels in ([failure, success, success], [success, failure, failure]):
-        for values in (labels, pd.Categorical(labels, categories=labels[:2])):
-            dataset = prepare("binary", values)
-            assert dataset.observations.y.tolist() == [label == success for label in labels]
-            assert f"{success!r} counts as a success" in dataset.notes[0]
 
 
 def test_binary_responses_in_other_forms():

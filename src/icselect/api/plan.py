@@ -13,7 +13,7 @@ from icselect.data.dataset import Dataset
 from icselect.data.observations import Observations, Outcome
 from icselect.errors import InputError
 from icselect.families import catalogue
-from icselect.families.family import Family
+from icselect.families.family import Family, Setting
 from icselect.families.kernels.kernel import ZERO
 from icselect.fitting.likelihood import setting_of
 from icselect.results.provenance import Call
@@ -74,6 +74,11 @@ class Plan:
     def families_for(self, observations: Observations) -> list[Family]:
         """The candidate families in catalogue order, with the `fixed` parameters held."""
         return catalogue.resolve(self.outcome, self.families, setting_of(observations), self.fixed)
+
+    def fits_positive_values(self) -> bool:
+        """Whether every candidate family is of positive values only."""
+        families = catalogue.resolve(self.outcome, self.families, Setting(), self.fixed)
+        return all(family.kernel.logarithmic for family in families)
 
     def call(self, dataset: Dataset) -> Call:
         return Call(self.outcome, self.arguments, dataset, list(self._unused(dataset)))

@@ -31,6 +31,8 @@ def run(outcome: Outcome, formula: Any, data: Any, **options: Any) -> Any:
         from icselect.api.search import search_space
 
         row_options["vet"] = partial(search_space, plan)
+    if outcome == "continuous" and "where" in plan.arguments:
+        row_options["positive"] = plan.fits_positive_values()
     dataset = prepare(outcome, formula, data, overlap=True, **row_options)
     if is_partitioned(data) and plan.inputs:
         from icselect.data.partitions.sources import files_in

@@ -21,7 +21,7 @@ from icselect.data.model import Encoder, Model, with_log_exposure
 from icselect.data.observations import Observations, Outcome
 from icselect.data.options import record_option
 from icselect.data.request import Request
-from icselect.data.rows.losses import check_losses, money_notes
+from icselect.data.rows.losses import check_losses, money_notes, truncation_notes
 from icselect.data.rows.reading import complete_rows, is_list_of_columns, read_groups
 from icselect.data.rows.responses import (
     Amounts,
@@ -119,6 +119,7 @@ class Dataset:
     def notes(self) -> tuple[str, ...]:
         """What was done to the data, in plain sentences."""
         notes = [*self.table.notes, *self.tally.notes(), *money_notes(self.options)]
+        notes += truncation_notes(self.request)
         notes += [
             f"Column {name!r} holds whole numbers stored as text, so it is a factor. For a slope, store them "
             "as numbers, or write I(...) around the name."
@@ -228,7 +229,7 @@ class Dataset:
         return replace(self._unchecked, groups=groups), by
 
     def _subset(self, rows: Rows, places: Ints) -> Dataset:
-        return build_dataset(self.request, replace(rows.take(places), tally=Tally(len(places))), self.success)
+        return build_dataset(self.request, replace(rows.take(places), tally=Tally(len(places))))
 
 
 @np.errstate(all="ignore")
@@ -237,18 +238,19 @@ def check_rows(request: Request, rows: Rows) -> Responses:
     rows = complete_rows(request, rows)
     if RESPONSE not in rows.values:  # a computed response, on no rows
         rows = rows.with_values(response=np.empty(0))
-    return _CHECKS[request.outcome](rows, request.options)
+    return _CHECKS[request.outcome](rows, request)
 
 
 def fingerprint_rows(responses: Responses) -> Fingerprint:
     """The fingerprint of checked rows, with each column that explains them."""
     given, columns = responses.given, _explanatory_columns(responses.rows)
-    mirror = _fingerprint(replace(given, y=1 - given.y), columns) if responses.chosen_success else None
+    labelled = responses.rows.success is not None
+    mirror = _fingerprint(replace(given, y=1 - given.y), columns) if labelled else None
     return replace(_fingerprint(given, columns), mirror=mirror)
 
 
 @np.errstate(all="ignore")
-def build_dataset(request: Request, unchecked: Rows, success: Any, overlap: bool = False) -> Dataset:
+def build_dataset(request: Request, unchecked: Rows, overlap: bool = False) -> Dataset:
     """With `overlap` many rows are fingerprinted while the caller goes on, who must then `let_go`."""
     responses = check_rows(request, unchecked)
     rows, plain = responses.rows, responses.observations
@@ -266,7 +268,7 @@ def build_dataset(request: Request, unchecked: Rows, success: Any, overlap: bool
     models = learn_models(request, responses)
     digest: Fingerprint | Future[Fingerprint] | None = None
     # Covariates are the user's own arrays, which may change. The responses are ours, and can wait.
-    if _explanatory_columns(rows) or responses.chosen_success:
+    if _explanatory_columns(rows) or rows.success is not None:
         job = partial(fingerprint_rows, responses)
         digest = in_background(job) if overlap and rows.size > _WORTH_OVERLAP else job()
     return Dataset(
@@ -278,7 +280,7 @@ def build_dataset(request: Request, unchecked: Rows, success: Any, overlap: bool
         responses.given,
         responses.amounts,
         rows.values.get("limit") if "censored" in rows.values else responses.given.limit,
-        success,
+        rows.success,
         digest,
         unchecked if "by" in unchecked.groups else None,
         responses if request.options.get("search") else None,

@@ -48,7 +48,7 @@ class Fingerprint:
     # digest of the fixed effects that it is conditioned on.
     variant: str = ""
     fixed_effects: str = ""
-    # Where the user chose a binary outcome's success: the same rows with the other label as the success.
+    # Where a binary outcome has labels: the same rows with the other label as the success.
     mirror: Fingerprint | None = None
 
     def __add__(self, other: Fingerprint) -> Fingerprint:

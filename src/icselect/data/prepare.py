@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from icselect.data.dataset import Dataset, build_dataset
+from icselect.data.files.where import conditions
 from icselect.data.observations import Outcome
 from icselect.data.options import check_options
 from icselect.data.partitions import is_dask, is_partitioned
 from icselect.data.request import Request, formulas_in, make_request
 from icselect.data.rows.reading import read_rows
 from icselect.data.rows.rows import RESPONSE
+from icselect.data.rows.truncation import RowSelection, allow_for_selection
 from icselect.data.table import Table, open_table
 from icselect.errors import InputError
 
@@ -27,6 +29,7 @@ def prepare(
     read: Mapping[str, Any] | None = None,
     vet: Callable[[Request, Table], object] | None = None,
     overlap: bool = False,
+    positive: bool = False,
     **options: Any,
 ) -> Dataset:
     """Read, check and encode what a call needs.
@@ -45,6 +48,8 @@ def prepare(
         Called on the parsed formulas before any row is read, to refuse a hopeless call early.
     overlap
         Whether the table may still be read after this returns, until the dataset's `let_go`.
+    positive
+        Whether every candidate family is of positive values, so that selecting those truncates nothing.
     **options
         The outcome's options. None stands for one that is not given.
 
@@ -65,9 +70,12 @@ def prepare(
     if is_partitioned(data):
         from icselect.data.partitions.prepare import prepare_partitioned
 
-        return prepare_partitioned(outcome, first, data, options, vet, **(read or {}))
+        return prepare_partitioned(outcome, first, data, options, vet, positive, **(read or {}))
     _check_same_order(data if data is not None else first, {RESPONSE: first, **options})
-    table = None if data is None else open_table(data, **(read or {}))
+    read = dict(read or {})
+    where = read.pop("where", None)
+    unselected = None if data is None else open_table(data, **read)
+    table = None if unselected is None else open_table(unselected, where=where)
     formulas, values = formulas_in(first, table), None
     if formulas is None:
         if hasattr(first, "columns") or not hasattr(first, "__len__"):
@@ -85,7 +93,10 @@ def prepare(
         vet(request, table)
     table.load(request.columns_read)
     request = request.with_codes(table.holds_codes)
-    return build_dataset(request, *read_rows(request, table, values), overlap)
+    before = table if unselected is None else unselected
+    selection = RowSelection(conditions(where), read.get("decimal"), lambda task: task(before))
+    request = allow_for_selection(request, table, selection, positive, values)
+    return build_dataset(request, read_rows(request, table, values), overlap)
 
 
 def _check_same_order(data: Any, arrays: Mapping[str, Any]) -> None:

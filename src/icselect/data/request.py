@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -26,6 +27,15 @@ class ModelRequest:
     transform: Transform | None = None
 
 
+@dataclass(frozen=True)
+class Truncation:
+    """The amounts, as given, between which `where` keeps the losses."""
+
+    below: float = 0.0
+    above: float = math.inf
+    includes_above: bool = False  # whether an amount equal to `above` is kept
+
+
 @dataclass(frozen=True, eq=False)
 class Request:
     """Picklable, so that it can be sent to wherever the rows are."""
@@ -37,6 +47,7 @@ class Request:
     columns: Mapping[str, str]  # the column that an option names, by option
     trend: Expression | None = None  # where it is computed from columns
     codes: tuple[str, ...] = ()  # the columns that are factors because their numbers are stored as text
+    truncation: Truncation | None = None
 
     @property
     def sides(self) -> list[RightSide]:

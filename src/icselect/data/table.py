@@ -130,6 +130,16 @@ class Table:
 
         return self._numbers(name, cells.str.replace(UNBOUNDED, "inf"), 'numbers or "unlimited"')
 
+    def amounts(self, name: str) -> tuple[Floats, Floats | None]:
+        """Amounts and, if any is written as "<0.8" or ">100", on which side each lies: −1, 0 or 1."""
+        cells = self._quantities(name)
+        if isinstance(cells, np.ndarray):
+            return cells.astype(float), None
+        from icselect.data.files.censored_cells import without_inequalities
+
+        text, sides = without_inequalities(cells)
+        return self._numbers(name, text), sides
+
     def counts(self, name: str) -> tuple[Floats, Flags | None]:
         """Counts and, if there are any, the rows written as "5+"."""
         cells = self._quantities(name)
@@ -196,6 +206,13 @@ class Table:
         from icselect.data.files.words import are_codes
 
         return are_codes(as_text(self._cells(name)))
+
+    def declares_levels(self, name: str) -> bool:
+        """Whether the source gives the column's levels an order of its own, as a Categorical does."""
+        return isinstance(self._whole_column(name), Factor)
+
+    def holds_text(self, name: str) -> bool:
+        return not isinstance(self._whole_column(name), np.ndarray)
 
     def texts(self, name: str) -> list[str]:
         """The cells as they were typed, with "" for an empty one."""

@@ -268,7 +268,7 @@ def _binomial(account: Account, fit: _Glm, source: Source) -> None:
 
     maximum = _maximum(account, fit, loglik, "logit", fit.observations("binary"))
     account.settle(loglik(fit.mean(fit.result.params)), maximum, converged(fit.result))
-    source.observe(source.successes(y), "mass", frequency, trials=trials)
+    source.observe_successes(y, frequency, trials)
 
 
 def _maximum(account: Account, fit: _Glm, loglik: Any, usual: str, rows: Observations) -> Maximum:

@@ -18,7 +18,6 @@ from icselect.data.fingerprint import Kind, fingerprint
 from icselect.data.formulas.expressions import columns_mentioned
 from icselect.data.formulas.parsing import parse_response
 from icselect.data.formulas.transform import Step, parse_transform
-from icselect.data.prepare import prepare
 from icselect.data.table import Factor, Table, open_table
 from icselect.errors import InputError
 from icselect.selection import wording
@@ -84,14 +83,17 @@ class Source:
             rows = wording.counted(len(self.dropped), "row")
             account.data_notes.append(f"Dropped {rows} with a missing value (by statsmodels).")
 
-    def successes(self, y: Floats) -> Floats:
-        """Given labels, a formula models the first of them. They are recoded as our own fits code them."""
+    def observe_successes(self, y: Floats, weights: Floats, trials: Floats) -> None:
+        """Given labels, a formula models the first of them, so another fit may count the other."""
+        self.observe(y, "mass", weights, trials=trials)
         names = self.data.ynames if self.formula and isinstance(self.data.ynames, list) else []
         found = [match for name in names if (match := _LEVEL.fullmatch(name))]
         if len(found) != 2 or found[0][1] != found[1][1] or not np.isin(y, (0, 1)).all():
-            return y
+            return
         self.account.notes.append(f"statsmodels took {found[0][2]!r} as the success")
-        return prepare("binary", np.where(y == 1, found[0][2], found[1][2])).given.y
+        assert self.account.fingerprint is not None
+        mirror = fingerprint(1 - y, "mass", weights=weights, trials=trials, covariates=self._covariates())
+        self.account.fingerprint = replace(self.account.fingerprint, mirror=mirror)
 
     @cached_property
     def _table(self) -> Table | None:

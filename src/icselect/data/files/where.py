@@ -5,14 +5,14 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from icselect.arrays import Flags, Floats
 from icselect.data.files.cells import Factor
-from icselect.data.files.names import listed, normal, quoted
+from icselect.data.files.names import listed, matches, quoted
 from icselect.errors import InputError, did_you_mean
 
 Where: TypeAlias = str | Sequence[str] | Mapping[str, object]
@@ -23,8 +23,10 @@ _ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
     ">": operator.gt,
     "<": operator.lt,
 }
+_OPPOSITES = {"=": "!=", "!=": "=", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 _CONDITION = re.compile(r"(`[^`]+`\s*|[^=<>!]+)(==|!=|<>|>=|<=|=|>|<)(?![=<>])(.+)", re.DOTALL)
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")  # thousands, where the decimal mark is a comma
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,20 @@ class Condition:
     @property
     def needs_order(self) -> bool:
         return self.sign in _ORDERINGS and not _ISO_DATE.fullmatch(self.value)
+
+    @property
+    def opposite(self) -> Condition:
+        """Met by the rows that fail this one, except those with a missing value."""
+        return replace(self, sign=_OPPOSITES[self.sign])
+
+    def numbers(self, decimal: str | None) -> list[float]:
+        """The value as numbers. Several are separated by bars."""
+        return [self._number(choice.strip(), decimal) for choice in self.value.split("|")]
+
+    def holds_for(self, number: float, decimal: str | None) -> bool:
+        if self.sign in _ORDERINGS:
+            return _ORDERINGS[self.sign](number, self._number(self.value, decimal))
+        return (number in self.numbers(decimal)) == (self.sign == "=")
 
     def among_numbers(self, values: Floats, decimal: str | None) -> Flags:
         return _ORDERINGS[self.sign](values, self._number(self.value, decimal))
@@ -60,22 +76,26 @@ class Condition:
 
     def _named(self, levels: tuple[Any, ...], decimal: str | None) -> Flags:
         """Which levels the value names. Several are separated by bars."""
-        choices = [choice.strip() for choice in self.value.split("|")]
         if not any(isinstance(level, str) for level in levels):
-            return np.isin(levels, [self._number(choice, decimal) for choice in choices])
+            return np.isin(levels, self.numbers(decimal))
         names = [str(level) for level in levels]
+        choices = [self.value] if self.value in names else self.value.split("|")
         named = np.zeros(len(levels), dtype=bool)
-        for choice in [self.value] if self.value in names else choices:
-            found = [name.casefold() == choice.casefold() for name in names]
-            found = found if any(found) else [normal(name) == normal(choice) for name in names]
-            if not any(found):
+        for choice in map(str.strip, choices):
+            found = matches(choice, names)
+            if not found:
                 hint = did_you_mean(choice, names)
                 raise self._error(f"no row holds {quoted(choice)}.{hint} The values are {listed(names)}.")
-            named |= found
+            if len(found) > 1:
+                alike = listed([names[at] for at in found])
+                raise self._error(f"{quoted(choice)} could be any of {alike}. Spell it as the column does.")
+            named[found] = True
         return named
 
     def _number(self, text: str, decimal: str | None) -> float:
         text = {"true": "1", "yes": "1", "false": "0", "no": "0"}.get(text.lower(), text)
+        if decimal == "," and _GROUPED.fullmatch(text):
+            raise self._error(f"the point in {quoted(text)} could mark thousands. Write it without one.")
         try:
             return float(text.replace(".", "").replace(",", ".") if decimal == "," and "," in text else text)
         except ValueError:
@@ -85,7 +105,9 @@ class Condition:
         return InputError(f"In `where` {quoted(self)}: {cause}")
 
 
-def conditions(where: Where) -> list[Condition]:
+def conditions(where: Where | None) -> list[Condition]:
+    if where is None:
+        return []
     if isinstance(where, Mapping):
         return [Condition(str(column), "=", _choices(value)) for column, value in where.items()]
     return [_parse(text) for text in (where if isinstance(where, list | tuple) else [where])]

@@ -106,15 +106,15 @@ def partitioned_dataset(passes: Passes, view: View, request: Request, size: int)
         raise InputError(f"No row is left by `where` {listed(view.where)}.")
     read = partial(_read, passes, view, request, survey)
     sample = survey.sample()
-    rows, success = read(sample)
+    rows = read(sample)
     if survey.tally.read <= size:
-        return build_dataset(request, rows, success)
+        return build_dataset(request, rows)
     if survey.fingerprint is None:
         raise survey.tally.none_left()
 
     checked = with_log_exposure(check_rows(request, rows).rows)
     learnt, states = _learn(passes, view, request, checked, survey.weight)
-    dataset = build_dataset(learnt, replace(rows, learnt=states), success)
+    dataset = build_dataset(learnt, replace(rows, learnt=states))
     for model in dataset.models.values():
         model.encoder.require_independent_rows()
     # Rows can only raise the rank, so a design that has full rank in the sample needs no second look.
@@ -123,18 +123,18 @@ def partitioned_dataset(passes: Passes, view: View, request: Request, size: int)
     checked = replace(checked, learnt=states)
     outside = passes.together([partial(rows_outside, scan, request, side, checked) for side in doubtful])
     if any(outside):
-        rows = read(sum(filter(None, outside), sample).in_order())[0]
-        dataset = build_dataset(learnt, replace(rows, learnt=states), success)
+        rows = read(sum(filter(None, outside), sample).in_order())
+        dataset = build_dataset(learnt, replace(rows, learnt=states))
 
     own = {field.name: getattr(dataset, field.name) for field in fields(dataset)}
     own |= {"tally": _in_order(survey.tally, dataset.tally), "_fingerprint": survey.fingerprint}
-    extremes = check_rows(request, read(survey.outline())[0])
+    extremes = check_rows(request, read(survey.outline()))
     return SampledDataset(
         **own, passes=passes, view=view, extremes=extremes, counts=survey.counts, asked=request
     )
 
 
-def _read(passes: Passes, view: View, request: Request, survey: Survey, cells: Excerpt) -> tuple[Rows, Any]:
+def _read(passes: Passes, view: View, request: Request, survey: Survey, cells: Excerpt) -> Rows:
     notes = list(survey.notes)
     if view.where and view.within is not None:
         notes += [note for reading in view.within.readings.values() for note in reading.notes]
@@ -142,8 +142,8 @@ def _read(passes: Passes, view: View, request: Request, survey: Survey, cells: E
             f"Selected {survey.tally.read:,} of {survey.offered:,} rows, where {listed(view.where)}."
         )
     table = Part(0, replace(cells, notes=notes), view).table
-    rows, success = read_rows(request, replace(table, source=passes.partitions.source))
-    return replace(rows.take(np.arange(rows.size)), kept=None), success  # without the levels that they lack
+    rows = read_rows(request, replace(table, source=passes.partitions.source))
+    return replace(rows.take(np.arange(rows.size)), kept=None)  # without the levels that they lack
 
 
 def _learn(

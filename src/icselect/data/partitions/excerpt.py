@@ -50,8 +50,9 @@ class Excerpt(Source):
         return self.mark
 
     def take(self, places: Ints) -> Excerpt:
+        """Declared levels stay whole, since other partitions need their order."""
         cells = {
-            name: own.take(places) if isinstance(own, Factor) else own[places]
+            name: replace(own, codes=own.codes[places]) if isinstance(own, Factor) else own[places]
             for name, own in self.cells.items()
         }
         return replace(self, cells=cells, ids=self.ids[places], labels=self.labels[places], named=None)

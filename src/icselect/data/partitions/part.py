@@ -65,7 +65,7 @@ class Part:
     def checked(self, request: Request) -> tuple[Rows, Responses]:
         """The rows as they were read, and those that are left once they have been checked."""
         if request not in self._checked:
-            rows = read_rows(request, self.table)[0]
+            rows = read_rows(request, self.table)
             self._checked[request] = rows, check_rows(request, rows)
         return self._checked[request]
 

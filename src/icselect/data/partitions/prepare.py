@@ -22,6 +22,7 @@ from icselect.data.partitions.sources import open_partitions
 from icselect.data.partitions.whole import each_added, needs_memory
 from icselect.data.request import Request, formulas_in, make_request
 from icselect.data.rows.reading import is_list_of_columns
+from icselect.data.rows.truncation import RowSelection, allow_for_selection
 from icselect.data.table import Table, open_table
 from icselect.errors import InputError
 
@@ -32,6 +33,7 @@ def prepare_partitioned(
     data: Any,
     options: Mapping[str, Any],
     vet: Callable[[Request, Table], object] | None,
+    positive: bool,
     *,
     sheet: str | int | None = None,
     decimal: str | None = None,
@@ -49,17 +51,27 @@ def prepare_partitioned(
         vet(request, header)
 
     assert request.response is not None
+    labelled = outcome == "binary" and request.response.code is None and "trials" not in options
     by = options.get("by", ())
     used = [*request.columns_read, *map(header.resolve, by if isinstance(by, list | tuple) else ())]
-    wanted = tuple(conditions(where)) if where is not None else ()
+    wanted = tuple(conditions(where))
     selecting = [header.resolve(condition.column) for condition in wanted]
     view = View(tuple(dict.fromkeys([*used, *selecting])), decimal)
     if wanted:
         view = replace(view, within=_settled(passes, view, selecting), where=wanted)
-    labelled = outcome == "binary" and request.response.code is None and "trials" not in options
+    selection = RowSelection(wanted, decimal, partial(_total, passes, view.within or view))
+    request = allow_for_selection(request, header, selection, positive)
     view = _settled(passes, view, used, used[0] if labelled else None, "success" in options)
     request = request.with_codes(lambda name: name in view.readings and view.readings[name].codes)
     return dataset.partitioned_dataset(passes, view, request, dataset.SAMPLE_ROWS)
+
+
+def _total(passes: Passes, view: View, task: Callable[[Table], Any]) -> Any:
+    return passes.scan(view, partial(_on_table, task))
+
+
+def _on_table(task: Callable[[Table], Any], part: Part) -> Any:
+    return task(part.table)
 
 
 def _refuse_arrays(formulas: Mapping[str, str] | None, options: Mapping[str, Any], header: Table) -> None:

@@ -16,6 +16,7 @@ from icselect import limits
 from icselect.arrays import Flags, Floats, Ints
 from icselect.data.files import numerals, words
 from icselect.data.files.cells import Cells, Factor, as_text
+from icselect.data.files.censored_cells import NIL, NOT_DETECTED, without_inequalities
 from icselect.data.partitions.excerpt import Excerpt
 from icselect.data.table import Table
 from icselect.errors import InputError
@@ -101,6 +102,7 @@ class Reading:
     doubt: str | None = None  # why it has no one number format
     notes: tuple[str, ...] = ()
     codes: bool = False  # whole numbers stored as text
+    declared: bool = False  # the levels have an order of their own
 
 
 def reading_of(name: str, found: Spellings, decimal: str | None, labels: bool) -> Reading | None:
@@ -114,7 +116,7 @@ def reading_of(name: str, found: Spellings, decimal: str | None, labels: bool) -
         levels = _declared_order(found.declared)
         codes = _look_up(text, as_text(Factor(np.arange(len(levels)), levels)), np.arange(len(levels)))
         factor = Factor(codes, levels, order=levels if found.ordered else None)
-        return Reading("levels", text, factor.take(slice(None)), mark, doubt)
+        return Reading("levels", text, factor.take(slice(None)), mark, doubt, declared=True)
 
     repeats = np.ceil(found.counts * min(1, _WEIGHED_CELLS / found.counts.sum())).astype(np.intp)
     table = Table(firsts.take(np.arange(len(firsts)).repeat(repeats)), decimal or mark)
@@ -137,19 +139,23 @@ def reading_of(name: str, found: Spellings, decimal: str | None, labels: bool) -
 
 def _number_format(name: str, firsts: Excerpt, decimal: str | None) -> tuple[str | None, str | None, bool]:
     """The decimal mark, or why there is none; and whether every cell is a number or missing."""
-    text = as_text(firsts.cells[name])
+    text, sides = without_inequalities(as_text(firsts.cells[name]))
+    censored = sides is not None or text.str.strip_chars().str.to_lowercase().is_in(NIL + NOT_DETECTED).any()
     try:
-        plain = not Table(firsts, decimal)._parse(name, text).stray.any()
+        plain = not (Table(firsts, decimal)._parse(name, text).stray.any() or censored)
         return decimal or numerals.settle(text.str.strip_chars(), lambda: firsts.mark), None, plain
     except InputError as error:
         return None, str(error), False
 
 
 def _declared_order(lists: tuple[tuple[Any, ...], ...]) -> tuple[Any, ...]:
-    """Partitions that each found their own categories list them sorted, and then so does the table."""
+    """A list of every level decides. Partitions that each found their own sort them, and so do we."""
     levels = tuple(dict.fromkeys(level for own in lists for level in own))
+    for own in lists:
+        if len(own) == len(levels):
+            return own
     comparable = len({isinstance(level, str) for level in levels}) == 1
-    if len(lists) > 1 and comparable and all(list(own) == sorted(own) for own in lists):
+    if comparable and all(list(own) == sorted(own) for own in lists):
         return tuple(sorted(levels))
     return levels
 
@@ -193,6 +199,10 @@ class SettledTable(Table):
         self._notes.extend(reading.notes)
         codes = _look_up(self._cells(name), reading.spellings, reading.factor.codes)
         return replace(reading.factor, codes=codes)
+
+    def declares_levels(self, name: str) -> bool:
+        reading = self.readings.get(self.resolve(name))
+        return reading is not None and reading.declared
 
     def describe_rows(self, rows: Ints | Flags | list[int]) -> str:
         assert isinstance(self._origin, Excerpt)

@@ -14,6 +14,7 @@ import numpy as np
 from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
 from icselect.data.options import YEARLY_RATE
+from icselect.data.request import Request, Truncation
 from icselect.data.rows.responses import Amounts, Responses, censoring_points, unless_all
 from icselect.data.rows.rows import RESPONSE, Rows, count_rows
 from icselect.errors import InputError
@@ -22,9 +23,11 @@ from icselect.errors import InputError
 _ROUNDING = 1e-11
 
 
-def check_losses(rows: Rows, options: Mapping[str, Any]) -> Responses:
-    payments, zeros = options.get("amounts") == "payments", options.get("zeros")
+def check_losses(rows: Rows, request: Request) -> Responses:
+    payments, zeros = request.options.get("amounts") == "payments", request.options.get("zeros")
     rows = _settle_zeros(_check_values(rows), zeros)
+    selected = request.truncation or Truncation()
+    rows = _within_selection(rows, selected)
     deductible = rows.values.get("deductible")
     # A payment is truncated at zero, which every amount already exceeds.
     given = _as_given(rows, None if payments else deductible, truncated=zeros != "below_deductible")
@@ -49,6 +52,12 @@ def check_losses(rows: Rows, options: Mapping[str, Any]) -> Responses:
             )
     else:
         given = replace(given, floor=deductible)
+        if selected.below:
+            least = np.full(rows.size, selected.below)
+            floor = np.maximum(amounts.ground_up(least), 0 if floor is None else floor)
+            if deductible is not None:
+                least = least + deductible if payments else np.maximum(least, deductible)
+            given = replace(given, floor=least)
     log_jacobian = None
     if amounts.factor is not None:
         log_jacobian = np.log(amounts.factor) * (1 if upper is None else upper == y)
@@ -76,6 +85,30 @@ def money_notes(options: Mapping[str, Any]) -> Iterator[str]:
         yield f"`trend` is {trend:g} in every row, which changes only the unit of money. {YEARLY_RATE}"
     elif trend is not None:
         yield f"Amounts and thresholds are brought to current money by `trend`: {trend}."
+
+
+def truncation_notes(request: Request) -> Iterator[str]:
+    selected = request.truncation or Truncation()
+    if selected.below:
+        yield f"`where` selects by the amount, so the losses are truncated below {selected.below:,.10g}."
+    if selected.above < np.inf:
+        yield f"`where` selects by the amount, so the losses are truncated above {selected.above:,.10g}."
+
+
+def _within_selection(rows: Rows, selected: Truncation) -> Rows:
+    """Truncate above as `where` does. A limit inside the selection hides on which side of it a loss lay."""
+    limit = rows.values.get("limit")
+    if limit is not None and selected.below:
+        remedy = "Select the amounts strictly above that point, with >, or the rows with a higher limit."
+        rows.forbid(limit <= selected.below, "limit", "is not above where `where` starts", remedy)
+    if selected.above == np.inf:
+        return rows
+    if limit is not None:
+        reached = limit <= selected.above if selected.includes_above else limit < selected.above
+        remedy = "A capped loss may lie beyond it. Select the amounts below every limit, or keep them all."
+        rows.forbid(reached, "limit", "is not above where `where` ends", remedy)
+    stated = rows.values.get("truncated_above", np.full(rows.size, np.inf))
+    return rows.with_values(truncated_above=np.minimum(stated, selected.above))
 
 
 def _check_values(rows: Rows) -> Rows:

@@ -21,10 +21,11 @@ from icselect.errors import InputError
 from icselect.pieces import for_pieces
 
 OR_MORE = "or_more"  # among a Rows' values: 1 where a count was written as "5+"
+_SIDE = "side"  # likewise: −1 where an amount was written as "<0.8", and 1 as ">100"
 
 
-def read_rows(request: Request, table: Table, values: Table | None = None) -> tuple[Rows, Any]:
-    """Every row of the table, unchecked, and a binary outcome's label of success.
+def read_rows(request: Request, table: Table, values: Table | None = None) -> Rows:
+    """Every row of the table, unchecked.
 
     `values` holds the response where it was given by itself.
     """
@@ -39,7 +40,9 @@ def read_rows(request: Request, table: Table, values: Table | None = None) -> tu
     read: dict[str, Floats] = {}
     success = None
     if plain or values is not None:
-        read, success = _read_response(request, table if values is None else values, plain or RESPONSE)
+        source, column = table if values is None else values, plain or RESPONSE
+        read, success = _read_response(request, source, column)
+        _require_true_gaps(request, source, column, read[RESPONSE])
     for name, given in request.options.items():
         if name in PER_ROW and not (name == "trend" and request.trend):
             read[name] = read_option(name, given, request.columns.get(name), table)
@@ -48,7 +51,7 @@ def read_rows(request: Request, table: Table, values: Table | None = None) -> tu
     }
     covariates = {v: table.factor(v.name) if v.as_factor else table.column(v.name) for v in request.variables}
     sources = {**request.columns, **({RESPONSE: plain} if plain else {})}
-    return Rows(table, size, read, sources, covariates, groups, tally=Tally(size)), success
+    return Rows(table, size, read, sources, covariates, groups, tally=Tally(size), success=success)
 
 
 def read_option(name: str, given: Any, column: str | None, table: Table) -> Floats:
@@ -92,6 +95,7 @@ def is_list_of_columns(given: Any, table: Table) -> bool:
 
 def complete_rows(request: Request, rows: Rows) -> Rows:
     """Drop the rows that lack a needed value or have no weight, and count them."""
+    rows = _with_stated_bounds(rows)
     gaps = find_gaps(rows)
     if gaps:
         lacking = Counter({name: int(flags.sum()) for name, flags in gaps.items()})
@@ -116,6 +120,22 @@ def complete_rows(request: Request, rows: Rows) -> Rows:
     if request.trend is not None and rows.size:
         rows = rows.with_values(trend=_computed_trend(request.trend, rows))
     return rows
+
+
+def _with_stated_bounds(rows: Rows) -> Rows:
+    """An empty lower bound, and cells such as "<0.8" and ">100", as the censoring that they state."""
+    if "upper" in rows.values:
+        y, upper = rows.values[RESPONSE], rows.values["upper"]
+        empty = np.isnan(y) & np.isfinite(upper)
+        rows = rows.with_values(response=np.where(empty, 0, y))
+        rows = rows.remark(empty, "The amount is empty in {rows}, which is read as at most `upper`.")
+    if _SIDE not in rows.values:
+        return rows
+    y, below, above = rows.values[RESPONSE], rows.values[_SIDE] < 0, rows.values[_SIDE] > 0
+    upper = np.where(below, y, np.where(above, np.inf, rows.values.get("upper", y)))
+    rows = rows.with_values(response=np.where(below, 0, y), upper=upper)
+    rows = rows.remark(below, "The amount is written with < in {rows}, which is read as at most that.")
+    return rows.remark(above, "The amount is written with > in {rows}, which is read as at least that.")
 
 
 def _computed_trend(trend: Expression, rows: Rows) -> Floats:
@@ -164,11 +184,36 @@ def _aligned(name: str, given: Any, table: Table) -> Table:
     return own
 
 
+def _require_true_gaps(request: Request, table: Table, name: str, y: Floats) -> None:
+    """Refuse a sign for a missing response that may as well stand for a small one."""
+    gaps = np.flatnonzero(np.isnan(y))
+    if not len(gaps) or request.outcome == "binary" or not table.holds_text(name):
+        return
+    from icselect.data.files.censored_cells import NIL, NOT_DETECTED
+
+    signs: tuple[str, ...]
+    if request.outcome != "counts":
+        signs, meaning = NOT_DETECTED, '"not detected". Write such a value with its limit, as in <0.8'
+    elif not request.options.get("zero_truncated") and not (y == 0).any():
+        signs, meaning = NIL, "zero, since no row holds 0. Write such a count as 0"
+    else:
+        return
+    cells = np.array(table.take(gaps).texts(name))
+    if "upper" not in request.options and (unsure := np.isin(np.strings.lower(cells), signs)).any():
+        raise InputError(
+            f"Column {name!r} holds {str(cells[unsure][0])!r} in {table.describe_rows(gaps[unsure])}, "
+            f"which may mean {meaning}, and leave a missing one empty."
+        )
+
+
 def _read_response(request: Request, table: Table, name: str) -> tuple[dict[str, Floats], Any]:
     if request.outcome == "counts":
         counts, or_more = table.counts(name)
         return {RESPONSE: counts} | ({} if or_more is None else {OR_MORE: or_more.astype(float)}), None
-    if request.outcome != "binary":
+    if request.outcome == "severity":
+        amounts, sides = table.amounts(name)
+        return {RESPONSE: amounts} | ({} if sides is None else {_SIDE: sides}), None
+    if request.outcome == "continuous":
         return {RESPONSE: table.numbers(name)}, None
     successes, success = read_successes(table, name, request.options)
     return {RESPONSE: successes}, success

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from icselect.arrays import Flags, Floats
 from icselect.data.formulas.transform import Transform
 from icselect.data.observations import Observations
+from icselect.data.request import Request
 from icselect.data.rows.reading import OR_MORE
 from icselect.data.rows.rows import RESPONSE, Rows
 from icselect.errors import InputError
@@ -41,10 +40,9 @@ class Responses:
     observations: Observations
     given: Observations  # on the scale on which they were given, which is what the fingerprint holds
     amounts: Amounts | None = None
-    chosen_success: bool = False  # whether the user said which of two labels is the success
 
 
-def check_counts(rows: Rows, options: Mapping[str, Any]) -> Responses:
+def check_counts(rows: Rows, request: Request) -> Responses:
     rows = rows.with_values(response=rows.whole(RESPONSE, "For rates, give the counts and their `exposure`."))
     if "exposure" in rows.values:
         idle = rows.not_negative("exposure") == 0
@@ -53,7 +51,7 @@ def check_counts(rows: Rows, options: Mapping[str, Any]) -> Responses:
     rows = _check_trials(rows)
     y = rows.values[RESPONSE]
     floor = upper = limit = None
-    if options.get("zero_truncated"):
+    if request.options.get("zero_truncated"):
         rows.forbid(y == 0, RESPONSE, "is zero, which `zero_truncated` rules out,")
         floor = np.zeros(rows.size)
     flags = [rows.values[name] > 0 for name in ("censored", OR_MORE) if name in rows.values]
@@ -72,7 +70,7 @@ def check_counts(rows: Rows, options: Mapping[str, Any]) -> Responses:
     return Responses(rows, observations, replace(observations, size=None))
 
 
-def check_binary(rows: Rows, options: Mapping[str, Any]) -> Responses:
+def check_binary(rows: Rows, request: Request) -> Responses:
     rows = rows.with_values(response=rows.whole(RESPONSE, "Give the number of successes, not their share."))
     if "trials" not in rows.values:
         rows.forbid(
@@ -81,10 +79,10 @@ def check_binary(rows: Rows, options: Mapping[str, Any]) -> Responses:
     rows = _check_trials(rows)
     weights, size = (unless_all(rows.values.get(name), 1) for name in ("weights", "trials"))
     observations = Observations("binary", rows.values[RESPONSE], weights=weights, size=size)
-    return Responses(rows, observations, observations, chosen_success=options.get("success") is not None)
+    return Responses(rows, observations, observations)
 
 
-def check_continuous(rows: Rows, options: Mapping[str, Any]) -> Responses:
+def check_continuous(rows: Rows, request: Request) -> Responses:
     weights = unless_all(rows.values.get("weights"), 1)
     observations = Observations("continuous", rows.finite(RESPONSE), weights=weights)
     return Responses(rows, observations, observations)

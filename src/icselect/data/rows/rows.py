@@ -63,6 +63,7 @@ class Rows:
     groups: Mapping[str, Factor] = field(default_factory=dict)
     kept: Ints | None = None  # places in the table; None for all of it
     tally: Tally = field(default_factory=Tally)
+    success: Any = None  # the label that counts as a success, where a binary response has labels
     # Where these are a sample: the knots and centres that operands have learnt from all the rows.
     learnt: Mapping[Expression, dict[str, Any]] = field(default_factory=dict)
 

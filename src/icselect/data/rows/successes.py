@@ -12,8 +12,18 @@ from icselect.arrays import Floats
 from icselect.data.table import Factor, Table
 from icselect.errors import InputError
 
-_DENIAL = re.compile(r"(no|not|non|nein)\b", re.IGNORECASE)
-_ASSENT = re.compile(r"(yes|y|t|true|success)$", re.IGNORECASE)
+_DENIAL = re.compile(r"(no|not|non|nein)\b")
+# Pairs of labels, as (failure, success), whose meaning is a convention.
+_CONVENTIONS = (
+    ("0", "1"),
+    ("-1", "1"),
+    ("failure", "success"),
+    ("fail", "pass"),
+    ("control", "case"),
+    ("alive", "dead"),
+    ("negative", "positive"),
+    ("absent", "present"),
+)
 
 
 def read_successes(table: Table, name: str, options: Mapping[str, Any]) -> tuple[Floats, Any]:
@@ -37,24 +47,42 @@ def read_successes(table: Table, name: str, options: Mapping[str, Any]) -> tuple
             f"A binary response has two values, but {name!r} has {len(factor.levels):,} ({shown}): see "
             f"{table.describe_rows(others)}. For numbers of successes, give `trials`."
         )
-    success = _success(factor.levels, wanted, name)
+    if wanted is None:
+        success = _default_success(factor.levels, table.declares_levels(name), name)
+    else:
+        success = _named_success(factor.levels, wanted, name)
     is_success = np.array([*(level == success for level in factor.levels), np.nan], dtype=float)
     return is_success[factor.codes], success
 
 
-def _success(levels: tuple[Any, ...], wanted: Any, name: str) -> Any:
-    """The label asked for; else the one that is not a denial such as "no"; else the later in sorted order."""
-    if wanted is not None:
-        for level in levels:
-            if level == wanted or str(level).casefold() == str(wanted).casefold():
-                return level
+def _named_success(levels: tuple[Any, ...], wanted: Any, name: str) -> Any:
+    found = [level for level in levels if level == wanted]
+    found = found or [level for level in levels if str(level).casefold() == str(wanted).casefold()]
+    if len(found) != 1:
         raise InputError(f"`success` is {wanted!r}, but {name!r} holds {' and '.join(map(repr, levels))}.")
-    if len(levels) == 1 and not _ASSENT.match(str(levels[0])):
+    return found[0]
+
+
+def _default_success(levels: tuple[Any, ...], declared: bool, name: str) -> Any:
+    """The last declared level, as in R; else the label that says so itself. Sorted order shows nothing."""
+    from icselect.data.files.words import NO, YES
+
+    labels = {str(level).strip().casefold(): level for level in levels}
+    if not levels:
+        return None
+    if len(levels) == 1:
+        if labels.keys() <= {*YES, "success"}:
+            return levels[0]
         raise InputError(
             f"The response {name!r} is {levels[0]!r} in every row, so there is nothing to model."
         )
-
-    def order(level: Any) -> Any:
-        return (not _DENIAL.match(level), level.casefold(), level) if isinstance(level, str) else level
-
-    return max(levels, key=order, default=None)
+    if declared:
+        return levels[-1]
+    for failure, success in zip(labels, reversed(labels), strict=True):
+        denied = _DENIAL.match(failure) and not _DENIAL.match(success)
+        if denied or (failure in NO and success in YES) or (failure, success) in _CONVENTIONS:
+            return labels[success]
+    raise InputError(
+        f"The response {name!r} holds {levels[0]!r} and {levels[1]!r}, and nothing shows which is the event "
+        f"to model. Name it with `success`, as in success={levels[1]!r}."
+    )
