@@ -62,7 +62,8 @@ def _plot(book: b.Book, kind: str, *arguments: str) -> Case:
 
 def _report(book: b.Book, path: Path, **more: object) -> Case:
     # The panels' numbers are worked out, so only drawing is left.
-    panels = list(report_of(copy.deepcopy(book.fitted)).panels())
+    result = copy.deepcopy(book.fitted)
+    panels = list(report_of(result.candidates, result.findings, result.provenance).panels())
     floor = lambda: [svg(panel, "panel") for panel in panels], "drawing its charts"
     return book.case("report", lambda result: result.save(path), floor, **more)
 

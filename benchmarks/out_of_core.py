@@ -58,7 +58,7 @@ def processor_seconds() -> float:
 def timed(data, families) -> dict:
     used, started = processor_seconds(), time.perf_counter()
     result = ics.counts(FORMULA, data, families=list(families))
-    passes = result.dataset.passes.count if result.dataset.sampled else None
+    passes = result.candidates.dataset.passes.count if result.candidates.dataset.sampled else None
     return {
         "seconds": time.perf_counter() - started,
         "processor": processor_seconds() - used,

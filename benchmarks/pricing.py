@@ -11,7 +11,7 @@ from scipy import stats
 import icselect as ics
 from benchmarks import books as b
 from benchmarks.harness import Case
-from icselect.results.pricing.averaged import weights_of
+from icselect.analyses.averaging.weights import weights_of
 
 LEVEL, LIMIT, WIDTH, ATTACHMENT = 0.99, 10_000, 75_000, 25_000
 RESAMPLES = 20
@@ -47,7 +47,7 @@ def _statsmodels_average(y: np.ndarray, x: np.ndarray) -> np.ndarray:
 
 
 def _of_book(book: b.Book) -> Iterator[Case]:
-    models = len(weights_of(book.fitted))
+    models = len(weights_of(book.fitted.candidates))
     floor, rows = book.log_densities(models), book.data
     yield book.case("predict", lambda result: result.predict(rows), floor)
     yield book.case("predict with standard errors", lambda result: result.predict(rows, se=True), floor)

@@ -1,4 +1,4 @@
-"""Random severity problems: any shape of loss, size of sample, currency unit and way of recording."""
+"""Random severity problems: any shape of loss, size of sample, currency unit and way of scheme."""
 
 from dataclasses import dataclass
 

@@ -23,13 +23,13 @@ if TYPE_CHECKING:
     from icselect.examples import example as example
     from icselect.families.catalogue import family as family
     from icselect.families.family import Family as Family
+    from icselect.ranking.fits.fit import Fit as Fit
+    from icselect.ranking.fits.reported import Reported as Reported
+    from icselect.ranking.tradeoff import tradeoff as tradeoff
+    from icselect.ranking.verdict import Verdict as Verdict
     from icselect.results.comparison import Comparison as Comparison
-    from icselect.results.fit import Fit as Fit
-    from icselect.results.reported import Reported as Reported
     from icselect.results.saved import load as load
     from icselect.results.segments.segments import Segments as Segments
-    from icselect.selection.tradeoff import tradeoff as tradeoff
-    from icselect.selection.verdict import Verdict as Verdict
 
 _PUBLIC = {
     "severity": "api.outcomes",
@@ -37,16 +37,16 @@ _PUBLIC = {
     "binary": "api.outcomes",
     "continuous": "api.outcomes",
     "compare": "api.compare",
-    "tradeoff": "selection.tradeoff",
+    "tradeoff": "ranking.tradeoff",
     "recovery": "api.recovery",
     "load": "results.saved",
     "example": "examples",
     "Comparison": "results.comparison",
-    "Fit": "results.fit",
+    "Fit": "ranking.fits.fit",
     "Fitted": "adapters.fitted",
-    "Reported": "results.reported",
+    "Reported": "ranking.fits.reported",
     "Segments": "results.segments.segments",
-    "Verdict": "selection.verdict",
+    "Verdict": "ranking.verdict",
     "Family": "families.family",
     "family": "families.catalogue",
 }

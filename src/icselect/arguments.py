@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from icselect.errors import InputError, did_you_mean
+from icselect.limits import SIMULATIONS
 
 _LARGEST = 1e300  # leaves room for the arithmetic
 
@@ -40,3 +41,15 @@ def generator(seed: Any) -> np.random.Generator:
         return np.random.default_rng(seed)
     except (TypeError, ValueError):
         raise InputError(f"seed must be a whole number of at least 0, not {seed!r}.") from None
+
+
+def repetitions(name: str, value: object, least: int = 1) -> int:
+    count = whole(name, value, least=least)
+    SIMULATIONS.check(count)
+    return count
+
+
+def whole_seed(seed: Any) -> int:
+    """A seed that can be recorded: the one given, or one drawn from a generator or from the system."""
+    rng = generator(seed)
+    return int(seed) if isinstance(seed, int | np.integer) else int(rng.integers(2**32))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from icselect.arrays import Ints
+from icselect.arrays import Floats, Ints
 from icselect.threads import Result, in_parallel
 
 # A frame may store its rows together, so a pass visits every column of one piece before the next piece.
@@ -25,3 +25,8 @@ def for_pieces(function: Callable[[slice], Result], rows: int) -> list[Result]:
 def spread_sample(rows: int, size: int) -> Ints:
     """Places spread over all the rows by the golden ratio, which no period in the data can follow."""
     return np.sort((np.arange(size) * 0.6180339887498949 % 1 * rows).astype(np.intp))
+
+
+def repeated(weights: Floats | None, rows: int) -> Ints:
+    """Each row's place, as many times as its weight."""
+    return np.arange(rows) if weights is None else np.arange(rows).repeat(weights.astype(np.intp))

@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 
 import icselect as ics
-from icselect.results.candidates import Candidates
+from icselect.ranking.candidates import Candidates, Scorecard
+from icselect.ranking.criteria import Aim
 from icselect.results.provenance import Call
-from icselect.selection.criteria import Aim
 
 FORMULA = "operations ~ lower + vendors + budget + population"
 PATH = ics.example("santiago")
@@ -158,11 +158,11 @@ def test_a_large_ranking_makes_only_the_leaders_fits():
             return ics.Fit(f"m{position}", loglik=loglik[position], k=2, n=500)
 
     names = [f"m{position}" for position in range(size)]
-    candidates = Candidates(names, loglik, np.full(size, 2), ["ok"] * size, 500, OnDemand())
-    result = ics.Comparison(candidates, Aim.of(), Call("compare"))
+    candidates = Candidates(OnDemand(), Aim.of(), Scorecard(names, loglik, np.full(size, 2), ["ok"] * size))
+    result = ics.Comparison(candidates, Call("compare"))
     assert "The first 15 of 32,768 rows." in str(result)
     assert (result.best.name, len(result.table)) == (f"m{loglik.argmax()}", size)
-    assert len(made) <= 100
+    assert len(made - {0}) <= 100  # the first tells n
 
 
 def test_the_shipped_claims_are_what_their_script_makes():

@@ -78,10 +78,10 @@ def agree():
     """Assert that a partitioned result is the in-memory one, which never touches the code under test."""
 
     def agree(ours, theirs, coefficients=True):
-        assert ours.dataset.sampled and not theirs.dataset.sampled
+        assert ours.candidates.dataset.sampled and not theirs.candidates.dataset.sampled
         assert ours.n == theirs.n and set(ours) == set(theirs)
-        assert ours.dataset.fingerprint == theirs.dataset.fingerprint
-        assert ours.dataset.notes[:-1] == theirs.dataset.notes
+        assert ours.candidates.dataset.fingerprint == theirs.candidates.dataset.fingerprint
+        assert ours.candidates.dataset.notes[:-1] == theirs.candidates.dataset.notes
         for key in ("rows", "rows_read", "dropped"):
             assert ours.provenance["data"][key] == theirs.provenance["data"][key]
         for name in theirs:

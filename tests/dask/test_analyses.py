@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 
 import icselect as ics
-from icselect.selection.resampling.partitioned import Resamples, TrainingSets
+from icselect.analyses.cross_validation.partitioned import TrainingSets
+from icselect.analyses.stability.partitioned import Resamples
 
 COUNTS = {"families": ["poisson", "negbin"], "exposure": "exposure"}
 
@@ -27,7 +28,7 @@ def test_tic_and_tests_are_of_all_the_rows(policies, cut):
 
 def test_checks_plots_and_the_report_state_their_sample(both, tmp_path):
     ours, _ = both
-    sample = f"random sample of {ours.dataset.rows:,}"
+    sample = f"random sample of {ours.candidates.dataset.rows:,}"
     check = ours.check(nsim=199)
     assert check.adequate == {"negbin": True, "poisson": False}
     assert f"{sample} of the 6,000" in " ".join(str(check).split())
@@ -44,7 +45,7 @@ def test_quantities_start_at_the_smallest_deductible_of_all(losses, cut):
     options = {"deductible": "deductible", "limit": "limit", "families": ["lognormal"]}
     ours, theirs = (ics.severity("loss", data, **options) for data in (cut(frame, 3000), frame))
     figures = ours.quantities(var=0.9, interval=True)
-    assert ours.analyses["quantities"].details["above"] == 20
+    assert ours.findings["quantities"].details.above == 20
     assert figures.to_numpy() == pytest.approx(theirs.quantities(var=0.9, interval=True, nboot=0).to_numpy())
     assert ours.best.distribution().median() == pytest.approx(theirs.best.distribution().median())
     assert "random sample" in str(ours.goodness_of_fit(nboot=19))
@@ -67,10 +68,10 @@ def test_quantities_start_at_the_smallest_deductible_of_all(losses, cut):
     ],
 )
 def test_what_needs_every_row_is_refused_without_a_pass(both, use):
-    passes = both[0].dataset.passes.count
+    passes = both[0].candidates.dataset.passes.count
     with pytest.raises(ics.InputError, match="not available on a partitioned table"):
         use(both[0])
-    assert both[0].dataset.passes.count == passes
+    assert both[0].candidates.dataset.passes.count == passes
 
 
 def test_comparable_with_a_fit_in_memory(both, policies):
@@ -83,7 +84,7 @@ def test_comparable_with_a_fit_in_memory(both, policies):
 
 def _weights(weighing, result, count, sizes):
     """What the workers will use, for the tests to fit by hand."""
-    rows = result.dataset.observations
+    rows = result.candidates.dataset.observations
     parts = [
         weighing.weights(number, rows.take(np.zeros(size, int)), np.arange(count))
         for number, size in sizes.items()
@@ -112,7 +113,7 @@ def test_cross_validation_leaves_out_a_level_seen_once(policies, cut):
     frame.loc[frame.claims.idxmax(), "region"] = "atoll"
     result = ics.counts("claims ~ region", cut(frame, 2500), families=["poisson"])
     assert np.isfinite(result.cross_validate(2)["log_score"]).all()
-    assert result.analyses["cross_validation"].details["unseen"] == 1
+    assert result.findings["cross_validation"].details.unseen == 1
 
 
 def test_stability_is_a_bootstrap_of_all_the_rows(policies, cut):
@@ -140,10 +141,10 @@ def test_term_search(policies, cut, search):
     shared = [name for name in theirs if name in ours]
     assert ours.best.name == theirs.best.name and shared == list(theirs)
     assert ours.table.loglik[shared].tolist() == pytest.approx(theirs.table.loglik[shared].tolist(), rel=1e-9)
-    passes = ours.dataset.passes.count
+    passes = ours.candidates.dataset.passes.count
     assert ours.best.coef == pytest.approx(theirs.best.coef, rel=1e-5)
     assert ours.across_models("age").estimate.iloc[0] == pytest.approx(theirs.best.coef["age"], rel=1e-5)
-    assert ours.dataset.passes.count == passes
+    assert ours.candidates.dataset.passes.count == passes
     assert search == "stepwise" or passes < 12
 
 
@@ -155,7 +156,7 @@ def test_segments(policies, cut, by):
     assert list(ours) == list(theirs) and ours.skipped == theirs.skipped != {}
     assert ours.table.loglik.tolist() == pytest.approx(theirs.table.loglik.tolist(), rel=1e-9, nan_ok=True)
     assert ours.pooled.delta_aic.tolist() == pytest.approx(theirs.pooled.delta_aic.tolist(), abs=1e-5)
-    assert by != "region" or ours["north"].dataset.passes.count < 20
+    assert by != "region" or ours["north"].candidates.dataset.passes.count < 20
 
 
 def test_relativities_of_bands_sum_over_every_partition(policies, cut):

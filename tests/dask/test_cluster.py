@@ -63,7 +63,7 @@ def test_a_worker_that_dies_in_mid_fit_changes_nothing(cluster, policies, cut, a
     with Client(cluster):
         ours = ics.counts("claims ~ age + cover", table, **COUNTS)
     assert int((tmp_path / "2").read_text()) in own_workers
-    assert len(list(tmp_path.iterdir())) > ours.dataset.passes.count
+    assert len(list(tmp_path.iterdir())) > ours.candidates.dataset.passes.count
     agree(ours, ics.counts("claims ~ age + cover", policies, **COUNTS))
 
 

@@ -139,8 +139,8 @@ def test_zero_inflation_with_the_same_terms(policies, cut, agree):
 def test_formulas_and_families_share_their_passes(policies, cut):
     formulas = ["claims ~ age", "claims ~ age + cover", "claims ~ power + cover"]
     result = ics.counts(formulas, cut(policies, 2000), **COUNTS)
-    assert result.dataset.passes.count <= 6
-    assert result.dataset.rows < 1600
+    assert result.candidates.dataset.passes.count <= 6
+    assert result.candidates.dataset.rows < 1600
 
 
 def test_a_table_no_larger_than_the_sample_is_fitted_in_memory(policies):

@@ -9,9 +9,10 @@ from click.testing import CliRunner
 from scipy import special, stats
 
 import icselect as ics
+from icselect.analyses.check import compute as predictive
+from icselect.analyses.check.result import Check
 from icselect.cli import app
-from icselect.diagnostics import predictive
-from icselect.selection.resampling import batches
+from icselect.simulation import batches
 
 FORMULA = "operations ~ lower + vendors + budget + population"
 
@@ -200,7 +201,7 @@ def test_what_cannot_be_simulated_is_never_adequate():
     overlapping = ics.severity(0.8 * x, upper=1.3 * x, families=["lognormal"])
     assert overlapping.check().adequate == {"lognormal": False}
     assert "unavailable: the bands overlap" in str(overlapping.verdict)
-    assert overlapping.checked.table.empty
+    assert overlapping.findings.latest(Check).table.empty
     assert "overlap" in overlapping.goodness_of_fit().unavailable["lognormal"]
     with pytest.raises(ics.InputError, match="overlap"):
         overlapping.best.simulate()
@@ -267,7 +268,7 @@ def test_a_transformed_response_is_checked_on_its_own_scale():
 
 def test_progress_counts_every_simulation():
     fit, steps = fitted(claims(500), "gamma").best, []
-    predictive.check_model(fit.estimate, fit.recording, {}, 300, 0, steps.append)
+    predictive.check_model(fit.estimate, fit.scheme, {}, 300, 0, steps.append)
     assert (sum(steps), len(steps) > 1) == (300, True)
 
 
@@ -276,7 +277,10 @@ def test_a_checked_result_can_be_saved_loaded_and_pickled(tmp_path):
     result.check(statistics={"range": lambda y: y.max() - y.min()})
     result.save(tmp_path / "result.json")
     assert str(ics.load(tmp_path / "result.json").verdict) == str(result.verdict)
-    assert pickle.loads(pickle.dumps(result)).checked.adequate == {"negbin": True, "poisson": False}
+    assert pickle.loads(pickle.dumps(result)).findings.latest(Check).adequate == {
+        "negbin": True,
+        "poisson": False,
+    }
 
 
 def test_the_command_line_gives_the_same_check():

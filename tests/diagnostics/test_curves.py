@@ -5,15 +5,13 @@ import pytest
 from scipy import stats
 
 import icselect as ics
-from icselect.diagnostics.frequencies import frequencies, recorded_cdf
-from icselect.diagnostics.residuals import residual_sample
-from icselect.diagnostics.survival import estimated_survival, fitted_survival
+from icselect.analyses.diagnostics.frequencies import frequencies, recorded_cdf
+from icselect.analyses.diagnostics.survival import estimated_survival, fitted_survival
+from icselect.simulation.residuals import residual_sample
 
 
 def survival_of(*arguments, **options):
-    return estimated_survival(
-        ics.severity(*arguments, families=["exponential"], **options).best.recording.rows
-    )
+    return estimated_survival(ics.severity(*arguments, families=["exponential"], **options).best.scheme.rows)
 
 
 def test_kaplan_meier_agrees_with_scipy():
@@ -55,7 +53,7 @@ def test_the_fitted_survival_follows_the_rows_at_risk():
     y = np.minimum(deductible + rng.exponential(1 + 4 * large), limit)
     rows = {"y": y, "large": large}
     fit = ics.severity("y ~ large", rows, deductible=deductible, limit=limit, families=["exponential"]).best
-    estimate = estimated_survival(fit.recording.rows)
+    estimate = estimated_survival(fit.scheme.rows)
     x, sf = estimate.x[::100], estimate.sf[::100]
     assert fitted_survival(fit.estimate, x) == pytest.approx(sf, abs=0.012)
 
@@ -63,7 +61,7 @@ def test_the_fitted_survival_follows_the_rows_at_risk():
 def test_expected_frequencies_add_up_each_rows_own_distribution():
     result = ics.counts("operations ~ lower", ics.example("santiago"), families=["poisson"])
     found, law = (
-        frequencies(result.best.estimate, result.best.recording, np.arange(-1.0, 20)),
+        frequencies(result.best.estimate, result.best.scheme, np.arange(-1.0, 20)),
         stats.poisson(result.best.predict()),
     )
     counts = found.edges[1:-1, None]
@@ -85,11 +83,11 @@ def test_the_recorded_distribution_is_that_of_the_simulations(n):
     fit = ics.severity(paid, amounts="payments", families=["weibull"], **options).best
     x, draws = np.array([-1, 100, 900, 1999, 2000]), fit.simulate(300_000 // n, seed=1).ravel()
     expected = (draws <= x[:, None] * (1 + 1e-12)).mean(axis=1)
-    assert recorded_cdf(fit.estimate, fit.recording, x) == pytest.approx(expected, abs=0.005)
+    assert recorded_cdf(fit.estimate, fit.scheme, x) == pytest.approx(expected, abs=0.005)
 
 
 def test_a_sample_of_residuals_names_its_rows():
     fit = ics.counts([0, 1, 9], weights=[6e9, 3e9, 1e9], families=["poisson"]).best
-    residuals, rows = residual_sample(fit.estimate, fit.recording, 0, most=10_000)
+    residuals, rows = residual_sample(fit.estimate, fit.scheme, 0, most=10_000)
     assert np.bincount(rows) / len(rows) == pytest.approx([0.6, 0.3, 0.1], abs=0.02)
     assert residuals[rows == 2].min() > stats.norm.isf(stats.poisson(1.2).sf(8)) - 1e-4

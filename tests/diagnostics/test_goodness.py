@@ -4,7 +4,7 @@ import pytest
 from scipy import integrate, stats
 
 import icselect as ics
-from icselect.diagnostics import samplers
+from icselect.simulation import samplers
 
 
 def of(result, nboot=19, seed=0):

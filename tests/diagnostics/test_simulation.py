@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 import icselect as ics
-from icselect.diagnostics.samplers import TableSampler, choose_sampler, examples
 from icselect.families import counts
 from icselect.families.distributions.distribution import Distribution
+from icselect.simulation.samplers import TableSampler, choose_sampler, examples
 
 EDGES = np.array([0, 500, 1000, 4000, np.inf])
 
@@ -120,8 +120,8 @@ def test_bands_are_cut_at_the_deductible_whether_drawn_as_rows_or_as_a_table(rng
     lows, counts = np.unique(fit.simulate(300, seed=1), return_counts=True)
     assert lows.tolist() == [700, 1000, 4000]
     assert counts / counts.sum() == pytest.approx(expected, abs=0.005)
-    assert isinstance(choose_sampler(fit.estimate, fit.recording, 0)[0], TableSampler)
-    values, weights = map(np.concatenate, zip(*examples(fit.estimate, fit.recording, 300), strict=True))
+    assert isinstance(choose_sampler(fit.estimate, fit.scheme, 0)[0], TableSampler)
+    values, weights = map(np.concatenate, zip(*examples(fit.estimate, fit.scheme, 300), strict=True))
     shares = [weights[np.isclose(values, middle)].sum() / weights.sum() for middle in (850, 2500, 4000)]
     assert shares == pytest.approx(expected, abs=0.005)
 

@@ -1,4 +1,4 @@
-"""What must hold for any losses, on seeded random problems with every way of recording them."""
+"""What must hold for any losses, on seeded random problems with every way of scheme them."""
 
 from functools import cache
 

@@ -35,7 +35,9 @@ def awkward():
     table = Table(
         {"model": AWKWARD[:3], "mean": np.array([1.5, math.inf, math.nan]), "ok": [True, False, None]}
     )
-    result.add(Section("prices", "Prices in $", ["A mean is 100% infinite."], table, verdict="They differ."))
+    result.findings.add(
+        Section("prices", "Prices in $", ["A mean is 100% infinite."], table, verdict="They differ.")
+    )
     return result
 
 
@@ -58,7 +60,7 @@ def test_an_analysis_survives_saving(awkward, saved):
     loaded = ics.load(saved("json"))
     assert str(loaded) == str(awkward)
     assert loaded.record() == awkward.record()
-    assert loaded.analyses["prices"].table.cells("mean")[1] == math.inf
+    assert loaded.findings["prices"].table.cells("mean")[1] == math.inf
 
 
 def test_csv_has_no_live_formula_and_no_rounding(saved):

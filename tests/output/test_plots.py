@@ -14,8 +14,9 @@ from matplotlib.text import Text
 from scipy import stats
 
 import icselect as ics
-from icselect.output.plots import KINDS
-from icselect.output.plots.residuals import envelope
+from icselect.analyses.check.result import Check
+from icselect.analyses.diagnostics.plot_residuals import envelope
+from icselect.cli.plots import KINDS
 
 FORMULA = "operations ~ lower + vendors + budget + population"
 TABLE = {"claims": [0, 1, 2, 3], "policies": [60, 25, 10, 5]}
@@ -64,7 +65,7 @@ def test_the_penalty_picture_holds_the_gain_fixed():
     assert set(curve(figure, "Gain in fit: 8")[1]) == {8}
     assert curve(figure, "BIC breaks even: n = 55")[0] == pytest.approx([math.exp(4)])
     assert "no forecast" in figure.caption
-    assert not result.analyses
+    assert not result.findings
 
 
 def test_histograms_share_their_axes_and_lose_no_observation():
@@ -83,7 +84,7 @@ def test_statistics_come_from_the_check_that_was_run():
     result = santiago()
     check = result.check(299, seed=4, statistics={"range": np.ptp})
     figure = result.plot("statistics", models="poisson")
-    assert result.checked is check
+    assert result.findings.latest(Check) is check
     observed = {axes.get_title("left").split("\n")[0]: axes.lines[0].get_xdata()[0] for axes in figure.axes}
     assert observed["standard deviation"] == pytest.approx(4.94, abs=0.005)
     assert observed["range"] == 16

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import icselect as ics
+from icselect.analyses.check.result import Check
 
 FORMULA = "operations ~ lower + vendors + budget + population"
 AWKWARD = "<b>$a_$</b> & 损失 <script>"
@@ -64,7 +65,7 @@ def test_the_parts_come_in_a_reviewer_s_order(santiago):
 def test_saving_runs_the_check_and_records_how_to_repeat_it(santiago):
     result, page, _ = santiago
     text = words(page)
-    assert result.checked.adequate == {"negbin": True, "poisson": False}
+    assert result.findings.latest(Check).adequate == {"negbin": True, "poisson": False}
     assert " ".join(str(result.verdict).split()) in text
     assert "negbin 6 -60.84 133.68 142.84" in text
     assert f"ics.counts('{FORMULA}'" in text
@@ -102,7 +103,7 @@ def test_a_check_that_was_run_is_kept_and_the_page_repeats_exactly(tmp_path):
     result = ics.binary("y ~ x", {"x": rng.normal(size=60), "y": rng.random(60) < 0.4}, families=["logit"])
     check = result.check(199, seed=5)
     page = report(result, tmp_path)
-    assert result.checked is check
+    assert result.findings.latest(Check) is check
     assert "199 simulations, seed 5" in page
     assert "Calibration" in figures(page)
     assert report(result, tmp_path) == page
@@ -156,7 +157,7 @@ def test_many_segments_stay_small_and_say_what_was_left_unchecked(tmp_path):
     result = ics.counts("claims", data, families=["poisson", "geometric"], by="branch")
     page = report(result, tmp_path)
     assert len(page.encode()) < 800_000
-    assert sum("check" in part.analyses for part in result.values()) == 12
+    assert sum("check" in part.findings for part in result.values()) == 12
     assert "138 segments that were not checked" in page
 
 

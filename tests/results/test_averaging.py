@@ -53,7 +53,7 @@ def test_a_search_is_averaged_over_the_models_within_ten(data):
 
 def apart(result):
     table = result.coefficients
-    assert len(result.analyses["coefficients"].details["weights"]) > 1
+    assert len(result.findings["coefficients"].details.weights) > 1
     return list(table.index[table["averaged"].isna()])
 
 

@@ -195,9 +195,9 @@ def test_the_interval_of_a_boundary_fit_reaches_inside_the_family():
     high = table["tvar_0.999_high"]
     assert high["exponential"] < high["averaged"] == high["pareto"]
     pd.testing.assert_frame_equal(table, result.quantities(tvar=0.999, interval=True, nboot=400, seed=1))
-    assert "quantity_intervals" in result.analyses
+    assert "quantity_intervals" in result.findings
     result.quantities()
-    assert "quantity_intervals" not in result.analyses
+    assert "quantity_intervals" not in result.findings
 
 
 def test_the_record_keeps_prices_and_a_loaded_one_cannot_price(tmp_path):

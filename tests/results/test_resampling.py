@@ -9,10 +9,10 @@ import statsmodels.api as sm
 from scipy import special, stats
 
 import icselect as ics
-from icselect.selection.resampling import panel as panel_module
-from icselect.selection.resampling.folds import at_random
-from icselect.selection.resampling.panel import Panel
-from icselect.selection.resampling.stability import resample_weights
+from icselect.analyses.cross_validation.folds import at_random
+from icselect.resampling import candidate_set as panel_module
+from icselect.resampling.bootstrap import resample_weights
+from icselect.resampling.candidate_set import CandidateSet
 
 SANTIAGO = "operations ~ lower + vendors + budget + population"
 PAIR = ["poisson", "negbin"]
@@ -52,7 +52,7 @@ def test_stability_is_a_loop_of_fresh_comparisons(data, name):
     function, formula, options = CALLS[name]
     result = function(formula, data, **options)
     found = result.stability(25, seed=4)
-    weights = resample_weights(Panel.of(result.fitted("")), 4, range(25))
+    weights = resample_weights(CandidateSet.of(result.candidates.leaders()), 4, range(25))
     fresh = [function(formula, repeat(data, own), **options) for own in weights]
     for criterion in found.columns.drop("failed"):
         wins = [ics.compare(each, criterion=criterion).verdict.model for each in fresh]
@@ -62,17 +62,19 @@ def test_stability_is_a_loop_of_fresh_comparisons(data, name):
 @pytest.mark.parametrize("weights", [None, "w", "huge"])
 def test_resamples_draw_observations_evenly(data, weights):
     result = ics.counts("y", data.assign(huge=data.w * 10**6), families=["poisson"], weights=weights)
-    panel = Panel.of([result.best])
-    drawn = resample_weights(panel, 0, range(600))
+    candidate_set = CandidateSet.of([result.best])
+    drawn = resample_weights(candidate_set, 0, range(600))
     assert (drawn.sum(axis=1) == result.n).all()
-    errors = (drawn - panel.weights) / np.sqrt(panel.weights * (1 - panel.weights / result.n))
+    errors = (drawn - candidate_set.weights) / np.sqrt(
+        candidate_set.weights * (1 - candidate_set.weights / result.n)
+    )
     assert abs(errors.mean(axis=0)).max() < 4 / 600**0.5
     assert errors.std() == pytest.approx(1, abs=0.03)
 
 
 def test_clusters_are_drawn_whole(data):
-    panel = Panel.of([ics.counts("y", data, families=["poisson"], cluster="id").best])
-    by_cluster = pd.DataFrame(resample_weights(panel, 0, range(20)).T).groupby(data.id)
+    candidate_set = CandidateSet.of([ics.counts("y", data, families=["poisson"], cluster="id").best])
+    by_cluster = pd.DataFrame(resample_weights(candidate_set, 0, range(20)).T).groupby(data.id)
     assert (by_cluster.min() == by_cluster.max()).all(axis=None)
     assert (by_cluster.min().sum() == 14).all()
 
@@ -80,7 +82,7 @@ def test_clusters_are_drawn_whole(data):
 def test_failed_refits_are_counted():
     result = ics.severity([100, 100, 300], families=["exponential", "lognormal"])
     found = result.stability(60, seed=1)
-    weights = resample_weights(Panel.of(result.fitted("")), 1, range(60))
+    weights = resample_weights(CandidateSet.of(result.candidates.leaders()), 1, range(60))
     all_equal = np.isin(weights[:, 2], (0, 3)).sum()
     assert found.failed.to_dict() == {"exponential": 0, "lognormal": all_equal}
     assert f"lognormal in {all_equal} resamples" in " ".join(str(result).split())

@@ -134,3 +134,21 @@ def test_loaded_slopes_are_averaged_only_where_their_meaning_was_saved(tmp_path)
 def test_reported_numbers_have_no_coefficients():
     with pytest.raises(ics.InputError, match="rows are needed"):
         _ = ics.compare([ics.Reported("a", loglik=-60, k=1, n=100)]).coefficients
+
+
+def _holds(ours, saved):
+    """Whether everything that was saved is there, to rounding. A record may have gained keys."""
+    if isinstance(saved, dict):
+        return all(key in ours and _holds(ours[key], value) for key, value in saved.items())
+    if isinstance(saved, list):
+        return len(ours) == len(saved) and all(map(_holds, ours, saved))
+    return ours == (pytest.approx(saved, rel=1e-12) if isinstance(saved, float) else saved)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).with_name("saved_by_0.2.0").glob("*.json")), ids=lambda path: path.stem
+)
+def test_every_analysis_saved_by_the_first_release_opens_whole(path):
+    saved, loaded = json.loads(path.read_text()), ics.load(path)
+    again = loaded.record()
+    assert [key for key in saved if not _holds(again[key], saved[key])] == []

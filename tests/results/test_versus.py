@@ -9,7 +9,7 @@ import pytest
 from scipy import integrate, stats
 
 import icselect as ics
-from icselect.selection.significance.tails import weighted_chi_square
+from icselect.analyses.versus.tails import weighted_chi_square
 from studies.significance import SCENARIOS, rejection_rate
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from icselect.adapters.account import Account, Refusal
 from icselect.errors import InputError, NotComparable
-from icselect.results.fit import Fit
+from icselect.ranking.fits.fit import Fit
 
 _LIBRARIES = ("statsmodels", "lifelines", "scipy")
 

@@ -12,8 +12,8 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.data.fingerprint import Fingerprint
 from icselect.fitting.inference import Z_95, Row
-from icselect.results.fit import Fit
-from icselect.selection import wording
+from icselect.output import wording
+from icselect.ranking.fits.fit import Fit
 
 if TYPE_CHECKING:
     from icselect.adapters.maximum import Maximum

@@ -10,7 +10,7 @@ from icselect.arguments import finite, one_of, whole
 from icselect.data.observations import Outcome
 from icselect.data.prepare import prepare
 from icselect.errors import InputError
-from icselect.results.fit import Fit
+from icselect.ranking.fits.fit import Fit
 
 _NOT_ROWS = ("by", "search")
 

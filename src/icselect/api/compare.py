@@ -11,19 +11,19 @@ from pathlib import Path
 from typing import Any
 
 from icselect import limits
-from icselect.api.run import in_catalogue_order
+from icselect.api.rank import in_catalogue_order
 from icselect.data.table import Table, open_table
 from icselect.errors import InputError, NotComparable
 from icselect.output.document import Document
-from icselect.results.candidates import Candidates
+from icselect.ranking.candidates import Candidates
+from icselect.ranking.comparability import require_comparable, taken_on_trust
+from icselect.ranking.criteria import Aim
+from icselect.ranking.fits.fit import Fit
+from icselect.ranking.fits.reported import Reported
 from icselect.results.comparison import Comparison
-from icselect.results.fit import Fit
 from icselect.results.provenance import Call
-from icselect.results.reported import Reported
 from icselect.results.saved import load
 from icselect.results.segments.segments import Segments
-from icselect.selection.comparability import require_comparable, taken_on_trust
-from icselect.selection.criteria import Aim
 
 _FIGURES = ("loglik", "neg2loglik", "aic", "bic")
 _PATH = (str, os.PathLike)
@@ -86,7 +86,7 @@ def compare(
     datasets = list(dict.fromkeys(fit.dataset for fit in named if fit.has_rows))
     notes = list(dict.fromkeys(note for fit in named for note in fit.data_notes))
     call = Call("compare", arguments, datasets[0] if datasets else None, notes)
-    result = Comparison(Candidates.of(ordered), aim, call, taken_on_trust(named))
+    result = Comparison(Candidates(ordered, aim, remarks=taken_on_trust(named)), call)
     result.inputs = [
         *(Path(entry).expanduser().absolute() for _, entry in entries if isinstance(entry, _PATH)),
         *(path for _, entry in entries if isinstance(entry, Comparison) for path in entry.inputs),

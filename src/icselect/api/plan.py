@@ -16,8 +16,10 @@ from icselect.families import catalogue
 from icselect.families.family import Family, Setting
 from icselect.families.kernels.kernel import ZERO
 from icselect.fitting.likelihood import setting_of
+from icselect.ranking.candidates import Candidates
+from icselect.ranking.criteria import Aim
+from icselect.results.comparison import Comparison
 from icselect.results.provenance import Call
-from icselect.selection.criteria import Aim
 
 SEARCHES = ("all", "stepwise")
 _READING = ("where", "sheet", "decimal")
@@ -82,6 +84,11 @@ class Plan:
 
     def call(self, dataset: Dataset) -> Call:
         return Call(self.outcome, self.arguments, dataset, list(self._unused(dataset)))
+
+    def comparison(self, dataset: Dataset, candidates: Candidates) -> Comparison:
+        result = Comparison(candidates, self.call(dataset))
+        result.inputs = self.inputs
+        return result
 
     def _unused(self, dataset: Dataset) -> Iterator[str]:
         """A note on each option that none of the candidates can use."""

@@ -5,18 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from icselect import limits
-from icselect.arguments import whole
+from icselect.analyses.recovery.result import Recovery, study_recovery
 from icselect.errors import InputError
+from icselect.ranking.fits.fit import Fit
 from icselect.results.comparison import Comparison
-from icselect.results.fit import Fit
-from icselect.results.sampling import entrants, repetitions, sampler_of, whole_seed
-from icselect.results.uncertainty.recovery import Recovery
-from icselect.selection.resampling.panel import Panel
-from icselect.selection.resampling.recovery import recover
-from icselect.selection.resampling.simulation import require_one_scale
-
-_LARGEST_BASE = 5000  # the default sizes follow n only this far
 
 
 def recovery(
@@ -58,37 +50,6 @@ def recovery(
             f"recovery takes a comparison, not a {type(result).__name__}, as in "
             "ics.recovery(result, truth='gamma')."
         )
-    true = result.best if truth is None else result[truth.name if isinstance(truth, Fit) else truth]
-    if isinstance(truth, Fit) and true.status != "failed" and truth.loglik != true.loglik:
-        raise InputError(f"{truth.name} is not one of this comparison's fits. Join them with ics.compare.")
-    if true.status == "failed":
-        raise InputError(f"The fit of {true.name} failed, so nothing can be simulated from it.")
-    nsim, seed, sizes = repetitions("nsim", nsim), whole_seed(seed), _sizes(sizes, result.n)
-    limits.SIMULATED_VALUES.check(sum(sizes) * nsim, "Lower `sizes` or `nsim`.")
-    limits.SAMPLE_SIZE.check(sizes[-1])
-
-    fits, remarks = entrants(result, "recovery", models, also=true)
-    panel, sampler = Panel.of([fit for fit in fits if fit.status != "failed"], sampled=True), sampler_of(true)
-    if true.dataset.sampled:
-        remarks.append(
-            f"Covariates and thresholds are drawn from a random sample of {true.dataset.rows:,} rows."
-        )
-    require_one_scale(panel)
-    found = {size: recover(panel, panel.names.index(true.name), size, nsim, seed, sampler) for size in sizes}
-    taking_part = {fit.name for fit in fits}
-    names = [name for name in result if name in taking_part]
-    study = Recovery(true, names, panel, found, seed, [*true.recording.notes, *remarks])
+    study = study_recovery(result.candidates, result.findings, truth, sizes, nsim, seed, models)
     study.inputs = result.inputs
-    for section in study.sections():
-        result.add(section)
     return study
-
-
-def _sizes(sizes: int | Iterable[int] | None, n: int) -> list[int]:
-    if sizes is None:
-        base = min(n, _LARGEST_BASE)
-        sizes = [max(size, 2) for size in (base // 2, base, 2 * base, 4 * base)]
-    given = list(sizes) if isinstance(sizes, Iterable) and not isinstance(sizes, str) else [sizes]
-    if not given:
-        raise InputError("`sizes` is empty: give at least one number of observations.")
-    return sorted({whole("each of sizes", size, least=2) for size in given})

@@ -7,27 +7,27 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from icselect.api.run import comparison
+from icselect.analyses.terms import SearchDetails
+from icselect.analyses.terms.result import importance_section
 from icselect.data.formulas.kept_terms import find_terms
 from icselect.data.subsets import Subsets
 from icselect.errors import InputError
+from icselect.output import wording
 from icselect.output.section import Section
-from icselect.results.search.fits import SearchedFits
-from icselect.results.search.methods import importance_section
-from icselect.selection import wording
-from icselect.selection.search.ledger import Ledger
-from icselect.selection.search.partitioned import PartitionedLedger, PartitionedScorer
-from icselect.selection.search.scores import Measure
-from icselect.selection.search.scoring import Scorer
-from icselect.selection.search.space import Space
-from icselect.selection.search.stepwise import Stepwise, Walk
-from icselect.selection.tic import tic
+from icselect.search.fits import SearchedFits
+from icselect.search.partitioned import PartitionedScorer, PartitionedScoreTable
+from icselect.search.score_table import ScoreTable
+from icselect.search.scores import ExtraFigures
+from icselect.search.scoring import Scorer
+from icselect.search.space import Space
+from icselect.search.stepwise import Stepwise, Walk
 
 if TYPE_CHECKING:
     from icselect.api.plan import Plan
     from icselect.data.dataset import Dataset
     from icselect.data.request import Request
     from icselect.data.table import Table
+    from icselect.ranking.candidates import Candidates
     from icselect.results.comparison import Comparison
 
 OPTIMISM = (
@@ -59,34 +59,34 @@ def search_terms(plan: Plan, dataset: Dataset) -> Comparison:
     families = plan.families_for(dataset.outline(full))
     space = search_space(plan, dataset.request, dataset.table, len(families))
     subsets = Subsets(dataset)
-    parts = subsets, families, plan.families_for, Measure(tic) if criterion == "tic" else None
+    parts = (
+        subsets,
+        families,
+        plan.families_for,
+        None if criterion.of_estimate is None else ExtraFigures(criterion.of_estimate),
+    )
     scorer = PartitionedScorer(*parts, dataset=dataset) if dataset.sampled else Scorer(*parts)
-    ledger = PartitionedLedger(scorer) if dataset.sampled else Ledger(scorer)
+    score_table = PartitionedScoreTable(scorer) if dataset.sampled else ScoreTable(scorer)
     walks: list[Walk] = []
     if plan.search == "all":
-        ledger.add(space.every(), scorer.anchor(space.ends[-1]))
+        score_table.add(space.every(), scorer.anchor(space.ends[-1]))
     else:
-        walks = Stepwise(ledger, space, criterion).run()
-        ledger.sort()
-    fits = SearchedFits(dataset, ledger)
-    result = comparison(plan, dataset, fits.candidates())
+        walks = Stepwise(score_table, space, criterion).run()
+        score_table.sort()
+    fits = SearchedFits(dataset, score_table, criterion)
+    candidates = fits.candidates(plan.aim)
 
     kept = [subsets.terms[term] for term in space.smallest]
-    details: dict[str, Any] = {
-        "method": plan.search,
-        "terms": subsets.terms,
-        "keep": kept,
-        "max_terms": plan.max_terms,
-        "subsets": len(fits.chosen),
-    }
     said = [*_scope(plan, fits, kept, any(subsets.sides["location"].margins()))]
-    remark = ""
+    remark, steps = "", []
     if walks:
-        details["steps"] = steps = list(_steps(result, fits, walks, space))
-        said += _story(result, steps)
+        steps = list(_steps(candidates, fits, walks, space))
+        said += _story(candidates, steps)
         remark = 'These are only the models that the steps reached; search="all" weighs every one.'
-    result.add(Section("search", "Search", [" ".join(said)], verdict=OPTIMISM, details=details))
-    result.add(importance_section(result, subsets.terms, fits.chosen, remark))
+    details = SearchDetails(str(plan.search), subsets.terms, kept, plan.max_terms, len(fits.chosen), steps)
+    result = plan.comparison(dataset, candidates)
+    result.findings.add(Section("search", "Search", [" ".join(said)], verdict=OPTIMISM, details=details))
+    result.findings.add(importance_section(candidates, subsets.terms, fits.chosen, remark))
     return result
 
 
@@ -110,9 +110,9 @@ def _scope(plan: Plan, fits: SearchedFits, kept: list[str], interactions: bool) 
 
 
 def _steps(
-    result: Comparison, fits: SearchedFits, walks: Sequence[Walk], space: Space
+    candidates: Candidates, fits: SearchedFits, walks: Sequence[Walk], space: Space
 ) -> Iterator[dict[str, Any]]:
-    terms, scores = fits.scorer.subsets.terms, result.ranking.scores(result.aim.criterion)
+    terms, scores = fits.scorer.subsets.terms, candidates.ranking.scores(candidates.aim.criterion)
     starts = dict(zip(space.ends, ("smallest", "full"), strict=False))
     for walk in walks:
         changes = [""] + [
@@ -127,18 +127,18 @@ def _steps(
                 "step": step,
                 "change": change,
                 "model": fits.names[position],
-                "k": int(result.candidates.k[position]),
-                result.aim.criterion: float(scores[position]),
+                "k": int(candidates.k[position]),
+                candidates.aim.criterion.name: float(scores[position]),
             }
 
 
-def _story(result: Comparison, steps: Sequence[dict[str, Any]]) -> Iterator[str]:
+def _story(candidates: Candidates, steps: Sequence[dict[str, Any]]) -> Iterator[str]:
     """The walks of the leader's family, in words."""
-    family, criterion = result.leaders()[0].family, result.aim.criterion
+    family, criterion = candidates.leaders()[0].family, candidates.aim.criterion.name
     for start in ("smallest", "full"):
         own = [step for step in steps if (step["family"], step["start"]) == (family, start)]
         if own and math.isnan(own[-1][criterion]):
-            yield f"The {start} model has no {result.aim.label} under {family}, so no steps start there."
+            yield f"The {start} model has no {candidates.aim.label} under {family}, so no steps start there."
         elif own:
             changes = [step["change"].replace(" ", "", 1) for step in own[1:]]
             told = f" ({', '.join(changes[:_MOST_NAMED])}{', ...' * (len(changes) > _MOST_NAMED)})" * bool(
@@ -146,6 +146,6 @@ def _story(result: Comparison, steps: Sequence[dict[str, Any]]) -> Iterator[str]
             )
             yield (
                 f"From the {start} model, {family} took {wording.counted(len(changes), 'step')}{told}, "
-                f"ending at {result.aim.label} {own[-1][criterion]:,.2f}."
+                f"ending at {candidates.aim.label} {own[-1][criterion]:,.2f}."
             )
     yield "No single term, added or dropped, improves the leader, but a subset that was never reached might."

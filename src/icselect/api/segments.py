@@ -6,22 +6,23 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from icselect.api.run import rank
+from icselect.api.rank import rank
 from icselect.errors import InputError
 from icselect.fitting.together import MOST_ROWS, fit_each
+from icselect.output import wording
 from icselect.results.provenance import provenance_of
 from icselect.results.segments.pooling import Contest, pooled_section
 from icselect.results.segments.segments import Segments
-from icselect.selection import wording
-from icselect.selection.resampling.batches import run_batches
+from icselect.search.fits import SearchedFits
+from icselect.simulation.batches import run_batches
 
 if TYPE_CHECKING:
     from icselect.api.plan import Plan
     from icselect.data.dataset import Dataset
     from icselect.data.model import Model
     from icselect.fitting.estimate import Estimate
+    from icselect.ranking.fits.fit import Fit
     from icselect.results.comparison import Comparison
-    from icselect.results.fit import Fit
 
 _BATCH_SEGMENTS, _BATCH_ROWS = 128, 1 << 15
 
@@ -93,7 +94,7 @@ def _compare(
         result = rank(plan, part, fitted)
     except InputError as error:
         return str(error)
-    if result.ranking.leader(plan.aim.criterion) is None:
+    if result.candidates.ranking.leader(plan.aim.criterion) is None:
         simplest = result.candidates.fits[int(result.candidates.k.argmin())]
         return f"No candidate could be fitted. {simplest.name}: {wording.sentence(simplest.reason or '')}"
     return result
@@ -105,7 +106,7 @@ def _contests(
     """Each model is pooled over just the segments in which it could be fitted."""
     separate: dict[str, dict[Hashable, Fit]] = {}
     for label, result in fitted.items():
-        for name, fit in _entrants(plan, result).items():
+        for name, fit in _entrants(result).items():
             separate.setdefault(name, {})[label] = fit
     pooled: dict[tuple[Hashable, ...], dict[str, Fit]] = {}
     contests = []
@@ -115,19 +116,16 @@ def _contests(
             continue
         if labels not in pooled:
             together = _compare(plan, dataset if len(labels) == segments else dataset.pooled(labels))
-            pooled[labels] = {} if isinstance(together, str) else _entrants(plan, together)
+            pooled[labels] = {} if isinstance(together, str) else _entrants(together)
         contests.append(Contest(name, fits, pooled[labels].get(name)))
     return contests
 
 
-def _entrants(plan: Plan, result: Comparison) -> dict[str, Fit]:
+def _entrants(result: Comparison) -> dict[str, Fit]:
     """The fits that did not fail, by name; after a search, the best of each family."""
-    candidates = result.candidates
-    usable = [
-        at for at in result.ranking.order(plan.aim.criterion).tolist() if candidates.status[at] != "failed"
-    ]
-    if plan.search is None:
-        return {candidates.names[at]: candidates.fits[at] for at in usable}
-    subsets = result.analyses["search"].details["subsets"]
-    best = {at // subsets: at for at in reversed(usable)}
-    return {str(candidates.fits[at].family): candidates.fits[at] for at in best.values()}
+    candidates, fits = result.candidates, result.candidates.fits
+    usable = [at for at in candidates.order if candidates.status[at] != "failed"]
+    if not isinstance(fits, SearchedFits):
+        return {candidates.names[at]: fits[at] for at in usable}
+    best = {fits.family_of(at): at for at in reversed(usable)}
+    return {family: fits[at] for family, at in best.items()}

@@ -4,17 +4,20 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import partial
 from itertools import chain
+from pkgutil import resolve_name
 from typing import Any
 
 import click
 
 import icselect
+from icselect import analyses
+from icselect.analyses.command_line import AnalysisCommand
 from icselect.cli import plots
-from icselect.cli.analyses import ANALYSES
 from icselect.cli.emit import check_destinations, each_segment, emit
-from icselect.cli.options import AIM, OUTPUT, READING, data_file, names, per_row, text
+from icselect.cli.options import AIM, OUTPUT, READING, data_file
 from icselect.data.partitions import Remote
 from icselect.data.partitions.cluster import connected
+from icselect.option_types import names, per_row, text
 
 
 def _fixed(context: click.Context, option: click.Parameter, value: Any) -> dict[str, dict[str, float]] | None:
@@ -89,6 +92,7 @@ SEED = click.Option(
     help="The seed of every simulation (default 0).",
 )
 
+ANALYSES: list[AnalysisCommand] = [resolve_name(own.command) for own in analyses.declared() if own.command]
 _ARGUMENTS = """
 FILE is a CSV, Excel, Parquet, Stata, SPSS, SAS or R file; a folder or a quoted pattern of Parquet or CSV
 files; - for standard input; or example:claims or example:santiago. FORMULA is a column's name or a formula
@@ -130,7 +134,12 @@ def _command(outcome: str, summary: str, example: str, own: list[click.Option]) 
         segments = result if isinstance(result, Mapping) else {None: result}
         fitted = {label: part for label, part in segments.items() if part.verdict.model is not None}
         for analysis in ANALYSES:
-            each_segment({label: partial(analysis.run, part, options) for label, part in fitted.items()})
+            each_segment(
+                {
+                    label: partial(analysis.run, part.candidates, part.findings, options)
+                    for label, part in fitted.items()
+                }
+            )
         if fitted:
             plots.run(result, options)
         emit(result, options)
@@ -144,7 +153,10 @@ def _command(outcome: str, summary: str, example: str, own: list[click.Option]) 
             "The outcome": own,
             "The candidates": MODELS,
             "The rows": [*ROWS, SCHEDULER],
-            **{analysis.TITLE: analysis.OPTIONS for analysis in ANALYSES},
+            **{
+                heading: [option for own in ANALYSES if own.heading == heading for option in own.options]
+                for heading in dict.fromkeys(own.heading for own in ANALYSES)
+            },
             "Output": [*plots.OPTIONS, *OUTPUT, SEED],
         },
         callback=run,

@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from icselect import analyses
 from icselect.cli.emit import each_segment
 from icselect.errors import InputError, did_you_mean
-from icselect.output.plots import FORMATS, KINDS
+from icselect.output.plots import FORMATS
 
 if TYPE_CHECKING:
     from icselect.output.document import Document
 
+KINDS = tuple(analyses.plot_kinds())
 _SEGMENTS = "segments"
 _LONGEST_NAME = 60
 _MOST_FILES = 200  # of one kind, under --by
@@ -96,7 +98,7 @@ def _check_for_report(result: Any, seed: int) -> None:
 
     segmented = isinstance(result, Mapping)
     for part in [result[label] for label in detailed(result)] if segmented else [result]:
-        run_check(part, seed)
+        run_check(part.candidates, part.findings, seed)
 
 
 def _write_each(segments: Any, wanted: Wanted, seed: int) -> None:

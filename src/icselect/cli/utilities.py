@@ -6,7 +6,8 @@ import click
 
 import icselect
 from icselect import examples
-from icselect.cli import plots, uncertainty
+from icselect.analyses.versus import command as versus
+from icselect.cli import plots
 from icselect.cli.emit import check_destinations, echo_json, emit
 from icselect.cli.options import AIM, JSON, OUTPUT, READING
 
@@ -18,7 +19,7 @@ OUTCOMES = ("severity", "counts", "binary", "continuous")
         click.Argument(["files"], nargs=-1, required=True, metavar="FILE..."),
         *AIM,
         *READING,
-        *uncertainty.TEST_OPTIONS,
+        *versus.PAIRS,
         *plots.OPTIONS,
         *OUTPUT,
     ]
@@ -32,7 +33,7 @@ def compare(files: tuple[str, ...], **options: Any) -> None:
     check_destinations(options, files)
     arguments = {str(option.name): options[str(option.name)] for option in (*AIM, *READING)}
     result = icselect.compare(files, **arguments)
-    uncertainty.run_tests(result, options)
+    versus.COMMAND.run(result.candidates, result.findings, options)
     plots.run(result, options)
     emit(result, options)
 

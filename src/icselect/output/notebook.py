@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from icselect.output.section import Section, Shown, Table, printable
-from icselect.selection.wording import NO_MATHEMATICS
+from icselect.output.wording import NO_MATHEMATICS
 
 
 def fragment(sections: Sequence[Section]) -> str:

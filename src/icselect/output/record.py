@@ -3,10 +3,12 @@
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
+from icselect.output.details import Details
 from icselect.output.section import Section, Table
 
 FORMAT = 1
@@ -42,7 +44,12 @@ def rows_record(table: Table) -> list[dict[str, Any]]:
 
 
 def section_record(section: Section) -> dict[str, Any]:
-    record = {name: getattr(section, name) for name in ("title", "sentences", "verdict", "details")}
+    record = {name: getattr(section, name) for name in ("title", "sentences", "verdict")}
+    record["details"] = {
+        own.name: value
+        for own in fields(section.details)
+        if (value := getattr(section.details, own.name)) is not own.default
+    }
     if (table := section.table) is not None:
         numeric = [name for name in table.columns if not any(isinstance(c, str) for c in table.cells(name))]
         record["rows"] = rows_record(table)
@@ -50,7 +57,7 @@ def section_record(section: Section) -> dict[str, Any]:
     return record
 
 
-def section_from(key: str, record: Mapping[str, Any]) -> Section:
+def section_from(key: str, record: Mapping[str, Any], kind: type[Details] = Details) -> Section:
     table = None
     if layout := record.get("layout"):
         columns = {name: [row[name] for row in record["rows"]] for name in layout["columns"]}
@@ -60,4 +67,7 @@ def section_from(key: str, record: Mapping[str, Any]) -> Section:
         formats, headings = dict(layout["formats"]), dict(layout["headings"])
         table = Table(columns, int(layout["labels"]), formats, headings, hidden, optional, layout["shown"])
     sentences = [str(sentence) for sentence in record["sentences"]]
-    return Section(key, str(record["title"]), sentences, table, str(record["verdict"]), record["details"])
+    details = kind(
+        **{own.name: record["details"][own.name] for own in fields(kind) if own.name in record["details"]}
+    )
+    return Section(key, str(record["title"]), sentences, table, str(record["verdict"]), details)

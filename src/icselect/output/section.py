@@ -6,9 +6,11 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+from icselect.output.details import Details, OwnDetails
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -99,7 +101,23 @@ class Section:
     sentences: Sequence[str] = ()  # each is set as a paragraph, below the table
     table: Table | None = None
     verdict: str = ""  # what it adds to the verdict
-    details: Mapping[str, Any] = field(default_factory=dict)  # for the JSON record only: seed, nsim, ...
+    details: Details = field(default_factory=Details)
+
+    @property
+    def grid(self) -> Table:
+        """The table of a section that is known to have one."""
+        assert self.table is not None
+        return self.table
+
+    def details_as(self, kind: type[OwnDetails]) -> OwnDetails:
+        assert isinstance(self.details, kind)
+        return self.details
+
+    def frame(self) -> pd.DataFrame:
+        """The table as a DataFrame, with the sentences as `.attrs["notes"]`."""
+        frame = self.grid.frame()
+        frame.attrs["notes"] = list(self.sentences)
+        return frame
 
     @property
     def paragraphs(self) -> list[str]:

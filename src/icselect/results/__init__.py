@@ -1,1 +1,1 @@
-"""What users hold: a Comparison and its Fits."""
+"""What users hold: a Comparison, or one for each segment, with its record and its report."""

@@ -1,21 +1,32 @@
-"""The Comparison that users hold: the core, and one mixin for each analysis."""
+"""The Comparison that users hold. Each analysis lives in `analyses/`, and loads on first use."""
 
-from icselect.results.checks.methods import Checking
-from icselect.results.core import ComparisonCore
-from icselect.results.pricing.methods import Pricing
-from icselect.results.report.methods import Plotting
-from icselect.results.search.methods import Searching
-from icselect.results.uncertainty.methods import Uncertainty
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from icselect.analyses.findings import Findings
+from icselect.arrays import Floats
+from icselect.output.document import Document
+from icselect.output.section import Section, Table
+from icselect.ranking import tables
+from icselect.ranking.candidates import Candidates
+from icselect.ranking.fits.fit import Fit
+from icselect.ranking.verdict import Verdict
+from icselect.results.provenance import Call, data_section, headline, provenance_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from icselect.analyses.check.result import Check
+    from icselect.analyses.check.statistics import UserStatistic
+    from icselect.analyses.goodness.result import Goodness
+    from icselect.analyses.versus.result import Versus
 
 
-class Comparison(
-    Plotting,
-    Checking,
-    Pricing,
-    Searching,
-    Uncertainty,
-    ComparisonCore,
-):
+class Comparison(Document):
     """Candidates ranked by an information criterion, with a verdict. Print it to see both.
 
     `result["gamma"]` is a `Fit`. An analysis that has been run on it appears in all later output.
@@ -30,3 +41,473 @@ class Comparison(
     >>> result.table["aic"].round(2).tolist()
     [133.68, 226.79]
     """
+
+    def __init__(self, candidates: Candidates, origin: Call | Mapping[str, Any]) -> None:
+        """`origin` is the call that made it, or the provenance that was saved."""
+        self.candidates, self.findings, self.n = candidates, Findings(), candidates.n
+        self._origin = origin
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The ranking as a DataFrame indexed by model name, best first."""
+        return tables.ranking_table(self.candidates).frame().rename_axis("model")
+
+    @property
+    def verdict(self) -> Verdict:
+        """The choice, its margin and its grade. `str()` gives it in plain words."""
+        return self.findings.verdict(self.candidates)
+
+    @property
+    def best(self) -> Fit:
+        """The fit that the verdict chooses."""
+        return self.candidates.best
+
+    def __getitem__(self, name: str) -> Fit:
+        return self.candidates[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.candidates)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.candidates
+
+    def __len__(self) -> int:
+        return len(self.candidates)
+
+    def check(
+        self,
+        nsim: int | None = None,
+        seed: Any = 0,
+        *,
+        statistics: Mapping[str, UserStatistic] | Sequence[UserStatistic] | UserStatistic | None = None,
+        models: str | Iterable[str] | None = None,
+    ) -> Check:
+        """Simulate from each fitted model, and see whether the real data could pass for a simulation.
+
+        Simulated rows keep their covariates, exposure, weights, truncation, censoring and bands. The verdict
+        gains a sentence on what was found.
+
+        Parameters
+        ----------
+        nsim
+            Simulations of each model: by default 999, and fewer for large data. A number too small
+            for any model to fail is raised to the least that is enough.
+        seed
+            The same seed gives the same result. None draws one, which the result records.
+        statistics
+            Your own statistics, by name, tested beside the usual ones. Each is a function from the
+            responses (one for each observation, in the order of the rows) to a number.
+        models
+            The names of the models to check. By default all, or the first 30 of a longer ranking (8, past
+            20,000 rows).
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> formula = "operations ~ lower + vendors + budget + population"
+        >>> result = ics.counts(formula, ics.example("santiago"), families=["poisson", "negbin"])
+        >>> check = result.check(seed=1)
+        >>> check.adequate
+        {'negbin': True, 'poisson': False}
+        >>> print(check.table.loc["poisson", "sd"]["observed"].round(2))
+        4.94
+        """
+        from icselect.analyses.check.run import check
+
+        return check(self.candidates, self.findings, nsim, seed, statistics, models)
+
+    def goodness_of_fit(
+        self, nboot: int | None = None, seed: Any = 0, *, models: str | Iterable[str] | None = None
+    ) -> Goodness:
+        """Kolmogorov–Smirnov, Anderson–Darling, Cramér–von Mises and chi-square tests of each model.
+
+        The p-values come from fitting the model again to its own simulations, so they allow for estimated
+        parameters, covariates, truncation, censoring and bands.
+
+        Parameters
+        ----------
+        nboot
+            Simulations of each model, at least 19: by default 999, falling to 199 for large data.
+        seed, models
+            As for `check`.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> losses = [120, 340, 560, 910, 1500, 2800, 5200, 9800, 24000, 88000]
+        >>> result = ics.severity(losses, families=["exponential", "lognormal"])
+        >>> tests = result.goodness_of_fit(seed=1).table
+        >>> (tests.xs("ad", level="test")["p_value"] < 0.01).to_dict()
+        {'lognormal': False, 'exponential': True}
+        """
+        from icselect.analyses.goodness.result import goodness_tests
+
+        return goodness_tests(self.candidates, self.findings, nboot, seed, models)
+
+    def versus(
+        self,
+        complex: str | Fit,
+        simple: str | Fit,
+        nested: bool | str | None = None,
+        nsim: int = 999,
+        seed: Any = 0,
+    ) -> Versus:
+        """One model's gain in fit over another, what AIC and BIC charge for it, and the test that is valid.
+
+        Parameters
+        ----------
+        complex, simple
+            Two models' names, or their fits.
+        nested
+            How the simple model lies in the complex one, where the fits cannot show it, as with `Reported`
+            numbers: `"regular"` (or True), `"boundary"` for one parameter on its edge, `"irregular"` for a
+            bootstrap, or `"no"` (or False) for Vuong's test. The last two need the rows.
+        nsim, seed
+            For a parametric bootstrap, which runs only when `.p_value` is read.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> result = ics.counts("operations ~ lower", ics.example("santiago"), families=["poisson", "negbin"])
+        >>> versus = result.versus("negbin", "poisson")
+        >>> versus.extra, versus.method, versus.p_value < 0.001
+        (1, 'boundary', True)
+        """
+        from icselect.analyses.versus.result import versus
+
+        return versus(self.candidates, self.findings, complex, simple, nested, nsim, seed)
+
+    def stability(self, nboot: int = 500, seed: Any = 0, models: Sequence[str] | None = None) -> pd.DataFrame:
+        """The share of bootstrap resamples that each model wins under AIC and under BIC.
+
+        Observations are drawn with replacement, or whole clusters where `cluster` was given. Resampling
+        favours larger models somewhat, since it treats the sample's own noise as real.
+
+        Parameters
+        ----------
+        nboot, seed
+            How many resamples, and their seed.
+        models
+            The models that take part: by default all, or the 1,024 leaders of a large search.
+
+        Returns
+        -------
+        DataFrame
+            By model: `aic`, `bic`, any other ranking criterion, and `failed`, the number of resamples in
+            which it could not be fitted.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> result = ics.counts("operations ~ lower", ics.example("santiago"), families=["poisson", "negbin"])
+        >>> bool(result.stability(nboot=200, seed=1).loc["negbin", "aic"] > 0.95)
+        True
+        """
+        from icselect.analyses.stability.result import stability_section
+
+        return self.findings.add(stability_section(self.candidates, nboot, seed, models)).frame()
+
+    def cross_validate(
+        self,
+        folds: int | str | None = None,
+        seed: Any = 0,
+        groups: Any = None,
+        models: Sequence[str] | None = None,
+    ) -> pd.DataFrame:
+        """Each model's log-likelihood on observations that it was not fitted to.
+
+        Parameters
+        ----------
+        folds
+            How many, or `"loo"` to leave out one observation, or one group, at a time. By default 10, but
+            up to 100 groups are each a fold of their own.
+        seed
+            Deals the observations or groups into folds.
+        groups
+            A column or an array whose groups are held out whole. By default the `cluster`, if one was given.
+        models
+            The models that take part: by default all, or the 1,024 leaders of a large search.
+
+        Returns
+        -------
+        DataFrame
+            By model, best first: `log_score`, summed over the held-out observations (larger is better);
+            `delta`, how far that is behind the best; `se`, the standard error of `delta`; and `failed`, the
+            number of folds in which the model could not be fitted, which leaves it without a score.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> result = ics.counts("operations ~ lower", ics.example("santiago"), families=["poisson", "negbin"])
+        >>> result.cross_validate("loo").index.tolist()
+        ['negbin', 'poisson']
+        """
+        from icselect.analyses.cross_validation.result import cross_validate
+
+        return cross_validate(self.candidates, self.findings, folds, seed, groups, models).frame()
+
+    def pointwise(self, held_out: bool = False, models: Sequence[str] | None = None) -> pd.DataFrame:
+        """Each row's log-likelihood under each model, before its weight, as a DataFrame of rows by models.
+
+        Parameters
+        ----------
+        held_out
+            Give the scores of the last `cross_validate`. A row that stands for several observations has
+            their mean, and a row that was left out has NaN.
+        models
+            As for `stability`.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> result = ics.counts("operations ~ lower", ics.example("santiago"), families=["poisson", "negbin"])
+        >>> round(float(result.pointwise()["negbin"].sum()), 3)
+        -61.152
+        """
+        from icselect.analyses.cross_validation.result import pointwise
+
+        return pointwise(self.candidates, self.findings, held_out, models)
+
+    @property
+    def importance(self) -> pd.DataFrame:
+        """For each term, the summed AIC weights and BIC weights of the models that hold it.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> formula = "operations ~ lower + vendors + budget + population"
+        >>> result = ics.counts(formula, ics.example("santiago"), families=["negbin"], search="all")
+        >>> result.importance.index[0], list(result.importance.columns)
+        ('lower', ['aic', 'bic'])
+        """
+        from icselect.analyses.terms.result import importance
+
+        return importance(self.candidates, self.findings).frame().drop(columns="models")
+
+    @property
+    def steps(self) -> pd.DataFrame:
+        """The walks of a stepwise search: each term added or dropped, with the criterion after the step."""
+        from icselect.analyses.terms.result import steps
+
+        return steps(self.findings)
+
+    def across_models(self, coefficient: str) -> pd.DataFrame:
+        """One coefficient in every model that holds it, best first, to show whether a finding survives.
+
+        Parameters
+        ----------
+        coefficient
+            A name in a fit's `coef`, such as `"age"` or `"C(region)[T.north]"`.
+
+        Returns
+        -------
+        DataFrame
+            By model: `family`, `estimate`, `se`, the 95% interval from `low` to `high`, and the ranking
+            criterion's `delta` and `weight`.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> formula = "operations ~ lower + vendors + budget + population"
+        >>> result = ics.counts(formula, ics.example("santiago"), families=["negbin"], search="all")
+        >>> lower = result.across_models("lower")
+        >>> len(lower), bool((lower["estimate"] < 0).all())
+        (8, True)
+        """
+        from icselect.analyses.terms.result import across_models
+
+        return across_models(self.candidates, coefficient)
+
+    def quantities(
+        self,
+        var: Any = None,
+        tvar: Any = None,
+        limited: Any = None,
+        layers: Any = None,
+        above: float | None = None,
+        data: Any = None,
+        *,
+        below: float | None = None,
+        interval: float | bool | None = None,
+        nboot: int | None = None,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """The mean, VaR, TVaR, limited means and layer costs under each model, and under their mixture.
+
+        Parameters
+        ----------
+        var, tvar
+            Levels, such as 0.99: one, or a list. Losses get both at 0.99 if no figure is asked for.
+        limited
+            Limits u, for E min(X, u).
+        layers
+            (width, attachment) pairs. A width may be infinite.
+        above, below
+            Figures are for a value that exceeds `above`, by default the smallest deductible, and is at most
+            `below`. Losses are trended and ground-up: `above` is not subtracted from them.
+        data
+            The covariates to price for. Several rows are pooled. By default, the fitted rows.
+        interval
+            True, or a level such as 0.9, adds the columns `<figure>_low` and `<figure>_high`.
+        nboot, seed
+            Resamples for the intervals; 0 for a normal approximation. By default the plausible models get
+            1,000, unless that would take long. Giving `nboot` asks for intervals.
+
+        Returns
+        -------
+        DataFrame
+            By model, best first, then `averaged`. A figure that does not exist is infinite, and one that a
+            model cannot give is NaN. `.attrs["notes"]` holds the sentences that are printed with it.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> result = ics.severity([600, 900, 1500], deductible=500, families=["exponential"])
+        >>> result.quantities(var=0.99, layers=[(500, 1000)]).round(1)
+        per loss above 500    mean  var_0.99  layer_500_xs_1000
+        model
+        exponential         1000.0    2802.6              116.3
+        averaged            1000.0    2802.6              116.3
+        """
+        from icselect.analyses.pricing.result import frame_of, quantities
+
+        arguments = var, tvar, limited, layers, above, data, below, interval, nboot, seed
+        return frame_of(quantities(self.candidates, self.findings, *arguments), self.findings)
+
+    def predict(self, data: Any = None, *, se: bool = False) -> Floats | pd.DataFrame:
+        """The model-averaged mean for each row of `data`, by default the fitted rows.
+
+        With `se`, a DataFrame of `mean`, `se`, `low` and `high` (95%), which allow for the choice of model.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> result = ics.counts([0, 1, 1, 2, 6], families=["poisson", "geometric"])
+        >>> result.predict().round(6).tolist()
+        [2.0, 2.0, 2.0, 2.0, 2.0]
+        """
+        from icselect.analyses.averaging.predictions import predict
+
+        return predict(self.candidates, self.findings, data, se)
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        """Each coefficient under each model, side by side, and its average where that has a meaning.
+
+        After the models' columns come `averaged`, its `se`, `low` and `high` (95%), which allow for the
+        choice of model, and the `weight` of the models that hold the coefficient.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> families = ["poisson", "negbin"]
+        >>> list(ics.counts("operations ~ lower", ics.example("santiago"), families=families).coefficients)
+        ['negbin', 'poisson', 'averaged', 'se', 'low', 'high', 'weight']
+        """
+        from icselect.analyses.averaging.coefficients import coefficients_section
+
+        saved = self.findings.get("coefficients")
+        return (saved or self.findings.add(coefficients_section(self.candidates))).frame()
+
+    def relativities(self, model: str | Fit | None = None) -> pd.DataFrame:
+        """A rating table for counts or losses: a base mean, and the factor for each level.
+
+        Parameters
+        ----------
+        model
+            By default, the best.
+
+        Returns
+        -------
+        DataFrame
+            By term and level, after the row `(base)`: the `exposure` and `claims` behind it, its
+            `relativity`, and a 95% interval from `low` to `high`. A factor's base level has the relativity 1.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> book = {"claims": [10, 30], "years": [100, 200], "area": ["rural", "urban"]}
+        >>> result = ics.counts("claims ~ area", book, exposure="years", families=["poisson"])
+        >>> result.relativities()["relativity"].round(3).tolist()
+        [0.1, 1.0, 1.5]
+        """
+        from icselect.analyses.relativities.result import relativities_section
+
+        fit = self.best if model is None else self.candidates.one(model)
+        return self.findings.add(relativities_section(fit)).frame()
+
+    def plot(
+        self,
+        kind: str = "ranking",
+        name: str | None = None,
+        *,
+        models: str | Iterable[str] | None = None,
+        seed: int | None = None,
+    ) -> Figure:
+        """Draw a plot, as a matplotlib Figure. Its `caption` says how to read it.
+
+        Parameters
+        ----------
+        kind
+            The choice: `"ranking"`, `"penalty"`. The fit: `"histograms"`, `"statistics"`, `"rootogram"`,
+            `"density"`, `"cdf"`, `"survival"`, `"mean_excess"`, `"calibration"`, `"qq"`, `"residuals"`.
+            An analysis: `"stability"`, `"cross_validation"`, `"quantities"`, `"recovery"`, `"importance"`,
+            `"coefficient"`. One that has not been run is run with its defaults, except `recovery`.
+        name
+            For `"coefficient"`, the coefficient: by default the first of the most important term. For
+            `"residuals"`, a column to set them against.
+        models
+            The models to draw. By default the plots of fit take the four best that are distinct.
+            `"penalty"` takes two.
+        seed
+            For simulations and randomised residuals: by default the check's, or else 0.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> formula = "operations ~ lower + vendors + budget + population"
+        >>> result = ics.counts(formula, ics.example("santiago"), families=["poisson", "negbin"])
+        >>> figure = result.plot("histograms")
+        >>> len(figure.axes)
+        12
+        >>> figure.savefig("histograms.png")
+        """
+        from icselect.analyses.plotting import Plotter
+        from icselect.output.plots.canvas import figure
+
+        return figure(Plotter(self.candidates, self.findings, models, seed).plot(kind, name))
+
+    @cached_property
+    def provenance(self) -> Mapping[str, Any]:
+        """The call, the versions and an account of the rows."""
+        return provenance_of(self._origin) if isinstance(self._origin, Call) else self._origin
+
+    def sections(self, full: bool = False) -> list[Section]:
+        verdict = Section("verdict", "Verdict", [self.verdict.text])
+        table = tables.ranking_table(self.candidates)
+        title, notes = headline(self.provenance, self.n), tables.model_notes(table)
+        if not full:
+            ranking = Section("ranking", title, [*self.provenance["data"]["notes"], *notes], table)
+            return [ranking, *self.findings.values(), verdict]
+        described = (
+            data_section(self.provenance, self.n),
+            tables.parameters_section(self.candidates.leaders()),
+        )
+        ranking = Section("ranking", title, notes, table)
+        return [ranking, verdict, *self.findings.values(), *filter(None, described)]
+
+    def record(self) -> dict[str, Any]:
+        """The JSON record, as a dict."""
+        from icselect.results.record import record_of
+
+        return record_of(self.candidates, self.findings, self.provenance)
+
+    def _main_table(self) -> Table:
+        # With n, the file is one that `icselect compare` reads.
+        return Table({**tables.ranking_table(self.candidates).columns, "n": [self.n] * len(self)})
+
+    def _page(self) -> str:
+        from icselect.output.report.page import html
+        from icselect.results.report.comparison import report_of
+
+        return html(report_of(self.candidates, self.findings, self.provenance))

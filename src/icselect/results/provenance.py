@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy
 
+from icselect.output import wording
 from icselect.output.section import Section
-from icselect.selection import wording
 from icselect.version import __version__
 
 if TYPE_CHECKING:
@@ -65,17 +65,21 @@ def _leading_arguments(dataset: Dataset, formulas: Mapping[str, str]) -> list[st
     return [repr(first), repr(dataset.table.source) if dataset.table.source else "data"]
 
 
-def _size(data: Mapping[str, Any], n: int) -> str:
+def size_of(data: Mapping[str, Any], n: int) -> str:
     observations = wording.counted(n, "observation")
     rows = data.get("rows", n)
     return observations if rows == n else f"{wording.counted(rows, 'row')} standing for {observations}"
 
 
-def headline(provenance: Mapping[str, Any], n: int) -> str:
+def subject_of(provenance: Mapping[str, Any]) -> str:
     data = provenance["data"]
     formulas = list(data.get("formulas", {}).values())
     subject = formulas[0] if len(formulas) == 1 and provenance["call"]["function"] != "compare" else None
-    return f"{(subject or data.get('response') or 'Ranking').removesuffix(' ~ 1')}: {_size(data, n)}"
+    return (subject or data.get("response") or "Ranking").removesuffix(" ~ 1")
+
+
+def headline(provenance: Mapping[str, Any], n: int) -> str:
+    return f"{subject_of(provenance)}: {size_of(provenance['data'], n)}"
 
 
 def data_section(provenance: Mapping[str, Any], n: int) -> Section:
@@ -86,7 +90,7 @@ def data_section(provenance: Mapping[str, Any], n: int) -> Section:
         "data",
         "Data and call",
         [
-            f"{_size(data, n)}{source}.",
+            f"{size_of(data, n)}{source}.",
             *data["notes"],
             provenance["call"]["text"],
             f"Made with {versions}.",

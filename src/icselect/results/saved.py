@@ -1,73 +1,29 @@
-"""A comparison as a JSON record of format 1, and back. It holds no rows, and nothing in it is evaluated."""
+"""Reopen a JSON record. Nothing in it is evaluated."""
 
 from __future__ import annotations
 
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from icselect import analyses
 from icselect.arguments import finite, whole
 from icselect.data.fingerprint import Fingerprint
 from icselect.errors import InputError
 from icselect.fitting.inference import Row
+from icselect.output.details import Details
 from icselect.output.files import StrPath
-from icselect.output.record import FORMAT, number, rows_record, section_from, section_record, strict
-from icselect.results import tables
-from icselect.results.candidates import Candidates
+from icselect.output.record import FORMAT, number, section_from
+from icselect.ranking.candidates import Candidates
+from icselect.ranking.comparability import require_comparable
+from icselect.ranking.criteria import CRITERIA, Aim
+from icselect.ranking.fits.fit import Fit
 from icselect.results.comparison import Comparison
-from icselect.results.fit import Fit
+from icselect.results.record import ESTIMATE_NUMBERS
 from icselect.results.segments.segments import segments_from
-from icselect.selection.comparability import require_comparable
-from icselect.selection.criteria import Aim
-
-if TYPE_CHECKING:
-    from icselect.results.core import ComparisonCore
-
-_ROW_NUMBERS = ("value", "se", "low", "high")
-
-
-def record_of(result: ComparisonCore) -> dict[str, Any]:
-    fingerprint = next((fit.fingerprint for fit in result.leaders() if fit.fingerprint is not None), None)
-    models, same_as = rows_record(tables.ranking_table(result)), _same_as(result)
-    for place, model in enumerate(models):
-        fit = result[model["name"]]
-        model |= {name: getattr(fit, name) for name in ("family", "terms", "limit", "reason")}
-        model["same_as"] = same_as.get(fit.name)
-        if fit.fingerprint is not fingerprint:
-            model["fingerprint"] = _fingerprint_record(fit.fingerprint)
-        if place < tables.DETAILED:
-            fields = ("name", "role", *_ROW_NUMBERS, "fixed", "meaning")
-            model["parameters"] = [{name: getattr(row, name) for name in fields} for row in fit.rows]
-            model |= {"notes": fit.notes, "cautions": fit.cautions}
-    return strict(
-        {
-            "format": FORMAT,
-            "n": result.n,
-            "models": models,
-            "verdict": {
-                **asdict(result.verdict),
-                "objective_stated": result.aim.stated,
-                "remarks": result.remarks,
-            },
-            "sections": {key: section_record(section) for key, section in result.analyses.items()},
-            "fingerprint": _fingerprint_record(fingerprint),
-            **result.provenance,
-        }
-    )
-
-
-def _fingerprint_record(fingerprint: Fingerprint | None) -> dict[str, Any] | None:
-    return None if fingerprint is None else fingerprint.to_json()
-
-
-def _same_as(result: ComparisonCore) -> dict[str, str]:
-    """For each model that repeats the distribution of a better one, that one's name."""
-    ranking = result.ranking
-    originals = ranking.distinct(ranking.ranked(result.aim.criterion)[: tables.DETAILED])
-    return {ranking.names[twin]: ranking.names[model] for model in originals for twin in ranking.twins(model)}
 
 
 def load(path: StrPath) -> Comparison | Any:
@@ -113,9 +69,10 @@ def _comparison(record: Mapping[str, Any]) -> Comparison:
         Aim.of(verdict["objective"], verdict["criterion"]), stated=bool(verdict["objective_stated"])
     )
     provenance = {key: record[key] for key in ("call", "data", "versions")}
-    result = Comparison(Candidates.of(fits), aim, provenance, verdict["remarks"])
+    result = Comparison(Candidates(fits, aim, remarks=verdict["remarks"]), provenance)
+    kinds = {key: kind for analysis in analyses.declared() for key, kind in analysis.sections.items()}
     for key, section in record["sections"].items():
-        result.add(section_from(key, section))
+        result.findings.add(section_from(key, section, kinds.get(key, Details)))
     return result
 
 
@@ -130,7 +87,7 @@ def _fit(model: Mapping[str, Any], n: int, shared: Fingerprint | None, data_note
             role=str(row["role"]),
             fixed=bool(row["fixed"]),
             meaning=row.get("meaning") and str(row["meaning"]),
-            **{k: number(row[k]) for k in _ROW_NUMBERS},
+            **{k: number(row[k]) for k in ESTIMATE_NUMBERS},
         )
         for row in model.get("parameters", ())
     ]
@@ -150,5 +107,7 @@ def _fit(model: Mapping[str, Any], n: int, shared: Fingerprint | None, data_note
         rows=rows,
         data_notes=data_notes,
         identity=model["same_as"] or model["name"],
-        tic=number(model["tic"]) if "tic" in model else None,
+        scores={
+            own: number(model[name]) for name, own in CRITERIA.items() if own.needs_rows and name in model
+        },
     )

@@ -89,7 +89,7 @@ LAYOUTS = {
     "unlabelled total": [HEADER, *ROWS, ["", "", TOTAL]],
     "subtotals": subtotals(["", "Bern Total"]),
     "unlabelled subtotals": subtotals(["", ""]),
-    "summary": [HEADER, *ROWS, ["Sum", "", TOTAL], ["Average", "", TOTAL / 6], [], ["Source: ledger"]],
+    "summary": [HEADER, *ROWS, ["Sum", "", TOTAL], ["Average", "", TOTAL / 6], [], ["Source: score_table"]],
 }
 DIALECTS = {
     "semicolons": text(delimiter=";"),

@@ -20,7 +20,7 @@ from icselect.data.formulas.parsing import parse_response
 from icselect.data.formulas.transform import Step, parse_transform
 from icselect.data.table import Factor, Table, open_table
 from icselect.errors import InputError
-from icselect.selection import wording
+from icselect.output import wording
 
 _MODULE = re.compile(r"\b(?:[^\W\d]\w*\.)+(?=\w+\()")  # as in np.log( or scipy.special.boxcox(
 _OF_FRAME = re.compile(r"""\b(?!np\.)[^\W\d]\w*(?:\.(\w+)|\[["']([^"']+)["']\])""")  # df.y or df["y"]

@@ -12,7 +12,6 @@ from matplotlib import ticker
 
 from icselect.arrays import Floats, Ints
 from icselect.output.section import Table, printable
-from icselect.selection.criteria import LABELS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,6 +26,7 @@ SHAPES = ("o", "D", "s", "^", "v", "P")
 _DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (1, 1.2)), (0, (8, 2)))
 _SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 _NAME_BESIDE = 24  # characters; longer names go above their rows
+MOST_ROWS = 18  # models in a plot with a row for each
 _FEWEST_ROWS = 3  # that a plot has room for
 _LINE = 68  # characters across a panel
 
@@ -39,17 +39,6 @@ def line(place: int, **changes: Any) -> dict[str, Any]:
     """The look of a model's curve. The leader's lies on top."""
     dashes = _DASHES[place % len(_DASHES)]
     return {"color": colour(place), "linestyle": dashes, "zorder": 4 - place / 100, **changes}
-
-
-def criterion_mark(criterion: str, **changes: Any) -> dict[str, Any]:
-    place = {"aic": 0, "bic": 1}.get(criterion, 2)
-    size = 4.2 if place else 5
-    mark = {"color": colour(place), "marker": SHAPES[place], "markersize": size, "label": LABELS[criterion]}
-    return mark | changes
-
-
-def criteria_in(table: Table) -> list[str]:
-    return [name for name in table.columns if name in LABELS]
 
 
 def numbers(table: Table, column: str) -> Floats:
@@ -221,3 +210,7 @@ def thinned(count: int, most: int = 400) -> Ints:
 def leading(shown: int, count: int, what: str = "models") -> str:
     """For a caption, where rows are left out."""
     return f" It shows {shown:,} of the {count:,} {what}." if shown < count else ""
+
+
+def names(table: Table, column: str, places: Ints) -> list[str]:
+    return [str(table.columns[column][place]) for place in places]

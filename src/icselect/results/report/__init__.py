@@ -1,1 +1,1 @@
-"""The plots of a result, and the report that holds them."""
+"""The report for a reviewer."""

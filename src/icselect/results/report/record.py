@@ -7,26 +7,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from icselect.diagnostics.recording import open_ended
+from icselect.output import wording
 from icselect.output.report.page import Block, Chapter, Facts, Points
 from icselect.output.section import Section, show
-from icselect.results.provenance import headline
-from icselect.selection import wording
+from icselect.results.provenance import size_of, subject_of
+from icselect.simulation.scheme import open_ended
 
 if TYPE_CHECKING:
     from icselect.arrays import Flags, Floats
     from icselect.data.fingerprint import Fingerprint
     from icselect.data.observations import Observations
-    from icselect.selection.criteria import Aim
+    from icselect.ranking.criteria import Aim
 
-_RUNS = {"nsim": "simulation", "nboot": "resample", "folds": "fold"}
 _LONGEST_TITLE = 90
 _MOST_LISTED = 30
 
 
 def title(provenance: Mapping[str, Any], n: int) -> tuple[str, str]:
     """What was modelled, and how much of it there was."""
-    subject, _, size = headline(provenance, n).rpartition(": ")
+    subject, size = subject_of(provenance), size_of(provenance["data"], n)
     response = provenance["data"].get("response")
     if response is None:
         return "Ranking of fitted models", size
@@ -57,7 +56,7 @@ def data(provenance: Mapping[str, Any], n: int, recorded: Iterable[tuple[str, st
     return Chapter("The data", blocks)
 
 
-def recording(rows: Observations) -> Iterator[tuple[str, str]]:
+def scheme(rows: Observations) -> Iterator[tuple[str, str]]:
     """The range of the responses as given, and how many are truncated or inexact."""
 
     def share(flags: Flags) -> str:
@@ -93,11 +92,10 @@ def reproduction(
 ) -> Chapter:
     """`seed` is that of the plots, where any of them simulates."""
     pairs = [("Call", provenance["call"]["text"])]
+    firsts: dict[type, Section] = {}  # an analysis may have several sections
     for section in analyses:
-        details = section.details
-        if details.get("seed") is not None and section.key != "recovery_loss":
-            runs = [wording.counted(details[key], noun) for key, noun in _RUNS.items() if details.get(key)]
-            pairs.append((section.title, ", ".join([*runs, f"seed {details['seed']}"])))
+        firsts.setdefault(type(section.details), section)
+    pairs += [(own.title, own.details.reproduction) for own in firsts.values() if own.details.reproduction]
     if seed is not None:
         pairs.append(("Plots", f"seed {seed}"))
     pairs.append(("Versions", ", ".join(f"{name} {text}" for name, text in provenance["versions"].items())))

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from icselect.analyses.check import CheckDetails
 from icselect.output.section import show
-from icselect.selection.wording import threshold
+from icselect.output.wording import threshold
 
 if TYPE_CHECKING:
+    from icselect.analyses.findings import Findings
     from icselect.data.observations import Observations
-    from icselect.results.core import ComparisonCore
+    from icselect.ranking.candidates import Candidates
 
 ONLY_CANDIDATES = (
     "That the chosen model is true. A criterion only orders the candidates that it is given, and a better "
@@ -24,13 +26,13 @@ INDEPENDENCE = (
 )
 
 
-def reservations(result: ComparisonCore) -> Iterator[str]:
-    verdict, analyses = result.verdict, result.analyses
+def reservations(candidates: Candidates, findings: Findings) -> Iterator[str]:
+    verdict = candidates.verdict
     yield ONLY_CANDIDATES
     if verdict.model is None:
         return
-    check = analyses.get("check")
-    if check is not None and check.details["adequate"].get(verdict.model):
+    check = findings.details(CheckDetails)
+    if check is not None and check.adequate.get(verdict.model):
         yield (
             f"That {verdict.model} fits in every respect. The check looks at a few statistics, and with "
             "little data it finds only gross misfit."
@@ -39,19 +41,20 @@ def reservations(result: ComparisonCore) -> Iterator[str]:
         yield f"That {verdict.model} fits. It has not passed a simulation check."
     if verdict.close:
         yield f"That {verdict.model} is better than {verdict.runner_up}. So close a margin settles nothing."
-    elif verdict.runner_up is not None and "stability" not in analyses:
+    elif verdict.runner_up is not None and "stability" not in findings:
         yield "That another sample would give the same choice. No resampling was run."
     if verdict.conflict:
         yield "That the choice holds under another objective. AIC and BIC choose different models here."
-    if result.best.terms:
+    if candidates.best.terms:
         yield "That any term is a cause. The coefficients describe associations in these data."
-    if len(result) > 1 and result.best.rows:
+    if len(candidates) > 1 and candidates.best.rows:
+        how = ", by a search over its terms" if "search" in findings else ""
         yield (
             "That a model's own intervals are wide enough. They take the model as given, although it was "
-            f"chosen on the same data{', by a search over its terms' * ('search' in analyses)}."
+            f"chosen on the same data{how}."
         )
-    if result.best.has_rows and result.dataset.outcome == "severity":
-        yield _beyond(result.dataset.outline(next(iter(result.dataset.models.values()))))
+    if candidates.best.has_rows and candidates.dataset.outcome == "severity":
+        yield _beyond(candidates.dataset.outline(next(iter(candidates.dataset.models.values()))))
     yield INDEPENDENCE
 
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from icselect.output.plots import choice
-from icselect.output.plots.analyses import table_of
+from icselect.analyses.choice import plot as choice
+from icselect.analyses.plotting import Plotter
+from icselect.output import wording
 from icselect.output.report.page import Block, Chapter, Figures, Points, Report, rows_where
 from icselect.output.section import Section
 from icselect.results.report import record
-from icselect.results.report.charts import Charts
 from icselect.results.report.comparison import (
-    check_outcome,
+    check_status,
     plots,
     ranking_section,
     run_check,
@@ -22,7 +22,6 @@ from icselect.results.report.comparison import (
 )
 from icselect.results.report.reservations import INDEPENDENCE, ONLY_CANDIDATES
 from icselect.results.segments.segments import segment_name
-from icselect.selection import wording
 
 if TYPE_CHECKING:
     from icselect.results.comparison import Comparison
@@ -41,7 +40,7 @@ def detailed(segments: Segments) -> list[Any]:
 
 def segments_report(segments: Segments) -> Report:
     labels = detailed(segments)
-    refusals = {label: run_check(segments[label]) for label in labels}
+    refusals = {label: run_check(segments[label].candidates, segments[label].findings) for label in labels}
     sections = {section.key: section for section in segments.sections(full=True)}
     summary, pooled = replace(sections.pop("segments"), title=""), sections.pop("pooled")
     choices = [result.best for result in segments.values()]
@@ -49,8 +48,8 @@ def segments_report(segments: Segments) -> Report:
     if "check" in sections:
         sections["check"] = _of_choices(sections["check"], segments)
     analyses = [section for key, section in sections.items() if key not in ("verdict", "ranking", "data")]
-    outcomes = [check_outcome(result) for result in segments.values()]
-    checked = len(outcomes) - outcomes.count("not run")
+    statuses = [check_status(result.candidates, result.findings) for result in segments.values()]
+    checked = len(statuses) - statuses.count("not run")
 
     details = [block for label in labels for block in _segment(label, segments[label], refusals[label])]
     which = "Each segment" if len(labels) == len(segments) else f"The {len(labels)} largest segments"
@@ -66,7 +65,7 @@ def segments_report(segments: Segments) -> Report:
     prints = [fit.fingerprint for fit in choices if fit.fingerprint is not None]
     chapters = [
         record.data(segments.provenance, segments.n),
-        Chapter("Segments", [summary, Figures([choice.segments(table_of(summary), segments.aim.criterion)])]),
+        Chapter("Segments", [summary, Figures([choice.segments(summary.grid, segments.aim.criterion)])]),
         Chapter(pooled.title, [replace(pooled, title="")]),
         Chapter(which, details),
         Chapter("Checks and other analyses", analyses),
@@ -74,16 +73,16 @@ def segments_report(segments: Segments) -> Report:
         Chapter("What this does not establish", [Points(reserved)]),
         record.reproduction(
             segments.provenance,
-            first.analyses.values(),
+            first.findings.values(),
             sum(prints[1:], prints[0]) if prints else None,
-            Charts(first).seed if first.has_rows else None,
+            Plotter(first.candidates, first.findings).seed if first.candidates.has_rows else None,
         ),
     ]
     winners = [result.verdict.model for result in segments.values()]
     usual = max(dict.fromkeys(winners), key=winners.count)
     count = wording.counted(len(segments), "segment")
     passing = (
-        (f"passes in {outcomes.count('passes'):,}", f"of {checked:,} checked") if checked else ("not run", "")
+        (f"passes in {statuses.count('passes'):,}", f"of {checked:,} checked") if checked else ("not run", "")
     )
     headline = [
         record.objective(segments.aim),
@@ -92,7 +91,7 @@ def segments_report(segments: Segments) -> Report:
         ("Simulation check", *passing),
     ]
     title, size = record.title(segments.provenance, segments.n)
-    subtitle = f"{size} in {wording.counted(len(table_of(summary)), 'segment')}"
+    subtitle = f"{size} in {wording.counted(len(summary.grid), 'segment')}"
     return Report(title, subtitle, headline, [segments.verdict], [part for part in chapters if part.blocks])
 
 
@@ -109,12 +108,19 @@ def _of_choices(check: Section, segments: Segments) -> Section:
 def _segment(label: Any, result: Comparison, refusal: str) -> Iterator[Block]:
     title = f"{segment_name(label)}: {wording.counted(result.n, 'observation')}"
     yield Section(
-        "segment", title, [*verdict_paragraphs(result), *[f"No check was run. {refusal}"] * bool(refusal)]
+        "segment",
+        title,
+        [
+            *verdict_paragraphs(result.candidates, result.findings),
+            *[f"No check was run. {refusal}"] * bool(refusal),
+        ],
     )
-    ranking = ranking_section(result)
-    yield replace(ranking, table=replace(table_of(ranking), shown=_RANKED))
-    charts = Charts(result)
-    if charts.fits:
-        kind, leader = _MAIN_PLOT[result.dataset.outcome], [result.best.name]
+    ranking = ranking_section(result.candidates)
+    yield replace(ranking, table=replace(ranking.grid, shown=_RANKED))
+    plotter = Plotter(result.candidates, result.findings)
+    if plotter.fits:
+        kind, leader = _MAIN_PLOT[result.candidates.dataset.outcome], [result.best.name]
         overlaid = kind in ("survival", "density")
-        yield Figures([*plots(charts, [kind], None if overlaid else leader), *plots(charts, ["qq"], leader)])
+        yield Figures(
+            [*plots(plotter, [kind], None if overlaid else leader), *plots(plotter, ["qq"], leader)]
+        )

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from icselect.output import wording
 from icselect.output.section import Section, Table
-from icselect.results.fit import Fit
-from icselect.selection import criteria, wording
-from icselect.selection.criteria import LABELS, Aim
+from icselect.ranking import grades
+from icselect.ranking.criteria import AIC, BIC, Aim, Criterion
+from icselect.ranking.fits.fit import Fit
 
 _BROAD = 0.9  # of the observations: a model that fits no more than part of them cannot lead
 
@@ -36,20 +37,20 @@ class Contest:
     def loglik(self) -> float:
         return math.fsum(fit.loglik for fit in self.separate.values())
 
-    def scores(self, criterion: str) -> tuple[float, float]:
+    def scores(self, criterion: Criterion) -> tuple[float, float]:
         """Separate and pooled. The separate fits are one model of all the rows, so n is their total."""
-        pooled = math.nan if self.pooled is None else getattr(self.pooled, criterion)
-        if criterion == "tic":
-            return math.fsum(fit.tic for fit in self.separate.values()), pooled
-        return float(criteria.score(criterion, self.loglik, self.k, self.n)), pooled
+        pooled = math.nan if self.pooled is None else self.pooled.score(criterion)
+        if criterion.needs_rows:
+            return math.fsum(fit.score(criterion) for fit in self.separate.values()), pooled
+        return float(criterion.score(self.loglik, self.k, self.n)), pooled
 
-    def delta(self, criterion: str) -> float:
+    def delta(self, criterion: Criterion) -> float:
         separate, pooled = self.scores(criterion)
         return separate - pooled
 
-    def choice(self, criterion: str) -> str:
+    def choice(self, criterion: Criterion) -> str:
         """A tie goes to the pooled fit, as the simpler."""
-        delta = criteria.snap(self.delta(criterion))
+        delta = grades.snap(self.delta(criterion))
         return "" if math.isnan(delta) else "separate" if delta < 0 else "pooled"
 
 
@@ -57,7 +58,7 @@ def pooled_section(contests: Sequence[Contest], aim: Aim, segments: int) -> Sect
     """`segments` is the number that were fitted."""
     ranked_by, title = aim.criterion, "Separate or pooled"
     contests = _best_first(contests, ranked_by)
-    shown = list(dict.fromkeys(("aic", "bic", ranked_by)))
+    shown = aim.compared
     columns: dict[str, Any] = {
         "model": [contest.name for contest in contests],
         "segments": [len(contest.separate) for contest in contests],
@@ -67,20 +68,21 @@ def pooled_section(contests: Sequence[Contest], aim: Aim, segments: int) -> Sect
         "loglik_separate": [contest.loglik for contest in contests],
         "loglik_pooled": [contest.pooled.loglik if contest.pooled else math.nan for contest in contests],
     }
-    for name in shown:
-        columns[f"{name}_separate"] = [contest.scores(name)[0] for contest in contests]
-        columns[f"{name}_pooled"] = [contest.scores(name)[1] for contest in contests]
-    columns |= {f"delta_{name}": [contest.delta(name) for contest in contests] for name in shown}
+    for own in shown:
+        columns[f"{own.name}_separate"] = [contest.scores(own)[0] for contest in contests]
+        columns[f"{own.name}_pooled"] = [contest.scores(own)[1] for contest in contests]
+    columns |= {f"delta_{own.name}": [contest.delta(own) for contest in contests] for own in shown}
+    names = [criterion.name for criterion in shown]
     columns["choice"] = [contest.choice(ranked_by) for contest in contests]
-    columns["evidence"] = [c.choice(ranked_by) and criteria.grade(c.delta(ranked_by)) for c in contests]
+    columns["evidence"] = [c.choice(ranked_by) and grades.grade(c.delta(ranked_by)) for c in contests]
 
-    sides = [f"{name}_{side}" for name in ("loglik", *shown) for side in ("separate", "pooled")]
+    sides = [f"{name}_{side}" for name in ("loglik", *names) for side in ("separate", "pooled")]
     complete = all(len(contest.separate) == segments for contest in contests)
     table = Table(
         columns,
-        formats=dict.fromkeys([*sides, *(f"delta_{name}" for name in shown)], "z.2f"),
+        formats=dict.fromkeys([*sides, *(f"delta_{name}" for name in names)], "z.2f"),
         headings={"k_separate": "k separate", "k_pooled": "k pooled"}
-        | {f"delta_{c}": f"d{LABELS[c]}" for c in shown},
+        | {f"delta_{own.name}": f"d{own.label}" for own in shown},
         hidden=(*sides, *(() if not complete else ("segments", "n"))),
         optional=("n", "k_pooled", "k_separate"),
     )
@@ -97,7 +99,7 @@ def pooled_section(contests: Sequence[Contest], aim: Aim, segments: int) -> Sect
     return Section("pooled", title, [said], table, verdict=" ".join(_findings(decided, aim)))
 
 
-def _best_first(contests: Sequence[Contest], criterion: str) -> list[Contest]:
+def _best_first(contests: Sequence[Contest], criterion: Criterion) -> list[Contest]:
     """By the better of a model's two scores, on the segments that the models have in common.
 
     A model that misses only a few tiny segments must not trail for that reason.
@@ -121,17 +123,17 @@ def _findings(contests: Sequence[Contest], aim: Aim) -> Iterator[str]:
     lead, choice = contests[0], contests[0].choice(aim.criterion)
     among = ", the leading model" * (len(contests) > 1)
     yield f"With {lead.name}{among}, {aim.label} {_preference(lead, aim.criterion)}."
-    for other in ("aic", "bic"):
+    for other in (AIC, BIC):
         if other != aim.criterion and lead.choice(other) != choice:
-            yield f"{LABELS[other]} disagrees, and {_preference(lead, other)}."
+            yield f"{other.label} disagrees, and {_preference(lead, other)}."
     if contrary := [contest.name for contest in contests if contest.choice(aim.criterion) != choice]:
         yield f"It goes the other way under {aim.label} with {wording.listed(contrary)}."
 
 
-def _preference(contest: Contest, criterion: str) -> str:
-    margin = abs(criteria.snap(contest.delta(criterion)))
+def _preference(contest: Contest, criterion: Criterion) -> str:
+    margin = abs(grades.snap(contest.delta(criterion)))
     if not margin:
         return "gives a tie, which goes to one pooled fit"
     sides = ["separate fits", "one pooled fit"]
     ahead, behind = sides if contest.choice(criterion) == "separate" else reversed(sides)
-    return f"favours {ahead} over {behind} by {wording.margin(margin)}"
+    return f"favours {ahead} over {behind} by {grades.margin(margin)}"

@@ -9,13 +9,15 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from icselect.analyses.check import CheckDetails
 from icselect.errors import InputError, UnknownName, did_you_mean
+from icselect.output import wording
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
-from icselect.results import tables
+from icselect.ranking import tables
+from icselect.ranking.candidates import DETAILED
 from icselect.results.provenance import data_section, headline
 from icselect.results.segments.stacking import stack
-from icselect.selection import wording
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,7 +59,7 @@ class Segments(Document, Mapping[Any, "Comparison"]):
         self._pooled_table = pooled.table
         self._fitted = {label: result for label, result in found.items() if not isinstance(result, str)}
         self.skipped = {label: reason for label, reason in found.items() if isinstance(reason, str)}
-        self.aim = next(iter(self._fitted.values())).aim
+        self.aim = next(iter(self._fitted.values())).candidates.aim
         self.n = n
 
     def __getitem__(self, label: Any) -> Comparison:
@@ -118,13 +120,14 @@ class Segments(Document, Mapping[Any, "Comparison"]):
         said.append(self._pooled.verdict)
         said += dict.fromkeys(caution for result in self.values() for caution in result.best.cautions)
         said += [section.verdict for section in self._analyses(0) if section.verdict]
-        if not all("check" in result.analyses for result in self.values()):
+        if not all("check" in result.findings for result in self.values()):
             said.append("This ranks the candidates; it does not show that any of them fits.")
         return " ".join(said)
 
     def plot(self, kind: str = "segments") -> Figure:
         """Each segment's choice and its margin. The other plots are of one segment: `result[label].plot`."""
-        from icselect.output.plots import canvas, choice
+        from icselect.analyses.choice import plot as choice
+        from icselect.output.plots import canvas
 
         if kind not in ("segments", "ranking"):
             raise InputError(
@@ -175,7 +178,7 @@ class Segments(Document, Mapping[Any, "Comparison"]):
         row |= {"model": best.name, "k": best.k, "loglik": best.loglik, "runner_up": verdict.runner_up}
         if verdict.margin is not None:
             row |= {"margin": verdict.margin, "grade": verdict.grade}
-        notes = [tables.standing(best)]
+        notes = [best.standing]
         if failed := sum(status == "failed" for status in result.candidates.status):
             notes.append(f"{failed:,} of {len(result):,} candidates failed")
         row |= {"close": verdict.close, "conflict": verdict.conflict}
@@ -185,7 +188,7 @@ class Segments(Document, Mapping[Any, "Comparison"]):
         """What has been run on the segments' comparisons."""
         by_key: dict[str, dict[str, Section]] = {}
         for label, result in self.items():
-            for key, section in result.analyses.items():
+            for key, section in result.findings.items():
                 by_key.setdefault(key, {})[segment_name(label)] = section
         return [stack(sections, shown) for sections in by_key.values()]
 
@@ -216,13 +219,13 @@ class Segments(Document, Mapping[Any, "Comparison"]):
         """Each segment's ranking and verdict, and the parameters of its choice."""
         rankings, parameters = {}, {}
         for label, result in self.items():
-            table = tables.ranking_table(result)
+            table = tables.ranking_table(result.candidates)
             rankings[segment_name(label)] = Section("ranking", "Rankings", [result.verdict.text], table)
             if section := tables.parameters_section([result.best]):
                 parameters[segment_name(label)] = replace(
                     section, title="Parameters of each segment's choice"
                 )
-        yield stack(rankings, _SAVED_ROWS, each=tables.DETAILED)
+        yield stack(rankings, _SAVED_ROWS, each=DETAILED)
         if parameters:
             yield stack(parameters, _SAVED_ROWS)
 
@@ -242,7 +245,7 @@ class Segments(Document, Mapping[Any, "Comparison"]):
                 "pooled": rows_record(self._pooled_table),
                 "verdict": {
                     "objective": self.aim.objective,
-                    "criterion": self.aim.criterion,
+                    "criterion": self.aim.criterion.name,
                     "text": self.verdict,
                 },
                 "sections": {"pooled": section_record(self._pooled)},
@@ -274,8 +277,8 @@ def segments_from(record: Mapping[str, Any], comparison_from: Callable[[Any], Co
 
 
 def _fails_check(result: Comparison) -> bool:
-    check = result.analyses.get("check")
-    return check is not None and not check.details["adequate"].get(result.verdict.model, True)
+    check = result.findings.details(CheckDetails)
+    return check is not None and not check.adequate.get(result.best.name, True)
 
 
 def segment_name(label: Hashable) -> str:

@@ -1,0 +1,33 @@
+"""Averaged predictions and coefficients, on the command line."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from icselect.analyses.command_line import PRICES, AnalysisCommand, Options
+from icselect.option_types import flag, text
+
+if TYPE_CHECKING:
+    from icselect.analyses.findings import Findings
+    from icselect.ranking.candidates import Candidates
+
+
+def _run(candidates: Candidates, findings: Findings, options: Options) -> None:
+    if options["predict"]:
+        from icselect.analyses.averaging.predictions import predictions_section
+
+        findings.add(predictions_section(candidates, options["predict"]))
+    if options["coefficients"]:
+        from icselect.analyses.averaging.coefficients import coefficients_section
+
+        findings.add(coefficients_section(candidates))
+
+
+COMMAND = AnalysisCommand(
+    PRICES,
+    [
+        text("predict", "FILE", "Averaged predictions for these rows, with standard errors."),
+        flag("coefficients", "Each coefficient across the models, and its average."),
+    ],
+    _run,
+)

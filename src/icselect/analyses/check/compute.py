@@ -1,0 +1,137 @@
+"""Could the real data pass for a simulation from the fit?"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from icselect.analyses.check.statistics import Batch, Statistic, UserStatistic, statistics_for
+from icselect.analyses.diagnostics.expected import Expected
+from icselect.arrays import Floats
+from icselect.errors import InputError
+from icselect.fitting.estimate import Estimate
+from icselect.simulation.batches import simulate_batches
+from icselect.simulation.samplers import choose_sampler
+from icselect.simulation.scheme import ObservationScheme
+
+LEVEL = 0.05  # the chance of failing a model that is right, over all its statistics
+USUAL_SIMULATIONS = 999
+_BUDGET = 4_000_000  # simulated values for each model, past which the default number falls
+_BATCH_CELLS = 1 << 16
+_ROUNDING = 1e-9  # a simulated statistic this near the observed one, relatively, ties with it
+
+
+@dataclass(frozen=True, eq=False)
+class Tested:
+    """One statistic of the real data, against its simulated values."""
+
+    words: str
+    observed: float
+    simulated: Floats
+    low: float  # with `high`, the central 95% of the simulated values
+    high: float
+    p_value: float
+    fails: bool  # after allowing for the number of statistics
+    relative: bool = True  # whether a ratio to the simulated values means anything
+    size: str = ""  # the misfit in words, where the statistic itself does not show how large it is
+
+    @property
+    def typical(self) -> float:
+        return float(np.quantile(self.simulated, 0.5, method="inverted_cdf"))
+
+    @property
+    def gap(self) -> float:
+        """How far the real value lies from the simulations' median, as a share of that median."""
+        typical = self.typical
+        return self.observed / typical - 1 if self.relative and 0 < typical < math.inf else math.nan
+
+
+@dataclass(frozen=True, eq=False)
+class ModelCheck:
+    statistics: Mapping[str, Tested] = field(default_factory=dict)
+    unavailable: str | None = None  # why there is no answer
+    count: int = 0  # the observations that were checked
+
+    @property
+    def adequate(self) -> bool:
+        return self.unavailable is None and not self.failures
+
+    @property
+    def failures(self) -> dict[str, Tested]:
+        return {name: tested for name, tested in self.statistics.items() if tested.fails}
+
+
+def fewest_simulations(statistics: int) -> int:
+    """With fewer, not even the most extreme value has a two-sided p-value within LEVEL / statistics."""
+    return round(2 * statistics / LEVEL) - 1
+
+
+def default_simulations(scheme: ObservationScheme) -> int:
+    return min(USUAL_SIMULATIONS, _BUDGET // scheme.cost - 1)
+
+
+def check_model(
+    estimate: Estimate,
+    scheme: ObservationScheme,
+    own: Mapping[str, UserStatistic],
+    nsim: int,
+    seed: int,
+    advance: Callable[[float], None],
+) -> ModelCheck:
+    """Simulate at the fitted parameters, and test each statistic at LEVEL over their number (Bonferroni)."""
+    if scheme.unavailable:
+        return ModelCheck(unavailable=scheme.unavailable)
+    if scheme.count < 2:
+        return ModelCheck(unavailable="one observation has no spread to compare")
+    statistics = statistics_for(scheme, own)
+    # A user's function sees the rows in their order, and may not be safe in threads.
+    sampler, real = choose_sampler(estimate, scheme, seed, tables=not own)
+    data = Batch(real.observed(), Expected(estimate, real, real))
+    observed = _measure(statistics, data, 1)[:, 0]
+    for name, value in zip(statistics, observed, strict=True):
+        if name in own and not np.isfinite(value):
+            raise InputError(f"The statistic {name!r} is {value} on the real data, so it cannot be checked.")
+    expected = Expected(estimate, sampler.scheme, real)
+
+    def work(rng: np.random.Generator, count: int) -> Floats:
+        return _measure(statistics, Batch(sampler.sample(rng, count), expected), count)
+
+    size = max(1, _BATCH_CELLS // len(sampler.scheme.rows))
+    simulated = simulate_batches(work, nsim, size, seed, advance, threaded=not own)
+
+    tested, unavailable = {}, None
+    for (name, statistic), value, values in zip(statistics.items(), observed, simulated, strict=True):
+        values = values[~np.isnan(values)]
+        if np.isnan(value) or len(values) < fewest_simulations(len(statistics)):
+            unavailable = f"the {statistic.words} is undefined on the data or in too many simulations"
+        else:
+            tested[name] = _test(statistic, float(value), values, LEVEL / len(statistics))
+            if tested[name].fails and statistic.size is not None:
+                tested[name] = replace(tested[name], size=statistic.size(data))
+    return ModelCheck(tested, unavailable, real.count)
+
+
+def p_value(observed: float, simulated: Floats, tolerance: float) -> float:
+    """The share of data sets, the real one included, that reach `observed` (Davison and Hinkley 1997)."""
+    return (1 + int(np.count_nonzero(simulated >= observed - tolerance))) / (1 + len(simulated))
+
+
+@np.errstate(all="ignore")
+def _measure(statistics: Mapping[str, Statistic], batch: Batch, count: int) -> Floats:
+    """(statistics, samples)."""
+    return np.array([np.broadcast_to(statistic.measure(batch), count) for statistic in statistics.values()])
+
+
+def _test(statistic: Statistic, observed: float, simulated: Floats, level: float) -> Tested:
+    low, high = np.quantile(simulated, [0.025, 0.975], method="inverted_cdf").tolist()
+    tolerance = _ROUNDING * abs(observed) if math.isfinite(observed) else 0.0
+    if high - low > 1e-3 * tolerance:  # a real spread, which far from zero can be less than the tolerance
+        tolerance = min(tolerance, 1e-3 * (high - low))
+    p = p_value(observed, simulated, tolerance)
+    if not statistic.one_sided:
+        p = min(1.0, 2 * p, 2 * p_value(-observed, -simulated, tolerance))
+    fails = p <= level * (1 + 1e-12)
+    return Tested(statistic.words, observed, simulated, low, high, p, fails, statistic.relative)

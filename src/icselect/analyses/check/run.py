@@ -1,0 +1,73 @@
+"""Run the simulation check on the candidates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from icselect.analyses.check.compute import ModelCheck, check_model, default_simulations, fewest_simulations
+from icselect.analyses.check.result import Check
+from icselect.analyses.check.scope import chosen_models, excuse, schemes_of, scope_of
+from icselect.analyses.check.statistics import UserStatistic, statistics_for
+from icselect.analyses.findings import Findings
+from icselect.arguments import repetitions, whole_seed
+from icselect.errors import InputError
+from icselect.progress import track
+from icselect.ranking.candidates import Candidates
+from icselect.ranking.tables import SHOWN_LEADERS
+
+
+def check(
+    candidates: Candidates,
+    findings: Findings,
+    nsim: int | None = None,
+    seed: Any = 0,
+    statistics: Mapping[str, UserStatistic] | Sequence[UserStatistic] | UserStatistic | None = None,
+    models: str | Iterable[str] | None = None,
+) -> Check:
+    fits, own, seed = chosen_models(candidates, models, "a check"), _named(statistics), whole_seed(seed)
+    schemes = schemes_of(fits)
+    first = next(iter(schemes.values()))
+    asked = None if nsim is None else repetitions("nsim", nsim)
+    fewest = fewest_simulations(max(len(statistics_for(each, own)) for each in schemes.values()))
+    nsim = max(fewest, asked or default_simulations(first))
+    found = {}
+    with track("Simulating", total=nsim * len(schemes)) as advance:
+        for fit in fits:
+            if fit.name in schemes:
+                found[fit.name] = check_model(fit.estimate, schemes[fit.name], own, nsim, seed, advance)
+            else:
+                found[fit.name] = ModelCheck(unavailable=excuse(fit))
+    checked = findings.keep(Check(found, nsim, seed, asked, scope_of(candidates, first, fits)))
+    findings.add(checked.summary())
+    return checked
+
+
+def check_for_display(
+    candidates: Candidates, findings: Findings, seed: int, drawn: Sequence[str] | None = None
+) -> Check:
+    """Check the usual models, unless some have no rows or the ones to be `drawn` may lie beyond them."""
+    if not candidates.has_rows:
+        drawn = [fit.name for fit in candidates.leaders() if fit.has_rows] or None
+    elif len(candidates) <= SHOWN_LEADERS:
+        drawn = None
+    return check(candidates, findings, seed=seed, models=drawn)
+
+
+def _named(statistics: object) -> dict[str, UserStatistic]:
+    if statistics is None:
+        return {}
+    if isinstance(statistics, Mapping):
+        named = dict(statistics)
+    else:
+        functions = list(statistics) if isinstance(statistics, list | tuple) else [statistics]
+        names = [getattr(function, "__name__", "<") for function in functions]
+        named = {
+            f"statistic_{place + 1}" if name.startswith("<") or names.count(name) > 1 else name: function
+            for place, (name, function) in enumerate(zip(names, functions, strict=True))
+        }
+    if not all(isinstance(name, str) and callable(function) for name, function in named.items()):
+        raise InputError(
+            '`statistics` takes functions by name, as in {"range": lambda y: y.max() - y.min()}.'
+        )
+    return named

@@ -1,0 +1,53 @@
+"""A fitted model with its rows, as the plots of fit take it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from icselect.arrays import Floats
+from icselect.fitting.estimate import Estimate
+from icselect.output.plots.panels import NothingToPlot
+from icselect.simulation.residuals import residual_sample
+from icselect.simulation.scheme import ObservationScheme, Sample
+
+_MOST_RESIDUALS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class PlottedFit:
+    name: str
+    place: int  # among the models drawn, which gives its colour
+    response: str
+    estimate: Estimate
+    scheme: ObservationScheme
+    seed: int
+
+    @property
+    def outcome(self) -> str:
+        return self.scheme.rows.outcome
+
+    @cached_property
+    def observed(self) -> Sample:
+        return self.scheme.observed()
+
+    @cached_property
+    def residuals(self) -> tuple[Floats, NDArray[np.int32]]:
+        """Quantile residuals, and the row of each."""
+        return residual_sample(self.estimate, self.scheme, self.seed, _MOST_RESIDUALS)
+
+
+def of_outcome(kind: str, outcome: str, fits: list[PlottedFit]) -> list[PlottedFit]:
+    if suited := [fit for fit in fits if fit.outcome == outcome]:
+        return suited
+    raise NothingToPlot(f"The {kind} plot is for {outcome} models, and these are {fits[0].outcome} models.")
+
+
+def losses(kind: str, fits: list[PlottedFit]) -> list[PlottedFit]:
+    """Those on the first one's ground-up scale. Fits from separate calls may differ in trend."""
+    first, *rest = of_outcome(kind, "severity", fits)
+    total = first.scheme.rows.y.sum()
+    return [first, *(other for other in rest if np.isclose(other.scheme.rows.y.sum(), total, rtol=1e-9))]

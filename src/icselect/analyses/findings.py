@@ -1,0 +1,63 @@
+"""What has been run on a comparison. It appears in every later output, and is saved with it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from icselect.analyses.check import CheckDetails
+from icselect.output.details import OwnDetails
+from icselect.output.section import Section
+from icselect.ranking.candidates import Candidates
+from icselect.ranking.verdict import Verdict, unchecked
+
+Kept = TypeVar("Kept")
+
+
+class Findings(Mapping[str, Section]):
+    """Sections by key, in the order in which they were first added."""
+
+    def __init__(self) -> None:
+        self._sections: dict[str, Section] = {}
+        self._results: dict[type, Any] = {}
+
+    def add(self, section: Section) -> Section:
+        self._sections[section.key] = section
+        return section
+
+    def discard(self, key: str) -> None:
+        self._sections.pop(key, None)
+
+    def details(self, kind: type[OwnDetails]) -> OwnDetails | None:
+        """Those of the analysis that has this kind of them, if it has run."""
+        return next((own.details for own in self.values() if isinstance(own.details, kind)), None)
+
+    def keep(self, result: Kept) -> Kept:
+        """Hold an analysis's whole result for later calls to use. It is not saved."""
+        self._results[type(result)] = result
+        return result
+
+    def latest(self, kind: type[Kept]) -> Kept | None:
+        return self._results.get(kind)
+
+    def remarks(self, candidates: Candidates) -> list[str]:
+        """What the analyses add to the verdict."""
+        said = [section.verdict for section in self.values() if section.verdict]
+        if self.details(CheckDetails) is None and candidates.verdict.model is not None:
+            said.append(unchecked(candidates.verdict, len(candidates)))
+        return said
+
+    def verdict(self, candidates: Candidates) -> Verdict:
+        return replace(
+            candidates.verdict, text=" ".join([candidates.verdict.text, *self.remarks(candidates)])
+        )
+
+    def __getitem__(self, key: str) -> Section:
+        return self._sections[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sections)
+
+    def __len__(self) -> int:
+        return len(self._sections)

@@ -1,0 +1,31 @@
+"""The goodness-of-fit tests, on the command line."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from icselect.analyses.command_line import FIT, AnalysisCommand, Options
+from icselect.option_types import flag
+
+if TYPE_CHECKING:
+    from icselect.analyses.findings import Findings
+    from icselect.ranking.candidates import Candidates
+
+
+def _run(candidates: Candidates, findings: Findings, options: Options) -> None:
+    if options["goodness_of_fit"]:
+        from icselect.analyses.goodness.result import goodness_tests
+
+        goodness_tests(candidates, findings, options["nsim"], options["seed"])
+
+
+COMMAND = AnalysisCommand(
+    FIT,
+    [
+        flag(
+            "goodness-of-fit",
+            "Kolmogorov-Smirnov, Anderson-Darling, Cramer-von Mises and chi-square tests, by a bootstrap.",
+        ),
+    ],
+    _run,
+)

@@ -1,0 +1,153 @@
+"""Goodness-of-fit tests whose p-values come from fitting the model again to its own simulations.
+
+Tabulated p-values assume known parameters, and are far too large for estimated ones (Stute et al. 1993).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy import special
+
+from icselect.analyses.check.compute import p_value
+from icselect.analyses.goodness.distances import NAMES, distances, equal_classes
+from icselect.arrays import Floats, Ints
+from icselect.data.observations import Observations
+from icselect.fitting.batch import Estimates
+from icselect.fitting.estimate import Estimate
+from icselect.fitting.fit import fit, refit
+from icselect.fitting.likelihood import of_samples
+from icselect.pieces import pieces
+from icselect.simulation.batches import simulate_batches
+from icselect.simulation.draws import within_windows
+from icselect.simulation.residuals import Places, fitted_places, places_of
+from icselect.simulation.samplers import TableSampler, choose_sampler
+from icselect.simulation.scheme import ObservationScheme, Sample
+
+FEWEST = 19  # resamples, for a p-value that can reach 0.05
+_USUAL, _FEWEST_BY_DEFAULT = 999, 199
+_BUDGET = 10_000_000  # simulated values for each model, past which the default number falls
+_BATCH_CELLS = 1 << 17
+_SCORED_CELLS = 1 << 15
+_LEAST_EXPECTED = 5.0
+_MOST_CLASSES = 50
+_TIE = 1e-6  # relative, and absolute for a saturated fit, whose statistics are all rounding
+
+
+@dataclass(frozen=True, eq=False)
+class ModelGoodness:
+    observed: Mapping[str, float] = field(default_factory=dict)
+    p_values: Mapping[str, float] = field(default_factory=dict)
+    unavailable: str | None = None
+    failed: int = 0  # resamples that could not be fitted, and are left out
+    count: int = 0  # the observations that were tested
+    classes: int = 0  # of the chi-square
+
+
+def default_resamples(scheme: ObservationScheme) -> int:
+    return int(np.clip(_BUDGET // scheme.cost - 1, _FEWEST_BY_DEFAULT, _USUAL))
+
+
+def goodness_of_fit(
+    estimate: Estimate, scheme: ObservationScheme, nboot: int, seed: int, advance: Callable[[float], None]
+) -> ModelGoodness:
+    if scheme.unavailable:
+        return ModelGoodness(unavailable=scheme.unavailable)
+    sampler, real = choose_sampler(estimate, scheme, seed, atoms=False)
+    again = _refitter(estimate)
+    own = estimate if real.rows.n == estimate.n else again(real.rows, None)[0]
+    if own.status == "failed":
+        return ModelGoodness(unavailable="it could not be fitted to the sample")
+    count = real.count
+    observed = distances(fitted_places(own, real.rows, count), real.rows.weights, count)[:, 0]
+    classes = None
+    if isinstance(sampler, TableSampler) and real.rows.outcome != "binary":
+        places = fitted_places(own, sampler.cells.observations(), count)
+        if (classes := _Classes.of(sampler, places)) is not None:
+            observed[-1] = classes.chi_square(real.observed(), places)[0]
+
+    def work(rng: np.random.Generator, size: int) -> Floats:
+        sample = sampler.sample(rng, size)
+        return _scores(again(sample.observations(), sample.weights), sample, count, classes)
+
+    cells = len(sampler.scheme.rows) + 10 * len(estimate.vector) ** 2
+    simulated = simulate_batches(work, nboot, max(1, _BATCH_CELLS // cells), seed, advance)
+    simulated = simulated[:, ~np.isnan(simulated).any(axis=0)]
+    failed = nboot - simulated.shape[1]
+    if simulated.shape[1] < max(FEWEST, nboot / 2):
+        return ModelGoodness(unavailable=f"{failed:,} of its {nboot:,} simulations could not be fitted again")
+    ties = _TIE * (1 + np.where(np.isfinite(observed), observed, 0.0))
+    ties[0] /= np.sqrt(count)  # the only one of the four that shrinks with the sample
+    return ModelGoodness(
+        dict(zip(NAMES, observed.tolist(), strict=True)),
+        dict(zip(NAMES, map(p_value, observed, simulated, ties), strict=True)),
+        failed=failed,
+        count=count,
+        classes=equal_classes(count) if classes is None else len(classes.firsts),
+    )
+
+
+def _refitter(estimate: Estimate) -> Callable[[Observations, Floats | None], Estimates]:
+    """Fits the same model to a batch of samples."""
+    start = estimate if estimate.whole is None else fit(estimate.observations, [estimate.family])[0]
+
+    def again(samples: Observations, weights: Floats | None) -> Estimates:
+        return refit([start], samples=samples, weights=weights)[0]
+
+    return again
+
+
+def _scores(fits: Estimates, sample: Sample, count: int, classes: _Classes | None) -> Floats:
+    """(4, samples); NaN where the fit failed."""
+    rows, scores = sample.observations(), np.full((len(NAMES), len(fits)), np.nan)
+    step = max(1, _SCORED_CELLS // len(rows))
+    for problems, _, vectors in fits.models():
+        model = fits[problems[0]]
+        for piece in pieces(len(problems), step):
+            chosen = problems[piece]
+            distribution = within_windows(model.distribution(rows, vectors[piece]), rows)
+            places = places_of(distribution, of_samples(rows, chosen), count)
+            weights = None if sample.weights is None else sample.weights[chosen]
+            scores[:, chosen] = distances(places, weights, count)
+            if classes is not None:
+                scores[-1, chosen] = classes.chi_square(replace(sample, weights=weights), places)
+    return scores
+
+
+@dataclass(frozen=True, eq=False)
+class _Classes:
+    """Pearson's classes for a frequency table: neighbouring values, pooled until each expects enough."""
+
+    table: TableSampler
+    firsts: Ints  # the cell at which each class starts
+
+    @classmethod
+    def of(cls, table: TableSampler, places: Places) -> _Classes | None:
+        """None where there are too few to test anything."""
+        starts = np.flatnonzero(np.diff(table.cells.values, prepend=-np.inf) > 1e-9 * table.cells.values)
+        expected = np.add.reduceat(_expected(table, places)[0], starts)
+        many = np.count_nonzero(expected >= _LEAST_EXPECTED) > _MOST_CLASSES
+        least = expected.sum() / _MOST_CLASSES if many else _LEAST_EXPECTED
+        firsts, held, left = [0], 0.0, float(expected.sum())
+        for start, own in zip(starts.tolist(), expected.tolist(), strict=True):
+            if held >= least and left >= least:
+                firsts.append(start)
+                held = 0.0
+            held, left = held + own, left - own
+        return cls(table, np.array(firsts)) if len(firsts) > 2 else None
+
+    def chi_square(self, sample: Sample, places: Places) -> Floats:
+        """Of the real rows or the table's, where `places` are those of the table's cells."""
+        expected = np.add.reduceat(_expected(self.table, places), self.firsts, axis=1)
+        if sample.scheme is self.table.scheme and sample.weights is not None:
+            observed = np.add.reduceat(sample.weights, self.firsts, axis=1)
+        else:
+            lowest = self.table.cells.values[self.firsts[1:]] * (1 - 1e-9)
+            observed = np.bincount(np.searchsorted(lowest, sample.values), sample.weights, len(self.firsts))
+        return (np.square(observed - expected) / np.maximum(expected, 1e-9)).sum(axis=1)
+
+
+def _expected(table: TableSampler, places: Places) -> Floats:
+    return np.atleast_2d(table.group_sizes * (special.expit(-places.low) - special.expit(-places.high)))

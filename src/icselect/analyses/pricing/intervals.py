@@ -1,0 +1,184 @@
+"""Intervals for figures, from their replicates under each model.
+
+The replicates come from fits to samples drawn from the model. They follow a ridge and cross a boundary, where
+a normal approximation does neither, so that is kept for work that would take too long. Resampled rows would
+hold no loss beyond the largest observed, and give too little room above a tail figure: they serve only where
+rows come in clusters or cannot be simulated. Separated fits take the profile likelihood.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.special import ndtri
+
+from icselect.analyses.pricing.figures import Figure, evaluate, smoothed
+from icselect.analyses.pricing.mixtures import Portfolio
+from icselect.analyses.pricing.separation import profile_intervals, separated_rows
+from icselect.arrays import Floats
+from icselect.data.partitions.whole import needs_memory
+from icselect.progress import track
+from icselect.ranking.fits.fit import Fit
+from icselect.resampling.bootstrap import resample_weights
+from icselect.resampling.candidate_set import CandidateSet
+from icselect.resampling.experiments import Experiment
+from icselect.simulation.batches import generator, run_batches
+
+RESAMPLES = 1000
+# Work is counted in rows fitted. Some ten seconds of it is affordable; pricing a row costs as much as many.
+_AFFORDABLE = 7e7
+_PRICED_ROW = 30
+_PRICED_COUNT = 1500  # its tails are sums
+_TABLE_ROWS = 1000
+_CELLS = 1 << 18  # problems × priced rows at once
+_SEPARATED_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Each model's interval, and how it was found. Those in neither list have a normal approximation."""
+
+    ends: Mapping[str, Floats]  # (2, figures)
+    resampled: Sequence[str]
+    profiled: Sequence[str]
+    nboot: int
+    lost: Mapping[str, int]  # the resamples that could not be fitted or priced, where there are any
+
+
+def _equal_tails(replicates: Floats, level: float) -> Floats:
+    """(2, figures): the replicates that cut off equal tails, rounded outwards. NaN is left out."""
+    ordered = np.sort(replicates, axis=0)
+    count = np.count_nonzero(~np.isnan(ordered), axis=0)
+    cut = np.maximum(np.floor((count + 1) * (1 - level) / 2 + 1e-9).astype(int) - 1, 0)
+    return np.take_along_axis(ordered, np.stack([cut, count - 1 - cut]), axis=0)
+
+
+@np.errstate(all="ignore")
+def with_room_above(ends: Floats, estimate: Floats, greatest: Floats) -> Floats:
+    """For losses: the upper end as far above the estimate, in ratio and up to double, as the lower is below.
+
+    A fit near a heavy-tailed limit errs towards a lighter tail, and samples drawn from it repeat the error.
+    """
+    mirrored = np.minimum(estimate * np.minimum(estimate / ends[0], 2), greatest)
+    return np.array([ends[0], np.fmax(ends[1], mirrored)])
+
+
+def span(intervals: Mapping[str, Floats], weights: Mapping[str, float], level: float) -> Floats:
+    """The interval that holds those of the leading models, taken until they have `level` of the weight.
+
+    Mixing their replicates by weight would be narrower, but it covers too seldom: a simpler model with a
+    lighter tail often takes most of the weight from the true one.
+    """
+    reached = np.cumsum(list(weights.values()))
+    leaders = list(weights)[: np.searchsorted(reached, level * reached[-1]) + 1]
+    lows, highs = zip(*(intervals[name] for name in leaders), strict=True)
+    return np.array([np.fmin.reduce(lows), np.fmax.reduce(highs)])
+
+
+def intervals_of(
+    fits: Sequence[Fit],
+    portfolios: Mapping[str, Portfolio],
+    figures: Sequence[Figure],
+    plausible: Collection[str],
+    level: float,
+    nboot: int | None,
+    seed: int,
+) -> Intervals:
+    """With `nboot` None, resample the plausible fits if that is affordable, or else those at a boundary."""
+    if any(portfolio.estimate.whole is not None for portfolio in portfolios.values()):
+        if nboot:
+            raise needs_memory("A bootstrap interval", "Leave out `nboot`, for a normal approximation.")
+        nboot = 0
+    profiled = [fit.name for fit in fits if _rests_on_separation(portfolios[fit.name])]
+    regular = [fit for fit in fits if fit.name not in profiled]
+    chosen = regular if nboot else []
+    if nboot is None:
+        nboot, wanted = RESAMPLES, [fit for fit in regular if fit.name in plausible]
+        for some in ([fit for fit in wanted if portfolios[fit.name].estimate.status == "boundary"], wanted):
+            if nboot * sum(_cost(portfolios[fit.name], figures) for fit in some) <= _AFFORDABLE:
+                chosen = some
+    ends, lost = {}, {}
+    with track("Resampling", total=len(fits)) as advance:
+        for fit in fits:
+            portfolio = portfolios[fit.name]
+            if fit in chosen:
+                replicates = _resample(fit, portfolio, figures, nboot, seed)
+                ends[fit.name] = _equal_tails(replicates, level)
+                if count := int(np.isnan(replicates).all(axis=1).sum()):
+                    lost[fit.name] = count
+            elif fit.name in profiled:
+                ends[fit.name] = profile_intervals(portfolio, figures, level)
+            else:
+                ends[fit.name] = _approximate(portfolio, figures, level)
+            advance(1)
+    return Intervals(ends, [fit.name for fit in chosen], profiled, nboot, lost)
+
+
+def _rests_on_separation(portfolio: Portfolio) -> bool:
+    """A rare level that is separated hardly moves a figure that pools it with many others."""
+    separated = separated_rows(portfolio.estimate, portfolio.rows)
+    return (
+        portfolio.estimate.whole is None and portfolio.fitted.shares[0, separated].sum() >= _SEPARATED_SHARE
+    )
+
+
+def _cost(portfolio: Portfolio, figures: Sequence[Figure]) -> float:
+    estimate = portfolio.estimate
+    each = _PRICED_COUNT if portfolio.fitted.discrete and len(figures) > 1 else _PRICED_ROW
+    # Counts without covariates are drawn as a frequency table.
+    tabled = portfolio.fitted.discrete and not estimate.observations.designs and len(portfolio.rows) == 1
+    fitted = min(estimate.n, _TABLE_ROWS) if tabled else estimate.n
+    effort = max(1, len(estimate.family.free) / 2) ** 4 * max(1, estimate.k / 4)
+    return fitted * effort + each * len(portfolio.rows)
+
+
+def _resample(
+    fit: Fit,
+    portfolio: Portfolio,
+    figures: Sequence[Figure],
+    nboot: int,
+    seed: int,
+) -> Floats:
+    candidate_set, experiment = CandidateSet.of([fit]), None
+    if not fit.scheme.unavailable and candidate_set.cluster is None:
+        experiment = Experiment.of(candidate_set, 0, candidate_set.weights, fit.scheme)
+    size = candidate_set.batch_size(None if experiment is None else experiment.width)
+    work = partial(_price_resamples, candidate_set, experiment, portfolio, figures, seed)
+    return np.vstack(run_batches("Resampling", work, nboot, min(size, max(1, _CELLS // len(portfolio.rows)))))
+
+
+def _price_resamples(
+    candidate_set: CandidateSet,
+    experiment: Experiment | None,
+    portfolio: Portfolio,
+    figures: Sequence[Figure],
+    seed: int,
+    resamples: range,
+) -> Floats:
+    (group,), count = candidate_set.groups, len(resamples)
+    if experiment is None:
+        fitted = [(0, np.arange(count), group.refit(resample_weights(candidate_set, seed, resamples))[0])]
+    else:
+        fitted = list(experiment.run(generator(seed, resamples.start), count).fits(group))
+    values = np.full((count, len(figures)), np.nan)
+    for _, places, estimates in fitted:
+        for problems, distribution in estimates.distributions(portfolio.rows):
+            values[places[problems]] = evaluate(figures, portfolio.mixture(distribution))
+    return values
+
+
+@np.errstate(all="ignore")
+def _approximate(portfolio: Portfolio, figures: Sequence[Figure], level: float) -> Floats:
+    """(2, figures), by the delta method; in logs for a figure that is positive."""
+    estimate, mixture = portfolio.estimate, portfolio.fitted
+    values = smoothed(figures, mixture)[0]
+    gradients = np.array([portfolio.gradient(figure.linearised(mixture)) for figure in figures])
+    variances = np.sum(gradients @ np.nan_to_num(estimate.covariance) * gradients, axis=1)
+    reach = np.outer([-1, 1], ndtri((1 + level) / 2) * np.sqrt(np.maximum(variances, 0)))
+    logarithmic = (values > 0) & (estimate.observations.outcome != "continuous")
+    ends = np.where(logarithmic, values * np.exp(reach / values), values + reach)
+    ends = np.where(np.isfinite(values), ends, np.nan)
+    return np.where([mixture.discrete and figure.kind == "var" for figure in figures], np.floor(ends), ends)

@@ -1,0 +1,249 @@
+"""Prices as tables and sentences."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from icselect.analyses.averaging.weights import AVERAGED, describe, starts_at_deductible
+from icselect.analyses.pricing import ANALYSIS, IntervalDetails, PriceDetails
+from icselect.analyses.pricing.compute import PriceBasis, Prices, price
+from icselect.output.section import Section, Table, show
+from icselect.output.wording import counted, listed, threshold
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from icselect.analyses.findings import Findings
+    from icselect.ranking.candidates import Candidates
+
+_UNITS = {"severity": "loss", "counts": "count", "binary": "trial", "continuous": "observation"}
+
+
+def quantities(
+    candidates: Candidates,
+    findings: Findings,
+    var: Any = None,
+    tvar: Any = None,
+    limited: Any = None,
+    layers: Any = None,
+    above: float | None = None,
+    data: Any = None,
+    below: float | None = None,
+    interval: float | bool | None = None,
+    nboot: int | None = None,
+    seed: int = 0,
+) -> Prices:
+    prices = price(candidates, (var, tvar, limited, layers), above, below, data, interval, nboot, seed)
+    findings.discard("quantity_intervals")
+    for section in _sections(prices, candidates.aim.label):
+        findings.add(section)
+    return prices
+
+
+def frame_of(prices: Prices, findings: Findings) -> pd.DataFrame:
+    """Every model that was priced, with what `quantities` said of them."""
+    sections = [findings[key] for key in ANALYSIS.sections if key in findings]
+    frame = Table(_columns(prices, list(prices.values))).frame().rename_axis(columns=_heading(prices.basis))
+    frame.attrs = {
+        **vars(sections[0].details),
+        "notes": [text for part in sections for text in part.sentences],
+    }
+    return frame
+
+
+def headline(findings: Findings) -> Iterator[tuple[str, str, str]]:
+    """For the top of the report: the last figure that was asked for, which is a layer if any is."""
+    if (details := findings.details(PriceDetails)) is None:
+        return
+    table, figure = findings["quantities"].grid, details.figures[-1]
+    if not (cost := show(table.cells(figure)[-1]).replace("inf", "infinite")):
+        return
+    remark = f"{details.basis}, averaged over {counted(len(details.weights), 'model')}"
+    if details.level:
+        low, high = (show(table.cells(f"{figure}_{end}")[-1]) for end in ("low", "high"))
+        if low and high:
+            remark += f"; {100 * details.level:g}% interval {low} to {high.replace('inf', 'infinity')}"
+    yield details.labels[figure].removeprefix("the "), cost, remark
+
+
+def _sections(prices: Prices, criterion: str) -> list[Section]:
+    basis, names = prices.basis, [*prices.shown, AVERAGED]
+    columns = _columns(prices, names)
+    weights = [*(prices.weights.get(name, 0.0) for name in prices.shown), sum(prices.weights.values())]
+    figures = [figure.name for figure in prices.figures]
+    hidden = tuple(name for name in columns if name not in ("model", *figures))
+    table = Table({"model": names, "weight": weights, **columns}, formats={"weight": ".3f"}, hidden=hidden)
+    details = PriceDetails(
+        figures=figures,
+        labels={figure.name: figure.label for figure in prices.figures},
+        basis=_heading(basis),
+        above=basis.above,
+        below=basis.below,
+        extrapolation=basis.extrapolates_down or basis.extrapolates_up,
+        weights=dict(prices.weights),
+        level=prices.level,
+    )
+    sentences = [*_disagreement(prices), *_conditions(prices), *_gaps(prices), *_infinities(prices)]
+    if prices.weights:
+        sentences.append(f"{describe(prices.weights, criterion)} Its figures are those of their mixture.")
+    section = Section("quantities", f"Quantities {_heading(basis)}", sentences, table, details=details)
+    return [section, *_interval_section(prices)]
+
+
+def _columns(prices: Prices, names: Sequence[str]) -> dict[str, Any]:
+    columns: dict[str, Any] = {"model": names}
+    for at, figure in enumerate(prices.figures):
+        columns[figure.name] = np.array([prices.values[name][at] for name in names])
+    if prices.intervals is not None:
+        for at, figure in enumerate(prices.figures):
+            ends = np.array([prices.intervals[name][:, at] for name in names])
+            columns[f"{figure.name}_low"], columns[f"{figure.name}_high"] = ends.T
+    return columns
+
+
+def _heading(basis: PriceBasis) -> str:
+    text = f"per {_UNITS[basis.outcome]}"
+    if basis.above is not None:
+        text += f" above {threshold(basis.above)}"
+    elif basis.outcome == "severity":
+        text += " above 0"
+    if basis.below is not None:
+        text += f" up to {threshold(basis.below)}"
+    return text + " (extrapolation)" * (basis.extrapolates_down or basis.extrapolates_up)
+
+
+def _disagreement(prices: Prices) -> Iterator[str]:
+    """On the layer where the models differ most or, without layers, on the figure."""
+    names = list(prices.weights)
+    if len(names) == 1:
+        yield f"Only {names[0]} enters the average, so these figures rest on that one model."
+    if len(names) < 2:
+        return
+    values = np.array([prices.values[name] for name in names])
+    least, most = values.min(axis=0), values.max(axis=0)
+    with np.errstate(all="ignore"):
+        gaps = np.nan_to_num((most - least) / np.abs(least), nan=0.0)
+    layers = [at for at, figure in enumerate(prices.figures) if figure.kind == "layer"]
+    at = max(layers or range(len(gaps)), key=lambda at: gaps[at])
+    opening = f"The {len(names):,} plausible models put {prices.figures[at].label}"
+    low, high = float(least[at]), float(most[at])
+    if np.isnan(low):
+        return
+    if show(low) == show(high):
+        yield f"{opening} at {show(low).replace('inf', 'infinity')} alike."
+        return
+    gap = ""
+    if low > 0 and high < np.inf:
+        gap = f", a factor of {high / low:,.1f}" if 2 <= high / low < 1e6 else gap
+        gap = (
+            f", a difference of {high / low - 1:.{0 if high > 1.1 * low else 1}%}" if high < 2 * low else gap
+        )
+    cheapest, dearest = names[values[:, at].argmin()], names[values[:, at].argmax()]
+    ends = (show(end).replace("inf", "infinity") for end in (low, high))
+    yield f"{opening} between {next(ends)} ({cheapest}) and {next(ends)} ({dearest}){gap}."
+
+
+def _conditions(prices: Prices) -> Iterator[str]:
+    basis, unit = prices.basis, _UNITS[prices.basis.outcome]
+    unseen = "so the figures rest on the families' shapes where there are no data"
+    if basis.lowest is not None and basis.extrapolates_down:
+        reach = "of 0" if basis.outcome == "counts" else f"below {threshold(basis.lowest)}"
+        yield f"This is extrapolation: no {unit} {reach} was measured, {unseen}."
+    if basis.highest is not None and basis.extrapolates_up:
+        yield f"This is extrapolation: no {unit} above {threshold(basis.highest)} was recorded, {unseen}."
+    if prices.losses is not None:
+        name, recorded, losses = prices.losses
+        yield (
+            f"Under {name}, the {recorded:,} recorded losses stand for {show(losses)} above "
+            f"{threshold(basis.above or 0)}. For the cost of them all, multiply by that number."
+        )
+    if prices.rows > 1:
+        source = "rows given" if prices.given_rows else "fitted rows"
+        source += " of a random sample" * (prices.sampled and not prices.given_rows)
+        yield f"The figures pool the {prices.rows:,} {source}. For one risk, give one row of covariates."
+    elif prices.rows:
+        yield "The figures are for the covariates given."
+    elif prices.given_rows:
+        yield "No model has covariates, so the rows given change nothing."
+
+
+def _gaps(prices: Prices) -> Iterator[str]:
+    if prices.at_limits:
+        yield f"At a boundary, and priced as the limit there: {listed(prices.at_limits, most=8)}."
+    basis = prices.basis
+    extrapolates = basis.extrapolates_down or basis.extrapolates_up
+    ends = {"above": basis.lowest, "up to": basis.highest}
+    window = " and ".join(f"{word} {threshold(end)}" for word, end in ends.items() if end is not None)
+    by_cause: dict[str, list[str]] = {}
+    for fit in prices.unavailable:
+        if extrapolates and (not fit.estimate.model.ground_up or starts_at_deductible(fit)):
+            model = "the family" if fit.limit is None else f"the limit at the boundary, {fit.limit},"
+            cause = f"{model} describes only what lies {window}"
+        else:
+            cause = f"the fit gives no {_UNITS[basis.outcome]} in this range"
+        by_cause.setdefault(cause, []).append(fit.name)
+    for cause, unavailable in by_cause.items():
+        yield f"Unavailable for {listed(unavailable, most=20)}: {cause}."
+    if prices.left_out:
+        rest = "the other weights are scaled up" if prices.weights else "no model is left in it"
+        yield f"The average has to leave out {listed(prices.left_out)}, so {rest}."
+
+
+def _infinities(prices: Prices) -> Iterator[str]:
+    infinite = np.isinf(prices.values[AVERAGED])
+    if infinite.any():
+        causes = [name for name in prices.weights if np.isinf(prices.values[name][infinite]).any()]
+        labels = [figure.label for figure, found in zip(prices.figures, infinite, strict=True) if found]
+        yield (
+            f"In the average, {listed(labels)} {'is' if len(labels) == 1 else 'are'} infinite, because "
+            f"{listed(causes)} {'has' if len(causes) == 1 else 'have'} no mean."
+        )
+
+
+def _interval_section(prices: Prices) -> Iterator[Section]:
+    intervals, found = prices.intervals, prices.found
+    if intervals is None or found is None or prices.level is None:
+        return
+    # The table of quantities holds every model's intervals. These are the ones worth reading.
+    names = [AVERAGED, *list(prices.weights)[:5]] if len(prices.weights) > 1 else list(prices.weights)
+    rows = [
+        (figure.name, name, prices.values[name][at], *intervals[name][:, at])
+        for at, figure in enumerate(prices.figures)
+        for name in names or [AVERAGED]
+    ]
+    headings = ("figure", "model", "estimate", "low", "high")
+    table = Table(dict(zip(headings, map(list, zip(*rows, strict=True)), strict=True)), labels=2)
+    sentences = [
+        "A model's interval allows for its parameters. That of the average spans those of the leading models "
+        f"that hold {100 * prices.level:g}% of the weight. None allows for a shape that no candidate has."
+    ]
+    if found.resampled:
+        every = len(found.resampled) == len(found.ends)
+        subject = "They" if every else f"Those of {listed(found.resampled, most=8)}"
+        sentences.append(f"{subject} come from {counted(found.nboot, 'resample')}.")
+    if found.profiled:
+        sentences.append(
+            f"Those of {listed(found.profiled, most=8)} come from the profile likelihood, since the data are "
+            "separated and every resample would be too."
+        )
+    if (others := len(found.resampled) + len(found.profiled)) < len(found.ends):
+        sentences.append(
+            f"{'The rest' if others else 'They'} come from a normal approximation, which gives "
+            "none for an infinite figure and is too narrow at a boundary. Set nboot to resample every model."
+        )
+    if lost := found.lost:
+        counts = listed([f"{count:,} for {name}" for name, count in lost.items()], most=8)
+        sentences.append(f"Resamples that could not be fitted or priced, and are left out: {counts}.")
+    details = IntervalDetails(
+        nboot=found.nboot,
+        seed=prices.seed,
+        resampled=found.resampled,
+        profiled=found.profiled,
+        lost=lost,
+    )
+    yield Section(
+        "quantity_intervals", f"{100 * prices.level:g}% intervals", sentences, table, details=details
+    )

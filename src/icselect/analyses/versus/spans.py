@@ -1,0 +1,38 @@
+"""The linear predictors that a model's terms can make. Names do not show it: a spline of x spans x."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.fitting.inference import invert
+
+if TYPE_CHECKING:
+    from icselect.data.designs.design import Design
+
+_SPANNED = 1e-7  # a residual this small beside its vector is rounding
+
+
+@dataclass(frozen=True)
+class ColumnSpace:
+    design: Design | None  # None for a constant alone
+    rows: int
+
+    def contains(self, other: ColumnSpace) -> bool:
+        """A subspace that holds a few generic vectors of another holds all of it."""
+        if other.design is None:
+            return self.spans(np.ones((1, self.rows)))
+        generic = np.random.default_rng(0).standard_normal((3, other.design.width))
+        return self.spans(other.design.times(generic))
+
+    def spans(self, vectors: Floats) -> bool:
+        if self.design is None:
+            left = vectors - vectors.mean(axis=1, keepdims=True)
+        else:
+            inverse, left = invert(self.design.gram(np.ones((1, self.rows)))[0]), vectors
+            for _ in range(2):  # the second pass wins back the digits that the Gram matrix lost
+                left = left - self.design.times(self.design.transposed_times(left) @ inverse)
+        return bool(np.linalg.norm(left) <= _SPANNED * np.linalg.norm(vectors))

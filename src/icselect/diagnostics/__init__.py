@@ -1,1 +1,0 @@
-"""Simulation checks, residuals, fit statistics and risk quantities."""

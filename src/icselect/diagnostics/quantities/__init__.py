@@ -1,1 +1,0 @@
-"""Risk quantities: the figures, the distributions that they are taken from, and their intervals."""

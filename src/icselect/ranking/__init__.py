@@ -1,0 +1,1 @@
+"""From fitted models to a choice: criteria, comparability, the order and the verdict."""

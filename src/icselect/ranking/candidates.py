@@ -1,0 +1,160 @@
+"""The ranked models of a comparison, on which every analysis works."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from icselect.arrays import Floats, Ints
+from icselect.errors import InputError, UnknownName, did_you_mean
+from icselect.output import wording
+from icselect.ranking.criteria import AIC, BIC, Aim
+from icselect.ranking.fits.fit import Fit
+from icselect.ranking.order import Ranking
+from icselect.ranking.tradeoff import Tradeoff
+from icselect.ranking.verdict import Verdict, judge
+
+if TYPE_CHECKING:
+    from icselect.data.dataset import Dataset
+
+DETAILED = 100  # the models whose notes and parameters are worked out
+_MANY_TERMS = 5
+
+
+class Scorecard(NamedTuple):
+    """What ranks the models, as arrays. A search has thousands, and makes a Fit only on demand."""
+
+    names: Sequence[str]
+    loglik: Floats
+    k: Ints
+    status: Sequence[str]
+
+    @classmethod
+    def of(cls, fits: Sequence[Fit]) -> Scorecard:
+        loglik, k = np.array([fit.loglik for fit in fits]), np.array([fit.k for fit in fits])
+        return cls([fit.name for fit in fits], loglik, k, [fit.status for fit in fits])
+
+
+class Candidates:
+    """`fits` are in the catalogue's order, since the earlier model takes a tie. Iteration is best first."""
+
+    def __init__(
+        self, fits: Sequence[Fit], aim: Aim, scorecard: Scorecard | None = None, remarks: Sequence[str] = ()
+    ) -> None:
+        self.fits, self.aim, self.n = fits, aim, fits[0].n
+        self.names, self.loglik, self.k, self.status = scorecard or Scorecard.of(fits)
+        self.remarks = tuple(remarks)  # they join the verdict
+        criterion, given = aim.criterion, {}
+        if criterion.needs_rows:
+            given[criterion] = np.array([fit.score(criterion) for fit in fits])
+        self.ranking = Ranking(self.names, self.loglik, self.k, self.n, self._alike, given)
+        if criterion != AIC and self.ranking.leader(criterion) is None and self.ranking.ranked(AIC):
+            raise InputError(
+                f"{aim.label} is undefined for every candidate (n = {self.n:,}). Choose another criterion."
+            )
+
+    def _alike(self, first: int, second: int) -> bool:
+        return self.fits[first].alike(self.fits[second])
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """On the ranking alone, before anything that analyses add."""
+        leaders = self.leaders()
+        cautions = dict.fromkeys(caution for fit in leaders for caution in fit.cautions)
+        remarks = [*self._differences(leaders[0]), *cautions, *self.remarks]
+        return judge(self.ranking, self.aim, leaders[0].boundary, remarks)
+
+    def _differences(self, leader: Fit) -> Iterator[str]:
+        """How the rivals that the verdict names differ from the leader, where the names are long."""
+        if len(leader.terms) < _MANY_TERMS or self.ranking.leader(self.aim.criterion) is None:
+            return
+        rivals = {self.ranking.runner_up(self.aim.criterion): "the runner-up"}
+        for criterion in (AIC, BIC):
+            rivals.setdefault(self.ranking.leader(criterion), f"{criterion.label}'s choice")
+        for position, called in rivals.items():
+            rival = leader if position is None else self.fits[position]
+            changes = {
+                "drops": [term for term in leader.terms if term not in rival.terms],
+                "adds": [term for term in rival.terms if term not in leader.terms],
+            }
+            said = [f"{verb} {wording.listed(terms, most=8)}" for verb, terms in changes.items() if terms]
+            if said and rival.terms:
+                yield f"Beside the leader, {called} {', and '.join(said)}."
+
+    @property
+    def best(self) -> Fit:
+        """The fit that the verdict chooses."""
+        fit = self.fits[self.order[0]]
+        if fit.status == "failed":
+            raise InputError(
+                f"No candidate could be fitted. {fit.name}: {wording.sentence(fit.reason or '')}"
+            )
+        return fit
+
+    def __getitem__(self, name: str) -> Fit:
+        if name not in self._positions:
+            hint = did_you_mean(str(name), self.names[:1000])
+            raise UnknownName(
+                f"There is no model {name!r}.{hint} The models are {wording.listed(list(self), 20)}."
+            )
+        return self.fits[self._positions[name]]
+
+    def __iter__(self) -> Iterator[str]:
+        return (self.names[position] for position in self.order)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._positions
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def _positions(self) -> dict[object, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    @cached_property
+    def order(self) -> list[int]:
+        """The models' positions, best first."""
+        return self.ranking.order(self.aim.criterion).tolist()
+
+    def leaders(self) -> list[Fit]:
+        """The fits that are described in full, best first: all of them, except after a large search."""
+        return [self.fits[position] for position in self.order[:DETAILED]]
+
+    def picks(self) -> list[Fit]:
+        """The choices of AIC and of BIC."""
+        return [self.fits[int(self.ranking.order(criterion)[0])] for criterion in (AIC, BIC)]
+
+    def one(self, model: str | Fit) -> Fit:
+        """The fit that an argument names, or is."""
+        if not isinstance(model, Fit):
+            return self[model]
+        if self[model.name] is not model:
+            raise InputError(f"That fit of {model.name} belongs to another result. Give a model's name.")
+        return model
+
+    def named(self, models: str | Iterable[str]) -> list[str]:
+        """A `models` argument as the candidates' own names, each once."""
+        if not isinstance(models, Iterable):
+            raise InputError(f"`models` takes the names of models, not {models!r}.")
+        given = [models] if isinstance(models, str) else models
+        return list(dict.fromkeys(self[str(name)].name for name in given))
+
+    def tradeoff(self, larger: Fit, smaller: Fit) -> Tradeoff:
+        """One model's gain in fit over another, against what AIC and BIC charge for its extra parameters."""
+        for fit in (larger, smaller):
+            if fit.status == "failed":
+                raise InputError(f"The fit of {fit.name} failed, so it cannot be set against another.")
+        gain = 2 * (larger.loglik - smaller.loglik)
+        return Tradeoff(gain, larger.k - smaller.k, self.n, larger.name, smaller.name)
+
+    @property
+    def has_rows(self) -> bool:
+        return all(fit.has_rows for fit in self.leaders())
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.fits[self.order[0]].dataset

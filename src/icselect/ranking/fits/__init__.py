@@ -1,0 +1,1 @@
+"""One candidate as users hold it."""

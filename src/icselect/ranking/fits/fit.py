@@ -1,0 +1,366 @@
+"""One candidate: its score, its parameters and, where it still has its rows, its predictions."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from icselect import limits
+from icselect.arguments import generator, whole
+from icselect.arrays import Floats
+from icselect.data.partitions.whole import needs_memory
+from icselect.errors import InputError
+from icselect.fitting.likelihood import setting_of
+from icselect.output import wording
+from icselect.ranking.criteria import AIC, AICC, BIC, HQIC, TIC, Criterion
+from icselect.ranking.fits.equivalence import same_distribution
+from icselect.ranking.fits.meanings import meaning
+
+if TYPE_CHECKING:
+    from icselect.data.dataset import Dataset
+    from icselect.data.fingerprint import Fingerprint
+    from icselect.data.model import Model
+    from icselect.data.observations import Observations
+    from icselect.fitting.estimate import Estimate
+    from icselect.fitting.inference import Row
+    from icselect.ranking.fits.summary import Summary
+    from icselect.simulation.scheme import ObservationScheme
+
+_HURDLE_CAUTION = (
+    "A hurdle here gives every row the same chance of a zero, whatever its covariates and exposure, and may "
+    'lose for that reason alone: try zero="same".'
+)
+_CLUSTER_CAUTION = (
+    "Standard errors allow for the clusters, but the criteria assume independent rows, so they may overstate "
+    "the evidence and favour too large a model."
+)
+
+
+class Fit:
+    """One fitted candidate, taken from a `Comparison` by name or as `.best`.
+
+    Attributes
+    ----------
+    name, family, terms
+        Its name in the ranking, its family's name, and the terms of its formula.
+    loglik, k, n
+        The maximised log-likelihood, the estimated parameters and the observations.
+    aic, aicc, bic, hqic, tic
+        Its criteria; NaN where one is undefined.
+    status
+        `"ok"`, `"boundary"` or `"failed"`.
+    limit, reason
+        At a boundary, the limiting family or the separated term; and the boundary or failure in words.
+
+    Examples
+    --------
+    >>> import icselect as ics
+    >>> fit = ics.counts("operations ~ lower", ics.example("santiago"), families=["negbin"]).best
+    >>> fit.k, round(fit.loglik, 3), list(fit.coef)
+    (3, -61.152, ['Intercept', 'lower'])
+    >>> fit.simulate(5, seed=1).shape
+    (34, 5)
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        loglik: float,
+        k: int,
+        n: int,
+        family: str | None = None,
+        terms: Sequence[str] = (),
+        status: str = "ok",
+        limit: str | None = None,
+        reason: str | None = None,
+        fingerprint: Fingerprint | None = None,
+        notes: Sequence[str] = (),
+        cautions: Sequence[str] = (),
+        rows: Sequence[Row] = (),
+        identity: str | None = None,
+        scores: Mapping[Criterion, float] | None = None,
+        data_notes: Sequence[str] = (),
+    ) -> None:
+        self.name, self.family, self.terms = name, family, tuple(terms)
+        self.loglik, self.k, self.n = float(loglik), int(k), int(n)
+        self.status, self.limit, self.reason = status, limit, reason
+        self.notes = tuple(notes)  # shown beside this model
+        self.cautions = tuple(cautions)  # sentences for the verdict
+        self.identity = identity  # shared by saved fits that were found to be one distribution
+        self._fingerprint, self._rows, self._data_notes = fingerprint, rows, data_notes
+        self._scores = dict(scores or {})  # under the criteria that take the rows
+        self._source: tuple[Estimate, Dataset, Model] | None = None
+
+    @staticmethod
+    def of(
+        name: str, estimate: Estimate, dataset: Dataset, model: Model, terms: Sequence[str] | None = None
+    ) -> Fit:
+        """Our own estimate of `model`, or of those of its `terms` that a search kept."""
+        family, observations = estimate.family, model.observations
+        notes, cautions = [], []
+        if "dispersion" in observations.designs and not estimate.dispersed and estimate.status != "failed":
+            notes.append("has no spread of its own, so it was fitted without the dispersion terms")
+        if (
+            family.name.startswith("hurdle_")
+            and dataset.hurdle_needs_zero
+            and setting_of(observations).varying_location
+        ):
+            cautions.append(_HURDLE_CAUTION)
+        if observations.cluster is not None:
+            cautions.append(_CLUSTER_CAUTION)
+        fit = Fit(
+            name,
+            loglik=estimate.loglik,
+            k=estimate.k,
+            n=estimate.n,
+            family=family.name,
+            terms=model.terms if terms is None else terms,
+            status=estimate.status,
+            limit=estimate.limit,
+            reason=estimate.reason,
+            notes=notes,
+            cautions=cautions,
+        )
+        fit._source = estimate, dataset, model
+        return fit
+
+    @property
+    def boundary(self) -> str | None:
+        """The edge that the fit is at, in words, if it is at one."""
+        return (
+            (self.reason or f"its limit is {self.limit}").rstrip(".") if self.status == "boundary" else None
+        )
+
+    @property
+    def standing(self) -> str:
+        """What there is to say of its status."""
+        if self.status == "failed":
+            return f"failed ({(self.reason or 'no reason was recorded').rstrip('.')})"
+        return f"at a boundary ({self.boundary})" if self.boundary else ""
+
+    def renamed(self, name: str) -> Fit:
+        twin = copy.copy(self)
+        twin.name = name
+        return twin
+
+    @property
+    def aic(self) -> float:
+        return self.score(AIC)
+
+    @property
+    def aicc(self) -> float:
+        return self.score(AICC)
+
+    @property
+    def bic(self) -> float:
+        return self.score(BIC)
+
+    @property
+    def hqic(self) -> float:
+        return self.score(HQIC)
+
+    @property
+    def tic(self) -> float:
+        return self.score(TIC)
+
+    def score(self, criterion: Criterion) -> float:
+        if criterion.of_estimate is None:
+            return float(criterion.score(self.loglik, self.k, self.n))
+        if criterion not in self._scores and self.status != "failed":
+            self._scores[criterion] = criterion.of_estimate(self._made_from(criterion.label)[0])
+        return self._scores.get(criterion, math.nan)
+
+    @cached_property
+    def rows(self) -> Sequence[Row]:
+        """Every parameter and coefficient, with its standard error and 95% interval."""
+        if self._source is None or self.status == "failed":
+            return self._rows
+        coefficients = [replace(row, meaning=meaning(self, row)) for row in self.estimate.coefficient_rows()]
+        return [*self.estimate.parameters(), *coefficients]
+
+    @property
+    def params(self) -> dict[str, float]:
+        """The family's parameters, less any that covariates make vary. At a boundary, the limit's."""
+        return self._values("parameter")
+
+    @property
+    def coef(self) -> dict[str, float]:
+        """The formula's coefficients, on the scale of the link."""
+        return self._values("location")
+
+    @property
+    def zero_coef(self) -> dict[str, float]:
+        """Coefficients on the logit of an extra zero or, under a hurdle, of a positive count."""
+        return self._values("zero")
+
+    @property
+    def dispersion_coef(self) -> dict[str, float]:
+        """The coefficients on the log of the family's spread."""
+        return self._values("dispersion")
+
+    @property
+    def se(self) -> dict[str, float]:
+        """Standard errors of `params` and `coef`; the other parts' are `"zero:x"` and `"dispersion:x"`."""
+        taken = self.coef
+
+        def key(row: Row) -> str:
+            plain = row.role == "location" or (row.role == "parameter" and row.name not in taken)
+            return row.name if plain else f"{row.role}:{row.name}"
+
+        return {key(row): float(row.se) for row in self.rows}
+
+    def _values(self, role: str) -> dict[str, float]:
+        return {row.name: float(row.value) for row in self.rows if row.role == role}
+
+    def summary(self) -> Summary:
+        """Parameters and coefficients with standard errors, 95% intervals and ratios, as text."""
+        from icselect.ranking.fits.summary import summarise
+
+        return summarise(self)
+
+    def distribution(self, data: Any = None) -> Any:
+        """The fitted distribution, with SciPy's method names: `pdf`, `pmf`, `cdf`, `ppf`, `rvs` and so on.
+
+        With covariates it holds one distribution for each row of `data`, by default the fitted rows. Losses
+        are trended and ground-up. A transformed response is brought back to its own scale.
+        """
+        return self._distribution(self._encode(data, "distribution"))
+
+    def predict(self, data: Any = None) -> Floats:
+        """The mean of the whole model for each row of `data`, by default the fitted rows.
+
+        It takes in the new rows' exposure and the zero part. For losses it is the trended ground-up mean,
+        and is infinite where that mean does not exist.
+        """
+        rows = self._encode(data, "predict")
+        return np.broadcast_to(self._distribution(rows).mean(), len(rows)).astype(float)
+
+    def simulate(self, nsim: int = 1, seed: int | np.random.Generator | None = None) -> NDArray[Any]:
+        """New responses for the fitted rows, as an n × nsim array. A row of weight 3 gives three rows.
+
+        They are recorded as the real ones were: above the deductible, capped at the limit, at the lower end
+        of their band, and as payments where the amounts were payments.
+        """
+        from icselect.simulation.samplers import RowSampler, require_simulable
+
+        rows = self._encode(None, "simulate")
+        nsim = whole("nsim", nsim, least=1)
+        limits.SIMULATED_VALUES.check(self.scheme.count * nsim)
+        require_simulable(self.scheme)
+        values = RowSampler(self.estimate, self.scheme).sample(generator(seed), nsim).amounts
+        values = self.scheme.snapped(values)
+        return (values.astype(np.int64) if rows.outcome in ("counts", "binary") else values).T
+
+    def residuals(self, seed: int | np.random.Generator | None = 0) -> Floats:
+        """Randomised quantile residuals: standard normal if the model is right.
+
+        They allow for truncation. Only those of counts, bands and censored rows depend on the seed. A row of
+        weight 3 gives three.
+        """
+        from icselect.simulation.residuals import quantile_residuals
+
+        self._encode(None, "residuals")
+        limits.SIMULATED_VALUES.check(self.scheme.count)
+        return quantile_residuals(self.estimate, self.scheme, generator(seed))
+
+    @cached_property
+    def scheme(self) -> ObservationScheme:
+        """How the rows were observed, which simulations reproduce."""
+        from icselect.simulation.infer_scheme import infer_scheme
+
+        return infer_scheme(self.estimate.observations, self.dataset, self.model.transform)
+
+    def pointwise(self) -> Floats:
+        """Each fitted row's log-likelihood, unweighted. With the weights they sum to `loglik`."""
+        return self.estimate.pointwise(self._encode(None, "pointwise"))
+
+    def _encode(self, data: Any, use: str) -> Observations:
+        estimate, _, model = self._made_from(use)
+        if self.status == "failed":
+            raise InputError(
+                f"The fit of {self.name} failed, so it has no {use}(): {wording.sentence(self.reason or '')}"
+            )
+        if data is not None:
+            return model.encode(data)
+        rows = estimate.observations
+        if estimate.whole is not None:
+            outline = estimate.whole.outline
+            alike = not outline.designs and outline.offset is None and outline.size is None
+            if not (use == "distribution" and alike):
+                remedy = "Give the rows as `data`." if use in ("predict", "distribution") else ""
+                raise needs_memory(f"{use}() for every fitted row", remedy)
+        return rows
+
+    def _distribution(self, rows: Observations) -> Any:
+        distribution, floor = self.estimate.distribution(rows), self.estimate.observations.floor
+        if rows.outcome == "counts" and floor is not None:
+            distribution = distribution.window(0.0, None)
+        if self.model.transform is None:
+            return distribution
+        from icselect.ranking.fits.transformed import Transformed
+
+        return Transformed(distribution, self.model.transform)
+
+    @property
+    def has_rows(self) -> bool:
+        """False for a fit that was loaded, reported, or made by another library."""
+        return self._source is not None
+
+    @property
+    def estimate(self) -> Estimate:
+        return self._made_from("this")[0]
+
+    @property
+    def dataset(self) -> Dataset:
+        return self._made_from("this")[1]
+
+    @property
+    def model(self) -> Model:
+        return self._made_from("this")[2]
+
+    @property
+    def fingerprint(self) -> Fingerprint | None:
+        return self._fingerprint if self._source is None else self.dataset.fingerprint
+
+    @property
+    def data_notes(self) -> Sequence[str]:
+        """What was done to its rows, which stays in sight when it joins other fits."""
+        return self._data_notes if self._source is None else self.dataset.notes
+
+    def with_rows(self, use: str) -> Fit:
+        """This fit, which must have its rows for that `use`."""
+        if not self.has_rows:
+            raise needs_rows(use, self.name)
+        return self
+
+    def _made_from(self, use: str) -> tuple[Estimate, Dataset, Model]:
+        if self._source is None:
+            raise needs_rows(use, self.name)
+        return self._source
+
+    def alike(self, other: Fit) -> bool:
+        """Given equal log-likelihoods, whether the two are one distribution."""
+        limit = self.limit or self.family
+        if limit is not None and (limit, {*self.terms}) == (other.limit or other.family, {*other.terms}):
+            return True
+        if self.has_rows and other.has_rows:
+            return same_distribution(self.estimate, other.estimate)
+        return self.identity is not None and self.identity == other.identity
+
+    def __repr__(self) -> str:
+        return f"<Fit {self.name}: loglik {self.loglik:.4f}, k {self.k}, n {self.n}, {self.status}>"
+
+
+def needs_rows(use: str, name: str) -> InputError:
+    return InputError(
+        f"The rows are needed for {use}, and {name} has none: saved results, reported numbers and other "
+        "libraries' fits can only be ranked and exported. Fit the model from its data with icselect."
+    )

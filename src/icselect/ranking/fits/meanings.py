@@ -1,0 +1,44 @@
+"""What each coefficient measures. Two that are averaged must agree in it, and a saved result keeps it."""
+
+from __future__ import annotations
+
+from hashlib import blake2b
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from icselect.fitting.inference import Row
+    from icselect.ranking.fits.fit import Fit
+
+
+def meaning(fit: Fit, row: Row) -> str:
+    """A code that is equal for two coefficients of one name where they measure the same thing."""
+    return blake2b(repr(_measured(fit, row)).encode(), digest_size=6).hexdigest()
+
+
+def _measured(fit: Fit, row: Row) -> object:
+    model, rows, transform = fit.estimate.model, fit.estimate.observations, fit.model.transform
+    scale = None if transform is None else transform.steps
+    own = model.name, model.description, scale
+    zero_part = next((kind for kind in ("hurdle_", "zero_inflated_") if model.name.startswith(kind)), "")
+    slope = row.name != "Intercept"
+    if rows.boxcox:
+        return fit.name, fit.loglik  # each model has a power of its own
+    if row.role == "zero":
+        return zero_part, rows.designs["zero"].names if "zero" in rows.designs else ()
+    if row.role == "dispersion" or rows.outcome == "binary":
+        return own
+    if rows.outcome == "counts":
+        if not (model.ground_up or slope) or zero_part == "hurdle_":
+            return own
+        # With a constant chance of an extra zero, a slope is still the log of a ratio of whole means.
+        part = "" if slope and "zero" not in rows.designs else zero_part
+        return part, "odds" if rows.size is not None and model.name.endswith("binomial") else "mean"
+    if not model.kernel.logarithmic:
+        built_in = model.name in ("normal", "student_t", "logistic")  # all symmetric about their location
+        if not (built_in or (slope and not fit.estimate.dispersed)):
+            return own
+        return (
+            ("log scale", None) if slope and transform is not None and transform.is_log else ("shift", scale)
+        )
+    # A slope multiplies every quantile of any family, unless the shape moves too or the scale has vanished.
+    return ("log scale", scale) if slope and model.parameters and not fit.estimate.dispersed else own

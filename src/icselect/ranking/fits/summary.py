@@ -1,0 +1,117 @@
+"""One fit in full: its scores, its status in words, and its parameters and coefficients."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from icselect.families.catalogue import is_binomial, plain_name
+from icselect.output import terminal, wording
+from icselect.output.document import Document
+from icselect.output.section import Section, Table
+
+if TYPE_CHECKING:
+    from icselect.fitting.inference import Row
+    from icselect.ranking.fits.fit import Fit
+
+_TITLES = {
+    "parameter": "Parameters",
+    "location": "Coefficients",
+    "dispersion": "Dispersion coefficients",
+    "zero": "Zero part",
+}
+_BINARY_RATIOS = {"logit": "odds ratio", "cloglog": "hazard ratio"}
+_ADDITIVE = ("normal", "student_t", "logistic")
+
+
+class Summary(Document, str):
+    """Text that also shows as tables in a notebook, and can be saved."""
+
+    parts: list[Section]
+
+    def sections(self, full: bool = False) -> list[Section]:
+        return self.parts
+
+
+def summarise(fit: Fit) -> Summary:
+    parts = [Section("fit", fit.name, list(_overview(fit)))]
+    for role, title in _TITLES.items():
+        rows = [row for row in fit.rows if row.role == role]
+        # Without covariates, a density's intercept only repeats one of its parameters.
+        if rows and not (role == "location" and _intercept_only(rows) and _is_density(fit)):
+            parts.append(
+                Section(role, title, list(_remarks(fit, role, rows)), _table(rows, _ratio(fit, role)))
+            )
+    summary = Summary(terminal.text(parts))
+    summary.parts = parts
+    return summary
+
+
+def _intercept_only(rows: Sequence[Row]) -> bool:
+    return [row.name for row in rows] == ["Intercept"]
+
+
+def _is_density(fit: Fit) -> bool:
+    return fit.fingerprint is not None and fit.fingerprint.kind == "density"
+
+
+def _overview(fit: Fit) -> Iterator[str]:
+    if fit.has_rows and fit.terms == fit.model.terms:
+        yield f"Formula: {fit.model.formula}"
+    elif fit.family is not None:
+        yield f"Terms: {' + '.join(fit.terms) or 'none'}"
+    if fit.status != "failed":
+        aicc = "undefined" if math.isnan(fit.aicc) else f"{fit.aicc:.2f}"
+        yield f"n = {fit.n:,}, k = {fit.k}, log-likelihood {fit.loglik:z.3f}"
+        yield f"AIC {fit.aic:.2f}, AICc {aicc}, BIC {fit.bic:.2f}"
+    yield f"Status: {fit.standing or 'ok'}."
+    if fit.status == "boundary":
+        yield "The estimates are those of the limit, and the usual standard errors may mislead there."
+    yield from (wording.sentence(f"Note: {note}") for note in fit.notes)
+    yield from fit.cautions
+    if fit.has_rows and fit.dataset.success is not None:
+        yield f"A success is {fit.dataset.success!r}."
+
+
+def _remarks(fit: Fit, role: str, rows: Sequence[Row]) -> Iterator[str]:
+    if fixed := [row.name for row in rows if row.fixed]:
+        yield f"Fixed, and not counted in k: {wording.listed(fixed, most=20)}."
+    if role == "zero":
+        hurdle = (fit.family or "").startswith("hurdle_")
+        yield f"These act on the logit of the chance of {'a positive count' if hurdle else 'an extra zero'}."
+    design = fit.model.observations.designs.get(role) if fit.has_rows else None
+    if design is not None and design.aliased:
+        aliased = wording.listed(design.aliased, most=20)
+        yield f"Aliased with earlier columns, so left out of the fit and of k: {aliased}."
+
+
+def _ratio(fit: Fit, role: str) -> str | None:
+    """What the exponential of a coefficient is called, where it means something."""
+    if role != "location":
+        return {"zero": "odds ratio", "dispersion": "spread ratio"}.get(role)
+    family = plain_name(fit.family or "")
+    if fit.fingerprint is None or family in ("", *_ADDITIVE, "probit"):
+        return None
+    if is_binomial(family) and "trials" not in fit.params:
+        return "odds ratio"  # with the trials given, the binomial's link is the logit
+    return _BINARY_RATIOS.get(family, "scale ratio" if _is_density(fit) else "rate ratio")
+
+
+def _table(rows: Sequence[Row], ratio: str | None) -> Table:
+    value, se, low, high = (
+        np.array([getattr(row, f) for row in rows], float) for f in ("value", "se", "low", "high")
+    )
+    names = [row.name for row in rows]
+    columns: dict[str, Any] = {"name": names, "estimate": value, "se": se, "low": low, "high": high}
+    headings = {"name": "", "low": "2.5%", "high": "97.5%", "ratio_low": "2.5%", "ratio_high": "97.5%"}
+    if ratio is None:
+        return Table(columns, headings=headings)
+    if alone := _intercept_only(rows):
+        ratio = ratio.removesuffix(" ratio")  # the rate or the odds itself
+    with np.errstate(over="ignore"):
+        ratios = np.where(alone | (np.array(names) != "Intercept"), np.exp([value, low, high]), np.nan)
+    columns |= zip(("ratio", "ratio_low", "ratio_high"), ratios, strict=True)
+    return Table(columns, headings={**headings, "ratio": ratio})

@@ -1,0 +1,79 @@
+"""The order of the candidates under each criterion. It works on arrays, so any number of models is cheap."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from icselect.arrays import Floats, Ints
+from icselect.ranking import criteria, grades
+from icselect.ranking.criteria import Criterion
+
+# Fits whose log-likelihoods differ by more than this are never the same distribution.
+SAME_LOGLIK = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Models are known by their positions, which follow the catalogue and so settle the last of a tie."""
+
+    names: Sequence[str]
+    loglik: Floats  # NaN for a failed fit
+    k: Ints
+    n: int
+    # Whether two fits with equal log-likelihoods are one distribution.
+    alike: Callable[[int, int], bool] = lambda first, second: False
+    # The scores under any criterion that ℓ, k and n do not settle.
+    given: Mapping[Criterion, Floats] = field(default_factory=dict)
+    _orders: dict[Criterion, Ints] = field(default_factory=dict, repr=False)
+
+    def scores(self, criterion: Criterion) -> Floats:
+        return self.given[criterion] if criterion.needs_rows else criterion.score(self.loglik, self.k, self.n)
+
+    def order(self, criterion: Criterion) -> Ints:
+        """Every position, best first. A tie goes to fewer parameters; models without a score come last."""
+        if criterion not in self._orders:
+            scores = self.scores(criterion)
+            by_score = np.argsort(scores, kind="stable")
+            tied = np.diff(scores[by_score], prepend=np.nan) <= grades.TOLERANCE
+            self._orders[criterion] = by_score[np.lexsort((by_score, self.k[by_score], np.cumsum(~tied)))]
+        return self._orders[criterion]
+
+    def ranked(self, criterion: Criterion, within: float = np.inf) -> list[int]:
+        """The models that have a score, best first, as far as `within` behind the leader."""
+        order = self.order(criterion)
+        behind = criteria.differences(self.scores(criterion))[order]
+        return order[behind <= within + grades.TOLERANCE].tolist()
+
+    def leader(self, criterion: Criterion) -> int | None:
+        first = int(self.order(criterion)[0])
+        return None if np.isnan(self.scores(criterion)[first]) else first
+
+    def runner_up(self, criterion: Criterion) -> int | None:
+        """The best model that is not the leader's own distribution."""
+        ranked = self.ranked(criterion)
+        return next((model for model in ranked[1:] if not self.same(ranked[0], model)), None)
+
+    def margin(self, criterion: Criterion, ahead: int, behind: int) -> float:
+        scores = self.scores(criterion)
+        return grades.snap(float(scores[behind] - scores[ahead]))
+
+    def same(self, first: int, second: int) -> bool:
+        """Whether two models are the same distribution: one is the other's limit or re-parameterisation."""
+        equal = abs(self.loglik[first] - self.loglik[second]) <= SAME_LOGLIK
+        return first == second or bool(equal and self.alike(first, second))
+
+    def twins(self, model: int) -> list[int]:
+        """The other models that are the same distribution as this one."""
+        equal = np.flatnonzero(np.abs(self.loglik - self.loglik[model]) <= SAME_LOGLIK).tolist()
+        return [other for other in equal if other != model and self.same(model, other)]
+
+    def distinct(self, models: Sequence[int]) -> list[int]:
+        """These models, less any that is the same distribution as one before it."""
+        kept: list[int] = []
+        repeats: set[int] = set()
+        for model in models:
+            if model not in repeats:
+                kept.append(model)
+                repeats.update(self.twins(model))
+        return kept

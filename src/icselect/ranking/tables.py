@@ -1,0 +1,106 @@
+"""The ranking and the parameters of a comparison, as tables."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from icselect.output import wording
+from icselect.output.section import Section, Table
+from icselect.ranking import criteria, grades
+from icselect.ranking.candidates import DETAILED, Candidates
+from icselect.ranking.criteria import AIC, AICC, BIC
+
+if TYPE_CHECKING:
+    from icselect.ranking.fits.fit import Fit
+
+SHOWN_WHOLE = 40  # a longer ranking shows only its leaders
+SHOWN_LEADERS = 15
+
+
+def ranking_table(candidates: Candidates) -> Table:
+    ranking, ranked_by, compared = candidates.ranking, candidates.aim.criterion, candidates.aim.compared
+    order = ranking.order(ranked_by)
+    scored = dict.fromkeys((AIC, AICC, BIC, ranked_by))
+    scores = {criterion.name: ranking.scores(criterion)[order] for criterion in scored}
+    deltas = {f"delta_{own.name}": criteria.differences(scores[own.name]) for own in compared}
+    weights = {f"weight_{own.name}": criteria.weights(scores[own.name]) for own in compared}
+    behind = deltas[f"delta_{ranked_by.name}"].tolist()
+    evidence = [grades.grade(delta) if delta == delta else "" for delta in behind]
+    evidence[0] = evidence[0] and "best"
+    columns: dict[str, Any] = {
+        "name": [ranking.names[position] for position in candidates.order],
+        "k": ranking.k[order],
+        "loglik": ranking.loglik[order],
+        **scores,
+        **deltas,
+        **weights,
+        "evidence": evidence,
+        "status": [candidates.status[position] for position in candidates.order],
+        "note": _notes(candidates),
+    }
+    others = [criterion.name for criterion in compared if criterion != ranked_by]
+    hidden = ["note", *(f"weight_{name}" for name in others)]
+    if ranked_by != AICC:
+        hidden.append(AICC.name)
+    if set(columns["status"]) == {"ok"}:
+        hidden.append("status")
+    optional = (*others, "loglik", ranked_by.name)
+    return Table(
+        columns,
+        formats={**dict.fromkeys(["loglik", *scores, *deltas], "z.2f"), **dict.fromkeys(weights, ".3f")},
+        headings={
+            "name": "model",
+            **{criterion.name: criterion.label for criterion in scored},
+            **{f"delta_{criterion.name}": f"d{criterion.label}" for criterion in compared},
+            **dict.fromkeys(weights, "weight"),
+        },
+        hidden=tuple(hidden),
+        # A failed model's row is otherwise blank, so its status is the last to go.
+        optional=(*optional, "status") if "failed" in columns["status"] else ("status", *optional),
+        shown=None if len(order) <= SHOWN_WHOLE else SHOWN_LEADERS,
+    )
+
+
+def _notes(candidates: Candidates) -> list[str]:
+    positions = candidates.order
+    twins = set(candidates.ranking.twins(positions[0]))
+    notes = []
+    for place, position in enumerate(positions):
+        said = []
+        if place < DETAILED or candidates.status[position] == "failed":
+            fit = candidates.fits[position]
+            said = [*filter(None, [fit.standing]), *fit.notes]
+        if position in twins:
+            said.append(f"the same distribution as {candidates.names[positions[0]]}")
+        notes.append("; ".join(note.rstrip(".") for note in said))
+    return notes
+
+
+def model_notes(ranking: Table) -> list[str]:
+    """The notes on the models that are shown. Models with the same note share a sentence."""
+    names: dict[str, list[str]] = {}
+    for name, note in zip(
+        ranking.cells("name", ranking.shown), ranking.cells("note", ranking.shown), strict=True
+    ):
+        if note:
+            names.setdefault(str(note), []).append(str(name))
+    return [f"{wording.listed(models, most=len(models))}: {note}." for note, models in names.items()]
+
+
+def parameters_section(fits: Sequence[Fit]) -> Section | None:
+    pairs = [(fit, row) for fit in fits for row in fit.rows]
+    if not pairs:
+        return None
+    columns: dict[str, Any] = {
+        "model": [fit.name for fit, _ in pairs],
+        "role": [row.role for _, row in pairs],
+        "name": [row.name for _, row in pairs],
+        **{field: [getattr(row, field) for _, row in pairs] for field in ("value", "se", "low", "high")},
+    }
+    shown = sum(len(fit.rows) for fit in fits[:SHOWN_LEADERS]) if len(fits) > SHOWN_WHOLE else None
+    table = Table(columns, labels=3, headings={"value": "estimate"}, shown=shown)
+    said = "Low and high bound a 95% interval."
+    if any(fit.status == "boundary" for fit in fits):
+        said += " A fit at a boundary has the estimates of its limit."
+    return Section("parameters", "Parameters", [said], table)

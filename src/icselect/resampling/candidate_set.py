@@ -1,0 +1,117 @@
+"""Candidates on common rows, in groups that one batched solve can fit again."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from icselect.arrays import Floats, Ints
+from icselect.data.observations import Observations
+from icselect.data.partitions.whole import needs_memory
+from icselect.data.trials import single_trials
+from icselect.ranking.comparability import require_one_success
+from icselect.resampling.alignment import align
+from icselect.resampling.refitting import fit_again
+
+if TYPE_CHECKING:
+    from icselect.data.formulas.transform import Transform
+    from icselect.fitting.batch import Estimates
+    from icselect.fitting.estimate import Estimate
+    from icselect.ranking.fits.fit import Fit
+
+_CELLS = 1 << 19  # problems × rows in one batch
+
+
+@dataclass(frozen=True, eq=False)
+class FitGroup:
+    """Families that were fitted together, to the same terms."""
+
+    members: tuple[int, ...]  # their places in the candidate set
+    estimates: tuple[Estimate, ...]
+    rows: Observations
+    origin: Ints  # each row's place in their own dataset
+    transform: Transform | None
+
+    def only(self, members: Collection[int]) -> FitGroup:
+        kept = [at for at, member in enumerate(self.members) if member in members]
+        places, estimates = tuple(self.members[at] for at in kept), tuple(self.estimates[at] for at in kept)
+        return replace(self, members=places, estimates=estimates)
+
+    def refit(self, weights: Floats) -> list[Estimates]:
+        """Fit each family under these (problems, rows) weights."""
+        rearranged = self.rows is not self.estimates[0].observations
+        return fit_again(self.estimates, int(weights[0].sum()), weights, self.rows if rearranged else None)
+
+
+@dataclass(frozen=True, eq=False)
+class CandidateSet:
+    """Row i is the same observation in every group. Of a binary outcome, each trial is an observation."""
+
+    names: tuple[str, ...]
+    groups: tuple[FitGroup, ...]
+    weights: Floats  # how many observations each row stands for
+    cluster: Ints | None
+
+    @classmethod
+    def of(cls, fits: Sequence[Fit], sampled: bool = False) -> CandidateSet:
+        """Of a partitioned table the rows are a sample, which a caller accepts with `sampled`."""
+        datasets = list(dict.fromkeys(fit.dataset for fit in fits))
+        if any(dataset.sampled for dataset in datasets):
+            if not sampled:
+                raise needs_memory("This analysis")
+            if len(datasets) > 1:
+                raise needs_memory("Matching the rows of separate calls", "Give the formulas to one call.")
+        if len(datasets) > 1:
+            require_one_success(dataset.fingerprint for dataset in datasets)
+        orders = dict(zip(datasets, align(datasets), strict=True))
+        # In one pass, since a large search lets go of its fits and makes them anew when next asked.
+        estimates, models = zip(*((fit.estimate, fit.model) for fit in fits), strict=True)
+        together: dict[object, list[int]] = {}
+        for place, estimate in enumerate(estimates):
+            together.setdefault(estimate.memory, []).append(place)
+
+        groups = []
+        for members in together.values():
+            first, own = fits[members[0]], tuple(estimates[member] for member in members)
+            rows, origin = _arrange(own[0].observations, orders[first.dataset])
+            groups.append(FitGroup(tuple(members), own, rows, origin, models[members[0]].transform))
+
+        clusters = (group.rows.cluster for group in groups if group.rows.cluster is not None)
+        return cls(tuple(fit.name for fit in fits), tuple(groups), rows.row_weights, next(clusters, None))
+
+    @property
+    def n(self) -> int:
+        return int(self.weights.sum())
+
+    @property
+    def origin(self) -> Ints:
+        """Each row's place in the dataset of the first fit."""
+        return next(iter(self))[1].origin
+
+    def __iter__(self) -> Iterator[tuple[Estimate, FitGroup]]:
+        """Each candidate with its group, in the order given."""
+        found = {
+            member: (estimate, group)
+            for group in self.groups
+            for member, estimate in zip(group.members, group.estimates, strict=True)
+        }
+        return (found[member] for member in range(len(self.names)))
+
+    def reversed(self) -> CandidateSet:
+        last = len(self.names) - 1
+        groups = (replace(g, members=tuple(last - member for member in g.members)) for g in self.groups)
+        return replace(self, names=self.names[::-1], groups=tuple(groups))
+
+    def batch_size(self, rows: int | None = None) -> int:
+        """How many problems to solve at once, on these many rows or else on the candidate set's own."""
+        widest = max(len(estimate.vector) for estimate, _ in self)
+        return max(1, _CELLS // ((rows or len(self.weights)) + 4 * widest**2))
+
+
+def _arrange(rows: Observations, order: Ints | None) -> tuple[Observations, Ints]:
+    """The rows in the common order, and where each came from."""
+    if order is None:
+        return single_trials(rows)
+    rows, places = single_trials(replace(rows.take(order), weights=None))
+    return rows, order[places]

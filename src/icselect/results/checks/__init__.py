@@ -1,1 +1,0 @@
-"""Whether the models fit: simulation checks and goodness-of-fit tests."""

@@ -1,1 +1,0 @@
-"""Prices, predictions and coefficients under each model, and their averages."""

@@ -1,0 +1,56 @@
+"""A comparison as a JSON record of format 1. It holds no rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from icselect.analyses.findings import Findings
+from icselect.data.fingerprint import Fingerprint
+from icselect.output.record import FORMAT, rows_record, section_record, strict
+from icselect.ranking import tables
+from icselect.ranking.candidates import DETAILED, Candidates
+
+ESTIMATE_NUMBERS = ("value", "se", "low", "high")
+
+
+def record_of(candidates: Candidates, findings: Findings, provenance: Mapping[str, Any]) -> dict[str, Any]:
+    fingerprint = next((fit.fingerprint for fit in candidates.leaders() if fit.fingerprint is not None), None)
+    models, same_as = rows_record(tables.ranking_table(candidates)), _same_as(candidates)
+    for place, model in enumerate(models):
+        fit = candidates[model["name"]]
+        model |= {name: getattr(fit, name) for name in ("family", "terms", "limit", "reason")}
+        model["same_as"] = same_as.get(fit.name)
+        if fit.fingerprint is not fingerprint:
+            model["fingerprint"] = _fingerprint_record(fit.fingerprint)
+        if place < DETAILED:
+            fields = ("name", "role", *ESTIMATE_NUMBERS, "fixed", "meaning")
+            model["parameters"] = [{name: getattr(row, name) for name in fields} for row in fit.rows]
+            model |= {"notes": fit.notes, "cautions": fit.cautions}
+    return strict(
+        {
+            "format": FORMAT,
+            "n": candidates.n,
+            "models": models,
+            "verdict": {
+                **asdict(findings.verdict(candidates)),
+                "objective_stated": candidates.aim.stated,
+                "remarks": candidates.remarks,
+            },
+            "sections": {key: section_record(section) for key, section in findings.items()},
+            "fingerprint": _fingerprint_record(fingerprint),
+            **provenance,
+        }
+    )
+
+
+def _fingerprint_record(fingerprint: Fingerprint | None) -> dict[str, Any] | None:
+    return None if fingerprint is None else fingerprint.to_json()
+
+
+def _same_as(candidates: Candidates) -> dict[str, str]:
+    """For each model that repeats the distribution of a better one, that one's name."""
+    ranking = candidates.ranking
+    originals = ranking.distinct(ranking.ranked(candidates.aim.criterion)[:DETAILED])
+    return {ranking.names[twin]: ranking.names[model] for model in originals for twin in ranking.twins(model)}

@@ -1,1 +1,0 @@
-"""The fits of a term search, and what they say of each term."""

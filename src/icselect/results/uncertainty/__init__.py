@@ -1,1 +1,0 @@
-"""How sure the choice is: tests, resampling, cross-validation and recovery."""

@@ -1,0 +1,254 @@
+"""Fit every family to many subsets of terms: in batches where masks serve, and otherwise one by one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats, Ints
+from icselect.data.observations import Observations
+from icselect.data.subsets import Subset, Subsets
+from icselect.families.family import Family
+from icselect.families.kernels.kernel import ZERO
+from icselect.fitting.batch import Estimates
+from icselect.fitting.fit import fit
+from icselect.fitting.graph import Graph, Node
+from icselect.fitting.layout import Layout
+from icselect.fitting.likelihood import Likelihood, setting_of, subsample_size
+from icselect.fitting.outcomes import INSIDE, Found
+from icselect.fitting.search import Search
+from icselect.fitting.solver import End
+from icselect.search.expansion import Expansion
+from icselect.search.scores import ExtraFigures, Scores
+from icselect.simulation.batches import run_batches
+
+_BATCH_CELLS = 1 << 22  # subsets × (rows + what the solver holds for each), in one batch
+_LEAST_BATCH = 128  # enough to make the Hessians one matrix product, where their memory allows
+_ROWS_PER_COLUMN = 30  # from here on, a family with one shape has one maximum in practice
+_TERMS_PER_BLOCK = 6
+_WIDE_TERM = 16
+_WORTH_A_COPY = 2 / 3  # a larger share of the columns is masked in place, to spare the memory
+_WORTH_NARROWING = 1e8  # subsets × rows × columns²
+
+ModelKey = tuple[Family, bool]
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    """The quadratics around one subset's fits."""
+
+    starts: Mapping[ModelKey, Expansion]  # for the models that have a regular maximum there
+    attained: Mapping[Family, Expansion]  # for the model that attains each family's supremum
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    subsets: Subsets
+    families: Sequence[Family]
+    families_for: Callable[[Observations], list[Family]]
+    measure: ExtraFigures | None = None
+
+    def score(self, chosen: Sequence[Subset], anchor: Anchor | None = None) -> Scores:
+        """The exact fits of these subsets. An `anchor` only makes them cheaper."""
+        batches = list(self._batches(chosen))
+        work = partial(self._score_some, [[chosen[row] for row in batch] for batch in batches], anchor)
+        scores = Scores.joined(run_batches("Searching", work, len(batches), 1))
+        return scores.take(np.argsort(np.concatenate(batches)))
+
+    def _score_some(self, batches: Sequence[list[Subset]], anchor: Anchor | None, places: range) -> Scores:
+        return self.score_batch([subset for place in places for subset in batches[place]], anchor)
+
+    def score_batch(self, chosen: Sequence[Subset], anchor: Anchor | None) -> Scores:
+        """One batch, which depends on no other."""
+        scores = Scores.blank(len(chosen), len(self.families), self.measure)
+        # Without covariates a family has other limits, so the intercept alone is fitted for itself.
+        shared = self.subsets.maskable(chosen) & np.array(list(map(bool, chosen)))
+        alone = {row: list(self.families) for row in np.flatnonzero(~shared).tolist()}
+        rows = np.flatnonzero(shared)
+        for graph in self._graphs if len(rows) else ():
+            families = [root.family for root in graph.roots]
+            cold = rows
+            if anchor is not None and self._has_one_maximum(graph):
+                cold = rows[~self._fit_together(scores, chosen, rows, families, anchor)]
+            if self._rehearses:
+                for row in cold.tolist():
+                    alone.setdefault(row, []).extend(families)
+            elif len(cold):
+                self._fit_together(scores, chosen, cold, families, None)
+        for family in self.families:
+            for row in rows.tolist() if family.unavailable else ():
+                alone.setdefault(row, []).append(family)
+        for row, families in alone.items():
+            own = self.subsets.model(chosen[row]).observations
+            for family, estimate in zip(families, fit(own, self.suited(families, own)), strict=True):
+                scores.enter(row, self.families.index(family), estimate, self.measure)
+        return scores
+
+    def suited(self, families: Sequence[Family], rows: Observations) -> list[Family]:
+        """The families as a subset's own formula has them: without terms, some hold their threshold fixed."""
+        if setting_of(rows) == self._wide.setting:
+            return list(families)
+        remade = {family.name: family for family in self.families_for(rows)}
+        return [remade.get(family.name, family) for family in families]
+
+    def _fit_together(
+        self,
+        scores: Scores,
+        chosen: Sequence[Subset],
+        rows: Ints,
+        families: list[Family],
+        anchor: Anchor | None,
+    ) -> Flags:
+        """Enter these rows' fits, and say which were regular enough to trust a warm start."""
+        search, graph, _ = self._solve([chosen[row] for row in rows], families, anchor)
+        regular = _regular(search.found)
+        for root in graph.roots:
+            estimates = Estimates(root, graph.nodes, search.found, search.likelihood, search.columns)
+            scores.enter_batch(rows, self.families.index(root.family), estimates, self.measure)
+        return regular
+
+    def _solve(
+        self, chosen: Sequence[Subset], families: list[Family], anchor: Anchor | None
+    ) -> tuple[Search, Graph, dict[str, Ints]]:
+        masks = self.subsets.masks(chosen)
+        used = {role: np.atleast_2d(mask.any(axis=0)) for role, mask in masks.items()}
+        used = {role: mask | (mask.mean() > _WORTH_A_COPY) for role, mask in used.items()}
+        rows, places = self.subsets.narrowed(used)
+        likelihood = Likelihood(rows, problems=len(chosen))
+        graph = Graph(families, likelihood.setting, rows.designs)
+        warm = {
+            node: anchor.starts[model_key(node.layout)].maxima(places, masks)[0]
+            for node in graph.nodes
+            if anchor is not None and model_key(node.layout) in anchor.starts
+        }
+        search = Search(likelihood, graph.nodes, {role: masks[role][:, places[role]] for role in masks}, warm)
+        search.run(graph.nodes, thorough=not warm)
+        return search, graph, places
+
+    def anchor(self, subset: Subset, near: Anchor | None = None, screening: bool = False) -> Anchor | None:
+        """Expand the likelihood around a subset's fits, for warm starts and, if asked, for `screening`."""
+        if not self.subsets.maskable([subset])[0]:
+            return None
+        starts: dict[ModelKey, Expansion] = {}
+        attained: dict[Family, Expansion] = {}
+        for wide in self._graphs:
+            simple, layouts = self._has_one_maximum(wide), {model_key(n.layout): n.layout for n in wide.nodes}
+            if not (simple or screening):
+                continue
+            graph, found, places = self._locate(subset, wide, near if simple else None)
+            holders = {root.family: _holder(graph, found, root) for root in graph.roots}
+            for node, outcome in found.items():
+                own, inside = outcome.own, outcome.limit[0] == INSIDE
+                wanted = simple or node in holders.values()
+                if wanted and inside and own.ends[0] <= End.EDGE and not node.layout.kernel.kink:
+                    expansion = Expansion.at(
+                        self._wide, layouts[model_key(node.layout)], own.points[0], places
+                    )
+                    attained |= {family: expansion for family, holder in holders.items() if holder is node}
+                    if simple and own.ends[0] == End.MAXIMUM:
+                        starts[model_key(node.layout)] = expansion
+        return Anchor(starts, attained)
+
+    def _locate(
+        self, subset: Subset, wide: Graph, near: Anchor | None
+    ) -> tuple[Graph, Found, dict[str, Ints]]:
+        families = [root.family for root in wide.roots]
+        if near is not None and near.starts:
+            search, graph, places = self._solve([subset], families, near)
+            if _regular(search.found)[0]:
+                return graph, search.found, places
+        rows, places = self.subsets.narrowed(self.subsets.masks([subset]))
+        memory = fit(rows, families)[0].memory
+        assert memory is not None  # the families are available
+        return memory.graph, memory.exact, places
+
+    def forecast(
+        self, chosen: Sequence[Subset], family: Family, anchor: Anchor | None
+    ) -> tuple[Floats, Ints]:
+        """Each subset's rough gain in log-likelihood over the anchor (NaN if unknown), and its k."""
+        masks, gains = self.subsets.masks(chosen), np.full(len(chosen), np.nan)
+        if anchor is None or family not in anchor.attained:
+            return gains, masks["location"].sum(axis=1)
+        expansion = anchor.attained[family]
+        for row in np.flatnonzero(self.subsets.maskable(chosen)).tolist():
+            own = {role: mask[row, None] for role, mask in masks.items()}
+            places = {role: np.flatnonzero(mask) for role, mask in own.items()}
+            gains[row] = expansion.maxima(places, own)[1][0]
+        layout = Layout(family, self.subsets.observations.designs)
+        return gains, np.broadcast_to(layout.free_under(masks).sum(axis=-1), len(chosen))
+
+    @cached_property
+    def _wide(self) -> Likelihood:
+        return Likelihood(self.subsets.observations)
+
+    @cached_property
+    def _graphs(self) -> list[Graph]:
+        """One for each scale, since the two share no model."""
+        scales: dict[bool, list[Family]] = {}
+        for family in self.families:
+            if not family.unavailable:
+                scales.setdefault(family.kernel.logarithmic, []).append(family)
+        return [Graph(own, self._wide.setting, self._wide.observations.designs) for own in scales.values()]
+
+    @cached_property
+    def _width(self) -> int:
+        return sum(design.width for design in self.subsets.observations.designs.values())
+
+    @property
+    def _rehearses(self) -> bool:
+        """Whether a fit from scratch would search on a subsample, which costs less than a cold batch."""
+        return len(self.subsets.observations) >= 3 * subsample_size(self._width)
+
+    @property
+    def starts_matter(self) -> bool:
+        return not all(map(self._has_one_maximum, self._graphs))
+
+    def _has_one_maximum(self, graph: Graph) -> bool:
+        """Whether the start cannot matter. Other families get every start that a fresh fit would try."""
+        most = 2 if len(self.subsets.observations) >= _ROWS_PER_COLUMN * self._width else 1
+        return all(
+            len(family.free) <= most and not (family.restarts or family.kernel.kink or ZERO in family.free)
+            for family in (node.family for node in graph.nodes)
+        )
+
+    def _batches(self, chosen: Sequence[Subset]) -> Iterator[Ints]:
+        """Subsets that use much the same terms go together, so that none pays for every column."""
+        rows = len(self.subsets.observations)
+        costly = len(chosen) * rows * self._width**2 > _WORTH_NARROWING
+        for group in self._alike(chosen) if costly else [np.arange(len(chosen))]:
+            used = {term for row in group.tolist() for term in chosen[row]}
+            width = self._width - sum(w for term, w in enumerate(self.subsets.widths) if term not in used)
+            held = 10 * width**2
+            size = max(_BATCH_CELLS // (rows + held), min(_LEAST_BATCH, _BATCH_CELLS // held), 1)
+            yield from np.array_split(group, -(-len(group) // size))
+
+    def _alike(self, chosen: Sequence[Subset]) -> list[Ints]:
+        """Terms are cut into blocks, and subsets grouped by the blocks in which they hold a rare term."""
+        shares = np.bincount([t for subset in chosen for t in subset], minlength=len(self.subsets.terms))
+        blocks = {
+            term: -term - 1 if width > _WIDE_TERM else term // _TERMS_PER_BLOCK
+            for term, width in enumerate(self.subsets.widths)
+            if width > _WIDE_TERM or shares[term] < len(chosen) / 4
+        }
+        groups: dict[frozenset[int], list[int]] = {}
+        for row, subset in enumerate(chosen if blocks else ()):
+            groups.setdefault(frozenset(blocks[t] for t in subset if t in blocks), []).append(row)
+        return [np.array(group) for group in groups.values()] or [np.arange(len(chosen))]
+
+
+def model_key(layout: Layout) -> ModelKey:
+    """What tells the models of a graph apart, whichever terms it has."""
+    return layout.family, "dispersion" in layout.roles.values()
+
+
+def _holder(graph: Graph, found: Found, root: Node) -> Node:
+    place = found[root].limit[0]
+    return root if place == INSIDE else graph.nodes[place]
+
+
+def _regular(found: Found) -> Flags:
+    """The problems in which every model has a verified maximum, its own or a limit's."""
+    return np.all([(o.own.ends == End.MAXIMUM) | (o.limit != INSIDE) for o in found.values()], axis=0)

@@ -1,0 +1,1 @@
+"""Data sets drawn from a fit, and recorded as the real rows were."""
