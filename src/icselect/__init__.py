@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from icselect.api.outcomes import severity as severity
     from icselect.api.recovery import recovery as recovery
     from icselect.examples import example as example
-    from icselect.families.catalogue import family as family
+    from icselect.families.builtin import family as family
     from icselect.families.family import Family as Family
     from icselect.ranking.fits.fit import Fit as Fit
     from icselect.ranking.fits.reported import Reported as Reported
@@ -48,7 +48,7 @@ _PUBLIC = {
     "Segments": "results.segments.segments",
     "Verdict": "ranking.verdict",
     "Family": "families.family",
-    "family": "families.catalogue",
+    "family": "families.builtin",
 }
 
 __all__ = ["Error", "InputError", "NotComparable"]

@@ -9,7 +9,7 @@ from scipy import stats
 
 import icselect as ics
 from icselect.data.observations import Observations
-from icselect.families import catalogue
+from icselect.families.builtin import catalogue
 from icselect.families.distributions.distribution import Distribution
 from icselect.families.family import Setting
 from icselect.families.kernels.kernel import LOCATION, SIZE, Sketch
@@ -22,7 +22,7 @@ from icselect.fitting.terms import Term
 
 FLOOR, CEILING = 0.4, 30.0  # the window of a limit that has no ground-up distribution
 TRUNCATED = Setting(truncated_below=True, truncated_above=True, threshold=FLOOR)
-ON_REQUEST = [*catalogue.listed("severity"), "mixed_exponential_3", "mixed_lognormal_3"]
+ON_REQUEST = [*catalogue("severity").listed, "mixed_exponential_3", "mixed_lognormal_3"]
 ROOTS = [
     ("severity", ON_REQUEST, Setting()),
     ("severity", ON_REQUEST, TRUNCATED),
@@ -35,8 +35,8 @@ ROOTS = [
         Setting(),
     ),
     ("counts", "all", Setting()),
-    ("counts", catalogue.names("counts")[:9], Setting(truncated_below=True)),
-    ("counts", catalogue.names("counts")[:9], Setting(truncated_below=True, varying_location=True)),
+    ("counts", catalogue("counts").names[:9], Setting(truncated_below=True)),
+    ("counts", catalogue("counts").names[:9], Setting(truncated_below=True, varying_location=True)),
     ("counts", ["binomial", "zero_inflated_binomial", "hurdle_binomial"], Setting(sized=True)),
     ("counts", [ics.Family.from_scipy(stats.nbinom)], Setting()),
     ("binary", "all", Setting()),
@@ -115,7 +115,7 @@ def every_case():
 
     visited = set()
     for outcome, requested, setting in ROOTS:
-        for family in catalogue.resolve(outcome, requested, setting):
+        for family in catalogue(outcome).resolve(requested, setting):
             visit(outcome, family, setting)
     return list(found.values())
 

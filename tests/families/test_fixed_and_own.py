@@ -10,7 +10,7 @@ import pytest
 from scipy import optimize, special, stats
 
 import icselect as ics
-from icselect.families import catalogue
+from icselect.families.builtin import catalogue
 
 RNG = np.random.default_rng(1)
 Z = RNG.normal(size=150)
@@ -36,9 +36,9 @@ def test_every_parameter_can_be_fixed_at_once():
 @pytest.mark.parametrize(
     ("outcome", "column", "name"),
     [
-        *(("severity", "x", name) for name in catalogue.listed("severity")),
+        *(("severity", "x", name) for name in catalogue("severity").listed),
         *(("counts", "c", name) for name in ("negbin", "negbin1", "com_poisson", "hurdle_negbin")),
-        *(("continuous", "x", name) for name in catalogue.names("continuous")),
+        *(("continuous", "x", name) for name in catalogue("continuous").names),
     ],
 )
 def test_fixing_a_parameter_at_its_estimate_changes_only_k(outcome, column, name):

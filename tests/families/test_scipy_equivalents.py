@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import icselect as ics
-from icselect.families import catalogue
+from icselect.families.builtin import catalogue
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "severity-families.md"
 VALUES = {
@@ -27,7 +27,7 @@ ROWS = dict(
 )
 
 
-@pytest.mark.parametrize("name", [*catalogue.names("severity"), "gpd", "single_pareto"])
+@pytest.mark.parametrize("name", [*catalogue("severity").names, "gpd", "single_pareto"])
 def test_documented_equivalent(name):
     family = ics.family(name)
     values = {parameter.name: VALUES[parameter.name] for parameter in family.parameters}

@@ -12,14 +12,14 @@ import icselect as ics
 from icselect import threads
 from icselect.data.fingerprint import fingerprint
 from icselect.data.prepare import prepare
-from icselect.families import catalogue
+from icselect.families.builtin import catalogue
 from icselect.families.family import Setting
 from icselect.fitting.compression import merge_ties, summarise
 from icselect.fitting.fit import fit, refit
 from icselect.fitting.likelihood import Likelihood
 from icselect.fitting.terms import Term
 
-FAMILIES = catalogue.resolve("severity", "all", Setting())
+FAMILIES = catalogue("severity").resolve("all", Setting())
 
 
 def listing(n, seed=0, slope=0.0):

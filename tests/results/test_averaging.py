@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
@@ -115,3 +116,27 @@ def test_nothing_is_averaged_where_every_candidate_failed():
     for average in (result.predict, lambda: result.coefficients):
         with pytest.raises(ics.InputError, match="No candidate could be fitted"):
             average()
+
+
+def _weighted_average(result, name):
+    table = result.table
+    return sum(table.loc[model, "weight_aic"] * result[model].coef.get(name, 0.0) for model in table.index)
+
+
+def test_a_column_whose_name_begins_another_is_averaged():
+    rng = np.random.default_rng(3)
+    rows = {"M": rng.normal(size=60), "M.F": rng.normal(size=60)}
+    rows["y"] = rows["M"] + rng.normal(size=60)
+    result = ics.continuous(["y ~ M", "y ~ M + `M.F`"], rows, families=["normal"], criterion="aic")
+    assert result.coefficients.loc["M", "averaged"] == pytest.approx(_weighted_average(result, "M"))
+
+
+def test_what_is_averaged_follows_the_family_and_not_its_name():
+    y = np.random.default_rng(4).normal(size=40)
+    held = ics.continuous(y, families=["normal", "student_t"], fixed={"student_t": {"df": 20}})
+    assert held.coefficients.loc["Intercept", "averaged"] == pytest.approx(
+        _weighted_average(held, "Intercept")
+    )
+    skewed = ics.continuous(y, families=["normal", ics.Family.from_scipy(scipy.stats.gumbel_r, "logistic")])
+    assert skewed.table["delta_aic"].max() < 10
+    assert np.isnan(skewed.coefficients.loc["Intercept", "averaged"])

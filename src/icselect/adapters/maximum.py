@@ -17,7 +17,7 @@ from icselect.data.designs.basis import design_from
 from icselect.data.designs.columns import INTERCEPT
 from icselect.data.designs.design import Design
 from icselect.data.observations import Observations
-from icselect.families.catalogue import resolve
+from icselect.families.builtin import catalogue
 from icselect.fitting.fit import fit
 from icselect.fitting.likelihood import setting_of
 from icselect.fitting.solver import End
@@ -67,7 +67,7 @@ def designs(**roles: Regressors | None) -> dict[str, Design]:
 
 def by_solver(family: str, rows: Observations) -> Maximum:
     """Refuses a model that has no finite estimates, since no library can have converged to them."""
-    (estimate,) = fit(rows, resolve(rows.outcome, [family], setting_of(rows)))
+    (estimate,) = fit(rows, catalogue(rows.outcome).resolve([family], setting_of(rows)))
     if estimate.status == "failed" or estimate.point is None:
         raise Refusal(f"it has no maximum to converge to: {estimate.reason}.")
     terms = [term for design in rows.designs.values() for term in design.terms]

@@ -1,14 +1,14 @@
 """The catalogue as a table."""
 
-from icselect.families import catalogue
+from icselect.families import builtin
 from icselect.families.family import Setting
 from icselect.output.section import Table
 
 
 def family_table(outcome: str) -> Table:
-    plain = Setting()
-    families = [catalogue.lookup(outcome, name, plain) for name in catalogue.listed(outcome)]
-    defaults = catalogue.default_names(outcome, plain)
+    plain, catalogue = Setting(), builtin.catalogue(outcome)
+    families = [catalogue.lookup(name, plain) for name in catalogue.listed]
+    defaults = catalogue.defaults(plain)
     return Table(
         {
             "name": [family.name for family in families],

@@ -12,9 +12,8 @@ from icselect.arguments import one_of, whole
 from icselect.data.dataset import Dataset
 from icselect.data.observations import Observations, Outcome
 from icselect.errors import InputError
-from icselect.families import catalogue
+from icselect.families import builtin, catalogue
 from icselect.families.family import Family, Setting
-from icselect.families.kernels.kernel import ZERO
 from icselect.fitting.likelihood import setting_of
 from icselect.ranking.candidates import Candidates
 from icselect.ranking.criteria import Aim
@@ -75,11 +74,11 @@ class Plan:
 
     def families_for(self, observations: Observations) -> list[Family]:
         """The candidate families in catalogue order, with the `fixed` parameters held."""
-        return catalogue.resolve(self.outcome, self.families, setting_of(observations), self.fixed)
+        return builtin.catalogue(self.outcome).resolve(self.families, setting_of(observations), self.fixed)
 
     def fits_positive_values(self) -> bool:
         """Whether every candidate family is of positive values only."""
-        families = catalogue.resolve(self.outcome, self.families, Setting(), self.fixed)
+        families = builtin.catalogue(self.outcome).resolve(self.families, Setting(), self.fixed)
         return all(family.kernel.logarithmic for family in families)
 
     def call(self, dataset: Dataset) -> Call:
@@ -96,9 +95,9 @@ class Plan:
         if self.outcome != "counts" or not given.keys() & {"zero", "trials"}:
             return
         families = self.families_for(dataset.outline(next(iter(dataset.models.values()))))
-        if "zero" in given and not any(ZERO in family.kernel.predictors for family in families):
+        if "zero" in given and not any(family.zero_part for family in families):
             yield "`zero` has no effect: only the zero_inflated_ and hurdle_ families have a zero part."
-        if "trials" in given and not any(catalogue.is_binomial(family.name) for family in families):
+        if "trials" in given and not any(family.link == "logit" for family in families):
             yield "`trials` has no effect: only the binomial uses it. To multiply the mean, give `exposure`."
 
 

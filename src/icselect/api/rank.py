@@ -44,4 +44,4 @@ def rank(plan: Plan, dataset: Dataset, fitted: Mapping[Model, list[Estimate]] | 
 
 def in_catalogue_order(fits: list[Fit]) -> list[Fit]:
     """Models from outside the catalogue come last, in the order given."""
-    return sorted(fits, key=lambda fit: catalogue.position(fit.family or "", fit.dataset.outcome))
+    return sorted(fits, key=lambda fit: catalogue.position(fit.estimate.family))

@@ -78,7 +78,8 @@ def search_terms(plan: Plan, dataset: Dataset) -> Comparison:
 
     kept = [subsets.terms[term] for term in space.smallest]
     said = [*_scope(plan, fits, kept, any(subsets.sides["location"].margins()))]
-    remark, steps = "", []
+    remark = ""
+    steps: Sequence[dict[str, Any]] = ()
     if walks:
         steps = list(_steps(candidates, fits, walks, space))
         said += _story(candidates, steps)

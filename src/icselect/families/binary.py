@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from icselect.arrays import Floats
+from icselect.families.catalogue import Catalogue, wrong_support
 from icselect.families.counts.binomial import KnownTrials
-from icselect.families.family import Family
+from icselect.families.family import Family, LinkName, Setting
 from icselect.families.kernels.kernel import LOCATION, SIZE, Free, Predictors, Sketch
 from icselect.families.kernels.restricted import Restricted
 from icselect.families.numerics.gamma_functions import log_beta
@@ -71,13 +72,29 @@ def _times(count: Value, jet: Jet) -> Jet:
     return jet.map(lambda term: np.where(count > 0, count * term, 0.0))
 
 
-def _binary(name: str, standard: Standard, symmetric: bool, description: str) -> Family:
+def _binary(name: LinkName, standard: Standard, symmetric: bool, description: str) -> Family:
     kernel = Bernoulli(KnownTrials(), (LOCATION,), partial(_as_log_odds, standard), standard, symmetric)
-    return Family(name, kernel, (), description=description)
+    return Family(name, kernel, (), description=description, link=name)
 
 
-CATALOGUE = (
+_FAMILIES = (
     _binary("logit", LogitBeta(), True, "logistic regression; coefficients are log odds ratios"),
     _binary("probit", Normal(), True, "the chance of a success is the normal distribution function"),
     _binary("cloglog", LogGamma(), False, "complementary log-log; coefficients are log hazard ratios"),
 )
+_DECLARED = {member.name: member for member in _FAMILIES}
+
+
+def _build(name: str, setting: Setting) -> Family:
+    return _DECLARED[name]
+
+
+def _defaults(setting: Setting) -> Sequence[str]:
+    return tuple(_DECLARED)
+
+
+def _refusal(family: Family, setting: Setting) -> str:
+    return wrong_support(family, "binary")
+
+
+CATALOGUE = Catalogue("binary", tuple(_DECLARED), _build, _defaults, _refusal)

@@ -111,4 +111,6 @@ def box_cox(family: Family, centre: float, spread: float) -> Family:
             for inner in family.submodels(setting)
         ),
         restarts=(*family.restarts, {POWER: 0.5}, {POWER: -0.5}),
+        base=family,
+        held={},
     ).made_by(box_cox, family, centre, spread)

@@ -1,10 +1,19 @@
 """Families for a response on the whole real line, and the gamma as a regression for the mean."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from icselect.families.family import IDENTITY, NEGATIVE_LOG, Family, Link, Parameter, Submodel
+from icselect.families.catalogue import Catalogue, wrong_support
+from icselect.families.family import (
+    IDENTITY,
+    NEGATIVE_LOG,
+    Family,
+    Link,
+    Parameter,
+    Setting,
+    Submodel,
+)
 from icselect.families.kernels.kernel import LOCATION
 from icselect.families.kernels.shifted import Shifted
 from icselect.families.numerics.jet import Jet
@@ -21,7 +30,12 @@ _LOCATION_AND_SCALE = (Parameter("location", LOCATION, IDENTITY), Parameter("sca
 _STUDENT = LocationScale(Student())
 
 NORMAL = Family(
-    "normal", LocationScale(Normal()), _LOCATION_AND_SCALE, spread=SCALE, description="least squares"
+    "normal",
+    LocationScale(Normal()),
+    _LOCATION_AND_SCALE,
+    spread=SCALE,
+    symmetric=True,
+    description="least squares",
 )
 CAUCHY = Family(
     "cauchy",
@@ -29,6 +43,7 @@ CAUCHY = Family(
     _LOCATION_AND_SCALE,
     fixed={DF: _ONE_DF},
     spread=SCALE,
+    symmetric=True,
     description="a Cauchy distribution, at the least df allowed, which is 1",
 )
 STUDENT_T = Family(
@@ -37,6 +52,7 @@ STUDENT_T = Family(
     (*_LOCATION_AND_SCALE, Parameter("df", DF, _FROM_ONE)),
     spread=SCALE,
     submodels=lambda _: (Submodel(NORMAL, {DF: 3.0}, limit=True), Submodel(CAUCHY, {DF: -1.0}, limit=True)),
+    symmetric=True,
     description="power tails, with df >= 1; resists outliers",
 )
 LOGISTIC = Family(
@@ -45,10 +61,9 @@ LOGISTIC = Family(
     _LOCATION_AND_SCALE,
     fixed={LEFT: 0.0, RIGHT: 0.0},
     spread=SCALE,
+    symmetric=True,
     description="exponential tails, between the normal's and Student's",
 )
-
-CATALOGUE = (NORMAL, STUDENT_T, LOGISTIC)
 
 
 def _location_is_log_mean(eta: Mapping[str, Jet]) -> dict[str, Jet]:
@@ -63,3 +78,28 @@ GAMMA = Family(
     spread=LEFT,
     description="gamma regression with a log link for the mean",
 )
+
+
+_USUAL = ("normal", "student_t", "logistic")
+_DECLARED = {member.name: member for member in (NORMAL, STUDENT_T, LOGISTIC, GAMMA)}
+
+
+def _build(name: str, setting: Setting) -> Family:
+    return _DECLARED[name]
+
+
+def _defaults(setting: Setting) -> Sequence[str]:
+    return _USUAL
+
+
+def _refusal(family: Family, setting: Setting) -> str | None:
+    return wrong_support(family, "continuous") if family.kernel.discrete else None
+
+
+def _losses() -> Catalogue:
+    from icselect.families.severity.catalogue import CATALOGUE
+
+    return CATALOGUE
+
+
+CATALOGUE = Catalogue("continuous", _USUAL, _build, _defaults, _refusal, ("gamma",), borrows=_losses)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self, SupportsIndex
+from typing import Any, ClassVar, Literal, NamedTuple, Self, SupportsIndex
 
 import numpy as np
 
@@ -104,6 +104,7 @@ class Traceable:
         return super().__reduce_ex__(protocol) if self.origin is None else tuple(self.origin)
 
 
+LinkName = Literal["identity", "log", "logit", "probit", "cloglog"]
 Intercepts = Mapping[str, float]
 Start = Intercepts | Callable[[Mapping[str, Value]], Mapping[str, Value]]
 
@@ -154,10 +155,24 @@ class Family(Traceable):
     description: str = ""
     # Why it cannot be fitted to the observations at hand. It is then listed as failed.
     unavailable: str | None = None
+    # The scale on which the formula's terms act. By default the log, unless the response takes both signs.
+    link: LinkName | None = None
+    symmetric: bool = False  # about its location, which is then its mean or median under any other such
+    zero_part: Literal["zero_inflated", "hurdle"] | None = None
+    # The family that this one was made from: by holding parameters at these values, or by a Box–Cox power.
+    base: Family | None = None
+    held: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not isinstance(self.kernel, Kernel):
             raise InputError("Make your own family with Family.define(...) or Family.from_scipy(...).")
+        if self.link is None:
+            vars(self)["link"] = "log" if self.kernel.discrete or self.kernel.logarithmic else "identity"
+
+    @property
+    def unfixed(self) -> Family:
+        """The family before the user fixed any of its parameters."""
+        return self.base if self.held and self.base is not None else self
 
     @cached_property
     def free(self) -> tuple[str, ...]:

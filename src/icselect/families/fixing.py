@@ -21,9 +21,8 @@ def fix(family: Family, values: Mapping[str, Any]) -> Family:
     """See `Family.fix`."""
     if not values:
         return family
-    if family.origin is not None and family.origin.function is fix:
-        base, earlier = family.origin.arguments
-        return fix(base, {**earlier, **values})
+    if family.held:
+        return fix(family.unfixed, {**family.held, **values})
     names = [parameter.name for parameter in family.parameters]
     for name in values:
         if name not in names:
@@ -35,15 +34,14 @@ def fix(family: Family, values: Mapping[str, Any]) -> Family:
     for name in sorted(values, key=lambda name: (turn[name], name)):
         held = _fix_one(held, held.parameters[names.index(name)], values[name], family.name)
     shown = ", ".join(f"{name}={float(values[name]):.12g}" for name in names if name in values)
-    return replace(held, name=f"{family.name}({shown})").made_by(fix, family, dict(values))
+    return replace(held, name=f"{family.name}({shown})", base=family, held=dict(values)).made_by(
+        fix, family, dict(values)
+    )
 
 
 def fixes_location(family: Family) -> list[str]:
     """The fixed parameters that covariates would have to move."""
-    if family.origin is None or family.origin.function is not fix:
-        return []
-    base, values = family.origin.arguments
-    return [p.name for p in base.parameters if p.name in values and LOCATION in p.weights]
+    return [p.name for p in family.unfixed.parameters if p.name in family.held and LOCATION in p.weights]
 
 
 def _fix_one(family: Family, parameter: Parameter, value: Any, owner: str) -> Family:

@@ -117,5 +117,8 @@ def _related(fit: Fit, label: str) -> frozenset[str]:
 
 @lru_cache(maxsize=4096)
 def _variables(text: str, covariates: tuple[str, ...]) -> frozenset[str]:
-    text = re.sub(r"\[[^\]]*\]", "", text)  # a factor's level
-    return frozenset(name for name in covariates if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))
+    """The covariates that a term's text mentions. The longest goes first, so M.F is no mention of M."""
+    if not covariates:
+        return frozenset()
+    names = "|".join(map(re.escape, sorted(covariates, key=len, reverse=True)))
+    return frozenset(re.findall(rf"(?<!\w)({names})(?!\w)|\[[^\]]*\]", text)) - {""}  # less a factor's level

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Literal
@@ -11,8 +11,7 @@ import numpy as np
 
 from icselect.analyses.versus.spans import ColumnSpace
 from icselect.data.designs.basis import design_from
-from icselect.families.box_cox import box_cox
-from icselect.families.fixing import fix
+from icselect.families.catalogue import entry_of
 from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.fit import fit
 from icselect.fitting.graph import Graph, Node
@@ -58,7 +57,7 @@ class NestedModel:
 
     def root(self, family: Family) -> Node:
         """`family` under this model's terms, with all that it then contains."""
-        candidates = [family, _unfixed(self.estimate.family)[0]]  # a graph holds some only as candidates
+        candidates = [family, self.estimate.family.unfixed]  # a graph holds some only as candidates
         return Graph(candidates, setting_of(self.rows), self.rows.designs).roots[0]
 
 
@@ -124,8 +123,7 @@ def _on_scale_of(smaller: NestedModel, larger: NestedModel) -> Family | None:
     powers = ColumnSpace(design_from({"log": np.log(rows.y)}), len(rows))
     is_power = powers.spans(np.broadcast_to(theirs - ours, (1, len(rows))))
     shifts = rows.offset is None and larger.terms(larger.roles.get(LOCATION)).contains(larger.terms(None))
-    origin = family.origin
-    return origin.arguments[0] if is_power and shifts and origin and origin.function is box_cox else None
+    return family.base if is_power and shifts and not family.held else None
 
 
 def _routes(node: Node, holds: Callable[[Node], bool], so_far: _Route) -> Iterator[_Route]:
@@ -173,27 +171,24 @@ def _is_a_gpd(smaller: NestedModel, family: Family) -> bool:
     Above a threshold u its scale is (θ + u)/α, or u/α for the single Pareto. No graph declares that, since
     terms on θ or α are then no terms of the gpd.
     """
-    if family.name != "gpd" or _unfixed(family)[1] or "dispersion" in smaller.roles.values():
+    if _built_in(family) != "gpd" or "dispersion" in smaller.roles.values():
         return False
-    name, setting = _unfixed(smaller.estimate.family)[0].name, setting_of(smaller.rows)
+    name, setting = _built_in(smaller.estimate.family.unfixed), setting_of(smaller.rows)
     if setting.threshold == 0:
         return name == "pareto"
     return name in ("pareto", "single_pareto") and not (setting.varying_location or setting.offset)
 
 
+def _built_in(family: Family) -> str | None:
+    """Its name in the catalogue; None for a user's own, whatever that is called."""
+    return None if (entry := entry_of(family)) is None else entry[1]
+
+
 def _restricts(family: Family, parent: Family) -> bool:
     """Whether `family` is `parent`, perhaps with more of its parameters held."""
-    (base, held), (parents_base, held_in_parent) = _unfixed(family), _unfixed(parent)
-    if held and base is parents_base:
-        return held_in_parent.items() <= held.items()
+    if family.held and family.unfixed is parent.unfixed:
+        return parent.held.items() <= family.held.items()
     return family.kernel == parent.kernel and parent.fixed.items() <= family.fixed.items()
-
-
-def _unfixed(family: Family) -> tuple[Family, Mapping[str, float]]:
-    """The family before the user fixed any of its parameters, and their values."""
-    if family.origin is None or family.origin.function is not fix:
-        return family, {}
-    return family.origin.arguments[0], family.origin.arguments[1]
 
 
 def _fixes_a_whole_number(family: Family, parent: Family) -> bool:

@@ -184,7 +184,9 @@ BINOMIAL = Family(
     description="variance μ(1 − μ/m); the number of trials m is estimated unless `trials` gives it",
 )
 
-BINOMIAL_OF_KNOWN_TRIALS = Family("binomial", KnownTrials(), (), description=BINOMIAL.description)
+BINOMIAL_OF_KNOWN_TRIALS = Family(
+    "binomial", KnownTrials(), (), link="logit", description=BINOMIAL.description
+)
 
 PLAIN = (
     POISSON,

@@ -24,6 +24,7 @@ def zero_inflated(base: Family) -> Family:
         kernel=ZeroInflated(cast(CountKernel, base.kernel)),
         parameters=(*base.parameters, Parameter("p_extra_zero", ZERO, LOGIT)),
         submodels=submodels,
+        zero_part="zero_inflated",
         description=f"{base.name}, mixed with extra zeros",
     )
 
@@ -44,5 +45,6 @@ def hurdle(base: Family) -> Family:
         parameters=(*base.parameters, Parameter("p_positive", ZERO, LOGIT)),
         submodels=submodels,
         ground_up=True,
+        zero_part="hurdle",
         description=f"a logit for whether the count is positive, then {base.name} without its zeros",
     )

@@ -18,8 +18,6 @@ from icselect.families.standard.base import LEFT
 from icselect.families.standard.inverse_gaussian import VARIANCE
 from icselect.families.standard.location_scale import SCALE
 
-NAMES = ("exponential", "gamma", "inverse_gaussian")
-
 # The multiple of log m that each predictor gains, for the kernels of these families and of their limits.
 _SHIFTS = {
     kernels.GAMMA: {LOCATION: -1.0, LEFT: -1.0},

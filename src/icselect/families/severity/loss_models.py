@@ -238,7 +238,7 @@ TRANSFORMED_BETA: Family = Family(
     description="GB2; holds or approaches all the others but the inverse Gaussian",
 )
 
-CATALOGUE = (
+FAMILIES = (
     EXPONENTIAL,
     GAMMA,
     WEIBULL,

@@ -17,6 +17,8 @@ from icselect.arguments import generator, whole
 from icselect.arrays import Floats
 from icselect.data.partitions.whole import needs_memory
 from icselect.errors import InputError
+from icselect.families import builtin
+from icselect.families.family import Family, Setting
 from icselect.fitting.likelihood import setting_of
 from icselect.output import wording
 from icselect.ranking.criteria import AIC, AICC, BIC, HQIC, TIC, Criterion
@@ -109,7 +111,7 @@ class Fit:
         if "dispersion" in observations.designs and not estimate.dispersed and estimate.status != "failed":
             notes.append("has no spread of its own, so it was fitted without the dispersion terms")
         if (
-            family.name.startswith("hurdle_")
+            family.zero_part == "hurdle"
             and dataset.hurdle_needs_zero
             and setting_of(observations).varying_location
         ):
@@ -145,6 +147,15 @@ class Fit:
         if self.status == "failed":
             return f"failed ({(self.reason or 'no reason was recorded').rstrip('.')})"
         return f"at a boundary ({self.boundary})" if self.boundary else ""
+
+    @property
+    def declaration(self) -> Family | None:
+        """Its family. A fit without rows has only the name, which finds a built-in one."""
+        if self.has_rows or self.family is None:
+            return self.estimate.family if self.has_rows else None
+        # Fixed values follow the name in brackets. A binomial with given trials has no such parameter.
+        name = self.family.partition("(")[0]
+        return builtin.find(name, Setting(sized=name.endswith("binomial") and "trials" not in self.params))
 
     def renamed(self, name: str) -> Fit:
         twin = copy.copy(self)

@@ -19,7 +19,7 @@ def _measured(fit: Fit, row: Row) -> object:
     model, rows, transform = fit.estimate.model, fit.estimate.observations, fit.model.transform
     scale = None if transform is None else transform.steps
     own = model.name, model.description, scale
-    zero_part = next((kind for kind in ("hurdle_", "zero_inflated_") if model.name.startswith(kind)), "")
+    zero_part = f"{model.zero_part}_" if model.zero_part else ""  # spelt as in the codes that are saved
     slope = row.name != "Intercept"
     if rows.boxcox:
         return fit.name, fit.loglik  # each model has a power of its own
@@ -28,14 +28,13 @@ def _measured(fit: Fit, row: Row) -> object:
     if row.role == "dispersion" or rows.outcome == "binary":
         return own
     if rows.outcome == "counts":
-        if not (model.ground_up or slope) or zero_part == "hurdle_":
+        if not (model.ground_up or slope) or model.zero_part == "hurdle":
             return own
         # With a constant chance of an extra zero, a slope is still the log of a ratio of whole means.
         part = "" if slope and "zero" not in rows.designs else zero_part
-        return part, "odds" if rows.size is not None and model.name.endswith("binomial") else "mean"
+        return part, "odds" if model.link == "logit" else "mean"
     if not model.kernel.logarithmic:
-        built_in = model.name in ("normal", "student_t", "logistic")  # all symmetric about their location
-        if not (built_in or (slope and not fit.estimate.dispersed)):
+        if not (model.symmetric or (slope and not fit.estimate.dispersed)):
             return own
         return (
             ("log scale", None) if slope and transform is not None and transform.is_log else ("shift", scale)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from icselect.families.catalogue import is_binomial, plain_name
 from icselect.output import terminal, wording
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
@@ -23,8 +22,7 @@ _TITLES = {
     "dispersion": "Dispersion coefficients",
     "zero": "Zero part",
 }
-_BINARY_RATIOS = {"logit": "odds ratio", "cloglog": "hazard ratio"}
-_ADDITIVE = ("normal", "student_t", "logistic")
+_RATIOS = {"logit": "odds ratio", "cloglog": "hazard ratio"}
 
 
 class Summary(Document, str):
@@ -80,7 +78,7 @@ def _remarks(fit: Fit, role: str, rows: Sequence[Row]) -> Iterator[str]:
     if fixed := [row.name for row in rows if row.fixed]:
         yield f"Fixed, and not counted in k: {wording.listed(fixed, most=20)}."
     if role == "zero":
-        hurdle = (fit.family or "").startswith("hurdle_")
+        hurdle = fit.declaration is not None and fit.declaration.zero_part == "hurdle"
         yield f"These act on the logit of the chance of {'a positive count' if hurdle else 'an extra zero'}."
     design = fit.model.observations.designs.get(role) if fit.has_rows else None
     if design is not None and design.aliased:
@@ -92,12 +90,14 @@ def _ratio(fit: Fit, role: str) -> str | None:
     """What the exponential of a coefficient is called, where it means something."""
     if role != "location":
         return {"zero": "odds ratio", "dispersion": "spread ratio"}.get(role)
-    family = plain_name(fit.family or "")
-    if fit.fingerprint is None or family in ("", *_ADDITIVE, "probit"):
+    family = fit.declaration
+    if fit.fingerprint is None or fit.family is None:
         return None
-    if is_binomial(family) and "trials" not in fit.params:
-        return "odds ratio"  # with the trials given, the binomial's link is the logit
-    return _BINARY_RATIOS.get(family, "scale ratio" if _is_density(fit) else "rate ratio")
+    if family is None:  # a user's own, reopened: only for counts is its link certain
+        return None if _is_density(fit) else "rate ratio"
+    if family.link == "log":
+        return "rate ratio" if family.kernel.discrete else "scale ratio"
+    return _RATIOS.get(str(family.link))
 
 
 def _table(rows: Sequence[Row], ratio: str | None) -> Table:
