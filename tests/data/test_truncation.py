@@ -43,7 +43,7 @@ def test_the_truncation_is_that_of_a_deductible_and_is_stated():
     selected = ics.severity("loss", DATA, where="loss>500", families="gamma")
     stated = ics.severity("loss", DATA[DATA.loss > 500], deductible=500, families="gamma")
     assert selected.best.fingerprint == stated.best.fingerprint
-    assert "truncated below 500" in " ".join(selected.dataset.notes)
+    assert "truncated below 500" in " ".join(selected.best.dataset.notes)
 
 
 def test_amounts_given_as_an_array_are_recognised():
