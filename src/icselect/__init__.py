@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from icselect.api.outcomes import counts as counts
     from icselect.api.outcomes import severity as severity
     from icselect.api.recovery import recovery as recovery
+    from icselect.data.table import read as read
     from icselect.examples import example as example
     from icselect.families.builtin import family as family
     from icselect.families.family import Family as Family
@@ -39,6 +40,7 @@ _PUBLIC = {
     "compare": "api.compare",
     "tradeoff": "ranking.tradeoff",
     "recovery": "api.recovery",
+    "read": "data.table",
     "load": "results.saved",
     "example": "examples",
     "Comparison": "results.comparison",

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+from icselect.errors import InputError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -48,6 +50,20 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits the pool but not its threads
+
+
+@cache
+def _process_of_polars() -> int:
+    return os.getpid()
+
+
+def require_polars_threads() -> None:
+    """Call before using polars. A forked child has its pool without the threads, and would hang."""
+    if _process_of_polars() != os.getpid():
+        raise InputError(
+            "Files and text cannot be read in a process that was forked after its parent read some. Start "
+            'the workers with multiprocessing.get_context("spawn").'
+        )
 
 
 @contextmanager

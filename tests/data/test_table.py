@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from icselect.data.table import open_table
+from icselect.data.table import open_table, read
 from icselect.errors import InputError
 
 NAN = np.nan
@@ -93,10 +93,12 @@ def test_rows_are_named_by_index_label_after_any_selection():
     assert open_table({"x": range(9)}).describe_rows(np.ones(9, bool)) == "rows 0, 1, 2, 3, 4 and 4 more"
 
 
-def test_levels_that_differ_by_case_or_spaces_are_merged_and_reported():
-    table = open_table({"g": ["North", "north ", "North", " SOUTH", "NA", ""]})
-    assert values(table.column("g")) == ["North", "North", "North", "SOUTH", "NA", None]
-    assert len(table.notes) == 1 and "'North', 'north '" in table.notes[0]
+def test_a_frames_levels_are_never_merged():
+    cells = ["North", "north ", "North", " SOUTH", "NA", "yes", "Y"]
+    table = open_table({"g": [*cells, ""], "code": ["1", "1.0", "2", "2", "1", "1", "2", "2"]})
+    assert values(table.column("g")) == [*cells, None]
+    assert len(table.notes) == 1 and "kept apart: 'North', 'north '" in table.notes[0]
+    assert table.factor("code").levels == ("1", "1.0", "2")
 
 
 def test_a_stray_word_is_an_error_but_bands_and_codes_are_levels():
@@ -156,8 +158,8 @@ def test_where_selects_rows_and_is_recorded(where, rows):
         (lambda: open_table(COLUMNS, where="año>2030"), "No row is left"),
         (lambda: open_table(COLUMNS, where="año>soon"), "not a plain number"),
         (lambda: open_table(COLUMNS, where="__import__('os')"), "takes a column"),
-        (lambda: open_table(COLUMNS, decimal=";"), "`decimal` must be"),
-        (lambda: open_table(COLUMNS, sheet="a"), "workbook"),
+        (lambda: read(COLUMNS, decimal=";"), "`decimal` must be"),
+        (lambda: read(COLUMNS, sheet="a"), "workbook"),
         (lambda: open_table({"a": [1], "b": [1, 2]}), "differ in length"),
         (lambda: open_table({"a": 1}), "one value per row"),
         (lambda: open_table({"a": [[1], [2]]}).numbers("a"), "not lists"),

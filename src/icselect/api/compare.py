@@ -7,11 +7,13 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from icselect import limits
 from icselect.api.rank import in_catalogue_order
+from icselect.data.files.read_options import LAYOUT_OPTIONS, MissingCells, ReadOptions, RowNumbers, Sheets
 from icselect.data.table import Table, open_table
 from icselect.errors import InputError, NotComparable
 from icselect.output.document import Document
@@ -34,8 +36,13 @@ def compare(
     *,
     objective: str | None = None,
     criterion: str | None = None,
-    sheet: str | int | None = None,
+    sheet: Sheets = None,
+    header: int | str | None = None,
+    skip: RowNumbers = None,
+    as_data: RowNumbers = None,
+    encoding: str | None = None,
     decimal: str | None = None,
+    missing: MissingCells = None,
 ) -> Comparison:
     """Rank models that are already fitted, provided that they were fitted to the same observations.
 
@@ -51,8 +58,8 @@ def compare(
         `"prediction"` (the default) ranks by AIC, and `"parsimony"` by BIC.
     criterion
         Ranks by `"aic"`, `"aicc"`, `"bic"`, `"hqic"` or `"tic"` instead.
-    sheet, decimal
-        How to read a table: the workbook's sheet, and the decimal mark.
+    sheet, header, skip, as_data, encoding, decimal, missing
+        How to read a table, as for `severity`.
 
     Raises
     ------
@@ -70,11 +77,20 @@ def compare(
     aim = Aim.of(objective, criterion)
     entries = _entries(fits)
     tables = [entry for _, entry in entries if _is_table(entry) or _is_table_file(entry)]
-    if sheet is not None and not any(map(_is_table_file, tables)):
-        raise InputError("`sheet` applies only to the path of a workbook.")
-    if decimal is not None and not tables:
-        raise InputError("`decimal` applies only to a table of models, or its path.")
-    found = [pair for name, entry in entries for pair in _fits_in(entry, name, sheet=sheet, decimal=decimal)]
+    read = ReadOptions.of(
+        sheet=sheet,
+        header=header,
+        skip=skip,
+        as_data=as_data,
+        encoding=encoding,
+        decimal=decimal,
+        missing=missing,
+    )
+    if not any(map(_is_table_file, tables)):
+        read.refuse(("sheet", "encoding", *LAYOUT_OPTIONS), "the path of a CSV file or a workbook")
+    if not tables:
+        read.refuse(["decimal"], "a table of models, or its path")
+    found = [pair for name, entry in entries for pair in _fits_in(entry, name, read)]
     if not found:
         raise InputError("There are no models to compare.")
     limits.MODELS.check(len(found))
@@ -110,14 +126,14 @@ def _is_table_file(entry: Any) -> bool:
     return isinstance(entry, _PATH) and Path(entry).suffix.lower() != ".json"
 
 
-def _fits_in(entry: Any, name: str | None, **reading: Any) -> list[tuple[Fit, str | None]]:
+def _fits_in(entry: Any, name: str | None, read: ReadOptions) -> list[tuple[Fit, str | None]]:
     """The fits in one entry, each with what would tell it from a namesake."""
     origin = None
     if isinstance(entry, _PATH):
         origin = Path(entry).stem
-        fits = list(_tabled(entry, **reading) if _is_table_file(entry) else _fits_of(load(entry)))
+        fits = list(_tabled(entry, read) if _is_table_file(entry) else _fits_of(load(entry)))
     elif _is_table(entry):
-        fits = list(_tabled(entry, decimal=reading["decimal"]))
+        fits = list(_tabled(entry, ReadOptions(decimal=read.decimal)))
     elif isinstance(entry, Comparison | Segments):
         fits = list(_fits_of(entry))
     elif isinstance(entry, Fit):
@@ -139,15 +155,15 @@ def _fits_of(result: Comparison | Segments) -> Iterator[Fit]:
     return (result.candidates.fits[position] for position in range(len(result)))
 
 
-def _table_of_models(data: Any, sheet: str | int | None = None, decimal: str | None = None) -> Table:
-    if sheet is None and isinstance(data, _PATH) and Path(data).suffix.lower() == ".xlsx":
+def _table_of_models(data: Any, read: ReadOptions) -> Table:
+    if not read.sheet and isinstance(data, _PATH) and Path(data).suffix.lower() == ".xlsx":
         with suppress(InputError):  # a workbook that icselect saved has the models in this sheet
-            return open_table(data, sheet="ranking", decimal=decimal)
-    return open_table(data, sheet=sheet, decimal=decimal)
+            return open_table(data, replace(read, sheet=("ranking",)))
+    return open_table(data, read)
 
 
-def _tabled(data: Any, **reading: Any) -> Iterator[Fit]:
-    table = _table_of_models(data, **reading)
+def _tabled(data: Any, read: ReadOptions) -> Iterator[Fit]:
+    table = _table_of_models(data, read)
     figure = next(filter(table.has, _FIGURES), None)
     if figure is None:
         raise InputError(

@@ -10,6 +10,7 @@ from icselect.api.run import run
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from icselect.data.files.read_options import MissingCells, RowNumbers, Sheets
     from icselect.families.family import Family
     from icselect.results.comparison import Comparison
 
@@ -46,8 +47,13 @@ def severity(
     max_terms: int | None = None,
     by: PerRow = None,
     where: Where = None,
-    sheet: str | int | None = None,
+    sheet: Sheets = None,
+    header: int | str | None = None,
+    skip: RowNumbers = None,
+    as_data: RowNumbers = None,
+    encoding: str | None = None,
     decimal: str | None = None,
+    missing: MissingCells = None,
 ) -> Result:
     """Fit loss distributions to claim amounts, and rank them.
 
@@ -111,9 +117,19 @@ def severity(
     where
         The rows to use, such as `"year>=2020"`, or a list of such conditions.
     sheet
-        A workbook's sheet, by name or by number from 1; or `"all"`, for one table on several sheets.
+        A workbook's sheet, by name or by number from 1. A list, or `"all"`, joins a table on several sheets.
+    header
+        The row that names the columns, counting from 1, or `"none"`.
+    skip
+        Rows of the file to leave out, such as `14`, `"3,7-9"` or `-1` for the last.
+    as_data
+        Rows that are data although they look like totals or headers, or `"all"`.
+    encoding
+        That of the file's text, such as `"cp1251"`.
     decimal
         `"."` or `","`, where the file's numbers could be read either way.
+    missing
+        The cells that mean a missing value, such as `["-999", "unknown"]`.
 
     Examples
     --------
@@ -147,8 +163,13 @@ def counts(
     max_terms: int | None = None,
     by: PerRow = None,
     where: Where = None,
-    sheet: str | int | None = None,
+    sheet: Sheets = None,
+    header: int | str | None = None,
+    skip: RowNumbers = None,
+    as_data: RowNumbers = None,
+    encoding: str | None = None,
     decimal: str | None = None,
+    missing: MissingCells = None,
 ) -> Result:
     """Fit count distributions or count regressions, and rank them.
 
@@ -177,8 +198,10 @@ def counts(
     ----------------
     families, objective, criterion, weights, cluster, fixed
         The candidates and how they are ranked, as for `severity`.
-    search, keep, max_terms, by, where, sheet, decimal
+    search, keep, max_terms, by, where
         The choice of terms, segments and rows, as for `severity`.
+    sheet, header, skip, as_data, encoding, decimal, missing
+        How to read a file, as for `severity`.
 
     Examples
     --------
@@ -207,8 +230,13 @@ def binary(
     max_terms: int | None = None,
     by: PerRow = None,
     where: Where = None,
-    sheet: str | int | None = None,
+    sheet: Sheets = None,
+    header: int | str | None = None,
+    skip: RowNumbers = None,
+    as_data: RowNumbers = None,
+    encoding: str | None = None,
     decimal: str | None = None,
+    missing: MissingCells = None,
 ) -> Result:
     """Fit logit, probit and complementary log-log regressions, and rank them.
 
@@ -228,8 +256,10 @@ def binary(
     ----------------
     families, objective, criterion, weights, cluster, fixed
         The candidates and how they are ranked, as for `severity`.
-    search, keep, max_terms, by, where, sheet, decimal
+    search, keep, max_terms, by, where
         The choice of terms, segments and rows, as for `severity`.
+    sheet, header, skip, as_data, encoding, decimal, missing
+        How to read a file, as for `severity`.
 
     Examples
     --------
@@ -257,8 +287,13 @@ def continuous(
     max_terms: int | None = None,
     by: PerRow = None,
     where: Where = None,
-    sheet: str | int | None = None,
+    sheet: Sheets = None,
+    header: int | str | None = None,
+    skip: RowNumbers = None,
+    as_data: RowNumbers = None,
+    encoding: str | None = None,
     decimal: str | None = None,
+    missing: MissingCells = None,
 ) -> Result:
     """Fit regressions for a continuous response, and rank them.
 
@@ -276,8 +311,10 @@ def continuous(
     ----------------
     families, objective, criterion, weights, cluster, fixed
         The candidates and how they are ranked, as for `severity`.
-    search, keep, max_terms, by, where, sheet, decimal
+    search, keep, max_terms, by, where
         The choice of terms, segments and rows, as for `severity`.
+    sheet, header, skip, as_data, encoding, decimal, missing
+        How to read a file, as for `severity`.
 
     Examples
     --------

@@ -10,6 +10,7 @@ from typing import Any
 
 from icselect.arguments import one_of, whole
 from icselect.data.dataset import Dataset
+from icselect.data.files.read_options import READ_OPTIONS, ReadOptions
 from icselect.data.observations import Observations, Outcome
 from icselect.errors import InputError
 from icselect.families import builtin, catalogue
@@ -21,7 +22,6 @@ from icselect.results.comparison import Comparison
 from icselect.results.provenance import Call
 
 SEARCHES = ("all", "stepwise")
-_READING = ("where", "sheet", "decimal")
 _CHOOSING = ("families", "fixed", "objective", "criterion", "keep", "max_terms")
 
 
@@ -44,12 +44,13 @@ class Plan:
         given = {
             name: value
             for name, value in options.items()
-            if value is not None and (value is not False or name == "success")  # there it is a label
+            if value is not None and (value is not False or name in ("success", "header"))  # False is a value
         }
         own = {name: given.pop(name) for name in _CHOOSING if name in given}
-        reading = {name: given.pop(name) for name in _READING if name in given}
-        if reading and data is None:
-            raise InputError(f"`{next(iter(reading))}` needs the data, as the second argument.")
+        reading = {name: _settled(given.pop(name)) for name in READ_OPTIONS if name in given}
+        selecting = {"where": given["where"]} if "where" in given else {}
+        if (selecting or reading) and data is None:
+            raise InputError(f"`{next(iter(selecting | reading))}` needs the data, as the second argument.")
         search = one_of("search", given["search"], SEARCHES) if "search" in given else None
         for name in ("keep", "max_terms"):
             if name in own and search is None:
@@ -68,9 +69,9 @@ class Plan:
             (Path(data).expanduser().absolute(),)
             if isinstance(data, str | os.PathLike) and data != "-"
             else (),
-            {name: _for_the_record(value) for name, value in (own | reading).items()},
+            {name: _for_the_record(value) for name, value in (own | selecting | reading).items()},
         )
-        return plan, {**given, "read": reading}
+        return plan, {**given, "read": ReadOptions.of(**reading)}
 
     def families_for(self, observations: Observations) -> list[Family]:
         """The candidate families in catalogue order, with the `fixed` parameters held."""

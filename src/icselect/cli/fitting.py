@@ -14,7 +14,7 @@ from icselect import analyses
 from icselect.analyses.command_line import AnalysisCommand
 from icselect.cli import plots
 from icselect.cli.emit import check_destinations, each_segment, emit
-from icselect.cli.options import AIM, OUTPUT, READING, data_file
+from icselect.cli.options import AIM, NEW_ROWS, OUTPUT, READING, data_file, with_new_rows
 from icselect.data.partitions import Remote
 from icselect.data.partitions.cluster import connected
 from icselect.option_types import names, per_row, text
@@ -127,6 +127,7 @@ def _command(outcome: str, summary: str, example: str, own: list[click.Option]) 
 
     def rank(file: str, formula: tuple[str, ...], options: Mapping[str, Any]) -> None:
         check_destinations(options, [file])
+        opened = with_new_rows(options)
         arguments = {option.name: options[str(option.name)] for option in passed_on}
         result = getattr(icselect, outcome)(
             formula[0] if len(formula) == 1 else list(formula), file, **arguments
@@ -136,7 +137,7 @@ def _command(outcome: str, summary: str, example: str, own: list[click.Option]) 
         for analysis in ANALYSES:
             each_segment(
                 {
-                    label: partial(analysis.run, part.candidates, part.findings, options)
+                    label: partial(analysis.run, part.candidates, part.findings, opened)
                     for label, part in fitted.items()
                 }
             )
@@ -152,7 +153,7 @@ def _command(outcome: str, summary: str, example: str, own: list[click.Option]) 
         {
             "The outcome": own,
             "The candidates": MODELS,
-            "The rows": [*ROWS, SCHEDULER],
+            "The rows": [*ROWS, NEW_ROWS, SCHEDULER],
             **{
                 heading: [option for own in ANALYSES if own.heading == heading for option in own.options]
                 for heading in dict.fromkeys(own.heading for own in ANALYSES)

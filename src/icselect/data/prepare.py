@@ -17,7 +17,7 @@ from icselect.data.request import Request, formulas_in, make_request
 from icselect.data.rows.reading import read_rows
 from icselect.data.rows.rows import RESPONSE
 from icselect.data.rows.truncation import RowSelection, allow_for_selection
-from icselect.data.table import Table, open_table
+from icselect.data.table import ReadOptions, Table, Where, open_table
 from icselect.errors import InputError
 
 
@@ -26,7 +26,8 @@ def prepare(
     first: Any,
     data: Any = None,
     *,
-    read: Mapping[str, Any] | None = None,
+    read: ReadOptions | None = None,
+    where: Where | None = None,
     vet: Callable[[Request, Table], object] | None = None,
     overlap: bool = False,
     positive: bool = False,
@@ -43,7 +44,9 @@ def prepare(
     data
         A table, a dict of columns, or the path of a file, a folder or a pattern of files.
     read
-        Options for opening `data`: `sheet`, `decimal` and `where`.
+        How to read `data`.
+    where
+        The rows to use.
     vet
         Called on the parsed formulas before any row is read, to refuse a hopeless call early.
     overlap
@@ -59,7 +62,7 @@ def prepare(
     >>> losses.y.tolist(), losses.upper.tolist()
     ([600.0, 900.0, 2000.0], [600.0, 900.0, inf])
     """
-    options = check_options(outcome, options)
+    options, read = check_options(outcome, options), read or ReadOptions()
     if isinstance(data, str) and " ~ " in data and "~" not in str(first) and not os.path.exists(data):
         raise InputError(
             f"{data!r} is where the data should be. The formula comes first, and the data second."
@@ -70,11 +73,9 @@ def prepare(
     if is_partitioned(data):
         from icselect.data.partitions.prepare import prepare_partitioned
 
-        return prepare_partitioned(outcome, first, data, options, vet, positive, **(read or {}))
+        return prepare_partitioned(outcome, first, data, options, vet, positive, read, where)
     _check_same_order(data if data is not None else first, {RESPONSE: first, **options})
-    read = dict(read or {})
-    where = read.pop("where", None)
-    unselected = None if data is None else open_table(data, **read)
+    unselected = None if data is None else open_table(data, read)
     table = None if unselected is None else open_table(unselected, where=where)
     formulas, values = formulas_in(first, table), None
     if formulas is None:
@@ -94,7 +95,7 @@ def prepare(
     table.load(request.columns_read)
     request = request.with_codes(table.holds_codes)
     before = table if unselected is None else unselected
-    selection = RowSelection(conditions(where), read.get("decimal"), lambda task: task(before))
+    selection = RowSelection(conditions(where), read.decimal, lambda task: task(before))
     request = allow_for_selection(request, table, selection, positive, values)
     return build_dataset(request, read_rows(request, table, values), overlap)
 

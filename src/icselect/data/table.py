@@ -12,38 +12,56 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.data.files.cells import Cells, Factor, Source, as_text, as_typed
+from icselect.data.files.cells import Cells, Factor, Source, as_text, as_written
 from icselect.data.files.frames import open_frame
 from icselect.data.files.names import ROWS_NAMED, listed, locate, matches, quoted, rows_in_words
+from icselect.data.files.read_options import LAYOUT_OPTIONS, ReadOptions
 from icselect.data.files.where import Condition, Where, conditions
 from icselect.errors import InputError
+from icselect.threads import require_polars_threads
 
 if TYPE_CHECKING:
     import polars as pl
 
     from icselect.data.files.numerals import Parsed
 
-__all__ = ["Factor", "Table", "Where", "open_table"]
+__all__ = ["Factor", "ReadOptions", "Table", "Where", "open_table", "read"]
 
-_WITNESSES = 4096
+_NO_OPTIONS = ReadOptions()
+_CELLS_COMPARED = 4096
 
 
-def open_table(
-    data: Any, *, sheet: str | int | None = None, decimal: str | None = None, where: Where | None = None
-) -> Table:
+def read(data: Any, **options: Any) -> Table:
+    """Open a file with options, to give wherever rows are asked for: to `predict` or `quantities`, say.
+
+    Parameters
+    ----------
+    data
+        A file's path.
+    **options
+        `sheet`, `header`, `skip`, `as_data`, `encoding`, `decimal` and `missing`, as for `severity`.
+
+    Examples
+    --------
+    >>> import icselect as ics
+    >>> len(ics.read(ics.example("santiago"), skip="2-5"))
+    30
+    """
+    return open_table(data, ReadOptions.of(**options))
+
+
+def open_table(data: Any, options: ReadOptions = _NO_OPTIONS, *, where: Where | None = None) -> Table:
     """Open a file's path ("-" is standard input), a pandas, polars or pyarrow table, or a dict of columns."""
-    if decimal not in (None, ".", ","):
-        raise InputError(f'`decimal` must be "." or ",", not {quoted(decimal)}.')
     if isinstance(data, str | os.PathLike):
         from icselect.data.files.opening import open_file
 
         path = None if data == "-" else Path(os.path.expanduser(data))
         name = "standard input" if path is None else path.name
-        table = Table(open_file(path, name, sheet, decimal), decimal, name, path)
-    elif sheet is not None:
-        raise InputError("`sheet` applies only to the path of a workbook.")
+        table = Table(open_file(path, name, options), options.decimal, name, path)
     else:
-        table = data if isinstance(data, Table) else Table(open_frame(data), decimal)
+        options.refuse(("sheet", "encoding", *LAYOUT_OPTIONS), "the path of a file or a workbook")
+        table = data if isinstance(data, Table) else Table(open_frame(data), options.decimal)
+        table = replace(table, _decimal=options.decimal) if options.decimal else table
     return table._select(where) if where is not None else table
 
 
@@ -58,7 +76,7 @@ class Table:
     where: tuple[str, ...] = ()
     _rows: Ints | None = None  # positions in the origin; None for all of them
     _loaded: dict[int, Cells] = field(default_factory=dict, repr=False)
-    _witnesses: dict[int, bytes] = field(default_factory=dict, repr=False)
+    _snapshots: dict[int, bytes] = field(default_factory=dict, repr=False)
     _notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -85,12 +103,12 @@ class Table:
         wanted = sorted({self._locate(name) for name in names} - self._loaded.keys())
         if wanted:
             self._loaded.update(zip(wanted, self._origin.read(wanted), strict=True))
-            self._witnesses.update((at, _witness(self._loaded[at])) for at in wanted)
+            self._snapshots.update((at, _snapshot(self._loaded[at])) for at in wanted)
 
     def require_unchanged(self) -> None:
         """Numbers share the user's memory, so a late read must not trust rows that were overwritten since."""
-        for at, witness in self._witnesses.items():
-            if _witness(self._loaded[at]) != witness:
+        for at, snapshot in self._snapshots.items():
+            if _snapshot(self._loaded[at]) != snapshot:
                 raise InputError(
                     f"Column {quoted(self.names[at])} was changed in place after the fit, so the data no "
                     "longer match the fitted rows. Fit again, or change a copy of the data."
@@ -177,6 +195,8 @@ class Table:
 
         if words.holds_no_number(cells):
             return self.flags(name) if words.is_logical(cells) else self._levels(name, cells)
+        if words.are_labels(cells):
+            return self._levels(name, cells)
         parsed = self._parse(name, cells)
         if parsed.stray.any() and not words.meant_as_numbers(cells, parsed):
             return self._levels(name, cells)
@@ -189,15 +209,20 @@ class Table:
             return cells
         if isinstance(cells, np.ndarray):
             return _numeric_levels(cells)
-        from icselect.data.files.words import holds_no_number
+        from icselect.data.files.words import are_spelt_as_codes, holds_no_number
 
-        # Long identifiers and codes such as 007 would lose digits as numbers.
-        if holds_no_number(cells) or cells.str.contains(r"^\s*0[0-9]|^\s*[0-9]{16}").any():
+        if holds_no_number(cells) or are_spelt_as_codes(cells):
             return self._levels(name, cells)
         try:
-            return _numeric_levels(self._numbers(name, cells))
+            factor = _numeric_levels(self._numbers(name, cells))
         except InputError:
             return self._levels(name, cells)
+        spellings = cells.filter(factor.codes >= 0)
+        return (
+            self._levels(name, cells)
+            if self._origin.typed and spellings.n_unique() > len(factor.levels)
+            else factor
+        )
 
     def holds_codes(self, name: str) -> bool:
         """Whether whole numbers are stored as text, by a source that could have stored them as numbers."""
@@ -216,7 +241,7 @@ class Table:
 
     def texts(self, name: str) -> list[str]:
         """The cells as they were typed, with "" for an empty one."""
-        return as_typed(self._cells(name))
+        return as_written(as_text(self._cells(name)).str.strip_chars())
 
     def meeting(self, wanted: Iterable[Condition]) -> Ints:
         """The places of the rows that meet every condition."""
@@ -245,6 +270,8 @@ class Table:
         cells = self._whole_column(name)
         if isinstance(cells, Factor):
             return cells.take(slice(None) if self._rows is None else self._rows)
+        if not isinstance(cells, np.ndarray):
+            require_polars_threads()
         return cells if self._rows is None else cells[self._rows]
 
     def _quantities(self, name: str) -> NDArray[Any] | pl.Series:
@@ -259,37 +286,52 @@ class Table:
         parsed = self._parse(name, text)
         if parsed.stray.any():
             mark = f' (with decimal="{self._decimal}")' if self._decimal else ""
-            raise self._fault(name, f"must hold {expected}{mark}", parsed.stray)
+            raise self._fault(name, f"must hold {expected}{mark}", parsed.stray, self._stray_advice)
         return parsed.values
 
     def _wordless(self, name: str, parsed: Parsed) -> Floats:
         if parsed.stray.any():
-            advice = "Correct the cells or, if the values are categories, write C(...) around the name."
+            advice = f"If the values are categories, write C(...) around the name. {self._stray_advice}"
             raise self._fault(name, "holds words among its numbers", parsed.stray, advice)
         return parsed.values
+
+    @property
+    def _stray_advice(self) -> str:
+        others = "" if self._origin.typed else ", give the word as `missing`, or leave out rows with `skip`"
+        return f"Correct the cells{others}."
 
     def _parse(self, name: str, text: pl.Series) -> Parsed:
         from icselect.data.files import numerals
 
         def mark_elsewhere() -> str | None:
-            shown = numerals.mark_shown_by([as_text(self._whole_column(name))])
+            shown = numerals.marks_in([as_text(self._whole_column(name))])[0]
             return shown.pop() if len(shown) == 1 else self._origin.decimal_mark()
 
         try:
             return numerals.parse(text, self._decimal, mark_elsewhere)
-        except numerals.Unsettled as problem:
+        except numerals.AmbiguousNumbers as problem:
             raise self._fault(name, problem.cause, problem.rows, problem.advice) from None
 
     def _levels(self, name: str, text: pl.Series) -> Factor:
-        from icselect.data.files.words import levels_of
+        from icselect.data.files.words import could_be_a_code, levels_of
 
-        factor, merged = levels_of(text, typed=self._origin.typed)
-        if merged:
-            shown = "; ".join(listed(group, 4) for group in merged[:3]) + ("; ..." if merged[3:] else "")
-            self._notes.append(
-                f"In column {quoted(self.resolve(name))}, spellings that differ only by case, spaces or "
-                f"abbreviation were merged into one level: {shown}."
-            )
+        factor, alike = levels_of(text, self._origin.missing, merge=not self._origin.typed)
+        among_codes = self._origin.missing is None and could_be_a_code("NA", factor.levels)
+        if among_codes and (rows := (text.str.strip_chars() == "NA").fill_null(False).to_numpy()).any():
+            advice = 'Say which cells are missing: missing="NA", or missing="" for only the empty ones.'
+            raise self._fault(name, "has a cell that may be missing, or a code like the others", rows, advice)
+        levels = set(factor.levels)
+        apart = [group for group in alike if len(levels.intersection([*group, *map(str.strip, group)])) > 1]
+        for groups, outcome in (
+            ([g for g in alike if g not in apart], "were merged"),
+            (apart, "are kept apart"),
+        ):
+            if groups:
+                shown = "; ".join(listed(group, 4) for group in groups[:3]) + ("; ..." if groups[3:] else "")
+                self._notes.append(
+                    f"In column {quoted(self.resolve(name))}, spellings that differ only by case, spaces or "
+                    f"abbreviation {outcome}: {shown}."
+                )
         return factor
 
     def _fault(self, name: str, cause: str, rows: Flags, advice: str = "") -> InputError:
@@ -309,9 +351,9 @@ class Table:
         return replace(table, where=(*self.where, *map(str, wanted)))
 
 
-def _witness(cells: Cells) -> bytes:
+def _snapshot(cells: Cells) -> bytes:
     """Evenly spaced numbers of a column: all of a short one."""
-    return cells[:: len(cells) // _WITNESSES + 1].tobytes() if isinstance(cells, np.ndarray) else b""
+    return cells[:: len(cells) // _CELLS_COMPARED + 1].tobytes() if isinstance(cells, np.ndarray) else b""
 
 
 def _numeric_levels(values: NDArray[Any]) -> Factor:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from icselect.analyses.findings import Findings
 from icselect.arrays import Floats
+from icselect.data.table import read
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
 from icselect.ranking import tables
@@ -374,10 +375,11 @@ class Comparison(Document):
         arguments = var, tvar, limited, layers, above, data, below, interval, nboot, seed
         return frame_of(quantities(self.candidates, self.findings, *arguments), self.findings)
 
-    def predict(self, data: Any = None, *, se: bool = False) -> Floats | pd.DataFrame:
+    def predict(self, data: Any = None, *, se: bool = False, **reading: Any) -> Floats | pd.DataFrame:
         """The model-averaged mean for each row of `data`, by default the fitted rows.
 
         With `se`, a DataFrame of `mean`, `se`, `low` and `high` (95%), which allow for the choice of model.
+        A file takes the options of `read`, such as `sheet` and `decimal`.
 
         Examples
         --------
@@ -388,7 +390,7 @@ class Comparison(Document):
         """
         from icselect.analyses.averaging.predictions import predict
 
-        return predict(self.candidates, self.findings, data, se)
+        return predict(self.candidates, self.findings, read(data, **reading) if reading else data, se)
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:

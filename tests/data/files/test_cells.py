@@ -23,8 +23,9 @@ def lines(spec):
         ("x / 0.125 / 1.234", [0.125, 1.234]),
         ("x / 1.234.567 / 1.234", [1234567, 1234]),
         ("x / 12,34,567 / 1,234", [1234567, 1234]),
-        ("x;y / 12.345;0,5 / 950;1", [12345, 950]),
-        ("x;y / 12.345;0.5 / 950;1", [12.345, 950]),
+        ("x;y / 12.345;1.200,50 / 950;1", [12345, 950]),
+        ("x;y / 1.000;12,50 € / 500;1 €", [1000, 500]),
+        ("x / 120.5 / 300- / 45 / 410", [120.5, -300, 45, 410]),
         ("x,y / 12.345,a / 1.234,b", [12.345, 1.234]),
         ("x,y / 1,2 / 3,5", [1, 3]),
         ("x / ($1,200.50) / $(3) / -$4 / $-5 / 6- / −7 / $ - / +8", [-1200.5, -3, -4, -5, -6, -7, 0, 8]),
@@ -40,7 +41,6 @@ def lines(spec):
         ("Book,motor / Year,2020 /  / id,x / a,1 / b,5", [1, 5]),
         ("Year,2020 / Limit,500 /  / id,x / a,1 / b,5 / c,2", [1, 5, 2]),
         ("Year,2020 / Book,motor / id,x / C-1,1 / C-2,5", [1, 5]),
-        ("Book,motor / g,x / a,1 / b,5 / a,2 / b,9", [1, 5, 2, 9]),
         ("Book,motor / Year,2020 / Limit,500 / x,limit / 1,7 / 5,7 / 2,9", [1, 5, 2]),
         ("Date,2020-01-01 / x,policies / 0,70 / 1,20 / 2,5", [0, 1, 2]),
         ("x,2020,2021 / 1,2,3 / 4,5,6", [1, 4]),
@@ -53,7 +53,15 @@ def test_a_column_is_settled_from_its_cells_and_its_file(opened, content, expect
 
 
 @pytest.mark.parametrize(
-    "content", ["x;y / 12.345;a / 950;b", "x / 1,234 / 2,345", "x,y / 12.500,a / 950,b", "x,y / 1.311 €,a"]
+    "content",
+    [
+        *("x;y / 12.345;a / 950;b", "x / 1,234 / 2,345", "x,y / 12.500,a / 950,b", "x,y / 1.311 €,a"),
+        *("x,y / 12.345,a / 950,b", "x,y / 1.250,a / 12.300,b"),
+        # Dates, codes, lists and bare decimals in another column prove nothing.
+        *("y;x / 01.2023;1.250 / 02.2023;12.345", "y;x / 1.1;12.345 / 2.1;950", "y;x / 0,5;1.251 / 2;3.333"),
+        *('y,x / "1,2","1,250" / "2,3","12,345"', "y\tx / 0.125\t1.251 / 0.5\t2.345"),
+        "y;x / 1,200.50;1.251 / 7;2.345",
+    ],
 )
 def test_ambiguity_asks_for_decimal(opened, content):
     with pytest.raises(InputError, match=r"ambiguous.* rows? 2.*decimal="):
@@ -82,6 +90,9 @@ def test_rows_that_where_leaves_out_still_show_the_format(opened):
         ("x / 1 / 2 / 01.02.2020", "'01.02.2020' in row 4"),
         ("id,x / a,1 / b,1,234 / c,5", "more cells than the header has names in row 3"),
         ('id,x / a,1 / "b,2 / c,3', "never closed: see row 3"),
+        ('id,x / a,1 / ",2 / ",3 / b,4', "never closed: see row 3"),
+        ("x / 300- / 20.5- / 7", "dash behind.*rows 2, 3"),
+        ("x / 5% / 12 / 7%", "mixes percentages and bare numbers: '12'"),
         ("x,x / 1,2", "duplicate"),
         ("1,2 / 3,4", "no header"),
         ("x,y", "no rows"),
@@ -98,10 +109,10 @@ def test_refusals_name_the_cause(opened, content, message):
     ("content", "expected"),
     [
         ("x / 120.5 / 340.25 / 460.75", [120.5, 340.25]),
-        ("x / 10 / 20 / 30 / 40 / 50 / 150", [10, 20, 30, 40, 50]),
-        ("id,x / 1,100 / 2,200 / ,300", [100, 200]),
+        ("x / " + "10 / " * 10 + "100", [10] * 10),
+        ("g,x / a total,30.25 / a,10 / a,20.25 / b total,47.75 / b,40.25 / b,7.5", [10, 20.25, 40.25, 7.5]),
+        ("g,x / Total,100.5 / Partial,20 / Total,7 / Total,3.25 / Total,130.75", [100.5, 20, 7, 3.25]),
         ("id,x / a,100 / b,200 / Total,300", [100, 200]),
-        ("id,x / a,100 / b,200 / c,50 / Total claims,390", [100, 200, 50]),
         ("id,x / a,101.5 / b,200 / Yhteensä,301.5", [101.5, 200]),
         ("g,x / a,1 / a,2 / Total,3 / b,4 / Total,4 / Total,7", [1, 2, 4]),
         ("g,x / a,10 / a,20 / a total,30 / b,40 / b total,40 / Grand Total,70", [10, 20, 40]),
@@ -120,7 +131,11 @@ def test_totals_are_left_out_and_reported(opened, content, expected):
     "content",
     [
         "x / 1 / 2 / 3",
-        "x / 100 / 200 / 300 / 600",
+        "kind,x / Partial,100.5 / Partial,200 / Partial,310 / Total,400",
+        "name,x / Ana,3.5 / Li,4.25 / Bo,9 / Average Joe,7",
+        "id,kind,x / 1,a,5 / 2,Subtotal gastrectomy,9 / 3,a,7",
+        "id,kind,x,y / 1,a,5,2 / 2,a,6,3 / 3,Total loss,4, / 4,a,7,3",
+        "smoker,died / smoker,died / smoker,survived / non-smoker,died",
         "x / 0 / 1 / 1 / 1 / 1 / 1 / 5",
         "x,limit / 100,500 / 200,500 / 300,",
         "id,kind,x / 1,Partial,100 / 2,Partial,200 / 3,Total loss,300",
@@ -135,6 +150,27 @@ def test_totals_are_left_out_and_reported(opened, content, expected):
 )
 def test_real_rows_that_resemble_totals_stay(opened, content):
     assert len(opened(lines(content))) == content.count(" / ")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "x / 100 / 200 / 300 / 600",
+        "id,x / 1,100 / 2,200 / ,300",
+        "id,x / a,100 / b,200 / c,50 / Total claims,390",
+        "id,x / a,100 / b,200 / c,50 / Total,9000",
+        "id,g,x / a,n,100 / b,n,200 / Gesamt,,99",
+        "id,g,x / a,n,100 / b,n,200 / Average,,99",
+        "id,g,x / 1,a,101.5 / 2,b,200 / 3,c,7 / 4,Total,308.5",
+        "g,x / a,yes / b,no / g,x",
+    ],
+)
+def test_a_doubtful_row_is_asked_about_and_either_answer_settles_it(opened, content):
+    rows = content.count(" / ")
+    with pytest.raises(InputError, match=f'skip="{rows + 1}".*as_data="{rows + 1}"'):
+        len(opened(lines(content)))
+    assert len(opened(lines(content), skip=rows + 1)) == len(opened(lines(content), skip=-1)) == rows - 1
+    assert len(opened(lines(content), as_data=rows + 1)) == len(opened(lines(content), as_data="all")) == rows
 
 
 ROWS = LARGE // 14
@@ -189,7 +225,10 @@ def test_a_late_fault_in_a_long_file_is_named(opened, pattern, row):
         (60_000, "id;x;g"),
         (60_000, ""),
         (60_000, ";;"),
-        (60_000, "Subtotal;5;north"),
+        (60_000, f"Subtotal;{AMOUNTS[:60_000].sum()};north"),
+        (60_000, f"7;{AMOUNTS[:60_000].sum()};Subtotal"),
+        (ROWS, f"Average;{AMOUNTS.mean():.2f};north"),
+        (0, f"Total;{AMOUNTS.sum()};"),
         (60_000, f";{AMOUNTS[:60_000].sum()};"),
         (ROWS, f"north;{AMOUNTS.sum()};"),
     ],

@@ -85,7 +85,6 @@ LAYOUTS = {
     "unlimited": [HEADER, *[[*row[:3], row[3] or "Unlimited", row[4]] for row in ROWS]],
     "total": [HEADER, *ROWS, ["Total", "", TOTAL, 225000, ""]],
     "total on top": [HEADER, ["", "TOTAL:", TOTAL], *ROWS],
-    "stale total": [HEADER, *ROWS, [], ["Gesamt", "", 999.5]],
     "unlabelled total": [HEADER, *ROWS, ["", "", TOTAL]],
     "subtotals": subtotals(["", "Bern Total"]),
     "unlabelled subtotals": subtotals(["", ""]),
@@ -152,7 +151,7 @@ def ods(sheets):
 def test_dialects(opened, content):
     table = opened(content)
     check(table)
-    assert table.notes == []
+    assert all(note.startswith("Read 'claims.csv' as ") for note in table.notes)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -199,10 +198,30 @@ def test_a_sheet_for_each_year_is_read_as_one_table(opened):
     assert table.notes[2] == "Sheet '2020': Left out the total or subtotal in row 9."
 
 
-def test_a_column_that_one_of_the_joined_sheets_lacks_is_named(opened):
-    book = xlsx({"a": [HEADER, *ROWS], "b": [row[:3] for row in [HEADER, *ROWS[:3]]]})
-    with pytest.raises(InputError, match=r"no column 'Limit'.*in sheet 'b'"):
-        opened(book, sheet="all").bounds("limit")
+@pytest.mark.parametrize("short", [2, 4])
+def test_a_column_that_a_joined_sheet_lacks_is_missing_there(opened, short):
+    book = xlsx({"a": [row[:3] for row in [HEADER, *ROWS[:short]]], "b": [HEADER, *ROWS[short:]]})
+    table = opened(book, sheet="all")
+    assert_array_equal(table.numbers("loss paid"), LOSSES)
+    assert_array_equal(table.bounds("limit"), np.array([None] * short + LIMITS[short:], dtype=float))
+    assert "Sheet 'a' has no column 'Limit'" in table.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [
+        (
+            [["Claim", "Région", "Amount", "Limit", "Closed"], *ROWS[4:]],
+            "'Amount' where another has 'Loss Paid'",
+        ),
+        ([row[1:3] for row in [HEADER, *ROWS[4:]]], "only 2 of the 5 columns.*`sheet`"),
+    ],
+)
+def test_a_sheet_that_may_not_continue_the_table_is_asked_about(opened, second, message):
+    book = xlsx({"a": [HEADER, *ROWS[:4]], "b": second})
+    with pytest.raises(InputError, match=message):
+        opened(book, sheet="all").numbers("loss paid")
+    assert opened(book, sheet=["a", "b"]).texts("région") == REGIONS
 
 
 def test_a_sheet_named_all_is_that_sheet(opened):

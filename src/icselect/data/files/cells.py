@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from icselect.arrays import Flags, Ints
 from icselect.errors import InputError
+from icselect.threads import require_polars_threads
 
 if TYPE_CHECKING:
     import polars as pl
@@ -54,7 +55,8 @@ class Source(ABC):
 
     names: tuple[str, ...]
     notes: Sequence[str] = ()  # complete once anything has been read
-    typed = True  # missing values have a mark of their own, so the text "NA" is a level like any other
+    typed = True  # columns have types of their own, so text is taken exactly as it is
+    missing: tuple[str, ...] | None = ()  # the spellings of a missing level; None for the usual ones
     value_labels = False  # declared levels are labels for codes, and never numbers
 
     @abstractmethod
@@ -80,6 +82,7 @@ def text_series(values: Sequence[Any]) -> pl.Series:
     """Cells of mixed types, as text from which a number can be had back exactly."""
     import polars as pl
 
+    require_polars_threads()
     kinds = set(map(type, values))
     floats = {kind for kind in kinds if issubclass(kind, Real | Decimal) and not issubclass(kind, Integral)}
     if others := kinds - floats - {str, type(None)}:
@@ -106,10 +109,9 @@ def as_text(cells: Cells) -> pl.Series:
     return cells
 
 
-def as_typed(cells: Cells) -> list[str]:
-    """Any column as the user would write it."""
-    text = as_text(cells).fill_null("").str.strip_chars()
-    return text.str.replace(rf"^(-?[0-9]+\.[0-9]+){STORED_NUMBER}$", "$1").to_list()
+def as_written(text: pl.Series) -> list[str]:
+    """The cells as the user would write them, with "" for an empty one."""
+    return text.fill_null("").str.replace(rf"^(-?[0-9]+\.[0-9]+){STORED_NUMBER}$", "$1").to_list()
 
 
 @contextmanager

@@ -14,27 +14,18 @@ from icselect.errors import InputError
 
 SEPARATORS = "\t;|,"  # the comma is last, because it also occurs in numbers
 ONE_COLUMN = "\x1f"
+# A column of names is too little text to tell one code page from another, so any other needs `encoding`.
+_DETECTED = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _BLOCK = 1 << 18
 
 
-def as_utf8(data: bytes, label: str) -> bytes:
-    """The text in UTF-8, every line ending in a line feed."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]
-    if wide or not data.isascii():
-        from charset_normalizer import from_bytes
-
-        # Narrow text is judged on the first whole lines that tell the encodings apart.
-        at = next((at for at in range(0, len(data), _BLOCK) if not data[at : at + _BLOCK].isascii()), 0)
-        lines = data[data.rfind(b"\n", 0, at) + 1 : data.find(b"\n", at + _BLOCK) + 1 or None]
-        known = ["utf_16", "utf_16_le", "utf_16_be"] if wide else ["utf_8", "cp1252"]
-        found = from_bytes(
-            data if wide else lines, cp_isolation=known, threshold=1.0, preemptive_behaviour=False
-        )
-        if not found:
-            raise InputError(f"Cannot read {label}: it is not text in UTF-8, UTF-16 or Windows-1252.")
-        # Bytes that are valid UTF-8 are almost never anything else.
-        if not any("utf_8" in match.could_be_from_charset for match in found):
-            data = data.decode(found[0].encoding, errors="replace").encode()
+def as_utf8(data: bytes, label: str, encoding: str | None) -> tuple[bytes, str]:
+    """The text in UTF-8, every line ending in a line feed, and the encoding that it had."""
+    found = encoding or _encoding_of(data)
+    try:
+        data = data if found == "utf-8" and not encoding else data.decode(found).encode()
+    except UnicodeError:
+        raise InputError(f"Cannot read {label}: it is not text in {found}. Give its `encoding`.") from None
     data = data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
     if b"\0" in data:  # the padding of a fixed-width export
         data = data.replace(b"\0", b"")
@@ -42,13 +33,24 @@ def as_utf8(data: bytes, label: str) -> bytes:
         raise InputError(f"Cannot read {label}: it is not a table of text. Save it as CSV or as a workbook.")
     if re.search(rb"\r[^\n]", data[:_BLOCK]):
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return data
+    return data, found
 
 
-def split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
+def _encoding_of(data: bytes) -> str:
+    if data.isascii() and b"\0" not in data[:2]:
+        return "utf-8"
+    import chardet
+
+    at = next((at for at in range(0, len(data), _BLOCK) if not data[at : at + _BLOCK].isascii()), 0)
+    lines = data[data.rfind(b"\n", 0, at) + 1 : at + _BLOCK + 4]  # the first that tell the encodings apart
+    found = chardet.detect(lines, max_bytes=len(lines), include_encodings=_DETECTED, compat_names=False)
+    return found["encoding"] or "utf-8"
+
+
+def split(lines: list[str], separator: str, most: int = ROWS_SAMPLED) -> tuple[list[list[str]], list[int]]:
     """The first rows, and how many lines have been read at the end of each."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows = [(row, reader.line_num) for row in islice(reader, ROWS_SAMPLED)]
+    rows = [(row, reader.line_num) for row in islice(reader, most)]
     return [row for row, _ in rows], [end for _, end in rows]
 
 
@@ -72,12 +74,11 @@ def separator_of(lines: list[str]) -> str:
     return max(filter(splits, SEPARATORS), key=merit, default=ONE_COLUMN)
 
 
-def quoting(data: bytes, start: int, separator: str) -> tuple[bytes, str | None]:
-    """The text as polars can split it from `start`, and its quote. Where no cell opens with one, none."""
-    if data.find(b'"', start) < 0:
+def quoting(data: bytes, separator: str) -> tuple[bytes, str | None]:
+    """The text as polars can split it, and its quote. Where no cell opens with one, none."""
+    if b'"' not in data:
         return data, None
     opening = f'{separator}"'.encode()
-    if data.find(opening, start) < 0:
-        data = data[:start] + data[start:].replace(f'{separator} "'.encode(), opening)
-    opens = data.find(opening, start) >= 0 or data.find(b'\n"', start - 1) >= 0
-    return data, '"' if opens else None  # any other quote is an inch mark
+    if opening not in data:
+        data = data.replace(f'{separator} "'.encode(), opening)
+    return data, '"' if opening in data or b'\n"' in data else None  # any other quote is an inch mark

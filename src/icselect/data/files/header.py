@@ -1,4 +1,7 @@
-"""Finding the header among the first rows of a sheet, below any title."""
+"""Finding the header among the first rows of a sheet, below any title.
+
+A wrong choice loses no row silently: the names that the user asks for are then not found.
+"""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from icselect import limits
-from icselect.arrays import Flags, Ints
+from icselect.arrays import Flags
 from icselect.data.files.names import normal
 from icselect.data.files.numerals import NO_NUMBER, UNIT, is_number
 from icselect.errors import InputError
@@ -15,18 +18,21 @@ from icselect.errors import InputError
 ROWS_SAMPLED = 200
 
 
+def kinds_of_cell(rows: Sequence[Sequence[str]], width: int) -> tuple[Flags, Flags, Flags]:
+    """By row and column, the cells that hold anything, a number, and a word."""
+    limits.COLUMNS.check(width)
+    cells = pl.Series(
+        [cell.strip() for row in rows for cell in (*row, *[""] * width)[:width]], dtype=pl.String
+    )
+    number = is_number(cells)
+    kinds = (cells != "", number, ~number & ~cells.str.to_lowercase().is_in(NO_NUMBER))
+    filled, numbers, words = (flags.to_numpy().reshape(len(rows), width) for flags in kinds)
+    return filled, numbers, words
+
+
 def find_header(rows: Sequence[Sequence[str]], label: str) -> int:
     """The position of the row that names the columns."""
-    width = max(map(len, rows), default=0)
-    limits.COLUMNS.check(width)
-    cells = pl.Series([cell for row in rows for cell in (*row, *[""] * (width - len(row)))], dtype=pl.String)
-    cells = cells.str.strip_chars()
-
-    def grid(flags: pl.Series) -> Flags:
-        return flags.to_numpy().reshape(len(rows), width)
-
-    filled, number = grid(cells != ""), grid(is_number(cells))
-    word = ~number & ~grid(cells.str.to_lowercase().is_in(NO_NUMBER))
+    filled, number, word = kinds_of_cell(rows, max(map(len, rows), default=0))
     used = np.flatnonzero(filled.any(axis=1))
     if not len(used):
         raise InputError(f"There is nothing in {label}: it is empty.")
@@ -34,68 +40,47 @@ def find_header(rows: Sequence[Sequence[str]], label: str) -> int:
     # The rows that hold numbers show which columns the table has. Titles and footnotes are narrower.
     body = np.flatnonzero(number.any(axis=1)) if number.any() else used
     body = body[len(body) // 3 :]
-    usual = filled[body].mean(axis=0) > 0.5
-    numeric = number[body].mean(axis=0) > 0.5
+    usual, numeric = filled[body].mean(axis=0) > 0.5, number[body].mean(axis=0) > 0.5
     to_name = np.flatnonzero(usual)[1:] if usual.sum() > 1 else usual  # a column of row labels needs no name
-    caption = grid(cells.str.ends_with(":"))
-    spans = filled[:, to_name].all(axis=1) & filled.any(axis=1) & (caption.sum(axis=1) != 1)
-    holds_data = number[:, numeric].any(axis=1) & ~caption.any(axis=1) & spans
+    captions = np.array([sum(cell.strip().endswith(":") for cell in row) == 1 for row in rows])
+    spans = filled[:, to_name].all(axis=1) & filled.any(axis=1) & ~captions
+    data = np.flatnonzero(number[:, numeric].any(axis=1) & spans)
     named = np.flatnonzero(spans & (word | ~filled)[:, numeric].all(axis=1) & word.any(axis=1))
-    if usual.sum() <= 2 and numeric.any():
-        for at in named[::-1].tolist():
-            if _follows_pairs(rows, at, np.flatnonzero(usual & ~numeric), filled, holds_data):
-                return at
-    # A header stands above the data, though a line of a preamble may look like data.
-    data = np.flatnonzero(holds_data)
-    begun = data[1:2] if not len(named) or named[0] > data[:1].max(initial=0) else data[:1]
-    named = named[named < begun.min(initial=len(rows))]
-    if len(named) and numeric.any():
-        # A blank row ends a preamble. What follows the header directly may be units, or data.
-        gaps = np.flatnonzero(~filled[: named[-1]].any(axis=1))
-        named = named[named > gaps[-1]] if len(gaps) else named
-        at = int(named[np.argmax(filled[named].sum(axis=1))])
-        for below in named[named > at].tolist():
-            if filled[below].sum() != filled[at].sum() or not _is_title(rows, at, below):
-                break
+    first = int(used[np.argmax(filled[used].sum(axis=1) >= min(usual.sum(), max(2, usual.sum() / 2)))])
+    if _are_years([cell for cell in rows[first] if cell][-max(2, numeric.sum()) :]) and first in data[:1]:
+        return first
+    # A header stands above most of the data, though a line of a preamble may look like data.
+    named = named[np.searchsorted(data, named) < len(data) / 2].tolist()
+    if not named:  # there are no numbers, or some columns have no name
+        if not word[first].any():
+            raise InputError(
+                f'There is no header in {label}. Give its row as `header`, or header="none" if it has none.'
+            )
+        return first
+    at = named[0]
+    for below in named[1:]:
+        ends_preamble = not filled[below - 1].any() or filled[below].sum() > filled[at].sum()
+        # Two words could as well be a row of data with a stray word, unless what is above is no header.
+        title = filled[below].sum() > 2 or " " in rows[at][0].strip() or data[0] < at or below > named[1]
+        above_data = title and not ((at < data) & (data < below)).any()
+        if (ends_preamble or above_data or word[below, numeric].sum() > 1) and _could_be_names(
+            rows, below, ends_preamble
+        ):
             at = below
-        return at
-    # Some names are numbers, or some columns have none.
-    first = used[np.argmax(filled[used].sum(axis=1) >= min(usual.sum(), max(2, usual.sum() / 2)))]
-    if not word[first].any():
-        raise InputError(f"There is no header in {label}: add a first row that names the columns.")
-    return int(first)
+    return at
 
 
-def _is_title(rows: Sequence[Sequence[str]], at: int, below: int) -> bool:
-    """Whether a row as wide as the table stands above a row that is neither data nor units."""
-    names = [cell for cell in rows[below] if cell]
-    # One or two words could as well be a row of data with a stray word, so they need a phrase above them.
-    return (len(names) > 2 or " " in rows[at][0].strip()) and _could_be_names(names, rows[below + 1 :])
+def _are_years(cells: Sequence[str]) -> bool:
+    years = [int(cell) for cell in cells if re.fullmatch(r"\s*(?:19|20)[0-9]{2}\s*", cell)]
+    return len(years) == len(cells) > 1 and set(np.diff(years).tolist()) in ({1}, {-1})
 
 
-def _follows_pairs(
-    rows: Sequence[Sequence[str]], at: int, labels: Ints, filled: Flags, holds_data: Flags
-) -> bool:
-    """Whether a row of words heads a narrow table, below pairs such as "Currency, EUR" that are as wide.
-
-    It might instead be a row of data with a stray word. It shares no name with any rival above, so a mistake
-    here leaves a column unfound, and never reads a wrong one.
-    """
-    above, data = filled[:at].sum(axis=1), at + np.flatnonzero(holds_data[at:])
-    if above.max(initial=0) != 2 or len(data) <= max(1, holds_data[:at].sum()):
+def _could_be_names(rows: Sequence[Sequence[str]], at: int, digits: bool) -> bool:
+    """Names differ, they are no units, and no other row has them in the same column."""
+    names = {(column, normal(cell)) for column, cell in enumerate(rows[at]) if cell.strip()}
+    if len({name for _, name in names}) < len(names):
         return False
-    others = [row for place, row in enumerate(rows) if place > at or (place < at and not holds_data[place])]
-    if not _could_be_names([cell for cell in rows[at] if cell], others):
+    if any(UNIT.fullmatch(cell) or (not digits and re.search("[0-9]", cell)) for cell in rows[at]):
         return False
-    if not above[-1] or not len(labels) or ((above == 2) & ~holds_data[:at]).sum() > 1:
-        return True
-    # A name is unlike the labels below it where those are codes or dates, or recur.
-    below = [rows[row][labels[0]] for row in data.tolist() if filled[row, labels[0]]]
-    return all(re.search("[0-9]", label) for label in below) or 2 * len(set(below)) <= len(below)
-
-
-def _could_be_names(cells: Sequence[str], other_rows: Sequence[Sequence[str]]) -> bool:
-    if any(re.search("[0-9]", cell) or UNIT.fullmatch(cell) for cell in cells):
-        return False
-    others = {cell for row in other_rows for cell in row if not re.search("[0-9]", cell)}
-    return set(map(normal, cells)).isdisjoint(map(normal, others))
+    others = (pair for row in (*rows[:at], *rows[at + 1 :]) for pair in enumerate(row))
+    return not any((column, normal(cell)) in names for column, cell in others)

@@ -13,15 +13,21 @@ import polars as pl
 from icselect.arrays import Flags, Floats
 from icselect.data.files.shapes import Shapes
 
-MISSING = ("", "na", "n/a", "#n/a", "#na", "<na>", "nan", "null", "\\n", ".", "n.a.", "#nv", "(blank)")
-# In a column of levels these may be levels.
-NO_NUMBER = (*MISSING, "-", "--", "–", "—", "?", "..", "n.a", "none", "missing", "k.a.", "n/d", "n.d.")
+# In a column of levels only these spellings are missing: "Na" is sodium.
+MISSING = ("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "#NV", "(blank)")
+# Among numbers, in any case.
+NO_NUMBER = (
+    *("", *map(str.lower, MISSING), ".", "..", "-", "--", "–", "—", "?"),
+    *("n.a.", "n.a", "none", "missing", "k.a.", "n/d", "n.d."),
+)
 
 _CODES = (
     "USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|RMB|HKD|SGD|INR|KRW|SEK|NOK|DKK|ISK|PLN|CZK|HUF|RON|TRY|RUB|ZAR|BRL|"
     "MXN|CLP|COP|PEN|ARS|ILS|AED|SAR|MYR|THB|IDR|PHP|NGN|KES"
 )
 _CURRENCY = rf"(?:[A-Z]{{0,3}}[$€£¥₹₩₽₺₪₦₱฿]|{_CODES}|[kK]r\.?|S?Fr\.?|Rs\.?|S/\.?|zł|Kč|Ft|Euro)"
+_SAME_CURRENCY = {"EUR": "€", "Euro": "€", "GBP": "£", "USD": "$", "US$": "$", "Kr": "kr"}
+_SAME_CURRENCY |= {"Fr": "CHF", "SFr": "CHF"}
 _LONG = 20_000  # cells from which it pays to read a column by its shapes
 _SPACES = " \u00a0\u202f\u2009"
 _GAP = f"[{_SPACES}]*"
@@ -52,10 +58,12 @@ def _grammar(mark: str) -> str:
 NUMBER = {mark: _grammar(mark) for mark in ".,"}
 RULE = "[-–=]+"  # a line under the header, or no unit
 UNIT = re.compile(rf"(?:in )?(?:{_CURRENCY}|%|years|days|count|number)|[(\[][^0-9]*[)\]]|{RULE}")
+_DASH_BEHIND = f"[0-9]{_MINUS}[^0-9]*$"
+_PROVES_MARK = rf"[.][0-9]{{3}},|,[0-9]{{3}}[.]|{_CURRENCY}"  # no code, date or list is written so
 _ANY_NUMBER = f"{NUMBER['.']}|{NUMBER[',']}"
 
 
-class Unsettled(Exception):
+class AmbiguousNumbers(Exception):
     """The column has no one number format. `rows` show why, and `advice` is what the user can do."""
 
     def __init__(self, cause: str, rows: pl.Series, advice: str) -> None:
@@ -73,21 +81,23 @@ def is_number(text: pl.Series) -> pl.Series:
     return text.str.strip_chars().str.contains(_ANY_NUMBER).fill_null(False)
 
 
-def mark_shown_by(columns: Iterable[pl.Series]) -> set[str]:
-    """The decimal marks that some cell can only be read with, in the columns that are mostly numbers."""
-    shown: set[str] = set()
+def marks_in(columns: Iterable[pl.Series]) -> tuple[set[str], set[str]]:
+    """The decimal marks that some cell can only be read with, and those that an amount proves."""
+    shown, proved = set[str](), set[str]()
     for text in columns:
-        only, _, numbers = _evidence(text.str.strip_chars())
-        if 2 * numbers.sum() > text.count():
-            shown |= {mark for mark in only if only[mark].any()}
-    return shown
+        for mark, cells in _evidence(text.str.strip_chars())[0].items():
+            if cells.any():
+                shown.add(mark)
+            if text.filter(cells).str.contains(_PROVES_MARK).any():
+                proved.add(mark)
+    return shown, proved
 
 
 def parse(text: pl.Series, decimal: str | None, elsewhere: Callable[[], str | None]) -> Parsed:
     """Read a column of text. `elsewhere` is asked for the decimal mark only if the cells leave it open."""
     if len(text) > _LONG:
         shapes = Shapes(text)
-        with suppress(Unsettled):  # which is raised again below, with every row that shows it
+        with suppress(AmbiguousNumbers):  # which is raised again below, with every row that shows it
             rest = _parse_each(text.filter(shapes.unread), decimal, elsewhere)
             return Parsed(*shapes.complete(rest.values, rest.stray))
     return _parse_each(text, decimal, elsewhere)
@@ -97,9 +107,9 @@ def _parse_each(text: pl.Series, decimal: str | None, elsewhere: Callable[[], st
     text = text.str.strip_chars()
     if (plain := _plain(text, decimal)) is not None:
         return Parsed(plain.to_numpy(writable=True), np.zeros(len(text), dtype=bool))
-    mark = decimal or settle(text, elsewhere)
+    mark = decimal or decimal_mark(text, elsewhere)
     formatted = text.str.contains(NUMBER[mark]) & ~text.str.contains(_SCIENTIFIC)
-    _refuse_mixed_currencies(text, formatted)
+    _refuse_mixed_units(text, formatted)
     values = pl.select(
         pl.when(formatted)
         .then(_value(pl.lit(text), mark))
@@ -108,6 +118,7 @@ def _parse_each(text: pl.Series, decimal: str | None, elsewhere: Callable[[], st
         .when(text.str.contains(f"{_SCIENTIFIC}|^[^.]*$"))
         .then(text.cast(pl.Float64, strict=False))
     ).to_series()
+    _refuse_open_bands(values, formatted & text.str.contains(_DASH_BEHIND))
     stray = values.is_null() & ~text.str.to_lowercase().is_in(NO_NUMBER)
     return Parsed(values.to_numpy(writable=True), stray.fill_null(False).to_numpy())
 
@@ -138,13 +149,13 @@ def _evidence(text: pl.Series) -> tuple[dict[str, pl.Series], pl.Series, pl.Seri
     return only, point & comma & telling, point | comma
 
 
-def settle(text: pl.Series, elsewhere: Callable[[], str | None]) -> str:
+def decimal_mark(text: pl.Series, elsewhere: Callable[[], str | None]) -> str:
     """The decimal mark of a column."""
     only, either, numbers = _evidence(text)
     if only["."].any() and only[","].any():
         rarer = min(only.values(), key=lambda cells: cells.sum())
         advice = "Write its numbers one way: `decimal` sets one mark for all of them."
-        raise Unsettled("mixes decimal points and decimal commas", rarer, advice)
+        raise AmbiguousNumbers("mixes decimal points and decimal commas", rarer, advice)
     for mark, cells in only.items():
         if cells.any():
             return mark
@@ -153,16 +164,26 @@ def settle(text: pl.Series, elsewhere: Callable[[], str | None]) -> str:
     mark_elsewhere = elsewhere()
     if mark_elsewhere is None or _look_like_thousands(text, either, numbers, mark_elsewhere):
         advice = 'Say which mark is the decimal one: decimal="." or decimal=",".'
-        raise Unsettled("is ambiguous, as its separator could mark decimals or thousands", either, advice)
+        raise AmbiguousNumbers(
+            "is ambiguous, as its separator could mark decimals or thousands", either, advice
+        )
     return mark_elsewhere
 
 
 def _look_like_thousands(text: pl.Series, either: pl.Series, numbers: pl.Series, mark: str) -> bool:
-    """Whether cells that the rest of the file would make decimals are more like 950 and 12.500."""
+    """Whether cells that the file would make decimals are money, stand beside 950, or all end in a zero."""
     marked = text.filter(either & text.str.contains(mark, literal=True))
-    beside_whole = text.filter(numbers).str.contains("^[^.,]*[1-9][^.,]*$").any()
-    padded = marked.str.contains(f"[{mark}][0-9]{{2}}0").any()
-    return marked.str.contains(_CURRENCY).any() or (beside_whole and (padded or len(marked) > 2))
+    beside_whole = text.filter(numbers).str.contains("^[^.,]*$").any()
+    padded = marked.str.contains(f"[{mark}][0-9]{{2}}0").all()
+    return len(marked) > 0 and (marked.str.contains(_CURRENCY).any() or beside_whole or padded)
+
+
+def _refuse_open_bands(values: pl.Series, dashed: pl.Series) -> None:
+    """A dash behind is a minus only in a few amounts among many, and not just in the largest."""
+    behind, others = -values.filter(dashed), values.filter(~dashed).drop_nulls()
+    if len(behind) and not (others.n_unique() > behind.n_unique() and (others > behind.min()).any()):
+        advice = "For bands, write C(...) around the name. For negative numbers, put the minus in front."
+        raise AmbiguousNumbers("has a dash behind numbers, for a minus or an open band", dashed, advice)
 
 
 def _value(text: pl.Expr, mark: str) -> pl.Expr:
@@ -176,27 +197,21 @@ def _value(text: pl.Expr, mark: str) -> pl.Expr:
     return pl.when(negative).then(-size).otherwise(size)
 
 
-def _refuse_mixed_currencies(text: pl.Series, numbers: pl.Series) -> None:
+def _refuse_mixed_units(text: pl.Series, numbers: pl.Series) -> None:
+    if (percent := numbers & text.str.contains("%", literal=True)).any():
+        bare = numbers & ~percent & text.str.contains("^[^0-9.,]*(?:[2-9]|1[0-9])")
+        if bare.any():
+            raise AmbiguousNumbers("mixes percentages and bare numbers", bare, "Give every one its % sign.")
     units = text.filter(numbers).str.extract(_CURRENCY, 0).drop_nulls().unique(maintain_order=True)
-    same = {
-        "EUR": "€",
-        "Euro": "€",
-        "GBP": "£",
-        "USD": "$",
-        "US$": "$",
-        "Fr": "CHF",
-        "SFr": "CHF",
-        "Kr": "kr",
-    }
-    currencies = [same.get(unit.rstrip("."), unit.rstrip(".")) for unit in units]
+    currencies = [_SAME_CURRENCY.get(unit.rstrip("."), unit.rstrip(".")) for unit in units]
     if others := [unit for unit, name in zip(units, currencies, strict=True) if name != currencies[0]]:
         rows = numbers & text.str.contains("|".join(map(re.escape, others)))
-        raise Unsettled(f"mixes currencies ({units[0]} and {others[0]})", rows, "Convert them to one.")
+        raise AmbiguousNumbers(f"mixes currencies ({units[0]} and {others[0]})", rows, "Convert them to one.")
 
 
-def rough(text: pl.Series, decimal: str | None, elsewhere: Callable[[], str | None]) -> Floats:
+def parse_leniently(text: pl.Series, decimal: str | None, elsewhere: Callable[[], str | None]) -> Floats:
     """The numbers in a column that nobody may be using, so that doubt about its format is no error."""
     try:
         return parse(text, decimal, lambda: elsewhere() or ".").values
-    except Unsettled:
+    except AmbiguousNumbers:
         return np.full(len(text), np.nan)

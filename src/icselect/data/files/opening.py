@@ -14,7 +14,9 @@ from typing import Any
 from icselect import limits
 from icselect.data.files.cells import Source
 from icselect.data.files.names import quoted
+from icselect.data.files.read_options import LAYOUT_OPTIONS, ReadOptions
 from icselect.errors import InputError, did_you_mean
+from icselect.threads import require_polars_threads
 
 _PACKED: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -25,32 +27,29 @@ _BLOCK = 1 << 20
 _HELD_ON_TRUST = 1 << 27
 
 
-def open_file(path: Path | None, name: str, sheet: str | int | None, decimal: str | None) -> Source:
+def open_file(path: Path | None, name: str, options: ReadOptions, place: str = "") -> Source:
     """Open a file, or standard input where there is no path. Each reader is imported only if needed."""
+    require_polars_threads()
     label = quoted(name) if path else name
     data = _unpacked(_bytes_of(path), label)
     suffix = Path(re.sub(r"\.(gz|bz2|xz)$", "", name.lower())).suffix
+    parquet = suffix == ".parquet" or (data.startswith(_PARQUET) and data.endswith(_PARQUET))
     if data.startswith(_WORKBOOKS):
         from icselect.data.files.workbook import open_workbook
 
-        return open_workbook(data, label, sheet, decimal)
+        return open_workbook(data, label, options)
+    if suffix not in _R_FILES:
+        options.refuse(["sheet"], f"a workbook or an R data file, and {label} is neither")
+    if not (parquet or suffix in (*_R_FILES, *_STATISTICAL)):
+        from icselect.data.files.delimited import Delimited
+
+        return Delimited(data, label, options, place)
+    options.refuse(LAYOUT_OPTIONS, f"a CSV file or a workbook, and {label} is neither")
+    from icselect.data.files import typed
+
     if suffix in _R_FILES:
-        from icselect.data.files.typed import open_r
-
-        return open_r(data, label, sheet)
-    if sheet is not None:
-        raise InputError(f"`sheet` applies only to a workbook or an R data file, and {label} is neither.")
-    if suffix in _STATISTICAL:
-        from icselect.data.files.typed import Statistical
-
-        return Statistical(data, label, suffix)
-    if suffix == ".parquet" or (data.startswith(_PARQUET) and data.endswith(_PARQUET)):
-        from icselect.data.files.typed import Parquet
-
-        return Parquet(data, label)
-    from icselect.data.files.delimited import Delimited
-
-    return Delimited(data, label, decimal)
+        return typed.open_r(data, label, options)
+    return typed.Parquet(data, label) if parquet else typed.Statistical(data, label, suffix, options.encoding)
 
 
 def _bytes_of(path: Path | None) -> bytes:

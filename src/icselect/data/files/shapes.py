@@ -1,7 +1,7 @@
 """Reading a long column of formatted numbers from a few of its cells.
 
 Cells have one shape if they differ only in their digits, as "1.250,00 €" and "4.100,25 €" do. Each is then
-its digits times the same power of ten, with the same sign, so a few of them can speak for the others.
+its digits times the same power of ten, with the same sign, so a few exemplars give the others' values.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from icselect.pieces import PIECE, pieces, spread_sample
 from icselect.threads import in_parallel
 
 _SAMPLE = 1000
-_SPEAKERS = 3  # as many cells of a kind as it takes to settle a column's format
+_EXEMPLARS = 3  # cells of each shape that are parsed in full, and settle the column's format
 _MOST_SHAPES = 40
 _MOST_DIGITS = 15  # a float holds these exactly, so that one division gives the float nearest to the decimal
 _ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
@@ -28,31 +28,31 @@ _EXPONENT = re.compile(rb"[0-9.,][eE][-+]?[0-9]")
 
 
 class Shapes:
-    """A column's cells under its commonest shapes. `unread` marks the others, and those that speak."""
+    """A column's cells under its commonest shapes. `unread` marks the others, and the exemplars."""
 
     def __init__(self, text: pl.Series) -> None:
         cells = text.cast(pl.Binary)
-        speakers = _commonest(cells)
-        self._first_speakers = [rows[0] for rows in speakers.values()]
+        exemplars = _commonest(cells)
+        self._first_exemplars = [rows[0] for rows in exemplars.values()]
         self._digits = np.zeros(len(cells))
         self._shape = np.full(len(cells), -1, dtype=np.int8)
         self._of_length: dict[int, list[tuple[int, bytes]]] = defaultdict(list)
-        for number, shape in enumerate(speakers):
+        for number, shape in enumerate(exemplars):
             self._of_length[len(shape)].append((number, shape))
         list(in_parallel(lambda rows: self._match(cells[rows], rows.start), pieces(len(cells), 2 * PIECE)))
         self.unread: Flags = self._shape < 0
-        self.unread[[row for rows in speakers.values() for row in rows]] = True
+        self.unread[[row for rows in exemplars.values() for row in rows]] = True
 
     def complete(self, values: Floats, stray: Flags) -> tuple[Floats, Flags]:
         """The value of every cell and whether it is a stray, given those of the unread cells."""
         unread = np.flatnonzero(self.unread)
-        speakers = np.searchsorted(unread, self._first_speakers)
-        ratios = self._digits[self._first_speakers] / values[speakers]
+        exemplars = np.searchsorted(unread, self._first_exemplars)
+        ratios = self._digits[self._first_exemplars] / values[exemplars]
         # Each ratio is a power of ten but for rounding, or NaN where the shape is not a number's.
         divisors = np.append([float(f"{ratio:.0e}") for ratio in ratios], 1)
         every_value = divisors[self._shape]
         np.divide(self._digits, every_value, out=every_value)
-        every_stray = np.isin(self._shape, np.flatnonzero(stray[speakers]).astype(np.int8), kind="sort")
+        every_stray = np.isin(self._shape, np.flatnonzero(stray[exemplars]).astype(np.int8), kind="sort")
         every_value[unread], every_stray[unread] = values, stray
         return every_value, every_stray
 
@@ -71,7 +71,7 @@ class Shapes:
 
 
 def _commonest(cells: pl.Series) -> dict[bytes, list[int]]:
-    """Shapes, each with the rows that speak for it. A shape is written as its least cell: "1.000,00 €"."""
+    """Shapes, each with the rows of its exemplars. A shape is written as its least cell: "1.000,00 €"."""
     found: dict[bytes, list[int]] = defaultdict(list)
     sample = spread_sample(len(cells), _SAMPLE)
     for row, cell in zip(sample.tolist(), cells.gather(sample).to_list(), strict=True):
@@ -82,12 +82,12 @@ def _commonest(cells: pl.Series) -> dict[bytes, list[int]]:
     usable = [
         shape
         for shape, rows in found.items()
-        if len(rows) >= _SPEAKERS
+        if len(rows) >= _EXEMPLARS
         and len(_DIGIT.findall(shape)) <= _MOST_DIGITS
         and not _EXPONENT.search(shape)
     ]
     usable.sort(key=lambda shape: -len(found[shape]))
-    return {shape: found[shape][:_SPEAKERS] for shape in usable[:_MOST_SHAPES]}
+    return {shape: found[shape][:_EXEMPLARS] for shape in usable[:_MOST_SHAPES]}
 
 
 def _digits_under(shape: bytes, by_place: NDArray[np.uint8]) -> tuple[Flags, Floats]:

@@ -17,6 +17,7 @@ from icselect.arrays import Ints
 from icselect.data.files.cells import Cells, Factor, Source, reading, text_series
 from icselect.data.files.frames import PandasFrame, cells_of, from_polars
 from icselect.data.files.names import listed, locate
+from icselect.data.files.read_options import ReadOptions
 from icselect.errors import InputError
 
 
@@ -49,7 +50,7 @@ class Statistical(_CountedFromOne):
 
     value_labels = True
 
-    def __init__(self, data: bytes, label: str, suffix: str) -> None:
+    def __init__(self, data: bytes, label: str, suffix: str, encoding: str | None) -> None:
         library = _extra("pyreadstat", label)
         self._reader = {
             ".dta": library.read_dta,
@@ -60,7 +61,11 @@ class Statistical(_CountedFromOne):
             ".xpt": library.read_xport,
         }[suffix]
         self._data, self._what = data, f"{label} as a {suffix} file"
+        # iconv spells with hyphens what Python spells with underscores. A portable file has no encoding.
+        self._encoding = {"encoding": encoding.replace("_", "-")} if encoding and suffix != ".por" else {}
         about = self._read(metadataonly=True)[1]
+        if (used := encoding or about.file_encoding or "utf-8").lower() not in ("utf-8", "us-ascii"):
+            self.notes = [f"Read {label} as {used}."]
         self.names = tuple(map(str, about.column_names))
         self._labels = about.variable_value_labels
         limits.DESIGN_CELLS.check(about.number_rows or 0)
@@ -79,8 +84,8 @@ class Statistical(_CountedFromOne):
             return [_labelled(list(values[name]), self._labels.get(name, {}), name) for name in names]
 
     def _read(self, **options: Any) -> Any:
-        with reading(self._what):
-            return self._reader(io.BytesIO(self._data), output_format="dict", **options)
+        with reading(f"{self._what}, which may be damaged or need its `encoding`"):
+            return self._reader(io.BytesIO(self._data), output_format="dict", **self._encoding, **options)
 
 
 def _labelled(values: list[Any], labels: dict[Any, str], name: str) -> Cells:
@@ -104,13 +109,18 @@ class _RFrame(_CountedFromOne, PandasFrame):
     value_labels = True
 
 
-def open_r(data: bytes, label: str, sheet: str | int | None) -> Source:
+def open_r(data: bytes, label: str, options: ReadOptions) -> Source:
     """The data frame in an .rds file, or the one that `sheet` names in an .rda file."""
     rdata = _extra("rdata", label)
+    if options.sheet[1:]:
+        raise InputError("`sheet` names one data frame of an R data file.")
+    sheet = next(iter(options.sheet), None)
     with reading(f"{label} as an R data file"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about classes with no Python equivalent, whose values still come
         parsed = rdata.parser.parse_data(data, extension=".rda" if data.startswith(b"RD") else ".rds")
-        held = rdata.conversion.convert(parsed)
+        held = rdata.conversion.convert(
+            parsed, default_encoding=options.encoding, force_default_encoding=bool(options.encoding)
+        )
     objects = held if isinstance(held, dict) else {"": held}
     frames = {str(name): frame for name, frame in objects.items() if hasattr(frame, "columns")}
     names = list(frames)
@@ -120,7 +130,7 @@ def open_r(data: bytes, label: str, sheet: str | int | None) -> Source:
         raise InputError(
             f"There are several data frames in {label}. Choose one with `sheet`: {listed(names)}."
         )
-    return _RFrame(frames[names[0 if sheet is None else locate(str(sheet), names, "data frame")]])
+    return _RFrame(frames[names[0 if sheet is None else locate(sheet, names, "data frame")]])
 
 
 def _extra(module: str, label: str) -> Any:

@@ -2,31 +2,19 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 
 import numpy as np
 import polars as pl
 
 from icselect.arrays import Flags
-from icselect.data.files.cells import Factor, as_typed
+from icselect.data.files.cells import Factor, as_written
 from icselect.data.files.numerals import MISSING, NO_NUMBER, Parsed, is_number
 
 YES = (
-    "yes",
-    "y",
-    "true",
-    "t",
-    ".true.",
-    "x",
-    "ja",
-    "j",
-    "wahr",
-    "oui",
-    "vrai",
-    "sí",
-    "si",
-    "sim",
-    "verdadero",
+    *("yes", "y", "true", "t", ".true.", "x"),
+    *("ja", "j", "wahr", "oui", "vrai", "sí", "si", "sim", "verdadero"),
 )
 NO = ("no", "n", "false", "f", ".false.", "nein", "nee", "falsch", "non", "faux", "não", "falso")
 UNBOUNDED = (
@@ -36,6 +24,9 @@ UNBOUNDED = (
 _OR_MORE = r"(?i)^\s*(?:>=|≥)|(?:\+|(?:or|and|&) (?:more|over|above|up))\s*$"
 _MORE_THAN = r"(?i)^\s*(?:>|more than|over)\s*([0-9]+)\s*$"
 _BAND = rf"{_OR_MORE}|^\s*[<>≤]|^\s*[0-9]+\s*[-–]\s*[0-9]+\s*$"
+# Labels that could be read as numbers: the open band "50-", the choice "(2)" and the code "PEN1".
+_NUMBER_LIKE = r"^\s*(?:[0-9]{1,3}[-–]|\([0-9]\)|[A-Za-z]+[0-9]{1,2})\s*$"
+_PAIRS = re.compile(r"(?i)(?:(.)\1)+")
 _FEW_LEVELS = 30
 
 
@@ -56,12 +47,38 @@ def yes_no_as_digits(text: pl.Series) -> pl.Series:
 def is_logical(text: pl.Series) -> bool:
     """Whether the column is TRUE and FALSE, which is how a file holds booleans."""
     spellings = text.unique().drop_nulls().str.strip_chars().str.to_lowercase()
-    return bool(spellings.is_in(["true", "false", *MISSING]).all())
+    return bool(spellings.is_in(["true", "false", "", ".", *map(str.lower, MISSING)]).all())
 
 
 def holds_no_number(text: pl.Series) -> bool:
     """A quick way to tell a column of words, which looks at each distinct cell once."""
     return not is_number(text.head(50)).any() and not is_number(text.unique()).any()
+
+
+def are_labels(text: pl.Series) -> bool:
+    """Whether most distinct cells only look like amounts, as in the bands 0, 1-, 5-, 10-."""
+    if not text.head(1000).str.contains(_NUMBER_LIKE).any():
+        return False
+    spellings = text.unique().drop_nulls()
+    like = spellings.str.contains(_NUMBER_LIKE)
+    return len(spellings) <= _FEW_LEVELS and is_number(spellings.filter(~like)).sum() <= min(
+        2, like.sum() - 1
+    )
+
+
+def are_spelt_as_codes(text: pl.Series) -> bool:
+    """Whether numbers would lose what tells the cells apart: 007, a long identifier, or 1.10 beside 1.1."""
+    if text.str.contains(r"^\s*0[0-9]|^\s*[0-9]{16}").any() or are_labels(text):
+        return True
+    padded = text.filter(text.str.contains(r"\.[0-9]*[1-9]0+$")).unique()
+    return padded.str.strip_chars_end("0").is_in(text.implode()).any() if len(padded) else False
+
+
+def could_be_a_code(cell: str, levels: tuple[str, ...]) -> bool:
+    """Whether the levels are all capitals of this cell's length, as NA is among EU, AS and AF."""
+    return len(levels) > 1 and all(
+        len(level) == len(cell) and re.fullmatch("[A-Z]+", level) for level in levels
+    )
 
 
 def are_codes(text: pl.Series) -> bool:
@@ -86,27 +103,54 @@ def meant_as_numbers(text: pl.Series, parsed: Parsed) -> bool:
     return len(numbers) > parsed.stray.sum() and not words.str.contains(_BAND).all()
 
 
-def levels_of(text: pl.Series, *, typed: bool) -> tuple[Factor, list[list[str]]]:
-    """The sorted levels of a column of text, and each group of spellings that became one level."""
-    spellings = (
-        text.drop_nulls().rename("text").value_counts().sort("count", "text", descending=[True, False])
+def levels_of(
+    text: pl.Series, missing: tuple[str, ...] | None, *, merge: bool
+) -> tuple[Factor, list[list[str]]]:
+    """The sorted levels of a column of text, and each group of spellings that differ only by case or spaces.
+
+    With `merge`, spaces are ignored, and so is the case of words. A level goes by its commonest spelling.
+    """
+    counted = text.drop_nulls().rename("text").value_counts().sort("count", "text", descending=[True, False])
+    absent = {"", *(MISSING if missing is None else missing)}
+    spellings = [spelling for spelling in counted["text"] if spelling.strip() not in absent]
+    alike: dict[str, list[str]] = {}
+    for spelling in spellings:
+        alike.setdefault(_spaced(spelling).casefold(), []).append(spelling)
+    if merge and {"yes", "no"} & alike.keys() and alike.keys() <= {"yes", "y", "no", "n"}:
+        groups = [[own for own in spellings if own.strip()[0].lower() == initial] for initial in "yn"]
+        alike = {group[0]: group for group in groups if group}
+    elif merge:
+        shortest = 3 if any(re.search(r"[^\W\d_]{4}", key) for key in alike) else 4
+        groups = [level for group in alike.values() for level in _merged(group, shortest)]
+    else:
+        groups = [[spelling] for spelling in spellings]
+    names = as_written(
+        pl.Series([group[0].strip() if merge else group[0] for group in groups], dtype=pl.String)
     )
-    keys = {spelling: _key(spelling) for spelling in spellings["text"]}
-    absent = ("",) if typed else MISSING
-    if all(key in (*YES, *NO, *NO_NUMBER) for key in keys.values()) and {"yes", "no"} & set(keys.values()):
-        keys = {old: "yes" if key in YES else "no" if key in NO else key for old, key in keys.items()}
-    groups: dict[str, list[str]] = {}
-    for spelling, key in keys.items():
-        if key not in absent:
-            groups.setdefault(key, []).append(spelling)
-    # A level goes by its commonest spelling.
-    names = as_typed(pl.Series([group[0] for group in groups.values()], dtype=pl.String))
-    named = sorted(zip(names, groups.values(), strict=True))
+    named = sorted(zip(names, groups, strict=True))
     code_of = {spelling: code for code, (_, group) in enumerate(named) for spelling in group}
     codes = text.replace_strict(code_of, default=-1, return_dtype=pl.Int64) if code_of else [-1] * len(text)
     factor = Factor(np.array(codes, dtype=np.intp), tuple(name for name, _ in named))
-    return factor, [group for _, group in named if len(group) > 1]
+    return factor, [group for group in alike.values() if len(group) > 1]
 
 
-def _key(spelling: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(spelling.split())).casefold()
+def _merged(alike: list[str], shortest: int) -> list[list[str]]:
+    """One level if the spellings differ in words, as North and NORTH do. Codes such as Aa stay apart."""
+    if len(alike) == 1:
+        return [alike]
+    forms: dict[str, list[str]] = {}
+    for spelling in alike:
+        forms.setdefault(_spaced(spelling), []).append(spelling)
+    # A word is no run of pairs of letters, as the genotype AaBb is.
+    words = {
+        tuple(
+            word for word in re.findall(rf"\b[^\W\d_]{{{shortest},}}\b", form) if not _PAIRS.fullmatch(word)
+        )
+        for form in forms
+    }
+    plain = all(word in (word.lower(), word.upper(), word.capitalize()) for own in words for word in own)
+    return [alike] if plain and len(words) == len(forms) else list(forms.values())
+
+
+def _spaced(spelling: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(spelling.split()))

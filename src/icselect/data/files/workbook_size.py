@@ -29,6 +29,10 @@ def check_size(data: bytes) -> None:
                 limits.SHEET_CELLS.check(measure(_whole_tags(stream)), TOO_LARGE)
 
 
+def column_number(letters: str) -> int:
+    return sum((ord(letter) - 64) * 26**at for at, letter in enumerate(letters[::-1]))
+
+
 def _whole_tags(stream: IO[bytes]) -> Iterator[pl.Series]:
     """Blocks of XML that cut no tag, each as the one cell of a column."""
     rest = b""
@@ -48,8 +52,7 @@ def _xlsx_cells(blocks: Iterator[pl.Series]) -> int:
         up_to_row = cells.str.strip_chars_end("0123456789")
         height = max(height, int(cells.str.strip_prefix(up_to_row).cast(pl.Float64).to_numpy().max()))
         columns = up_to_row.unique().str.extract("([A-Za-z]{1,8})$").str.to_uppercase().unique()
-        for letters in columns:
-            width = max(width, sum((ord(letter) - 64) * 26**at for at, letter in enumerate(letters[::-1])))
+        width = max([width, *map(column_number, columns)])
     return height * width
 
 

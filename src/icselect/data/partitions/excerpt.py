@@ -25,6 +25,7 @@ class Excerpt(Source):
     labels: NDArray[Any]  # index labels, or row numbers in a file
     files: Mapping[int, str] | None = None  # by partition
     typed: bool = True
+    missing: tuple[str, ...] | None = ()
     notes: Sequence[str] = ()
     mark: str | None = None  # the decimal mark that the file points to
     named: Ints | None = None  # the rows that a message last spoke of

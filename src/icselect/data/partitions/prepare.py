@@ -23,7 +23,7 @@ from icselect.data.partitions.whole import each_added, needs_memory
 from icselect.data.request import Request, formulas_in, make_request
 from icselect.data.rows.reading import is_list_of_columns
 from icselect.data.rows.truncation import RowSelection, allow_for_selection
-from icselect.data.table import Table, open_table
+from icselect.data.table import ReadOptions, Table
 from icselect.errors import InputError
 
 
@@ -34,16 +34,13 @@ def prepare_partitioned(
     options: Mapping[str, Any],
     vet: Callable[[Request, Table], object] | None,
     positive: bool,
-    *,
-    sheet: str | int | None = None,
-    decimal: str | None = None,
-    where: Where | None = None,
+    read: ReadOptions,
+    where: Where | None,
 ) -> Dataset:
     """As `prepare`, whose checks `options` have passed."""
-    passes = Passes(open_partitions(data, decimal))
+    passes = Passes(open_partitions(data, read))
     nothing = np.empty(0, dtype=np.intp)
     header = Table(Excerpt(passes.partitions.names, {}, nothing, nothing))
-    open_table(header, sheet=sheet, decimal=decimal)
     formulas = formulas_in(first, header)
     _refuse_arrays(formulas, options, header)
     request = make_request(outcome, formulas, header, options)
@@ -56,10 +53,10 @@ def prepare_partitioned(
     used = [*request.columns_read, *map(header.resolve, by if isinstance(by, list | tuple) else ())]
     wanted = tuple(conditions(where))
     selecting = [header.resolve(condition.column) for condition in wanted]
-    view = View(tuple(dict.fromkeys([*used, *selecting])), decimal)
+    view = View(tuple(dict.fromkeys([*used, *selecting])), read.decimal)
     if wanted:
         view = replace(view, within=_settled(passes, view, selecting), where=wanted)
-    selection = RowSelection(wanted, decimal, partial(_total, passes, view.within or view))
+    selection = RowSelection(wanted, read.decimal, partial(_total, passes, view.within or view))
     request = allow_for_selection(request, header, selection, positive)
     view = _settled(passes, view, used, used[0] if labelled else None, "success" in options)
     request = request.with_codes(lambda name: name in view.readings and view.readings[name].codes)

@@ -143,7 +143,7 @@ def _number_format(name: str, firsts: Excerpt, decimal: str | None) -> tuple[str
     censored = sides is not None or text.str.strip_chars().str.to_lowercase().is_in(NIL + NOT_DETECTED).any()
     try:
         plain = not (Table(firsts, decimal)._parse(name, text).stray.any() or censored)
-        return decimal or numerals.settle(text.str.strip_chars(), lambda: firsts.mark), None, plain
+        return decimal or numerals.decimal_mark(text.str.strip_chars(), lambda: firsts.mark), None, plain
     except InputError as error:
         return None, str(error), False
 

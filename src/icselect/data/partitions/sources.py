@@ -17,6 +17,7 @@ from icselect.data.files.cells import Source, reading
 from icselect.data.files.frames import PandasFrame, from_polars
 from icselect.data.files.names import listed, locate, quoted
 from icselect.data.files.opening import open_file
+from icselect.data.files.read_options import LAYOUT_OPTIONS, ReadOptions
 from icselect.data.partitions.cluster import extra
 from icselect.data.partitions.excerpt import PLACE_BITS, Excerpt
 from icselect.errors import InputError
@@ -32,7 +33,7 @@ class _Stretch:
 
     path: Path
     name: str
-    decimal: str | None
+    options: ReadOptions
     rows: range | None = None
 
 
@@ -52,18 +53,21 @@ class Partitions:
         return self._frame[keys].to_delayed()
 
 
-def open_partitions(data: Any, decimal: str | None) -> Partitions:
+def open_partitions(data: Any, options: ReadOptions) -> Partitions:
     extra("dask")
+    options.refuse(["sheet"], "the path of a workbook")
     if not isinstance(data, str | os.PathLike):
+        options.refuse(("encoding", *LAYOUT_OPTIONS), "files, and not to a Dask table")
         numeric = (str(name) for name, kind in data.dtypes.items() if kind.kind in "biuf")
         return Partitions(tuple(map(str, data.columns)), frozenset(numeric), data)
     paths = files_in(data)
     folder = os.path.commonpath([path.parent for path in paths])
-    whole = [_Stretch(path, path.relative_to(folder).as_posix(), decimal) for path in paths]
+    whole = [_Stretch(path, path.relative_to(folder).as_posix(), options) for path in paths]
     source = Path(data).name or Path(folder).name
     if not _is_parquet(paths[0]):
-        names = open_file(paths[0], whole[0].name, None, decimal).names
+        names = open_file(paths[0], whole[0].name, options, f"{whole[0].name}:").names
         return Partitions(names, frozenset(), None, whole, source)
+    options.refuse(LAYOUT_OPTIONS, "CSV files, and not to Parquet")
     stretches, schemas = [], []
     for file in whole:
         with reading(f"{quoted(file.name)} as Parquet"):
@@ -71,7 +75,7 @@ def open_partitions(data: Any, decimal: str | None) -> Partitions:
             schemas.append(scan.collect_schema())
             size = scan.select(pl.len()).collect().item()
         cuts = np.linspace(0, size, max(-(-size // PARQUET_ROWS), 1) + 1).astype(int).tolist()
-        stretches += [_Stretch(file.path, file.name, decimal, range(*ends)) for ends in pairwise(cuts)]
+        stretches += [_Stretch(file.path, file.name, options, range(*ends)) for ends in pairwise(cuts)]
     names = tuple(schemas[0])
     numeric = (name for name in names if all(_holds_numbers(schema.get(name)) for schema in schemas))
     return Partitions(names, frozenset(numeric), None, stretches, source)
@@ -82,7 +86,7 @@ def excerpt_of(piece: Any, number: int, names: tuple[str, ...], columns: Sequenc
     if not isinstance(piece, _Stretch):
         return _excerpt(PandasFrame(piece), number, names, columns)
     if piece.rows is None:
-        source = open_file(piece.path, piece.name, None, piece.decimal)
+        source = open_file(piece.path, piece.name, piece.options, f"{piece.name}:")
         _require_columns(piece, source.names, columns)
         excerpt = _excerpt(source, number, names, columns)
         excerpt.notes = [f"{piece.name}: {note}" for note in source.notes]
@@ -103,7 +107,12 @@ def _excerpt(source: Source, number: int, names: tuple[str, ...], columns: Seque
     cells = dict(zip(columns, source.read([locate(name, source.names) for name in columns]), strict=True))
     places = np.arange(len(source))
     return Excerpt(
-        names, cells, places + (number << PLACE_BITS), source.row_labels(places), typed=source.typed
+        names,
+        cells,
+        places + (number << PLACE_BITS),
+        source.row_labels(places),
+        typed=source.typed,
+        missing=source.missing,
     )
 
 

@@ -16,6 +16,7 @@ from icselect import limits
 from icselect.arguments import generator, whole
 from icselect.arrays import Floats
 from icselect.data.partitions.whole import needs_memory
+from icselect.data.table import read
 from icselect.errors import InputError
 from icselect.families import builtin
 from icselect.families.family import Family, Setting
@@ -245,13 +246,13 @@ class Fit:
         """
         return self._distribution(self._encode(data, "distribution"))
 
-    def predict(self, data: Any = None) -> Floats:
+    def predict(self, data: Any = None, **reading: Any) -> Floats:
         """The mean of the whole model for each row of `data`, by default the fitted rows.
 
         It takes in the new rows' exposure and the zero part. For losses it is the trended ground-up mean,
-        and is infinite where that mean does not exist.
+        and is infinite where that mean does not exist. A file takes the options of `read`.
         """
-        rows = self._encode(data, "predict")
+        rows = self._encode(read(data, **reading) if reading else data, "predict")
         return np.broadcast_to(self._distribution(rows).mean(), len(rows)).astype(float)
 
     def simulate(self, nsim: int = 1, seed: int | np.random.Generator | None = None) -> NDArray[Any]:
