@@ -87,7 +87,13 @@ class Plotter:
                 self._schemes[rows] = fit.scheme
             response = fit.dataset.response if fit.model.transform is None else _untransformed(fit)
             self._plotted[fit.name] = PlottedFit(
-                fit.name, self.fits.index(fit), response, fit.estimate, self._schemes[rows], self.seed
+                fit.name,
+                self.fits.index(fit),
+                response,
+                fit.dataset.outcome,
+                fit.estimate,
+                self._schemes[rows],
+                self.seed,
             )
         return self._plotted[fit.name]
 

@@ -97,7 +97,7 @@ def _scope(plan: Plan, fits: SearchedFits, kept: list[str], interactions: bool) 
         f"{'An exhaustive' if plan.search == 'all' else 'A stepwise'} search fitted "
         f"{wording.counted(len(fits.chosen), 'subset')} of "
         f"{wording.counted(len(fits.scorer.subsets.terms), 'term')}"
-        + f" under {count} families, or {len(fits):,} models" * (count > 1)
+        + (f" under {count} families, or {len(fits):,} models" if count > 1 else "")
         + "."
     )
     if kept:
@@ -142,9 +142,8 @@ def _story(candidates: Candidates, steps: Sequence[dict[str, Any]]) -> Iterator[
             yield f"The {start} model has no {candidates.aim.label} under {family}, so no steps start there."
         elif own:
             changes = [step["change"].replace(" ", "", 1) for step in own[1:]]
-            told = f" ({', '.join(changes[:_MOST_NAMED])}{', ...' * (len(changes) > _MOST_NAMED)})" * bool(
-                changes
-            )
+            shown = [*changes[:_MOST_NAMED], "..."] if len(changes) > _MOST_NAMED else changes
+            told = f" ({', '.join(shown)})" if shown else ""
             yield (
                 f"From the {start} model, {family} took {wording.counted(len(changes), 'step')}{told}, "
                 f"ending at {candidates.aim.label} {own[-1][criterion]:,.2f}."

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
+from icselect.data.support import COUNTS, POSITIVE, REAL, SUCCESSES, Support
 
 if TYPE_CHECKING:
     from icselect.data.designs.design import Design
@@ -46,6 +47,14 @@ class Observations:
 
     def __len__(self) -> int:
         return self.y.shape[-1]
+
+    @property
+    def support(self) -> Support:
+        return {"severity": POSITIVE, "counts": COUNTS, "binary": SUCCESSES, "continuous": REAL}[self.outcome]
+
+    @property
+    def zero_truncated(self) -> bool:
+        return self.support.discrete and self.floor is not None
 
     @cached_property
     def n(self) -> int:

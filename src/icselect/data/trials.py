@@ -13,7 +13,7 @@ def single_trials(rows: Observations) -> tuple[Observations, Ints]:
 
     The log-likelihood loses the binomial coefficients, which are the same for every model.
     """
-    if rows.outcome != "binary" or rows.size is None:
+    if not rows.support.of_trials or rows.size is None:
         return rows, np.arange(len(rows))
     counts = np.column_stack([rows.y, rows.size - rows.y])
     if rows.weights is not None:

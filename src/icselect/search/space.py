@@ -28,7 +28,7 @@ class Space:
                 self._needed_by[margin] |= 1 << term
         self.smallest: Subset = tuple(sorted({*keep, *(margin for term in keep for margin in margins[term])}))
         if len(self.smallest) > self.most:
-            implied = ", with the main effects of its interactions," * (len(self.smallest) > len(keep))
+            implied = ", with the main effects of its interactions," if len(self.smallest) > len(keep) else ""
             raise InputError(
                 f"`keep`{implied} holds {wording.counted(len(self.smallest), 'term')}, but `max_terms`, "
                 f"which counts kept terms too, is {max_terms}."
@@ -37,7 +37,9 @@ class Space:
     @property
     def ends(self) -> list[Subset]:
         """The smallest model, and the full one unless it has too many terms."""
-        return [self.smallest] + [tuple(range(self.size))] * (len(self.smallest) < self.most == self.size)
+        return [self.smallest] + (
+            [tuple(range(self.size))] if len(self.smallest) < self.most == self.size else []
+        )
 
     def check_size(self, families: int) -> None:
         """Refuse more models than the limit, without listing them."""
@@ -64,7 +66,7 @@ class Space:
         held = _bits(subset)
         drops = [t for t in subset if t not in self.smallest and not self._needed_by[t] & held]
         adds = [t for t in range(self.size) if t not in subset and not self._needs[t] & ~held]
-        return [_places(held ^ 1 << term) for term in drops + adds * (len(subset) < self.most)]
+        return [_places(held ^ 1 << term) for term in (drops + adds if len(subset) < self.most else drops)]
 
     def _groups(self) -> Iterator[tuple[int, int, int]]:
         """Disjoint groups of subsets: the terms held, and others of which up to `room` may join freely.

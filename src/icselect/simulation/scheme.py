@@ -94,9 +94,7 @@ class ObservationScheme:
     @property
     def cost(self) -> int:
         """Roughly how many draws one simulated data set takes. Counts and bands may make a small table."""
-        tabular = self.rows.outcome in ("counts", "binary") or (
-            self.bands is not None and self.bands.complete
-        )
+        tabular = self.rows.support.discrete or (self.bands is not None and self.bands.complete)
         if not tabular or self.groups is None:
             return self.count
         return min(self.count, _DRAWS_PER_GROUP * len(self.groups))

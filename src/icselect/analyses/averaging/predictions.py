@@ -57,7 +57,7 @@ def _weights(candidates: Candidates) -> tuple[dict[str, float], list[str]]:
     """A limit that holds only inside the truncation window has no ground-up mean to set beside the others."""
     weights = weights_of(candidates)
     fits = [candidates[name].with_rows("predict") for name in weights]
-    if fits[0].dataset.outcome != "severity":
+    if not fits[0].dataset.observations.support.of_amounts:
         return weights, []
     partial = [fit.name for fit in fits if not fit.estimate.model.ground_up or starts_at_deductible(fit)]
     if len(partial) == len(fits):
@@ -80,7 +80,7 @@ def _predictions(
 
 def _standard_errors(fit: Fit, data: Any) -> Floats:
     fitted = fit.estimate.observations
-    floor = 0.0 if fitted.outcome == "counts" and fitted.floor is not None else None
+    floor = 0.0 if fitted.zero_truncated else None
 
     def mean(distribution: Distribution) -> Value:
         return on_response_scale(fit.model.transform, distribution.window(floor)).mean()
@@ -93,10 +93,10 @@ def _standard_errors(fit: Fit, data: Any) -> Floats:
 @np.errstate(all="ignore")
 def _interval(fit: Fit, data: Any, mean: Floats, se: Floats) -> Floats:
     """Symmetric on the scale that keeps it inside the outcome's range."""
-    reach, outcome = np.multiply.outer([-Z_95, Z_95], se), fit.dataset.outcome
-    if outcome == "continuous":
+    reach, support = np.multiply.outer([-Z_95, Z_95], se), fit.dataset.observations.support
+    if support.signed:
         return mean + reach
-    if outcome == "binary":
+    if support.of_trials:
         rows = fit.estimate.observations if data is None else fit.model.encode(data)
         trials = 1.0 if rows.size is None else rows.size
         chance = mean / trials

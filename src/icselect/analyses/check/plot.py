@@ -67,7 +67,7 @@ def _draw_histograms(fit: PlottedFit, bins: Bins, counts: Floats, top: float, pa
     bins.set_axis(axes, 3)
     marks.plain_ticks(axes.yaxis, 3, whole=True)
     part.supxlabel(marks.label(bins.title(fit.response), 60))
-    part.supylabel("Observations" + " (log scale)" * steep)
+    part.supylabel("Observations" + (" (log scale)" if steep else ""))
 
 
 def _places(request: PlotRequest, checked: Check) -> dict[str, int]:
@@ -113,7 +113,7 @@ def _draw_statistics(check: ModelCheck, place: int, part: FigureBase) -> None:
         axes = part.add_subplot(grid[at])
         _draw_statistic(axes, tested, marks.colour(place))
         p = "p < 0.001" if tested.p_value < 0.001 else f"p = {tested.p_value:.{2 + (tested.p_value < 0.1)}f}"
-        title = f"{marks.label(tested.words, 66 // columns, lines=1)}\n{p}{', fails' * tested.fails}"
+        title = f"{marks.label(tested.words, 66 // columns, lines=1)}\n{p}{', fails' if tested.fails else ''}"
         axes.set_title(title, fontsize=7.5, fontweight="bold" if tested.fails else "normal")
 
 

@@ -195,11 +195,11 @@ def statistics_for(scheme: ObservationScheme, own: Mapping[str, UserStatistic]) 
     rows = scheme.rows
     if rows.outcome == "severity":
         names = ["mean", "sd", "median", "q90", "q99", "max"]
-        names += ["share_zero"] * (rows.reported_above is not None)
+        names += ["share_zero"] if rows.reported_above is not None else []
     elif rows.outcome == "counts":
         names = ["mean", "sd", "share_zero" if rows.floor is None else "share_one", "max"]
     elif rows.outcome == "binary":
-        names = ["mean", "sd", "max", "calibration"] + ["dispersion"] * (rows.size is not None)
+        names = ["mean", "sd", "max", "calibration"] + (["dispersion"] if rows.size is not None else [])
     else:
         names = ["mean", "sd", "min", "max", "skewness", "kurtosis"]
     if rows.limit is not None or (scheme.bands is not None and scheme.bands.used[-1]):

@@ -130,7 +130,7 @@ def penalty(request: PlotRequest) -> Plot:
             axes.set(yscale="log", ylim=(trade.extra / 2, 2 * trade.gain))
         else:
             axes.set_ylim(min(0, 1.1 * trade.gain - 0.03 * highest), 1.12 * max(highest, trade.gain))
-        scale = " (log scale)" * (axes.get_yscale() == "log")
+        scale = " (log scale)" if axes.get_yscale() == "log" else ""
         marks.finish(axes, "Observations, with the gain held fixed", f"−2 log L{scale}")
         marks.legend(part, axes)
 

@@ -102,10 +102,10 @@ class Bins:
 
 def _is_logarithmic(fit: PlottedFit) -> bool:
     values = fit.observed.values
-    if fit.outcome == "severity":
+    if fit.support.of_amounts:
         positive = values[values > 0]
         return bool(positive.size and positive.max() > _SKEWED * positive.min())
-    return fit.outcome == "continuous" and bool(0 < values.min() < values.max() / _SKEWED**2)
+    return fit.support.signed and bool(0 < values.min() < values.max() / _SKEWED**2)
 
 
 def bins_for(fit: PlottedFit, most: int, others: Iterable[Floats] = ()) -> Bins:
@@ -117,12 +117,12 @@ def bins_for(fit: PlottedFit, most: int, others: Iterable[Floats] = ()) -> Bins:
         edges = edges[max(np.searchsorted(edges, values.min()) - 1, 0) :]
         return Bins(np.append(edges[: -1 : math.ceil(len(edges) / 60)], np.inf), "bands")
     count = int(np.clip(2 * fit.scheme.count**0.4, 6, most))
-    if fit.outcome in ("counts", "binary"):
+    if fit.support.discrete:
         return _whole(fit, most, count, others)
     if not _is_logarithmic(fit):
         low, high = _reach(values, others)
         first, third = np.quantile(values, [0.25, 0.75])
-        if fit.outcome == "continuous" and first < third:  # outliers go to the outer bars
+        if fit.support.signed and first < third:  # outliers go to the outer bars
             low, high = (
                 max(low, first - _FENCE * (third - first)),
                 min(high, third + _FENCE * (third - first)),

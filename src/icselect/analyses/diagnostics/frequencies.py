@@ -84,7 +84,7 @@ def _row_cdfs(estimate: Estimate, own: ObservationScheme, x: Floats) -> Floats:
         sf = np.where(y >= rows.limit * (1 - _ROUNDING), 0.0, sf)
     if own.censoring is not None and own.passed is not None:
         sf = sf * np.exp(np.minimum(own.passed - own.censoring.passed(x), 0.0))
-    return np.broadcast_to(np.where((x < 0) & (rows.outcome != "continuous"), 0.0, 1 - sf), shape)
+    return np.broadcast_to(np.where((x < 0) & (not rows.support.signed), 0.0, 1 - sf), shape)
 
 
 def frequencies(estimate: Estimate, scheme: ObservationScheme, edges: Floats) -> Frequencies:

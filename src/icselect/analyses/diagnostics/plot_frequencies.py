@@ -85,7 +85,7 @@ def _draw_rootogram(
         below.axhline(side, color=marks.MUTED, linewidth=0.7, linestyle=":")
     below.set_xlabel(marks.label(bins.title(fit.response), 60))
     bins.set_axis(below)
-    if fit.outcome == "counts":
+    if fit.support.of_counts:
         bins.mark_tail(below)
     marks.legend(part, axes)
 
@@ -128,7 +128,7 @@ def density(request: PlotRequest) -> Plot:
         else:
             marks.percent_ticks(axes.yaxis)
         bins.set_axis(axes)
-        if first.outcome == "counts":
+        if first.support.of_counts:
             bins.mark_tail(axes)
         marks.legend(part, axes)
 

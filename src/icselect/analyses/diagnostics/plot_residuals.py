@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from scipy import special
 
 from icselect.analyses.diagnostics.expected import Expected
-from icselect.analyses.diagnostics.plotted_fit import PlottedFit, of_outcome
+from icselect.analyses.diagnostics.plotted_fit import PlottedFit, suited
 from icselect.analyses.plotting import PlotRequest
 from icselect.arrays import Floats
+from icselect.data.support import SUCCESSES
 from icselect.errors import InputError
 from icselect.output.plots import marks
 from icselect.output.plots.panels import Panel, Plot
@@ -180,7 +181,7 @@ def _codes(labels: NDArray[Any]) -> tuple[list[str], Floats]:
     kept = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
     places = np.full(len(levels), float(len(kept)))
     places[kept] = np.arange(len(kept))
-    return [*levels[kept].tolist(), *["(others)"] * (len(kept) < len(levels))], places[codes]
+    return [*levels[kept].tolist(), *(["(others)"] if len(kept) < len(levels) else [])], places[codes]
 
 
 @np.errstate(all="ignore")
@@ -188,9 +189,9 @@ def _fitted(fit: PlottedFit, places: NDArray[Any]) -> tuple[str, Floats]:
     """The median stands for a loss, whose mean may not exist."""
     rows, transform = fit.scheme.rows.take(places), fit.scheme.transform
     distribution = fit.estimate.distribution(rows)
-    if fit.outcome == "binary":
+    if fit.support.of_trials:
         name, values = "probability", distribution.mean() / (1.0 if rows.size is None else rows.size)
-    elif fit.outcome == "counts":
+    elif fit.support.of_counts:
         name, values = "mean", distribution.mean()
     else:
         median = np.asarray(distribution.median())
@@ -218,7 +219,7 @@ def _draw_scatter(fit: PlottedFit, scatter: _Scatter, limits: tuple[float, float
     logarithmic = skewed and 1e-9 * x.max() < x.min() < x.max() / 5
     if logarithmic:
         axes.set_xscale("log")
-    marks.finish(axes, scatter.name + " (log scale)" * bool(logarithmic), "Quantile residual")
+    marks.finish(axes, scatter.name + (" (log scale)" if logarithmic else ""), "Quantile residual")
     axes.grid(False)
     if scatter.levels:
         names = [marks.label(level, 14, lines=1) for level in scatter.levels]
@@ -229,7 +230,7 @@ def _draw_scatter(fit: PlottedFit, scatter: _Scatter, limits: tuple[float, float
 
 
 def calibration(request: PlotRequest) -> Plot:
-    fits = of_outcome(request.kind, "binary", request.plotted())
+    fits = suited(request.kind, SUCCESSES, "binary", request.plotted())
     panels = []
     for fit in fits:
         rows, weights = fit.scheme.rows, fit.scheme.rows.row_weights

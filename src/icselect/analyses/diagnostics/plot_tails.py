@@ -25,7 +25,7 @@ _FEWEST_BEYOND = 3, 25
 def _axis_name(fit: PlottedFit) -> str:
     amounts = fit.scheme.amounts
     converted = amounts.base is not None or amounts.factor is not None
-    return f"{fit.response}{', as a ground-up loss' * converted}"
+    return f"{fit.response}, as a ground-up loss" if converted else fit.response
 
 
 def _is_banded(fit: PlottedFit) -> bool:

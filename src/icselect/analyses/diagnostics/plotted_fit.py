@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icselect.arrays import Floats
+from icselect.data.support import POSITIVE, Support
 from icselect.fitting.estimate import Estimate
 from icselect.output.plots.panels import NothingToPlot
 from icselect.simulation.residuals import residual_sample
@@ -22,13 +23,14 @@ class PlottedFit:
     name: str
     place: int  # among the models drawn, which gives its colour
     response: str
+    outcome: str  # its name, for messages
     estimate: Estimate
     scheme: ObservationScheme
     seed: int
 
     @property
-    def outcome(self) -> str:
-        return self.scheme.rows.outcome
+    def support(self) -> Support:
+        return self.scheme.rows.support
 
     @cached_property
     def observed(self) -> Sample:
@@ -40,14 +42,15 @@ class PlottedFit:
         return residual_sample(self.estimate, self.scheme, self.seed, _MOST_RESIDUALS)
 
 
-def of_outcome(kind: str, outcome: str, fits: list[PlottedFit]) -> list[PlottedFit]:
-    if suited := [fit for fit in fits if fit.outcome == outcome]:
-        return suited
-    raise NothingToPlot(f"The {kind} plot is for {outcome} models, and these are {fits[0].outcome} models.")
+def suited(kind: str, wanted: Support, called: str, fits: list[PlottedFit]) -> list[PlottedFit]:
+    """The fits whose response has the `wanted` support, for a plot that takes no others."""
+    if kept := [fit for fit in fits if fit.support == wanted]:
+        return kept
+    raise NothingToPlot(f"The {kind} plot is for {called} models, and these are {fits[0].outcome} models.")
 
 
 def losses(kind: str, fits: list[PlottedFit]) -> list[PlottedFit]:
     """Those on the first one's ground-up scale. Fits from separate calls may differ in trend."""
-    first, *rest = of_outcome(kind, "severity", fits)
+    first, *rest = suited(kind, POSITIVE, "severity", fits)
     total = first.scheme.rows.y.sum()
     return [first, *(other for other in rest if np.isclose(other.scheme.rows.y.sum(), total, rtol=1e-9))]

@@ -58,7 +58,7 @@ def estimated_survival(rows: Observations) -> Survival:
 def _kaplan_meier(rows: Observations, exact: np.ndarray) -> Survival:
     """The variance is Greenwood's."""
     # A censored count may equal its own value, so it is not known to have outlasted it.
-    leaves_first = ~exact if rows.outcome == "counts" else None
+    leaves_first = ~exact if rows.support.of_counts else None
     x, events, at_risk = risk_table(rows.floor, rows.y, exact, rows.weights, leaves_first=leaves_first)
     hazard = np.divide(events, at_risk, out=events)
     variance = np.cumsum(hazard / (at_risk * (1 - hazard)))

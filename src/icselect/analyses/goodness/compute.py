@@ -63,7 +63,7 @@ def goodness_of_fit(
     count = real.count
     observed = distances(fitted_places(own, real.rows, count), real.rows.weights, count)[:, 0]
     classes = None
-    if isinstance(sampler, TableSampler) and real.rows.outcome != "binary":
+    if isinstance(sampler, TableSampler) and not real.rows.support.of_trials:
         places = fitted_places(own, sampler.cells.observations(), count)
         if (classes := _Classes.of(sampler, places)) is not None:
             observed[-1] = classes.chi_square(real.observed(), places)[0]

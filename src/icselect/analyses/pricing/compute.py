@@ -27,10 +27,12 @@ from icselect.progress import track
 
 if TYPE_CHECKING:
     from icselect.analyses.pricing.intervals import Intervals
-    from icselect.data.observations import Observations, Outcome
+    from icselect.data.observations import Observations
+    from icselect.data.support import Support
     from icselect.ranking.candidates import Candidates
     from icselect.ranking.fits.fit import Fit
 
+_UNITS = {"severity": "loss", "counts": "count", "binary": "trial", "continuous": "observation"}
 _SHOWN_AFTER_SEARCH = 20
 _PRICED_CELLS = limits.Limit(100_000_000, "distributions to price (models times distinct rows)")
 
@@ -39,7 +41,8 @@ _PRICED_CELLS = limits.Limit(100_000_000, "distributions to price (models times 
 class PriceBasis:
     """What the figures are conditioned on. None is no bound."""
 
-    outcome: Outcome
+    support: Support
+    unit: str  # what each figure is per
     above: float | None
     below: float | None
     lowest: float | None  # nothing was recorded at or below this
@@ -52,14 +55,14 @@ class PriceBasis:
         highest = None if rows.ceiling is None or rows.ceiling.max() == np.inf else float(rows.ceiling.max())
         above = lowest if above is None else finite("above", above)
         below = None if below is None else finite("below", below)
-        if rows.outcome == "severity":
+        if rows.support.of_amounts:
             if above is not None and above < 0:
                 raise InputError(f"`above` cannot be negative for losses, and is {written(above)}.")
             above, lowest = above or None, lowest or None
-        least = 0.0 if above is None and rows.outcome == "severity" else above
+        least = 0.0 if above is None and rows.support.of_amounts else above
         if below is not None and least is not None and below <= least:
             raise InputError(f"`below` ({written(below)}) must be greater than `above` ({written(least)}).")
-        return cls(rows.outcome, above, below, lowest, highest)
+        return cls(rows.support, _UNITS[rows.outcome], above, below, lowest, highest)
 
     @property
     def extrapolates_down(self) -> bool:
@@ -158,7 +161,7 @@ def price(
     priced = [candidates[name] for name in portfolios]
     found = intervals_of(priced, portfolios, figures, sampled, level, nboot, seed)
     ends = dict(found.ends)
-    if basis.outcome == "severity":
+    if basis.support.of_amounts:
         greatest = np.minimum([figure.greatest for figure in figures], basis.below or np.inf)
         ends = {name: with_room_above(own, values[name], greatest) for name, own in ends.items()}
     if weights:
@@ -180,7 +183,7 @@ def _losses(fit: Fit, basis: PriceBasis) -> tuple[str, int, float] | None:
     """
     rows = fit.estimate.observations
     partial_view = fit.dataset.sampled or rows.ceiling is not None or basis.below is not None
-    if rows.outcome != "severity" or rows.floor is None or partial_view or basis.extrapolates_down:
+    if not rows.support.of_amounts or rows.floor is None or partial_view or basis.extrapolates_down:
         return None
     if (rows.floor == (above := basis.above or 0)).all():
         return None
@@ -197,16 +200,16 @@ def _holds(fit: Fit, portfolio: Portfolio, basis: PriceBasis) -> bool:
 
 
 def _figures(asked: tuple[Any, Any, Any, Any], basis: PriceBasis) -> list[Figure]:
-    if basis.outcome == "severity" and all(argument is None for argument in asked):
+    if basis.support.of_amounts and all(argument is None for argument in asked):
         asked = 0.99, 0.99, None, None
     figures = requested(*asked)
-    if basis.outcome == "binary" and (len(figures) > 1 or (basis.above, basis.below) != (None, None)):
+    if basis.support.of_trials and (len(figures) > 1 or (basis.above, basis.below) != (None, None)):
         raise InputError(
             "A yes-or-no outcome has no tail to price: its only quantity is the mean, the chance of a "
             "success. For the number of successes in so many trials, use counts() with `trials`."
         )
     for figure in figures:
-        if basis.outcome != "continuous" and min(figure.arguments, default=0) < 0:
+        if not basis.support.signed and min(figure.arguments, default=0) < 0:
             raise InputError(f"Limits and attachments cannot be negative, as in {figure.label}.")
     return figures
 
@@ -223,7 +226,7 @@ def _portfolios(fits: Sequence[Fit], basis: PriceBasis, data: Any) -> tuple[dict
                 raise InputError("`data` has no rows to price.")
             if data is not None and basis.lowest is not None:
                 rows = replace(rows, floor=np.full(len(rows), basis.lowest))
-            if basis.outcome in ("severity", "binary") and estimate.observations.size is not None:
+            if not basis.support.of_counts and estimate.observations.size is not None:
                 rows = _single(rows)
             encoded[model] = distinct_rows(rows)
             explained = bool(rows.designs) or rows.offset is not None or rows.size is not None

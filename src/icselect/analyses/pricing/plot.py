@@ -67,7 +67,9 @@ def _draw_prices(names: Sequence[str], values: Floats, averaged: Flags, basis: s
     for row, price in zip(rows[~known], prices[~known], strict=True):
         marks.row_note(axes, row, "unavailable" if np.isnan(price) else "infinite")
     axes.set_xlabel(
-        marks.label(basis[:1].upper() + basis[1:] + " (log scale)" * (axes.get_xscale() == "log"), 44)
+        marks.label(
+            basis[:1].upper() + basis[1:] + (" (log scale)" if axes.get_xscale() == "log" else ""), 44
+        )
     )
     marks.legend(part, axes)
 

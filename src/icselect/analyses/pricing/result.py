@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from icselect.analyses.findings import Findings
     from icselect.ranking.candidates import Candidates
 
-_UNITS = {"severity": "loss", "counts": "count", "binary": "trial", "continuous": "observation"}
-
 
 def quantities(
     candidates: Candidates,
@@ -105,14 +103,14 @@ def _columns(prices: Prices, names: Sequence[str]) -> dict[str, Any]:
 
 
 def _heading(basis: PriceBasis) -> str:
-    text = f"per {_UNITS[basis.outcome]}"
+    text = f"per {basis.unit}"
     if basis.above is not None:
         text += f" above {threshold(basis.above)}"
-    elif basis.outcome == "severity":
+    elif basis.support.of_amounts:
         text += " above 0"
     if basis.below is not None:
         text += f" up to {threshold(basis.below)}"
-    return text + " (extrapolation)" * (basis.extrapolates_down or basis.extrapolates_up)
+    return text + (" (extrapolation)" if basis.extrapolates_down or basis.extrapolates_up else "")
 
 
 def _disagreement(prices: Prices) -> Iterator[str]:
@@ -147,10 +145,10 @@ def _disagreement(prices: Prices) -> Iterator[str]:
 
 
 def _conditions(prices: Prices) -> Iterator[str]:
-    basis, unit = prices.basis, _UNITS[prices.basis.outcome]
+    basis, unit = prices.basis, prices.basis.unit
     unseen = "so the figures rest on the families' shapes where there are no data"
     if basis.lowest is not None and basis.extrapolates_down:
-        reach = "of 0" if basis.outcome == "counts" else f"below {threshold(basis.lowest)}"
+        reach = "of 0" if basis.support.of_counts else f"below {threshold(basis.lowest)}"
         yield f"This is extrapolation: no {unit} {reach} was measured, {unseen}."
     if basis.highest is not None and basis.extrapolates_up:
         yield f"This is extrapolation: no {unit} above {threshold(basis.highest)} was recorded, {unseen}."
@@ -162,7 +160,7 @@ def _conditions(prices: Prices) -> Iterator[str]:
         )
     if prices.rows > 1:
         source = "rows given" if prices.given_rows else "fitted rows"
-        source += " of a random sample" * (prices.sampled and not prices.given_rows)
+        source += " of a random sample" if prices.sampled and not prices.given_rows else ""
         yield f"The figures pool the {prices.rows:,} {source}. For one risk, give one row of covariates."
     elif prices.rows:
         yield "The figures are for the covariates given."
@@ -183,7 +181,7 @@ def _gaps(prices: Prices) -> Iterator[str]:
             model = "the family" if fit.limit is None else f"the limit at the boundary, {fit.limit},"
             cause = f"{model} describes only what lies {window}"
         else:
-            cause = f"the fit gives no {_UNITS[basis.outcome]} in this range"
+            cause = f"the fit gives no {basis.unit} in this range"
         by_cause.setdefault(cause, []).append(fit.name)
     for cause, unavailable in by_cause.items():
         yield f"Unavailable for {listed(unavailable, most=20)}: {cause}."

@@ -76,7 +76,7 @@ def profile_intervals(portfolio: Portfolio, figures: Sequence[Figure], level: fl
 def _is_endless(portfolio: Portfolio, vectors: Floats) -> bool:
     """Whether the mean of a count has run off, as where a hurdle's level has only zeros."""
     estimate, rows = portfolio.estimate, portfolio.rows
-    if rows.outcome != "counts" or rows.size is not None:
+    if not rows.support.of_counts or rows.size is not None:
         return False
     fitted, moved = (
         np.max(estimate.distribution(rows, own).eta[LOCATION]) for own in (estimate.vector[None], vectors)
@@ -90,7 +90,7 @@ def _height(portfolio: Portfolio, figure: Figure, sign: int, vectors: Floats) ->
         return np.full(len(vectors), sign * np.inf)
     mixture = portfolio.at(vectors)
     height = np.log(smoothed([figure], mixture))
-    if portfolio.rows.outcome == "binary":
+    if portfolio.rows.support.of_trials:
         height -= np.log(mixture.expect(methodcaller("pdf", 0.0)))
     return sign * height[:, 0]
 

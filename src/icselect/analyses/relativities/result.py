@@ -40,7 +40,7 @@ def relativities_section(fit: Fit) -> Section:
     if obstacle := _obstacle(fit.with_rows("relativities")):
         raise InputError(f"{fit.name} has no relativities: {obstacle}. Its summary() gives the coefficients.")
     estimate, side = fit.estimate, fit.model.encoder.roles["location"].side
-    rows, counts = estimate.observations, fit.dataset.outcome == "counts"
+    rows, counts = estimate.observations, fit.dataset.observations.support.of_counts
     design = rows.designs["location"]
     sums = _sums(0, rows) if estimate.whole is None else estimate.whole.total(_sums)
     volumes = dict(zip(design.names, np.linalg.solve(design.to_user.T, sums.T), strict=True))
@@ -77,7 +77,7 @@ def _obstacle(fit: Fit) -> str | None:
     if fit.status == "failed":
         return "its fit failed"
     estimate, rows = fit.estimate, fit.estimate.observations
-    if rows.outcome not in ("counts", "severity") or fit.model.transform is not None:
+    if not (rows.support.of_counts or rows.support.of_amounts) or fit.model.transform is not None:
         return "only counts and untransformed losses have them"
     if "location" not in rows.designs or INTERCEPT not in fit.coef:
         return "it has no terms, or no intercept"
@@ -101,7 +101,7 @@ def _sums(partition: int, rows: Observations) -> Floats:
     """The exposure and the claims, each times every internal column of the design."""
     weights = rows.row_weights
     exposure = weights if rows.offset is None else weights * np.exp(rows.offset)
-    claims = rows.y if rows.outcome == "counts" else 1 if rows.size is None else rows.size
+    claims = rows.y if rows.support.of_counts else 1 if rows.size is None else rows.size
     return rows.designs["location"].transposed_times(np.array([exposure, weights * claims]))
 
 
@@ -113,7 +113,7 @@ def _base(fit: Fit, intercept: Floats) -> Floats:
     origin = design.to_user[design.names.index(INTERCEPT)][:, None]
     designs = {**row.designs, "location": Design(design.basis, np.arange(design.width), origin)}
     mean = np.ravel(fit.estimate.distribution(replace(row, offset=None, designs=designs)).mean())[0]
-    plain = row.outcome == "counts" and math.isclose(mean, intercept[0], rel_tol=1e-9)
+    plain = row.support.of_counts and math.isclose(mean, intercept[0], rel_tol=1e-9)
     return intercept if plain else np.array([mean, math.nan, math.nan])
 
 

@@ -105,7 +105,8 @@ def _nested(trade: Tradeoff, found: Nesting, pair: CandidateSet | None, simulate
             f"Likelihood ratio against an equal mixture of chi-square({df - 1}) and chi-square({df}): {why}"
         )
         return Test("boundary", text, partial(TestResult, tails.boundary_mixture(gain, df), remarks))
-    text = f"Likelihood ratio against chi-square({df}){', weighted for the clusters' * clustered}: {why}"
+    weighted = ", weighted for the clusters" if clustered else ""
+    text = f"Likelihood ratio against chi-square({df}){weighted}: {why}"
     p_value = clustered_chi_square(pair, gain, df) if pair and clustered else tails.chi_square(gain, df)
     return Test("chi-square", text, partial(TestResult, p_value))
 

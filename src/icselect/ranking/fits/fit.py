@@ -269,7 +269,7 @@ class Fit:
         require_simulable(self.scheme)
         values = RowSampler(self.estimate, self.scheme).sample(generator(seed), nsim).amounts
         values = self.scheme.snapped(values)
-        return (values.astype(np.int64) if rows.outcome in ("counts", "binary") else values).T
+        return (values.astype(np.int64) if rows.support.discrete else values).T
 
     def residuals(self, seed: int | np.random.Generator | None = 0) -> Floats:
         """Randomised quantile residuals: standard normal if the model is right.
@@ -312,8 +312,8 @@ class Fit:
         return rows
 
     def _distribution(self, rows: Observations) -> Any:
-        distribution, floor = self.estimate.distribution(rows), self.estimate.observations.floor
-        if rows.outcome == "counts" and floor is not None:
+        distribution = self.estimate.distribution(rows)
+        if self.estimate.observations.zero_truncated:
             distribution = distribution.window(0.0, None)
         if self.model.transform is None:
             return distribution

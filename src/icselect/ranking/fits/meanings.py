@@ -25,9 +25,9 @@ def _measured(fit: Fit, row: Row) -> object:
         return fit.name, fit.loglik  # each model has a power of its own
     if row.role == "zero":
         return zero_part, rows.designs["zero"].names if "zero" in rows.designs else ()
-    if row.role == "dispersion" or rows.outcome == "binary":
+    if row.role == "dispersion" or rows.support.of_trials:
         return own
-    if rows.outcome == "counts":
+    if rows.support.of_counts:
         if not (model.ground_up or slope) or model.zero_part == "hurdle":
             return own
         # With a constant chance of an extra zero, a slope is still the log of a ratio of whole means.

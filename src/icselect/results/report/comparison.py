@@ -179,7 +179,7 @@ def _plots_of_fit(plotter: Plotter) -> Iterator[Block]:
         yield Section("sample", "", [f"The plots show a sample of {rows.n:,} observations."])
     if rowless := [fit.name for fit in plotter.candidates.leaders() if not fit.has_rows]:
         yield Section("rowless", "", [f"The plots need rows, so they leave out {wording.listed(rowless)}."])
-    yes_or_no = rows.outcome == "binary" and rows.size is None  # two bars would show nothing
+    yes_or_no = rows.support.of_trials and rows.size is None  # two bars would show nothing
     for plot in plots(plotter, ["statistics"] if yes_or_no else ["histograms", "statistics"], pair):
         yield Figures([plot])
     overlaid = plots(plotter, _OVERLAID[rows.outcome])

@@ -63,9 +63,9 @@ def scheme(rows: Observations) -> Iterator[tuple[str, str]]:
         count = int(flags.sum() if rows.weights is None else rows.weights[flags].sum())
         return f"{wording.counted(count, 'observation')} ({100 * count / rows.n:.3g}%)"
 
-    if rows.outcome != "binary":
+    if not rows.support.of_trials:
         yield "Recorded values", _span(rows.y)
-    if rows.floor is not None and rows.outcome == "severity" and (rows.floor > 0).any():
+    if rows.floor is not None and rows.support.of_amounts and (rows.floor > 0).any():
         yield "Left-truncated", f"{share(rows.floor > 0)}, at {_span(rows.floor[rows.floor > 0])}"
     if rows.ceiling is not None and (capped := rows.ceiling < np.inf).any():
         yield "Right-truncated", f"{share(capped)}, at {_span(rows.ceiling[capped])}"

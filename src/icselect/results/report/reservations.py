@@ -53,14 +53,14 @@ def reservations(candidates: Candidates, findings: Findings) -> Iterator[str]:
             "That a model's own intervals are wide enough. They take the model as given, although it was "
             f"chosen on the same data{how}."
         )
-    if candidates.best.has_rows and candidates.dataset.outcome == "severity":
+    if candidates.best.has_rows and candidates.dataset.observations.support.of_amounts:
         yield _beyond(candidates.dataset.outline(next(iter(candidates.dataset.models.values()))))
     yield INDEPENDENCE
 
 
 def _beyond(rows: Observations) -> str:
     lowest = 0.0 if rows.floor is None else float(np.min(rows.floor))
-    outside = f"below {threshold(lowest)} or " * (lowest > 0) + f"above {show(float(rows.y.max()))}"
+    outside = (f"below {threshold(lowest)} or " if lowest > 0 else "") + f"above {show(float(rows.y.max()))}"
     return (
         f"Anything about losses {outside}. There the data give no amounts, and models that fit them equally "
         "well can differ widely."

@@ -56,7 +56,7 @@ def segments_report(segments: Segments) -> Report:
     unchecked = [f"That the choice fits in the {len(segments) - checked:,} segments that were not checked."]
     reserved = [
         ONLY_CANDIDATES,
-        *unchecked * (checked < len(segments)),
+        *(unchecked if checked < len(segments) else []),
         "That segments with different winners really differ. Among many small segments, chance alone gives "
         "different choices, and some failed checks.",
         INDEPENDENCE,
@@ -112,7 +112,7 @@ def _segment(label: Any, result: Comparison, refusal: str) -> Iterator[Block]:
         title,
         [
             *verdict_paragraphs(result.candidates, result.findings),
-            *[f"No check was run. {refusal}"] * bool(refusal),
+            *([f"No check was run. {refusal}"] if refusal else []),
         ],
     )
     ranking = ranking_section(result.candidates)

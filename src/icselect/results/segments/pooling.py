@@ -121,7 +121,7 @@ def _best_first(contests: Sequence[Contest], criterion: Criterion) -> list[Conte
 
 def _findings(contests: Sequence[Contest], aim: Aim) -> Iterator[str]:
     lead, choice = contests[0], contests[0].choice(aim.criterion)
-    among = ", the leading model" * (len(contests) > 1)
+    among = ", the leading model" if len(contests) > 1 else ""
     yield f"With {lead.name}{among}, {aim.label} {_preference(lead, aim.criterion)}."
     for other in (AIC, BIC):
         if other != aim.criterion and lead.choice(other) != choice:

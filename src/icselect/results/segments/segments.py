@@ -104,7 +104,7 @@ class Segments(Document, Mapping[Any, "Comparison"]):
         told = [f"{model} in {count:,}" for model, count in wins[:3]]
         if rest := sum(count for _, count in wins[3:]):
             told.append(f"{wording.counted(len(wins) - 3, 'other model')} in {rest:,}")
-        count = f"{wording.counted(len(self), 'segment')}{' fitted' * bool(self.skipped)}"
+        count = f"{wording.counted(len(self), 'segment')}{' fitted' if self.skipped else ''}"
         objective = f"Objective: {self.aim.objective}{'' if self.aim.stated else ' (the default)'}."
         said = [objective, f"Of {count}, {self.aim.label} chooses {wording.listed(told)}."]
         for finding, flags in (
@@ -158,7 +158,7 @@ class Segments(Document, Mapping[Any, "Comparison"]):
                 "close",
                 "conflict",
                 "note",
-                *["status"] * (set(columns["status"]) == {"ok"}),
+                *(["status"] if set(columns["status"]) == {"ok"} else []),
             ),
             optional=("runner_up", "n"),
             shown=tables.SHOWN_WHOLE,
