@@ -179,9 +179,14 @@ def test_a_cell_may_state_its_bound(cells, tmp_path):
         ("severity", ["1.5", "n.d.", "4"], "not detected"),
         ("continuous", ["1.5", "<0.8", "4"], "must hold numbers"),
         ("counts", ["1", "-", "4"], "may mean zero"),
-        ("counts", ["1", "None", "4"], "may mean zero"),
+        ("counts", [1, "None", 4], "may mean zero"),
     ],
 )
 def test_a_sign_for_a_small_response_is_never_dropped_as_missing(outcome, cells, message):
     with pytest.raises(ics.InputError, match=message):
         getattr(ics, outcome)("y", {"y": cells})
+
+
+def test_in_a_covariate_such_a_sign_is_a_missing_value():
+    fit = ics.continuous("y ~ x", {"y": [0, 2, 9, 4, 6], "x": [1, 1, "-", 3, 3]}, families="normal").best
+    assert fit.coef == pytest.approx({"Intercept": -1, "x": 2})

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import datetime
+import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icselect.arrays import Ints
-from icselect.data.files.cells import Cells, Factor, Source, text_series
+from icselect.data.files.cells import STORED_NUMBER, Cells, Factor, Source, reading, text_series
 from icselect.data.files.names import quoted
 from icselect.data.partitions import is_dask
 from icselect.errors import InputError
@@ -22,15 +23,18 @@ if TYPE_CHECKING:
     import polars as pl
 
 _DAY = np.timedelta64(1, "D")  # a duration is read as a number of days
+_EXACT = 2**53  # a float holds every whole number up to this
 
 
 def open_frame(data: Any) -> Source:
     if _is_a(data, "pandas", "DataFrame"):
         return PandasFrame(data)
+    if _is_a(data, "pyarrow", "Table") or _is_a(data, "pyarrow", "RecordBatch"):
+        return ArrowTable(data)
     if isinstance(data, Mapping):
-        return Columns([str(name) for name in data], list(data.values()))
+        return ColumnList([str(name) for name in data], list(data.values()))
     if isinstance(data, np.ndarray) and data.dtype.names:
-        return Columns(data.dtype.names, [data[name] for name in data.dtype.names])
+        return ColumnList(data.dtype.names, [data[name] for name in data.dtype.names])
     if is_dask(data, "DataFrame"):
         raise InputError(
             "A Dask table can be fitted, but these rows must be in memory. Give a part of it, with "
@@ -46,26 +50,45 @@ def open_frame(data: Any) -> Source:
             "`data` must be a pandas, polars or pyarrow table, a dict of columns or a file's path, "
             f"not {type(data).__name__}."
         )
-    return Columns(frame.columns, [column.to_native() for column in frame.iter_columns()])
+    return ColumnList(frame.columns, [column.to_native() for column in frame.iter_columns()])
 
 
 class PandasFrame(Source):
     def __init__(self, frame: Any) -> None:
         self._frame = frame.copy(deep=False)  # sorting or dropping rows in place then leaves ours alone
-        self._keys = frame.columns.tolist()
-        self.names = tuple(map(str, self._keys))
+        self.names = tuple(map(str, frame.columns))
 
     def __len__(self) -> int:
         return len(self._frame)
 
     def read(self, columns: Sequence[int]) -> list[Cells]:
-        return [cells_of(self._frame[self._keys[at]], self.names[at]) for at in columns]
+        return [cells_of(self._frame.iloc[:, at], self.names[at]) for at in columns]
 
     def row_labels(self, rows: Ints) -> NDArray[Any]:
         return self._frame.index[rows].to_numpy()
 
 
-class Columns(Source):
+class ArrowTable(Source):
+    """Without any index that pandas put among its columns."""
+
+    def __init__(self, table: Any) -> None:
+        self._table = table
+        index = pandas_index((table.schema.metadata or {}).get(b"pandas"))
+        self.names = tuple(name for name in table.schema.names if name not in index)
+
+    def __len__(self) -> int:
+        return self._table.num_rows
+
+    def read(self, columns: Sequence[int]) -> list[Cells]:
+        return [from_arrow_table(self._table, self.names[at]) for at in columns]
+
+
+def pandas_index(metadata: str | bytes | None) -> list[str]:
+    """The columns that hold a frame's index, by the record that pandas leaves in Arrow and Parquet."""
+    return [name for name in json.loads(metadata or "{}").get("index_columns", ()) if isinstance(name, str)]
+
+
+class ColumnList(Source):
     def __init__(self, names: Sequence[str], columns: Sequence[Any]) -> None:
         self.names = tuple(names)
         self._columns = [_detached(column) for column in columns]
@@ -98,11 +121,7 @@ def cells_of(column: Any, name: str) -> Cells:
     if _is_a(column, "pandas", "Series") or _is_a(column, "pandas", "Categorical"):
         return _from_pandas(column, name)
     if _is_a(column, "pyarrow", "ChunkedArray") or _is_a(column, "pyarrow", "Array"):
-        import polars as pl
-
-        if getattr(column.type, "ordered", False):
-            return _from_pandas(column.to_pandas(), name)
-        column = pl.Series(column)
+        return _from_arrow(column, name)
     if _is_a(column, "polars", "Series"):
         return from_polars(column, name)
     if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
@@ -112,6 +131,35 @@ def cells_of(column: Any, name: str) -> Cells:
     if isinstance(column, np.ndarray) and column.dtype.kind in "mM":
         return text_series([None if text == "NaT" else text for text in column.astype(str).tolist()])
     return _from_objects(column.tolist() if hasattr(column, "tolist") else list(column), name)
+
+
+def from_arrow_table(table: Any, name: str) -> Cells:
+    """pandas and R write a factor as a dictionary in the order of its levels, which other writers do not."""
+    import pyarrow as pa
+
+    field, writers = table.schema.field(name), table.schema.metadata or {}
+    extension = getattr(field.type, "extension_name", None)
+    extension = extension or (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    factor = pa.types.is_dictionary(field.type) and (b"pandas" in writers or b"r" in writers)
+    if factor or (extension.startswith("pandas.") and b"pandas" in writers):
+        with reading(f"column {quoted(name)}"):
+            return _from_pandas(table.select([name]).to_pandas()[name], name)
+    return _from_arrow(table.column(name), name, extension)
+
+
+def _from_arrow(column: Any, name: str, extension: str = "") -> Cells:
+    import polars as pl
+    import pyarrow as pa
+
+    extension = extension or getattr(column.type, "extension_name", "")
+    if extension not in ("", "arrow.uuid", "arrow.json"):  # these two are identifiers and text as stored
+        raise unusable(name, f"has the Arrow type {quoted(extension)}")
+    with reading(f"column {quoted(name)}"):
+        if getattr(column.type, "ordered", False):
+            return _from_pandas(column.to_pandas(), name)
+        if pa.types.is_decimal(column.type):  # text gives the nearest float, at any precision
+            column = column.cast(pa.string()).cast(pa.float64())
+        return from_polars(pl.Series(column.cast(getattr(column.type, "storage_type", column.type))), name)
 
 
 def from_polars(column: pl.Series, name: str) -> Cells:
@@ -125,22 +173,31 @@ def from_polars(column: pl.Series, name: str) -> Cells:
         return column.to_numpy() / _DAY
     if kind in (pl.String, pl.Categorical):
         return column.cast(pl.String)
-    if kind.is_temporal() or kind.is_nested() or kind in (pl.Object, pl.Binary):
+    if kind.is_temporal() or kind.is_nested() or kind in (pl.Object, pl.Binary, pl.Null):
         return _from_objects(column.to_list(), name)
-    if column.has_nulls() or kind in (pl.Decimal, pl.Int128):
-        column = column.cast(pl.Float64)
-    return column.to_numpy()
+    if not (kind.is_numeric() or kind == pl.Boolean):
+        raise unusable(name, f"has the type {kind}")
+    if not (column.has_nulls() or kind in (pl.Decimal, pl.Int128, pl.UInt128)):
+        return column.to_numpy()
+    numbers = column.cast(pl.Float64)
+    if kind.is_integer() and (numbers.abs() >= _EXACT).any():  # as floats, long identifiers would merge
+        return column.cast(pl.String)
+    return numbers.to_numpy()
 
 
 def _from_pandas(column: Any, name: str) -> Cells:
     kind = column.dtype
     if isinstance(kind, np.dtype) and kind.kind in "biuf":
         return column.to_numpy()
+    import pandas as pd
+
+    if isinstance(kind, pd.ArrowDtype) or (kind.kind in "iu" and not isinstance(kind, pd.SparseDtype)):
+        import pyarrow as pa
+
+        return _from_arrow(pa.array(column), name)
     if kind.kind in "biuf":
         whole = kind.kind != "f" and not column.hasnans
         return np.array(column.tolist()) if whole else column.to_numpy(float, na_value=np.nan)
-    import pandas as pd
-
     if isinstance(kind, pd.CategoricalDtype):
         declared = pd.Categorical(column)
         levels = tuple(declared.categories.tolist())
@@ -167,6 +224,8 @@ def _from_objects(values: list[Any], name: str) -> Cells:
     if kinds - absent - numeric:
         if not _only_gaps_among_numbers(values, numeric):
             return text_series(values)
+        if _may_be_small(value for value in values if type(value) is str):
+            return text_series([_as_stored(value) if type(value) in numeric else value for value in values])
         values = [value if type(value) in numeric else np.nan for value in values]
     numbers = np.array(values)
     try:
@@ -185,8 +244,26 @@ def _only_gaps_among_numbers(values: list[Any], numeric: set[type]) -> bool:
     return all(str(value).strip().lower() in NO_NUMBER for value in others)
 
 
+def _may_be_small(words: Iterable[str]) -> bool:
+    """Whether a sign for a gap must be kept, since in a response it may stand for a small value."""
+    from icselect.data.files.censored_cells import NIL, NOT_DETECTED
+
+    return any(word.strip().lower() in NIL + NOT_DETECTED for word in words)
+
+
+def _as_stored(number: Any) -> str | None:
+    """As text that is never taken for a code."""
+    return np.format_float_positional(float(number), trim="0") + STORED_NUMBER if number == number else None
+
+
 def _not_single_values(name: str) -> InputError:
     return InputError(f"Column {quoted(name)} must hold one number or word in each row, not lists.")
+
+
+def unusable(name: str, cause: str) -> InputError:
+    return InputError(
+        f"Column {quoted(name)} {cause}, so it cannot be used. Convert it to numbers, text or a factor first."
+    )
 
 
 def _is_a(value: object, library: str, kind: str) -> bool:

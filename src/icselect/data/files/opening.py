@@ -45,11 +45,17 @@ def open_file(path: Path | None, name: str, options: ReadOptions, place: str = "
 
         return Delimited(data, label, options, place)
     options.refuse(LAYOUT_OPTIONS, f"a CSV file or a workbook, and {label} is neither")
-    from icselect.data.files import typed
-
     if suffix in _R_FILES:
-        return typed.open_r(data, label, options)
-    return typed.Parquet(data, label) if parquet else typed.Statistical(data, label, suffix, options.encoding)
+        from icselect.data.files.r_data import open_r
+
+        return open_r(data, label, options)
+    if parquet:
+        from icselect.data.files.parquet import Parquet
+
+        return Parquet(data, label)
+    from icselect.data.files.typed import Statistical
+
+    return Statistical(data, label, suffix, options.encoding)
 
 
 def _bytes_of(path: Path | None) -> bytes:

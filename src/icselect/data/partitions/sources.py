@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
-from icselect.data.files.cells import Source, reading
-from icselect.data.files.frames import PandasFrame, from_polars
+from icselect.data.files.cells import Cells, Source
+from icselect.data.files.frames import PandasFrame
 from icselect.data.files.names import listed, locate, quoted
 from icselect.data.files.opening import open_file
+from icselect.data.files.parquet import Parquet
 from icselect.data.files.read_options import LAYOUT_OPTIONS, ReadOptions
 from icselect.data.partitions.cluster import extra
 from icselect.data.partitions.excerpt import PLACE_BITS, Excerpt
@@ -25,6 +28,8 @@ from icselect.errors import InputError
 PARQUET_ROWS = 1 << 19  # a longer file is cut into partitions of at most this many
 _PARQUET = (".parquet", ".parq", ".pq")
 _TEXT = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz", ".csv.bz2", ".csv.xz")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"  # a folder's name for a missing value
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class _Stretch:
     name: str
     options: ReadOptions
     rows: range | None = None
+    constants: Mapping[str, float | str | None] = field(default_factory=dict)  # columns from folders' names
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +64,7 @@ def open_partitions(data: Any, options: ReadOptions) -> Partitions:
     options.refuse(["sheet"], "the path of a workbook")
     if not isinstance(data, str | os.PathLike):
         options.refuse(("encoding", *LAYOUT_OPTIONS), "files, and not to a Dask table")
-        numeric = (str(name) for name, kind in data.dtypes.items() if kind.kind in "biuf")
+        numeric = {str(name) for name, kind in data.dtypes.items() if kind.kind in "biuf"}
         return Partitions(tuple(map(str, data.columns)), frozenset(numeric), data)
     paths = files_in(data)
     folder = os.path.commonpath([path.parent for path in paths])
@@ -68,17 +74,42 @@ def open_partitions(data: Any, options: ReadOptions) -> Partitions:
         names = open_file(paths[0], whole[0].name, options, f"{whole[0].name}:").names
         return Partitions(names, frozenset(), None, whole, source)
     options.refuse(LAYOUT_OPTIONS, "CSV files, and not to Parquet")
-    stretches, schemas = [], []
-    for file in whole:
-        with reading(f"{quoted(file.name)} as Parquet"):
-            scan = _scan(file.path)
-            schemas.append(scan.collect_schema())
-            size = scan.select(pl.len()).collect().item()
-        cuts = np.linspace(0, size, max(-(-size // PARQUET_ROWS), 1) + 1).astype(int).tolist()
-        stretches += [_Stretch(file.path, file.name, options, range(*ends)) for ends in pairwise(cuts)]
-    names = tuple(schemas[0])
-    numeric = (name for name in names if all(_holds_numbers(schema.get(name)) for schema in schemas))
+    stretches = []
+    names, numeric = (), set()
+    for file, constants in zip(whole, _folder_columns(paths, _root(data)), strict=True):
+        parquet = Parquet(file.path, quoted(file.name))
+        constants = {name: value for name, value in constants.items() if name not in parquet.names}
+        numbers = {*filter(parquet.holds_numbers, parquet.names)}
+        numbers |= {name for name, value in constants.items() if isinstance(value, float)}
+        names, numeric = (names, numeric & numbers) if names else ((*parquet.names, *constants), numbers)
+        cuts = np.linspace(0, len(parquet), max(-(-len(parquet) // PARQUET_ROWS), 1) + 1).astype(int).tolist()
+        stretches += [replace(file, rows=range(*ends), constants=constants) for ends in pairwise(cuts)]
     return Partitions(names, frozenset(numeric), None, stretches, source)
+
+
+def _root(data: str | os.PathLike[str]) -> Path:
+    """The path as far as it was given in full: all of it, or a pattern up to its first wildcard."""
+    given = Path(os.path.abspath(os.path.expanduser(data)))
+    return given if given.exists() else Path(*takewhile(lambda part: glob.escape(part) == part, given.parts))
+
+
+def _folder_columns(paths: Sequence[Path], root: Path) -> list[dict[str, float | str | None]]:
+    """For each file, the columns that folders such as year=2024 give it. Only those inside `root` count."""
+    texts = []
+    for path in paths:
+        pairs = (part.partition("=") for part in path.relative_to(root).parts[:-1])
+        texts.append({unquote(key): unquote(value) for key, sign, value in pairs if key and sign})
+    columns: list[dict[str, float | str | None]] = [{} for _ in paths]
+    for name in dict.fromkeys(name for own in texts for name in own):
+        spellings = {own[name] for own in texts if name in own} - {_NO_VALUE}
+        # 01 and 1, or 1.1 and 1.10, would be one number.
+        plain = all(map(_PLAIN_NUMBER.fullmatch, spellings))
+        numbers = plain and len(set(map(float, spellings))) == len(spellings)
+        values = {text: float(text) if numbers else text for text in spellings}
+        for own, found in zip(texts, columns, strict=True):
+            if name in own:
+                found[name] = values.get(own[name], np.nan if numbers else None)
+    return columns
 
 
 def excerpt_of(piece: Any, number: int, names: tuple[str, ...], columns: Sequence[str]) -> Excerpt:
@@ -92,15 +123,23 @@ def excerpt_of(piece: Any, number: int, names: tuple[str, ...], columns: Sequenc
         excerpt.notes = [f"{piece.name}: {note}" for note in source.notes]
         excerpt.mark = source.decimal_mark()
     else:
-        with reading(f"{quoted(piece.name)} as Parquet"):
-            scan = _scan(piece.path)
-            own = _require_columns(piece, scan.collect_schema().names(), columns)
-            frame = scan.select(pl.nth(own)).slice(piece.rows.start, len(piece.rows)).collect()
-        cells = {name: from_polars(column, name) for name, column in zip(columns, frame, strict=True)}
+        cells = _parquet_cells(piece, piece.rows, columns)
         places = np.arange(len(piece.rows))
         excerpt = Excerpt(names, cells, places + (number << PLACE_BITS), places + piece.rows.start + 1)
     excerpt.files = {number: piece.name}
     return excerpt
+
+
+def _parquet_cells(piece: _Stretch, rows: range, columns: Sequence[str]) -> dict[str, Cells]:
+    parquet = Parquet(piece.path, quoted(piece.name))
+    stored = [name for name in columns if name not in piece.constants]
+    cells = dict(zip(stored, parquet.read(_require_columns(piece, parquet.names, stored), rows), strict=True))
+    for name, value in piece.constants.items():
+        if name in columns and isinstance(value, float):
+            cells[name] = np.full(len(rows), value)
+        elif name in columns:
+            cells[name] = pl.repeat(value, len(rows), dtype=pl.String, eager=True)
+    return cells
 
 
 def _excerpt(source: Source, number: int, names: tuple[str, ...], columns: Sequence[str]) -> Excerpt:
@@ -121,15 +160,6 @@ def _require_columns(piece: _Stretch, names: Sequence[str], columns: Sequence[st
         return [locate(name, names) for name in columns]
     except InputError as error:
         raise InputError(f"In {quoted(piece.name)}: {error}") from None
-
-
-def _scan(path: Path) -> pl.LazyFrame:
-    """Folders named as in year=2024 give columns."""
-    return pl.scan_parquet(path, glob=False, hive_partitioning=True)
-
-
-def _holds_numbers(kind: Any) -> bool:
-    return kind is not None and (kind.is_numeric() or kind == pl.Boolean)
 
 
 def _is_parquet(path: Path) -> bool:
