@@ -1,14 +1,12 @@
 """Binary and continuous outcomes, against statsmodels, SciPy and the reference fits."""
 
-import json
-
 import numpy as np
-import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import integrate, optimize, special, stats
 
 import icselect as ics
+from tests.references import each_case
 
 LINKS = {
     "logit": sm.families.links.Logit,
@@ -17,21 +15,16 @@ LINKS = {
 }
 
 
-@pytest.mark.parametrize("folder", ["binary", "continuous"])
-def test_reference_fits(reference, folder):
-    paths = sorted((reference / folder).glob("*.json"))
-    assert paths
-    for path in paths:
-        case = json.loads(path.read_text())
-        data = pd.read_csv(reference / case["data"])
-        result = getattr(ics, folder)(case["formula"], data, families=list(case["fits"]))
-        for name, expected in case["fits"].items():
-            fit = result[name]
-            assert (fit.status, fit.k) == ("ok", expected["k"])
-            assert fit.loglik == pytest.approx(expected["loglik"], abs=1e-5)
-            assert fit.coef == pytest.approx(expected["coef"], rel=1e-5)
-            assert fit.params == pytest.approx(expected.get("params", {}), rel=1e-4)
-            assert {term: fit.se[term] for term in fit.coef} == pytest.approx(expected["se"], rel=1e-3)
+@each_case("binary", "continuous")
+def test_reference_fits(case):
+    result = case.run(families=list(case["fits"]))
+    for name, expected in case["fits"].items():
+        fit = result[name]
+        assert (fit.status, fit.k) == ("ok", expected["k"])
+        assert fit.loglik == pytest.approx(expected["loglik"], abs=1e-5)
+        assert fit.coef == pytest.approx(expected["coef"], rel=1e-5)
+        assert fit.params == pytest.approx(expected.get("params", {}), rel=1e-4)
+        assert {term: fit.se[term] for term in fit.coef} == pytest.approx(expected["se"], rel=1e-3)
 
 
 @pytest.mark.parametrize("link", LINKS)

@@ -1,39 +1,14 @@
 """Count fits against maxima that were found in R and evaluated again in SciPy."""
 
-import json
-
-import pandas as pd
 import pytest
 
 import icselect as ics
-
-CASES = [
-    "ausprivauto0405_regression",
-    "beMTPL97_regression",
-    "biochemists_zero",
-    "california_votes_large",
-    "holland_bogota",
-    "holland_lima",
-    "holland_santiago",
-    "london_bombs_table",
-    "machinists_table",
-    "medpar_zero_truncated",
-    "nmes1988_visits",
-    "sgautonb_plain",
-    "sgautonb_regression",
-    "takeover_bids_underdispersed",
-]
+from tests.references import Case, each_case
 
 
-def load(reference, name):
-    case = json.loads((reference / "counts" / f"{name}.json").read_text())
-    return case, pd.read_csv(reference / case["data"])
-
-
-@pytest.mark.parametrize("name", CASES)
-def test_reference_case(reference, name):
-    case, data = load(reference, name)
-    result = ics.counts(case["formula"], data, families=list(case["fits"]), **case["options"])
+@each_case("counts")
+def test_reference_case(case):
+    result = case.run(families=list(case["fits"]))
     for family, expected in case["fits"].items():
         fit = result[family]
         assert fit.status == {"interior": "ok", "boundary": "boundary"}[expected["status"]], family
@@ -53,7 +28,8 @@ def test_reference_case(reference, name):
 
 
 def test_every_family_fits_counts_in_the_millions(reference):
-    case, data = load(reference, "california_votes_large")
+    case = Case(reference / "counts" / "california_votes_large.json")
+    data = case.data()
     data["Bush2004"] *= 20
     result = ics.counts(case["formula"], data, families="all")
     assert "failed" not in set(result.table["status"])

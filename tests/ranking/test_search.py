@@ -12,6 +12,7 @@ from click.testing import CliRunner
 import icselect as ics
 from icselect.cli import app
 from icselect.search import scoring, stepwise
+from tests.references import each_case
 
 POISSON = {"families": ["poisson"]}
 BOTH = {"families": ["poisson", "negbin"]}
@@ -339,21 +340,16 @@ def test_the_command_line_searches():
     assert record["sections"]["importance"]["rows"][0]["term"] == "lower"
 
 
-def test_the_reference_searches(reference):
-    paths = sorted((reference / "search").glob("*.json"))
-    assert paths
-    for case in (json.loads(path.read_text()) for path in paths):
-        data = pd.read_csv(reference / case["data"])
-        result = getattr(ics, case["function"])(
-            case["formula"], data, families=case["families"], search="all", **case["options"]
+@each_case("search")
+def test_the_reference_searches(case):
+    result = case.run(families=case["families"], search="all")
+    assert len(result) == case["models"]
+    for name, expected in zip(result, case["top"]["aic"], strict=False):
+        fit = result[name]
+        assert (fit.family, list(fit.terms), fit.k) == (
+            expected["family"],
+            expected["terms"],
+            expected["k"],
         )
-        assert len(result) == case["models"]
-        for name, expected in zip(result, case["top"]["aic"], strict=False):
-            fit = result[name]
-            assert (fit.family, list(fit.terms), fit.k) == (
-                expected["family"],
-                expected["terms"],
-                expected["k"],
-            )
-            assert fit.loglik == pytest.approx(expected["loglik"], abs=1e-4)
-        assert result.importance["aic"].to_dict() == pytest.approx(case["importance"]["aic"], abs=1e-3)
+        assert fit.loglik == pytest.approx(expected["loglik"], abs=1e-4)
+    assert result.importance["aic"].to_dict() == pytest.approx(case["importance"]["aic"], abs=1e-3)
