@@ -308,6 +308,8 @@ class Table:
             return shown.pop() if len(shown) == 1 else self._origin.decimal_mark()
 
         try:
+            if self._decimal is None and self._origin.commas_may_list():
+                numerals.refuse_lists(text)
             return numerals.parse(text, self._decimal, mark_elsewhere)
         except numerals.AmbiguousNumbers as problem:
             raise self._fault(name, problem.cause, problem.rows, problem.advice) from None

@@ -77,6 +77,10 @@ class Source(ABC):
         """The decimal mark that the file as a whole points to, for a column that could have either."""
         return None
 
+    def commas_may_list(self) -> bool:
+        """Whether the file has decimal points, so that a cell such as 4,6 may well be a list."""
+        return False
+
 
 def text_series(values: Sequence[Any]) -> pl.Series:
     """Cells of mixed types, as text from which a number can be had back exactly."""

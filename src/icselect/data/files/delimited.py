@@ -42,11 +42,7 @@ class Delimited(Sheet):
         if self._separator == "\t" and {len(row) - 1 for row in self._sample if row[-1]} == {len(self.names)}:
             self.names = ("", *self.names)  # R writes no name above its row names
         if not encoding.startswith("utf-8"):
-            unsure = (
-                ""
-                if options.encoding or encoding.startswith("utf")
-                else " If its letters look wrong, give `encoding`."
-            )
+            unsure = " If its letters look wrong, give `encoding`." if encoding == "cp1252" else ""
             self.notes.append(f"Read {label} as {encoding}.{unsure}")
         # A header of our own, wider than the file's, shows the rows that have too many cells.
         self._width = max([len(self.names), *map(len, self._sample)]) + 1
@@ -79,6 +75,9 @@ class Delimited(Sheet):
         mark = super().decimal_mark()
         return None if (mark, self._separator) == (".", ";") else mark
 
+    def commas_may_list(self) -> bool:
+        return self._separator == "," and bool(self._quote) and len(self._marks[0]) == 2
+
     def _splitting(self) -> Any:
         return reading(f"the cells of {self._label}; look for a stray or unclosed quote, or give `encoding`")
 
@@ -87,21 +86,19 @@ class Delimited(Sheet):
         return [self._parsed.pop(at) for at in columns]
 
     def _parse(self, columns: Sequence[int]) -> None:
-        if wanted := sorted(set(columns) - self._parsed.keys()):
+        if types := {at: self._type_of(at) for at in sorted(set(columns) - self._parsed.keys())}:
             with self._splitting():
                 try:
-                    frame = (
-                        self.text({at: self._type_of(at) for at in wanted}).select(map(str, wanted)).collect()
-                    )
+                    frame = self.text(types).select(map(str, types)).collect()
                 except pl.exceptions.ComputeError:  # a later cell is not like the first ones
-                    frame = self.text().select(map(str, wanted)).collect()
-            self._parsed.update(zip(wanted, frame, strict=True))
+                    frame = self.text().select(map(str, types)).collect()
+            self._parsed.update(zip(types, frame, strict=True))
 
     def _type_of(self, column: int) -> Any:
         """A type that polars may parse for itself: one under which a cell has only one reading."""
-        cells = "\n".join(row[column] for row in self._sample if column < len(row) and row[column]) + "\n"
-        if not self._large or column >= len(self.names):
+        if not self._large or column >= len(self.names) or not self.numeric[column]:
             return pl.String
+        cells = "".join(f"{row[column]}\n" for row in self._sample if column < len(row) and row[column])
         if re.fullmatch(r"(?:(?:0|-?[1-9][0-9]{0,14})\n)+", cells):
             return pl.Int64
         pointed = re.fullmatch(r"(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?\n)+", cells)
@@ -126,7 +123,8 @@ class Delimited(Sheet):
         odd = _count(self._data, '"') % 2
         self._parse([] if odd else [0])
         separators = lines * (len(self.names) - 1) + self._width - 1
-        if odd or (len(self._parsed[0]) < lines and _count(self._data, self._separator) == separators):
+        hides = not odd and len(self.names) > 1 and len(self._parsed[0]) < lines
+        if odd or (hides and _count(self._data, self._separator) == separators):
             row = next((at for at, line in enumerate(io.BytesIO(self._data)) if line.count(b'"') % 2), 1)
             raise InputError(f"A quote in {self._label} is never closed: see row {row + self._header}.")
 
@@ -154,18 +152,21 @@ class Delimited(Sheet):
             return False
         self._parse(self._probes)
         first, amounts, beyond = (self._parsed[at] for at in self._probes)
+        if first.dtype == pl.String and self._type_of(0) != pl.String:
+            first = first.cast(pl.Float64, strict=False)
         if first.has_nulls() or beyond.null_count() < len(beyond):
             return False
-        if first.dtype == pl.String:
-            header = first.str.starts_with(self.names[0] or "\n") | first.str.starts_with(" ")
-            if header.any() or self._type_of(0) != pl.String:
-                return False
+        if (
+            first.dtype == pl.String
+            and (first.str.starts_with(" ") | first.str.starts_with(self.names[0] or " ")).any()
+        ):
+            return False
         # The first total equals the sum of all the rows above it, and a stale one at the end comes near.
-        sizes = (
-            pl.Series(self._to_numbers(amounts), nan_to_null=True) if amounts.dtype == pl.String else amounts
-        ).abs()
-        shares = (sizes / sizes.cum_sum())[len(self._sample) :].fill_nan(None)
-        return not (shares.is_between(0.4999, 0.5001).any() or (shares.tail(FOOT_ROWS) > 0.45).any())
+        numbers = self._to_numbers(amounts) if amounts.dtype == pl.String else _cells_of(amounts)
+        sizes, head = np.fmax(np.abs(numbers), 0.0), len(self._sample)
+        large = head + np.flatnonzero(sizes[head:] > 0.85 * sizes[:head].sum())
+        shares = sizes[large] / np.fmax(np.add.reduceat(sizes, np.append(0, large))[:-1].cumsum(), 1e-100)
+        return not ((np.abs(shares - 1) < 1e-4) | ((shares > 0.85) & (large >= len(sizes) - FOOT_ROWS))).any()
 
 
 def _count(data: bytes, mark: str) -> int:
@@ -175,7 +176,7 @@ def _count(data: bytes, mark: str) -> int:
     )
 
 
-def _cells_of(column: Any) -> Cells:
+def _cells_of(column: Any) -> Any:
     if column.dtype == pl.String:
         return column
     return np.concatenate([chunk.to_numpy() for chunk in column.get_chunks()])  # quicker than polars' own

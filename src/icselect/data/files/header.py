@@ -21,9 +21,8 @@ ROWS_SAMPLED = 200
 def kinds_of_cell(rows: Sequence[Sequence[str]], width: int) -> tuple[Flags, Flags, Flags]:
     """By row and column, the cells that hold anything, a number, and a word."""
     limits.COLUMNS.check(width)
-    cells = pl.Series(
-        [cell.strip() for row in rows for cell in (*row, *[""] * width)[:width]], dtype=pl.String
-    )
+    padded = [cell for row in rows for cell in (*row[:width], *[""] * (width - len(row)))]
+    cells = pl.Series(padded, dtype=pl.String).str.strip_chars()
     number = is_number(cells)
     kinds = (cells != "", number, ~number & ~cells.str.to_lowercase().is_in(NO_NUMBER))
     filled, numbers, words = (flags.to_numpy().reshape(len(rows), width) for flags in kinds)
@@ -42,7 +41,7 @@ def find_header(rows: Sequence[Sequence[str]], label: str) -> int:
     body = body[len(body) // 3 :]
     usual, numeric = filled[body].mean(axis=0) > 0.5, number[body].mean(axis=0) > 0.5
     to_name = np.flatnonzero(usual)[1:] if usual.sum() > 1 else usual  # a column of row labels needs no name
-    captions = np.array([sum(cell.strip().endswith(":") for cell in row) == 1 for row in rows])
+    captions = np.array([len(re.findall(r"(?m): *$", "\n".join(row))) == 1 for row in rows])
     spans = filled[:, to_name].all(axis=1) & filled.any(axis=1) & ~captions
     data = np.flatnonzero(number[:, numeric].any(axis=1) & spans)
     named = np.flatnonzero(spans & (word | ~filled)[:, numeric].all(axis=1) & word.any(axis=1))

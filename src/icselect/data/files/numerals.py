@@ -178,6 +178,12 @@ def _look_like_thousands(text: pl.Series, either: pl.Series, numbers: pl.Series,
     return len(marked) > 0 and (marked.str.contains(_CURRENCY).any() or beside_whole or padded)
 
 
+def refuse_lists(text: pl.Series) -> None:
+    if (lists := text.str.contains(r"^\s*[0-9]+,[0-9]{1,2}\s*$")).any():
+        advice = 'For categories, write C(...) around the name. For numbers, give decimal=",".'
+        raise AmbiguousNumbers("is ambiguous, as the file has decimal points elsewhere", lists, advice)
+
+
 def _refuse_open_bands(values: pl.Series, dashed: pl.Series) -> None:
     """A dash behind is a minus only in a few amounts among many, and not just in the largest."""
     behind, others = -values.filter(dashed), values.filter(~dashed).drop_nulls()
@@ -211,6 +217,10 @@ def _refuse_mixed_units(text: pl.Series, numbers: pl.Series) -> None:
 
 def parse_leniently(text: pl.Series, decimal: str | None, elsewhere: Callable[[], str | None]) -> Floats:
     """The numbers in a column that nobody may be using, so that doubt about its format is no error."""
+    if decimal != "," and not text.head(200).str.contains(f"{_EITHER_WAY}|,").any():
+        plain = text.cast(pl.Float64, strict=False)
+        if not text.filter(plain.is_null()).str.contains("[0-9]").any():
+            return plain.to_numpy()
     try:
         return parse(text, decimal, lambda: elsewhere() or ".").values
     except AmbiguousNumbers:

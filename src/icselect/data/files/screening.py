@@ -46,12 +46,15 @@ class Screening:
     ) -> None:
         """`said` is told which rows hold anything, and gives those to skip and those that are data."""
         self._text, self._numeric, self._to_numbers = text, numeric, to_numbers
-        named = [(at, name.lower()) for at, name in enumerate(names) if name][:9]
+        named = [(at, name) for at, name in enumerate(names) if 0 < len(name) < 500][:9]
         self._found = (
             text.select(_TRIMMED)
             .select(
                 pl.all() != "",
-                *((pl.nth(at).str.to_lowercase() == name).alias(f"name {at}") for at, name in named),
+                *(
+                    pl.nth(at).str.contains(f"(?i)^{pl.escape_regex(name)}$").alias(f"name {at}")
+                    for at, name in named
+                ),
                 label=pl.concat_str(pl.all(), separator="\n").str.extract(_LABEL, 0),
             )
             .collect(engine="streaming")
@@ -98,7 +101,8 @@ class Screening:
         notes, self.summaries = self._foot({at: cells[at] for at in used[:0:-1][:FOOT_ROWS]})
         self._leave_out("the notes below the table", notes)
 
-        labelled = self._found["label"].is_not_null().to_numpy()
+        labels = self._found["label"]
+        labelled = labels.is_not_null().to_numpy()
         ordinary = self.kept & ~labelled if (self.kept & ~labelled).any() else self.kept
         usual = self._filled[:, self._filled[ordinary].mean(axis=0) > 0.6]
         anonymous = (~usual[:, :1]).sum(axis=1) > 0
@@ -108,7 +112,8 @@ class Screening:
         amounts = np.full((len(self.kept), len(summed)), np.nan, order="F")
         for place, column in enumerate(self._text.select(map(str, summed)).collect(engine="streaming")):
             amounts[:, place] = self._to_numbers(column)
-            set_apart[labelled] |= column.filter(labelled).str.contains(_LABEL).fill_null(False).to_numpy()
+            for at in np.flatnonzero(labelled & np.isnan(amounts[:, place]) & self._filled[:, summed[place]]):
+                set_apart[at] |= column[int(at)].strip() == labels[int(at)]
         amounts[~self.kept[:, None] | (np.abs(amounts) >= 1e100)] = np.nan
         summaries = amounts[list(self.summaries)]
         amounts[list(self.summaries)] = np.nan
@@ -117,8 +122,8 @@ class Screening:
         totals, doubtful = find_totals(
             Evidence(
                 amounts,
-                self._found["label"].rank("dense").fill_null(0).to_numpy().astype(np.intp) - 1,
-                self._found["label"].str.contains(_ONLY_TOTAL).fill_null(False).to_numpy(),
+                labels.rank("dense").fill_null(0).to_numpy().astype(np.intp) - 1,
+                labels.str.contains(_ONLY_TOTAL).fill_null(False).to_numpy(),
                 set_apart,
                 anonymous,
                 counts_on & np.roll(counts_on, 1),
@@ -135,17 +140,14 @@ class Screening:
         notes, summaries = [], {}
         for at, row in rows.items():
             (column, lead), *others = [(column, cell) for column, cell in enumerate(row) if cell]
-            prose = (
-                re.search(_SENTENCE, lead)
-                and len(self._numeric) > 1
-                and self._numeric[column : column + 1].any()
-            )
+            labelled, wide = self._found["label"][int(at)] is not None, len(self._numeric) > 1
+            prose = wide and self._numeric[column : column + 1].any() and re.search(_SENTENCE, lead)
             if numerals.is_number(pl.Series(row)).any():
-                if not self._as_data[at] and (_STATISTIC.match(lead) or lead.endswith(":")):
-                    if self._found["label"][int(at)] is None:
-                        summaries[at] = lead
-                elif self._found["label"][int(at)] is None:
+                if labelled:
+                    continue
+                if self._as_data[at] or not (_STATISTIC.match(lead) or lead.endswith(":")):
                     break
+                summaries[at] = lead
             elif lead.endswith(":") if others else prose or re.search(_FOOTNOTE, lead):
                 notes.append(at)
             elif others:

@@ -48,46 +48,23 @@ def is_precise(value: float) -> bool:
     return len(f"{abs(value):.4f}".replace(".", "").strip("0")) >= _DIGITS_OF_PROOF
 
 
-class _RunningSums:
-    """Sums of the rows since the top and since each earlier total, with those totals left out."""
+def _sum_in(spans: Floats, values: Floats, above: Floats) -> _Sum:
+    """`spans` has, for each run of rows that ends above this one, the three `_terms` summed by column."""
+    sums, addends, absolute = spans.swapaxes(0, 1)
+    equal = addends * (np.abs(sums - values) < np.minimum(_ROUNDING * np.abs(values), addends / 2))
+    if not equal.any():
+        return _Sum()
+    # A running sum of mixed signs wanders through many values, so that meeting one proves little.
+    steady, equal = (equal * (2 * np.abs(sums) > absolute)).max(axis=0), equal.max(axis=0)
+    proved = (steady >= _ADDENDS_OF_PROOF).any() or any(map(is_precise, values[steady >= 2]))
+    # A subtotal may repeat the key of its group, such as the year.
+    share = (equal > 0)[(equal > 0) | ((np.abs(values) > 0) & (values != above))].mean()
+    return _Sum(int(equal.max()), float(share), abs(values[equal.argmax()]), bool(proved))
 
-    def __init__(self, amounts: Floats) -> None:
-        self._amounts = amounts
-        # Stored by columns, along which NumPy adds many times faster.
-        known = np.where(np.isnan(amounts), 0, amounts).T
-        terms = np.stack([known, known != 0, np.abs(known)])
-        self._terms, self._through = (np.moveaxis(sums, -1, 0) for sums in (terms, terms.cumsum(axis=-1)))
-        self._left_out = np.zeros(self._terms.shape[1:])
-        self._starts = self._left_out[None]
 
-    def equal_all_above(self, rows: Ints) -> Flags:
-        values = self._amounts[rows]
-        return (np.abs(self._through[rows, 0] - 2 * values) < _ROUNDING * np.abs(values)).any(axis=1)
-
-    def match(self, at: int) -> _Sum:
-        spans = self._through[at] - self._terms[at] - self._left_out - self._starts
-        (sums, addends, absolute), values = spans.swapaxes(0, 1), self._amounts[at]
-        equal = (
-            np.abs(sums - values) < np.minimum(_ROUNDING * np.abs(values), 0.5 * addends + 1e-9)
-        ) * addends
-        if not equal.any():
-            return _Sum()
-        # A running sum of mixed signs wanders through many values, so that meeting one proves little.
-        steady = (equal * (2 * np.abs(sums) > absolute)).max(axis=0)
-        proofs = (
-            n >= _ADDENDS_OF_PROOF or (n >= 2 and is_precise(x)) for n, x in zip(steady, values, strict=True)
-        )
-        equal = equal.max(axis=0)
-        # A subtotal may repeat the key of its group, such as the year.
-        numbers = (equal > 0) | ((np.abs(values) > 0) & (values != self._amounts[at - 1]))
-        return _Sum(
-            int(equal.max()), float((equal[numbers] > 0).mean()), abs(values[equal.argmax()]), any(proofs)
-        )
-
-    def leave_out(self, at: int) -> None:
-        self._left_out = self._left_out + self._terms[at]
-        start = self._through[at] - self._left_out
-        self._starts = np.concatenate([self._starts[:1], self._starts[1:][-_EARLIER_TOTALS:], [start]])
+def _terms(amounts: Floats) -> tuple[Floats, Flags, Floats]:
+    known = np.where(np.isnan(amounts), 0, amounts)
+    return known, known != 0, np.abs(known)
 
 
 def find_totals(rows: Evidence) -> tuple[Flags, Flags]:
@@ -112,22 +89,26 @@ def find_totals(rows: Evidence) -> tuple[Flags, Flags]:
 
 def _sums_of_rows_above(rows: Evidence, last: int) -> dict[int, _Sum]:
     """The rows that add up, each taken as a total in the sums of later ones."""
-    labelled, running, found = rows.labels >= 0, _RunningSums(rows.amounts), dict[int, _Sum]()
-    candidates = np.flatnonzero(
-        rows.eligible & (labelled | rows.set_apart | (np.arange(len(labelled)) == last))
-    )
-    could_be_first = running.equal_all_above(candidates)
-    for at, may_start in zip(candidates.tolist(), could_be_first.tolist(), strict=True):
-        if not (found or may_start):
+    labelled, found = rows.labels >= 0, dict[int, _Sum]()
+    suspect = rows.eligible & (labelled | rows.set_apart | (np.arange(len(labelled)) == last))
+    places = np.flatnonzero(suspect[1:]) + 1
+    parts = [np.add.reduceat(terms, np.append(0, places), dtype=float)[:-1] for terms in _terms(rows.amounts)]
+    above, values = np.stack(parts, axis=1).cumsum(axis=0), rows.amounts[places]
+    may_be_first = (np.abs(above[:, 0] - values) < _ROUNDING * np.abs(values)).any(axis=1)
+    # A span starts at the top or below an earlier total, and holds no total.
+    left_out, starts = np.zeros(above.shape[1:]), np.zeros((1, *above.shape[1:]))
+    for place, at in enumerate(places.tolist()):
+        if not (found or may_be_first[place]):
             continue
-        match = running.match(at)
+        match = _sum_in(above[place] - left_out - starts, values[place], rows.amounts[at - 1])
         # A row that is set apart may hold averages beside its sums.
         named, apart = labelled[at] or rows.anonymous[at], rows.set_apart[at]
         least = (0 if named and apart else 0.5 if named or apart else 1) if match.beyond_chance else 1
         mere_tie = match.addends == 1 and not (labelled[at] or found or is_precise(match.size))
         if match.addends and match.share >= least and not mere_tie:
             found[at] = match
-            running.leave_out(at)
+            starts = np.concatenate([starts[:1], starts[1:][-_EARLIER_TOTALS:], [above[place] - left_out]])
+            left_out = left_out + _terms(values[place])
     return found
 
 
@@ -164,8 +145,9 @@ def _judge(rows: Evidence, sums: dict[int, _Sum], last: int) -> tuple[Flags, Fla
 def _stale_totals(rows: Evidence, adding_up: list[int], last: int) -> Flags:
     """Rows that do not add up, but look like totals in more than their label."""
     labelled, sizes = rows.labels >= 0, np.abs(rows.amounts)
-    others = np.nan_to_num(np.delete(sizes, [*np.flatnonzero(labelled), *adding_up, last], axis=0))
-    largest = ~(sizes <= others.max(axis=0, initial=0)).any(axis=1)
+    others = np.fmax(sizes, 0)
+    others[labelled] = others[[*adding_up, last]] = 0
+    largest = ~(sizes <= others.max(axis=0)).any(axis=1)
     stale = labelled & rows.set_apart & (rows.says_only_total | largest) & ~np.isnan(sizes).all(axis=1)
     shares = (sizes[last] / np.maximum(others.sum(axis=0), 1e-100))[np.count_nonzero(others, axis=0) > 2]
     most = np.inf if labelled[last] and rows.says_only_total[last] else 1.15

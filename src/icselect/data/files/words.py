@@ -117,8 +117,10 @@ def levels_of(
     for spelling in spellings:
         alike.setdefault(_spaced(spelling).casefold(), []).append(spelling)
     if merge and {"yes", "no"} & alike.keys() and alike.keys() <= {"yes", "y", "no", "n"}:
-        groups = [[own for own in spellings if own.strip()[0].lower() == initial] for initial in "yn"]
-        alike = {group[0]: group for group in groups if group}
+        alike = {
+            word: [own for own in spellings if own.strip()[0].lower() == word[0]] for word in ("yes", "no")
+        }
+        groups = list(filter(None, alike.values()))
     elif merge:
         shortest = 3 if any(re.search(r"[^\W\d_]{4}", key) for key in alike) else 4
         groups = [level for group in alike.values() for level in _merged(group, shortest)]
