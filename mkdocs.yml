@@ -3,35 +3,43 @@ site_description: Choose a statistical model by AIC or BIC, and defend the choic
 theme:
   name: readthedocs
   highlightjs: false
+validation:
+  anchors: warn
 nav:
-  - index.md
-  - choosing.md
-  - losses.md
-  - severity-families.md
-  - frequency.md
-  - count-families.md
-  - binary-continuous.md
-  - custom-families.md
-  - formulas.md
-  - terms.md
-  - segments.md
-  - uncertainty.md
-  - pricing.md
-  - checks.md
-  - plots.md
-  - report.md
-  - other-libraries.md
-  - coming-from-r.md
-  - files.md
-  - dask.md
-  - limits.md
-  - command-line.md
-  - results.md
-  - conventions.md
-  - fitting.md
-  - performance.md
-  - api.md
-  - architecture.md
+  - Start:
+      - index.md
+      - choosing.md
+      - results.md
+      - coming-from-r.md
+  - Guides:
+      - losses.md
+      - frequency.md
+      - binary-continuous.md
+      - terms.md
+      - segments.md
+      - custom-families.md
+      - other-libraries.md
+      - checks.md
+      - uncertainty.md
+      - pricing.md
+      - plots.md
+      - report.md
+      - dask.md
+  - Reference:
+      - conventions.md
+      - severity-families.md
+      - count-families.md
+      - formulas.md
+      - files.md
+      - limits.md
+      - command-line.md
+      - api.md
+  - Internals:
+      - fitting.md
+      - methods.md
+      - validation.md
+      - performance.md
+      - architecture.md
 plugins:
   - search
   - mkdocstrings:

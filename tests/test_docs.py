@@ -14,6 +14,7 @@ import icselect
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+GROUPS = ["Start", "Guides", "Reference", "Internals"]
 PACKAGE = Path(icselect.__file__).parent
 MODULES = [
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
@@ -57,11 +58,23 @@ def test_docstring_examples_give_what_they_show(module, tmp_path, monkeypatch):
     assert not results.failed
 
 
-def test_every_page_is_in_the_site_and_the_readme():
-    navigation, readme = ((ROOT / name).read_text(encoding="utf-8") for name in ("mkdocs.yml", "README.md"))
-    pages = [page.relative_to(ROOT / "docs").as_posix() for page in PAGES[1:]]
-    assert [page for page in pages if f" {page}" not in navigation] == []
-    assert [page for page in pages if f"(docs/{page})" not in readme] == []
+def test_every_page_is_in_one_group_of_the_site_and_of_the_contents():
+    navigation = (ROOT / "mkdocs.yml").read_text(encoding="utf-8")
+    groups = {
+        group: re.findall(r"\S+\.md", entries)
+        for group, entries in re.findall(r"^  - (\w+):\n((?: +- \S+\.md\n)+)", navigation, re.MULTILINE)
+    }
+    assert list(groups) == GROUPS
+    assert sorted(page for pages in groups.values() for page in pages) == sorted(p.name for p in PAGES[1:])
+    index = (ROOT / "docs" / "index.md").read_text(encoding="utf-8")
+    for group, pages in groups.items():
+        contents = index.partition(f"\n## {group}\n")[2].partition("\n## ")[0]
+        assert set(re.findall(r"\]\((\S+\.md)\)", contents)) == set(pages) - {"index.md"}, group
+
+
+def test_the_readme_links_to_each_group():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [group for group in GROUPS if f"(docs/index.md#{group.lower()})" not in readme] == []
 
 
 def test_every_public_name_is_in_the_reference():
