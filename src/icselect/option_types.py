@@ -9,7 +9,7 @@ import click
 
 # A comma inside brackets belongs to a term, as in bs(age, df=4).
 _SEPARATOR = re.compile(r",(?![^()]*\))")
-_LIKE_THOUSANDS = re.compile(r"(?<![\w.])[1-9]\d{0,2}(?:,\d{3})+(?!\w)")
+_LIKE_THOUSANDS = re.compile(r"(?<![\w.])[1-9]\d{0,2}(?:,\d{2})*(?:,\d{3})+(?:\.\d+)?(?!\d)")
 
 
 def names(context: click.Context, option: click.Parameter, value: Any) -> list[str] | None:
@@ -26,11 +26,11 @@ def numbers(context: click.Context, option: click.Parameter, value: Any) -> list
     if texts is None:
         return None
     found = [number(text) for text in texts]
-    for run in _LIKE_THOUSANDS.findall(" ".join(value)):
-        click.echo(
-            f"{option.opts[0]}: {run} is read as the separate values {run.replace(',', ' and ')}. "
-            f"For one amount, write {run.replace(',', '')}.",
-            err=True,
+    if ambiguous := _LIKE_THOUSANDS.search(" ".join(value)):
+        one = ambiguous[0].replace(",", "")
+        several = " ".join(f"{option.opts[0]} {part}" for part in ambiguous[0].split(","))
+        raise click.BadParameter(
+            f"{ambiguous[0]} may be one amount or several. Write {one}, or {several}."
         )
     return found
 

@@ -77,9 +77,14 @@ def test_a_rating_table_is_saved_alone_beside_the_whole_record(cli):
     assert "models" in json.loads(Path("all.json").read_text())
 
 
-def test_values_that_could_be_one_amount_are_said_to_be_several(run):
-    assert "10,500 is read as the separate values 10 and 500" in run("--limited", "10,500").stderr
-    assert "separate" not in run("--limited", "500,1000", "--limited", "200", "--var", "0.9,0.995").stderr
+@pytest.mark.parametrize("amount", ["10,500", "1,250,500", "10,500.50", "1,25,500", "1,500k"])
+def test_values_that_could_be_one_amount_are_refused(cli, amount):
+    said = cli("severity", "example:claims", "loss", "--limited", amount, status=2).stderr
+    assert "may be one amount or several" in said
+
+
+def test_values_that_could_not_be_one_amount_are_several(run):
+    assert "limited_1000" in run("--limited", "500,1000", "--limited", "200", "--var", "0.9,0.995").stdout
 
 
 def test_a_remedy_is_spelled_as_an_option(cli):

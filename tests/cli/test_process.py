@@ -2,6 +2,7 @@
 
 import os
 import pty
+import resource
 import signal
 import subprocess
 import sys
@@ -86,3 +87,33 @@ def test_a_progress_bar_needs_a_terminal_and_long_work(terminal, patience, shown
         written += os.read(reader, 4096)
     os.close(reader), os.close(writer)
     assert (b"Simulating" in written, b"Inner" in written) == (shown, False)
+
+
+@pytest.mark.parametrize("arguments", [("example", "claims"), ("--help",)])
+def test_output_that_has_no_room_ends_in_a_message(tmp_path, arguments):
+    with (tmp_path / "out.txt").open("w") as full:
+        done = subprocess.run(
+            [*COMMAND, *arguments],
+            stdout=full,
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)),
+        )
+    assert (done.returncode, done.stderr) == (2, "Error: Cannot write the output: File too large.\n")
+
+
+def test_a_file_on_standard_input_is_not_overwritten(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("loss\n1\n2\n")
+    with path.open() as rows:
+        done = subprocess.run(
+            [*COMMAND, "severity", "-", "loss", "--save", path], stdin=rows, capture_output=True
+        )
+    assert b"the input was read from that file" in done.stderr
+
+
+def test_a_quoted_pattern_is_not_expanded_on_windows(tmp_path):
+    (tmp_path / "claims").touch()
+    script = "import os, click.core, types; from icselect.cli import main; "
+    script += "click.core.os = types.SimpleNamespace(**vars(os) | {'name': 'nt'}); main()"
+    done = subprocess.run([sys.executable, "-c", script, "example", "cl*"], capture_output=True, cwd=tmp_path)
+    assert b"'cl*' is not one of" in done.stderr

@@ -84,9 +84,12 @@ def test_comparable_with_a_fit_in_memory(both, policies):
 
 def _weights(weighing, result, count, sizes):
     """What the workers will use, for the tests to fit by hand."""
-    rows = result.candidates.dataset.observations
+    dataset = result.candidates.dataset
+    orders = dataset.passes.scan(dataset.view, lambda part: [part.fixed_order(dataset.request)])
     parts = [
-        weighing.weights(number, rows.take(np.zeros(size, int)), np.arange(count))
+        weighing.weights(number, dataset.observations.take(np.zeros(size, int)), np.arange(count))[
+            :, np.argsort(orders[number])
+        ]
         for number, size in sizes.items()
     ]
     return np.hstack(parts)
@@ -167,3 +170,15 @@ def test_relativities_of_bands_sum_over_every_partition(policies, cut):
     parted, whole = table(cut(policies, 1000, 4000)), table(policies)
     assert list(parted.index) == list(whole.index)
     assert parted.to_numpy() == pytest.approx(whole.to_numpy(), rel=1e-5, nan_ok=True)
+
+
+def test_folds_and_resamples_do_not_depend_on_the_order_in_which_rows_arrive(policies, cut):
+    """As after a merge, each pass gets each partition's rows in another order."""
+    steady, rng = cut(policies, 2500), np.random.default_rng(3)
+    shuffled = steady.map_partitions(lambda rows: rows.iloc[rng.permutation(len(rows))], meta=policies[:0])
+    ours, theirs = (
+        ics.counts(["claims ~ age", "claims ~ region"], own, **COUNTS) for own in (shuffled, steady)
+    )
+    scores = theirs.cross_validate(3)["log_score"].to_dict()
+    assert ours.cross_validate(3)["log_score"].to_dict() == pytest.approx(scores, rel=1e-8)
+    assert ours.stability(nboot=3).equals(theirs.stability(nboot=3))

@@ -101,7 +101,7 @@ def compare(
     arguments = {name: value for name, value in (("objective", objective), ("criterion", criterion)) if value}
     datasets = list(dict.fromkeys(fit.dataset for fit in named if fit.has_rows))
     notes = list(dict.fromkeys(note for fit in named for note in fit.data_notes))
-    call = Call("compare", arguments, datasets[0] if datasets else None, notes)
+    call = Call("compare", arguments, datasets[0] if datasets else None, notes, datasets[1:])
     result = Comparison(Candidates(ordered, aim, remarks=taken_on_trust(named)), call)
     result.inputs = [
         *(Path(entry).expanduser().absolute() for _, entry in entries if isinstance(entry, _PATH)),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from icselect.arguments import one_of, whole
 from icselect.data.dataset import Dataset
 from icselect.data.files.read_options import READ_OPTIONS, ReadOptions
 from icselect.data.observations import Observations, Outcome
+from icselect.data.table import files_behind
 from icselect.errors import InputError
 from icselect.families import builtin, catalogue
 from icselect.families.family import Family, Setting
@@ -66,9 +66,7 @@ class Plan:
             tuple(map(str, keep if isinstance(keep, list) else [keep])),
             whole("max_terms", own["max_terms"], least=0) if "max_terms" in own else None,
             given.get("by"),
-            (Path(data).expanduser().absolute(),)
-            if isinstance(data, str | os.PathLike) and data != "-"
-            else (),
+            files_behind(data),
             {name: _for_the_record(value) for name, value in (own | selecting | reading).items()},
         )
         return plan, {**given, "read": ReadOptions.of(**reading)}

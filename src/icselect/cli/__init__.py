@@ -1,8 +1,10 @@
 """The command line. Its modules import nothing heavy until a command runs, so that --help is instant."""
 
 import atexit
+import errno
 import gc
 import io
+import os
 import re
 import sys
 from typing import Any
@@ -14,6 +16,7 @@ from icselect.cli import fitting, utilities
 from icselect.errors import Error
 
 INTERRUPTED = 130  # the shell's status for Ctrl-C
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 COMMANDS = [*fitting.COMMANDS, utilities.compare, utilities.tradeoff, utilities.families, utilities.example]
 
@@ -84,4 +87,13 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name that the console cannot show must not end the run
     atexit.register(gc.freeze)  # sweeping the libraries' objects at exit is a tenth of a short run
-    app(prog_name="icselect")
+    try:
+        # On Windows click would expand a quoted pattern, and any * in a formula, into file names.
+        app(prog_name="icselect", windows_expand_args=False)
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+        failure = Refusal(f"Cannot write the output: {error.strerror}.")
+        failure.show()
+        sys.exit(failure.exit_code)

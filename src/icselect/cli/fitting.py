@@ -14,7 +14,7 @@ from icselect import analyses
 from icselect.analyses.command_line import AnalysisCommand
 from icselect.cli import plots
 from icselect.cli.emit import check_destinations, each_segment, emit
-from icselect.cli.options import AIM, NEW_ROWS, OUTPUT, READING, data_file, with_new_rows
+from icselect.cli.options import AIM, NEW_ROW_FILES, NEW_ROWS, OUTPUT, READING, data_file, with_new_rows
 from icselect.data.partitions import Remote
 from icselect.data.partitions.cluster import connected
 from icselect.option_types import names, per_row, text
@@ -126,12 +126,14 @@ def _command(outcome: str, summary: str, example: str, own: list[click.Option]) 
             rank(file if scheduler is None else Remote(file), formula, options)
 
     def rank(file: str, formula: tuple[str, ...], options: Mapping[str, Any]) -> None:
-        check_destinations(options, [file])
+        inputs = [file, *(options[name] for name in NEW_ROW_FILES if options[name])]
+        check_destinations(options, inputs)
         opened = with_new_rows(options)
         arguments = {option.name: options[str(option.name)] for option in passed_on}
         result = getattr(icselect, outcome)(
             formula[0] if len(formula) == 1 else list(formula), file, **arguments
         )
+        result.inputs = [*result.inputs, *inputs]
         segments = result if isinstance(result, Mapping) else {None: result}
         fitted = {label: part for label, part in segments.items() if part.verdict.model is not None}
         for analysis in ANALYSES:

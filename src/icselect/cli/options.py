@@ -10,6 +10,7 @@ from icselect.examples import example
 from icselect.option_types import text
 
 EXAMPLE_PREFIX = "example:"
+NEW_ROW_FILES = ("predict", "data")  # the options that name a file of rows
 
 
 def data_file(context: click.Context, argument: click.Parameter, value: str) -> str:
@@ -41,7 +42,7 @@ def with_new_rows(options: Mapping[str, Any]) -> dict[str, Any]:
         reading[name] = (
             [*reading.get(name, ()), value] if name in ("sheet", "skip", "as_data", "missing") else value
         )
-    files = {name: options[name] for name in ("predict", "data") if options[name]}
+    files = {name: options[name] for name in NEW_ROW_FILES if options[name]}
     if reading and not files:
         raise click.UsageError("--new-rows applies to the file of --predict or --data.")
     shared = {name: options[name] for name in ("encoding", "decimal", "missing")}

@@ -7,7 +7,7 @@ whatever their type, since readers of one file differ in the last. It guards aga
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from typing import Any, Literal
@@ -187,6 +187,14 @@ def fingerprint(
         version=VERSION,
         **totals,
     )
+
+
+def row_hashes(columns: Iterable[Floats | Factor], size: int) -> Hashes:
+    """Equal for rows that agree in every column, and otherwise as good as random."""
+    hashes = np.zeros(size, dtype=np.uint64)
+    for numbers, codes in map(_as_numbers, columns):
+        hashes = _mix(hashes + _bits(numbers if codes is None else numbers[codes]))
+    return hashes
 
 
 def as_hashed(values: Floats) -> Floats:

@@ -50,6 +50,14 @@ def read(data: Any, **options: Any) -> Table:
     return open_table(data, ReadOptions.of(**options))
 
 
+def files_behind(data: Any) -> tuple[Path, ...]:
+    """The file, if any, that these rows come from, so that saving a result never overwrites it."""
+    path = data.path if isinstance(data, Table) else data
+    return (
+        (Path(path).expanduser().absolute(),) if isinstance(path, str | os.PathLike) and path != "-" else ()
+    )
+
+
 def open_table(data: Any, options: ReadOptions = _NO_OPTIONS, *, where: Where | None = None) -> Table:
     """Open a file's path ("-" is standard input), a pandas, polars or pyarrow table, or a dict of columns."""
     if isinstance(data, str | os.PathLike):

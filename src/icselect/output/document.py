@@ -43,7 +43,7 @@ class Document(ABC):
             Ends in `.html`, `.json`, `.xlsx`, `.csv` (the main table alone), `.md` or `.tex`.
             A failed write leaves the old file whole, and the input file is never overwritten.
         table
-            Write this table alone, with no heading or text, such as `"ranking"`, `"parameters"` or that of
+            Write this table alone, with no heading, such as `"ranking"`, `"parameters"` or that of
             an analysis that has been run. Not for HTML or JSON.
         """
         from icselect.output import files, markdown, record, spreadsheets, tex
@@ -51,18 +51,30 @@ class Document(ABC):
         target = files.check_destination(path, KINDS if table is None else TABLE_KINDS, self.inputs)
         alone = None if table is None else self._table_called(table)
 
+        success = self._success()
+
         def sections() -> list[Section]:
-            return self.sections(full=True) if alone is None else [Section(str(table), "", table=alone)]
+            if alone is None:
+                return self.sections(full=True)
+            return [Section(str(table), "", [] if success is None else [f"A success is {success}."], alone)]
+
+        def grid() -> Table:
+            own = self._main_table() if alone is None else alone
+            return own if success is None else Table({**own.columns, "success": [success] * len(own)})
 
         writers: dict[str, Callable[[], str | bytes]] = {
             "html": self._page,
             "json": lambda: record.json_text(self.record()),
             "xlsx": lambda: spreadsheets.workbook(self._sheets() if alone is None else sections()),
-            "csv": lambda: spreadsheets.csv_text(self._main_table() if alone is None else alone),
+            "csv": lambda: spreadsheets.csv_text(grid()),
             "md": lambda: markdown.markdown(sections()),
             "tex": lambda: tex.tex(sections()),
         }
         files.write_whole(target, writers[files.kind_of(target)]())
+
+    def _success(self) -> str | None:
+        """The label that a binary response's figures are about, which even a table alone must state."""
+        return None
 
     def _table_called(self, key: str) -> Table:
         # What is printed comes first, since the rest may take fitting.

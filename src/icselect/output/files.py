@@ -3,6 +3,8 @@
 import os
 import secrets
 import shutil
+import stat
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -19,11 +21,30 @@ def check_destination(path: StrPath, kinds: Iterable[str], inputs: Iterable[StrP
         raise InputError(f"Cannot save {str(path)!r}: the name must end in one of {endings}.")
     if not os.path.isdir(target.parent):
         raise InputError(f"Cannot save {str(path)!r}: there is no folder {str(target.parent)!r}.")
-    if os.path.exists(target) and any(os.path.exists(read) and target.samefile(read) for read in inputs):
-        raise InputError(
-            f"Cannot save {str(path)!r}: the input was read from that file. Choose another name."
-        )
+    if os.path.exists(target) and (reason := _reason_to_keep(target, inputs)):
+        raise InputError(f"Cannot save {str(path)!r}: {reason}. Choose another name.")
     return target
+
+
+def _reason_to_keep(target: Path, inputs: Iterable[StrPath]) -> str | None:
+    """Renaming a draft over a file needs no leave to write to it, so that is asked here."""
+    status = target.stat()
+    if any(_is_file(status, read) for read in inputs):
+        return "the input was read from that file"
+    if not stat.S_ISREG(status.st_mode):
+        return "it is not an ordinary file"
+    writable = status.st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH) and os.access(target, os.W_OK)
+    return None if writable else "it is read-only"
+
+
+def _is_file(status: os.stat_result, read: StrPath) -> bool:
+    """The path "-" is standard input, which the shell may have taken from a file."""
+    try:
+        return os.path.samestat(
+            status, os.stat(sys.stdin.fileno() if read == "-" else os.path.expanduser(read))
+        )
+    except (OSError, ValueError):
+        return False
 
 
 def kind_of(path: Path) -> str:

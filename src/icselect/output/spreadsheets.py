@@ -6,10 +6,12 @@ import math
 import re
 from collections.abc import Sequence
 
+from icselect.errors import InputError
 from icselect.output.section import Cell, Section, Table
 
 _FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
 _SHEET_NAME_LENGTH = 31
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384  # past these, XlsxWriter drops cells without an error
 
 
 def csv_text(table: Table) -> str:
@@ -24,10 +26,21 @@ def _csv_cell(cell: Cell) -> Cell:
     return None if cell != cell else cell
 
 
+def _require_room(name: str, table: Table) -> None:
+    if len(table) >= _SHEET_ROWS or len(table.columns) > _SHEET_COLUMNS:
+        raise InputError(
+            f"The table {name!r} has {len(table):,} rows and {len(table.columns):,} columns, and an Excel "
+            f'sheet holds {_SHEET_ROWS - 1:,} and {_SHEET_COLUMNS:,}. Save it as CSV, with table="{name}".'
+        )
+
+
 def workbook(sections: Sequence[Section]) -> bytes:
     """One sheet for each table, with its headings in the first row, and one sheet for all the sentences."""
     import xlsxwriter
 
+    for section in sections:
+        if section.table is not None:
+            _require_room(section.key, section.table)
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
         bold, wrapped = book.add_format({"bold": True}), book.add_format({"text_wrap": True, "valign": "top"})

@@ -5,6 +5,7 @@ A resample or a fold is a set of weights, which each partition works out from th
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -29,9 +30,10 @@ class PerObservation:
 
 
 def all_rows(group: FitGroup) -> Whole:
+    """In a fixed order, so that a row has the same weight at every pass."""
     whole = group.estimates[0].whole
     assert whole is not None
-    return whole
+    return replace(whole, fixed_order=True)
 
 
 def refit_all(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from icselect.analyses.findings import Findings
 from icselect.arrays import Floats
-from icselect.data.table import read
+from icselect.data.table import files_behind, read
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
 from icselect.ranking import tables
@@ -115,7 +115,9 @@ class Comparison(Document):
         """
         from icselect.analyses.check.run import check
 
-        return check(self.candidates, self.findings, nsim, seed, statistics, models)
+        found = check(self.candidates, self.findings, nsim, seed, statistics, models)
+        found.inputs = self.inputs
+        return found
 
     def goodness_of_fit(
         self, nboot: int | None = None, seed: Any = 0, *, models: str | Iterable[str] | None = None
@@ -143,7 +145,9 @@ class Comparison(Document):
         """
         from icselect.analyses.goodness.result import goodness_tests
 
-        return goodness_tests(self.candidates, self.findings, nboot, seed, models)
+        found = goodness_tests(self.candidates, self.findings, nboot, seed, models)
+        found.inputs = self.inputs
+        return found
 
     def versus(
         self,
@@ -372,6 +376,7 @@ class Comparison(Document):
         """
         from icselect.analyses.pricing.result import frame_of, quantities
 
+        self.inputs = [*self.inputs, *files_behind(data)]
         arguments = var, tvar, limited, layers, above, data, below, interval, nboot, seed
         return frame_of(quantities(self.candidates, self.findings, *arguments), self.findings)
 
@@ -390,6 +395,7 @@ class Comparison(Document):
         """
         from icselect.analyses.averaging.predictions import predict
 
+        self.inputs = [*self.inputs, *files_behind(data)]
         return predict(self.candidates, self.findings, read(data, **reading) if reading else data, se)
 
     @cached_property
@@ -503,6 +509,9 @@ class Comparison(Document):
         from icselect.results.record import record_of
 
         return record_of(self.candidates, self.findings, self.provenance)
+
+    def _success(self) -> str | None:
+        return self.provenance["data"].get("success")
 
     def _main_table(self) -> Table:
         # With n, the file is one that `icselect compare` reads.

@@ -24,6 +24,7 @@ class Call:
     arguments: Mapping[str, Any] = field(default_factory=dict)  # those that were given; never the rows
     dataset: Dataset | None = None
     notes: Sequence[str] = ()  # on the rows of fits that were made elsewhere
+    others: Sequence[Dataset] = ()  # those of any other calls whose fits are ranked here
 
 
 def provenance_of(call: Call) -> dict[str, Any]:
@@ -46,6 +47,9 @@ def provenance_of(call: Call) -> dict[str, Any]:
             "dropped": dict(dataset.dropped),
             "notes": list(dict.fromkeys([*dataset.notes, *call.notes])),
         }
+        successes = [own.success for own in (dataset, *call.others) if own.success is not None]
+        if successes:
+            data["success"] = " or ".join(dict.fromkeys(map(str, successes)))
         if call.function != "compare":
             arguments |= dataset.options
             leading = _leading_arguments(dataset, data["formulas"])

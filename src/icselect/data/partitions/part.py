@@ -12,6 +12,7 @@ import numpy as np
 from icselect.arrays import Ints
 from icselect.data.dataset import check_rows
 from icselect.data.files.where import Condition
+from icselect.data.fingerprint import row_hashes
 from icselect.data.partitions.excerpt import Excerpt
 from icselect.data.partitions.readings import Reading, SettledTable, settled_table
 from icselect.data.request import Request
@@ -50,6 +51,7 @@ class Part:
         self.number, self.excerpt, self.view = number, excerpt, view
         self.offered = offered  # the rows that these were chosen from
         self._checked: dict[Request, tuple[Rows, Responses]] = {}
+        self._orders: dict[Request, Ints] = {}
         self._segments: dict[Hashable, Ints] = {}
 
     @cached_property
@@ -68,6 +70,14 @@ class Part:
             rows = read_rows(request, self.table)
             self._checked[request] = rows, check_rows(request, rows)
         return self._checked[request]
+
+    def fixed_order(self, request: Request) -> Ints:
+        """The checked rows in an order that depends on their values alone."""
+        if request not in self._orders:
+            rows = self.checked(request)[1].rows
+            hashes = row_hashes([*rows.values.values(), *rows.covariates.values()], rows.size)
+            self._orders[request] = np.argsort(hashes)
+        return self._orders[request]
 
     def rows_of(self, by: Any, labels: tuple[Hashable, ...]) -> Ints:
         if not self._segments and len(self.excerpt):

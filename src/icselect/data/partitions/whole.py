@@ -43,6 +43,9 @@ class Whole:
     recipe: Recipe
     outline: Observations  # a few rows that hold every extreme
     counts: Mapping[int, int]  # the observations in each partition that has any
+    # Whether a task gets each partition's rows in an order set by their values. After a merge or a shuffle,
+    # Dask may deliver them in another order at each pass.
+    fixed_order: bool = False
 
     @property
     def n(self) -> int:
@@ -56,14 +59,18 @@ class Whole:
     ) -> Found:
         """One pass. `task` gets each partition's number and observations, and then those of the `others`."""
         recipes = [own.recipe for own in (self, *others)]
-        return self.passes.scan(self.view, partial(_observe, recipes, self.counts, task), merge)
+        return self.passes.scan(
+            self.view, partial(_observe, recipes, self.counts, self.fixed_order, task), merge
+        )
 
 
 def each_added(first: list[Any], second: list[Any]) -> list[Any]:
     return [ours + theirs for ours, theirs in zip(first, second, strict=True)]
 
 
-def _observe(recipes: list[Recipe], counts: Mapping[int, int], task: Callable[..., Any], part: Part) -> Any:
+def _observe(
+    recipes: list[Recipe], counts: Mapping[int, int], fixed_order: bool, task: Callable[..., Any], part: Part
+) -> Any:
     responses = part.checked(recipes[0].request)[1] if len(part.excerpt) else None
     if (0 if responses is None else responses.observations.n) != counts.get(part.number, 0):
         raise InputError(
@@ -72,7 +79,10 @@ def _observe(recipes: list[Recipe], counts: Mapping[int, int], task: Callable[..
         )
     if responses is None or part.number not in counts:
         return None
-    return task(part.number, *(recipe.observations(responses) for recipe in recipes))
+    observations = [recipe.observations(responses) for recipe in recipes]
+    if fixed_order:
+        observations = [own.take(part.fixed_order(recipes[0].request)) for own in observations]
+    return task(part.number, *observations)
 
 
 def needs_memory(use: str, remedy: str = "") -> InputError:

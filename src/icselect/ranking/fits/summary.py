@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from icselect.data.table import files_behind
 from icselect.output import terminal, wording
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
@@ -29,9 +30,13 @@ class Summary(Document, str):
     """Text that also shows as tables in a notebook, and can be saved."""
 
     parts: list[Section]
+    success: str | None = None
 
     def sections(self, full: bool = False) -> list[Section]:
         return self.parts
+
+    def _success(self) -> str | None:
+        return self.success
 
 
 def summarise(fit: Fit) -> Summary:
@@ -45,6 +50,9 @@ def summarise(fit: Fit) -> Summary:
             )
     summary = Summary(terminal.text(parts))
     summary.parts = parts
+    if fit.has_rows:
+        summary.inputs = files_behind(fit.dataset.table)
+        summary.success = None if fit.dataset.success is None else str(fit.dataset.success)
     return summary
 
 

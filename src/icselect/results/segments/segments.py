@@ -135,6 +135,9 @@ class Segments(Document, Mapping[Any, "Comparison"]):
             )
         return canvas.figure(choice.segments(self._summary(), self.aim.criterion))
 
+    def _success(self) -> str | None:
+        return self.provenance["data"].get("success")
+
     def _page(self) -> str:
         from icselect.output.report.page import html
         from icselect.results.report.segments import segments_report
