@@ -29,9 +29,7 @@ def numbers(context: click.Context, option: click.Parameter, value: Any) -> list
     if ambiguous := _LIKE_THOUSANDS.search(" ".join(value)):
         one = ambiguous[0].replace(",", "")
         several = " ".join(f"{option.opts[0]} {part}" for part in ambiguous[0].split(","))
-        raise click.BadParameter(
-            f"{ambiguous[0]} may be one amount or several. Write {one}, or {several}."
-        )
+        raise click.BadParameter(f"{ambiguous[0]} may be one amount or several. Write {one}, or {several}.")
     return found
 
 
