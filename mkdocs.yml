@@ -31,6 +31,7 @@ nav:
       - count-families.md
       - formulas.md
       - files.md
+      - json.md
       - limits.md
       - command-line.md
       - api.md
