@@ -1,6 +1,7 @@
 """A column's class and metadata are honoured, or it is refused when used. r/make.R holds the R values."""
 
 import gzip
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
@@ -111,6 +112,17 @@ def test_a_labelled_code_off_the_scale_is_never_a_number(tmp_path, values, label
 def test_a_labelled_top_code_is_censored(tmp_path):
     counts, or_more = labelled(tmp_path, [0, 1, 2, 3, 4], {0: "none", 4: "4 or more"}).counts("x")
     assert (counts.tolist(), or_more.tolist()) == ([0, 1, 2, 3, 4], [False] * 4 + [True])
+
+
+def test_display_formats_mark_dates_and_durations(tmp_path):
+    day = date(2020, 3, 1)
+    spss = pd.DataFrame({"month": [(day - date(1582, 10, 14)).total_seconds()] * 2, "wait": [3600.0, 90000]})
+    pyreadstat.write_sav(spss, str(tmp_path / "a.sav"), variable_format={"month": "MOYR8", "wait": "DTIME11"})
+    stata = pd.DataFrame({"day": [float((day - date(1960, 1, 1)).days)]})
+    pyreadstat.write_dta(stata, str(tmp_path / "a.dta"), variable_format={"day": "%tdDD/NN/CCYY"})
+    table = open_table(tmp_path / "a.sav")
+    assert table.numbers("wait").tolist() == [3600, 90000]
+    assert table.texts("month")[0] == open_table(tmp_path / "a.dta").texts("day")[0] == "2020-03-01"
 
 
 @pytest.mark.parametrize("ordered", [True, False])

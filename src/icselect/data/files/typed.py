@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,11 @@ from icselect.data.files.cells import Cells, Source, reading
 from icselect.data.files.frames import cells_of
 from icselect.data.files.labelled import with_labels
 from icselect.errors import InputError
+
+# Display formats, by which alone these files tell dates from numbers. pyreadstat knows only some widths.
+_DATE = re.compile(r"%-?t?d.*|([AEJS]?DATE|MOYR|QYR|WKYR|(DDMMYY|MMDDYY|YYMMDD)[A-Z]?|MONYY|E8601DA)[\d.]*")
+_DATE_AND_TIME = re.compile(r"%-?t[cC].*|(DATETIME|YMDHMS|E8601DT)[\d.]*")
+_DURATION = re.compile(r"([DM]?TIME|HHMM)[\d.]*")  # seconds, which pyreadstat would wrap at 24 hours
 
 
 class TypedFile(Source):
@@ -45,6 +51,7 @@ class Statistical(TypedFile):
         if (used := encoding or about.file_encoding or "utf-8").lower() not in ("utf-8", "us-ascii"):
             self.notes = [f"Read {label} as {used}."]
         self.names = tuple(map(str, about.column_names))
+        self._formats = {name: form or "" for name, form in about.original_variable_types.items()}
         self._labels = about.variable_value_labels
         limits.DESIGN_CELLS.check(about.number_rows or 0)
         self._length: int | None = about.number_rows or None  # not every format states it
@@ -57,7 +64,14 @@ class Statistical(TypedFile):
     def read(self, columns: Sequence[int]) -> list[Cells]:
         names = [self.names[at] for at in columns]
         with reading(self._what):
-            values = self._read(usecols=names)[0]
+            formats = [self._formats[name] for name in names]
+            values = self._read(
+                usecols=names,
+                extra_date_formats=list(filter(_DATE.fullmatch, formats)),
+                extra_datetime_formats=list(filter(_DATE_AND_TIME.fullmatch, formats)),
+            )[0]
+            if durations := [name for name in names if _DURATION.fullmatch(self._formats[name])]:
+                values |= self._read(usecols=durations, disable_datetime_conversion=True)[0]
             self._length = len(values[names[0]])
             return [with_labels(cells_of(values[name], name), self._labels.get(name, {})) for name in names]
 
