@@ -22,7 +22,16 @@ import icselect as ics
 from icselect.data.table import Factor
 
 AGREES, MISREAD = "agrees", "MISREAD"
-CAUSES = ("may be a total", "may be missing", "ambiguous", "words among", "dash behind", "mixes", "no header")
+CAUSES = (
+    "may be a total",
+    "may be missing",
+    "ambiguous",
+    "words among",
+    "dash behind",
+    "mixes",
+    "no header",
+    "no column",
+)
 
 
 def as_r_writes(frame):
@@ -77,16 +86,20 @@ def compare_table(path):
         rows = table.labels() - 2
     except ics.InputError as error:
         return {f"all rows: {error}": refusal(error)}
-    if table.names != tuple(" ".join(name.split()) for name in theirs):
-        return {"the header": MISREAD}
+    try:
+        table.load(theirs)
+    except ics.InputError as error:
+        return {f"the header: {error}": refusal(error)}
     if len(theirs.columns) == 1:  # pandas drops the empty lines that are missing values
         theirs = pd.read_csv(path, float_precision="round_trip", skip_blank_lines=False)
     if len(lost := theirs.drop(rows).dropna(how="all")):
         return {f"{table.notes} {lost.head(3).to_numpy().tolist()}"[:300]: "differs: rows left out"}
     outcomes = {}
-    for name, own in zip(table.names, theirs, strict=True):
+    for name in theirs:
         try:
-            outcomes[name] = compare_column(table.column(name), theirs[own].iloc[rows].reset_index(drop=True))
+            outcomes[name] = compare_column(
+                table.column(name), theirs[name].iloc[rows].reset_index(drop=True)
+            )
         except ics.InputError as error:
             outcomes[str(error)] = refusal(error)
     return outcomes

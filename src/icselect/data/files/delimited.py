@@ -6,6 +6,7 @@ import io
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from inspect import signature
 from itertools import islice
 from typing import Any
 
@@ -22,6 +23,8 @@ from icselect.data.files.screening import FOOT_ROWS
 from icselect.data.files.sheet import Sheet
 from icselect.errors import InputError
 
+# Older versions of polars fill the columns that a file lacks without being asked.
+_PADDED: Any = {"missing_columns": "insert"} if "missing_columns" in signature(pl.scan_csv).parameters else {}
 _BLOCK = 1 << 18
 LARGE = 1 << 20  # bytes from which it pays to parse only a few columns, each as its own type
 
@@ -36,7 +39,7 @@ class Delimited(Sheet):
         )
         with reading(f"{label} as a table; check its `encoding`"):
             head = [line.decode() for line in lines]
-            self._separator = separator_of(head[above:])
+            self._separator = separator_of(head[above:], bool(options.header))
             rows, ends = split(head, self._separator, above + ROWS_SAMPLED)
         super().__init__(rows, label, options, place)
         if self._separator == "\t" and {len(row) - 1 for row in self._sample if row[-1]} == {len(self.names)}:
@@ -44,21 +47,25 @@ class Delimited(Sheet):
         if not encoding.startswith("utf-8"):
             unsure = " If its letters look wrong, give `encoding`." if encoding == "cp1252" else ""
             self.notes.append(f"Read {label} as {encoding}.{unsure}")
-        # A header of our own, wider than the file's, shows the rows that have too many cells.
+        # One column more than the file's shows the rows that have too many cells.
         self._width = max([len(self.names), *map(len, self._sample)]) + 1
-        header = self._separator.join(map(str, range(self._width))).encode()
-        start = sum(map(len, lines[: [0, *ends][self._header]]))
-        self._data, self._quote = quoting(b"\n".join([header, memoryview(data)[start:]]), self._separator)
+        self._lines_above = [0, *ends][self._header]
+        self._start = sum(map(len, lines[: self._lines_above]))
+        self._data, self._quote = quoting(data, self._start, self._separator)
         self._large = len(self._data) >= LARGE and bool(self._sample) and options.missing is None
         self._parsed: dict[int, pl.Series] = {}
 
     def text(self, types: Mapping[int, Any] | None = None) -> pl.LazyFrame:
         return pl.scan_csv(
             self._data,
+            has_header=False,
+            skip_lines=self._lines_above,
             separator=self._separator,
             quote_char=self._quote,
             schema={str(at): (types or {}).get(at, pl.String) for at in range(self._width)},
             truncate_ragged_lines=True,
+            raise_if_empty=False,
+            **_PADDED,
         )
 
     def read(self, columns: Sequence[int]) -> list[Cells]:
@@ -106,8 +113,10 @@ class Delimited(Sheet):
         return pl.Float64 if pointed and settled and self._options.decimal != "," else pl.String
 
     def _find_data_rows(self) -> Ints:
+        if self._start == len(self._data):
+            raise self._no_rows()
         with self._splitting():
-            lines = _count(self._data, "\n") - self._data.endswith(b"\n")
+            lines = self._count("\n") + (not self._data.endswith(b"\n"))
             unwritten = lines * len(self.names) - len(self._data)
             limits.SHEET_CELLS.check(
                 unwritten, f"Most rows of {self._label} are far shorter than its header."
@@ -120,13 +129,19 @@ class Delimited(Sheet):
 
     def _check_quotes(self, lines: int) -> None:
         """A cell may hold line ends, but where every line is a whole row, an open quote would hide rows."""
-        odd = _count(self._data, '"') % 2
+        odd = self._count('"') % 2
         self._parse([] if odd else [0])
-        separators = lines * (len(self.names) - 1) + self._width - 1
+        separators = lines * (len(self.names) - 1)
         hides = not odd and len(self.names) > 1 and len(self._parsed[0]) < lines
-        if odd or (hides and _count(self._data, self._separator) == separators):
-            row = next((at for at, line in enumerate(io.BytesIO(self._data)) if line.count(b'"') % 2), 1)
-            raise InputError(f"A quote in {self._label} is never closed: see row {row + self._header}.")
+        if odd or (hides and self._count(self._separator) == separators):
+            below = enumerate(io.BytesIO(self._data[self._start :]), self._header + 1)
+            row = next((row for row, line in below if line.count(b'"') % 2), self._header + 1)
+            raise InputError(f"A quote in {self._label} is never closed: see row {row}.")
+
+    def _count(self, mark: str) -> int:
+        """Of a character below the header. NumPy is several times quicker than bytes.count."""
+        text, starts = np.frombuffer(self._data, np.uint8), range(self._start, len(self._data), _BLOCK)
+        return sum(int(np.count_nonzero(text[at : at + _BLOCK] == ord(mark))) for at in starts)
 
     @cached_property
     def _probes(self) -> tuple[int, int, int]:
@@ -163,17 +178,13 @@ class Delimited(Sheet):
             return False
         # The first total equals the sum of all the rows above it, and a stale one at the end comes near.
         numbers = self._to_numbers(amounts) if amounts.dtype == pl.String else _cells_of(amounts)
-        sizes, head = np.fmax(np.abs(numbers), 0.0), len(self._sample)
+        sizes, head = np.abs(numbers), len(self._sample)
+        np.fmax(sizes, 0, out=sizes)
         large = head + np.flatnonzero(sizes[head:] > 0.85 * sizes[:head].sum())
-        shares = sizes[large] / np.fmax(np.add.reduceat(sizes, np.append(0, large))[:-1].cumsum(), 1e-100)
+        shares = sizes[large] / np.fmax(
+            np.add.reduceat(sizes, np.append(0, large), dtype=float)[:-1].cumsum(), 1e-100
+        )
         return not ((np.abs(shares - 1) < 1e-4) | ((shares > 0.85) & (large >= len(sizes) - FOOT_ROWS))).any()
-
-
-def _count(data: bytes, mark: str) -> int:
-    block = np.frombuffer(data, np.uint8)  # several times quicker than bytes.count
-    return sum(
-        int(np.count_nonzero(block[at : at + _BLOCK] == ord(mark))) for at in range(0, len(data), _BLOCK)
-    )
 
 
 def _cells_of(column: Any) -> Any:

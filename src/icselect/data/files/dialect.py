@@ -54,7 +54,7 @@ def split(lines: list[str], separator: str, most: int = ROWS_SAMPLED) -> tuple[l
     return [row for row, _ in rows], [end for _, end in rows]
 
 
-def separator_of(lines: list[str]) -> str:
+def separator_of(lines: list[str], from_header: bool) -> str:
     """The separator that leaves the most numbers whole and the fewest cells with a separator inside."""
     lines = [line for line in lines if line.strip()][:60]
     whole = numerals.is_number(pl.Series(lines, dtype=pl.String)).arg_true()
@@ -69,16 +69,19 @@ def separator_of(lines: list[str]) -> str:
         return int(number.sum()) - int(unsplit.sum()), max(Counter(map(len, rows)).values())
 
     def splits(separator: str) -> bool:
+        if from_header and separator not in "".join(lines[:1]):
+            return False
         return 3 * sum(len(row) > 1 for row in split(lines, separator)[0]) > len(lines)
 
     return max(filter(splits, SEPARATORS), key=merit, default=ONE_COLUMN)
 
 
-def quoting(data: bytes, separator: str) -> tuple[bytes, str | None]:
-    """The text as polars can split it, and its quote. Where no cell opens with one, none."""
-    if b'"' not in data:
+def quoting(data: bytes, start: int, separator: str) -> tuple[bytes, str | None]:
+    """The text as polars can split it from `start`, and its quote. Where no cell opens with one, none."""
+    if data.find(b'"', start) < 0:
         return data, None
     opening = f'{separator}"'.encode()
-    if opening not in data:
-        data = data.replace(f'{separator} "'.encode(), opening)
-    return data, '"' if opening in data or b'\n"' in data else None  # any other quote is an inch mark
+    if data.find(opening, start) < 0:
+        data = data[:start] + data[start:].replace(f'{separator} "'.encode(), opening)
+    opens = data.find(opening, start) >= 0 or data.find(b'\n"', start) >= 0 or data.startswith(b'"', start)
+    return data, '"' if opens else None  # any other quote is an inch mark

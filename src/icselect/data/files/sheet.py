@@ -129,11 +129,14 @@ class Sheet(Source):
         if rows.doubtful.any():
             raise self._question(np.flatnonzero(rows.doubtful))
         if not rows.kept.any():
-            raise InputError(f"There are no rows of data below the header of {self._label}.")
+            raise self._no_rows()
         self.notes += [
             f"Left out {kind} in {self._in_words(at)}." for kind, at in rows.left_out.items() if len(at)
         ]
         return np.flatnonzero(rows.kept)
+
+    def _no_rows(self) -> InputError:
+        return InputError(f"There are no rows of data below the header of {self._label}.")
 
     def _question(self, rows: Ints) -> InputError:
         cells = ", ".join(filter(None, self.text().slice(int(rows[0]), 1).collect().row(0)))
