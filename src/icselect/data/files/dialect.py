@@ -71,7 +71,8 @@ def separator_of(lines: list[str], from_header: bool) -> str:
     def splits(separator: str) -> bool:
         if from_header and separator not in "".join(lines[:1]):
             return False
-        return 3 * sum(len(row) > 1 for row in split(lines, separator)[0]) > len(lines)
+        rows = split(lines, separator)[0]
+        return 3 * sum(len(row) > 1 for row in rows) > len(rows)
 
     return max(filter(splits, SEPARATORS), key=merit, default=ONE_COLUMN)
 

@@ -46,7 +46,7 @@ def find_header(rows: Sequence[Sequence[str]], label: str) -> int:
     data = np.flatnonzero(number[:, numeric].any(axis=1) & spans)
     named = np.flatnonzero(spans & (word | ~filled)[:, numeric].all(axis=1) & word.any(axis=1))
     first = int(used[np.argmax(filled[used].sum(axis=1) >= min(usual.sum(), max(2, usual.sum() / 2)))])
-    if _are_years([cell for cell in rows[first] if cell][-max(2, numeric.sum()) :]) and first in data[:1]:
+    if _numbers_the_columns([list(filter(None, row))[-max(2, numeric.sum()) :] for row in rows[first:][:2]]):
         return first
     # A header stands above most of the data, though a line of a preamble may look like data.
     named = named[np.searchsorted(data, named) < len(data) / 2].tolist()
@@ -69,9 +69,11 @@ def find_header(rows: Sequence[Sequence[str]], label: str) -> int:
     return at
 
 
-def _are_years(cells: Sequence[str]) -> bool:
-    years = [int(cell) for cell in cells if re.fullmatch(r"\s*(?:19|20)[0-9]{2}\s*", cell)]
-    return len(years) == len(cells) > 1 and set(np.diff(years).tolist()) in ({1}, {-1})
+def _numbers_the_columns(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the first row is 0, 1, 2, ..., or is years in order, as the second is not."""
+    years = [all(re.fullmatch(r"\s*(?:1[89]|20)[0-9]{2}\s*", cell) for cell in row) for row in rows]
+    in_order = years == [True, False] and len(set(np.sign(np.diff(list(map(int, rows[0])))))) == 1
+    return len(set(rows[0])) > 1 and (in_order or list(rows[0]) == list(map(str, range(len(rows[0])))))
 
 
 def _could_be_names(rows: Sequence[Sequence[str]], at: int, digits: bool) -> bool:

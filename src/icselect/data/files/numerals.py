@@ -13,13 +13,9 @@ import polars as pl
 from icselect.arrays import Flags, Floats
 from icselect.data.files.shapes import Shapes
 
-# In a column of levels only these spellings are missing: "Na" is sodium.
-MISSING = ("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "#NV", "(blank)")
-# Among numbers, in any case.
-NO_NUMBER = (
-    *("", *map(str.lower, MISSING), ".", "..", "-", "--", "–", "—", "?"),
-    *("n.a.", "n.a", "none", "missing", "k.a.", "n/d", "n.d."),
-)
+MISSING = ("", "na", "n/a", "#n/a", "#na", "<na>", "nan", "null", "\\n", ".", "n.a.", "#nv", "(blank)")
+# In a column of levels these may be levels.
+NO_NUMBER = (*MISSING, "-", "--", "–", "—", "?", "..", "n.a", "none", "missing", "k.a.", "n/d", "n.d.")
 
 _CODES = (
     "USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|RMB|HKD|SGD|INR|KRW|SEK|NOK|DKK|ISK|PLN|CZK|HUF|RON|TRY|RUB|ZAR|BRL|"

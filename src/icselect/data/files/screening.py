@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -22,10 +24,15 @@ _TOTAL = (
 _GAP = r"[^\w\n]"
 _LABEL = rf"(?im)^(?:{_GAP}*(?:{_TOTAL})(?:{_GAP}.*)?|.*{_GAP}(?:{_TOTAL}){_GAP}*)$"
 _ONLY_TOTAL = rf"(?i)^\W*(?:{_TOTAL})\W*$|:$"
-_STATISTIC = re.compile(
-    r"(?i)\W*(?:average|avg|mean|median|count|number of|no\. of|min|minimum|max|maximum|std|stdev|sd|n|all|"
-    r"overall|rows|records|(?:row|record|claim) count|mittelwert|durchschnitt|anzahl|moyenne|promedio)\b\W*"
-)
+_STATISTICS: dict[str, Callable[[Floats], Any]] = {
+    "average|avg|mean|overall|mittelwert|durchschnitt|moyenne|promedio": np.mean,
+    r"(?:row |record |claim )?count|number of|no\. of|rows|records|anzahl": len,
+    "median": np.median,
+    "min|minimum": np.min,
+    "max|maximum": np.max,
+    "std|stdev": partial(np.std, ddof=1),
+}
+_STATISTIC = re.compile(rf"(?i)\W*(?:{'|'.join(f'({words})' for words in _STATISTICS)})\b\W*")
 _FOOTNOTE = rf"^[#*(].* |^```|[^\W\d]:(?: |$)|^(?i:{_TOTAL})$"
 _SENTENCE = r"(?:[^\W\d]{2} .*){3}"
 _TRIMMED = pl.all().fill_null("").str.strip_chars()
@@ -104,7 +111,7 @@ class Screening:
         labels = self._found["label"]
         labelled = labels.is_not_null().to_numpy()
         ordinary = self.kept & ~labelled if (self.kept & ~labelled).any() else self.kept
-        usual = self._filled[:, self._filled[ordinary].mean(axis=0) > 0.6]
+        usual = self._filled[:, self._filled[ordinary].mean(axis=0) > 0.45]
         anonymous = (~usual[:, :1]).sum(axis=1) > 0
         set_apart = anonymous | ((~usual).sum(axis=1) >= max(1, usual.shape[1] / 4))
         set_apart |= labelled & ~np.roll(self._used, 1) & (self._used[used[0] :].mean() > 0.6)
@@ -115,15 +122,18 @@ class Screening:
             for at in np.flatnonzero(labelled & np.isnan(amounts[:, place]) & self._filled[:, summed[place]]):
                 set_apart[at] |= column[int(at)].strip() == labels[int(at)]
         amounts[~self.kept[:, None] | (np.abs(amounts) >= 1e100)] = np.nan
-        summaries = amounts[list(self.summaries)]
-        amounts[list(self.summaries)] = np.nan
+        only_total = labels.str.contains(_ONLY_TOTAL).fill_null(False).to_numpy()
+        if self.summaries:
+            like_total = only_total | (set_apart & (labelled | anonymous))
+            self._check_summaries(amounts, like_total, set_apart | np.roll(only_total, 1))
+            amounts[~self.kept | self.doubtful] = np.nan
 
         counts_on = (np.diff(amounts[:, 0], prepend=np.nan) == 1) & self._numeric[0]
         totals, doubtful = find_totals(
             Evidence(
                 amounts,
                 labels.rank("dense").fill_null(0).to_numpy().astype(np.intp) - 1,
-                labels.str.contains(_ONLY_TOTAL).fill_null(False).to_numpy(),
+                only_total,
                 set_apart,
                 anonymous,
                 counts_on & np.roll(counts_on, 1),
@@ -132,8 +142,6 @@ class Screening:
         )
         self._leave_out("the total or subtotal", np.flatnonzero(totals))
         self.doubtful |= doubtful
-        if self.summaries:
-            self._check_summaries(summaries, amounts[self.kept], set_apart | np.roll(totals, 1))
 
     def _foot(self, rows: dict[int, tuple[str, ...]]) -> tuple[list[int], dict[int, str]]:
         """The footnotes, and by their labels the rows that may be summaries, from the last row upwards."""
@@ -145,7 +153,8 @@ class Screening:
             if numerals.is_number(pl.Series(row)).any():
                 if labelled:
                     continue
-                if self._as_data[at] or not (_STATISTIC.match(lead) or lead.endswith(":")):
+                recurs = sum(other[column] == lead for other in rows.values()) > 1
+                if recurs or self._as_data[at] or not (_STATISTIC.match(lead) or lead.endswith(":")):
                     break
                 summaries[at] = lead
             elif lead.endswith(":") if others else prose or re.search(_FOOTNOTE, lead):
@@ -154,25 +163,24 @@ class Screening:
                 break
         return notes, summaries
 
-    def _check_summaries(self, claimed: Floats, data: Floats, set_apart: Flags) -> None:
-        """A row such as "Average" is a summary if its numbers are those of the data."""
-        columns = [column[~np.isnan(column)] for column in data.T]
-        proved = []
-        for (at, label), values in zip(self.summaries.items(), claimed, strict=True):
+    def _check_summaries(self, amounts: Floats, like_total: Flags, set_apart: Flags) -> None:
+        """A row such as "Average" is a summary if its numbers are that statistic of the data."""
+        data, proved = np.delete(amounts, [*np.flatnonzero(like_total), *self.summaries], axis=0).T, []
+        for at, label in self.summaries.items():
             shown = [
-                (x, column) for x, column in zip(values, columns, strict=True) if x == x and len(column) > 1
+                (x, column[~np.isnan(column)]) for x, column in zip(amounts[at], data, strict=True) if x == x
             ]
-            equal = bool(shown) and all(_is_statistic(x, column) for x, column in shown)
-            only = label.endswith(":") or (bool(_STATISTIC.fullmatch(label)) and len(label) > 2)
+            equal = bool(shown) and all(_is_statistic(x, column, label) for x, column in shown)
             if equal and (set_apart[at] or any(is_precise(x) and x not in column for x, column in shown)):
                 proved.append(at)
-            else:
-                self.doubtful[at] = bool(shown) and only and (equal or set_apart[at])
+            elif (equal or set_apart[at]) and (label.endswith(":") or _STATISTIC.fullmatch(label)):
+                self.doubtful[at] = True
         self._leave_out("the summary below the table", proved)
 
 
-def _is_statistic(value: float, column: Floats) -> bool:
-    """Whether the value is a statistic of the column, rounded to as many places as it shows."""
-    usual = [column.sum(), column.mean(), np.median(column), column.min(), column.max(), column.std(ddof=1)]
-    places = len(f"{value:.6f}".rstrip("0").partition(".")[2])
-    return bool((np.abs(np.array([*usual, len(column)]) - value) <= 0.5001 * 10.0**-places).any())
+def _is_statistic(value: float, column: Floats, label: str) -> bool:
+    """Whether the value is the statistic that the label names, rounded to as many places as it shows."""
+    if not (named := _STATISTIC.match(label)) or len(column) < 2:
+        return False
+    statistic = list(_STATISTICS.values())[(named.lastindex or 1) - 1](column)
+    return abs(statistic - value) <= 0.5001 * 10.0 ** -len(f"{value:.6f}".rstrip("0").partition(".")[2])

@@ -42,6 +42,7 @@ class _Sum(NamedTuple):
     share: float = 0.0  # of the row's numbers
     size: float = 0.0
     beyond_chance: bool = False
+    steady_addends: int = 0  # if they are nearly all of one sign
 
 
 def is_precise(value: float) -> bool:
@@ -55,11 +56,11 @@ def _sum_in(spans: Floats, values: Floats, above: Floats) -> _Sum:
     if not equal.any():
         return _Sum()
     # A running sum of mixed signs wanders through many values, so that meeting one proves little.
-    steady, equal = (equal * (2 * np.abs(sums) > absolute)).max(axis=0), equal.max(axis=0)
+    steady, equal = (equal * (np.abs(sums) > 0.8 * absolute)).max(axis=0), equal.max(axis=0)
     proved = (steady >= _ADDENDS_OF_PROOF).any() or any(map(is_precise, values[steady >= 2]))
     # A subtotal may repeat the key of its group, such as the year.
     share = (equal > 0)[(equal > 0) | ((np.abs(values) > 0) & (values != above))].mean()
-    return _Sum(int(equal.max()), float(share), abs(values[equal.argmax()]), bool(proved))
+    return _Sum(int(equal.max()), float(share), abs(values[equal.argmax()]), bool(proved), int(steady.max()))
 
 
 def _terms(amounts: Floats) -> tuple[Floats, Flags, Floats]:
@@ -77,18 +78,22 @@ def find_totals(rows: Evidence) -> tuple[Flags, Flags]:
     if (levels := _labels_that_are_levels(rows, sums)).any():
         rows = replace(rows, labels=np.where(levels, -1, rows.labels))
         sums = _sums_of_rows_above(rows, last)
+    if last not in sums and any(match.addends == 1 for match in sums.values()):
+        sums = _sums_of_rows_above(rows, last, ties=False)
     totals, doubtful = _judge(rows, sums, last)
     if rows.labels[first] >= 0 or rows.set_apart[first]:  # totals may stand above their rows
         below = replace(rows, amounts=np.where(totals[:, None], np.nan, rows.amounts)).reversed()
         top = len(totals) - 1 - first
-        more, unsure = _judge(below, _sums_of_rows_above(below, top), top)
-        if more[top] or unsure[top]:
-            totals, doubtful = totals | more[::-1], doubtful | unsure[::-1]
+        sums = _sums_of_rows_above(below, top)
+        more, unsure = (found[::-1] for found in _judge(below, sums, top))
+        if more[first] and (rows.set_apart[first] or sums[top].beyond_chance):
+            totals = totals | more
+        doubtful |= (more | unsure) & (more[first] or unsure[first])
     return totals, doubtful & ~totals
 
 
-def _sums_of_rows_above(rows: Evidence, last: int) -> dict[int, _Sum]:
-    """The rows that add up, each taken as a total in the sums of later ones."""
+def _sums_of_rows_above(rows: Evidence, last: int, ties: bool = True) -> dict[int, _Sum]:
+    """The rows that add up, each a total in the sums of later ones. A tie is the total of a single row."""
     labelled, found = rows.labels >= 0, dict[int, _Sum]()
     suspect = rows.eligible & (labelled | rows.set_apart | (np.arange(len(labelled)) == last))
     places = np.flatnonzero(suspect[1:]) + 1
@@ -104,8 +109,7 @@ def _sums_of_rows_above(rows: Evidence, last: int) -> dict[int, _Sum]:
         # A row that is set apart may hold averages beside its sums.
         named, apart = labelled[at] or rows.anonymous[at], rows.set_apart[at]
         least = (0 if named and apart else 0.5 if named or apart else 1) if match.beyond_chance else 1
-        mere_tie = match.addends == 1 and not (labelled[at] or found or is_precise(match.size))
-        if match.addends and match.share >= least and not mere_tie:
+        if match.addends > (0 if ties or found else 1) and match.share >= least:
             found[at] = match
             starts = np.concatenate([starts[:1], starts[1:][-_EARLIER_TOTALS:], [above[place] - left_out]])
             left_out = left_out + _terms(values[place])
@@ -123,20 +127,20 @@ def _labels_that_are_levels(rows: Evidence, sums: dict[int, _Sum]) -> Flags:
 def _judge(rows: Evidence, sums: dict[int, _Sum], last: int) -> tuple[Flags, Flags]:
     labelled = rows.labels >= 0
     totals, doubtful = np.zeros_like(labelled), _stale_totals(rows, list(sums), last)
-    # Round sums count if they are labelled and run to the end of the table, or stand among proven ones.
+    # Round sums count if they stand among proven ones, or run to the end and are labelled or are many.
+    surplus = sum(max(match.steady_addends - 1, 0) for match in sums.values())
     marked = labelled & (rows.says_only_total | rows.set_apart | (len(sums) > 1))
-    closed = last in sums and any(marked[at] and match.addends > 1 for at, match in sums.items())
+    many = len(sums) > 1 and surplus >= _ADDENDS_OF_PROOF / 2
+    closed = last in sums and (many or any(marked[at] and match.addends > 1 for at, match in sums.items()))
     confirmed = closed or any(match.beyond_chance for match in sums.values())
-    surplus = sum(match.addends - 1 for match in sums.values())
     for at, match in sums.items():
         if rows.numbered[at]:
             doubtful[at] = match.beyond_chance and (labelled[at] or at == last)
         elif match.beyond_chance or (confirmed and (labelled[at] or rows.set_apart[at])):
             totals[at] = True
-        elif labelled[at] or (rows.anonymous[at] and match.size >= 10):
-            doubtful[at] = match.addends > 1
-        else:
-            doubtful[at] = last in sums and surplus > 1 and match.size >= 10
+        elif labelled[at] or match.size >= 10:
+            named = labelled[at] or rows.anonymous[at]
+            doubtful[at] = (named and match.addends > 1) or (last in sums and surplus + len(sums) > 2 - named)
     if totals.sum() > 1:  # among subtotals, one that does not add up is unlikely to be data
         doubtful |= labelled & ~np.isnan(rows.amounts).all(axis=1) & (rows.set_apart | ~totals[last])
     return totals, doubtful & rows.eligible

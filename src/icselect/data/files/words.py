@@ -25,7 +25,7 @@ _OR_MORE = r"(?i)^\s*(?:>=|≥)|(?:\+|(?:or|and|&) (?:more|over|above|up))\s*$"
 _MORE_THAN = r"(?i)^\s*(?:>|more than|over)\s*([0-9]+)\s*$"
 _BAND = rf"{_OR_MORE}|^\s*[<>≤]|^\s*[0-9]+\s*[-–]\s*[0-9]+\s*$"
 # Labels that could be read as numbers: the open band "50-", the choice "(2)" and the code "PEN1".
-_NUMBER_LIKE = r"^\s*(?:[0-9]{1,3}[-–]|\([0-9]\)|[A-Za-z]+[0-9]{1,2})\s*$"
+_NUMBER_LIKE = r"^\s*(?:(?:[0-9]{1,3}|(?:18|19|20)[0-9]{2})[-–]|\([0-9]\)|[A-Za-z]+[0-9]{1,2})\s*$"
 _PAIRS = re.compile(r"(?i)(?:(.)\1)+")
 _FEW_LEVELS = 30
 
@@ -47,7 +47,7 @@ def yes_no_as_digits(text: pl.Series) -> pl.Series:
 def is_logical(text: pl.Series) -> bool:
     """Whether the column is TRUE and FALSE, which is how a file holds booleans."""
     spellings = text.unique().drop_nulls().str.strip_chars().str.to_lowercase()
-    return bool(spellings.is_in(["true", "false", "", ".", *map(str.lower, MISSING)]).all())
+    return bool(spellings.is_in(["true", "false", *MISSING]).all())
 
 
 def holds_no_number(text: pl.Series) -> bool:
@@ -111,8 +111,7 @@ def levels_of(
     With `merge`, spaces are ignored, and so is the case of words. A level goes by its commonest spelling.
     """
     counted = text.drop_nulls().rename("text").value_counts().sort("count", "text", descending=[True, False])
-    absent = {"", *(MISSING if missing is None else missing)}
-    spellings = [spelling for spelling in counted["text"] if spelling.strip() not in absent]
+    spellings = [spelling for spelling in counted["text"] if not _is_missing(spelling.strip(), missing)]
     alike: dict[str, list[str]] = {}
     for spelling in spellings:
         alike.setdefault(_spaced(spelling).casefold(), []).append(spelling)
@@ -134,6 +133,12 @@ def levels_of(
     codes = text.replace_strict(code_of, default=-1, return_dtype=pl.Int64) if code_of else [-1] * len(text)
     factor = Factor(np.array(codes, dtype=np.intp), tuple(name for name, _ in named))
     return factor, [group for group in alike.values() if len(group) > 1]
+
+
+def _is_missing(cell: str, missing: tuple[str, ...] | None) -> bool:
+    if missing is None:
+        return cell.lower() in MISSING and cell not in ("Na", "Nan", "Null")  # sodium, and names
+    return cell in ("", *missing)
 
 
 def _merged(alike: list[str], shortest: int) -> list[list[str]]:
