@@ -2,8 +2,11 @@ import lifelines
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import icselect as ics
+from icselect.adapters import from_lifelines
+from icselect.adapters.maximum import Maximum
 
 
 @pytest.fixture
@@ -140,3 +143,58 @@ def test_a_left_censored_regression(spells, beside):
     theirs = lifelines.LogNormalAFTFitter().fit_left_censoring(spells, "upper", "seen", formula="x + g")
     fit = beside((theirs, spells), ics.severity("low ~ x + g", spells, upper="upper", families="lognormal"))
     assert set(fit.terms) == {"x", "g"}
+
+
+@pytest.fixture
+def outlying(spells):
+    """Unit intervals, of which one lies so far out that lifelines floors its probability."""
+    bands = pd.DataFrame({"low": np.floor(spells.time) + 0.5, "x": spells.x})
+    bands.loc[0, "low"] = 3000
+    return bands.assign(high=bands.low + 1)
+
+
+def test_a_floored_likelihood_is_never_ranked(outlying):
+    for fitter in (lifelines.WeibullFitter(), lifelines.PiecewiseExponentialFitter([3])):
+        with pytest.raises(ics.NotComparable, match="floors small probabilities"):
+            ics.compare([fitter.fit_interval_censoring(outlying.low, outlying.high)])
+    theirs = lifelines.WeibullAFTFitter().fit_interval_censoring(outlying, "low", "high")
+    shape = np.exp(theirs.params_["rho_", "Intercept"])
+    law = stats.weibull_min(
+        shape, scale=np.exp(np.polyval(theirs.params_["lambda_"][["x", "Intercept"]], outlying.x))
+    )
+    low, high = law.logsf(outlying.low), law.logsf(outlying.high)
+    true = np.sum(low + np.log(-np.expm1(high - low)))
+    for entry in (theirs, (theirs, outlying)):
+        with pytest.raises(ics.NotComparable, match=f"its estimates give {true:.3f}"):
+            ics.compare([entry])
+
+
+def test_a_regression_on_intervals_is_ranked_alone_where_no_floor_can_hide(outlying, adapted):
+    bands = outlying[1:]
+    theirs = lifelines.LogNormalAFTFitter().fit_interval_censoring(bands, "low", "high")
+    assert adapted(theirs).loglik == pytest.approx(theirs.log_likelihood_)
+    with pytest.raises(ics.NotComparable, match=r"Pass it as \(fitter, data\)"):
+        ics.compare([theirs.fit_interval_censoring(bands, "low", "high", ancillary=True)])
+
+
+def test_a_fit_that_beats_our_own_is_not_lowered_to_it(spells, adapted, monkeypatch):
+    monkeypatch.setattr(from_lifelines, "refit", lambda family, rows: Maximum(-1e4))
+    fit = adapted(lifelines.WeibullFitter().fit(spells.time))
+    best = stats.weibull_min.logpdf(spells.time, *stats.weibull_min.fit(spells.time, floc=0)).sum()
+    assert fit.loglik == pytest.approx(best, abs=1e-5)
+
+
+def test_a_spline_of_two_knots_is_a_weibull(spells, adapted):
+    data, terms = spells[["time", "event", "x"]], {"beta_": "x", "gamma0_": "1", "gamma1_": "1"}
+    theirs = lifelines.CRCSplineFitter(2).fit(data, "time", "event", regressors=terms)
+    weibull = lifelines.WeibullAFTFitter().fit(data, "time", "event")
+    for entry in (theirs, (theirs, data)):
+        assert (adapted(entry).k, adapted(entry).aic) == (3, pytest.approx(weibull.AIC_, abs=0.01))
+
+
+def test_a_stratified_fit_is_ranked_only_alone(spells, adapted):
+    data = spells[["time", "event", "x", "g"]]
+    theirs = lifelines.CoxPHFitter(baseline_estimation_method="spline", n_baseline_knots=2)
+    assert adapted(theirs.fit(data, "time", "event", strata="g")).aic == pytest.approx(theirs.AIC_)
+    with pytest.raises(ics.NotComparable, match="stratified"):
+        ics.compare([(theirs, data)])

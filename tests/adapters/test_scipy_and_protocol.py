@@ -137,3 +137,13 @@ def test_no_library_is_imported_for_another_librarys_fit():
         "assert not {'statsmodels', 'lifelines'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_density_on_the_circle_is_refused(adapted):
+    angles = stats.vonmises.rvs(2, size=60, random_state=1)
+    with pytest.raises(ics.NotComparable, match="vonmises_line"):
+        ics.compare([(stats.vonmises(*stats.vonmises.fit(angles, fscale=1)), angles, 2)])
+    with pytest.raises(ics.InputError, match="vonmises_line"):
+        ics.Family.from_scipy(stats.vonmises)
+    line = stats.vonmises_line(stats.vonmises.fit(angles, floc=0, fscale=1)[0])
+    assert adapted((line, angles, 1)).loglik == pytest.approx(line.logpdf(angles).sum())

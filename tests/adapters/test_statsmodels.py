@@ -454,3 +454,18 @@ def test_a_level_in_the_top_category_alone_separates_an_ordered_model(data):
     theirs = OrderedModel(data.w, data[["x", "top"]], distr="logit").fit(method="bfgs", **LONG)
     with pytest.raises(ics.NotComparable, match="top separates"):
         ics.compare([theirs])
+
+
+def test_a_lasso_mixed_model_is_refused(data):
+    with pytest.raises(ics.NotComparable, match="penalised"):
+        ics.compare([smf.mixedlm("y ~ x", data, groups="trials").fit_regularized(alpha=1, maxit=2)])
+
+
+@pytest.mark.parametrize("scales", [(1.0, None), (None, 1.0)])
+def test_fits_of_one_model_each_keep_their_own_scale(data, adapted, scales):
+    model = smf.glm("y ~ x", data)
+    fits = {scale: model.fit(scale=scale) for scale in scales}
+    residuals = smf.ols("y ~ x", data).fit().resid
+    for scale, k, spread in ((1.0, 2, 1), (None, 3, residuals.std(ddof=0))):
+        fit = adapted(fits[scale])
+        assert (fit.k, fit.loglik) == (k, near(stats.norm.logpdf(residuals, scale=spread).sum()))

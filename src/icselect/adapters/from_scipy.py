@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from icselect.adapters.account import Account, Refusal, is_whole, looks_chosen
-from icselect.adapters.maximum import Maximum, best_of, by_climbing, by_solver
+from icselect.adapters.maximum import Maximum, best_of, local_maximum, refit
 from icselect.arguments import whole
 from icselect.arrays import Floats
 from icselect.data.fingerprint import fingerprint
 from icselect.data.observations import Observations, Outcome
 from icselect.data.rows.responses import unless_all
 from icselect.errors import InputError
+from icselect.families.custom.from_scipy import PERIODIC, is_periodic
 
 _DEFAULTS = {"loc": 0.0, "scale": 1.0}
 _WHOLE = ("loc", "n", "N", "M", "r", "low", "high")  # of a discrete distribution
@@ -56,6 +57,8 @@ def restate(account: Account, fitted: Any, given: Sequence[Any]) -> None:
     else:
         raise InputError(_USAGE)
     account.label = family.name
+    if is_periodic(family):
+        raise Refusal(PERIODIC)
     discrete = hasattr(family, "pmf")
     y, upper = _intervals(data, discrete, starts_at_zero=family.support(**params)[0] >= 0)
     free = _estimated(account, params, discrete) if k is None else _free(params, whole("k", k, least=0))
@@ -79,10 +82,10 @@ def restate(account: Account, fitted: Any, given: Sequence[Any]) -> None:
     moved = [name for name in free if not (discrete and name in _WHOLE and params[name] % 1 == 0)]
     if ours := _ours(family, params, moved):
         account.call(ours[1], "")
-        maximum = best_of(by_solver(ours[1], Observations(ours[0], y, unless_all(upper, y))), attained)
+        maximum = best_of(refit(ours[1], Observations(ours[0], y, unless_all(upper, y))), attained)
     else:
         start = np.array([params[name] for name in moved])
-        maximum = by_climbing(lambda at: loglik(params | dict(zip(moved, at, strict=True))), start)[0]
+        maximum = local_maximum(lambda at: loglik(params | dict(zip(moved, at, strict=True))), start)[0]
     account.settle(attained, maximum, converged)
     values = np.array([params[name] for name in free])
     account.list_estimates(free, ["parameter"] * len(free), values, values * np.nan)

@@ -1,7 +1,7 @@
 """The true maximum of another library's model, against which its claim to have converged is tested.
 
 A model that is also one of ours is fitted again by our solver, which knows its limits and its rival maxima.
-Any other is climbed numerically from the library's estimates, which finds the nearest maximum only.
+Any other is maximised numerically from the library's estimates, which finds the nearest maximum only.
 """
 
 from __future__ import annotations
@@ -65,7 +65,7 @@ def designs(**roles: Regressors | None) -> dict[str, Design]:
     return {role: own.design for role, own in roles.items() if own is not None and own.design is not None}
 
 
-def by_solver(family: str, rows: Observations) -> Maximum:
+def refit(family: str, rows: Observations) -> Maximum:
     """Refuses a model that has no finite estimates, since no library can have converged to them."""
     (estimate,) = fit(rows, catalogue(rows.outcome).resolve([family], setting_of(rows)))
     if estimate.status == "failed" or estimate.point is None:
@@ -86,7 +86,18 @@ def best_of(maximum: Maximum, attained: float) -> Maximum:
     return Maximum(attained) if maximum.reason is None and attained > maximum.loglik + VISIBLE else maximum
 
 
-def by_climbing(
+def higher_of(
+    ours: Maximum, loglik: Callable[[Floats], float], start: Floats, directions: Floats | None = None
+) -> Maximum:
+    """Our maximum, or the one beside the library's estimates where they beat it by more than rounding."""
+    attained = loglik(start)
+    if not attained > ours.loglik + VISIBLE:
+        return ours
+    rounding = np.ptp([loglik(start * (1 + step * 1e-11)) for step in range(-2, 3)])
+    return local_maximum(loglik, start, directions)[0] if attained - ours.loglik > 10 * rounding else ours
+
+
+def local_maximum(
     loglik: Callable[[Floats], float], start: Floats, directions: Floats | None = None
 ) -> tuple[Maximum, Floats]:
     """The nearest maximum along the columns of `directions`, by default the axes, and where it lies."""
@@ -128,11 +139,11 @@ def by_climbing(
 
 def _standard_error(cost: Callable[[Floats], float], start: Floats, direction: Floats) -> float | None:
     """About the step that costs half a unit of likelihood: 0 if none does, None at the domain's edge."""
-    step, walled = 1e-2, False
+    step, at_edge = 1e-2, False
     for _ in range(_PROBES):
         bend = abs(cost(start + step * direction) + cost(start - step * direction))
         if 1e-3 < bend < 1:
             return step / bend**0.5
-        walled |= bend > _IMPOSSIBLE / 2
+        at_edge |= bend > _IMPOSSIBLE / 2
         step *= float(np.clip((0.03 / max(bend, 1e-30)) ** 0.5, 0.1, 30))
-    return None if walled else 0.0
+    return None if at_edge else 0.0

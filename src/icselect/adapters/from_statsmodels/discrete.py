@@ -10,7 +10,7 @@ import numpy as np
 from icselect.adapters.account import Account, Refusal, is_whole
 from icselect.adapters.from_statsmodels.glm import QUASI
 from icselect.adapters.from_statsmodels.source import Source, converged, offset_of
-from icselect.adapters.maximum import Maximum, Regressors, best_of, by_climbing, by_solver, designs
+from icselect.adapters.maximum import Maximum, Regressors, best_of, designs, local_maximum, refit
 from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
 
@@ -43,7 +43,7 @@ def binary(account: Account, result: Any, source: Source) -> None:
     account.call(type(model).__name__.lower(), "")
     y, regressors = _whole(model, "successes"), source.regressors(model)
     rows = Observations("binary", y, offset=offset_of(model), designs=designs(location=regressors))
-    account.settle(model.loglike(result.params), by_solver(account.label, rows), converged(result))
+    account.settle(model.loglike(result.params), refit(account.label, rows), converged(result))
     account.k = regressors.rank
     source.observe(y, "mass")
 
@@ -70,10 +70,10 @@ def counts(account: Account, result: Any, source: Source) -> None:
     attained = model.loglike(params)
     if account.family is None:
         # Our nearest model shows whether the data are separated.
-        by_solver("poisson" if zero is None else "zero_inflated_poisson", rows)
-        maximum = _climb(model, params, zero, regressors, extras)
+        refit("poisson" if zero is None else "zero_inflated_poisson", rows)
+        maximum = _maximise(model, params, zero, regressors, extras)
     else:
-        maximum = by_solver(account.family, rows)
+        maximum = refit(account.family, rows)
         maximum = maximum if regressors.aliased else best_of(maximum, attained)
     account.settle(attained, maximum, converged(result))
     account.k = regressors.rank + (zero.rank if zero else 0) + extras
@@ -103,15 +103,15 @@ def hurdle(account: Account, result: Any, source: Source) -> None:
     family = _family(account, model.model2.model_main, params[-1] if extras[1] else 0.0)
     account.call(None, f"hurdle {family or 'NegativeBinomialP'}")
     # A Poisson count is positive with the chance that the complementary log-log link gives.
-    first = by_solver(
+    first = refit(
         "cloglog", Observations("binary", positive.astype(float), designs=designs(location=regressors))
     )
     if extras[0]:
-        first = _climb(model.model1, params[:split], None, regressors, extras[0])
+        first = _maximise(model.model1, params[:split], None, regressors, extras[0])
     rows = Observations("counts", y[positive], floor=0 * y[positive], designs=designs(location=above))
-    second = by_solver(family or "poisson", rows)
+    second = refit(family or "poisson", rows)
     if family is None:
-        second = _climb(model.model2, params[split:], None, above, extras[1])
+        second = _maximise(model.model2, params[split:], None, above, extras[1])
     edge = second if second.reason else first
     account.settle(
         model.loglike(params), replace(edge, loglik=first.loglik + second.loglik), converged(result)
@@ -130,7 +130,7 @@ def multinomial(account: Account, result: Any, source: Source) -> None:
         _require_overlap(y == level, regressors)
     directions = np.kron(np.eye(model.J - 1), regressors.directions()).astype(float)
     account.settle(
-        model.loglike(params), by_climbing(model.loglike, params, directions)[0], converged(result)
+        model.loglike(params), local_maximum(model.loglike, params, directions)[0], converged(result)
     )
     account.k = regressors.rank * (model.J - 1)
     source.observe(y, "mass")
@@ -148,7 +148,7 @@ def ordered(account: Account, result: Any, source: Source) -> None:
         [*(f"threshold {j + 1}" for j in range(splits)), *regressors.names],
     )
     _require_overlap((y > np.arange(splits)[:, None]).ravel(), stacked)
-    maximum = _climb(model, result.params, None, regressors, splits)
+    maximum = _maximise(model, result.params, None, regressors, splits)
     account.settle(model.loglike(result.params), maximum, converged(result))
     account.k = stacked.rank
     source.observe(y, "mass")
@@ -156,7 +156,7 @@ def ordered(account: Account, result: Any, source: Source) -> None:
 
 
 def _require_overlap(successes: Flags, regressors: Regressors) -> None:
-    by_solver("logit", Observations("binary", successes.astype(float), designs=designs(location=regressors)))
+    refit("logit", Observations("binary", successes.astype(float), designs=designs(location=regressors)))
 
 
 def _whole(model: Any, what: str) -> Floats:
@@ -166,11 +166,11 @@ def _whole(model: Any, what: str) -> Floats:
     return np.round(y)
 
 
-def _climb(model: Any, params: Floats, zero: Regressors | None, mean: Regressors, extras: int) -> Maximum:
+def _maximise(model: Any, params: Floats, zero: Regressors | None, mean: Regressors, extras: int) -> Maximum:
     from scipy.linalg import block_diag
 
     blocks = [own.directions() for own in (zero, mean) if own is not None]
-    return by_climbing(model.loglike, params, block_diag(*blocks, np.eye(extras)))[0]
+    return local_maximum(model.loglike, params, block_diag(*blocks, np.eye(extras)))[0]
 
 
 def _note_k(account: Account, result: Any) -> None:

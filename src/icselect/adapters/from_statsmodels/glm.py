@@ -12,7 +12,7 @@ from scipy.special import betaln, gammaln, xlog1py, xlogy
 
 from icselect.adapters.account import VISIBLE, Account, Refusal, frequencies, is_whole, looks_chosen
 from icselect.adapters.from_statsmodels.source import Source, converged, offset_of
-from icselect.adapters.maximum import Maximum, Regressors, by_climbing, by_solver, designs, is_constant
+from icselect.adapters.maximum import Maximum, Regressors, designs, is_constant, local_maximum, refit
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.data.rows.responses import unless_all
@@ -102,14 +102,14 @@ class _Glm:
             designs=designs(location=self.regressors),
         )
 
-    def climb(self, loglik: Any, *extras: float) -> Maximum:
+    def maximise(self, loglik: Any, *extras: float) -> Maximum:
         """Over the coefficients, and any further parameters, which `loglik` takes after the mean."""
         from scipy.linalg import block_diag
 
         p = len(self.result.params)
         start = np.append(self.result.params, extras)
         directions = block_diag(self.regressors.directions(), np.eye(len(extras)))
-        return by_climbing(lambda at: loglik(self.mean(at[:p]), *at[p:]), start, directions)[0]
+        return local_maximum(lambda at: loglik(self.mean(at[:p]), *at[p:]), start, directions)[0]
 
 
 def generalised(account: Account, result: Any, source: Source) -> None:
@@ -156,7 +156,7 @@ def _dispersed(account: Account, fit: _Glm, source: Source) -> None:
             "it did not converge to a distribution: some fitted means are negative. Use a log link."
         )
     _require_residuals(fit.y - mean, fit.y)
-    fixed = isinstance(result.model.scaletype, float) and looks_chosen(result.scale)
+    fixed = _scale_is_fixed(result)
     attained, maximum = _over_dispersion(replace(fit, frequency=frequency), mean, fixed)
     if fixed:
         account.call(None, f"{account.label} with scale {result.scale:g}")
@@ -181,13 +181,21 @@ def _dispersed(account: Account, fit: _Glm, source: Source) -> None:
             account.fingerprint = replace(account.fingerprint, variant="a density with a mass at zero")
 
 
+def _scale_is_fixed(result: Any) -> bool:
+    """Judged from the result alone, since its model remembers only the scale of the latest fit."""
+    if not looks_chosen(result.scale):
+        return False
+    estimates = np.array([result.pearson_chi2, result.deviance]) / result.df_resid
+    return not np.isclose(estimates, result.scale, rtol=1e-8, atol=0).any()
+
+
 def _over_dispersion(fit: _Glm, mean: Floats, fixed: bool) -> tuple[float, Maximum]:
     """The log-likelihood at the fit's own means, and its maximum. Each is at its best scale, unless `fixed`.
 
-    The means enter only through the deviance, so the coefficients are climbed without the
+    The means enter only through the deviance, so the coefficients are maximised without the
     density, which for a Tweedie family is a long series.
     """
-    family = _Gamma if type(fit.family).__name__ == "Gamma" else fit.family
+    family = _UnclippedGamma if type(fit.family).__name__ == "Gamma" else fit.family
     precision = fit.precision[0] if is_constant(fit.precision) else fit.precision  # one gamma function, not n
 
     def loglik(log_scale: float) -> float:
@@ -195,7 +203,7 @@ def _over_dispersion(fit: _Glm, mean: Floats, fixed: bool) -> tuple[float, Maxim
 
     def over_scale(start: float, drop: float) -> tuple[Maximum, float]:
         """With the deviance lower by `drop`."""
-        found, place = by_climbing(
+        found, place = local_maximum(
             lambda at: loglik(at[0]) + drop / 2 / np.exp(at[0]), np.array([start]), np.eye(1)
         )
         return found, place[0]
@@ -204,14 +212,14 @@ def _over_dispersion(fit: _Glm, mean: Floats, fixed: bool) -> tuple[float, Maxim
     own, log_scale = (Maximum(loglik(plug_in)), plug_in) if fixed else over_scale(plug_in, 0)
     deviance = partial(family.deviance, fit.y, var_weights=precision, freq_weights=fit.frequency)
     before, scale = deviance(mean), np.exp(log_scale)
-    gain = fit.climb(lambda other: (before - deviance(other)) / 2 / scale)
+    gain = fit.maximise(lambda other: (before - deviance(other)) / 2 / scale)
     # A smaller gain moves the best scale too little to matter: by about gain² / n in the log-likelihood.
     moved = not fixed and gain.loglik > VISIBLE
     best = over_scale(log_scale, 2 * scale * gain.loglik)[0].loglik if moved else own.loglik + gain.loglik
     return own.loglik, replace(gain if gain.reason else own, loglik=best)
 
 
-class _Gamma:
+class _UnclippedGamma:
     """statsmodels clips y / mean from below, which flatters tiny responses and negative means."""
 
     @staticmethod
@@ -273,8 +281,8 @@ def _binomial(account: Account, fit: _Glm, source: Source) -> None:
 
 def _maximum(account: Account, fit: _Glm, loglik: Any, usual: str, rows: Observations) -> Maximum:
     """Under a link that is not ours, the `usual` one still shows whether the data are separated."""
-    maximum = by_solver(account.family or usual, rows)
-    return maximum if account.family else fit.climb(loglik)
+    maximum = refit(account.family or usual, rows)
+    return maximum if account.family else fit.maximise(loglik)
 
 
 def _negative_binomial(account: Account, fit: _Glm, source: Source) -> None:
@@ -289,14 +297,14 @@ def _negative_binomial(account: Account, fit: _Glm, source: Source) -> None:
         return float(frequency @ fit.family.loglike_obs(counts, mean))
 
     rows = fit.observations("counts")
-    by_solver("poisson", rows)  # for separation
-    account.settle(loglik(fit.mean(fit.result.params)), fit.climb(loglik), converged(fit.result))
+    refit("poisson", rows)  # for separation
+    account.settle(loglik(fit.mean(fit.result.params)), fit.maximise(loglik), converged(fit.result))
     if looks_chosen(alpha) or looks_chosen(1 / alpha):
         geometric = account.family is not None and alpha == 1
         account.call("geometric" if geometric else None, f"{account.label} with alpha {alpha:.3g}")
         account.notes.append(f"its alpha of {alpha:.3g} is taken as fixed, and is not counted in k")
     else:
-        maximum = by_solver("negbin", rows) if account.family else fit.climb(loglik, np.log(alpha))
+        maximum = refit("negbin", rows) if account.family else fit.maximise(loglik, np.log(alpha))
         account.notes.append(f"its alpha of {alpha:.4g} is taken as an estimate, and is counted in k")
         if maximum.loglik - account.loglik > VISIBLE:
             account.notes.append(

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from icselect.adapters.account import PENALISED, Account, Refusal
+from icselect.adapters.account import PENALISED, VISIBLE, Account, Refusal
 from icselect.adapters.from_statsmodels.source import Source
-from icselect.adapters.maximum import Maximum, by_climbing
+from icselect.adapters.maximum import Maximum, local_maximum
 from icselect.arrays import Floats
 from icselect.data.fingerprint import fingerprint
 
@@ -19,9 +19,9 @@ _NO_LOSS = 1e-5  # a variance that can be set to zero for less than this has its
 
 def mixed(account: Account, result: Any, source: Source) -> None:
     model = result.model
-    account.call(None, "mixed by REML" if result.reml else "mixed")
-    if result.cov_pen is not None or model.fe_pen is not None:
+    if not hasattr(result, "reml") or result.cov_pen is not None:  # `fit_regularized` records no method
         raise Refusal(PENALISED)
+    account.call(None, "mixed by REML" if result.reml else "mixed")
     regressors = source.regressors(model)
     y, q = np.asarray(model.endog, dtype=float), model.k_re
     lower = np.tril_indices(q)
@@ -33,17 +33,20 @@ def mixed(account: Account, result: Any, source: Source) -> None:
         if not np.all(result.freepat.fe_params):
             raise Refusal("statsmodels does not hold a fixed effect at the value that `free` asks for.")
         free = np.append(result.freepat.cov_re[lower], result.freepat.vcomp) != 0
-    likelihood = _Likelihood(model, y, regressors.matrix @ regressors.directions(), result.reml)
+    likelihood = _ProfiledLikelihood(model, y, regressors.matrix @ regressors.directions(), result.reml)
     if result.reml:
         if regressors.aliased:
             raise Refusal("its restricted likelihood is not defined, because its fixed effects are aliased.")
         likelihood.constant = float(np.linalg.slogdet(regressors.directions())[1])
-    maximum, place = by_climbing(likelihood, start, np.eye(len(start))[:, free])
+    maximum, place = local_maximum(likelihood, start, np.eye(len(start))[:, free])
     variances = np.append(lower[0] == lower[1], np.ones(model.k_vc, dtype=bool)) & free
     for j in np.flatnonzero(variances):
         if (there := likelihood(np.where(np.arange(len(place)) == j, 0, place))) > maximum.loglik - _NO_LOSS:
             reason = "a random effect has no variance of its own"
             maximum = Maximum(max(there, maximum.loglik), "a variance of zero", reason)
+    # The model remembers the penalty of its latest fit only, which may be another than this one.
+    if model.fe_pen is not None and maximum.loglik - likelihood(start) > VISIBLE:
+        raise Refusal(PENALISED)
     account.settle(likelihood(start), maximum, result.converged)
     account.k = regressors.rank + int(free.sum()) + 1
     source.observe(y, "density")
@@ -60,7 +63,7 @@ def mixed(account: Account, result: Any, source: Source) -> None:
         account.notes.append("its likelihood is the restricted one, which ranks random effects only")
 
 
-class _Likelihood:
+class _ProfiledLikelihood:
     """Profiled over the fixed effects and the residual variance (Bates et al. 2015, section 3.4).
 
     It takes a square root of the random effects' relative covariance, so it holds at a variance of zero,

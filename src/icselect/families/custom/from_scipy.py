@@ -12,6 +12,18 @@ from icselect.families.custom.declaration import Kind, define, link_of
 from icselect.families.custom.kernel import Functions
 from icselect.families.family import Family
 
+PERIODIC = (
+    "its density repeats in every turn of the circle, so over the line it does not add up to 1. For values "
+    "within one turn, use scipy.stats.vonmises_line."
+)
+
+
+def is_periodic(distribution: Any) -> bool:
+    """Whether this is SciPy's von Mises on the circle, which claims the whole line as its support."""
+    from scipy import stats
+
+    return isinstance(distribution, type(stats.vonmises)) and bool(np.isinf(distribution.b))
+
 
 @np.errstate(all="ignore")
 def from_scipy(
@@ -29,6 +41,8 @@ def from_scipy(
             "Family.from_scipy takes an unfrozen distribution, such as scipy.stats.fatiguelife. "
             "Hold a parameter with .fix()."
         )
+    if is_periodic(distribution):
+        raise InputError(f"{distribution.name} cannot be a family: {PERIODIC}")
     shapes = _shapes(distribution)
     for given in parameters:
         if given not in shapes:

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from icselect.adapters.account import PARTIAL, PENALISED, VISIBLE, Account, Refusal, frequencies
-from icselect.adapters.maximum import Maximum, Regressors, by_climbing, by_solver, designs
+from icselect.adapters.account import (
+    PARTIAL,
+    PENALISED,
+    SHORTFALL,
+    VISIBLE,
+    Account,
+    Refusal,
+    frequencies,
+)
+from icselect.adapters.from_lifelines.likelihood import by_part, regression_loglik, univariate_loglik
+from icselect.adapters.maximum import Regressors, designs, higher_of, local_maximum, refit
 from icselect.arrays import Floats
 from icselect.data.fingerprint import fingerprint
 from icselect.data.formulas.expressions import columns_mentioned
@@ -31,6 +40,7 @@ _OURS = {
 }
 _LEVEL = re.compile(r"\[[^\]]*\]")
 _ALIASED = 1e-11  # an eigenvalue of the information, as a correlation matrix
+_UPWARDS = -1e-6  # likewise: below it the likelihood curves upwards
 _SEPARATED = 1e-4  # the information on a standardised covariate, over that on the intercept
 
 
@@ -100,24 +110,42 @@ def _arguments(fitter: Any) -> tuple[tuple[Any, Any], Any, Floats, Floats]:
     return (times[0], times[1]), events.astype(bool), entry, weights
 
 
-def _by_solver(family: str, rows: Observations) -> Maximum:
-    return by_solver(family, rows if rows.weights is None else rows.take(rows.weights > 0))
+def _settle(
+    account: Account,
+    fitter: Any,
+    rows: Observations,
+    loglik: Callable[[Floats], float],
+    params: Floats,
+    directions: Floats | None = None,
+) -> None:
+    """Take the maximum of the true likelihood, if the fit is at it."""
+    attained = loglik(params)
+    if account.family is None:
+        maximum = local_maximum(loglik, params, directions)[0]
+    else:
+        ours = refit(account.family, rows if rows.weights is None else rows.take(rows.weights > 0))
+        maximum = higher_of(ours, loglik, params, directions)
+    if not maximum.loglik - attained <= SHORTFALL:
+        _require_no_floor(fitter, attained)
+    account.settle(attained, maximum)
+    if fitter.log_likelihood_ - attained > VISIBLE:
+        account.notes.append(
+            f"lifelines reports {fitter.log_likelihood_:.3f}, as it floors small probabilities"
+        )
+
+
+def _require_no_floor(fitter: Any, attained: float) -> None:
+    if fitter.log_likelihood_ - attained > SHORTFALL:
+        truth = f"give {attained:.3f}" if np.isfinite(attained) else "make some row all but impossible"
+        raise Refusal(
+            f"lifelines floors small probabilities, so its {fitter.log_likelihood_:.3f} is too high: "
+            f"its estimates {truth}. Look for a far outlier, or fit the model with icselect."
+        )
 
 
 def _univariate(account: Account, fitter: Any, rows: Observations) -> dict[str, Any]:
     params = np.asarray(fitter._fitted_parameters_, dtype=float)
-    if account.family is not None:
-        maximum = _by_solver(account.family, rows)
-    else:
-        cost = getattr(fitter, f"_negative_log_likelihood_{_censoring(fitter)}_censoring")
-        low, high = np.array(fitter._bounds, dtype=float).T  # NaN where there is no bound
-        arguments = _arguments(fitter)
-
-        def loglik(at: Floats) -> float:
-            return -np.inf if ((at < low) | (at > high)).any() else -rows.n * cost(at, *arguments)
-
-        maximum = by_climbing(loglik, params)[0]
-    account.settle(fitter.log_likelihood_, maximum)
+    _settle(account, fitter, rows, univariate_loglik(fitter, rows), params)
     account.k = len(params)
     se = np.sqrt(np.diag(fitter.variance_matrix_))
     account.list_estimates(fitter._fitted_parameter_names, ["parameter"] * len(params), params, se)
@@ -138,24 +166,27 @@ def _regression(account: Account, fitter: Any, rows: Observations, frame: Any = 
         params.to_numpy(),
         np.asarray(fitter.standard_errors_),
     )
-    if frame is None and account.terms:
-        _without_covariates(account, fitter)
+    stratified = bool(getattr(fitter, "strata", None))
+    if frame is None and (account.terms or stratified):
+        _without_covariates(account, fitter, rows)
         return {}
+    if stratified:
+        raise Refusal(
+            "lifelines reorders the rows of a stratified fit, so no table matches it. Pass it alone."
+        )
     matrices = _matrices(fitter, frame, len(rows))
-    regressors = {part: Regressors(matrices[part].to_numpy(), list(matrices[part].columns)) for part in parts}
-    loglik = _likelihood(fitter, matrices, rows.n)
-    if not abs(loglik(params.to_numpy()) - fitter.log_likelihood_) < VISIBLE:
+    if not abs(_floored_loglik(fitter, matrices, rows.n) - fitter.log_likelihood_) < VISIBLE:
         raise Refusal("the table that came with it is not the one that it was fitted to, in the same order.")
+    regressors = {part: Regressors(matrices[part].to_numpy(), list(matrices[part].columns)) for part in parts}
     if account.family is not None:
-        roles = designs(location=regressors[parts[0]], dispersion=regressors[parts[1]])
-        maximum = _by_solver(account.family, replace(rows, designs=roles))
-    else:
-        from scipy.linalg import block_diag
+        rows = replace(rows, designs=designs(location=regressors[parts[0]], dispersion=regressors[parts[1]]))
+    from scipy.linalg import block_diag
 
-        directions = block_diag(*(own.directions() for own in regressors.values()))
-        maximum = by_climbing(loglik, params.to_numpy(), directions)[0]
-    account.settle(fitter.log_likelihood_, maximum)
+    directions = block_diag(*(own.directions() for own in regressors.values()))
+    _settle(account, fitter, rows, regression_loglik(fitter, rows, matrices), params.to_numpy(), directions)
     account.k = sum(own.rank for own in regressors.values())
+    if account.family is None:
+        _limit_k(account, fitter)
     account.leave_out(name for own in regressors.values() for name in own.aliased)
     return {} if frame is None else _covariates(frame, account.terms)
 
@@ -175,15 +206,14 @@ def _matrices(fitter: Any, frame: Any, size: int) -> Any:
         raise InputError(f"The DataFrame lacks a covariate of the lifelines fit: {error}") from None
 
 
-def _likelihood(fitter: Any, matrices: Any, n: int) -> Any:
+def _floored_loglik(fitter: Any, matrices: Any, n: int) -> float:
+    """lifelines' own figure at its estimates, on these designs."""
     from lifelines.utils import DataframeSlicer
 
     mean = getattr(fitter, f"_log_likelihood_{_censoring(fitter)}_censoring")
     times, events, entry, weights = _arguments(fitter)
-    parts, slicer = fitter.params_.index.get_level_values(0), DataframeSlicer(matrices)
-    return lambda at: (
-        n * mean({part: at[parts == part] for part in set(parts)}, times, events, weights, entry, slicer)
-    )
+    parts = by_part(fitter, fitter.params_.to_numpy())
+    return n * mean(parts, times, events, weights, entry, DataframeSlicer(matrices))
 
 
 def _covariates(frame: Any, terms: Sequence[str]) -> dict[str, Floats | Factor]:
@@ -193,14 +223,59 @@ def _covariates(frame: Any, terms: Sequence[str]) -> dict[str, Floats | Factor]:
     return {name: table.column(name) for name in names}
 
 
-def _without_covariates(account: Account, fitter: Any) -> None:
-    """What the information matrix shows. lifelines holds it for covariates of unit spread, by sorted part."""
-    names = sorted(fitter.params_.index, key=lambda pair: pair[0])
+def _curvatures(fitter: Any) -> Floats:
+    """The eigenvalues of the information, as a correlation matrix."""
     information = np.asarray(fitter._hessian_)
     scale = np.sqrt(np.abs(information.diagonal()))
     scale[scale == 0] = 1
-    curvatures = np.linalg.eigvalsh(np.nan_to_num(information / np.outer(scale, scale)))
-    if not (np.isfinite(information).all() and curvatures[0] > -1e-6):
+    return np.linalg.eigvalsh(np.nan_to_num(information / np.outer(scale, scale)))
+
+
+def _limit_k(account: Account, fitter: Any) -> None:
+    """To the rank of the information, since one parameter's column may repeat another's."""
+    curvatures = _curvatures(fitter)
+    rank = int(((curvatures > _ALIASED) | (curvatures < _UPWARDS)).sum())
+    # With two knots this spline is a Weibull with two intercepts, which rounding may hide.
+    if type(fitter).__name__ == "CRCSplineFitter" and fitter.n_baseline_knots == 2:
+        rank = min(rank, len(curvatures) - (("beta_", "Intercept") in fitter.params_.index))
+    if rank < account.k:
+        account.notes.append(f"k is {rank}, not {account.k}, because some of its columns are aliased")
+        account.k = rank
+
+
+def _loglik_from_medians(fitter: Any, rows: Observations) -> float:
+    """Of an accelerated failure time model whose shape is constant.
+
+    Each row's time over its fitted median, which lifelines keeps, then has one distribution.
+    """
+    from lifelines.utils import DataframeSlicer
+    from scipy.optimize import brentq
+
+    on_location = fitter.params_.index.get_level_values(0) == fitter._primary_parameter_name
+    at = np.where(on_location, 0, fitter.params_)
+    ones = _matrices(fitter, None, len(rows))
+    parts, one = by_part(fitter, at), DataframeSlicer(ones[:1])
+    log_median = brentq(lambda z: fitter._cumulative_hazard(parts, np.exp([z]), one)[0] - np.log(2), -50, 50)
+    factor = np.exp(log_median) / np.asarray(fitter._predicted_median, dtype=float)
+    upper, floor = (None if ends is None else ends * factor for ends in (rows.upper, rows.floor))
+    loglik = regression_loglik(fitter, replace(rows, y=rows.y * factor, upper=upper, floor=floor), ones)(at)
+    exact = True if rows.upper is None else rows.upper == rows.y
+    return loglik + float(np.sum(rows.row_weights * np.log(factor), where=exact))
+
+
+def _without_covariates(account: Account, fitter: Any, rows: Observations) -> None:
+    """What the information matrix shows. lifelines holds it for covariates of unit spread, by sorted part."""
+    names = sorted(fitter.params_.index, key=lambda pair: pair[0])
+    information = np.asarray(fitter._hessian_)
+    if _censoring(fitter) != "right":
+        shape = getattr(fitter, "_ancillary_parameter_name", None)
+        if account.family is None or [name for part, name in names if part == shape] != ["Intercept"]:
+            raise Refusal(
+                "lifelines floors the probability of an interval, and only the covariates can show whether "
+                "that raised its log-likelihood. Pass it as (fitter, data)."
+            )
+        _require_no_floor(fitter, _loglik_from_medians(fitter, rows))
+    if not (np.isfinite(information).all() and _curvatures(fitter)[0] > _UPWARDS):
         raise Refusal("it did not converge to a maximum: its likelihood curves upwards in some direction.")
     for j, (part, name) in enumerate(names):
         varies = name != "Intercept" and fitter._norm_std[part, name] != 1  # 1 stands in for no spread
@@ -209,9 +284,8 @@ def _without_covariates(account: Account, fitter: Any) -> None:
             own = information[j, j] - information[i, j] ** 2 / information[i, i]
             if own < _SEPARATED * information[i, i]:
                 raise Refusal(f"it cannot have converged, because {name} separates the data.")
-    account.loglik, account.k = fitter.log_likelihood_, int((curvatures > _ALIASED).sum())
-    if account.k < len(names):
-        account.notes.append(f"k is {account.k}, not {len(names)}, because some of its columns are aliased")
+    account.loglik, account.k = fitter.log_likelihood_, len(names)
+    _limit_k(account, fitter)
     account.trust(
         "a regression keeps no covariates, so their values and its convergence are taken on trust: pass "
         "(fitter, data) to have them checked"
