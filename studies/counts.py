@@ -15,7 +15,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 import icselect as ics
-from icselect.families.counts import NAMES
+from icselect.families.counts import CATALOGUE
 from studies.count_formulas import base_name, row_logliks
 
 TOLERANCE = 0.01
@@ -164,7 +164,7 @@ def main():
     arguments = parser.parse_args()
     tally, faults = Counter(), []
     for seed in range(arguments.first, arguments.first + arguments.problems):
-        problem = make_problem(seed, NAMES[seed % len(NAMES)])
+        problem = make_problem(seed, CATALOGUE.names[seed % len(CATALOGUE.names)])
         outcome, detail = judge(problem, np.random.default_rng(seed), arguments.starts)
         tally.update([(base_name(problem.family), outcome), ("all", outcome)])
         if detail is not None:
@@ -176,7 +176,7 @@ def main():
     outcomes = ("ok", "boundary", "failed", "short", "too high")
     print("| family, with its zero-modified forms | " + " | ".join(outcomes) + " |")
     print("|---" * (len(outcomes) + 1) + "|")
-    for name in (*dict.fromkeys(map(base_name, NAMES)), "all"):
+    for name in (*dict.fromkeys(map(base_name, CATALOGUE.names)), "all"):
         print(f"| {name} | " + " | ".join(str(tally[name, outcome]) for outcome in outcomes) + " |")
     print("", *faults, sep="\n")
 

@@ -234,7 +234,7 @@ def test_com_poisson_has_its_mean_and_its_ratios(mean, nu):
     assert np.ptp(np.diff(log_mass) + nu * np.log(y[1:])) < 1e-8
 
 
-@pytest.mark.parametrize("name", counts.NAMES)
+@pytest.mark.parametrize("name", counts.CATALOGUE.names)
 @pytest.mark.parametrize("spread", [-3.0, 0.5, 4.0])
 def test_many_rows_equal_single_rows(name, spread):
     """Tables by count and interpolation in the mean serve only long blocks."""
@@ -367,7 +367,7 @@ def test_limits_are_the_distributions_that_they_name():
         np.testing.assert_allclose(np.exp(jet.value), 0.7 * (y == 2) + 0.3 * (y == 3), atol=1e-11)
 
 
-@pytest.mark.parametrize("name", counts.NAMES)
+@pytest.mark.parametrize("name", counts.CATALOGUE.names)
 @pytest.mark.parametrize("location", [-1.5, 2.5])
 def test_draws_quantiles_and_moments_follow_the_mass(name, location):
     kernel = counts.family(name).kernel

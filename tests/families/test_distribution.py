@@ -15,7 +15,7 @@ from icselect.families.distributions.distribution import Distribution
 from icselect.families.family import Family, Setting
 from icselect.families.kernels.kernel import Kernel
 from icselect.families.severity import tails
-from icselect.families.severity.loss_models import CATALOGUE
+from icselect.families.severity.loss_models import FAMILIES
 from icselect.families.standard.location_scale import LocationScale
 from icselect.families.standard.normal import Normal
 from tests.exact_losses import LOG_DENSITIES, Exact
@@ -34,7 +34,7 @@ def reachable(families, setting):
     return found
 
 
-LOSSES = reachable([*CATALOGUE, tails.gpd(Setting())], Setting(truncated_below=True, truncated_above=True))
+LOSSES = reachable([*FAMILIES, tails.gpd(Setting())], Setting(truncated_below=True, truncated_above=True))
 
 
 def loss(name, **parameters):

@@ -6,7 +6,7 @@ import statsmodels.api as sm
 from scipy import optimize, stats
 
 import icselect as ics
-from icselect.families.counts import NAMES
+from icselect.families.counts import CATALOGUE
 
 
 def fit(family, first, data=None, **options):
@@ -69,7 +69,7 @@ def test_a_truncated_long_tail_ends_at_the_logarithmic_series(family):
 
 def test_a_hurdle_is_a_logit_plus_a_truncated_fit():
     y = np.concatenate([np.zeros(30), LONG_TAIL])
-    for base in NAMES[:9]:
+    for base in CATALOGUE.names[:9]:
         expected = (
             fit(base, LONG_TAIL, zero_truncated=True).loglik + stats.bernoulli.logpmf(y > 0, 57 / 87).sum()
         )
@@ -199,7 +199,7 @@ def test_the_default_set_follows_the_options():
     assert "hurdle_negbin" not in tried("y ~ x") | tried("y", exposure="e")
     assert "delaporte" in tried("y") - tried("y", censored=data["y"] == data["y"].max())
     assert "binomial" in tried("y", trials=12) - tried("y")
-    assert tried(LONG_TAIL, None, zero_truncated=True) == set(NAMES[:8])
+    assert tried(LONG_TAIL, None, zero_truncated=True) == set(CATALOGUE.names[:8])
 
 
 @pytest.mark.parametrize("family", ["zero_inflated_poisson", "hurdle_negbin"])

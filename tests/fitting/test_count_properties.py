@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import icselect as ics
-from icselect.families.counts import NAMES
+from icselect.families.counts import CATALOGUE
 from studies.counts import Problem, judge, make_problem
 
 SIZES = (10, 30, 100, 400, 10_000)
@@ -20,9 +20,9 @@ CONTAINED = {
 }
 
 
-@pytest.fixture(params=range(len(NAMES)), ids=NAMES)
+@pytest.fixture(params=range(len(CATALOGUE.names)), ids=CATALOGUE.names)
 def problem(request):
-    return make_problem(request.param, NAMES[request.param], SIZES[request.param % len(SIZES)])
+    return make_problem(request.param, CATALOGUE.names[request.param], SIZES[request.param % len(SIZES)])
 
 
 def with_rows(problem, rows):
@@ -71,9 +71,11 @@ def test_no_family_fits_worse_than_one_inside_it(prefix, n):
         assert found["negbin"] >= loglik("negbin", zero=None) - 1e-5
 
 
-@pytest.mark.parametrize("place", range(len(NAMES)), ids=NAMES)
+@pytest.mark.parametrize("place", range(len(CATALOGUE.names)), ids=CATALOGUE.names)
 def test_an_independent_optimiser_agrees(place):
-    outcome, detail = judge(make_problem(200 + place, NAMES[place], 40), np.random.default_rng(0), starts=1)
+    outcome, detail = judge(
+        make_problem(200 + place, CATALOGUE.names[place], 40), np.random.default_rng(0), starts=1
+    )
     assert outcome in ("ok", "boundary"), detail
 
 
