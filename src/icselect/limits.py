@@ -24,6 +24,8 @@ class Limit:
 DESIGN_CELLS = Limit(1_000_000_000, "cells in the design (rows times numeric columns)")
 COEFFICIENTS = Limit(5_000, "coefficients in one model")
 FACTOR_LEVELS = Limit(4_000, "levels in one factor")
+NESTING = Limit(60, "levels of brackets and operators in one formula")
+SEQUENCE = Limit(1_000_000, "values in a sequence that a formula makes")
 MODELS = Limit(500_000, "models in one comparison")
 SEGMENTS = Limit(10_000, "segments", "Group the values of `by` into fewer segments.")
 SIMULATIONS = Limit(1_000_000, "simulations or resamples")

@@ -58,6 +58,7 @@ def test_knots_and_centres_come_from_all_the_rows(policies, cut, agree, weights)
         "cr(age, df=4, constraints='center') + poly(log(power), 3)",
         "bs(scale(np.round(age)), df=5, degree=2) + standardize(power)",
         "bs(age, df=5, lower_bound=30, extrapolation='clip') + bs(power, knots=[50, 70])",
+        "ns(age, 4) + ns(pmax(power, 55), df=3) + ns(log(power), knots=4, Boundary.knots=c(3.5, 5))",
     ]
     formulas = [f"claims ~ {own}" for own in terms]
     options = {"families": ["poisson"], "weights": weights}

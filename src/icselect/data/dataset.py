@@ -17,6 +17,7 @@ from icselect.data.designs.design import Design
 from icselect.data.fingerprint import Fingerprint, fingerprint
 from icselect.data.formulas.encoding import Encoding, learn_encoding
 from icselect.data.formulas.parsing import RightSide
+from icselect.data.formulas.syntax.tree import Variable
 from icselect.data.model import Encoder, Model, with_log_exposure
 from icselect.data.observations import Observations, Outcome
 from icselect.data.options import record_option
@@ -81,9 +82,9 @@ class Dataset:
     @property
     def response(self) -> str:
         response = self.request.response
-        return (
-            RESPONSE if response is None else response.text if response.code else response.variables[0].name
-        )
+        if response is None:
+            return RESPONSE
+        return response.variables[0].name if response.is_column else response.text
 
     @property
     def observations(self) -> Observations:
@@ -112,7 +113,7 @@ class Dataset:
         """The options as given, as JSON can hold them."""
         return {
             name: list(value) if is_list_of_columns(value, self.table) else record_option(value)
-            for name, value in self.request.options.items()
+            for name, value in self.request.given_options.items()
         }
 
     @cached_property
@@ -182,7 +183,7 @@ class Dataset:
     def covariate(self, name: str) -> Floats | NDArray[Any]:
         """A column on the kept rows: numbers, or the labels of a factor."""
         self.table.require_unchanged()
-        as_factor = (self.table.resolve(name), True) in self.request.variables
+        as_factor = Variable(self.table.resolve(name), as_factor=True) in self.request.variables
         column = self.table.factor(name) if as_factor else self.table.column(name)
         if isinstance(column, Factor):
             return np.array([*column.levels, None], dtype=object)[column.codes[self.positions]]
@@ -236,8 +237,6 @@ class Dataset:
 def check_rows(request: Request, rows: Rows) -> Responses:
     """Drop incomplete rows and validate the rest. Nothing is learnt, so partitions can do this apart."""
     rows = complete_rows(request, rows)
-    if RESPONSE not in rows.values:  # a computed response, on no rows
-        rows = rows.with_values(response=np.empty(0))
     return _CHECKS[request.outcome](rows, request)
 
 
@@ -289,9 +288,11 @@ def build_dataset(request: Request, unchecked: Rows, overlap: bool = False) -> D
 
 def learn_models(request: Request, responses: Responses) -> dict[str, Model]:
     rows = with_log_exposure(responses.rows) if request.zero_is_same else responses.rows
-    factors = frozenset(
-        variable for variable, column in rows.covariates.items() if isinstance(column, Factor)
-    )
+    factors = {
+        variable: replace(column, codes=np.empty(0, dtype=np.intp))
+        for variable, column in rows.covariates.items()
+        if isinstance(column, Factor)
+    }
     learnt: dict[RightSide, tuple[Encoding, Design | None]] = {}
     models = {}
     for name, model in request.models.items():
@@ -302,7 +303,7 @@ def learn_models(request: Request, responses: Responses) -> dict[str, Model]:
         roles, designs = {}, {}
         for role, side in model.sides.items():
             if side not in learnt:
-                learnt[side] = learn_encoding(side, rows)
+                learnt[side] = learn_encoding(side, rows.frame)
             roles[role], designs[role] = learnt[side]
         encoder = Encoder(request, roles, factors)
         observations = encoder.attach(plain, rows, designs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sized
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,16 +11,17 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.data.designs.design import Design
+from icselect.data.formulas.coding import as_fitted
 from icselect.data.formulas.encoding import Encoding
-from icselect.data.formulas.expressions import Variable
 from icselect.data.formulas.parsing import term_name
+from icselect.data.formulas.syntax.tree import Variable
 from icselect.data.formulas.transform import Transform
 from icselect.data.observations import Observations
 from icselect.data.request import LOG_EXPOSURE, Request
 from icselect.data.rows.reading import find_gaps, read_option
 from icselect.data.rows.responses import log_exposure
 from icselect.data.rows.rows import Rows
-from icselect.data.table import Table, open_table
+from icselect.data.table import Factor, Table, open_table
 from icselect.errors import InputError
 
 # The options that a prediction depends on, by outcome, and whether new rows must give them.
@@ -37,15 +39,15 @@ class Encoder:
 
     request: Request
     roles: Mapping[str, Encoding]
-    factors: frozenset[Variable]  # the variables that held levels
+    factors: Mapping[Variable, Factor]  # the levels and order of each variable that held levels
 
     def attach(
         self, plain: Observations, rows: Rows, designs: Mapping[str, Design | None] | None = None
     ) -> Observations:
         """Add the offsets and designs of these rows, encoding them unless `designs` are at hand."""
         if designs is None:
-            designs = {role: encoding.design(rows) for role, encoding in self.roles.items()}
-        offset = self.roles["location"].offset(rows)
+            designs = {role: encoding.design(rows.frame) for role, encoding in self.roles.items()}
+        offset = self.roles["location"].offset(rows.frame)
         if plain.offset is not None:
             offset = plain.offset if offset is None else offset + plain.offset
         return replace(
@@ -58,7 +60,7 @@ class Encoder:
     def require_independent_rows(self) -> None:
         """Refuse to encode other rows where the formula's values depend on which rows are present."""
         for encoding in self.roles.values():
-            for operand in encoding.pooling:
+            for operand in encoding.data_dependent:
                 raise InputError(
                     f"{operand.text} is computed from all the rows together, so it would mean something "
                     "else on other rows. Use center() or scale(), which remember the fitted rows, or make it "
@@ -73,9 +75,7 @@ class Encoder:
         sides = [encoding.side for encoding in self.roles.values()]
         variables = [v for side in sides for v in side.variables if v != LOG_EXPOSURE]
         table.load(variable.name for variable in variables)
-        covariates = {
-            v: table.factor(v.name) if v in self.factors else table.numbers(v.name) for v in variables
-        }
+        covariates = {variable: self._read_covariate(variable, table) for variable in variables}
         rows = Rows(table, len(table), *self._read_options(table), covariates)
         for name, lacking in find_gaps(rows).items():
             raise InputError(
@@ -94,10 +94,19 @@ class Encoder:
         )
         return self.attach(plain, with_log_exposure(rows))
 
+    def _read_covariate(self, variable: Variable, table: Table) -> Floats | Factor:
+        """With the type that it had in the fitted rows."""
+        if variable in self.factors:
+            return as_fitted(table.factor(variable.name), self.factors[variable])
+        with suppress(InputError):  # TRUE and FALSE are numbers as a covariate only
+            if not isinstance(column := table.column(variable.name), Factor):
+                return np.array(column)
+        return table.numbers(variable.name)
+
     def _read_options(self, table: Table) -> tuple[dict[str, Floats], dict[str, str]]:
         values, sources = {}, {}
         for name, needed in _PREDICTION_OPTIONS[self.request.outcome].items():
-            given, column = self.request.options.get(name), None
+            given, column = self.request.given_options.get(name), None
             if given is None:
                 continue
             if name in self.request.columns or np.ndim(given):  # the fitted rows' values suit no others

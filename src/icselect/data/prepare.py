@@ -97,7 +97,9 @@ def prepare(
     before = table if unselected is None else unselected
     selection = RowSelection(conditions(where), read.decimal, lambda task: task(before))
     request = allow_for_selection(request, table, selection, positive, values)
-    return build_dataset(request, read_rows(request, table, values), overlap)
+    rows = read_rows(request, table, values)
+    request.check_labels(rows.covariates)
+    return build_dataset(request, rows, overlap)
 
 
 def _check_same_order(data: Any, arrays: Mapping[str, Any]) -> None:

@@ -8,12 +8,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from icselect.data.formulas.expressions import Expression, Variable, python_expression
-from icselect.data.formulas.parsing import RightSide, parse_response, parse_right_side, split_sides
-from icselect.data.formulas.transform import Transform, parse_transform
+from icselect.data.formulas.compared_labels import check_compared_labels
+from icselect.data.formulas.expressions import Expression, read_expression
+from icselect.data.formulas.left_side import LeftSide, parse_left_side, split_sides
+from icselect.data.formulas.parsing import RightSide, parse_right_side
+from icselect.data.formulas.syntax.tree import Variable
+from icselect.data.formulas.transform import Transform
 from icselect.data.observations import Outcome
 from icselect.data.options import GROUPINGS, PER_ROW, YEARLY_RATE
-from icselect.data.table import Table
+from icselect.data.table import Factor, Table
 from icselect.errors import InputError, NotComparable
 
 # No column has this name, so the exposure can stand among the covariates under it.
@@ -45,7 +48,8 @@ class Request:
     models: Mapping[str, ModelRequest]
     options: Mapping[str, Any]
     columns: Mapping[str, str]  # the column that an option names, by option
-    trend: Expression | None = None  # where it is computed from columns
+    computed: Mapping[str, Expression]  # the options that are computed from columns
+    implied: tuple[str, ...] = ()  # the options that the response gives, as cbind(s, f) gives `trials`
     codes: tuple[str, ...] = ()  # the columns that are factors because their numbers are stored as text
     truncation: Truncation | None = None
 
@@ -55,29 +59,34 @@ class Request:
         return [side for model in self.models.values() for side in model.sides.values()]
 
     @property
+    def given_options(self) -> dict[str, Any]:
+        return {name: value for name, value in self.options.items() if name not in self.implied}
+
+    @property
     def zero_is_same(self) -> bool:
         """Whether the zero part takes the formula's terms, and log exposure."""
         return self.options.get("zero") == "same"
 
     @property
     def variables(self) -> list[Variable]:
-        """The columns that are read as covariates: those of the formulas and of a computed trend."""
-        return list(dict.fromkeys([*self.formula_variables, *(self.trend.variables if self.trend else ())]))
+        """The columns that are read as covariates: those of the formulas and of computed options."""
+        of_options = (variable for option in self.computed.values() for variable in option.variables)
+        return list(dict.fromkeys([*self.formula_variables, *of_options]))
 
     @property
     def formula_variables(self) -> list[Variable]:
         """The columns that any formula reads, other than a plain response."""
         found = [variable for side in self.sides for variable in side.variables if variable != LOG_EXPOSURE]
-        if self.response is not None and self.response.code is not None:
+        if self.response is not None and not self.response.is_column:
             found += self.response.variables
         return list(dict.fromkeys(found))
 
     def with_codes(self, holds_codes: Callable[[str], bool]) -> Request:
         """Codes stored as text become factors, unless some formula computes with them."""
         sides = self.sides
-        computed = [own for side in sides for own in (*side.operands, *side.offsets) if own.code is not None]
+        computed = [own for side in sides for own in (*side.operands, *side.offsets) if not own.is_column]
         numbers = {variable for own in computed for variable in own.variables}
-        bare = [own.variables[0] for side in sides for own in side.operands if own.code is None]
+        bare = [own.variables[0] for side in sides for own in side.operands if own.is_column]
         names = (
             own.name
             for own in dict.fromkeys(bare)
@@ -89,6 +98,13 @@ class Request:
             for name, model in self.models.items()
         }
         return replace(self, models=models, codes=codes)
+
+    def check_labels(self, columns: Mapping[Variable, object]) -> None:
+        """Refuse a comparison with a label that these columns, which are of the whole table, do not hold."""
+        factors = {variable: own for variable, own in columns.items() if isinstance(own, Factor)}
+        expressions = [own for side in self.sides for own in (*side.operands, *side.offsets)]
+        for expression in filter(None, [self.response, *expressions, *self.computed.values()]):
+            check_compared_labels(expression, factors)
 
     @property
     def columns_read(self) -> list[str]:
@@ -124,35 +140,47 @@ def make_request(
         for name, value in options.items()
         if name in (*PER_ROW, *GROUPINGS) and isinstance(value, str) and not _is_number(value, table)
     }
-    computed = re.search("[*/^]", named.get("trend", "")) and not table.has(named["trend"])
-    trend = python_expression(named.pop("trend"), table) if computed else None
+    computed = {}
+    if re.search(r"[*/^(]|\w\s*[-+]\s*\w", named.get("trend", "")) and not table.has(named["trend"]):
+        computed["trend"] = read_expression(named.pop("trend"), table)
     columns = {name: _column_for(name, value, table) for name, value in named.items()}
     if formulas is None:
         model = ModelRequest("response ~ 1", _sides("1", table, options, columns, []))
-        return Request(outcome, None, {model.formula: model}, options, columns, trend)
+        return Request(outcome, None, {model.formula: model}, options, columns, computed)
     models, responses = {}, {}
     for name, formula in formulas.items():
-        left, right = split_sides(formula, table)
-        response, transform = parse_response(left, table), None
-        if outcome in ("severity", "continuous") and response.code is not None:
-            transform = parse_transform(response)
-            response = Expression(response.variables[0].name, response.variables)
-        elif (response.code or "").startswith("cbind("):
-            raise InputError("Give the successes as the response, and their numbers of trials as `trials`.")
-        elif response.code is not None and "success" in options:
-            raise InputError(f"`success` chooses between a column's labels. Here it is where {left} is true.")
-        responses[response.code, response.variables] = response
-        reserved = [variable.name for variable in response.variables]
-        models[name] = ModelRequest(formula, _sides(right, table, options, columns, reserved), transform)
+        text, right = split_sides(formula, table)
+        left = parse_left_side(text, table, outcome)
+        _require_compatible(left, text, options)
+        parts = (left.response, *left.options.values())
+        responses[tuple(part.tree for part in parts)] = text if left.options else left.response.text
+        reserved = [variable.name for part in parts for variable in part.variables]
+        models[name] = ModelRequest(formula, _sides(right, table, options, columns, reserved), left.transform)
     if len(responses) > 1:
-        listed = " and ".join(repr(response.text) for response in responses.values())
+        listed = " and ".join(map(repr, responses.values()))
         raise NotComparable(
             f"The formulas have different responses ({listed}), so they cannot be ranked together."
         )
-    request = Request(outcome, response, models, options, columns, trend)
-    if response.code is None and response.variables[0].name in {v.name for v in request.formula_variables}:
+    response, implied = left.response, {name: own.text for name, own in left.options.items()}
+    request = Request(
+        outcome,
+        response,
+        models,
+        {**options, **implied},
+        columns,
+        {**computed, **left.options},
+        tuple(implied),
+    )
+    if response.is_column and response.variables[0].name in {v.name for v in request.formula_variables}:
         raise InputError(f"The response {response.text!r} cannot also be among the terms that explain it.")
     return request
+
+
+def _require_compatible(left: LeftSide, text: str, options: Mapping[str, Any]) -> None:
+    for name in left.options.keys() & options.keys():
+        raise InputError(f"The response {text} gives `{name}` already. Leave out the option.")
+    if "success" in options and (left.options or not left.response.is_column):
+        raise InputError(f"`success` chooses between a column's labels. Here {text} gives the successes.")
 
 
 def _sides(
@@ -169,6 +197,11 @@ def _sides(
         sides[role] = parse_right_side(options[role].strip().removeprefix("~"), table, reserved)
         if sides[role].offsets:
             raise InputError(f"`{role}` cannot hold an offset. Enter it as an ordinary term.")
+    for random in (term for side in sides.values() for term in side.random):
+        raise InputError(
+            f"Random effects, such as {random.text}, are not supported. Enter the groups as a factor, or "
+            "give them as `cluster`, for standard errors that allow for them."
+        )
     return sides
 
 
@@ -176,7 +209,7 @@ def same_terms(location: RightSide, options: Mapping[str, Any], columns: Mapping
     """The formula's terms. Offsets and log exposure have no fixed slope on a logit, so become covariates."""
     extra = list(location.offsets)
     if "exposure" in columns or hasattr(options.get("exposure"), "__len__"):
-        extra.append(Expression(f"log({columns.get('exposure', 'exposure')})", (LOG_EXPOSURE,)))
+        extra.append(Expression(f"log({columns.get('exposure', 'exposure')})", LOG_EXPOSURE))
     written = {operand.text for term in location.terms if len(term) == 1 for operand in term}
     terms = [(operand,) for operand in extra if operand.text not in written]
     return replace(location, terms=(*location.terms, *terms), offsets=())

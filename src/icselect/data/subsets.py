@@ -16,7 +16,8 @@ from icselect.data.designs.basis import Basis
 from icselect.data.designs.columns import INTERCEPT
 from icselect.data.designs.design import Design
 from icselect.data.formulas.encoding import learn_encoding
-from icselect.data.formulas.parsing import RightSide, split_sides, term_name
+from icselect.data.formulas.left_side import split_sides
+from icselect.data.formulas.parsing import RightSide, term_name
 from icselect.data.model import Model, with_log_exposure
 from icselect.data.observations import Observations
 from icselect.data.request import ModelRequest, same_terms
@@ -64,8 +65,9 @@ class Subsets:
         rows, designs = self.full.observations, dict(self.full.observations.designs)
         for role in self.roles:
             if designs[role].aliased or designs[role].basis.residuals:
+                frame = with_log_exposure(self._checked.rows).frame
                 with np.errstate(all="ignore"):
-                    design = learn_encoding(self.sides[role], with_log_exposure(self._checked.rows), True)[1]
+                    design = learn_encoding(self.sides[role], frame, every_column=True)[1]
                 assert design is not None
                 designs[role] = design
         return replace(rows, designs=designs)

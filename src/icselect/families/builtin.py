@@ -8,6 +8,7 @@ from importlib import import_module
 from icselect.errors import InputError, did_you_mean
 from icselect.families.catalogue import LISTING, Catalogue
 from icselect.families.family import Family, Setting
+from icselect.families.other_names import our_name
 
 _MODULES = {
     "severity": "severity.catalogue",
@@ -41,7 +42,7 @@ def family(name: str) -> Family:
     >>> fit.name, fit.k, round(fit.params["theta"])
     ('gamma(alpha=2)', 1, 250)
     """
-    plain = str(name).strip().lower()
+    plain = our_name(str(name), lambda own: any(each.has(own) for each in _catalogues()))
     if found := find(plain, Setting()):
         return found
     known = [each for own in _catalogues() for each in own.listed]

@@ -10,6 +10,7 @@ from icselect.errors import InputError, did_you_mean
 from icselect.families.family import Family, Setting
 from icselect.families.fixing import fix, fixes_location
 from icselect.families.kernels.kernel import LOCATION
+from icselect.families.other_names import advice_on, our_name
 
 Requested = str | Family | Iterable[str | Family] | None
 
@@ -41,15 +42,14 @@ class Catalogue:
         return self.series(name) in self.listed
 
     def lookup(self, name: str, setting: Setting) -> Family:
-        if self.has(name):
-            return _built(self, name, setting)
+        """A family by our name for it, or by R's."""
+        if self.has(ours := our_name(name, self.has)):
+            return _built(self, ours, setting)
         borrowed = self.borrows() if self.borrows else None
-        if borrowed is not None and borrowed.has(name):
-            return _built(borrowed, name, setting)
-        known = self.listed + (borrowed.listed if borrowed else ())
-        raise InputError(
-            f"There is no {self.name} family called {name!r}.{did_you_mean(name, known)} {LISTING}"
-        )
+        if borrowed is not None and borrowed.has(ours := our_name(name, borrowed.has)):
+            return _built(borrowed, ours, setting)
+        hint = advice_on(name) or did_you_mean(name, self.listed + (borrowed.listed if borrowed else ()))
+        raise InputError(f"There is no {self.name} family called {name!r}.{hint} {LISTING}")
 
     def resolve(
         self, requested: Requested, setting: Setting, fixed: Mapping[str, Mapping[str, float]] | None = None
@@ -63,7 +63,8 @@ class Catalogue:
                 raise InputError(f"Two different families are both called {each.name!r}.")
         if not found:
             raise InputError("`families` is empty: name at least one, or leave it out for the default set.")
-        for name, values in (fixed or {}).items():
+        for typed, values in (fixed or {}).items():
+            name = typed if typed in found else our_name(str(typed), found.__contains__)
             if name not in found:
                 hint = did_you_mean(name, found) or " Add it to `families`."
                 raise InputError(f"`fixed` names {name!r}, which is not among the candidates.{hint}")

@@ -110,7 +110,7 @@ class SearchedFits(Sequence[Fit]):
 
 def _short_names(terms: Sequence[str]) -> Sequence[str]:
     """Without the edges of bands, which would fill every model's name, unless they tell two terms apart."""
-    short = [re.sub(r"\bcut\((\w+|`[^`]*`),[^()]*\)", r"cut(\1)", term) for term in terms]
+    short = [re.sub(r"\bcut\((\w+|`[^`]*`),(?:[^()]|\([^()]*\))*\)", r"cut(\1)", term) for term in terms]
     return short if len(set(short)) == len(terms) else terms
 
 

@@ -16,8 +16,8 @@ from icselect.adapters.maximum import Regressors, is_constant
 from icselect.arrays import Flags, Floats
 from icselect.data.fingerprint import Kind, fingerprint
 from icselect.data.formulas.expressions import columns_mentioned
-from icselect.data.formulas.parsing import parse_response
-from icselect.data.formulas.transform import Step, parse_transform
+from icselect.data.formulas.left_side import parse_left_side
+from icselect.data.formulas.transform import Step
 from icselect.data.table import Factor, Table, open_table
 from icselect.errors import InputError
 from icselect.output import wording
@@ -123,9 +123,8 @@ class Source:
         if table is None:
             raise Refusal(changed)
         try:
-            response = parse_response(_in_our_syntax(text), table)
-            transform = parse_transform(response)
-            y = table.numbers(response.variables[0].name)
+            left = parse_left_side(_in_our_syntax(text), table, "continuous")
+            y, transform = table.numbers(left.response.variables[0].name), left.transform
         except InputError:
             raise Refusal(
                 f"its response, {text}, is not a known monotone transformation of one column, so its "

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from icselect.arrays import Flags, Floats, Ints
 from icselect.data.designs.aliasing import Rank, clearly_full_rank, find_rank
-from icselect.data.designs.columns import INTERCEPT, Block, Columns
+from icselect.data.designs.columns import INTERCEPT, ColumnBlock, ModelMatrix
 from icselect.data.designs.design import CODE, Coded, Design
 from icselect.pieces import for_pieces, pieces, spread_sample
 from icselect.threads import single_threaded_blas
@@ -55,7 +55,7 @@ class Basis:
             matrix[:, column] = mixed
         return matrix
 
-    def apply(self, columns: Columns) -> Design:
+    def apply(self, columns: ModelMatrix) -> Design:
         """These rows in the internal columns."""
         places = np.full(len(columns.names) + 1, -1)
         places[self.sources] = np.arange(len(self.sources))
@@ -88,7 +88,7 @@ class Basis:
 
 
 @single_threaded_blas()
-def learn_design(columns: Columns, every_column: bool = False) -> Design:
+def learn_design(columns: ModelMatrix, every_column: bool = False) -> Design:
     """Centre and scale the columns, and drop the aliased ones.
 
     With `every_column` none is dropped or mixed with another, since a term search leaves out, in some of
@@ -126,17 +126,17 @@ def design_from(arrays: Mapping[str, ArrayLike], intercept: bool = True) -> Desi
         rows = len(array)
         if array.dtype.kind in "iuf":
             names.append(term)
-            blocks.append(Block(np.array([start]), values=array.astype(float)))
+            blocks.append(ColumnBlock(np.array([start]), values=array.astype(float)))
         else:
             levels, codes = np.unique(array, return_inverse=True)
             names += [f"{term}[{'T.' * spanned}{level}]" for level in levels[int(spanned) :]]
-            blocks.append(Block(np.arange(start, len(names)), (codes - spanned) % len(levels)))
+            blocks.append(ColumnBlock(np.arange(start, len(names)), (codes - spanned) % len(levels)))
             spanned = True
         terms[term] = range(start, len(names))
-    return learn_design(Columns(rows, tuple(names), terms, tuple(blocks), intercept))
+    return learn_design(ModelMatrix(rows, tuple(names), terms, tuple(blocks), intercept))
 
 
-def _span_without_intercept(columns: Columns) -> tuple[Ints, dict[int, float]]:
+def _span_without_intercept(columns: ModelMatrix) -> tuple[Ints, dict[int, float]]:
     """The columns that are not aliased, and the combination of them that is constant, if there is one."""
     count = len(columns.names)
     basis = _standardise(columns, np.append(np.arange(count), CONSTANT), centred=False)
@@ -147,7 +147,7 @@ def _span_without_intercept(columns: Columns) -> tuple[Ints, dict[int, float]]:
     return np.setdiff1d(np.arange(count), list(aliased)), constant
 
 
-def _find_rank(design: Design, columns: Columns) -> Rank:
+def _find_rank(design: Design, columns: ModelMatrix) -> Rank:
     recorded = np.zeros(len(columns.names) + 1, dtype=bool)
     for block in columns.blocks:
         if block.values is not None and not block.computed:
@@ -156,7 +156,7 @@ def _find_rank(design: Design, columns: Columns) -> Rank:
     return find_rank(design, np.hypot(1, basis.centres / basis.scales), recorded[basis.sources])
 
 
-def _standardise(columns: Columns, sources: Ints, centred: bool) -> Basis:
+def _standardise(columns: ModelMatrix, sources: Ints, centred: bool) -> Basis:
     size = len(columns.names) + 1
     centres, scales, is_dense = np.zeros(size), np.ones(size), np.ones(size, dtype=bool)
     sample = spread_sample(columns.rows, _SAMPLE) if columns.rows > 4 * _SAMPLE else slice(None)
@@ -189,21 +189,21 @@ def _moments(values: Floats, centred: bool) -> tuple[float, float]:
     return centre, largest * (_RARE if rare else spread)
 
 
-def _entries(block: Block, level: int, rows: slice | Ints) -> Floats:
+def _entries(block: ColumnBlock, level: int, rows: slice | Ints) -> Floats:
     if block.codes is None:
         assert block.values is not None
         return block.values[rows]
     return (block.codes[rows] == level) * (1.0 if block.values is None else block.values[rows])
 
 
-def _recode(block: Block, levels: Ints, columns: Ints, scale: float) -> Coded:
+def _recode(block: ColumnBlock, levels: Ints, columns: Ints, scale: float) -> Coded:
     assert block.codes is not None
     codes = np.full(len(block.columns) + 1, len(levels), CODE)
     codes[levels] = np.arange(len(levels))
     return Coded(columns, codes[block.codes], None if block.values is None else block.values / scale)
 
 
-def _named(basis: Basis, columns: Columns) -> Basis:
+def _named(basis: Basis, columns: ModelMatrix) -> Basis:
     places = {source: j for j, source in enumerate(basis.sources.tolist())}
     kept = places.keys() | basis.constant.keys()
     return replace(

@@ -10,7 +10,7 @@ INTERCEPT = "Intercept"
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class ColumnBlock:
     """One numeric column, or the columns of a factor's levels, perhaps times a number."""
 
     columns: Ints  # their places among the model's columns
@@ -20,11 +20,11 @@ class Block:
 
 
 @dataclass(frozen=True, eq=False)
-class Columns:
+class ModelMatrix:
     """Named columns in blocks. The intercept, if there is one, is column 0 and has no block."""
 
     rows: int
     names: tuple[str, ...]
     terms: dict[str, range]
-    blocks: tuple[Block, ...]
+    blocks: tuple[ColumnBlock, ...]
     intercept: bool

@@ -1,50 +1,33 @@
-"""From terms to columns. What the fitted rows teach is kept, so that other rows are encoded alike."""
+"""From terms to a design. What the fitted rows teach is kept, so that other rows are encoded alike."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
 from icselect import limits
 from icselect.arrays import Floats, Ints
 from icselect.data.designs.basis import Basis, learn_design
-from icselect.data.designs.columns import INTERCEPT, Block, Columns
-from icselect.data.designs.design import CODE, Design
+from icselect.data.designs.design import Design
+from icselect.data.formulas.coding import Coding, learn_coding
+from icselect.data.formulas.evaluation.values import Labels
 from icselect.data.formulas.expressions import Expression
+from icselect.data.formulas.frame import ModelFrame, TransformStates
+from icselect.data.formulas.model_matrix import OccupiedCells, cell_numbers, model_matrix
 from icselect.data.formulas.operands import (
-    Coding,
-    Levels,
-    Numbers,
-    State,
-    depends_on_other_rows,
+    OperandValue,
     evaluate,
     evaluate_column,
-    learn_coding,
+    is_data_dependent,
+    width_of,
 )
 from icselect.data.formulas.parsing import RightSide, Term, term_name
-from icselect.data.rows.rows import Rows
-from icselect.data.table import Factor
 from icselect.errors import InputError
 
 _MOST_REPEATED_ROWS = 2_000_000
-
-# A term's share of the design: its operands, each with whether its first column or base level is left out.
-Subterm = dict[Expression, bool]
-Values = Mapping[Expression, Numbers | Levels]
-
-
-class Part(NamedTuple):
-    """Some of an operand's columns, starting at `first`: one of numbers, or all of a factor's indicators."""
-
-    first: int
-    width: int
-    codes: Ints | None = None
-    values: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,55 +35,53 @@ class Encoding:
     """All that one predictor has learnt: knots and centres, levels, and the internal columns."""
 
     side: RightSide
-    states: Mapping[Expression, State]
+    states: Mapping[Expression, TransformStates]
     codings: Mapping[Expression, Coding]
-    cells: Mapping[Term, Ints]  # the combinations of levels that occur in each interaction of factors
+    occupied: OccupiedCells
+    cells: Mapping[Term, Ints]  # the combinations of levels that occur, in an interaction that lacks some
     basis: Basis | None  # None for an intercept alone
     # Operands such as x - x.mean(), which would mean something else on other rows.
-    pooling: tuple[Expression, ...] = ()
+    data_dependent: tuple[Expression, ...] = ()
 
-    def design(self, rows: Rows) -> Design | None:
+    def design(self, frame: ModelFrame) -> Design | None:
         if self.basis is None:
             return None
-        values = {operand: evaluate(operand, rows, self.states[operand]) for operand in self.side.operands}
-        codes = _codes(values, self.codings, rows)
+        values = {operand: evaluate(operand, frame, self.states[operand]) for operand in self.side.operands}
+        codes = _codes(values, self.codings, frame)
         for term, seen in self.cells.items():
             if (unseen := ~np.isin(_cells(term, codes, self.codings), seen)).any():
                 raise InputError(
                     f"{term_name(term)} has a combination of levels that the fitted rows never had, in "
-                    f"{rows.where(unseen)}, so the model has no estimate for it."
+                    f"{frame.where(unseen)}, so the model has no estimate for it."
                 )
-        return self.basis.apply(_columns(self.side, values, codes, self.codings, rows))
+        return self.basis.apply(model_matrix(self.side, values, codes, self.codings, self.occupied, frame))
 
-    def offset(self, rows: Rows) -> Floats | None:
-        parts = [evaluate_column(operand, rows, self.states[operand]) for operand in self.side.offsets]
+    def offset(self, frame: ModelFrame) -> Floats | None:
+        parts = [evaluate_column(operand, frame, self.states[operand]) for operand in self.side.offsets]
         return np.sum(parts, axis=0) if parts else None
 
 
-def learn_encoding(side: RightSide, rows: Rows, every_column: bool = False) -> tuple[Encoding, Design | None]:
+def learn_encoding(
+    side: RightSide, frame: ModelFrame, every_column: bool = False
+) -> tuple[Encoding, Design | None]:
     """Learn an encoding from these rows, and encode them."""
-    states: dict[Expression, State] = {operand: {} for operand in (*side.operands, *side.offsets)}
-    values = {operand: _learn_values(operand, rows, state) for operand, state in states.items()}
-    pooling = tuple(
-        key for key, value in values.items() if depends_on_other_rows(key, value, rows, states[key])
+    _check_size(side, frame)
+    states = {operand: _learn_states(operand, frame) for operand in (*side.operands, *side.offsets)}
+    values = {operand: evaluate(operand, frame, own) for operand, own in states.items()}
+    dependent = tuple(
+        key for key, value in values.items() if is_data_dependent(key, frame, states[key], value)
     )
     if side.intercept and not side.terms:
-        return Encoding(side, states, {}, {}, None, pooling), None
-    codings = {}
-    for operand, value in values.items():
-        if isinstance(value, Levels):
-            check_levels(operand, value.factor)
-            codings[operand] = learn_coding(value, operand)
-    codes = _codes(values, codings, rows)
-    design = learn_design(_columns(side, values, codes, codings, rows), every_column)
-    crossed = [term for term in side.terms if sum(operand in codings for operand in term) > 1]
-    cells = {term: np.unique(_cells(term, codes, codings)) for term in crossed if design.aliased}
-    return Encoding(side, states, codings, cells, design.basis, pooling), design
-
-
-def check_levels(operand: Expression, factor: Factor) -> None:
-    remedy = f"Group the levels of {operand.text}, or leave it out if it only identifies rows."
-    limits.FACTOR_LEVELS.check(len(factor.levels), remedy)
+        return Encoding(side, states, {}, {}, {}, None, dependent), None
+    codings = {key: learn_coding(value, key) for key, value in values.items() if isinstance(value, Labels)}
+    codes = _codes(values, codings, frame)
+    occupied: OccupiedCells = {}
+    design = learn_design(model_matrix(side, values, codes, codings, occupied, frame), every_column)
+    cells = {}
+    if design.aliased or any(own is not None for own in occupied.values()):
+        crossed = [term for term in side.terms if sum(operand in codings for operand in term) > 1]
+        cells = {term: np.unique(_cells(term, codes, codings)) for term in crossed}
+    return Encoding(side, states, codings, occupied, cells, design.basis, dependent), design
 
 
 def repeats_of(weights: Floats, total: float) -> Ints:
@@ -108,133 +89,39 @@ def repeats_of(weights: Floats, total: float) -> Ints:
     return np.ceil(weights * min(1, _MOST_REPEATED_ROWS / total)).astype(np.intp)
 
 
-def _learn_values(operand: Expression, rows: Rows, state: State) -> Numbers | Levels:
-    state.update(rows.learnt.get(operand, {}))
-    value = evaluate(operand, rows, state)
-    weights = rows.values.get("weights")
-    if not state or weights is None or operand in rows.learnt:
-        return value
-    # Knots and centres must be those of the repeated rows that the weights stand for.
-    repeats = repeats_of(weights, weights.sum())
-    state.clear()
-    evaluate(operand, rows.only(operand.variables).take(np.repeat(np.arange(rows.size), repeats)), state)
-    return evaluate(operand, rows, state)
+def _check_size(side: RightSide, frame: ModelFrame) -> None:
+    """Refuse splines and polynomials with too many columns, before any is made."""
+    widths = {operand: width_of(operand, frame) for operand in (*side.operands, *side.offsets)}
+    widest = max(widths, key=widths.__getitem__, default=None)
+    if widest is None or widths[widest] == 1:
+        return
+    total = max(sum(math.prod(widths[operand] for operand in term) for term in side.terms), widths[widest])
+    limits.COEFFICIENTS.check(total, f"See {widest.text}.")
+    limits.DESIGN_CELLS.check(frame.size * total, f"See {widest.text}.")
 
 
-def _codes(values: Values, codings: Mapping[Expression, Coding], rows: Rows) -> dict[Expression, Ints]:
+def _learn_states(operand: Expression, frame: ModelFrame) -> TransformStates:
+    """The knots and centres that are not those of the rows as they stand, which evaluation would learn."""
+    states = dict(frame.learnt.get(operand.tree, {}))
+    if operand.stateful_calls and frame.weights is not None and not states:
+        # They must be those of the repeated rows that the weights stand for.
+        repeated = np.repeat(np.arange(frame.size), repeats_of(frame.weights, frame.weights.sum()))
+        evaluate(operand, frame, {})  # so that an error counts each row once
+        evaluate(operand, frame.take(repeated, operand.variables), states)
+    return states
+
+
+def _codes(
+    values: Mapping[Expression, OperandValue], codings: Mapping[Expression, Coding], frame: ModelFrame
+) -> dict[Expression, Ints]:
     return {
-        operand: codings[operand].codes(value.factor, operand, rows)
+        operand: codings[operand].codes(value.factor, operand, frame)
         for operand, value in values.items()
-        if isinstance(value, Levels)
+        if isinstance(value, Labels)
     }
 
 
 def _cells(term: Term, codes: Mapping[Expression, Ints], codings: Mapping[Expression, Coding]) -> Ints:
     factors = [operand for operand in term if operand in codings]
-    shape = [len(codings[operand].levels) for operand in factors]
-    return np.ravel_multi_index([codes[operand] for operand in factors], shape)
-
-
-def _columns(
-    side: RightSide,
-    values: Values,
-    codes: Mapping[Expression, Ints],
-    codings: Mapping[Expression, Coding],
-    rows: Rows,
-) -> Columns:
-    def encode(operand: Expression, reduced: bool) -> tuple[list[str], list[Part]]:
-        value = values[operand]
-        if isinstance(value, Levels):
-            suffixes, parts = _factor_parts(codings[operand], codes[operand], reduced)
-        else:
-            suffixes = list(value.columns)[reduced:]
-            parts = [Part(place, 1, values=value.columns[suffix]) for place, suffix in enumerate(suffixes)]
-        return [operand.text + suffix for suffix in suffixes], parts
-
-    spanning = {key for key, value in values.items() if isinstance(value, Levels) or value.spans_intercept}
-    names = [INTERCEPT] * side.intercept
-    terms: dict[str, range] = {}
-    blocks: list[Block] = []
-    for term, subterms in _subterms(side, spanning):
-        start, first_block = len(names), len(blocks)
-        computed = len(term) > 1 or term[0].code is not None
-        for subterm in subterms:
-            labels, parts = zip(*(encode(*entry) for entry in subterm.items()), strict=True)
-            limits.COEFFICIENTS.check(len(names) + math.prod(map(len, labels)), f"See {term_name(term)}.")
-            limits.DESIGN_CELLS.check(rows.size * (len(blocks) + math.prod(map(len, parts))))
-            # As in R, the first operand's columns vary fastest.
-            strides = [math.prod(map(len, labels[:place])) for place in range(len(labels))]
-            blocks += [_multiply(chosen, strides, len(names), computed) for chosen in product(*parts)]
-            names += [":".join(reversed(chosen)) for chosen in product(*reversed(labels))]
-        for block in blocks[first_block:] if len(term) > 1 else ():
-            if block.values is not None and (overflown := ~np.isfinite(block.values)).any():
-                raise InputError(f"{term_name(term)} is too large to compute in {rows.where(overflown)}.")
-        terms[term_name(term)] = range(start, len(names))
-    return Columns(rows.size, tuple(names), terms, tuple(blocks), side.intercept)
-
-
-def _factor_parts(coding: Coding, codes: Ints, reduced: bool) -> tuple[list[str], list[Part]]:
-    count = len(coding.levels)
-    if not reduced:
-        return [f"[{level}]" for level in coding.levels], [Part(0, count, codes)]
-    if coding.contrasts:
-        limits.DESIGN_CELLS.check(len(codes) * len(coding.contrasts))
-        columns = enumerate(coding.contrasts.values())
-        return list(coding.contrasts), [Part(place, 1, values=column[codes]) for place, column in columns]
-    suffixes = [f"[T.{level}]" for place, level in enumerate(coding.levels) if place != coding.base]
-    without_base = np.arange(count, dtype=CODE) - (np.arange(count) > coding.base)
-    without_base[coding.base] = count - 1
-    return suffixes, [Part(0, count - 1, without_base[codes])] if suffixes else []
-
-
-def _multiply(parts: Sequence[Part], strides: Sequence[int], start: int, computed: bool) -> Block:
-    columns = np.array(
-        [start + sum(part.first * stride for part, stride in zip(parts, strides, strict=True))]
-    )
-    codes = values = None
-    for part, stride in zip(parts, strides, strict=True):
-        if part.values is not None:
-            values = part.values if values is None else values * part.values
-        if part.codes is not None:
-            count = len(columns)
-            columns = (stride * np.arange(part.width)[:, None] + columns).ravel()
-            if codes is None:
-                codes = part.codes
-            else:
-                in_both = (codes < count) & (part.codes < part.width)
-                codes = np.where(in_both, part.codes * np.intp(count) + codes, len(columns))
-    return Block(columns, codes, values, computed)
-
-
-def _subterms(side: RightSide, spanning: set[Expression]) -> Iterator[tuple[Term, list[Subterm]]]:
-    """Code each term so that it adds just what earlier ones do not span, as patsy and formulaic do.
-
-    A factor is its contrasts plus a constant. So a term expands into products of contrasts; those already
-    spanned are removed; and where both A and A:contrasts(B) remain, they merge into A:indicators(B).
-    """
-    spanned: set[frozenset[Expression]] = {frozenset()} if side.intercept else set()
-    for term in side.terms:
-        choices = [(True, False) if operand in spanning else (True,) for operand in term]
-        fresh = []
-        for choice in product(*choices):
-            subterm = {
-                operand: operand in spanning for operand, held in zip(term, choice, strict=True) if held
-            }
-            if frozenset(subterm) not in spanned:
-                spanned.add(frozenset(subterm))
-                fresh.append(subterm)
-        yield term, _merge(fresh)
-
-
-def _merge(subterms: list[Subterm]) -> list[Subterm]:
-    merged: list[Subterm] = []
-    for subterm in sorted(subterms, key=len):
-        for smaller in merged:
-            extra = [operand for operand, reduced in subterm.items() if smaller.get(operand) != reduced]
-            if len(subterm) == len(smaller) + 1 and len(extra) == 1 and subterm[extra[0]]:
-                others = [other for other in merged if other is not smaller]
-                merged = _merge([*others, subterm | {extra[0]: False}])
-                break
-        else:
-            merged.append(subterm)
-    return merged
+    counts = [len(codings[operand].levels) for operand in factors]
+    return cell_numbers([codes[operand] for operand in factors], counts, f"See {term_name(term)}.")

@@ -1,111 +1,252 @@
-"""The Python expressions inside a formula, with their columns found in the table."""
+"""The expressions of a formula, bound to a table: each name is a column, a constant or a function."""
 
 from __future__ import annotations
 
-import ast
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from keyword import iskeyword
-from typing import NamedTuple
+from collections.abc import Collection as Names
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 
-from icselect.arrays import Floats
-from icselect.data.table import Factor, Table
-from icselect.errors import InputError
+from icselect.data.formulas.evaluation import functions
+from icselect.data.formulas.evaluation.operators import COMPARING
+from icselect.data.formulas.evaluation.stateful import STATEFUL
+from icselect.data.formulas.syntax.parser import parse_expression
+from icselect.data.formulas.syntax.tokens import KEYWORDS, tokenize
+from icselect.data.formulas.syntax.tree import (
+    Attribute,
+    Call,
+    Collection,
+    Constant,
+    Infix,
+    Keyword,
+    Method,
+    Name,
+    Node,
+    Slice,
+    Subscript,
+    Variable,
+    written,
+)
+from icselect.data.table import Table
+from icselect.errors import InputError, did_you_mean
 
-FACTOR_FUNCTIONS = ("C", "factor")
-# Names that an expression may use as values without their being columns.
-_CONTRASTS = {"contr", "Treatment", "Sum", "Poly", "Helmert", "Diff"}
-_KNOWN_VALUES = {"np", "inf", "int", "float", "str", "bool", *_CONTRASTS}
-# Strings are matched only to be passed over. A caret before a number is R's power.
-_SPECIAL = re.compile(r"""("[^"]*"|'[^']*')|`([^`]*)`|([^\W\d]\w*)|\^(?=\s*\(?-?[\d.])""")
-
-
-class Variable(NamedTuple):
-    """A column of the table, read as it is or as a factor."""
-
-    name: str
-    as_factor: bool = False
-
-
-Covariates = Mapping[Variable, "Floats | Factor"]
+_PLAIN_FACTORS = ("C", "factor")
+# pandas' methods and NumPy's functions that are operators, so that they too respect a column's type.
+_METHOD_OPERATORS = {"isin": "%in%", "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_NUMPY_OPERATORS = {"np.isin": "%in%", "np.equal": "==", "np.not_equal": "!="}
+_METHOD_FUNCTIONS = {
+    **dict.fromkeys(("isna", "isnull"), "is.na"),
+    **dict.fromkeys(("notna", "notnull"), "pd.notna"),
+    "fillna": "coalesce",
+}
 
 
 @dataclass(frozen=True)
 class Expression:
-    """One operand of a formula. `code` calls its variables `_0`, `_1`, ...; a plain column has none."""
+    """One operand of a formula, its response, or an option that is computed from columns."""
 
-    text: str
-    variables: tuple[Variable, ...]
-    code: str | None = None
+    text: str  # its name in coefficients and messages
+    tree: Node
+    source: str = ""  # how a formula must write it, where that is not its name
+
+    @cached_property
+    def variables(self) -> tuple[Variable, ...]:
+        return self.tree.variables
+
+    @property
+    def is_column(self) -> bool:
+        return isinstance(self.tree, Variable)
+
+    @property
+    def stateful_calls(self) -> list[Call]:
+        """Its splines, polynomials and centrings, each after those inside it."""
+        calls = (node for node in self.tree.walk() if isinstance(node, Call) and node.function in STATEFUL)
+        return list(dict.fromkeys(calls))
 
 
 def column_expression(name: str, table: Table) -> Expression:
-    return Expression(name, (Variable(table.resolve(name)),))
+    return Expression(name, Variable(table.resolve(name)), as_name(name))
 
 
-def python_expression(text: str, table: Table) -> Expression:
-    """Replace each column in `text`, however it is quoted, by a name that Python accepts."""
-    quoted: dict[str, str] = {}
-
-    def rewrite(match: re.Match[str]) -> str:
-        string, backticked, word = match.groups()
-        if backticked is None and not (iskeyword(word) and word in table.names):
-            return string or word or "**"
-        quoted[name := f"_quoted_{len(quoted)}"] = backticked or word
-        return name
-
-    try:
-        tree = ast.parse(_SPECIAL.sub(rewrite, text).strip(), mode="eval")
-    except (SyntaxError, ValueError):
-        raise InputError(
-            f"Cannot read {text!r} in the formula. Put a name with spaces or symbols in backticks."
-        ) from None
-    finder = _ColumnFinder(table, quoted)
-    code = ast.unparse(finder.visit(tree))
-    return Expression(text, tuple(finder.variables), code)
+def as_name(column: str) -> str:
+    """A column's name as a formula must write it."""
+    if re.fullmatch(r"[^\W\d][\w.]*", column) and column not in KEYWORDS:
+        return column
+    return f"Q({column!r})" if "`" in column else f"`{column}`"
 
 
-def columns_mentioned(text: str, names: Collection[str]) -> list[str]:
+def read_expression(text: str, table: Table) -> Expression:
+    return bind(parse_expression(text, table.has), table, text)
+
+
+def bind(node: Node, table: Table, text: str | None = None, also_known: Names[str] = ()) -> Expression:
+    """Find the names of a tree as it was typed. It goes by `text`, or else as it is written.
+
+    `also_known` are functions that the caller, and not the evaluator, will interpret.
+    """
+    text = written(node) if text is None else text
+    tree = _Binder(table, text, also_known).bound(node)
+    tested = {
+        variable.name
+        for call in tree.walk()
+        if isinstance(call, Call) and call.function in functions.OF_MISSING and call.operands
+        for variable in call.operands[0].variables
+    }
+    return Expression(text, _keeping_missing(tree, tested) if tested else tree)
+
+
+def columns_mentioned(text: str, names: Names[str]) -> list[str]:
     """The columns that another library's formula names. It may call functions that are not known here."""
-    words = [
-        match[3] or match[2] or (match[1] or "")[1:-1]
-        for match in _SPECIAL.finditer(text)
-        if not text.startswith("(", match.end())
-    ]
+    words: list[str] = []
+    for token, following in pairwise(tokenize(text, names.__contains__)):
+        if token.kind in ("string", "quoted"):
+            words.append(token.text[1:-1])
+        elif token.kind == "word":
+            parts = re.split(r"[\s.]+", token.text)
+            words += parts[:-1] if following.text == "(" else [token.text] if token.text in names else parts
     return [word for word in dict.fromkeys(words) if word in names]
 
 
-class _ColumnFinder(ast.NodeTransformer):
-    def __init__(self, table: Table, quoted: Mapping[str, str]) -> None:
-        self.table, self.quoted = table, quoted
-        self.variables: list[Variable] = []
+def _keeping_missing(node: Node, columns: Names[str]) -> Node:
+    if isinstance(node, Variable):
+        return replace(node, keeps_missing=node.name in columns)
+    return replace(node, operands=tuple(_keeping_missing(own, columns) for own in node.operands))
 
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        if node.id in _KNOWN_VALUES and node.id not in self.table.names:
-            return node
-        return self._variable(self.quoted.get(node.id, node.id))
 
-    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        dotted = ast.unparse(node)  # R's names hold dots
-        return self._variable(dotted) if dotted in self.table.names else self.generic_visit(node)
+@dataclass(frozen=True)
+class _Binder:
+    table: Table
+    text: str
+    also_known: Names[str]
 
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        function, first = node.func, node.args[0] if node.args else None
-        if not isinstance(function, ast.Name):
-            return self.generic_visit(node)
-        if function.id == "Q" and isinstance(first, ast.Constant):
-            return self._variable(str(first.value))
-        node.keywords = [self.visit(keyword) for keyword in node.keywords]
-        if function.id in FACTOR_FUNCTIONS and isinstance(first, ast.Name):
-            column = self._variable(self.quoted.get(first.id, first.id), as_factor=True)
-            node.args = [column, *map(self.visit, node.args[1:])]
-        else:
-            node.args = list(map(self.visit, node.args))
+    def bound(self, node: Node, is_setting: bool = False) -> Node:
+        """A setting is the value of a named argument, or an item of a list."""
+        match node:
+            case Name():
+                return self._name(node, is_setting)
+            case Call():
+                return self._call(node)
+            case Infix(("==" | "!=",), operands=(_, Name(text, quoted=False))) if self._is_unknown(text):
+                raise InputError(
+                    f"In {self.text}, there is no column {text!r}.{did_you_mean(text, self.table.names)} "
+                    "If it is a label, put it in quotes."
+                )
+            case Subscript(operands=(Call("c" | "seq" | "quantile"), *_)):
+                raise InputError(f"In {self.text}, R would count from 1 and Python from 0. Write the value.")
+        is_setting = isinstance(node, Keyword | Collection) or (is_setting and not isinstance(node, Infix))
+        return _typed(replace(node, operands=tuple(self.bound(own, is_setting) for own in node.operands)))
+
+    def _is_unknown(self, text: str) -> bool:
+        return "." not in text and not (self.table.has(text) or functions.is_constant(text))
+
+    def _name(self, name: Name, is_setting: bool = False) -> Node:
+        text, table = name.text, self.table
+        if name.quoted or text in table.names:
+            return Variable(table.resolve(text))
+        if functions.is_constant(constant := functions.canonical(text)):
+            if table.has(text) and not is_setting:
+                raise InputError(
+                    f"In {self.text}, {text} could be the constant or the column {table.resolve(text)!r}. "
+                    "Write the column's name as the table spells it, or the constant as a number."
+                )
+            return Name(constant)
+        return (None if table.has(text) else self._attribute(text)) or Variable(table.resolve(text))
+
+    def _attribute(self, dotted: str) -> Node | None:
+        """A name such as `zip.str`, which is a column and then its attributes."""
+        column, *names = dotted.split(".")
+        while names and not self.table.has(column):
+            column += f".{names.pop(0)}"
+        if not names:
+            return None
+        import pandas as pd
+
+        if not hasattr(pd.Series, names[0]):
+            return None
+        node: Node = Variable(self.table.resolve(column))
+        for name in names:
+            node = _typed(Attribute(name, operands=(node,)))
         return node
 
-    def _variable(self, name: str, as_factor: bool = False) -> ast.Name:
-        variable = Variable(self.table.resolve(name), as_factor)
-        if variable not in self.variables:
-            self.variables.append(variable)
-        return ast.Name(f"_{self.variables.index(variable)}")
+    def _call(self, call: Call) -> Node:
+        function, operands = functions.canonical(call.function), call.operands
+        match function, operands:
+            case "Q", (Constant(name),):
+                return Variable(self.table.resolve(str(name)))
+            case "I", (Keyword(name), *_):
+                raise InputError(f"In {self.text}, = names an argument. To compare, write {name} == ...")
+        if not (functions.is_function(function) or function in self.also_known):
+            return self._method(call)
+        if operands and isinstance(operands[0], Keyword) and operands[0].name in ("x", "data"):
+            operands = (*operands[0].operands, *operands[1:])
+        if function in STATEFUL and (not operands or isinstance(operands[0], Keyword)):
+            raise InputError(f"{self.text} needs a column as its first argument.")
+        if function in functions.OF_LABELS and operands:
+            first = operands[0]
+            if isinstance(first, Name) and self.table.has(first.text):  # a column, even if typed as T or pi
+                first = replace(first, quoted=True)
+            bound = _as_factor(self.bound(first))
+            if function in _PLAIN_FACTORS and len(operands) == 1 and isinstance(bound, Variable):
+                return bound
+            return Call(function, operands=(bound, *map(self._contrast, operands[1:])))
+        operands = tuple(self.bound(own, is_setting=function == "c") for own in operands)
+        if function in functions.OF_SEVERAL_LABELS:
+            operands = tuple(map(_as_factor, operands))
+        return _typed(Call(function, operands=operands))
+
+    def _contrast(self, node: Node) -> Node:
+        """An argument of C(), where Sum or Treatment is never a column."""
+        if isinstance(node, Keyword):
+            return replace(node, operands=(self._contrast(node.operands[0]),))
+        is_contrast = isinstance(node, Name) and node.text in functions.CONTRASTS
+        return node if is_contrast else self.bound(node, is_setting=True)
+
+    def _method(self, call: Call) -> Node:
+        path, _, name = call.function.rpartition(".")
+        owner = Variable(self.table.resolve(path)) if path and self.table.has(path) else self._attribute(path)
+        if owner is None:
+            advice = functions.advice_on(functions.canonical(call.function))
+            raise InputError(f"The function {call.function!r} in {self.text} is not known.{advice}")
+        arguments = (self.bound(own, is_setting=True) for own in call.operands)
+        return _typed(Method(name, operands=(owner, *arguments)))
+
+
+def _typed(node: Node) -> Node:
+    """A node over bound operands, with the columns that it uses as text read as factors."""
+    inner = node.operands
+    by_position = not any(isinstance(own, Keyword) for own in inner)
+    match node:
+        case Method(name, operands=(_, _)) if name in _METHOD_OPERATORS and by_position:
+            return _typed(Infix((_METHOD_OPERATORS[name],), operands=inner))
+        case Call(name, operands=(_, _)) if name in _NUMPY_OPERATORS and by_position:
+            return _typed(Infix((_NUMPY_OPERATORS[name],), operands=inner))
+        case Method("between", operands=(x, low, high)) if by_position:
+            return _typed(Infix(("<=", "<="), operands=(low, x, high)))
+        case Method(name) if name in _METHOD_FUNCTIONS:
+            return Call(_METHOD_FUNCTIONS[name], operands=inner)
+        case Method("astype", operands=(x, Name("str") | Constant("str" | "string"))):
+            return Call("as.character", operands=(_as_factor(x),))
+        case Method("astype", operands=(x, Constant("category"))):
+            return Call("C", operands=(_as_factor(x),))
+        case Method("map" | "replace", operands=(x, keys, *others)) if _holds_text(keys):
+            return replace(node, operands=(Call("as.character", operands=(_as_factor(x),)), keys, *others))
+        case Attribute("str"):
+            return replace(node, operands=(_as_factor(inner[0]),))
+        case Infix(operators) if set(operators) <= set(COMPARING) and any(map(_holds_text, inner)):
+            return replace(node, operands=tuple(map(_as_factor, inner)))
+    return node
+
+
+def _holds_text(node: Node) -> bool:
+    """Whether this is a string, or a list with one among its items or keys."""
+    match node:
+        case Collection() | Call("c"):
+            return any(map(_holds_text, node.operands))
+        case Slice():
+            return _holds_text(node.operands[0])
+    return isinstance(node, Constant) and isinstance(node.value, str)
+
+
+def _as_factor(node: Node) -> Node:
+    return replace(node, as_factor=True) if isinstance(node, Variable) else node

@@ -13,7 +13,7 @@ from icselect.errors import InputError, did_you_mean
 def find_terms(side: RightSide, texts: Sequence[str], table: Table) -> tuple[int, ...]:
     """Their places in the formula, however they are spelled: b:a for a:b, or g for C(g)."""
     names, found = [term_name(term) for term in side.terms], set()
-    exact = [{(operand.code, operand.variables) for operand in term} for term in side.terms]
+    exact = [{operand.tree for operand in term} for term in side.terms]
     columns = [sorted([v.name for v in operand.variables] for operand in term) for term in side.terms]
     for text in texts:
         if text in names:
@@ -28,9 +28,9 @@ def find_terms(side: RightSide, texts: Sequence[str], table: Table) -> tuple[int
         except InputError:
             raise unknown from None
         for term in terms:
-            own = {(operand.code, operand.variables) for operand in term}
+            own = {operand.tree for operand in term}
             places = [place for place, other in enumerate(exact) if other == own]
-            if not places and all(operand.code is None for operand in term):
+            if not places and all(operand.is_column for operand in term):
                 named = sorted([operand.variables[0].name] for operand in term)
                 places = [place for place, other in enumerate(columns) if other == named]
             if len(places) != 1:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import math
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -10,7 +9,10 @@ from typing import Literal
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.data.formulas.expressions import Expression
+from icselect.data.formulas.evaluation.evaluator import constant_value
+from icselect.data.formulas.expressions import bind
+from icselect.data.formulas.syntax.tree import Call, Infix, Keyword, Node, Prefix, Variable
+from icselect.data.table import Table
 from icselect.errors import InputError
 
 
@@ -125,82 +127,71 @@ _FUNCTIONS = {
     "center": (Step("center"),),
     "scale": (Step("scale"),),
 }
-_UNKNOWN = (ArithmeticError, AttributeError, LookupError, NameError, TypeError, ValueError)
+_UNKNOWN = (ArithmeticError, LookupError, TypeError, ValueError)
 
 
-def parse_transform(response: Expression) -> Transform | None:
-    """The transformation that an expression makes of its one column. An unknown one is refused."""
-    if response.code is None:
-        return None
-    node = ast.parse(response.code, mode="eval").body
-    if isinstance(node, ast.Set) and len(node.elts) == 1:  # formulaic's braces, which mean I(...)
-        node = node.elts[0]
-    boxcox = isinstance(node, ast.Call) and _function(node) == "boxcox" and len(_arguments(node)) == 1
+def parse_transform(node: Node, text: str, table: Table) -> tuple[str, Transform | None]:
+    """The one column of a response as it was typed, and its transformation. An unknown one is refused."""
+    boxcox = isinstance(node, Call) and node.function == "boxcox" and len(node.operands) == 1
+    tree = bind(node.operands[0] if boxcox else node, table, text, also_known=("boxcox",)).tree
     try:
-        if len(response.variables) != 1:
-            raise ValueError
-        steps = _steps(node.args[0] if boxcox and isinstance(node, ast.Call) else node)
+        (variable,) = tree.variables
+        steps = _steps(tree)
         if any(step.a == 0 for step in steps if step.kind in ("linear", "power")):
             raise ValueError
     except _UNKNOWN:
         raise InputError(
-            f"The response {response.text!r} is not a known monotone transformation of one column, so its "
+            f"The response {text!r} is not a known monotone transformation of one column, so its "
             "likelihood cannot be brought back to the scale of the data. Known are log, log1p, log2, log10, "
             "sqrt, exp, a power, boxcox, center, scale, and rescaling or shifting by a number. To model "
             "the expression as a response in its own right, make it a column."
         ) from None
-    return Transform(response.text, steps, boxcox) if steps or boxcox else None
+    return variable.name, Transform(text, steps, boxcox) if steps or boxcox else None
 
 
-def _steps(node: ast.expr) -> tuple[Step, ...]:
+def _steps(node: Node) -> tuple[Step, ...]:
     match node:
-        case ast.Name():
+        case Variable(as_factor=False):
             return ()
-        case ast.UnaryOp(ast.USub(), operand):
-            return (*_steps(operand), Step("linear", -1))
-        case ast.BinOp(left, operator, right) if _holds_column(left):
-            c = _number(right)
-            if isinstance(operator, ast.Div):
-                return (*_steps(left), Step("linear", 1 / c))
-            by_operator = {
-                ast.Add: Step("linear", 1, c),
-                ast.Sub: Step("linear", 1, -c),
-                ast.Mult: Step("linear", c),
-                ast.Pow: Step("power", c) if c != 1 else Step("linear", 1),
-            }
-            return (*_steps(left), by_operator[type(operator)])
-        case ast.BinOp(left, operator, right):
-            c = _number(left)
-            after = {
-                ast.Add: (Step("linear", 1, c),),
-                ast.Sub: (Step("linear", -1, c),),
-                ast.Mult: (Step("linear", c),),
-                ast.Div: (Step("power", -1), Step("linear", c)),
-            }
-            return (*_steps(right), *after[type(operator)])
-        case ast.Call() if _function(node) == "boxcox":
-            inner, power = _arguments(node)
+        case Prefix("+", operands=(inner,)):
+            return _steps(inner)
+        case Prefix("-", operands=(inner,)):
+            return (*_steps(inner), Step("linear", -1))
+        case Infix((*earlier, operator), operands=(*others, last)):
+            first = Infix(tuple(earlier), operands=tuple(others)) if earlier else others[0]
+            if first.variables:
+                return (*_steps(first), _column_first(operator, _number(last)))
+            return (*_steps(last), *_number_first(_number(first), operator))
+        case Call(function, operands=(inner,)):
+            return (*_steps(inner), *_FUNCTIONS[function.removeprefix("np.")])
+        case Call("boxcox", operands=(inner, power)):
             return (*_steps(inner), Step("boxcox", _number(power)))
-        case ast.Call():
-            (inner,) = _arguments(node)
-            return (*_steps(inner), *_FUNCTIONS[_function(node)])
+        case Call("log", operands=(inner, base)):
+            return (*_steps(inner), _LOG, Step("linear", 1 / math.log(_number(base))))
+        case Call("pow" | "np.power", operands=operands):
+            return _steps(Infix(("^",), operands=operands))
     raise ValueError
 
 
-def _function(call: ast.Call) -> str:
-    return ast.unparse(call.func).removeprefix("np.")
+def _column_first(operator: str, c: float) -> Step:
+    if operator == "/":
+        return Step("linear", 1 / c)
+    if operator in ("^", "**"):
+        return Step("power", c) if c != 1 else Step("linear", 1)
+    return {"+": Step("linear", 1, c), "-": Step("linear", 1, -c), "*": Step("linear", c)}[operator]
 
 
-def _arguments(call: ast.Call) -> list[ast.expr]:
-    return [*call.args, *(keyword.value for keyword in call.keywords)]
+def _number_first(c: float, operator: str) -> tuple[Step, ...]:
+    return {
+        "+": (Step("linear", 1, c),),
+        "-": (Step("linear", -1, c),),
+        "*": (Step("linear", c),),
+        "/": (Step("power", -1), Step("linear", c)),
+    }[operator]
 
 
-def _holds_column(node: ast.expr) -> bool:
-    return any(isinstance(part, ast.Name) and part.id == "_0" for part in ast.walk(node))
-
-
-def _number(node: ast.expr) -> float:
-    value = float(eval(ast.unparse(node), {"np": np, "log": math.log, "sqrt": math.sqrt, "exp": math.exp}))
+def _number(node: Node) -> float:
+    value = float(constant_value(node.operands[0] if isinstance(node, Keyword) else node))
     if not math.isfinite(value):
         raise ValueError
     return value

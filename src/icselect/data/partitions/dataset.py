@@ -14,15 +14,16 @@ from icselect import limits
 from icselect.arrays import Floats
 from icselect.data.dataset import Dataset, build_dataset, check_rows
 from icselect.data.files.names import listed
-from icselect.data.formulas.expressions import Expression
-from icselect.data.formulas.operands import State
+from icselect.data.formulas.frame import TransformStates
+from icselect.data.formulas.operands import is_data_dependent
+from icselect.data.formulas.syntax.tree import Node
 from icselect.data.model import Model, with_log_exposure
 from icselect.data.observations import Observations
 from icselect.data.partitions.excerpt import Excerpt
 from icselect.data.partitions.part import Part, View
 from icselect.data.partitions.passes import Passes
 from icselect.data.partitions.spans import rows_outside
-from icselect.data.partitions.states import learn_state, learn_transform, learns
+from icselect.data.partitions.states import learn_states, learn_transform
 from icselect.data.partitions.survey import Survey, survey_part
 from icselect.data.partitions.whole import Recipe, Whole
 from icselect.data.request import Request
@@ -113,6 +114,11 @@ def partitioned_dataset(passes: Passes, view: View, request: Request, size: int)
         raise survey.tally.none_left()
 
     checked = with_log_exposure(check_rows(request, rows).rows)
+    if request.response is not None and is_data_dependent(request.response, checked.frame, {}):
+        raise InputError(
+            f"The response {request.response.text} is computed from all the rows together, so it would mean "
+            "something else in each partition. Write each summary as a number."
+        )
     learnt, states = _learn(passes, view, request, checked, survey.weight)
     dataset = build_dataset(learnt, replace(rows, learnt=states))
     for model in dataset.models.values():
@@ -148,13 +154,13 @@ def _read(passes: Passes, view: View, request: Request, survey: Survey, cells: E
 
 def _learn(
     passes: Passes, view: View, request: Request, sample: Rows, weight: float
-) -> tuple[Request, dict[Expression, State]]:
+) -> tuple[Request, dict[Node, TransformStates]]:
     """The constants of transformed responses, and the states of the operands that have any."""
     scan = partial(passes.scan, view)
-    operands = list(
-        dict.fromkeys(own for side in request.sides for own in (*side.operands, *side.offsets) if learns(own))
-    )
-    states = passes.together([partial(learn_state, scan, request, own, sample, weight) for own in operands])
+    every = (own for side in request.sides for own in (*side.operands, *side.offsets))
+    operands = {own.tree: own for own in every if own.stateful_calls}
+    jobs = [partial(learn_states, scan, request, own, sample.frame, weight) for own in operands.values()]
+    states = passes.together(jobs)
     models = {
         name: replace(model, transform=model.transform and learn_transform(scan, request, model.transform))
         for name, model in request.models.items()

@@ -48,7 +48,7 @@ def prepare_partitioned(
         vet(request, header)
 
     assert request.response is not None
-    labelled = outcome == "binary" and request.response.code is None and "trials" not in options
+    labelled = outcome == "binary" and request.response.is_column and "trials" not in request.options
     by = options.get("by", ())
     used = [*request.columns_read, *map(header.resolve, by if isinstance(by, list | tuple) else ())]
     wanted = tuple(conditions(where))
@@ -60,6 +60,8 @@ def prepare_partitioned(
     request = allow_for_selection(request, header, selection, positive)
     view = _settled(passes, view, used, used[0] if labelled else None, "success" in options)
     request = request.with_codes(lambda name: name in view.readings and view.readings[name].codes)
+    readings = [(own, view.readings[own.name]) for own in request.variables if own.name in view.readings]
+    request.check_labels({own: how.factor for own, how in readings if own.as_factor or how.kind == "levels"})
     return dataset.partitioned_dataset(passes, view, request, dataset.SAMPLE_ROWS)
 
 

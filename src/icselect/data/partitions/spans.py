@@ -37,7 +37,7 @@ class _Outliers:
 
 def rows_outside(scan: Scan, request: Request, side: RightSide, sample: Rows) -> Excerpt | None:
     """Rows that, with the sample's, span all that the table's rows do in the columns of these terms."""
-    encoding, design = learn_encoding(replace(side, intercept=True), sample, every_column=True)
+    encoding, design = learn_encoding(replace(side, intercept=True), sample.frame, every_column=True)
     if design is None:
         return None
     sizes, vectors = np.linalg.eigh(gram_of(design) / len(design))
@@ -54,7 +54,7 @@ def rows_outside(scan: Scan, request: Request, side: RightSide, sample: Rows) ->
 def _outliers(request: Request, encoding: Encoding, directions: Floats, part: Part) -> _Outliers | None:
     if not len(part.excerpt) or not (rows := with_log_exposure(part.checked(request)[1].rows)).size:
         return None
-    design, positions, found = encoding.design(rows), rows.positions, []
+    design, positions, found = encoding.design(rows.frame), rows.positions, []
     assert design is not None
     for piece in pieces(rows.size, max((1 << 22) // len(directions), 1)):
         distances = design.take(piece).times(directions).T

@@ -1,14 +1,12 @@
 """What splines, polynomials and centring learn of a column, worked out from all of its partitions.
 
-Formulaic keeps a state for each such call. The sample gives its form, and the figures are then replaced.
+Each such call keeps a state, most of them in formulaic's private form. The sample gives the state's
+shape, and its figures are then replaced.
 """
 
 from __future__ import annotations
 
-import ast
-import inspect
 import operator
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,14 +17,16 @@ import numpy as np
 from icselect import limits
 from icselect.arrays import Floats
 from icselect.data.formulas.encoding import repeats_of
+from icselect.data.formulas.evaluation import stateful
 from icselect.data.formulas.expressions import Expression
-from icselect.data.formulas.operands import State, evaluate, evaluate_column
+from icselect.data.formulas.frame import ModelFrame, TransformState, TransformStates
+from icselect.data.formulas.operands import evaluate, evaluate_column, settings_of
+from icselect.data.formulas.syntax.tree import Prefix
 from icselect.data.formulas.transform import Transform
 from icselect.data.model import with_log_exposure
 from icselect.data.partitions import summaries
 from icselect.data.partitions.part import Part
 from icselect.data.request import Request
-from icselect.data.rows.rows import Rows
 from icselect.errors import InputError
 
 Scan = Callable[..., Any]  # a task and a way to merge, to what one pass finds
@@ -34,10 +34,6 @@ Summarise = Callable[[Floats, Floats], Any]  # from a partition's values and wei
 
 _BINS = 1 << 14
 _DISTINCT = limits.Limit(20_000_000, "distinct values under cr() or cc() in a partitioned table")
-
-
-def learns(operand: Expression) -> bool:
-    return bool(re.search(rf"(?<![\w.])(?:{'|'.join(_LEARNERS)})\(", operand.code or ""))
 
 
 @dataclass(frozen=True)
@@ -57,29 +53,26 @@ class _Column:
         return self.total(partial(summaries.gauss_rule, nodes), partial(summaries.joint_rule, nodes))
 
 
-def learn_state(scan: Scan, request: Request, operand: Expression, sample: Rows, weight: float) -> State:
+def learn_states(
+    scan: Scan, request: Request, operand: Expression, sample: ModelFrame, weight: float
+) -> TransformStates:
     """`weight` is the sum of all the rows' weights."""
-    from formulaic.transforms import TRANSFORMS
-
-    state: State = {}
-    evaluate(operand, sample, state)
-    for text in sorted(state, key=len):  # a call inside another comes first
-        call: Any = ast.parse(text, mode="eval").body
-        function = TRANSFORMS[call.func.id]
-        given = inspect.signature(function).bind(*call.args, **{k.arg: k.value for k in call.keywords})
-        (_, first), *others = ((name, ast.unparse(node)) for name, node in given.arguments.items())
-        if any(re.search(r"\b_\d+\b", code) for _, code in others):
+    states: TransformStates = {}
+    evaluate(operand, sample, states)
+    for call in operand.stateful_calls:
+        first, *others = call.operands
+        if any(own.variables for own in others):
             raise InputError(
                 f"On a partitioned table, only the first argument in {operand.text} can be computed from the "
                 "rows. Give the others as numbers."
             )
-        if state[text]:
-            arguments = {name: eval(code, {"np": np}) for name, code in others}
-            inner = Expression(operand.text, operand.variables, first)
-            values = partial(_operand_values, request, inner, state, weight)
-            column = _Column(scan, values, evaluate_column(inner, sample, state))
-            state[text] = state[text] | _LEARNERS[call.func.id](column, arguments, state[text])
-    return state
+        if states[call]:
+            inner = Expression(operand.text, Prefix("+", operands=(first,)))  # as numbers, even of a factor
+            values = partial(_operand_values, request, inner, states, weight)
+            column = _Column(scan, values, evaluate_column(inner, sample, states))
+            settings = settings_of(call, operand, sample)
+            states[call] = states[call] | _LEARNERS[call.function](column, settings, states[call])
+    return states
 
 
 def learn_transform(scan: Scan, request: Request, transform: Transform) -> Transform:
@@ -99,13 +92,13 @@ def _summary(values: Callable[[Part], Any], summarise: Summarise, part: Part) ->
 
 
 def _operand_values(
-    request: Request, operand: Expression, state: State, weight: float, part: Part
+    request: Request, operand: Expression, states: TransformStates, weight: float, part: Part
 ) -> tuple[Floats, Floats] | None:
     rows = with_log_exposure(part.checked(request)[1].rows)
     if not rows.size:
         return None
     weights = rows.values.get("weights", np.ones(rows.size))
-    return evaluate_column(operand, rows, state), repeats_of(weights, weight).astype(float)
+    return evaluate_column(operand, rows.frame, states), repeats_of(weights, weight).astype(float)
 
 
 def _response_values(request: Request, before: Transform, part: Part) -> tuple[Floats, Floats] | None:
@@ -114,25 +107,25 @@ def _response_values(request: Request, before: Transform, part: Part) -> tuple[F
     return (values, plain.row_weights) if len(plain) else None
 
 
-def _scale(column: _Column, arguments: dict[str, Any], state: State) -> State:
+def _scale(column: _Column, settings: dict[str, Any], state: TransformState) -> TransformState:
     values, weights = column.rule(1)
     found = dict(state)
-    if arguments.get("center", True) is True:
+    if settings.get("center", True) is True:
         found["center"] = np.average(values, weights=weights)
-    if state["scale"] is not None and arguments.get("scale", arguments.get("rescale", True)) is True:
+    if state["scale"] is not None and settings.get("scale", settings.get("rescale", True)) is True:
         deviations = values if found["center"] is None else values - found["center"]
         found["scale"] = np.sqrt(weights @ deviations**2 / (weights.sum() - state["ddof"]))
     return found
 
 
-def _poly(column: _Column, arguments: dict[str, Any], state: State) -> State:
+def _poly(column: _Column, settings: dict[str, Any], state: TransformState) -> TransformState:
     degree = len(state["alpha"])
     alphas, norms = summaries.recurrence(*column.rule(degree), degree)
     return {"alpha": dict(enumerate(alphas[:degree])), "norms2": dict(enumerate(norms))}
 
 
-def _bounds(column: _Column, arguments: dict[str, Any]) -> State:
-    found = {name: arguments.get(name) for name in ("lower_bound", "upper_bound")}
+def _bounds(column: _Column, settings: dict[str, Any]) -> TransformState:
+    found = {name: settings.get(name) for name in ("lower_bound", "upper_bound")}
     if None in found.values():
         ends = column.total(summaries.ends, summaries.joint_ends)
         found = {
@@ -141,13 +134,23 @@ def _bounds(column: _Column, arguments: dict[str, Any]) -> State:
     return found
 
 
-def _basis_spline(column: _Column, arguments: dict[str, Any], state: State) -> State:
-    bounds, degree = _bounds(column, arguments), arguments.get("degree", 3)
+def _basis_spline(column: _Column, settings: dict[str, Any], state: TransformState) -> TransformState:
+    bounds, degree = _bounds(column, settings), settings.get("degree", 3)
     (low, high), inner = bounds.values(), state["knots"][degree + 1 : -degree - 1]
-    if inner and arguments.get("knots") is None:
-        window = (-np.inf, np.inf) if arguments.get("extrapolation") == "extend" else (low, high)
+    if inner and settings.get("knots") is None:
+        window = (-np.inf, np.inf) if settings.get("extrapolation") == "extend" else (low, high)
         inner = _quantiles(column, np.linspace(0, 1, len(inner) + 2)[1:-1], window).tolist()
     return bounds | {"knots": [low] * (degree + 1) + inner + [high] * (degree + 1)}
+
+
+def _natural_spline(column: _Column, settings: dict[str, Any], state: TransformState) -> TransformState:
+    low, high = _bounds(column, settings).values()
+    quantiles = partial(_quantiles, column, window=(low, high))
+    df, knots, intercept = settings.get("df"), settings.get("knots"), settings.get("include_intercept", False)
+    try:
+        return stateful.natural_spline_state(low, high, quantiles, df, knots, intercept)
+    except ValueError as error:
+        raise InputError(f"Cannot compute ns(): {error}.") from None
 
 
 def _quantiles(column: _Column, levels: Floats, window: tuple[float, float]) -> Floats:
@@ -165,17 +168,17 @@ def _quantiles(column: _Column, levels: Floats, window: tuple[float, float]) -> 
     return below + (above - below) * (ranks - wanted[0])
 
 
-def _cubic_spline(column: _Column, arguments: dict[str, Any], state: State) -> State:
-    bounds = _bounds(column, arguments)
+def _cubic_spline(column: _Column, settings: dict[str, Any], state: TransformState) -> TransformState:
+    bounds = _bounds(column, settings)
     (low, high), inner = bounds.values(), state["knots"][1:-1]
-    if inner and arguments.get("knots") is None:  # these knots are quantiles of the distinct values
+    if inner and settings.get("knots") is None:  # these knots are quantiles of the distinct values
         values = column.total(summaries.value_counts, _joint_distinct)[0]
         levels = np.linspace(0, 100, len(inner) + 2)[1:-1]
         inner = np.percentile(values[(low <= values) & (values <= high)], levels).tolist()
     found = bounds | {"knots": [low, *inner, high]}
-    if isinstance(arguments.get("constraints"), str):  # "center": the basis is to have a mean of zero
+    if isinstance(settings.get("constraints"), str):  # "center": the basis is to have a mean of zero
         free = state | found | {"constraints": None}
-        sums = column.total(partial(_basis_sums, free, arguments.get("extrapolation", "extend")))
+        sums = column.total(partial(_basis_sums, free, settings.get("extrapolation", "extend")))
         found["constraints"] = sums[None, :-1] / sums[-1]
     return found
 
@@ -186,11 +189,9 @@ def _joint_distinct(first: tuple[Floats, Floats], second: tuple[Floats, Floats])
     return joint
 
 
-def _basis_sums(state: State, extrapolation: str, values: Floats, weights: Floats) -> Floats:
-    from formulaic.transforms import TRANSFORMS
-
+def _basis_sums(state: TransformState, extrapolation: str, values: Floats, weights: Floats) -> Floats:
     beyond = "clip" if extrapolation == "clip" else "extend"
-    basis = TRANSFORMS["cr"](values, extrapolation=beyond, _state=dict(state))
+    basis = stateful.transform("cr", values, {"extrapolation": beyond}, dict(state)).columns
     return np.array([*(weights @ column for column in basis.values()), weights.sum()])
 
 
@@ -199,4 +200,5 @@ _LEARNERS = {
     **dict.fromkeys(("cr", "cs", "cc"), _cubic_spline),
     "poly": _poly,
     "bs": _basis_spline,
+    "ns": _natural_spline,
 }

@@ -4,7 +4,7 @@ import numpy as np
 
 from icselect.arrays import Flags, Floats
 
-Weighted = tuple[Floats, Floats]  # values and their weights
+WeightedValues = tuple[Floats, Floats]  # values and their weights
 
 
 def ends(values: Floats, weights: Floats) -> tuple[float, float]:
@@ -15,12 +15,12 @@ def joint_ends(first: tuple[float, float], second: tuple[float, float]) -> tuple
     return min(first[0], second[0]), max(first[1], second[1])
 
 
-def value_counts(values: Floats, weights: Floats) -> Weighted:
+def value_counts(values: Floats, weights: Floats) -> WeightedValues:
     distinct, codes = np.unique(values, return_inverse=True)
     return distinct, np.bincount(codes, weights, len(distinct)).astype(float)
 
 
-def joint_counts(first: Weighted, second: Weighted) -> Weighted:
+def joint_counts(first: WeightedValues, second: WeightedValues) -> WeightedValues:
     return value_counts(*map(np.append, first, second))
 
 
@@ -31,7 +31,7 @@ def bin_counts(edges: Floats, window: tuple[float, float], values: Floats, weigh
 
 def in_bins(
     edges: Floats, window: tuple[float, float], bins: Flags, values: Floats, weights: Floats
-) -> Weighted:
+) -> WeightedValues:
     chosen = (window[0] <= values) & (values <= window[1]) & bins[np.searchsorted(edges, values)]
     return value_counts(values[chosen], weights[chosen])
 
@@ -51,7 +51,7 @@ def recurrence(values: Floats, weights: Floats, degree: int) -> tuple[Floats, Fl
     return alphas, norms
 
 
-def gauss_rule(nodes: int, values: Floats, weights: Floats) -> Weighted:
+def gauss_rule(nodes: int, values: Floats, weights: Floats) -> WeightedValues:
     """So many weighted values with the same moments below twice that order (Golub and Welsch 1969)."""
     values, weights = value_counts(values, weights)
     if len(values) <= nodes:
@@ -62,5 +62,5 @@ def gauss_rule(nodes: int, values: Floats, weights: Floats) -> Weighted:
     return centre + places, norms[0] * vectors[0] ** 2
 
 
-def joint_rule(nodes: int, first: Weighted, second: Weighted) -> Weighted:
+def joint_rule(nodes: int, first: WeightedValues, second: WeightedValues) -> WeightedValues:
     return gauss_rule(nodes, *map(np.append, first, second))

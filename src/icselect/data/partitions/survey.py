@@ -17,14 +17,14 @@ from icselect import limits
 from icselect.arrays import Floats, Ints
 from icselect.data.dataset import fingerprint_rows
 from icselect.data.fingerprint import Fingerprint
-from icselect.data.formulas.encoding import check_levels
+from icselect.data.formulas.coding import check_levels
+from icselect.data.formulas.evaluation.values import Labels
 from icselect.data.formulas.expressions import Expression
-from icselect.data.formulas.operands import Levels, evaluate, evaluate_column
+from icselect.data.formulas.operands import evaluate, evaluate_column
 from icselect.data.formulas.parsing import term_name
 from icselect.data.model import with_log_exposure
 from icselect.data.partitions.excerpt import Excerpt
 from icselect.data.partitions.part import Part
-from icselect.data.partitions.states import learns
 from icselect.data.request import Request
 from icselect.data.rows.reading import find_gaps
 from icselect.data.rows.responses import Responses, transformed
@@ -156,7 +156,8 @@ def _of_kept_rows(request: Request, responses: Responses, keys: Floats, ids: Int
                 crossed = [factor for operand in term if (factor := factors[operand]) is not None]
                 if len(crossed) > 1:
                     yield from _each_level(term, _cells(crossed, term_name(term)), keys, ids)
-            ranged |= {own: evaluate_column(own, rows, {}) for own in side.offsets if not learns(own)}
+            stateless = [offset for offset in side.offsets if not offset.stateful_calls]
+            ranged |= {offset: evaluate_column(offset, rows.frame, {}) for offset in stateless}
     for name, values in ranged.items():
         for sign in (1, -1):
             yield ("extreme", name, sign), _least(sign * values, keys, ids)._replace(joins=False)
@@ -164,8 +165,8 @@ def _of_kept_rows(request: Request, responses: Responses, keys: Floats, ids: Int
 
 def _levels_of(operand: Expression, rows: Rows) -> Factor | None:
     """Evaluating an operand also finds the rows in which it is undefined."""
-    value = None if learns(operand) else evaluate(operand, rows, {})
-    if not isinstance(value, Levels):
+    value = None if operand.stateful_calls else evaluate(operand, rows.frame, {})
+    if not isinstance(value, Labels):
         return None
     check_levels(operand, value.factor)
     return value.factor

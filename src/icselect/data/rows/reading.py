@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from icselect.arrays import Flags, Floats
-from icselect.data.formulas.expressions import Expression
-from icselect.data.formulas.operands import Numbers, depends_on_other_rows, evaluate_column
+from icselect.data.formulas.operands import evaluate_column, is_data_dependent
 from icselect.data.options import BOUNDS, GROUPINGS, PER_ROW, is_single
 from icselect.data.request import Request
 from icselect.data.rows.rows import MISSING, RESPONSE, Rows, Tally
@@ -30,7 +29,7 @@ def read_rows(request: Request, table: Table, values: Table | None = None) -> Ro
     `values` holds the response where it was given by itself.
     """
     response = request.response
-    plain = response.variables[0].name if response is not None and response.code is None else None
+    plain = response.variables[0].name if response is not None and response.is_column else None
     table.load(request.columns_read)
     size = len(table)
     if not size:
@@ -44,7 +43,7 @@ def read_rows(request: Request, table: Table, values: Table | None = None) -> Ro
         read, success = _read_response(request, source, column)
         _require_true_gaps(request, source, column, read[RESPONSE])
     for name, given in request.options.items():
-        if name in PER_ROW and not (name == "trend" and request.trend):
+        if name in PER_ROW and name not in request.computed:
             read[name] = read_option(name, given, request.columns.get(name), table)
     groups = {
         name: read_groups(name, request.options[name], table) for name in GROUPINGS if name in request.options
@@ -112,14 +111,7 @@ def complete_rows(request: Request, rows: Rows) -> Rows:
             rows = rows.remark(
                 unbounded, f"`{name}` is missing in {{rows}}, which is read as no upper bound."
             )
-    if request.response is not None and request.response.code is not None and rows.size:
-        computed = evaluate_column(request.response, rows, {}).copy()
-        rows = replace(
-            rows.with_values(response=computed), sources={**rows.sources, RESPONSE: request.response.text}
-        )
-    if request.trend is not None and rows.size:
-        rows = rows.with_values(trend=_computed_trend(request.trend, rows))
-    return rows
+    return _with_computed(request, rows)
 
 
 def _with_stated_bounds(rows: Rows) -> Rows:
@@ -138,13 +130,23 @@ def _with_stated_bounds(rows: Rows) -> Rows:
     return rows.remark(above, "The amount is written with > in {rows}, which is read as at least that.")
 
 
-def _computed_trend(trend: Expression, rows: Rows) -> Floats:
-    factors = evaluate_column(trend, rows, {}).copy()
-    if depends_on_other_rows(trend, Numbers({"": factors}), rows, {}):
-        raise InputError(
-            f"`trend` {trend.text} depends on which rows are present. Write the current year as a number."
-        )
-    return factors
+def _with_computed(request: Request, rows: Rows) -> Rows:
+    """With the response and the options that are computed from columns."""
+    computed = dict(request.computed)
+    if request.response is not None and not request.response.is_column:
+        computed[RESPONSE] = request.response
+    for name, expression in computed.items():
+        values = evaluate_column(expression, rows.frame, {}).copy() if rows.size else np.empty(0)
+        if name != RESPONSE and rows.size and is_data_dependent(expression, rows.frame, {}):
+            example = ", such as the current year," if name == "trend" else ""
+            raise InputError(
+                f"`{name}` {expression.text} depends on which rows are present. Write each summary{example} "
+                "as a number."
+            )
+        rows = rows.with_values(**{name: values})
+        if name != "trend":  # which is fingerprinted by the columns that it is computed from
+            rows = replace(rows, sources={**rows.sources, name: expression.text})
+    return rows
 
 
 def find_gaps(rows: Rows) -> dict[str, Flags]:
@@ -156,6 +158,8 @@ def find_gaps(rows: Rows) -> dict[str, Flags]:
     factors = {rows.sources.get(name, name): factor for name, factor in rows.groups.items()}
     numbers = {}
     for variable, column in rows.covariates.items():
+        if variable.keeps_missing:
+            continue
         if isinstance(column, Factor):
             factors[variable.name] = column
         else:

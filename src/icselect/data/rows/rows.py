@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.data.formulas.expressions import Covariates, Expression, Variable
+from icselect.data.formulas.frame import ModelFrame, TransformStates, take_rows
+from icselect.data.formulas.syntax.tree import Node, Variable
 from icselect.data.table import Factor, Table
 from icselect.errors import InputError
 
@@ -59,13 +60,13 @@ class Rows:
     size: int
     values: Mapping[str, Floats]
     sources: Mapping[str, str]  # the column behind each of `values` and `groups`, where there is one
-    covariates: Covariates
+    covariates: Mapping[Variable, Floats | Factor]
     groups: Mapping[str, Factor] = field(default_factory=dict)
     kept: Ints | None = None  # places in the table; None for all of it
     tally: Tally = field(default_factory=Tally)
     success: Any = None  # the label that counts as a success, where a binary response has labels
     # Where these are a sample: the knots and centres that operands have learnt from all the rows.
-    learnt: Mapping[Expression, dict[str, Any]] = field(default_factory=dict)
+    learnt: Mapping[Node, TransformStates] = field(default_factory=dict)
 
     @property
     def positions(self) -> Ints:
@@ -76,16 +77,16 @@ class Rows:
             self,
             size=len(places),
             values={name: values[places] for name, values in self.values.items()},
-            covariates={variable: _take(column, places) for variable, column in self.covariates.items()},
+            covariates={variable: take_rows(column, places) for variable, column in self.covariates.items()},
             groups={name: factor.take(places) for name, factor in self.groups.items()},
             kept=places if self.kept is None else self.kept[places],
         )
 
-    def only(self, variables: Iterable[Variable]) -> Rows:
-        """The same rows with nothing but these covariates."""
-        return replace(
-            self, values={}, groups={}, covariates={key: self.covariates[key] for key in variables}
-        )
+    @property
+    def frame(self) -> ModelFrame:
+        """What formulas see of these rows."""
+        weights = self.values.get("weights")
+        return ModelFrame(self.table, self.size, self.covariates, self.kept, weights, self.learnt)
 
     def drop(self, unwanted: Flags, reason: str) -> Rows:
         count = int(np.count_nonzero(unwanted))
@@ -141,7 +142,3 @@ class Rows:
             self.forbid(error > 1e-14 * rounded, name, "is fractional, not a whole number,", remedy)
         self.forbid(values > 2.0**53, name, "is too large to count exactly")
         return rounded
-
-
-def _take(column: Floats | Factor, places: Ints) -> Floats | Factor:
-    return column.take(places) if isinstance(column, Factor) else column[places]

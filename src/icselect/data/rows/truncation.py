@@ -18,6 +18,7 @@ import numpy as np
 
 from icselect.data.files.names import quoted
 from icselect.data.files.where import Condition
+from icselect.data.formulas.syntax.tree import Variable
 from icselect.data.formulas.transform import Transform
 from icselect.data.request import Request, Truncation
 from icselect.data.rows.rows import RESPONSE
@@ -74,6 +75,7 @@ def allow_for_selection(
     where it was given by itself.
     """
     parts = {request.columns[name]: name for name in _PARTS_OF_RESPONSE if name in request.columns}
+    parts |= _implied_parts(request)
     response = {variable.name for variable in request.response.variables} if request.response else set()
     _require_segments_apart(request, table, parts, response)
     for condition in selection.conditions:
@@ -93,6 +95,16 @@ def allow_for_selection(
             )
         request = allowed or request
     return request
+
+
+def _implied_parts(request: Request) -> dict[str, str]:
+    """The columns of the event in Surv(time, event), or the column of failures in cbind(s, f)."""
+    parts: dict[str, str] = {}
+    for name in request.implied:
+        second = request.computed[name].tree.operands[-1]
+        if name == "censored" or isinstance(second, Variable):  # in cbind(s, n - s), n is no response
+            parts |= {variable.name: name for variable in second.variables}
+    return parts
 
 
 def _require_segments_apart(
@@ -116,7 +128,7 @@ def _same_numbers(table: Table, column: str, values: Table) -> bool:
 
 
 def _is_computed(request: Request) -> bool:
-    return request.response is not None and request.response.code is not None
+    return request.response is not None and not request.response.is_column
 
 
 def _allowing(

@@ -174,9 +174,8 @@ def test_every_formula_gets_the_same_rows():
         ("y ~ sqr(x)", "Did you mean 'sqrt'"),
         ("y ~ x +", "Cannot read"),
         ("y ~ (x", "Cannot read"),
-        ("y ~ log(x x)", "Cannot read"),
+        ("y ~ log(x x)", "no column 'x x'"),
         ("y ~ x | z", "`zero`"),
-        ("y ~ x + (1 | a)", "Random effects|Cannot read"),
         ("~ x", "needs a response"),
         ("y ~ y + x", "cannot also be"),
         ("y ~ x:offset(z)", "interaction"),
@@ -196,7 +195,7 @@ def test_formulas_of_different_responses_are_not_comparable():
 
 
 def test_an_oversized_interaction_is_refused_before_it_is_built():
-    data = {"y": np.ones(3000), "a": np.arange(3000) % 1000, "b": np.arange(3000) % 999}
+    data = {"y": np.ones(9000), "a": np.arange(9000) % 1000, "b": np.arange(9000) % 999}
     with pytest.raises(InputError, match="Too many coefficients"):
         prepare("counts", "y ~ C(a):C(b)", data)
 
@@ -212,7 +211,17 @@ def test_new_rows_that_the_model_cannot_predict_are_refused():
         encode(dataset, {"a": ["u"], "b": ["p"], "x": [np.nan]})
 
 
-@pytest.mark.parametrize("term", ["I(x - x.mean())", "I(x / np.std(x))", "C(x > x.median())"])
+@pytest.mark.parametrize(
+    "term",
+    [
+        "I(x - x.mean())",
+        "I(x / np.std(x))",
+        "C(x > x.median())",
+        "I(x / sd(x))",
+        "x.rank()",
+        "I(x > mean(x) & abs(z) < 0.1)",
+    ],
+)
 def test_a_term_that_depends_on_the_other_rows_is_not_recomputed_on_new_ones(term):
     with pytest.raises(InputError, match="all the rows together"):
         encode(prepare("counts", f"y ~ {term}", frame()), frame(5, seed=1))
@@ -236,11 +245,11 @@ def test_several_columns_make_segments_together():
     assert {label: part.n for label, part in segments.items()} == data.groupby(["a", "k"]).size().to_dict()
 
 
-def test_plain_columns_need_no_heavy_import():
+def test_columns_and_arithmetic_need_no_heavy_import():
     code = (
         "import sys; from icselect.data.prepare import prepare;"
         "prepare('counts', 'y ~ x + C(g)', {'y': [1, 2, 4], 'x': [3, 1, 2], 'g': [1, 1, 2]});"
-        "prepare('continuous', 'log(y) ~ 1', {'y': [1, 2]});"
+        "prepare('continuous', 'log(y) ~ x * I(x^2)', {'y': [1, 2], 'x': [3, 1]});"
         "print({'pandas', 'formulaic'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -1,0 +1,123 @@
+"""The left side of a formula: the response, and what `cbind` or `Surv` says beside it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from icselect.data.formulas.evaluation.functions import IS_CENSORED, canonical
+from icselect.data.formulas.expressions import Expression, bind, column_expression
+from icselect.data.formulas.parsing import advice_on_names
+from icselect.data.formulas.syntax.parser import parse_expression
+from icselect.data.formulas.syntax.tree import Call, Collection, Constant, Infix, Keyword, Name, Node, written
+from icselect.data.formulas.transform import Transform, parse_transform
+from icselect.data.observations import Outcome
+from icselect.data.table import Table
+from icselect.errors import InputError
+
+
+@dataclass(frozen=True)
+class LeftSide:
+    response: Expression
+    transform: Transform | None = None  # of the response, which is then a column
+    options: Mapping[str, Expression] = field(default_factory=dict)  # `trials` or `censored`
+
+
+def split_sides(formula: str, table: Table) -> tuple[str, str]:
+    """The text on each side of the tilde. A column's name alone has an intercept only."""
+    masked = re.sub("`[^`]*`", lambda name: "x" * len(name[0]), formula)
+    tildes = [match.start() for match in re.finditer("~", masked)]
+    if formula in table.names or not tildes:
+        return formula, "1"
+    # A tilde that opens the response, or lies inside its brackets, is "not".
+    dividing = (
+        at for at in tildes if masked[:at].strip() and masked.count("(", 0, at) <= masked.count(")", 0, at)
+    )
+    at = next(dividing, tildes[0])
+    left, right = formula[:at].strip(), formula[at + 1 :].strip()
+    if not left or not right:
+        raise InputError(f"The formula {formula!r} needs a response before the ~ and terms after it, or 1.")
+    return left, right
+
+
+def parse_left_side(text: str, table: Table, outcome: Outcome) -> LeftSide:
+    """An amount or a measurement may be transformed. A count or a success may be any expression."""
+    if text in table.names:
+        return LeftSide(column_expression(text, table))
+    try:
+        with advice_on_names(text, table):
+            return _left_side(parse_expression(text, table.has), text, table, outcome)
+    except InputError:
+        if table.has(text) or not re.search(r"[-+*/^(<>=`]", text):  # "Loss (EUR)", or a mistyped name
+            return LeftSide(column_expression(text, table))
+        raise
+
+
+def _left_side(node: Node, text: str, table: Table, outcome: Outcome) -> LeftSide:
+    match node:
+        case Name(name) if node.quoted or "." not in name or table.has(name):
+            return LeftSide(column_expression(name, table))
+        case Constant():
+            raise InputError(
+                f"The response {text} is no column. A column's name takes backticks, not quotes."
+            )
+        case Collection("{}", operands=(inner,)):  # formulaic's spelling of I(...)
+            node = Call("I", operands=(inner,))
+        case Call(function) if canonical(function) == "cbind":
+            return _successes_and_failures(node, table, outcome)
+        case Call(function) if canonical(function) == "Surv":
+            return _survival(node, table, outcome)
+        case Infix(("+",), operands=(Name() as first, Name() as second)) if outcome == "binary":
+            pair = f"{written(first)}, {written(second)}"
+            raise InputError(
+                f"The response {text} is two columns to statsmodels, and their sum to R. For successes and "
+                f"failures write cbind({pair}), and for the sum I({text})."
+            )
+    if outcome in ("counts", "binary"):
+        return LeftSide(bind(node, table, text))
+    column, transform = parse_transform(node, text, table)
+    return LeftSide(column_expression(column, table), transform)
+
+
+def _successes_and_failures(call: Call, table: Table, outcome: Outcome) -> LeftSide:
+    if outcome != "binary" or len(call.operands) != 2:
+        raise InputError(
+            "cbind(successes, failures) is a response for `binary`. For `counts`, give the successes as the "
+            "response and their numbers of trials as `trials`. Several responses need a call each."
+        )
+    successes, failures = map(_unnamed, call.operands)
+    trials = bind(Infix(("+",), operands=(successes, failures)), table)
+    return LeftSide(_response(successes, table), options={"trials": trials})
+
+
+def _survival(call: Call, table: Table, outcome: Outcome) -> LeftSide:
+    if outcome != "severity":
+        raise InputError("Surv(time, event) is a response for `severity`, which has the survival families.")
+    named = {node.name: node.operands[0] for node in call.operands if isinstance(node, Keyword)}
+    kind = named.pop("type", Constant("right"))
+    columns = [named.pop("time")] if "time" in named else []
+    columns += [node for node in call.operands if not isinstance(node, Keyword)]
+    columns += [named.pop(name) for name in ("time2", "event") if name in named]
+    if len(columns) == 3 and kind in (Constant("right"), Constant("counting")):
+        entry, time, status = map(written, columns)
+        raise InputError(f'For a late entry, write Surv({time}, {status}), and add deductible="{entry}".')
+    if kind != Constant("right") or named or not 1 <= len(columns) <= 2:
+        raise InputError(
+            "Surv(time, event) takes right censoring only. For intervals or left censoring, give the lower "
+            "bound as the response and the upper one as `upper`."
+        )
+    options = {}
+    if len(columns) == 2:
+        options["censored"] = Expression(
+            written(call), Call(IS_CENSORED, operands=(bind(columns[1], table).tree,))
+        )
+    return LeftSide(_response(columns[0], table), options=options)
+
+
+def _response(node: Node, table: Table) -> Expression:
+    return column_expression(node.text, table) if isinstance(node, Name) else bind(node, table)
+
+
+def _unnamed(node: Node) -> Node:
+    return node.operands[0] if isinstance(node, Keyword) else node

@@ -1,0 +1,1 @@
+"""The language of expressions: its tokens, its syntax tree and its grammar. It knows no data."""
