@@ -70,10 +70,10 @@ def compare_column(ours, theirs):
         levels, text = levels[known], text[known]
         if (levels == text).all():
             same = text.nunique() == theirs[known].nunique()
-            return AGREES if same else "differs: levels merged that differ by spaces or the case of words"
-        plain = [column.str.casefold().str.split() for column in (levels, text)]
+            return AGREES if same else "differs: spellings of a word merged"
+        plain = [column.str.casefold().str.removesuffix(".").str.split() for column in (levels, text)]
         merged = (plain[0] == plain[1]).all()
-        return "differs: levels merged that differ by spaces or the case of words" if merged else MISREAD
+        return "differs: spellings of a word merged" if merged else MISREAD
     if theirs.dropna().map(lambda cell: not isinstance(cell, str)).all():
         return AGREES if np.array_equal(ours, theirs.astype(float), equal_nan=True) else MISREAD
     same = np.allclose(ours, theirs.astype(str).map(number_in), rtol=1e-14, atol=0, equal_nan=True)

@@ -234,7 +234,7 @@ class Table:
 
     def holds_codes(self, name: str) -> bool:
         """Whether whole numbers are stored as text, by a source that could have stored them as numbers."""
-        if not self._origin.typed or isinstance(self._whole_column(name), np.ndarray | Factor):
+        if not self._origin.typed or isinstance(self._unselected_cells(name), np.ndarray | Factor):
             return False
         from icselect.data.files.words import are_codes
 
@@ -242,10 +242,10 @@ class Table:
 
     def declares_levels(self, name: str) -> bool:
         """Whether the source gives the column's levels an order of its own, as a Categorical does."""
-        return isinstance(self._whole_column(name), Factor)
+        return isinstance(self._unselected_cells(name), Factor)
 
     def holds_text(self, name: str) -> bool:
-        return not isinstance(self._whole_column(name), np.ndarray)
+        return not isinstance(self._unselected_cells(name), np.ndarray)
 
     def texts(self, name: str) -> list[str]:
         """The cells as they were typed, with "" for an empty one."""
@@ -268,14 +268,14 @@ class Table:
     def _locate(self, name: str) -> int:
         return locate(name, self.names, advice=self._origin.advice)
 
-    def _whole_column(self, name: str) -> Cells:
+    def _unselected_cells(self, name: str) -> Cells:
         at = self._locate(name)
         if at not in self._loaded:
             self.load([name])
         return self._loaded[at]
 
     def _cells(self, name: str) -> Cells:
-        cells = self._whole_column(name)
+        cells = self._unselected_cells(name)
         if isinstance(cells, Factor):
             return cells.take(slice(None) if self._rows is None else self._rows)
         if not isinstance(cells, np.ndarray):
@@ -312,7 +312,7 @@ class Table:
         from icselect.data.files import numerals
 
         def mark_elsewhere() -> str | None:
-            shown = numerals.marks_in([as_text(self._whole_column(name))])[0]
+            shown = numerals.marks_in([as_text(self._unselected_cells(name))])[0]
             return shown.pop() if len(shown) == 1 else self._origin.decimal_mark()
 
         try:
@@ -339,7 +339,7 @@ class Table:
             if groups:
                 shown = "; ".join(listed(group, 4) for group in groups[:3]) + ("; ..." if groups[3:] else "")
                 self._notes.append(
-                    f"In column {quoted(self.resolve(name))}, spellings that differ only by case, spaces or "
+                    f"In column {quoted(self.resolve(name))}, spellings that differ only by case, spacing or "
                     f"abbreviation {outcome}: {shown}."
                 )
         return factor

@@ -116,7 +116,7 @@ def test_genotypes_have_a_mean_each(tmp_path, saved_as):
 @pytest.mark.parametrize(
     ("cells", "levels"),
     [
-        ("North|North|NORTH |north|South", "North|South"),
+        ("North|North|NORTH |north|North.|Ｎｏｒｔｈ|South", "North|South"),
         ("Isle of Man|Isle of Man|ISLE OF MAN|Isle  of Man", "Isle of Man"),
         ("Red|Red|RED|Green", "Green|Red"),
         ("Yes|Yes|y|YES|No|No|n", "No|Yes"),

@@ -15,7 +15,7 @@ import polars as pl
 
 from icselect.arrays import Flags, Floats, Ints
 from icselect.data.files import numerals
-from icselect.data.files.totals import Evidence, find_totals, is_precise
+from icselect.data.files.totals import RowTraits, find_totals, is_precise
 
 _TOTAL = (
     "(?:(?:sub|sous|grand|gran)[ -]?)?total(?:s|e|es|t| g[eé]n[eé]ral)?|totaal|totaux|"
@@ -130,7 +130,7 @@ class Screening:
 
         counts_on = (np.diff(amounts[:, 0], prepend=np.nan) == 1) & self._numeric[0]
         totals, doubtful = find_totals(
-            Evidence(
+            RowTraits(
                 amounts,
                 labels.rank("dense").fill_null(0).to_numpy().astype(np.intp) - 1,
                 only_total,

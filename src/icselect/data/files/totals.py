@@ -20,7 +20,7 @@ _EARLIER_TOTALS = 200  # how far back a total of subtotals may reach
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class RowTraits:
     """What each row shows."""
 
     amounts: Floats  # a column for each numeric one; NaN where there is no number
@@ -31,8 +31,8 @@ class Evidence:
     numbered: Flags  # continues the numbering of the rows above, as a row of data does
     eligible: Flags  # the user has not said that it is data
 
-    def reversed(self) -> Evidence:
-        return Evidence(*(values[::-1] for values in vars(self).values()))
+    def reversed(self) -> RowTraits:
+        return RowTraits(*(values[::-1] for values in vars(self).values()))
 
 
 class _Sum(NamedTuple):
@@ -68,7 +68,7 @@ def _terms(amounts: Floats) -> tuple[Floats, Flags, Floats]:
     return known, known != 0, np.abs(known)
 
 
-def find_totals(rows: Evidence) -> tuple[Flags, Flags]:
+def find_totals(rows: RowTraits) -> tuple[Flags, Flags]:
     """The rows that are totals, and those that are doubtful."""
     filled = np.flatnonzero(~np.isnan(rows.amounts).all(axis=1))
     if len(filled) < 2:
@@ -92,7 +92,7 @@ def find_totals(rows: Evidence) -> tuple[Flags, Flags]:
     return totals, doubtful & ~totals
 
 
-def _sums_of_rows_above(rows: Evidence, last: int, ties: bool = True) -> dict[int, _Sum]:
+def _sums_of_rows_above(rows: RowTraits, last: int, ties: bool = True) -> dict[int, _Sum]:
     """The rows that add up, each a total in the sums of later ones. A tie is the total of a single row."""
     labelled, found = rows.labels >= 0, dict[int, _Sum]()
     suspect = rows.eligible & (labelled | rows.set_apart | (np.arange(len(labelled)) == last))
@@ -116,7 +116,7 @@ def _sums_of_rows_above(rows: Evidence, last: int, ties: bool = True) -> dict[in
     return found
 
 
-def _labels_that_are_levels(rows: Evidence, sums: dict[int, _Sum]) -> Flags:
+def _labels_that_are_levels(rows: RowTraits, sums: dict[int, _Sum]) -> Flags:
     """The rows whose label recurs, mostly in full rows that do not add up, as "Total" beside "Partial"."""
     like_data = ~rows.set_apart
     like_data[list(sums)] = False
@@ -124,7 +124,7 @@ def _labels_that_are_levels(rows: Evidence, sums: dict[int, _Sum]) -> Flags:
     return (rows.labels >= 0) & ((uses > 1) & (2 * as_data > uses))[rows.labels + 1]
 
 
-def _judge(rows: Evidence, sums: dict[int, _Sum], last: int) -> tuple[Flags, Flags]:
+def _judge(rows: RowTraits, sums: dict[int, _Sum], last: int) -> tuple[Flags, Flags]:
     labelled = rows.labels >= 0
     totals, doubtful = np.zeros_like(labelled), _stale_totals(rows, list(sums), last)
     # Round sums count if they stand among proven ones, or run to the end and are labelled or are many.
@@ -146,7 +146,7 @@ def _judge(rows: Evidence, sums: dict[int, _Sum], last: int) -> tuple[Flags, Fla
     return totals, doubtful & rows.eligible
 
 
-def _stale_totals(rows: Evidence, adding_up: list[int], last: int) -> Flags:
+def _stale_totals(rows: RowTraits, adding_up: list[int], last: int) -> Flags:
     """Rows that do not add up, but look like totals in more than their label."""
     labelled, sizes = rows.labels >= 0, np.abs(rows.amounts)
     others = np.fmax(sizes, 0)

@@ -13,13 +13,13 @@ import polars as pl
 _FORMULA = r'<c r="([A-Z]+)([0-9]+)"([^>]*)><f[^>]*?(?:/>|>([^<]*)</f>)(?:<v>([^<]+))?'
 
 
-class Cell(NamedTuple):
+class UnsavedFormula(NamedTuple):
     column: str
     row: int
     totals_its_column: bool
 
 
-def unsaved_formulas(archive: zipfile.ZipFile, sheet: str) -> list[Cell]:
+def unsaved_formulas(archive: zipfile.ZipFile, sheet: str) -> list[UnsavedFormula]:
     if not {"xl/workbook.xml", "xl/_rels/workbook.xml.rels"} <= set(archive.namelist()):
         return []
     book, links = (archive.read(f"xl/{part}") for part in ("workbook.xml", "_rels/workbook.xml.rels"))
@@ -39,4 +39,4 @@ def unsaved_formulas(archive: zipfile.ZipFile, sheet: str) -> list[Cell]:
     summed = formula.str.extract(r"(?i)^(?:SUM|SUBTOTAL|AVERAGE)\((?:[0-9]+,)?\$?([A-Z]+)\$?[0-9]+:")
     totals = (summed == column) & (formula.str.extract(r":\$?([A-Z]+)\$?[0-9]+\)$") == column)
     cells = found.filter(unsaved).select(column, row.cast(pl.Int64), totals.fill_null(False).alias("totals"))
-    return [Cell(*cell) for cell in cells.rows()]
+    return [UnsavedFormula(*cell) for cell in cells.rows()]

@@ -26,6 +26,7 @@ _MORE_THAN = r"(?i)^\s*(?:>|more than|over)\s*([0-9]+)\s*$"
 _BAND = rf"{_OR_MORE}|^\s*[<>≤]|^\s*[0-9]+\s*[-–]\s*[0-9]+\s*$"
 # Labels that could be read as numbers: the open band "50-", the choice "(2)" and the code "PEN1".
 _NUMBER_LIKE = r"^\s*(?:(?:[0-9]{1,3}|(?:18|19|20)[0-9]{2})[-–]|\([0-9]\)|[A-Za-z]+[0-9]{1,2})\s*$"
+_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width letters
 _PAIRS = re.compile(r"(?i)(?:(.)\1)+")
 _FEW_LEVELS = 30
 
@@ -83,13 +84,13 @@ def could_be_a_code(cell: str, levels: tuple[str, ...]) -> bool:
 
 def are_codes(text: pl.Series) -> bool:
     """Whether the cells are bare whole numbers, as `astype(str)` makes of a zone or a class."""
-    if not _whole_or_missing(text.head(50)).all():
+    if not _integer_or_missing(text.head(50)).all():
         return False
     spellings = text.unique()
-    return _whole_or_missing(spellings).all() and is_number(spellings).any()
+    return _integer_or_missing(spellings).all() and is_number(spellings).any()
 
 
-def _whole_or_missing(text: pl.Series) -> pl.Series:
+def _integer_or_missing(text: pl.Series) -> pl.Series:
     cells = text.drop_nulls().str.strip_chars()
     return cells.str.contains("^-?[0-9]+$") | cells.str.to_lowercase().is_in(NO_NUMBER)
 
@@ -108,13 +109,13 @@ def levels_of(
 ) -> tuple[Factor, list[list[str]]]:
     """The sorted levels of a column of text, and each group of spellings that differ only by case or spaces.
 
-    With `merge`, spaces are ignored, and so is the case of words. A level goes by its commonest spelling.
+    With `merge`, spaces and the case of words are ignored. A level goes by its commonest spelling.
     """
     counted = text.drop_nulls().rename("text").value_counts().sort("count", "text", descending=[True, False])
     spellings = [spelling for spelling in counted["text"] if not _is_missing(spelling.strip(), missing)]
     alike: dict[str, list[str]] = {}
     for spelling in spellings:
-        alike.setdefault(_spaced(spelling).casefold(), []).append(spelling)
+        alike.setdefault(_normal_form(spelling).casefold(), []).append(spelling)
     if merge and {"yes", "no"} & alike.keys() and alike.keys() <= {"yes", "y", "no", "n"}:
         alike = {
             word: [own for own in spellings if own.strip()[0].lower() == word[0]] for word in ("yes", "no")
@@ -147,7 +148,7 @@ def _merged(alike: list[str], shortest: int) -> list[list[str]]:
         return [alike]
     forms: dict[str, list[str]] = {}
     for spelling in alike:
-        forms.setdefault(_spaced(spelling), []).append(spelling)
+        forms.setdefault(_normal_form(spelling), []).append(spelling)
     # A word is no run of pairs of letters, as the genotype AaBb is.
     words = {
         tuple(
@@ -159,5 +160,7 @@ def _merged(alike: list[str], shortest: int) -> list[list[str]]:
     return [alike] if plain and len(words) == len(forms) else list(forms.values())
 
 
-def _spaced(spelling: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(spelling.split()))
+def _normal_form(spelling: str) -> str:
+    """Without what typing varies: spaces, the way that a letter is encoded, and a full stop after a word."""
+    text = unicodedata.normalize("NFC", " ".join(spelling.split())).translate(_NARROW)
+    return text[:-1] if text.endswith(".") and len(text) > 4 and text[-5:-1].isalpha() else text
