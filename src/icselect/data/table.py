@@ -68,8 +68,8 @@ def open_table(data: Any, options: ReadOptions = _NO_OPTIONS, *, where: Where | 
         table = Table(open_file(path, name, options), options.decimal, name, path)
     else:
         options.refuse(("sheet", "encoding", *LAYOUT_OPTIONS), "the path of a file or a workbook")
-        table = data if isinstance(data, Table) else Table(open_frame(data), options.decimal)
-        table = replace(table, _decimal=options.decimal) if options.decimal else table
+        table = data if isinstance(data, Table) else Table(open_frame(data))
+        table = replace(table, _decimal=options.decimal or table._decimal, _notes=list(table._notes))
     return table._select(where) if where is not None else table
 
 

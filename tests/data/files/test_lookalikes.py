@@ -75,7 +75,7 @@ def test_no_real_row_or_level_is_lost_or_changed(opened):
         try:
             assert_holds(opened(content), columns)
         except InputError as question:
-            assert "as_data=" in str(question) or "header=1" in str(question), content
+            assert "as_data=" in str(question) or "1 as `header`" in str(question), content
             assert_holds(opened(content, as_data="all", header=1), columns)
             asked += 1
     assert asked <= 8

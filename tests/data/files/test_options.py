@@ -39,6 +39,16 @@ def test_each_entry_point_and_its_predictions(cities, entry):
     assert "as cp1251" in str(result)
 
 
+def test_an_opened_file_can_be_fitted_twice_and_is_not_overwritten(cities):
+    table = ics.read(cities, **SETTLED)
+    assert ics.counts("y", table, families=["poisson"], where="город=Казань").n == 2
+    result = ics.counts("y", table, families=["poisson"])
+    assert result.n == 4 and "Selected" not in str(result)
+    with pytest.raises(InputError):
+        result.save(cities)
+    assert cities.read_text(encoding="cp1251") == CITIES
+
+
 def test_the_command_line(cities):
     options = ["--header", "2", "--skip", "-1", "--encoding", "cp1251", "--families", "poisson", "--json"]
     new = ["--predict", str(cities), "--new-rows", "header=2", "--new-rows", "skip=5-7"]

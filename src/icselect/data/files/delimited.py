@@ -47,6 +47,7 @@ class Delimited(Sheet):
         if not encoding.startswith("utf-8"):
             unsure = " If its letters look wrong, give `encoding`." if encoding == "cp1252" else ""
             self.notes.append(f"Read {label} as {encoding}.{unsure}")
+            self.elsewhere = f"{self.notes[0]} {self.elsewhere}".strip()
         # One column more than the file's shows the rows that have too many cells.
         self._width = max([len(self.names), *map(len, self._sample)]) + 1
         self._lines_above = [0, *ends][self._header]
@@ -171,11 +172,10 @@ class Delimited(Sheet):
             first = first.cast(pl.Float64, strict=False)
         if first.has_nulls() or beyond.null_count() < len(beyond):
             return False
-        if (
-            first.dtype == pl.String
-            and (first.str.starts_with(" ") | first.str.starts_with(self.names[0] or " ")).any()
-        ):
-            return False
+        if first.dtype == pl.String:
+            near = first.filter(first.str.starts_with(" ") | first.str.starts_with(self.names[0] or " "))
+            if near.str.strip_chars().is_in(["", self.names[0]]).any():
+                return False
         # The first total equals the sum of all the rows above it, and a stale one at the end comes near.
         numbers = self._to_numbers(amounts) if amounts.dtype == pl.String else _cells_of(amounts)
         sizes, head = np.abs(numbers), len(self._sample)

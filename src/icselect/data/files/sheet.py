@@ -56,7 +56,7 @@ class Sheet(Source):
     def advice(self, name: str) -> str:
         for number, cells in enumerate(self._first_rows, 1):
             if matches(name, cells):
-                return f"Row {number} holds that name: if it is the header, give header={number}."
+                return f"Row {number} holds that name: if it is the header, give {number} as `header`."
         return self.elsewhere
 
     def __len__(self) -> int:
