@@ -182,3 +182,13 @@ def test_folds_and_resamples_do_not_depend_on_the_order_in_which_rows_arrive(pol
     scores = theirs.cross_validate(3)["log_score"].to_dict()
     assert ours.cross_validate(3)["log_score"].to_dict() == pytest.approx(scores, rel=1e-8)
     assert ours.stability(nboot=3).equals(theirs.stability(nboot=3))
+
+
+def test_folds_are_refused_where_rows_move_between_partitions(policies, cut):
+    rng = np.random.default_rng(3)
+    shuffled = cut(policies).map_partitions(
+        lambda rows: rows.sample(frac=1, random_state=rng), meta=policies[:0]
+    )
+    result = ics.counts("claims ~ age", shuffled.repartition(npartitions=2), **COUNTS)
+    with pytest.raises(ics.InputError, match="each partition must give the same rows"):
+        result.cross_validate(3)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from icselect.adapters.account import Account, Refusal
+from icselect.adapters.restatement import Restatement, Unrankable
 from icselect.errors import InputError, NotComparable
 from icselect.ranking.fits.fit import Fit
 
@@ -30,15 +30,15 @@ def adapt(entry: Any, name: str | None = None) -> Fit:
         return fit
     fitted, *given = entry if isinstance(entry, tuple) and entry else (entry,)
     library = _library(fitted)
-    account = Account(library, type(getattr(fitted, "model", fitted)).__name__)
+    restated = Restatement(library, type(getattr(fitted, "model", fitted)).__name__)
     # The libraries warn at the trial points with which a maximum is verified.
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         try:
-            import_module(f"icselect.adapters.from_{library}").restate(account, fitted, given)
-        except Refusal as refusal:
-            raise NotComparable(f"Cannot rank {name or account.name}: {refusal}") from None
-    return account.fit()
+            import_module(f"icselect.adapters.from_{library}").restate(restated, fitted, given)
+        except Unrankable as refusal:
+            raise NotComparable(f"Cannot rank {name or restated.name}: {refusal}") from None
+    return restated.fit()
 
 
 def _library(fitted: Any) -> str:

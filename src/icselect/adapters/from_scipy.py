@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from icselect.adapters.account import Account, Refusal, is_whole, looks_chosen
 from icselect.adapters.maximum import Maximum, best_of, local_maximum, refit
+from icselect.adapters.restatement import Restatement, Unrankable, is_whole, looks_chosen
 from icselect.arguments import whole
 from icselect.arrays import Floats
 from icselect.data.fingerprint import fingerprint
@@ -47,7 +47,7 @@ _USAGE = (
 )
 
 
-def restate(account: Account, fitted: Any, given: Sequence[Any]) -> None:
+def restate(restated: Restatement, fitted: Any, given: Sequence[Any]) -> None:
     converged = True
     if type(fitted).__name__ == "FitResult" and len(given) <= 1:
         family, params, data = fitted._dist, fitted.params._asdict(), fitted._data
@@ -56,14 +56,14 @@ def restate(account: Account, fitted: Any, given: Sequence[Any]) -> None:
         family, params, (data, k) = fitted.dist, _parameters(fitted), given
     else:
         raise InputError(_USAGE)
-    account.label = family.name
+    restated.label = family.name
     if is_periodic(family):
-        raise Refusal(PERIODIC)
+        raise Unrankable(PERIODIC)
     discrete = hasattr(family, "pmf")
     y, upper = _intervals(data, discrete, starts_at_zero=family.support(**params)[0] >= 0)
-    free = _estimated(account, params, discrete) if k is None else _free(params, whole("k", k, least=0))
-    account.k = len(free or ()) if k is None else int(k)
-    account.fingerprint = fingerprint(y, "mass" if discrete else "density", upper=upper)
+    free = _estimated(restated, params, discrete) if k is None else _free(params, whole("k", k, least=0))
+    restated.k = len(free or ()) if k is None else int(k)
+    restated.fingerprint = fingerprint(y, "mass" if discrete else "density", upper=upper)
 
     def loglik(values: dict[str, float]) -> float:
         exact, density = y == upper, family.logpmf if discrete else family.logpdf
@@ -73,22 +73,24 @@ def restate(account: Account, fitted: Any, given: Sequence[Any]) -> None:
 
     attained = loglik(params)
     if attained == -np.inf:
-        raise Refusal("some of the data lie where the distribution has no probability.")
+        raise Unrankable("some of the data lie where the distribution has no probability.")
     if free is None:
-        account.trust("it is taken on trust that parameters which could not be told apart are at the maximum")
-        account.settle(attained, Maximum(attained), converged)
+        restated.trust(
+            "it is taken on trust that parameters which could not be told apart are at the maximum"
+        )
+        restated.settle(attained, Maximum(attained), converged)
         return
     _require_bounded(family, params, free)
     moved = [name for name in free if not (discrete and name in _WHOLE and params[name] % 1 == 0)]
     if ours := _ours(family, params, moved):
-        account.call(ours[1], "")
+        restated.call(ours[1], "")
         maximum = best_of(refit(ours[1], Observations(ours[0], y, unless_all(upper, y))), attained)
     else:
         start = np.array([params[name] for name in moved])
         maximum = local_maximum(lambda at: loglik(params | dict(zip(moved, at, strict=True))), start)[0]
-    account.settle(attained, maximum, converged)
+    restated.settle(attained, maximum, converged)
     values = np.array([params[name] for name in free])
-    account.list_estimates(free, ["parameter"] * len(free), values, values * np.nan)
+    restated.list_estimates(free, ["parameter"] * len(free), values, values * np.nan)
 
 
 def _parameters(frozen: Any) -> dict[str, float]:
@@ -115,7 +117,7 @@ def _intervals(data: Any, discrete: bool, starts_at_zero: bool) -> tuple[Floats,
     if y.ndim != 1 or not len(y) or not np.isfinite(y).all():
         raise InputError(f"The data of a SciPy fit must be one column of finite numbers. {_USAGE}")
     if discrete and not is_whole(np.abs(y)):
-        raise Refusal("its distribution is discrete, and its data are not whole numbers.")
+        raise Unrankable("its distribution is discrete, and its data are not whole numbers.")
     return y, y
 
 
@@ -129,18 +131,18 @@ def _log_chance(family: Any, low: Floats, high: Floats, values: dict[str, float]
     return float(np.sum(outer + np.log(-np.expm1(inner - outer))))
 
 
-def _estimated(account: Account, params: dict[str, float], discrete: bool) -> list[str]:
+def _estimated(restated: Restatement, params: dict[str, float], discrete: bool) -> list[str]:
     """`scipy.stats.fit` holds `loc` and `scale` at their defaults unless it is given bounds for them."""
     free = [name for name, value in params.items() if value != _DEFAULTS.get(name)]
     for name in free:
         if discrete and name in _WHOLE:
-            account.trust(f"{name} counts as estimated: if it was fixed, pass (result, k)")
+            restated.trust(f"{name} counts as estimated: if it was fixed, pass (result, k)")
         elif looks_chosen(params[name]):
             raise InputError(
-                f"In {account.name}, {name} is exactly {params[name]:g}, so it was fixed or stopped at its "
+                f"In {restated.name}, {name} is exactly {params[name]:g}, so it was fixed or stopped at its "
                 "bound. Widen the bounds, or pass (result, k) with the number of estimated parameters."
             )
-    account.notes.append(f"k counts {', '.join(free) or 'nothing'} as estimated")
+    restated.notes.append(f"k counts {', '.join(free) or 'nothing'} as estimated")
     return free
 
 
@@ -162,7 +164,7 @@ def _require_bounded(family: Any, params: dict[str, float], free: Sequence[str])
     for end, inwards in zip(standard.support(), (1, -1), strict=True):
         nearer, near = standard.logpdf(end + inwards * np.array([1e-13, 1e-10]))
         if np.isfinite(end) and nearer > near + 1e-3:
-            raise Refusal(
+            raise Unrankable(
                 "its likelihood is unbounded, because a free `loc` can bring an infinite density onto an "
                 "observation. Fix the location, as with floc=0, and leave it out of k."
             )

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from icselect.adapters.account import VISIBLE, Refusal
+from icselect.adapters.restatement import VISIBLE, Unrankable
 from icselect.arrays import Floats
 from icselect.data.designs.basis import design_from
 from icselect.data.designs.columns import INTERCEPT
@@ -20,7 +20,6 @@ from icselect.data.observations import Observations
 from icselect.families.builtin import catalogue
 from icselect.fitting.fit import fit
 from icselect.fitting.likelihood import setting_of
-from icselect.fitting.solver import End
 
 _PROBES = 14
 _IMPOSSIBLE = 1e12  # the cost of a point outside the domain, which the optimiser needs to be finite
@@ -39,7 +38,7 @@ class Regressors:
     def __init__(self, matrix: Floats, names: Sequence[str]) -> None:
         self.matrix = matrix = np.asarray(matrix, dtype=float)
         if not np.isfinite(matrix).all():
-            raise Refusal("its covariates hold missing or infinite values.")
+            raise Unrankable("its covariates hold missing or infinite values.")
         constant = [j for j, column in enumerate(matrix.T) if column[0] and is_constant(column)][:1]
         self.names = [INTERCEPT if j in constant else str(name) for j, name in enumerate(names)]
         # Designs know their columns by name, and a table may use one twice.
@@ -69,12 +68,9 @@ def refit(family: str, rows: Observations) -> Maximum:
     """Refuses a model that has no finite estimates, since no library can have converged to them."""
     (estimate,) = fit(rows, catalogue(rows.outcome).resolve([family], setting_of(rows)))
     if estimate.status == "failed" or estimate.point is None:
-        raise Refusal(f"it has no maximum to converge to: {estimate.reason}.")
-    terms = [term for design in rows.designs.values() for term in design.terms]
-    if estimate.point.end == End.EDGE and any(
-        f", {term}{after}" in f", {estimate.limit}, " for term in terms for after in (", ", " (in ")
-    ):
-        raise Refusal(
+        raise Unrankable(f"it has no maximum to converge to: {estimate.reason}.")
+    if estimate.separated_terms:
+        raise Unrankable(
             f"it cannot have converged, because {estimate.reason}. icselect's own fit of such a model "
             "reports the boundary, and the supremum of the likelihood."
         )

@@ -38,7 +38,7 @@ from icselect.errors import InputError
 from icselect.threads import in_background
 
 if TYPE_CHECKING:
-    from icselect.data.partitions.whole import Whole
+    from icselect.data.partitions.rows import PartitionedRows
 
 Found = TypeVar("Found")
 
@@ -167,7 +167,7 @@ class Dataset:
             for rows in (model.observations for model in self.models.values())
         )
 
-    def whole(self, model: Model) -> Whole | None:
+    def whole(self, model: Model) -> PartitionedRows | None:
         """All the rows under a formula, where its observations are only a sample of them."""
         return None
 

@@ -71,7 +71,7 @@ def drift(heading: Floats) -> Floats:
     return np.where(size > 0.02 * size.max(initial=0.0), heading, 0.0)
 
 
-def _terms(point: Point, rows: Observations) -> list[str]:
+def drifting_terms(point: Point, rows: Observations) -> list[str]:
     moving, found = drift(point.heading) != 0, []
     for name, role in point.layout.roles.items():
         own, suffix = moving[point.layout.slots[name]], "" if role == "location" else f" (in {role})"
@@ -107,7 +107,7 @@ def _shape_drifts(point: Point) -> bool:
 def name(point: Point, rows: Observations) -> str:
     if point.end == End.MAXIMUM:
         return point.layout.family.name
-    return ", ".join(_terms(point, rows) or _parameters(point))
+    return ", ".join(drifting_terms(point, rows) or _parameters(point))
 
 
 def describe(family: Family, point: Point, rows: Observations) -> str:
@@ -119,7 +119,7 @@ def describe(family: Family, point: Point, rows: Observations) -> str:
         phrases.append(f"its likelihood is highest as {words}")
         if not model.ground_up and rows.outcome == "severity":
             phrases.append("that limit describes the recorded losses only, not those beyond the truncation")
-    terms = _terms(point, rows)
+    terms = drifting_terms(point, rows)
     if point.end == End.EDGE and terms and _shape_drifts(point):
         phrases.append(
             f"its likelihood keeps rising as its shape and the effect of {', '.join(terms)} run off"

@@ -21,7 +21,7 @@ from icselect.fitting.pointwise import pointwise, score_products, scores
 from icselect.fitting.solver import End
 
 if TYPE_CHECKING:
-    from icselect.data.partitions.whole import Whole
+    from icselect.data.partitions.rows import PartitionedRows
     from icselect.fitting.fit import Memory
 
 Status = Literal["ok", "boundary", "failed"]
@@ -52,7 +52,7 @@ class Estimate:
     failure: str | None = None
     dispersed: bool = False  # whether the family took the `dispersion` terms
     memory: Memory | None = None  # of the search, for warm starts
-    whole: Whole | None = None  # all the rows, where `observations` is only a sample of them
+    whole: PartitionedRows | None = None  # all the rows, where `observations` is only a sample of them
 
     @property
     def _point(self) -> Point:
@@ -77,6 +77,13 @@ class Estimate:
         return (
             self.model.name if self.model is not self.family else edges.name(self._point, self.observations)
         )
+
+    @property
+    def separated_terms(self) -> list[str]:
+        """The terms whose coefficients have no finite estimate."""
+        if self.point is None or self.point.end != End.EDGE:
+            return []
+        return edges.drifting_terms(self.point, self.observations)
 
     @property
     def reason(self) -> str | None:

@@ -21,7 +21,7 @@ from icselect.fitting.sums import Request, Sums, total
 from icselect.fitting.terms import Term, split
 
 if TYPE_CHECKING:
-    from icselect.data.partitions.whole import Whole
+    from icselect.data.partitions.rows import PartitionedRows
 
 # A maximum can rest on a few rows: beside a wall or a corner, or where some are made certain zeros.
 Detail = Literal["walls", "corners", "zeros"]
@@ -91,7 +91,7 @@ class Likelihood:
 
     # A normal prior on the slopes. Only a subsample has one, to keep rare levels from running off.
     ridge = 0.0
-    whole: Whole | None = None  # all the rows, where `observations` is only a sample of them
+    whole: PartitionedRows | None = None  # all the rows, where `observations` is only a sample of them
 
     def __init__(self, observations: Observations, weights: Floats | None = None, problems: int = 1) -> None:
         self.observations, self.problems = observations, problems

@@ -11,7 +11,7 @@ import numpy as np
 
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
-from icselect.data.partitions.whole import Whole, each_added
+from icselect.data.partitions.rows import PartitionedRows, each_added
 from icselect.families.kernels.kernel import Kernel, Sketch
 from icselect.fitting.kink_places import Landmarks, landmarks, places_among
 from icselect.fitting.layout import Layout
@@ -45,10 +45,14 @@ def likelihood_of(dataset: Dataset, model: Model) -> Likelihood:
 class PartitionedLikelihood(Likelihood):
     """`observations` is a sample, which gives the starts. No figure that is reported comes from it."""
 
-    whole: Whole
+    whole: PartitionedRows
 
     def __init__(
-        self, sample: Observations, whole: Whole, weighing: Weighing | None = None, counts: Ints | None = None
+        self,
+        sample: Observations,
+        whole: PartitionedRows,
+        weighing: Weighing | None = None,
+        counts: Ints | None = None,
     ) -> None:
         """With a `weighing`, `counts` has the observations of each of its problems."""
         self.counts = np.array([whole.n]) if counts is None else counts

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
-from icselect.data.partitions.whole import needs_memory
+from icselect.data.partitions.rows import needs_memory
 from icselect.data.trials import single_trials
 from icselect.ranking.comparability import require_one_success
 from icselect.resampling.alignment import align

@@ -13,7 +13,7 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
-from icselect.data.partitions.whole import Whole, each_added
+from icselect.data.partitions.rows import PartitionedRows, each_added
 from icselect.data.trials import single_trials
 from icselect.fitting.batch import Estimates
 from icselect.fitting.fit import refit_likelihood
@@ -29,7 +29,7 @@ class PerObservation:
         return single_trials(rows)[0]
 
 
-def all_rows(group: FitGroup) -> Whole:
+def all_rows(group: FitGroup) -> PartitionedRows:
     """In a fixed order, so that a row has the same weight at every pass."""
     whole = group.estimates[0].whole
     assert whole is not None

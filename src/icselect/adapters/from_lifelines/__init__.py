@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from icselect.adapters.account import (
+from icselect.adapters.from_lifelines.likelihood import by_part, regression_loglik, univariate_loglik
+from icselect.adapters.maximum import Regressors, designs, higher_of, local_maximum, refit
+from icselect.adapters.restatement import (
     PARTIAL,
     PENALISED,
     SHORTFALL,
     VISIBLE,
-    Account,
-    Refusal,
+    Restatement,
+    Unrankable,
     frequencies,
 )
-from icselect.adapters.from_lifelines.likelihood import by_part, regression_loglik, univariate_loglik
-from icselect.adapters.maximum import Regressors, designs, higher_of, local_maximum, refit
 from icselect.arrays import Floats
 from icselect.data.fingerprint import fingerprint
 from icselect.data.formulas.expressions import columns_mentioned
@@ -44,14 +44,14 @@ _UPWARDS = -1e-6  # likewise: below it the likelihood curves upwards
 _SEPARATED = 1e-4  # the information on a standardised covariate, over that on the intercept
 
 
-def restate(account: Account, fitter: Any, given: Sequence[Any]) -> None:
+def restate(restated: Restatement, fitter: Any, given: Sequence[Any]) -> None:
     if getattr(fitter, "baseline_estimation_method", "breslow") != "breslow" and hasattr(fitter, "_model"):
         fitter = fitter._model  # a Cox model with a parametric baseline
     ancestors = {kind.__name__ for kind in type(fitter).__mro__}
     if any(name.startswith(("Cox", "SemiParametric")) for name in ancestors):
-        raise Refusal(PARTIAL)
+        raise Unrankable(PARTIAL)
     if not ancestors & {"ParametricUnivariateFitter", "ParametricRegressionFitter"}:
-        raise Refusal("it is nonparametric, so it has no likelihood to rank. Fit a parametric model.")
+        raise Unrankable("it is nonparametric, so it has no likelihood to rank. Fit a parametric model.")
     if not hasattr(fitter, "log_likelihood_"):
         raise InputError(f"This {type(fitter).__name__} is not fitted: call its .fit() first.")
     regression = "ParametricRegressionFitter" in ancestors
@@ -60,16 +60,16 @@ def restate(account: Account, fitter: Any, given: Sequence[Any]) -> None:
             "Pass a lifelines fitter alone or, if it is a regression, as (fitter, its DataFrame)."
         )
     own = type(fitter).__module__.startswith("lifelines.")
-    account.call(_OURS.get(type(fitter).__name__) if own else None, account.label.removesuffix("Fitter"))
+    restated.call(_OURS.get(type(fitter).__name__) if own else None, restated.label.removesuffix("Fitter"))
     rows = _observations(fitter)
     covariates = (
-        _regression(account, fitter, rows, *given) if regression else _univariate(account, fitter, rows)
+        _regression(restated, fitter, rows, *given) if regression else _univariate(restated, fitter, rows)
     )
-    account.fingerprint = fingerprint(
+    restated.fingerprint = fingerprint(
         rows.y, weights=rows.weights, upper=rows.upper, floor=rows.floor, covariates=covariates
     )
     if rows.n != len(rows):
-        account.notes.append(f"n is {rows.n:,}, the observations that its rows stand for")
+        restated.notes.append(f"n is {rows.n:,}, the observations that its rows stand for")
 
 
 def _censoring(fitter: Any) -> str:
@@ -89,7 +89,7 @@ def _observations(fitter: Any) -> Observations:
             y = np.where(exact, y, 0)
     weights = frequencies(np.asarray(fitter.weights, dtype=float))
     if (y < entry).any():
-        raise Refusal(
+        raise Unrankable(
             "some rows begin before their entry, and lifelines counts the time before it as possible, so "
             "its figure is not a likelihood. Start those intervals at the entry."
         )
@@ -111,7 +111,7 @@ def _arguments(fitter: Any) -> tuple[tuple[Any, Any], Any, Floats, Floats]:
 
 
 def _settle(
-    account: Account,
+    restated: Restatement,
     fitter: Any,
     rows: Observations,
     loglik: Callable[[Floats], float],
@@ -120,16 +120,16 @@ def _settle(
 ) -> None:
     """Take the maximum of the true likelihood, if the fit is at it."""
     attained = loglik(params)
-    if account.family is None:
+    if restated.family is None:
         maximum = local_maximum(loglik, params, directions)[0]
     else:
-        ours = refit(account.family, rows if rows.weights is None else rows.take(rows.weights > 0))
+        ours = refit(restated.family, rows if rows.weights is None else rows.take(rows.weights > 0))
         maximum = higher_of(ours, loglik, params, directions)
     if not maximum.loglik - attained <= SHORTFALL:
         _require_no_floor(fitter, attained)
-    account.settle(attained, maximum)
+    restated.settle(attained, maximum)
     if fitter.log_likelihood_ - attained > VISIBLE:
-        account.notes.append(
+        restated.notes.append(
             f"lifelines reports {fitter.log_likelihood_:.3f}, as it floors small probabilities"
         )
 
@@ -137,58 +137,60 @@ def _settle(
 def _require_no_floor(fitter: Any, attained: float) -> None:
     if fitter.log_likelihood_ - attained > SHORTFALL:
         truth = f"give {attained:.3f}" if np.isfinite(attained) else "make some row all but impossible"
-        raise Refusal(
+        raise Unrankable(
             f"lifelines floors small probabilities, so its {fitter.log_likelihood_:.3f} is too high: "
             f"its estimates {truth}. Look for a far outlier, or fit the model with icselect."
         )
 
 
-def _univariate(account: Account, fitter: Any, rows: Observations) -> dict[str, Any]:
+def _univariate(restated: Restatement, fitter: Any, rows: Observations) -> dict[str, Any]:
     params = np.asarray(fitter._fitted_parameters_, dtype=float)
-    _settle(account, fitter, rows, univariate_loglik(fitter, rows), params)
-    account.k = len(params)
+    _settle(restated, fitter, rows, univariate_loglik(fitter, rows), params)
+    restated.k = len(params)
     se = np.sqrt(np.diag(fitter.variance_matrix_))
-    account.list_estimates(fitter._fitted_parameter_names, ["parameter"] * len(params), params, se)
+    restated.list_estimates(fitter._fitted_parameter_names, ["parameter"] * len(params), params, se)
     return {}
 
 
-def _regression(account: Account, fitter: Any, rows: Observations, frame: Any = None) -> dict[str, Any]:
+def _regression(restated: Restatement, fitter: Any, rows: Observations, frame: Any = None) -> dict[str, Any]:
     if np.any(fitter.penalizer):
-        raise Refusal(PENALISED)
+        raise Unrankable(PENALISED)
     params = fitter.params_
     parts = list(params.index.get_level_values(0).unique())
     primary = getattr(fitter, "_primary_parameter_name", None)
     columns = [str(name) for _, name in params.index if name != "Intercept"]
-    account.terms = tuple(dict.fromkeys(_LEVEL.sub("", column) for column in columns))
-    account.list_estimates(
+    restated.terms = tuple(dict.fromkeys(_LEVEL.sub("", column) for column in columns))
+    restated.list_estimates(
         [str(name) if part == primary else f"{part}:{name}" for part, name in params.index],
         ["location" if part == primary else "parameter" for part, _ in params.index],
         params.to_numpy(),
         np.asarray(fitter.standard_errors_),
     )
     stratified = bool(getattr(fitter, "strata", None))
-    if frame is None and (account.terms or stratified):
-        _without_covariates(account, fitter, rows)
+    if frame is None and (restated.terms or stratified):
+        _without_covariates(restated, fitter, rows)
         return {}
     if stratified:
-        raise Refusal(
+        raise Unrankable(
             "lifelines reorders the rows of a stratified fit, so no table matches it. Pass it alone."
         )
     matrices = _matrices(fitter, frame, len(rows))
     if not abs(_floored_loglik(fitter, matrices, rows.n) - fitter.log_likelihood_) < VISIBLE:
-        raise Refusal("the table that came with it is not the one that it was fitted to, in the same order.")
+        raise Unrankable(
+            "the table that came with it is not the one that it was fitted to, in the same order."
+        )
     regressors = {part: Regressors(matrices[part].to_numpy(), list(matrices[part].columns)) for part in parts}
-    if account.family is not None:
+    if restated.family is not None:
         rows = replace(rows, designs=designs(location=regressors[parts[0]], dispersion=regressors[parts[1]]))
     from scipy.linalg import block_diag
 
     directions = block_diag(*(own.directions() for own in regressors.values()))
-    _settle(account, fitter, rows, regression_loglik(fitter, rows, matrices), params.to_numpy(), directions)
-    account.k = sum(own.rank for own in regressors.values())
-    if account.family is None:
-        _limit_k(account, fitter)
-    account.leave_out(name for own in regressors.values() for name in own.aliased)
-    return {} if frame is None else _covariates(frame, account.terms)
+    _settle(restated, fitter, rows, regression_loglik(fitter, rows, matrices), params.to_numpy(), directions)
+    restated.k = sum(own.rank for own in regressors.values())
+    if restated.family is None:
+        _limit_k(restated, fitter)
+    restated.leave_out(name for own in regressors.values() for name in own.aliased)
+    return {} if frame is None else _covariates(frame, restated.terms)
 
 
 def _matrices(fitter: Any, frame: Any, size: int) -> Any:
@@ -231,16 +233,16 @@ def _curvatures(fitter: Any) -> Floats:
     return np.linalg.eigvalsh(np.nan_to_num(information / np.outer(scale, scale)))
 
 
-def _limit_k(account: Account, fitter: Any) -> None:
+def _limit_k(restated: Restatement, fitter: Any) -> None:
     """To the rank of the information, since one parameter's column may repeat another's."""
     curvatures = _curvatures(fitter)
     rank = int(((curvatures > _ALIASED) | (curvatures < _UPWARDS)).sum())
     # With two knots this spline is a Weibull with two intercepts, which rounding may hide.
     if type(fitter).__name__ == "CRCSplineFitter" and fitter.n_baseline_knots == 2:
         rank = min(rank, len(curvatures) - (("beta_", "Intercept") in fitter.params_.index))
-    if rank < account.k:
-        account.notes.append(f"k is {rank}, not {account.k}, because some of its columns are aliased")
-        account.k = rank
+    if rank < restated.k:
+        restated.notes.append(f"k is {rank}, not {restated.k}, because some of its columns are aliased")
+        restated.k = rank
 
 
 def _loglik_from_medians(fitter: Any, rows: Observations) -> float:
@@ -263,30 +265,30 @@ def _loglik_from_medians(fitter: Any, rows: Observations) -> float:
     return loglik + float(np.sum(rows.row_weights * np.log(factor), where=exact))
 
 
-def _without_covariates(account: Account, fitter: Any, rows: Observations) -> None:
+def _without_covariates(restated: Restatement, fitter: Any, rows: Observations) -> None:
     """What the information matrix shows. lifelines holds it for covariates of unit spread, by sorted part."""
     names = sorted(fitter.params_.index, key=lambda pair: pair[0])
     information = np.asarray(fitter._hessian_)
     if _censoring(fitter) != "right":
         shape = getattr(fitter, "_ancillary_parameter_name", None)
-        if account.family is None or [name for part, name in names if part == shape] != ["Intercept"]:
-            raise Refusal(
+        if restated.family is None or [name for part, name in names if part == shape] != ["Intercept"]:
+            raise Unrankable(
                 "lifelines floors the probability of an interval, and only the covariates can show whether "
                 "that raised its log-likelihood. Pass it as (fitter, data)."
             )
         _require_no_floor(fitter, _loglik_from_medians(fitter, rows))
     if not (np.isfinite(information).all() and _curvatures(fitter)[0] > _UPWARDS):
-        raise Refusal("it did not converge to a maximum: its likelihood curves upwards in some direction.")
+        raise Unrankable("it did not converge to a maximum: its likelihood curves upwards in some direction.")
     for j, (part, name) in enumerate(names):
         varies = name != "Intercept" and fitter._norm_std[part, name] != 1  # 1 stands in for no spread
         if varies and (part, "Intercept") in names:
             i = names.index((part, "Intercept"))
             own = information[j, j] - information[i, j] ** 2 / information[i, i]
             if own < _SEPARATED * information[i, i]:
-                raise Refusal(f"it cannot have converged, because {name} separates the data.")
-    account.loglik, account.k = fitter.log_likelihood_, len(names)
-    _limit_k(account, fitter)
-    account.trust(
+                raise Unrankable(f"it cannot have converged, because {name} separates the data.")
+    restated.loglik, restated.k = fitter.log_likelihood_, len(names)
+    _limit_k(restated, fitter)
+    restated.trust(
         "a regression keeps no covariates, so their values and its convergence are taken on trust: pass "
         "(fitter, data) to have them checked"
     )

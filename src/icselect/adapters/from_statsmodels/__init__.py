@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from icselect.adapters.account import PARTIAL, PENALISED, Account, Refusal
 from icselect.adapters.from_statsmodels import discrete, glm, mixed
-from icselect.adapters.from_statsmodels.source import Source
+from icselect.adapters.from_statsmodels.model_data import ModelData
+from icselect.adapters.restatement import PARTIAL, PENALISED, Restatement, Unrankable
 from icselect.errors import InputError
 
 _ADAPTERS = {
@@ -36,7 +36,7 @@ _REFUSED = {
 }
 
 
-def restate(account: Account, result: Any, given: Sequence[Any]) -> None:
+def restate(restated: Restatement, result: Any, given: Sequence[Any]) -> None:
     if not hasattr(result, "params") or not hasattr(result, "model"):
         raise InputError(f"This {type(result).__name__} is not fitted: pass what its .fit() returns.")
     if given:
@@ -44,33 +44,33 @@ def restate(account: Account, result: Any, given: Sequence[Any]) -> None:
     result = getattr(result, "_results", result)  # without the wrapper, which turns arrays into Series
     _require_likelihood(result)
     if result.model.endog is None:
-        raise Refusal("remove_data() has erased its observations. Describe it with icselect.Fitted.")
-    source = Source(account, result.model)
+        raise Unrankable("remove_data() has erased its observations. Describe it with icselect.Fitted.")
+    observed = ModelData(restated, result.model)
     if hasattr(result, "results_constrained"):
         # The same fit, as a model in the free coefficients with the constraints in its offset.
-        account.notes.append(f"k leaves out its {result.k_constr} constraint(s)")
-        _ADAPTERS[type(result.model).__name__](account, result.results_constrained._results, source)
+        restated.notes.append(f"k leaves out its {result.k_constr} constraint(s)")
+        _ADAPTERS[type(result.model).__name__](restated, result.results_constrained._results, observed)
     else:
-        _ADAPTERS[type(result.model).__name__](account, result, source)
-    source.finish()
-    _list_estimates(account, result)
+        _ADAPTERS[type(result.model).__name__](restated, result, observed)
+    observed.finish()
+    _list_estimates(restated, result)
 
 
 def _require_likelihood(result: Any) -> None:
     kind = type(result.model)
     for ancestor in kind.__mro__:
         if ancestor.__name__ in _REFUSED:
-            raise Refusal(_REFUSED[ancestor.__name__])
+            raise Unrankable(_REFUSED[ancestor.__name__])
     if type(result).__name__.startswith(("L1", "Regularized")) or getattr(result, "regularized", False):
-        raise Refusal(PENALISED)
+        raise Unrankable(PENALISED)
     if kind.__name__ not in _ADAPTERS or not kind.__module__.startswith("statsmodels."):
-        raise Refusal(
+        raise Unrankable(
             f"what the likelihood of {kind.__name__} covers is not known here. If it is a full likelihood "
             "of the response, describe the fit with icselect.Fitted."
         )
 
 
-def _list_estimates(account: Account, result: Any) -> None:
+def _list_estimates(restated: Restatement, result: Any) -> None:
     """As statsmodels gives them. Only the coefficients of the mean's own formula are called so."""
     model, values = result.model, np.asarray(result.params, dtype=float)
     names = ["Intercept" if name == "const" else str(name) for name in model.data.param_names]
@@ -82,4 +82,4 @@ def _list_estimates(account: Account, result: Any) -> None:
     roles = ["location" if j in mean else "parameter" for j in range(len(names))]
     # A mixed model's further entries are ratios to the residual variance, under the names of variances.
     shown = slice(len(mean) if hasattr(result, "fe_params") else None)
-    account.list_estimates(names[shown], roles[shown], values[shown], se[shown])
+    restated.list_estimates(names[shown], roles[shown], values[shown], se[shown])

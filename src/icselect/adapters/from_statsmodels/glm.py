@@ -10,9 +10,16 @@ from typing import Any
 import numpy as np
 from scipy.special import betaln, gammaln, xlog1py, xlogy
 
-from icselect.adapters.account import VISIBLE, Account, Refusal, frequencies, is_whole, looks_chosen
-from icselect.adapters.from_statsmodels.source import Source, converged, offset_of
+from icselect.adapters.from_statsmodels.model_data import ModelData, converged, offset_of
 from icselect.adapters.maximum import Maximum, Regressors, designs, is_constant, local_maximum, refit
+from icselect.adapters.restatement import (
+    VISIBLE,
+    Restatement,
+    Unrankable,
+    frequencies,
+    is_whole,
+    looks_chosen,
+)
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.data.rows.responses import unless_all
@@ -31,31 +38,31 @@ _OURS = {
 _LINKS = {link.lower(): link for _, link in _OURS}  # statsmodels also has them in lower case
 
 
-def least_squares(account: Account, result: Any, source: Source) -> None:
+def least_squares(restated: Restatement, result: Any, observed: ModelData) -> None:
     """OLS, WLS and GLS, whose weights and covariance are known up to one estimated variance."""
     model = result.model
-    account.call("normal", "")
+    restated.call("normal", "")
     log_determinant, sigma = 0.0, getattr(model, "sigma", None)
     precision = np.broadcast_to(
         np.asarray(getattr(model, "weights", 1.0), dtype=float), model.endog.shape[:1]
     )
     if model.endog.ndim > 1:
-        raise Refusal("it has several responses. Fit them one at a time.")
-    source.keep(precision != 0, "of weight 0")
-    rows = source.kept
+        raise Unrankable("it has several responses. Fit them one at a time.")
+    observed.keep(precision != 0, "of weight 0")
+    rows = observed.kept
     if sigma is not None:
         log_determinant = np.linalg.slogdet(sigma)[1] if sigma.ndim == 2 else np.log(sigma).sum()
-        account.call(None, "GLS")
-        account.trust("the covariance given to GLS counts as known: if it was estimated, k is short")
+        restated.call(None, "GLS")
+        restated.trust("the covariance given to GLS counts as known: if it was estimated, k is short")
     elif np.ptp(precision[rows]) > 0 or precision[rows][0] != 1:
         log_determinant = -np.log(precision[rows]).sum()
-        account.call(None, "WLS")
-        account.notes.append("its weights are known precisions, not frequencies, so n is its rows")
-    regressors = source.regressors(model, rows)
+        restated.call(None, "WLS")
+        restated.notes.append("its weights are known precisions, not frequencies, so n is its rows")
+    regressors = observed.regressors(model, rows)
     y, whitened = np.asarray(model.wendog[rows], dtype=float), model.wexog[rows]
     own = y - whitened @ result.params
     if not np.isfinite(own).all():
-        raise Refusal("its response holds missing or infinite values. Fit it with missing='drop'.")
+        raise Unrankable("its response holds missing or infinite values. Fit it with missing='drop'.")
     # The last entry of the triangle is the length of what the columns cannot explain.
     triangle = np.asarray(np.linalg.qr(np.column_stack([whitened[:, regressors.kept], own]), mode="r"))
     least = triangle[regressors.rank :, -1]
@@ -65,15 +72,15 @@ def least_squares(account: Account, result: Any, source: Source) -> None:
         variance = residuals @ residuals / len(y)
         return float(-len(y) / 2 * (np.log(2 * np.pi * variance) + 1) - log_determinant / 2)
 
-    account.settle(loglik(own), Maximum(loglik(least)))
-    account.k = regressors.rank + 1
-    account.notes.append("k counts the variance, which statsmodels leaves out")
-    source.observe(np.asarray(model.endog[rows], dtype=float), "density")
+    restated.settle(loglik(own), Maximum(loglik(least)))
+    restated.k = regressors.rank + 1
+    restated.notes.append("k counts the variance, which statsmodels leaves out")
+    observed.observe(np.asarray(model.endog[rows], dtype=float), "density")
 
 
 def _require_residuals(residuals: Floats, y: Floats) -> None:
     if np.linalg.norm(residuals) <= _EXACT * np.linalg.norm(y):
-        raise Refusal("it fits the response exactly, so its likelihood is unbounded.")
+        raise Unrankable("it fits the response exactly, so its likelihood is unbounded.")
 
 
 @dataclass(frozen=True)
@@ -112,73 +119,73 @@ class _Glm:
         return local_maximum(lambda at: loglik(self.mean(at[:p]), *at[p:]), start, directions)[0]
 
 
-def generalised(account: Account, result: Any, source: Source) -> None:
+def generalised(restated: Restatement, result: Any, observed: ModelData) -> None:
     model = result.model
     family, link = type(model.family).__name__, type(model.family.link).__name__
     link = _LINKS.get(link, link)
-    account.call(_OURS.get((family, link)), f"{family} GLM with {link} link")
+    restated.call(_OURS.get((family, link)), f"{family} GLM with {link} link")
     restate = _FAMILIES.get(family)
     if restate is None or not type(model.family).__module__.startswith("statsmodels."):
-        raise Refusal(f"the likelihood of the family {family} is not known here.")
+        raise Unrankable(f"the likelihood of the family {family} is not known here.")
     frequency, precision = (np.asarray(w, dtype=float) for w in (model.freq_weights, model.var_weights))
-    source.keep(frequency * precision != 0, "of weight 0")
-    rows, offset = source.kept, offset_of(model)
+    observed.keep(frequency * precision != 0, "of weight 0")
+    rows, offset = observed.kept, offset_of(model)
     y = np.asarray(model.endog, dtype=float)[rows]
     fit = _Glm(
         result,
         copy.copy(model.family),
-        source.regressors(model, rows),
+        observed.regressors(model, rows),
         y,
         np.zeros_like(y) if offset is None else offset[rows],
         frequency[rows],
         precision[rows],
         np.asarray(model.n_trials, dtype=float)[rows],
     )
-    account.k = fit.regressors.rank
-    restate(account, fit, source)
-    assert account.fingerprint is not None
-    if account.fingerprint.n != len(y):
-        account.notes.append(f"n is {account.fingerprint.n:,}, the observations that its rows stand for")
+    restated.k = fit.regressors.rank
+    restate(restated, fit, observed)
+    assert restated.fingerprint is not None
+    if restated.fingerprint.n != len(y):
+        restated.notes.append(f"n is {restated.fingerprint.n:,}, the observations that its rows stand for")
 
 
-def _dispersed(account: Account, fit: _Glm, source: Source) -> None:
+def _dispersed(restated: Restatement, fit: _Glm, observed: ModelData) -> None:
     """Gaussian, gamma, inverse Gaussian and Tweedie, whose reported likelihood is at a plug-in dispersion."""
     family, result, frequency = fit.family, fit.result, frequencies(fit.frequency)
     kind = type(family).__name__
     tweedie = kind == "Tweedie"
     if tweedie and (family.eql or not 1 < family.var_power <= 2):
-        raise Refusal(f"it has eql=True, or a variance power outside (1, 2], {QUASI}")
+        raise Unrankable(f"it has eql=True, or a variance power outside (1, 2], {QUASI}")
     mean = fit.mean(result.params)
     if kind != "Gaussian" and (fit.y < 0 if tweedie else fit.y <= 0).any():
-        raise Refusal("some of its responses are zero or negative, where its family has no density.")
+        raise Unrankable("some of its responses are zero or negative, where its family has no density.")
     if kind != "Gaussian" and (mean <= 0).any():
-        raise Refusal(
+        raise Unrankable(
             "it did not converge to a distribution: some fitted means are negative. Use a log link."
         )
     _require_residuals(fit.y - mean, fit.y)
     fixed = _scale_is_fixed(result)
     attained, maximum = _over_dispersion(replace(fit, frequency=frequency), mean, fixed)
     if fixed:
-        account.call(None, f"{account.label} with scale {result.scale:g}")
-        account.notes.append("its scale was fixed, and is not counted in k")
+        restated.call(None, f"{restated.label} with scale {result.scale:g}")
+        restated.notes.append("its scale was fixed, and is not counted in k")
     else:
-        account.k += 1
-        account.notes.append("k counts the dispersion, which statsmodels leaves out")
+        restated.k += 1
+        restated.notes.append("k counts the dispersion, which statsmodels leaves out")
         if abs(result.llf - attained) > VISIBLE:
-            account.notes.append(
+            restated.notes.append(
                 f"its log-likelihood is {attained:.3f} at the best dispersion, not {result.llf:.3f} at a "
                 "plug-in estimate"
             )
-    account.settle(attained, maximum, converged(result))
+    restated.settle(attained, maximum, converged(result))
     if (fit.precision != 1).any():
-        account.notes.append("its var_weights are known precisions, and do not add to n")
-    source.observe(fit.y, "density", frequency)
+        restated.notes.append("its var_weights are known precisions, and do not add to n")
+    observed.observe(fit.y, "density", frequency)
     if tweedie:
-        account.label = f"Tweedie({family.var_power:g}) GLM"
-        account.trust("a Tweedie power counts as fixed: if it was estimated, k is one short")
+        restated.label = f"Tweedie({family.var_power:g}) GLM"
+        restated.trust("a Tweedie power counts as fixed: if it was estimated, k is one short")
         if (fit.y == 0).any():
-            assert account.fingerprint is not None
-            account.fingerprint = replace(account.fingerprint, variant="a density with a mass at zero")
+            assert restated.fingerprint is not None
+            restated.fingerprint = replace(restated.fingerprint, variant="a density with a mass at zero")
 
 
 def _scale_is_fixed(result: Any) -> bool:
@@ -236,37 +243,37 @@ class _UnclippedGamma:
 def _as_totals(fit: _Glm, counts: Floats, what: str) -> tuple[Floats, Floats, Floats]:
     """Weighted rates or shares as whole totals, what each is out of, and the frequencies that remain."""
     if fit.result.scale != 1:
-        raise Refusal(f"its scale is {fit.result.scale:.4g}, not 1, {QUASI}")
+        raise Unrankable(f"its scale is {fit.result.scale:.4g}, not 1, {QUASI}")
     size, frequency = fit.precision, fit.frequency
     if not (is_whole(counts * size) and is_whole(frequency)) and is_whole(counts * size * frequency):
         size, frequency = size * frequency, np.ones_like(size)
     if not is_whole(counts * size):
-        raise Refusal(f"its response does not amount to whole {what}, {QUASI}")
+        raise Unrankable(f"its response does not amount to whole {what}, {QUASI}")
     return np.round(counts * size), size, frequencies(frequency)
 
 
-def _poisson(account: Account, fit: _Glm, source: Source) -> None:
+def _poisson(restated: Restatement, fit: _Glm, observed: ModelData) -> None:
     counts, exposure, frequency = _as_totals(fit, fit.y, "counts")
     if (exposure != 1).any():
-        account.notes.append("its weighted rates were read as counts, with the weights as exposure")
+        restated.notes.append("its weighted rates were read as counts, with the weights as exposure")
     fit = replace(fit, y=counts, frequency=frequency)
 
     def loglik(mean: Floats) -> float:
         return float(frequency @ fit.family.loglike_obs(counts, mean * exposure))
 
-    maximum = _maximum(account, fit, loglik, "poisson", fit.observations("counts", np.log(exposure)))
-    account.settle(loglik(fit.mean(fit.result.params)), maximum, converged(fit.result))
-    source.observe(counts, "mass", frequency)
+    maximum = _maximum(restated, fit, loglik, "poisson", fit.observations("counts", np.log(exposure)))
+    restated.settle(loglik(fit.mean(fit.result.params)), maximum, converged(fit.result))
+    observed.observe(counts, "mass", frequency)
 
 
-def _binomial(account: Account, fit: _Glm, source: Source) -> None:
+def _binomial(restated: Restatement, fit: _Glm, observed: ModelData) -> None:
     if np.isin(fit.y, (0, 1)).all() and (fit.trials == 1).all():  # weights on single outcomes repeat them
         fit = replace(fit, frequency=frequencies(fit.frequency * fit.precision), precision=fit.trials)
     y, size, frequency = _as_totals(fit, fit.y * fit.trials, "successes")
     if not is_whole(trials := size * fit.trials):
-        raise Refusal(f"its numbers of trials are not whole, {QUASI}")
+        raise Unrankable(f"its numbers of trials are not whole, {QUASI}")
     if (size != 1).any():
-        account.notes.append("its weighted shares were read as successes, with the weights as trials")
+        restated.notes.append("its weighted shares were read as successes, with the weights as trials")
     trials = np.round(trials)
     fit = replace(fit, y=y, frequency=frequency, trials=trials)
     log_choose = -np.log1p(trials) - betaln(y + 1, trials - y + 1)
@@ -274,22 +281,22 @@ def _binomial(account: Account, fit: _Glm, source: Source) -> None:
     def loglik(chance: Floats) -> float:
         return float(frequency @ (log_choose + xlogy(y, chance) + xlog1py(trials - y, -chance)))
 
-    maximum = _maximum(account, fit, loglik, "logit", fit.observations("binary"))
-    account.settle(loglik(fit.mean(fit.result.params)), maximum, converged(fit.result))
-    source.observe_successes(y, frequency, trials)
+    maximum = _maximum(restated, fit, loglik, "logit", fit.observations("binary"))
+    restated.settle(loglik(fit.mean(fit.result.params)), maximum, converged(fit.result))
+    observed.observe_successes(y, frequency, trials)
 
 
-def _maximum(account: Account, fit: _Glm, loglik: Any, usual: str, rows: Observations) -> Maximum:
+def _maximum(restated: Restatement, fit: _Glm, loglik: Any, usual: str, rows: Observations) -> Maximum:
     """Under a link that is not ours, the `usual` one still shows whether the data are separated."""
-    maximum = refit(account.family or usual, rows)
-    return maximum if account.family else fit.maximise(loglik)
+    maximum = refit(restated.family or usual, rows)
+    return maximum if restated.family else fit.maximise(loglik)
 
 
-def _negative_binomial(account: Account, fit: _Glm, source: Source) -> None:
+def _negative_binomial(restated: Restatement, fit: _Glm, observed: ModelData) -> None:
     """GLM holds alpha fixed, though it is often an estimate from an earlier fit to the same rows."""
     counts, size, frequency = _as_totals(fit, fit.y, "counts")
     if (size != 1).any():
-        raise Refusal(f"it is fitted to weighted rates, {QUASI} Fit the counts, with `exposure`.")
+        raise Unrankable(f"it is fitted to weighted rates, {QUASI} Fit the counts, with `exposure`.")
     fit, alpha = replace(fit, frequency=frequency), float(fit.family.alpha)
 
     def loglik(mean: Floats, log_alpha: float = np.log(alpha)) -> float:
@@ -298,21 +305,21 @@ def _negative_binomial(account: Account, fit: _Glm, source: Source) -> None:
 
     rows = fit.observations("counts")
     refit("poisson", rows)  # for separation
-    account.settle(loglik(fit.mean(fit.result.params)), fit.maximise(loglik), converged(fit.result))
+    restated.settle(loglik(fit.mean(fit.result.params)), fit.maximise(loglik), converged(fit.result))
     if looks_chosen(alpha) or looks_chosen(1 / alpha):
-        geometric = account.family is not None and alpha == 1
-        account.call("geometric" if geometric else None, f"{account.label} with alpha {alpha:.3g}")
-        account.notes.append(f"its alpha of {alpha:.3g} is taken as fixed, and is not counted in k")
+        geometric = restated.family is not None and alpha == 1
+        restated.call("geometric" if geometric else None, f"{restated.label} with alpha {alpha:.3g}")
+        restated.notes.append(f"its alpha of {alpha:.3g} is taken as fixed, and is not counted in k")
     else:
-        maximum = refit("negbin", rows) if account.family else fit.maximise(loglik, np.log(alpha))
-        account.notes.append(f"its alpha of {alpha:.4g} is taken as an estimate, and is counted in k")
-        if maximum.loglik - account.loglik > VISIBLE:
-            account.notes.append(
-                f"its log-likelihood is {maximum.loglik:.3f} at the best alpha, not {account.loglik:.3f}"
+        maximum = refit("negbin", rows) if restated.family else fit.maximise(loglik, np.log(alpha))
+        restated.notes.append(f"its alpha of {alpha:.4g} is taken as an estimate, and is counted in k")
+        if maximum.loglik - restated.loglik > VISIBLE:
+            restated.notes.append(
+                f"its log-likelihood is {maximum.loglik:.3f} at the best alpha, not {restated.loglik:.3f}"
             )
-        account.loglik, account.limit, account.reason = maximum.loglik, maximum.limit, maximum.reason
-        account.k += 1
-    source.observe(counts, "mass", frequency)
+        restated.loglik, restated.limit, restated.reason = maximum.loglik, maximum.limit, maximum.reason
+        restated.k += 1
+    observed.observe(counts, "mass", frequency)
 
 
 _FAMILIES = {

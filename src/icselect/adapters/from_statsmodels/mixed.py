@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from icselect.adapters.account import PENALISED, VISIBLE, Account, Refusal
-from icselect.adapters.from_statsmodels.source import Source
+from icselect.adapters.from_statsmodels.model_data import ModelData
 from icselect.adapters.maximum import Maximum, local_maximum
+from icselect.adapters.restatement import PENALISED, VISIBLE, Restatement, Unrankable
 from icselect.arrays import Floats
 from icselect.data.fingerprint import fingerprint
 
 _NO_LOSS = 1e-5  # a variance that can be set to zero for less than this has its maximum there
 
 
-def mixed(account: Account, result: Any, source: Source) -> None:
+def mixed(restated: Restatement, result: Any, observed: ModelData) -> None:
     model = result.model
     if not hasattr(result, "reml") or result.cov_pen is not None:  # `fit_regularized` records no method
-        raise Refusal(PENALISED)
-    account.call(None, "mixed by REML" if result.reml else "mixed")
-    regressors = source.regressors(model)
+        raise Unrankable(PENALISED)
+    restated.call(None, "mixed by REML" if result.reml else "mixed")
+    regressors = observed.regressors(model)
     y, q = np.asarray(model.endog, dtype=float), model.k_re
     lower = np.tril_indices(q)
     values, vectors = np.linalg.eigh(np.asarray(result.cov_re_unscaled).reshape(q, q))
@@ -31,12 +31,14 @@ def mixed(account: Account, result: Any, source: Source) -> None:
     free = np.ones(len(start), dtype=bool)
     if result.freepat is not None:
         if not np.all(result.freepat.fe_params):
-            raise Refusal("statsmodels does not hold a fixed effect at the value that `free` asks for.")
+            raise Unrankable("statsmodels does not hold a fixed effect at the value that `free` asks for.")
         free = np.append(result.freepat.cov_re[lower], result.freepat.vcomp) != 0
     likelihood = _ProfiledLikelihood(model, y, regressors.matrix @ regressors.directions(), result.reml)
     if result.reml:
         if regressors.aliased:
-            raise Refusal("its restricted likelihood is not defined, because its fixed effects are aliased.")
+            raise Unrankable(
+                "its restricted likelihood is not defined, because its fixed effects are aliased."
+            )
         likelihood.constant = float(np.linalg.slogdet(regressors.directions())[1])
     maximum, place = local_maximum(likelihood, start, np.eye(len(start))[:, free])
     variances = np.append(lower[0] == lower[1], np.ones(model.k_vc, dtype=bool)) & free
@@ -46,21 +48,23 @@ def mixed(account: Account, result: Any, source: Source) -> None:
             maximum = Maximum(max(there, maximum.loglik), "a variance of zero", reason)
     # The model remembers the penalty of its latest fit only, which may be another than this one.
     if model.fe_pen is not None and maximum.loglik - likelihood(start) > VISIBLE:
-        raise Refusal(PENALISED)
-    account.settle(likelihood(start), maximum, result.converged)
-    account.k = regressors.rank + int(free.sum()) + 1
-    source.observe(y, "density")
-    account.cautions.append(
+        raise Unrankable(PENALISED)
+    restated.settle(likelihood(start), maximum, result.converged)
+    restated.k = regressors.rank + int(free.sum()) + 1
+    observed.observe(y, "density")
+    restated.cautions.append(
         "A mixed model is scored by its marginal likelihood, which suits predictions for new groups, and n "
         "counts its rows, not its groups."
     )
     if result.reml:
-        assert account.fingerprint is not None
+        assert restated.fingerprint is not None
         # The restricted likelihood changes with the coding of the columns, but not with their order.
         columns = fingerprint(y, covariates={str(j): column for j, column in enumerate(regressors.matrix.T)})
         digest = f"{sum(columns.covariates.values()) % 2**64:016x}"
-        account.fingerprint = replace(account.fingerprint, variant="restricted (REML)", fixed_effects=digest)
-        account.notes.append("its likelihood is the restricted one, which ranks random effects only")
+        restated.fingerprint = replace(
+            restated.fingerprint, variant="restricted (REML)", fixed_effects=digest
+        )
+        restated.notes.append("its likelihood is the restricted one, which ranks random effects only")
 
 
 class _ProfiledLikelihood:

@@ -14,7 +14,7 @@ from icselect.analyses.cross_validation.compute import HeldOut
 from icselect.analyses.cross_validation.folds import at_random
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
-from icselect.data.partitions.whole import each_added
+from icselect.data.partitions.rows import each_added
 from icselect.fitting.estimate import Point
 from icselect.fitting.pointwise import pointwise
 from icselect.fitting.solver import End

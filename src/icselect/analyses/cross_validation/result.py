@@ -14,7 +14,7 @@ from icselect.analyses.cross_validation import folds as splits
 from icselect.analyses.cross_validation.compute import HeldOut, score_folds
 from icselect.arguments import whole, whole_seed
 from icselect.arrays import Floats, Ints
-from icselect.data.partitions.whole import needs_memory
+from icselect.data.partitions.rows import needs_memory
 from icselect.errors import InputError
 from icselect.output import wording
 from icselect.output.section import Section, Table

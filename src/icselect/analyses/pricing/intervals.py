@@ -19,7 +19,7 @@ from icselect.analyses.pricing.figures import Figure, evaluate, smoothed
 from icselect.analyses.pricing.mixtures import Portfolio
 from icselect.analyses.pricing.separation import profile_intervals, separated_rows
 from icselect.arrays import Floats
-from icselect.data.partitions.whole import needs_memory
+from icselect.data.partitions.rows import needs_memory
 from icselect.progress import track
 from icselect.ranking.fits.fit import Fit
 from icselect.resampling.bootstrap import resample_weights

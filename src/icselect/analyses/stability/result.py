@@ -11,7 +11,7 @@ from icselect import limits
 from icselect.analyses.stability import StabilityDetails, partitioned
 from icselect.analyses.stability.compute import Containment, stability
 from icselect.arguments import repetitions, whole_seed
-from icselect.data.partitions.whole import needs_memory
+from icselect.data.partitions.rows import needs_memory
 from icselect.output import wording
 from icselect.output.section import Section
 from icselect.ranking.tables import SHOWN_LEADERS, SHOWN_WHOLE

@@ -12,7 +12,7 @@ from scipy.special import ndtr
 from icselect.analyses.versus.tails import weighted_chi_square
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
-from icselect.data.partitions.whole import each_added
+from icselect.data.partitions.rows import each_added
 from icselect.data.trials import single_trials
 from icselect.fitting.estimate import Point
 from icselect.fitting.pointwise import pointwise, scores

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,18 +15,19 @@ from icselect import limits
 from icselect.arrays import Floats
 from icselect.data.dataset import Dataset, build_dataset, check_rows
 from icselect.data.files.names import listed
+from icselect.data.fingerprint import Fingerprint
 from icselect.data.formulas.frame import TransformStates
 from icselect.data.formulas.operands import is_data_dependent
 from icselect.data.formulas.syntax.tree import Node
 from icselect.data.model import Model, with_log_exposure
 from icselect.data.observations import Observations
 from icselect.data.partitions.excerpt import Excerpt
-from icselect.data.partitions.part import Part, View
+from icselect.data.partitions.partition import Partition, View
 from icselect.data.partitions.passes import Passes
+from icselect.data.partitions.rows import ObservationEncoder, PartitionedRows
 from icselect.data.partitions.spans import rows_outside
 from icselect.data.partitions.states import learn_states, learn_transform
-from icselect.data.partitions.survey import Survey, survey_part
-from icselect.data.partitions.whole import Recipe, Whole
+from icselect.data.partitions.validation import Validation, validate_partition
 from icselect.data.request import Request
 from icselect.data.rows.reading import read_groups, read_rows
 from icselect.data.rows.responses import Responses
@@ -44,14 +46,14 @@ class SampledDataset(Dataset):
     passes: Passes
     view: View
     extremes: Responses
-    counts: Mapping[int, int]
+    fingerprints: Mapping[int, Fingerprint]  # by partition
     asked: Request  # before a centred response has learnt its constants
 
     sampled = True
 
     @property
     def n(self) -> int:
-        return sum(self.counts.values())
+        return self.fingerprint.n
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -60,10 +62,12 @@ class SampledDataset(Dataset):
             f"The fits use every row. Checks and plots use a random sample of {self.rows:,} rows.",
         )
 
-    def whole(self, model: Model) -> Whole:
-        recipe = Recipe(self.request, model.encoder, model.transform)
+    def whole(self, model: Model) -> PartitionedRows:
+        encoder = ObservationEncoder(self.request, model.encoder, model.transform)
         with np.errstate(all="ignore"):
-            whole = Whole(self.passes, self.view, recipe, recipe.observations(self.extremes), self.counts)
+            whole = PartitionedRows(
+                self.passes, self.view, encoder, encoder.observations(self.extremes), self.fingerprints
+            )
         if not whole.outline.boxcox:
             return whole
         if model.transform not in self._log_moments:
@@ -102,16 +106,16 @@ class SampledDataset(Dataset):
 def partitioned_dataset(passes: Passes, view: View, request: Request, size: int) -> Dataset:
     """A table that is no larger than the sample gives an ordinary Dataset."""
     scan = partial(passes.scan, view)
-    survey: Survey = scan(partial(survey_part, request, size))
-    if view.where and not survey.tally.read:
+    validation: Validation = scan(partial(validate_partition, request, size))
+    if view.where and not validation.tally.read:
         raise InputError(f"No row is left by `where` {listed(view.where)}.")
-    read = partial(_read, passes, view, request, survey)
-    sample = survey.sample()
+    read = partial(_read, passes, view, request, validation)
+    sample = validation.sample()
     rows = read(sample)
-    if survey.tally.read <= size:
+    if validation.tally.read <= size:
         return build_dataset(request, rows)
-    if survey.fingerprint is None:
-        raise survey.tally.none_left()
+    if not validation.fingerprints:
+        raise validation.tally.none_left()
 
     checked = with_log_exposure(check_rows(request, rows).rows)
     if request.response is not None and is_data_dependent(request.response, checked.frame, {}):
@@ -119,7 +123,7 @@ def partitioned_dataset(passes: Passes, view: View, request: Request, size: int)
             f"The response {request.response.text} is computed from all the rows together, so it would mean "
             "something else in each partition. Write each summary as a number."
         )
-    learnt, states = _learn(passes, view, request, checked, survey.weight)
+    learnt, states = _learn(passes, view, request, checked, validation.weight)
     dataset = build_dataset(learnt, replace(rows, learnt=states))
     for model in dataset.models.values():
         model.encoder.require_independent_rows()
@@ -133,21 +137,29 @@ def partitioned_dataset(passes: Passes, view: View, request: Request, size: int)
         dataset = build_dataset(learnt, replace(rows, learnt=states))
 
     own = {field.name: getattr(dataset, field.name) for field in fields(dataset)}
-    own |= {"tally": _in_order(survey.tally, dataset.tally), "_fingerprint": survey.fingerprint}
-    extremes = check_rows(request, read(survey.outline()))
+    own |= {
+        "tally": _in_order(validation.tally, dataset.tally),
+        "_fingerprint": reduce(operator.add, validation.fingerprints.values()),
+    }
+    extremes = check_rows(request, read(validation.outline()))
     return SampledDataset(
-        **own, passes=passes, view=view, extremes=extremes, counts=survey.counts, asked=request
+        **own,
+        passes=passes,
+        view=view,
+        extremes=extremes,
+        fingerprints=validation.fingerprints,
+        asked=request,
     )
 
 
-def _read(passes: Passes, view: View, request: Request, survey: Survey, cells: Excerpt) -> Rows:
-    notes = list(survey.notes)
+def _read(passes: Passes, view: View, request: Request, validation: Validation, cells: Excerpt) -> Rows:
+    notes = list(validation.notes)
     if view.where and view.within is not None:
         notes += [note for reading in view.within.readings.values() for note in reading.notes]
         notes.append(
-            f"Selected {survey.tally.read:,} of {survey.offered:,} rows, where {listed(view.where)}."
+            f"Selected {validation.tally.read:,} of {validation.offered:,} rows, where {listed(view.where)}."
         )
-    table = Part(0, replace(cells, notes=notes), view).table
+    table = Partition(0, replace(cells, notes=notes), view).table
     rows = read_rows(request, replace(table, source=passes.partitions.source))
     return replace(rows.take(np.arange(rows.size)), kept=None)  # without the levels that they lack
 

@@ -18,8 +18,8 @@ import numpy as np
 
 from icselect.data.partitions.cluster import extra, reuse_freed_memory
 from icselect.data.partitions.excerpt import Excerpt
-from icselect.data.partitions.part import Part, View
-from icselect.data.partitions.sources import Partitions, excerpt_of
+from icselect.data.partitions.partition import Partition, View
+from icselect.data.partitions.sources import PartitionSource, excerpt_of
 from icselect.errors import Error, InputError
 from icselect.threads import on_one_core
 
@@ -33,7 +33,7 @@ _FAULTY_ROWS = 100_000
 @dataclass(frozen=True)
 class _Scan:
     view: View
-    task: Callable[[Part], Any]
+    task: Callable[[Partition], Any]
     merge: Callable[[Any, Any], Any]
 
 
@@ -60,7 +60,7 @@ class _Work:
 
 
 class Passes:
-    def __init__(self, partitions: Partitions) -> None:
+    def __init__(self, partitions: PartitionSource) -> None:
         self.partitions = partitions
         self.count = 0
         self._lock = threading.Lock()
@@ -74,7 +74,7 @@ class Passes:
     def scan(
         self,
         view: View,
-        task: Callable[[Part], Found | None],
+        task: Callable[[Partition], Found | None],
         merge: Callable[[Found, Found], Found] = operator.add,
     ) -> Found:
         """`task` on each partition, merged in their order. A task may give None, for nothing."""
@@ -157,12 +157,12 @@ class Passes:
 def _visit(work: _Work, piece: Any, number: int) -> list[Any]:
     reuse_freed_memory()
     whole = excerpt_of(piece, number, work.names, work.columns)
-    parts: dict[View | None, Part] = {None: Part(number, whole, View((), None))}
+    parts: dict[View | None, Partition] = {None: Partition(number, whole, View((), None))}
     with on_one_core(), np.errstate(all="ignore"):
         return [_attempt(scan, scan.view.part(parts)) for scan in work.scans]
 
 
-def _attempt(scan: _Scan, part: Part) -> Any:
+def _attempt(scan: _Scan, part: Partition) -> Any:
     cells = part.cells
     cells.named = None
     try:
@@ -185,7 +185,7 @@ def _merge(work: _Work, *lists: list[Any]) -> list[Any]:
 @np.errstate(all="ignore")
 def _refusal(scan: _Scan, fault: _Fault) -> InputError:
     """The faulty rows of all the partitions are refused again as one table, which names and counts them."""
-    again = _attempt(scan, Part(0, fault.rows, scan.view)) if fault.count else None
+    again = _attempt(scan, Partition(0, fault.rows, scan.view)) if fault.count else None
     message = again.message if isinstance(again, _Fault) and again.count else fault.message
     if fault.count > len(fault.rows):
         message += f" Only the first {len(fault.rows):,} of {fault.count:,} faulty rows were examined."

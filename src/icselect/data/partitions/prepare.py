@@ -1,4 +1,4 @@
-"""The way in for a partitioned table: refuse what cannot work, settle its text, and survey its rows."""
+"""The way in for a partitioned table: refuse what cannot work, settle its text, and validate its rows."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ from icselect.data.observations import Outcome
 from icselect.data.options import PER_ROW, is_single
 from icselect.data.partitions import dataset
 from icselect.data.partitions.excerpt import Excerpt
-from icselect.data.partitions.part import Part, View
+from icselect.data.partitions.partition import Partition, View
 from icselect.data.partitions.passes import Passes
-from icselect.data.partitions.readings import Spellings, reading_of
+from icselect.data.partitions.readings import Spellings, format_of
+from icselect.data.partitions.rows import each_added, needs_memory
 from icselect.data.partitions.sources import open_partitions
-from icselect.data.partitions.whole import each_added, needs_memory
 from icselect.data.request import Request, formulas_in, make_request
 from icselect.data.rows.reading import is_list_of_columns
 from icselect.data.rows.truncation import RowSelection, allow_for_selection
@@ -69,7 +69,7 @@ def _total(passes: Passes, view: View, task: Callable[[Table], Any]) -> Any:
     return passes.scan(view, partial(_on_table, task))
 
 
-def _on_table(task: Callable[[Table], Any], part: Part) -> Any:
+def _on_table(task: Callable[[Table], Any], part: Partition) -> Any:
     return task(part.table)
 
 
@@ -98,10 +98,10 @@ def _settled(
     readings = {}
     for name, spellings in zip(names, found or (), strict=False):
         labels = name == response and (success or not spellings.are_ones_and_zeros(name, view.decimal))
-        if reading := reading_of(name, spellings, view.decimal, labels):
+        if reading := format_of(name, spellings, view.decimal, labels):
             readings[name] = reading
     return replace(view, readings=readings)
 
 
-def _spellings(names: list[str], part: Part) -> list[Spellings] | None:
+def _spellings(names: list[str], part: Partition) -> list[Spellings] | None:
     return [Spellings.of(part.excerpt, name) for name in names] if len(part.excerpt) else None

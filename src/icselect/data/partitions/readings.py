@@ -93,7 +93,7 @@ def _shapes(found: pl.DataFrame) -> pl.DataFrame:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class ColumnFormat:
     # What a covariate makes of the column. "plain" is numbers whatever the use.
     kind: Literal["plain", "numbers", "flags", "levels"]
     spellings: pl.Series
@@ -105,7 +105,7 @@ class Reading:
     declared: bool = False  # the levels have an order of their own
 
 
-def reading_of(name: str, found: Spellings, decimal: str | None, labels: bool) -> Reading | None:
+def format_of(name: str, found: Spellings, decimal: str | None, labels: bool) -> ColumnFormat | None:
     """None for a column of stored numbers, unless they are `labels`, as those of a binary response can be."""
     if not (found.textual or found.declared or labels):
         return None
@@ -116,7 +116,7 @@ def reading_of(name: str, found: Spellings, decimal: str | None, labels: bool) -
         levels = _declared_order(found.declared)
         codes = _look_up(text, as_text(Factor(np.arange(len(levels)), levels)), np.arange(len(levels)))
         factor = Factor(codes, levels, order=levels if found.ordered else None)
-        return Reading("levels", text, factor.take(slice(None)), mark, doubt, declared=True)
+        return ColumnFormat("levels", text, factor.take(slice(None)), mark, doubt, declared=True)
 
     repeats = np.ceil(found.counts * min(1, _WEIGHED_CELLS / found.counts.sum())).astype(np.intp)
     table = Table(firsts.take(np.arange(len(firsts)).repeat(repeats)), decimal or mark)
@@ -132,7 +132,7 @@ def reading_of(name: str, found: Spellings, decimal: str | None, labels: bool) -
     if kind == "numbers" and plain and not any(isinstance(level, str) for level in factor.levels):
         kind = "plain"
     own = Factor(factor.codes[np.cumsum(repeats) - 1], factor.levels) if found.complete else None
-    return Reading(
+    return ColumnFormat(
         kind, text, own, mark, doubt, tuple(table.notes), found.textual and table.holds_codes(name)
     )
 
@@ -176,7 +176,7 @@ def _look_up(cells: Cells, spellings: pl.Series, codes: Ints) -> Ints:
 class SettledTable(Table):
     """Some rows, read as the whole table would be. A factor has all its levels, present here or not."""
 
-    readings: Mapping[str, Reading] = field(default_factory=dict)
+    readings: Mapping[str, ColumnFormat] = field(default_factory=dict)
 
     def column(self, name: str) -> Floats | Factor:
         reading, cells = self.readings.get(self.resolve(name)), self._cells(name)
@@ -217,7 +217,9 @@ class SettledTable(Table):
         return Table._parse(self if reading is None else replace(self, _decimal=reading.mark), name, text)
 
 
-def settled_table(excerpt: Excerpt, readings: Mapping[str, Reading], decimal: str | None) -> SettledTable:
+def settled_table(
+    excerpt: Excerpt, readings: Mapping[str, ColumnFormat], decimal: str | None
+) -> SettledTable:
     """Plain columns become numbers at once, so that files which store them differently can be joined."""
     cells = dict(excerpt.cells)
     for name, own in cells.items():

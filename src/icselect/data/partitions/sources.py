@@ -33,7 +33,7 @@ _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _FileSlice:
     """A CSV file, or some rows of a Parquet file."""
 
     path: Path
@@ -44,37 +44,37 @@ class _Stretch:
 
 
 @dataclass(frozen=True, eq=False)
-class Partitions:
+class PartitionSource:
     names: tuple[str, ...]
     numeric: frozenset[str]  # the columns that hold numbers in every partition
     _frame: Any = None
-    _stretches: Sequence[_Stretch] = ()
+    _slices: Sequence[_FileSlice] = ()
     source: str | None = None
 
     def pieces(self, columns: Sequence[str]) -> Sequence[Any]:
         """For each partition, what `excerpt_of` takes, or Dask's promise of it."""
         if self._frame is None:
-            return self._stretches
+            return self._slices
         keys = [key for key in self._frame.columns if str(key) in columns]
         return self._frame[keys].to_delayed()
 
 
-def open_partitions(data: Any, options: ReadOptions) -> Partitions:
+def open_partitions(data: Any, options: ReadOptions) -> PartitionSource:
     extra("dask")
     options.refuse(["sheet"], "the path of a workbook")
     if not isinstance(data, str | os.PathLike):
         options.refuse(("encoding", *LAYOUT_OPTIONS), "files, and not to a Dask table")
         numeric = {str(name) for name, kind in data.dtypes.items() if kind.kind in "biuf"}
-        return Partitions(tuple(map(str, data.columns)), frozenset(numeric), data)
+        return PartitionSource(tuple(map(str, data.columns)), frozenset(numeric), data)
     paths = files_in(data)
     folder = os.path.commonpath([path.parent for path in paths])
-    whole = [_Stretch(path, path.relative_to(folder).as_posix(), options) for path in paths]
+    whole = [_FileSlice(path, path.relative_to(folder).as_posix(), options) for path in paths]
     source = Path(data).name or Path(folder).name
     if not _is_parquet(paths[0]):
         names = open_file(paths[0], whole[0].name, options, f"{whole[0].name}:").names
-        return Partitions(names, frozenset(), None, whole, source)
+        return PartitionSource(names, frozenset(), None, whole, source)
     options.refuse(LAYOUT_OPTIONS, "CSV files, and not to Parquet")
-    stretches = []
+    slices = []
     names, numeric = (), set()
     for file, constants in zip(whole, _folder_columns(paths, _root(data)), strict=True):
         parquet = Parquet(file.path, quoted(file.name))
@@ -83,8 +83,8 @@ def open_partitions(data: Any, options: ReadOptions) -> Partitions:
         numbers |= {name for name, value in constants.items() if isinstance(value, float)}
         names, numeric = (names, numeric & numbers) if names else ((*parquet.names, *constants), numbers)
         cuts = np.linspace(0, len(parquet), max(-(-len(parquet) // PARQUET_ROWS), 1) + 1).astype(int).tolist()
-        stretches += [replace(file, rows=range(*ends), constants=constants) for ends in pairwise(cuts)]
-    return Partitions(names, frozenset(numeric), None, stretches, source)
+        slices += [replace(file, rows=range(*ends), constants=constants) for ends in pairwise(cuts)]
+    return PartitionSource(names, frozenset(numeric), None, slices, source)
 
 
 def _root(data: str | os.PathLike[str]) -> Path:
@@ -114,7 +114,7 @@ def _folder_columns(paths: Sequence[Path], root: Path) -> list[dict[str, float |
 
 def excerpt_of(piece: Any, number: int, names: tuple[str, ...], columns: Sequence[str]) -> Excerpt:
     """One partition's cells in these columns. This runs on a worker."""
-    if not isinstance(piece, _Stretch):
+    if not isinstance(piece, _FileSlice):
         return _excerpt(PandasFrame(piece), number, names, columns)
     if piece.rows is None:
         source = open_file(piece.path, piece.name, piece.options, f"{piece.name}:")
@@ -130,7 +130,7 @@ def excerpt_of(piece: Any, number: int, names: tuple[str, ...], columns: Sequenc
     return excerpt
 
 
-def _parquet_cells(piece: _Stretch, rows: range, columns: Sequence[str]) -> dict[str, Cells]:
+def _parquet_cells(piece: _FileSlice, rows: range, columns: Sequence[str]) -> dict[str, Cells]:
     parquet = Parquet(piece.path, quoted(piece.name))
     stored = [name for name in columns if name not in piece.constants]
     cells = dict(zip(stored, parquet.read(_require_columns(piece, parquet.names, stored), rows), strict=True))
@@ -155,7 +155,7 @@ def _excerpt(source: Source, number: int, names: tuple[str, ...], columns: Seque
     )
 
 
-def _require_columns(piece: _Stretch, names: Sequence[str], columns: Sequence[str]) -> list[int]:
+def _require_columns(piece: _FileSlice, names: Sequence[str], columns: Sequence[str]) -> list[int]:
     try:
         return [locate(name, names) for name in columns]
     except InputError as error:

@@ -14,7 +14,7 @@ from icselect.data.formulas.encoding import Encoding, learn_encoding
 from icselect.data.formulas.parsing import RightSide
 from icselect.data.model import with_log_exposure
 from icselect.data.partitions.excerpt import Excerpt
-from icselect.data.partitions.part import Part
+from icselect.data.partitions.partition import Partition
 from icselect.data.request import Request
 from icselect.data.rows.rows import Rows
 from icselect.pieces import pieces
@@ -51,7 +51,7 @@ def rows_outside(scan: Scan, request: Request, side: RightSide, sample: Rows) ->
     return scan(partial(_outliers, request, encoding, directions / allowed[:, None])).rows
 
 
-def _outliers(request: Request, encoding: Encoding, directions: Floats, part: Part) -> _Outliers | None:
+def _outliers(request: Request, encoding: Encoding, directions: Floats, part: Partition) -> _Outliers | None:
     if not len(part.excerpt) or not (rows := with_log_exposure(part.checked(request)[1].rows)).size:
         return None
     design, positions, found = encoding.design(rows.frame), rows.positions, []

@@ -25,7 +25,7 @@ from icselect.data.formulas.syntax.tree import Prefix
 from icselect.data.formulas.transform import Transform
 from icselect.data.model import with_log_exposure
 from icselect.data.partitions import summaries
-from icselect.data.partitions.part import Part
+from icselect.data.partitions.partition import Partition
 from icselect.data.request import Request
 from icselect.errors import InputError
 
@@ -41,7 +41,7 @@ class _Column:
     """The first argument of one call."""
 
     scan: Scan
-    values: Callable[[Part], tuple[Floats, Floats] | None]
+    values: Callable[[Partition], tuple[Floats, Floats] | None]
     sample: Floats
 
     def total(self, summarise: Summarise, merge: Callable[[Any, Any], Any] = operator.add) -> Any:
@@ -86,13 +86,13 @@ def learn_transform(scan: Scan, request: Request, transform: Transform) -> Trans
     return transform
 
 
-def _summary(values: Callable[[Part], Any], summarise: Summarise, part: Part) -> Any:
+def _summary(values: Callable[[Partition], Any], summarise: Summarise, part: Partition) -> Any:
     found = values(part) if len(part.excerpt) else None
     return None if found is None else summarise(*found)
 
 
 def _operand_values(
-    request: Request, operand: Expression, states: TransformStates, weight: float, part: Part
+    request: Request, operand: Expression, states: TransformStates, weight: float, part: Partition
 ) -> tuple[Floats, Floats] | None:
     rows = with_log_exposure(part.checked(request)[1].rows)
     if not rows.size:
@@ -101,7 +101,7 @@ def _operand_values(
     return evaluate_column(operand, rows.frame, states), repeats_of(weights, weight).astype(float)
 
 
-def _response_values(request: Request, before: Transform, part: Part) -> tuple[Floats, Floats] | None:
+def _response_values(request: Request, before: Transform, part: Partition) -> tuple[Floats, Floats] | None:
     plain = part.checked(request)[1].observations
     values = np.nan_to_num(before.forward(plain.y), posinf=0, neginf=0)  # such rows are reported afterwards
     return (values, plain.row_weights) if len(plain) else None

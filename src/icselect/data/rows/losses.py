@@ -136,7 +136,7 @@ def _check_values(rows: Rows) -> Rows:
         rows.forbid(rows.positive("coinsurance") > 1, "coinsurance", "is above 1", remedy)
     if "mean_of" in values:
         rows.positive("mean_of")
-        return rows.with_values(mean_of=rows.whole("mean_of"))
+        return rows.with_values(mean_of=rows.integers("mean_of"))
     return rows
 
 

@@ -103,7 +103,7 @@ def complete_rows(request: Request, rows: Rows) -> Rows:
         remedy = "Weights are frequencies: a row of weight 3 is three rows."
         if request.outcome == "counts":
             remedy += " For time at risk, use `exposure`."
-        weights = rows.whole("weights", remedy)
+        weights = rows.integers("weights", remedy)
         rows = rows.with_values(weights=weights).drop(weights == 0, "weight 0")
     for name in BOUNDS:
         if name in rows.values and (unbounded := np.isnan(rows.values[name])).any():

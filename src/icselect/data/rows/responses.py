@@ -43,7 +43,9 @@ class Responses:
 
 
 def check_counts(rows: Rows, request: Request) -> Responses:
-    rows = rows.with_values(response=rows.whole(RESPONSE, "For rates, give the counts and their `exposure`."))
+    rows = rows.with_values(
+        response=rows.integers(RESPONSE, "For rates, give the counts and their `exposure`.")
+    )
     if "exposure" in rows.values:
         idle = rows.not_negative("exposure") == 0
         rows.forbid(idle & (rows.values[RESPONSE] > 0), "exposure", "is zero although the count is positive")
@@ -71,7 +73,9 @@ def check_counts(rows: Rows, request: Request) -> Responses:
 
 
 def check_binary(rows: Rows, request: Request) -> Responses:
-    rows = rows.with_values(response=rows.whole(RESPONSE, "Give the number of successes, not their share."))
+    rows = rows.with_values(
+        response=rows.integers(RESPONSE, "Give the number of successes, not their share.")
+    )
     if "trials" not in rows.values:
         rows.forbid(
             rows.values[RESPONSE] > 1, RESPONSE, "is above 1", "For numbers of successes, give `trials`."
@@ -136,6 +140,6 @@ def unless_all(values: Floats | None, silent: float | Floats) -> Floats | None:
 def _check_trials(rows: Rows) -> Rows:
     if "trials" not in rows.values:
         return rows
-    trials = rows.whole("trials")
+    trials = rows.integers("trials")
     rows.forbid(rows.values[RESPONSE] > trials, RESPONSE, "exceeds its `trials`")
     return rows.with_values(trials=trials).drop(trials == 0, "no trials")

@@ -133,7 +133,7 @@ class Rows:
         self.forbid(self.values[name] <= 0, name, "is not positive")
         return self.finite(name)
 
-    def whole(self, name: str, remedy: str = "") -> Floats:
+    def integers(self, name: str, remedy: str = "") -> Floats:
         """Whole numbers, from 0 up. One that arithmetic left a last digit away, as 0.1 * 30, is rounded."""
         values = self.not_negative(name)
         rounded = np.rint(values)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from icselect import limits
 from icselect.arguments import generator, whole
 from icselect.arrays import Floats
-from icselect.data.partitions.whole import needs_memory
+from icselect.data.partitions.rows import needs_memory
 from icselect.data.table import read
 from icselect.errors import InputError
 from icselect.families import builtin

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from icselect.data.dataset import fingerprint_rows
+from icselect.data.fingerprint import Fingerprint
 from icselect.data.formulas.transform import Transform
 from icselect.data.model import Encoder, with_log_exposure
 from icselect.data.observations import Observations
@@ -15,7 +17,7 @@ from icselect.data.rows.responses import Responses, transformed
 from icselect.errors import InputError
 
 if TYPE_CHECKING:
-    from icselect.data.partitions.part import Part, View
+    from icselect.data.partitions.partition import Partition, View
     from icselect.data.partitions.passes import Passes
     from icselect.data.request import Request
 
@@ -23,7 +25,7 @@ Found = TypeVar("Found")
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class ObservationEncoder:
     """From a partition to its observations under one formula. It is small, and is sent with every pass."""
 
     request: Request  # of the call, which says what rows are dropped
@@ -37,15 +39,20 @@ class Recipe:
 
 
 @dataclass(frozen=True, eq=False)
-class Whole:
+class PartitionedRows:
     passes: Passes
     view: View
-    recipe: Recipe
+    encoder: ObservationEncoder
     outline: Observations  # a few rows that hold every extreme
-    counts: Mapping[int, int]  # the observations in each partition that has any
+    fingerprints: Mapping[int, Fingerprint]  # of each partition that has observations
     # Whether a task gets each partition's rows in an order set by their values. After a merge or a shuffle,
     # Dask may deliver them in another order at each pass.
     fixed_order: bool = False
+
+    @property
+    def counts(self) -> dict[int, int]:
+        """The observations in each partition that has any."""
+        return {number: own.n for number, own in self.fingerprints.items()}
 
     @property
     def n(self) -> int:
@@ -54,14 +61,16 @@ class Whole:
     def total(
         self,
         task: Callable[..., Found],
-        *others: Whole,
+        *others: PartitionedRows,
         merge: Callable[[Found, Found], Found] = operator.add,
     ) -> Found:
         """One pass. `task` gets each partition's number and observations, and then those of the `others`."""
-        recipes = [own.recipe for own in (self, *others)]
-        return self.passes.scan(
-            self.view, partial(_observe, recipes, self.counts, self.fixed_order, task), merge
-        )
+        encoders = [own.encoder for own in (self, *others)]
+        if self.fixed_order:
+            observe = partial(_observe_in_order, encoders, self.fingerprints, task)
+        else:
+            observe = partial(_observe, encoders, self.counts, task)
+        return self.passes.scan(self.view, observe, merge)
 
 
 def each_added(first: list[Any], second: list[Any]) -> list[Any]:
@@ -69,20 +78,42 @@ def each_added(first: list[Any], second: list[Any]) -> list[Any]:
 
 
 def _observe(
-    recipes: list[Recipe], counts: Mapping[int, int], fixed_order: bool, task: Callable[..., Any], part: Part
+    encoders: list[ObservationEncoder], counts: Mapping[int, int], task: Callable[..., Any], part: Partition
 ) -> Any:
-    responses = part.checked(recipes[0].request)[1] if len(part.excerpt) else None
+    responses = _responses(encoders, part)
     if (0 if responses is None else responses.observations.n) != counts.get(part.number, 0):
-        raise InputError(
-            "The table has changed since it was first read. A partitioned table is read afresh at each pass, "
-            "so it must give the same rows each time."
-        )
-    if responses is None or part.number not in counts:
+        raise _changed()
+    if responses is None:
         return None
-    observations = [recipe.observations(responses) for recipe in recipes]
-    if fixed_order:
-        observations = [own.take(part.fixed_order(recipes[0].request)) for own in observations]
-    return task(part.number, *observations)
+    return task(part.number, *(encoder.observations(responses) for encoder in encoders))
+
+
+def _observe_in_order(
+    encoders: list[ObservationEncoder],
+    fingerprints: Mapping[int, Fingerprint],
+    task: Callable[..., Any],
+    part: Partition,
+) -> Any:
+    """No order can be fixed for rows that move between partitions, so those are looked for too."""
+    responses = _responses(encoders, part)
+    if (None if responses is None else fingerprint_rows(responses)) != fingerprints.get(part.number):
+        raise _changed()
+    if responses is None:
+        return None
+    order = part.fixed_order(encoders[0].request)
+    return task(part.number, *(encoder.observations(responses).take(order) for encoder in encoders))
+
+
+def _responses(encoders: list[ObservationEncoder], part: Partition) -> Responses | None:
+    responses = part.checked(encoders[0].request)[1] if len(part.excerpt) else None
+    return responses if responses is not None and responses.rows.size else None
+
+
+def _changed() -> InputError:
+    return InputError(
+        "The table has changed since it was first read. A partitioned table is read afresh at each pass, so "
+        "each partition must give the same rows each time. Hold them with table.persist()."
+    )
 
 
 def needs_memory(use: str, remedy: str = "") -> InputError:

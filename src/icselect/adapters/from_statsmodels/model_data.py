@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from icselect.adapters.account import Account, Refusal
 from icselect.adapters.fitted import jacobian_note
 from icselect.adapters.maximum import Regressors, is_constant
+from icselect.adapters.restatement import Restatement, Unrankable
 from icselect.arrays import Flags, Floats
 from icselect.data.fingerprint import Kind, fingerprint
 from icselect.data.formulas.expressions import columns_mentioned
@@ -29,11 +29,11 @@ _LEVEL = re.compile(r"(.+?)\[(.*)\]")
 _SINGLE_PRECISION = 1e-5  # the formula may have been evaluated on float32 columns
 
 
-class Source:
+class ModelData:
     """Arrays are of the rows that statsmodels kept, less those that `keep` has since set aside."""
 
-    def __init__(self, account: Account, model: Any) -> None:
-        self.account, self.data = account, model.data
+    def __init__(self, restated: Restatement, model: Any) -> None:
+        self.restated, self.data = restated, model.data
         formula = getattr(model.data, "formula", None)
         self.formula = formula if isinstance(formula, str) else None
         self.dropped = list(getattr(model.data, "missing_row_idx", ()))
@@ -44,20 +44,20 @@ class Source:
     def keep(self, rows: Flags, why: str) -> None:
         if not rows.all():
             self.kept = rows
-            self.account.notes.append(f"n leaves out {wording.counted(int((~rows).sum()), 'row')} {why}")
+            self.restated.notes.append(f"n leaves out {wording.counted(int((~rows).sum()), 'row')} {why}")
 
     def regressors(self, model: Any, rows: Flags | slice = slice(None)) -> Regressors:
         """The design of `model`, which may be a part of the whole, such as its zero inflation."""
         given = model.data.orig_exog
         if given is None:
-            raise Refusal("it has no design matrix. Give it a column of ones.")
+            raise Unrankable("it has no design matrix. Give it a column of ones.")
         if not any(given is matrix for matrix in self._matrices):
             self._matrices.append(given)
         matrix = np.asarray(model.exog, dtype=float)
         names = list(getattr(given, "columns", (f"x{j}" for j in range(matrix.shape[1]))))
         regressors = Regressors(matrix[rows], names)
-        self.account.leave_out(regressors.aliased)
-        self.account.terms = self.account.terms or self._terms(regressors)
+        self.restated.leave_out(regressors.aliased)
+        self.restated.terms = self.restated.terms or self._terms(regressors)
         return regressors
 
     def _terms(self, regressors: Regressors) -> tuple[str, ...]:
@@ -69,19 +69,19 @@ class Source:
         """Fingerprint the rows, where `y` is the response as it was modelled. A mass needs no Jacobian."""
         if kind == "density" and self.formula is not None:
             y = self._untransformed(y, weights)
-        self.account.fingerprint = fingerprint(
+        self.restated.fingerprint = fingerprint(
             y, kind, weights=weights, covariates=self._covariates(), **qualifiers
         )
 
     def finish(self) -> None:
-        account = self.account
+        restated = self.restated
         if self._transformed:
-            account.label += f" of {self._transformed}"
-            account.loglik += self._jacobian
-            account.notes.append(jacobian_note(self._transformed, self._jacobian))
+            restated.label += f" of {self._transformed}"
+            restated.loglik += self._jacobian
+            restated.notes.append(jacobian_note(self._transformed, self._jacobian))
         if self.dropped:
             rows = wording.counted(len(self.dropped), "row")
-            account.data_notes.append(f"Dropped {rows} with a missing value (by statsmodels).")
+            restated.data_notes.append(f"Dropped {rows} with a missing value (by statsmodels).")
 
     def observe_successes(self, y: Floats, weights: Floats, trials: Floats) -> None:
         """Given labels, a formula models the first of them, so another fit may count the other."""
@@ -90,10 +90,10 @@ class Source:
         found = [match for name in names if (match := _LEVEL.fullmatch(name))]
         if len(found) != 2 or found[0][1] != found[1][1] or not np.isin(y, (0, 1)).all():
             return
-        self.account.notes.append(f"statsmodels took {found[0][2]!r} as the success")
-        assert self.account.fingerprint is not None
+        self.restated.notes.append(f"statsmodels took {found[0][2]!r} as the success")
+        assert self.restated.fingerprint is not None
         mirror = fingerprint(1 - y, "mass", weights=weights, trials=trials, covariates=self._covariates())
-        self.account.fingerprint = replace(self.account.fingerprint, mirror=mirror)
+        self.restated.fingerprint = replace(self.restated.fingerprint, mirror=mirror)
 
     @cached_property
     def _table(self) -> Table | None:
@@ -121,19 +121,19 @@ class Source:
             return modelled
         changed = f"its data no longer give the values of {text} that it was fitted to. Fit it again."
         if table is None:
-            raise Refusal(changed)
+            raise Unrankable(changed)
         try:
             left = parse_left_side(_in_our_syntax(text), table, "continuous")
             y, transform = table.numbers(left.response.variables[0].name), left.transform
         except InputError:
-            raise Refusal(
+            raise Unrankable(
                 f"its response, {text}, is not a known monotone transformation of one column, so its "
                 "likelihood cannot be brought back to the scale of the data."
             ) from None
         if transform is None:
             return modelled
         if transform.boxcox:
-            raise Refusal(f"the power in {text} is not known. State it, as in boxcox(y, 0.5).")
+            raise Unrankable(f"the power in {text} is not known. State it, as in boxcox(y, 0.5).")
         learnt = any(step.kind in ("center", "scale") for step in transform.steps)
         transform = transform.learn(y, None)
         if learnt:  # with patsy's divisor and rows, which are not ours
@@ -141,12 +141,14 @@ class Source:
             transform = replace(transform, steps=(*transform.steps, Step("linear", slope, shift)))
         tolerance = _SINGLE_PRECISION * np.abs(modelled).mean()
         if not np.allclose(transform.forward(y), modelled, rtol=_SINGLE_PRECISION, atol=tolerance):
-            raise Refusal(f"{changed} If {text} calls a function of your own, it cannot be undone.")
+            raise Unrankable(f"{changed} If {text} calls a function of your own, it cannot be undone.")
         self._jacobian = float(np.sum(transform.log_jacobian(y) * (1 if weights is None else weights)))
         if not np.isfinite(self._jacobian):
-            raise Refusal(f"the Jacobian of {text} is not finite in some rows, so it has no density there.")
+            raise Unrankable(
+                f"the Jacobian of {text} is not finite in some rows, so it has no density there."
+            )
         if "boxcox" in text:
-            self.account.trust("a Box-Cox power counts as fixed: if it was estimated, k is one short")
+            self.restated.trust("a Box-Cox power counts as fixed: if it was estimated, k is one short")
         self._transformed = text
         return y
 
@@ -169,7 +171,7 @@ class Source:
                 elif len(column) == len(self.data.endog) and (name in found or not self._expands(matrix)):
                     found[name] = column[self.kept]
         if not whole:
-            self.account.trust("it is taken on trust that covariates which were not kept by name agree")
+            self.restated.trust("it is taken on trust that covariates which were not kept by name agree")
         return found
 
     def _expands(self, matrix: Any) -> bool:

@@ -14,7 +14,7 @@ from icselect.data.dataset import check_rows
 from icselect.data.files.where import Condition
 from icselect.data.fingerprint import row_hashes
 from icselect.data.partitions.excerpt import Excerpt
-from icselect.data.partitions.readings import Reading, SettledTable, settled_table
+from icselect.data.partitions.readings import ColumnFormat, SettledTable, settled_table
 from icselect.data.request import Request
 from icselect.data.rows.reading import read_groups, read_rows
 from icselect.data.rows.responses import Responses
@@ -27,13 +27,13 @@ class View:
 
     columns: tuple[str, ...]
     decimal: str | None
-    readings: Mapping[str, Reading] = field(default_factory=dict)
+    readings: Mapping[str, ColumnFormat] = field(default_factory=dict)
     within: View | None = None  # the view from which these rows are chosen, by `where` or as segments
     where: tuple[Condition, ...] = ()
     by: Any = None
     segments: tuple[Hashable, ...] = ()
 
-    def part(self, parts: dict[View | None, Part]) -> Part:
+    def part(self, parts: dict[View | None, Partition]) -> Partition:
         """`parts` holds the whole partition under None, and keeps what several tasks can share."""
         if self not in parts:
             outer = parts[None] if self.within is None else self.within.part(parts)
@@ -42,11 +42,11 @@ class View:
                 excerpt = excerpt.take(outer.table.meeting(self.where))
             elif self.segments:
                 excerpt = excerpt.take(outer.rows_of(self.by, self.segments))
-            parts[self] = Part(outer.number, excerpt, self, len(outer.excerpt))
+            parts[self] = Partition(outer.number, excerpt, self, len(outer.excerpt))
         return parts[self]
 
 
-class Part:
+class Partition:
     def __init__(self, number: int, excerpt: Excerpt, view: View, offered: int = 0) -> None:
         self.number, self.excerpt, self.view = number, excerpt, view
         self.offered = offered  # the rows that these were chosen from

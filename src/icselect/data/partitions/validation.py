@@ -1,8 +1,8 @@
 """The pass that validates every row, and brings back the tally, the fingerprint and a bounded sample.
 
-Each row draws a random key, and the sample is the rows with the lowest. Beside it come witnesses: a row for
+Each row draws a random key, and the sample is the rows with the lowest. Beside it come exemplars: a row for
 each thing that a sample could miss, such as a rare level or the smallest deductible. Of the rows that would
-serve, the one with the lowest key is taken, so a witness adds nothing where the sample has one already.
+serve, the one with the lowest key is taken, so an exemplar adds nothing where the sample has one already.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from icselect.data.formulas.operands import evaluate, evaluate_column
 from icselect.data.formulas.parsing import term_name
 from icselect.data.model import with_log_exposure
 from icselect.data.partitions.excerpt import Excerpt
-from icselect.data.partitions.part import Part
+from icselect.data.partitions.partition import Partition
 from icselect.data.request import Request
 from icselect.data.rows.reading import find_gaps
 from icselect.data.rows.responses import Responses, transformed
@@ -34,7 +34,7 @@ from icselect.data.table import Factor
 _MOST_NOTES = 20
 
 
-class Witness(NamedTuple):
+class Exemplar(NamedTuple):
     value: float  # the lowest wins
     key: float
     id: int
@@ -43,59 +43,56 @@ class Witness(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Validation:
     size: int  # of the sample
     offered: int  # rows before `where`
     notes: tuple[str, ...]
     tally: Tally
     rows: Excerpt
     keys: Floats
-    witnesses: Mapping[Hashable, Witness]
-    fingerprint: Fingerprint | None
-    counts: Mapping[int, int]  # the observations in each partition that has any
+    exemplars: Mapping[Hashable, Exemplar]
+    fingerprints: Mapping[int, Fingerprint]  # of each partition that has observations
     weight: float
 
-    def __add__(self, other: Survey) -> Survey:
-        witnesses = dict(self.witnesses)
-        for name, witness in other.witnesses.items():
-            witnesses[name] = min(witness, witnesses.get(name, witness))
-        prints = [own for own in (self.fingerprint, other.fingerprint) if own is not None]
-        return Survey(
+    def __add__(self, other: Validation) -> Validation:
+        exemplars = dict(self.exemplars)
+        for name, exemplar in other.exemplars.items():
+            exemplars[name] = min(exemplar, exemplars.get(name, exemplar))
+        return Validation(
             self.size,
             self.offered + other.offered,
             (*self.notes, *other.notes)[:_MOST_NOTES],
             self.tally + other.tally,
             self.rows + other.rows,
             np.concatenate([self.keys, other.keys]),
-            witnesses,
-            sum(prints[1:], prints[0]) if prints else None,
-            {**self.counts, **other.counts},
+            exemplars,
+            {**self.fingerprints, **other.fingerprints},
             self.weight + other.weight,
         )._trimmed()
 
-    def _trimmed(self) -> Survey:
-        places = self._places(list(self.witnesses.values()))
+    def _trimmed(self) -> Validation:
+        places = self._places(list(self.exemplars.values()))
         return replace(self, rows=self.rows.take(places), keys=self.keys[places])
 
-    def _places(self, witnesses: list[Witness], random: bool = True) -> Ints:
+    def _places(self, exemplars: list[Exemplar], random: bool = True) -> Ints:
         chosen = np.zeros(len(self.keys), dtype=bool)
         if random and len(chosen):
             chosen[np.argpartition(self.keys, min(self.size, len(chosen) - 1))[: self.size]] = True
-        chosen[np.searchsorted(self.rows.ids, [witness.id for witness in witnesses])] = True
+        chosen[np.searchsorted(self.rows.ids, [exemplar.id for exemplar in exemplars])] = True
         return np.flatnonzero(chosen)
 
     def sample(self) -> Excerpt:
-        return self.rows.take(self._places([own for own in self.witnesses.values() if own.joins]))
+        return self.rows.take(self._places([own for own in self.exemplars.values() if own.joins]))
 
     def outline(self) -> Excerpt:
-        """The witnesses alone: a few rows with every extreme that decides which families apply."""
-        return self.rows.take(self._places(list(self.witnesses.values()), random=False))
+        """The exemplars alone: a few rows with every extreme that decides which families apply."""
+        return self.rows.take(self._places(list(self.exemplars.values()), random=False))
 
 
-def survey_part(request: Request, size: int, part: Part) -> Survey:
+def validate_partition(request: Request, size: int, part: Partition) -> Validation:
     cells = part.cells
     keys = np.random.default_rng(part.number).random(len(cells))
-    blank = Survey(size, part.offered, tuple(cells.notes), Tally(), cells, keys, {}, None, {}, 0.0)
+    blank = Validation(size, part.offered, tuple(cells.notes), Tally(), cells, keys, {}, {}, 0.0)
     if not len(cells):
         return blank
     unchecked, responses = part.checked(request)
@@ -103,25 +100,24 @@ def survey_part(request: Request, size: int, part: Part) -> Survey:
     if rows.kept is not None:  # dropped rows are the last to be drawn
         keys += 1
         keys[rows.kept] -= 1
-    witnesses = dict(_of_all_rows(unchecked, rows.tally, keys, cells.ids))
-    found = replace(blank, tally=rows.tally, witnesses=witnesses)
+    exemplars = dict(_of_all_rows(unchecked, rows.tally, keys, cells.ids))
+    found = replace(blank, tally=rows.tally, exemplars=exemplars)
     if rows.size:
         own = rows.positions if rows.kept is not None else slice(None)
-        witnesses |= _of_kept_rows(request, responses, keys[own], cells.ids[own])
+        exemplars |= _of_kept_rows(request, responses, keys[own], cells.ids[own])
         weights = rows.values.get("weights")
         found = replace(
             found,
-            fingerprint=fingerprint_rows(responses),
-            counts={part.number: responses.observations.n},
+            fingerprints={part.number: fingerprint_rows(responses)},
             weight=rows.size if weights is None else float(weights.sum()),
         )
     return found._trimmed()
 
 
-Witnesses = Iterator[tuple[Hashable, Witness]]
+Exemplars = Iterator[tuple[Hashable, Exemplar]]
 
 
-def _of_all_rows(rows: Rows, tally: Tally, keys: Floats, ids: Ints) -> Witnesses:
+def _of_all_rows(rows: Rows, tally: Tally, keys: Floats, ids: Ints) -> Exemplars:
     """Every segment, and a gap in each column that has any, from which the tally takes its order."""
     if "by" in rows.groups:
         limits.SEGMENTS.check(len(rows.groups["by"].levels))
@@ -130,7 +126,7 @@ def _of_all_rows(rows: Rows, tally: Tally, keys: Floats, ids: Ints) -> Witnesses
         yield ("gap", name), _least(~lacking, keys, ids)
 
 
-def _of_kept_rows(request: Request, responses: Responses, keys: Floats, ids: Ints) -> Witnesses:
+def _of_kept_rows(request: Request, responses: Responses, keys: Floats, ids: Ints) -> Exemplars:
     plain, rows = responses.observations, with_log_exposure(responses.rows)
     upper = plain.y if plain.upper is None else plain.upper
     yield "bounded", _least(np.isinf(upper), keys, ids)
@@ -180,14 +176,14 @@ def _cells(factors: list[Factor], term: str) -> Factor:
     return Factor(codes, tuple(zip(*([own.levels[at] for at in ats] for own, ats in places), strict=True)))
 
 
-def _least(values: Floats | np.ndarray | float, keys: Floats, ids: Ints) -> Witness:
+def _least(values: Floats | np.ndarray | float, keys: Floats, ids: Ints) -> Exemplar:
     least = np.min(values)
     place = np.argmin(np.where(values == least, keys, np.inf))
-    return Witness(float(least), float(keys[place]), int(ids[place]))
+    return Exemplar(float(least), float(keys[place]), int(ids[place]))
 
 
-def _each_level(name: Hashable, factor: Factor, keys: Floats, ids: Ints) -> Witnesses:
+def _each_level(name: Hashable, factor: Factor, keys: Floats, ids: Ints) -> Exemplars:
     lowest = np.full(len(factor.levels) + 1, np.inf)
     np.minimum.at(lowest, factor.codes, keys)
     for place in np.flatnonzero((keys == lowest[factor.codes]) & (factor.codes >= 0)).tolist():
-        yield (name, factor.levels[factor.codes[place]]), Witness(0.0, float(keys[place]), int(ids[place]))
+        yield (name, factor.levels[factor.codes[place]]), Exemplar(0.0, float(keys[place]), int(ids[place]))

@@ -32,12 +32,12 @@ PARTIAL = (
 )
 
 
-class Refusal(Exception):
+class Unrankable(Exception):
     """Why a fit cannot be ranked, worded to follow "Cannot rank it: "."""
 
 
 @dataclass
-class Account:
+class Restatement:
     library: str
     label: str
     family: str | None = None  # our name for it, where it is one of ours
@@ -66,11 +66,13 @@ class Account:
         if self.family and maximum.reason:
             advice = f"icselect's own {self.family!r} reports the cause as a boundary: {maximum.reason}."
         if not converged:
-            raise Refusal(f"{self.library} reports that it did not converge. {advice}")
+            raise Unrankable(f"{self.library} reports that it did not converge. {advice}")
         if not math.isfinite(attained):
-            raise Refusal(f"it did not converge: its estimates give a log-likelihood of {attained}. {advice}")
+            raise Unrankable(
+                f"it did not converge: its estimates give a log-likelihood of {attained}. {advice}"
+            )
         if maximum.loglik - attained > SHORTFALL:
-            raise Refusal(
+            raise Unrankable(
                 f"it did not converge to the maximum: its log-likelihood is {attained:.3f}, and the same "
                 f"model reaches {maximum.loglik:.3f}. {advice}"
             )
@@ -120,7 +122,7 @@ def is_whole(values: Floats) -> bool:
 
 def frequencies(weights: Floats) -> Floats:
     if not is_whole(weights):
-        raise Refusal(
+        raise Unrankable(
             "its frequency weights are not whole numbers. Sampling weights give a pseudo-likelihood, for "
             "which the criteria do not hold."
         )
