@@ -13,17 +13,17 @@ from icselect.errors import NotComparable as NotComparable
 from icselect.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from icselect.adapters.fitted import Fitted as Fitted
     from icselect.api.compare import compare as compare
-    from icselect.api.outcomes import binary as binary
-    from icselect.api.outcomes import continuous as continuous
-    from icselect.api.outcomes import counts as counts
-    from icselect.api.outcomes import severity as severity
     from icselect.api.recovery import recovery as recovery
     from icselect.data.table import read as read
     from icselect.examples import example as example
     from icselect.families.builtin import family as family
     from icselect.families.family import Family as Family
+    from icselect.outcomes.binary import binary as binary
+    from icselect.outcomes.continuous import continuous as continuous
+    from icselect.outcomes.counts import counts as counts
+    from icselect.outcomes.fitted import Fitted as Fitted
+    from icselect.outcomes.severity import severity as severity
     from icselect.ranking.fits.fit import Fit as Fit
     from icselect.ranking.fits.reported import Reported as Reported
     from icselect.ranking.tradeoff import tradeoff as tradeoff
@@ -33,10 +33,10 @@ if TYPE_CHECKING:
     from icselect.results.segments.segments import Segments as Segments
 
 _PUBLIC = {
-    "severity": "api.outcomes",
-    "counts": "api.outcomes",
-    "binary": "api.outcomes",
-    "continuous": "api.outcomes",
+    "severity": "outcomes.severity",
+    "counts": "outcomes.counts",
+    "binary": "outcomes.binary",
+    "continuous": "outcomes.continuous",
     "compare": "api.compare",
     "tradeoff": "ranking.tradeoff",
     "recovery": "api.recovery",
@@ -45,7 +45,7 @@ _PUBLIC = {
     "example": "examples",
     "Comparison": "results.comparison",
     "Fit": "ranking.fits.fit",
-    "Fitted": "adapters.fitted",
+    "Fitted": "outcomes.fitted",
     "Reported": "ranking.fits.reported",
     "Segments": "results.segments.segments",
     "Verdict": "ranking.verdict",

@@ -19,6 +19,10 @@ class UnknownName(InputError, KeyError):
         return self.args[0]  # KeyError would quote it
 
 
+class UnknownOption(InputError, TypeError):
+    """A call has a keyword that its entry point does not take."""
+
+
 class NotComparable(Error):
     """The fits cannot be ranked together. The message says what differs."""
 

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from icselect import outcomes
 from icselect.data.fingerprint import Fingerprint, fingerprint
 from icselect.data.prepare import prepare
 from icselect.errors import InputError
@@ -24,7 +25,9 @@ def claims(rows=40_000):
 
 
 def of(data, **options):
-    return prepare("severity", "loss ~ x + g", data, deductible="d", limit=800, **options).fingerprint
+    return prepare(
+        outcomes.outcome("severity"), "loss ~ x + g", data, deductible="d", limit=800, **options
+    ).fingerprint
 
 
 def test_order_partitioning_dtype_and_repetition_change_nothing():
@@ -40,12 +43,17 @@ def test_order_partitioning_dtype_and_repetition_change_nothing():
 def test_bare_arrays_give_the_fingerprint_of_a_prepared_call():
     data = claims(50)
     bare = fingerprint(data.loss, "mass", covariates={"x": data.x.astype(str), "g": data.g})
-    assert bare == prepare("counts", "loss ~ C(x) + g", data).fingerprint
+    assert bare == prepare(outcomes.outcome("counts"), "loss ~ C(x) + g", data).fingerprint
 
 
 def test_options_that_say_nothing_change_nothing():
-    plain = prepare("continuous", [1.0, 2.0]).fingerprint
-    assert prepare("severity", [1, 2], deductible=0, weights=1, limit=99, trend=1.1).fingerprint == plain
+    plain = prepare(outcomes.outcome("continuous"), [1.0, 2.0]).fingerprint
+    assert (
+        prepare(
+            outcomes.outcome("severity"), [1, 2], deductible=0, weights=1, limit=99, trend=1.1
+        ).fingerprint
+        == plain
+    )
     assert fingerprint([-0.0]) == fingerprint([0])
 
 
@@ -67,8 +75,10 @@ def test_it_says_what_differs(other, phrase):
 
 
 def test_zero_truncation_of_counts_differs_from_none():
-    truncated = prepare("counts", [1, 2], zero_truncated=True).fingerprint
-    assert truncated.differences(prepare("counts", [1, 2]).fingerprint) == ["the truncation differs"]
+    truncated = prepare(outcomes.outcome("counts"), [1, 2], zero_truncated=True).fingerprint
+    assert truncated.differences(prepare(outcomes.outcome("counts"), [1, 2]).fingerprint) == [
+        "the truncation differs"
+    ]
 
 
 def test_small_whole_numbers_do_not_collide():
@@ -81,7 +91,10 @@ def test_small_whole_numbers_do_not_collide():
 def test_a_later_change_to_the_users_table_changes_nothing():
     data = {"y": np.array([1.0, 2.0, 4.0]), "x": np.array([1.0, 0.0, 2.0])}
     expected = fingerprint(data["y"], covariates={"x": data["x"]})
-    with_x, without = prepare("continuous", "y ~ x", data), prepare("continuous", "y", data)
+    with_x, without = (
+        prepare(outcomes.outcome("continuous"), "y ~ x", data),
+        prepare(outcomes.outcome("continuous"), "y", data),
+    )
     data["y"][:] = data["x"][:] = 7
     assert with_x.fingerprint == expected
     assert without.fingerprint.differences(expected) == []

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from icselect import outcomes
 from icselect.data.prepare import prepare
 from icselect.errors import InputError
 
@@ -11,7 +12,7 @@ INF = np.inf
 
 
 def losses(values, **options):
-    return prepare("severity", values, **options).observations
+    return prepare(outcomes.outcome("severity"), values, **options).observations
 
 
 def intervals(rows):
@@ -24,7 +25,9 @@ def test_options_that_say_nothing_leave_no_trace():
 
 
 def test_an_amount_at_or_above_its_limit_is_censored_there():
-    dataset = prepare("severity", [500, 1000, 1200, 9000], limit=[1000, 1000, 1000, None], deductible=500)
+    dataset = prepare(
+        outcomes.outcome("severity"), [500, 1000, 1200, 9000], limit=[1000, 1000, 1000, None], deductible=500
+    )
     assert intervals(dataset.observations) == [(500, 500), (1000, INF), (1000, INF), (9000, 9000)]
     assert dataset.observations.limit.tolist() == [1000, 1000, 1000, INF]
     assert dataset.observations.floor.tolist() == [500] * 4
@@ -44,7 +47,7 @@ def test_bands_and_tails_are_cut_to_the_window():
 
 def test_payments_become_trended_ground_up_losses_with_a_jacobian():
     dataset = prepare(
-        "severity",
+        outcomes.outcome("severity"),
         [80, 400, 800],
         amounts="payments",
         deductible=250,
@@ -70,7 +73,7 @@ def test_a_maximum_payment_computed_in_floating_point_is_at_the_limit():
 def test_zeros_are_an_error_that_explains_both_choices():
     with pytest.raises(InputError, match=r'zero in 2 rows \(rows 0, 2\).*"drop".*"below_deductible"'):
         losses([0, 5, 0])
-    dataset = prepare("severity", [0, 5, 0], zeros="drop")
+    dataset = prepare(outcomes.outcome("severity"), [0, 5, 0], zeros="drop")
     assert (dataset.n, dataset.dropped) == (1, {"an amount of zero": 2})
 
 
@@ -127,18 +130,23 @@ def test_impossible_input_is_named(values, options, message):
 def test_errors_name_the_column_and_the_users_own_rows_after_others_are_dropped():
     data = pd.DataFrame({"paid": [np.nan, 900, 100], "excess": 500}, index=["a", "b", "c"])
     with pytest.raises(InputError, match="'paid' is below its deductible in row 'c'"):
-        prepare("severity", "paid", data, deductible="excess")
+        prepare(outcomes.outcome("severity"), "paid", data, deductible="excess")
 
 
 def test_a_series_in_another_order_is_not_matched_by_position():
     data = pd.DataFrame({"paid": [900, 700], "excess": [500, 100]})
     with pytest.raises(InputError, match="another order"):
-        prepare("severity", "paid", data, deductible=data.excess.sort_values())
+        prepare(outcomes.outcome("severity"), "paid", data, deductible=data.excess.sort_values())
 
 
 def test_the_options_are_recorded_as_json():
     dataset = prepare(
-        "severity", "x", {"x": [1, 2], "d": [0, 1]}, deductible="d", limit=INF, weights=np.ones(2)
+        outcomes.outcome("severity"),
+        "x",
+        {"x": [1, 2], "d": [0, 1]},
+        deductible="d",
+        limit=INF,
+        weights=np.ones(2),
     )
     assert json.loads(json.dumps(dataset.options)) == {
         "deductible": "d",

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 import icselect as ics
+from icselect import outcomes
 from icselect.data.prepare import prepare
 
 # 30 of 40 cases were exposed, and 20 of 60 controls: the odds ratio is (30 × 40) / (10 × 20) = 6.
@@ -51,7 +52,7 @@ def test_levels_are_declared_in_other_libraries_too():
 )
 def test_labels_that_say_which_is_the_event(failure, success):
     for labels in ([failure, success, success], [success, failure, failure]):
-        dataset = prepare("binary", labels)
+        dataset = prepare(outcomes.outcome("binary"), labels)
         assert dataset.observations.y.tolist() == [label == success for label in labels]
         assert f"{success!r} counts as a success" in dataset.notes[0]
 

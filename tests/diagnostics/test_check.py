@@ -11,6 +11,7 @@ from scipy import special, stats
 import icselect as ics
 from icselect.analyses.check import compute as predictive
 from icselect.analyses.check.result import Check
+from icselect.analyses.check.statistics import statistics_for
 from icselect.cli import app
 from icselect.simulation import batches
 
@@ -268,7 +269,9 @@ def test_a_transformed_response_is_checked_on_its_own_scale():
 
 def test_progress_counts_every_simulation():
     fit, steps = fitted(claims(500), "gamma").best, []
-    predictive.check_model(fit.estimate, fit.scheme, {}, 300, 0, steps.append)
+    predictive.check_model(
+        fit.estimate, fit.scheme, statistics_for(fit.dataset.outcome, fit.scheme, {}), 300, 0, steps.append
+    )
     assert (sum(steps), len(steps) > 1) == (300, True)
 
 

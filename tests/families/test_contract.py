@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import icselect as ics
+from icselect import outcomes
 from icselect.data.observations import Observations
 from icselect.families.builtin import catalogue
 from icselect.families.distributions.distribution import Distribution
@@ -215,7 +216,12 @@ def test_draws_recover_the_parameters(case):
         return None if value is None else np.full(n, value)
 
     data = Observations(
-        case.outcome, x, None, rows(case.floor), rows(case.ceiling), size=rows(case.size.get(SIZE))
+        outcomes.outcome(case.outcome).support,
+        x,
+        None,
+        rows(case.floor),
+        rows(case.ceiling),
+        size=rows(case.size.get(SIZE)),
     )
     (estimate,) = fit(data, [case.family])
     truth = np.array([case.own[name] for name in case.kernel.predictors])

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import icselect as ics
-from icselect import threads
+from icselect import outcomes, threads
 from icselect.data.fingerprint import fingerprint
 from icselect.data.prepare import prepare
 from icselect.families.builtin import catalogue
@@ -31,7 +31,9 @@ def listing(n, seed=0, slope=0.0):
 
 
 def observations(formula, data):
-    return prepare("severity", formula, data, deductible="deductible", limit=30_000).observations
+    return prepare(
+        outcomes.outcome("severity"), formula, data, deductible="deductible", limit=30_000
+    ).observations
 
 
 def test_merged_ties_and_a_summary_keep_a_smooth_sum():
@@ -89,7 +91,7 @@ def test_a_summary_shows_a_wall_of_any_sharpness(side, width):
 def test_a_summary_does_not_flatter_a_wall(deductible, blur, monkeypatch):
     rng = np.random.default_rng(6)
     losses = 1000 * (1 + rng.pareto(1.2, 9000)) * rng.lognormal(0, blur, 9000)
-    rows = prepare("severity", losses, deductible=deductible).observations
+    rows = prepare(outcomes.outcome("severity"), losses, deductible=deductible).observations
     quick = fit(rows, FAMILIES[-5:])
     monkeypatch.setattr(Likelihood, "rehearsal", lambda *_: None)
     for ours, plain in zip(quick, fit(rows, FAMILIES[-5:]), strict=True):
@@ -141,7 +143,7 @@ def test_rows_that_tie_in_their_covariates_too_are_merged(levels):
     rng, n = np.random.default_rng(5), 30_000
     group, years = rng.integers(levels, size=n), rng.choice([0.5, 1.0], n)
     data = {"y": rng.poisson(years * (1 + group % 3)), "g": group, "years": years}
-    rows = prepare("counts", "y ~ C(g)", data, exposure="years").observations
+    rows = prepare(outcomes.outcome("counts"), "y ~ C(g)", data, exposure="years").observations
     (term,) = Likelihood(rows).terms(False)
     assert len(term) == len(set(zip(data["y"], group, years, strict=True)))
     rates = np.bincount(group, data["y"]) / np.bincount(group, years)
@@ -181,7 +183,9 @@ def test_a_rare_level_among_very_many_rows_has_its_exact_standard_error(claims):
 def test_a_limit_that_a_subsample_left_behind_is_fitted_to_a_new_sample():
     rng, n = np.random.default_rng(8), 400_000
     x = rng.standard_normal(n)
-    rows = prepare("counts", "y ~ x", {"y": rng.poisson(rng.gamma(1, np.exp(0.3 * x))), "x": x}).observations
+    rows = prepare(
+        outcomes.outcome("counts"), "y ~ x", {"y": rng.poisson(rng.gamma(1, np.exp(0.3 * x))), "x": x}
+    ).observations
     narrow = rng.binomial(4, 0.25, (1, n)).astype(float)
     (again,) = refit(fit(rows, [ics.family("negbin")]), samples=replace(rows, y=narrow))
     assert again[0].limit == "poisson"

@@ -5,6 +5,7 @@ import pytest
 from scipy import optimize, stats
 
 import icselect as ics
+from icselect import outcomes
 from icselect.data.prepare import prepare
 from icselect.families.severity.limits import PARETO_FROM_SMALLEST
 from icselect.fitting import fit as fitting
@@ -188,7 +189,9 @@ def test_a_maximum_far_along_a_ridge_is_not_taken_for_its_limit(mu):
 def test_a_wall_just_inside_the_first_band_is_found(first):
     """Every wall below the deductible fits alike, and the best lies only a little above it."""
     edges, counts = np.array([100, 200, 400, 800, 1600, np.inf]), np.array([first, 256, 128, 64, 64])
-    rows = prepare("severity", edges[:-1], upper=edges[1:], weights=counts, deductible=100).observations
+    rows = prepare(
+        outcomes.outcome("severity"), edges[:-1], upper=edges[1:], weights=counts, deductible=100
+    ).observations
     (found,) = fitting.fit(rows, [PARETO_FROM_SMALLEST])
     # Above the first band the counts halve exactly, and the wall can give that band any smaller share.
     share = first / counts.sum()

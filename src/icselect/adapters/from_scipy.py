@@ -15,16 +15,17 @@ from icselect.adapters.restatement import Restatement, Unrankable, is_whole, loo
 from icselect.arguments import whole
 from icselect.arrays import Floats
 from icselect.data.fingerprint import fingerprint
-from icselect.data.observations import Observations, Outcome
+from icselect.data.observations import Observations
 from icselect.data.rows.responses import unless_all
+from icselect.data.support import COUNTS, POSITIVE, REAL, Support
 from icselect.errors import InputError
 from icselect.families.custom.from_scipy import PERIODIC, is_periodic
 
 _DEFAULTS = {"loc": 0.0, "scale": 1.0}
 _WHOLE = ("loc", "n", "N", "M", "r", "low", "high")  # of a discrete distribution
 # Each is ours where every parameter is free, but for a `loc` of 0 in a loss or a count.
-_OURS: dict[Outcome, dict[str, str]] = {
-    "severity": {
+_OURS: dict[Support, dict[str, str]] = {
+    POSITIVE: {
         "expon": "exponential",
         "gamma": "gamma",
         "weibull_min": "weibull",
@@ -38,8 +39,8 @@ _OURS: dict[Outcome, dict[str, str]] = {
         "burr": "inverse_burr",
         "betaprime": "generalized_pareto",
     },
-    "counts": {"poisson": "poisson", "nbinom": "negbin"},
-    "continuous": {"norm": "normal", "logistic": "logistic"},
+    COUNTS: {"poisson": "poisson", "nbinom": "negbin"},
+    REAL: {"norm": "normal", "logistic": "logistic"},
 }
 _USAGE = (
     "Pass a SciPy fit as the result of scipy.stats.fit, as (that result, k), or as (a frozen distribution, "
@@ -170,11 +171,11 @@ def _require_bounded(family: Any, params: dict[str, float], free: Sequence[str])
             )
 
 
-def _ours(family: Any, params: dict[str, float], moved: Sequence[str]) -> tuple[Outcome, str] | None:
+def _ours(family: Any, params: dict[str, float], moved: Sequence[str]) -> tuple[Support, str] | None:
     if not type(family).__module__.startswith("scipy."):
         return None
-    for outcome, names in _OURS.items():
-        held = {} if outcome == "continuous" else {"loc": 0}
+    for support, names in _OURS.items():
+        held = {} if support.signed else {"loc": 0}
         if family.name in names and {name: params[name] for name in params if name not in moved} == held:
-            return outcome, names[family.name]
+            return support, names[family.name]
     return None

@@ -17,12 +17,14 @@ from icselect.data.designs.basis import design_from
 from icselect.data.designs.columns import INTERCEPT
 from icselect.data.designs.design import Design
 from icselect.data.observations import Observations
+from icselect.data.support import COUNTS, POSITIVE, REAL, SUCCESSES
 from icselect.families.builtin import catalogue
 from icselect.fitting.fit import fit
 from icselect.fitting.likelihood import setting_of
 
 _PROBES = 14
 _IMPOSSIBLE = 1e12  # the cost of a point outside the domain, which the optimiser needs to be finite
+_CATALOGUES = {POSITIVE: "severity", COUNTS: "counts", SUCCESSES: "binary", REAL: "continuous"}
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def designs(**roles: Regressors | None) -> dict[str, Design]:
 
 def refit(family: str, rows: Observations) -> Maximum:
     """Refuses a model that has no finite estimates, since no library can have converged to them."""
-    (estimate,) = fit(rows, catalogue(rows.outcome).resolve([family], setting_of(rows)))
+    (estimate,) = fit(rows, catalogue(_CATALOGUES[rows.support]).resolve([family], setting_of(rows)))
     if estimate.status == "failed" or estimate.point is None:
         raise Unrankable(f"it has no maximum to converge to: {estimate.reason}.")
     if estimate.separated_terms:

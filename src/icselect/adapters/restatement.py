@@ -132,3 +132,7 @@ def frequencies(weights: Floats) -> Floats:
 def looks_chosen(value: float) -> bool:
     """Whether a number has at most two significant digits, as a chosen constant has and no estimate does."""
     return math.isclose(value, float(f"{value:.2g}"), rel_tol=1e-12)
+
+
+def jacobian_note(response: str, jacobian: float) -> str:
+    return f"the Jacobian of {response}, {jacobian:+.3f}, brings its log-likelihood to the original scale"

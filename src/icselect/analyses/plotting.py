@@ -90,7 +90,7 @@ class Plotter:
                 fit.name,
                 self.fits.index(fit),
                 response,
-                fit.dataset.outcome,
+                fit.dataset.outcome.name,
                 fit.estimate,
                 self._schemes[rows],
                 self.seed,

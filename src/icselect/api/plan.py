@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from icselect.api.signature import SharedOptions
 from icselect.arguments import one_of, whole
 from icselect.data.dataset import Dataset
 from icselect.data.files.read_options import READ_OPTIONS, ReadOptions
-from icselect.data.observations import Observations, Outcome
-from icselect.data.table import files_behind
+from icselect.data.observations import Observations
+from icselect.data.outcome import Outcome
+from icselect.data.table import Where
 from icselect.errors import InputError
-from icselect.families import builtin, catalogue
+from icselect.families import builtin
+from icselect.families.catalogue import Catalogue, Requested
 from icselect.families.family import Family, Setting
 from icselect.fitting.likelihood import setting_of
 from icselect.ranking.candidates import Candidates
@@ -22,66 +26,69 @@ from icselect.results.comparison import Comparison
 from icselect.results.provenance import Call
 
 SEARCHES = ("all", "stepwise")
-_CHOOSING = ("families", "fixed", "objective", "criterion", "keep", "max_terms")
+# The keywords that the plan takes for itself, in the order in which the record gives them.
+OWN_KEYWORDS = ("families", "fixed", "objective", "criterion", "keep", "max_terms", "where", *READ_OPTIONS)
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     outcome: Outcome
     aim: Aim
-    families: catalogue.Requested
+    families: Requested
     fixed: Mapping[str, Mapping[str, float]]
     search: str | None
     keep: tuple[str, ...]
     max_terms: int | None
     by: Any
+    read: ReadOptions
+    where: Where | None
     inputs: tuple[Path, ...]  # the file that was read, if one was
     arguments: Mapping[str, Any]  # for the record; the options that describe rows are the dataset's
 
     @classmethod
-    def of(cls, outcome: Outcome, data: Any, options: Mapping[str, Any]) -> tuple[Plan, dict[str, Any]]:
-        """The plan, and the options that are left for `prepare`."""
+    def of(cls, outcome: Outcome, data: Any, shared: SharedOptions) -> Plan:
         given = {
-            name: value
-            for name, value in options.items()
-            if value is not None and (value is not False or name in ("success", "header"))  # False is a value
+            name: _settled(value)
+            for name, value in shared.items()
+            if name in OWN_KEYWORDS and value is not None
         }
-        own = {name: given.pop(name) for name in _CHOOSING if name in given}
-        reading = {name: _settled(given.pop(name)) for name in READ_OPTIONS if name in given}
-        selecting = {"where": given["where"]} if "where" in given else {}
-        if (selecting or reading) and data is None:
-            raise InputError(f"`{next(iter(selecting | reading))}` needs the data, as the second argument.")
-        search = one_of("search", given["search"], SEARCHES) if "search" in given else None
+        if data is None and (reading := [name for name in ("where", *READ_OPTIONS) if name in given]):
+            raise InputError(f"`{reading[0]}` needs the data, as the second argument.")
+        search, max_terms, keep = shared.get("search"), shared.get("max_terms"), given.get("keep", [])
         for name in ("keep", "max_terms"):
-            if name in own and search is None:
+            if name in given and search is None:
                 raise InputError(f'`{name}` applies to a search. Add search="all" or search="stepwise".')
-        own |= {name: _settled(own[name]) for name in ("families", "keep") if name in own}
-        keep = own.get("keep", [])
-        plan = cls(
+        is_file = isinstance(data, str | os.PathLike) and data != "-"
+        return cls(
             outcome,
-            Aim.of(own.get("objective"), own.get("criterion")),
-            own.get("families"),
-            _checked_fixed(own.get("fixed", {})),
-            search,
+            Aim.of(shared.get("objective"), shared.get("criterion")),
+            given.get("families"),
+            _checked_fixed(given.get("fixed", {})),
+            one_of("search", search, SEARCHES) if search is not None else None,
             tuple(map(str, keep if isinstance(keep, list) else [keep])),
-            whole("max_terms", own["max_terms"], least=0) if "max_terms" in own else None,
-            given.get("by"),
-            files_behind(data),
-            {name: _for_the_record(value) for name, value in (own | selecting | reading).items()},
+            None if max_terms is None else whole("max_terms", max_terms, least=0),
+            shared.get("by"),
+            ReadOptions.of(**{name: given[name] for name in READ_OPTIONS if name in given}),
+            given.get("where"),
+            (Path(data).expanduser().absolute(),) if is_file else (),
+            {name: _for_the_record(given[name]) for name in OWN_KEYWORDS if name in given},
         )
-        return plan, {**given, "read": ReadOptions.of(**reading)}
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return builtin.catalogue(self.outcome.name)
 
     def families_for(self, observations: Observations) -> list[Family]:
         """The candidate families in catalogue order, with the `fixed` parameters held."""
-        return builtin.catalogue(self.outcome).resolve(self.families, setting_of(observations), self.fixed)
+        return self.catalogue.resolve(self.families, setting_of(observations), self.fixed)
 
     def fits_positive_values(self) -> bool:
         """Whether every candidate family is of positive values only."""
-        families = builtin.catalogue(self.outcome).resolve(self.families, Setting(), self.fixed)
+        families = self.catalogue.resolve(self.families, Setting(), self.fixed)
         return all(family.kernel.logarithmic for family in families)
 
     def call(self, dataset: Dataset) -> Call:
-        return Call(self.outcome, self.arguments, dataset, list(self._unused(dataset)))
+        return Call(self.outcome.name, self.arguments, dataset, list(self._unused(dataset)))
 
     def comparison(self, dataset: Dataset, candidates: Candidates) -> Comparison:
         result = Comparison(candidates, self.call(dataset))
@@ -91,18 +98,18 @@ class Plan:
     def _unused(self, dataset: Dataset) -> Iterator[str]:
         """A note on each option that none of the candidates can use."""
         given = dataset.request.options
-        if self.outcome != "counts" or not given.keys() & {"zero", "trials"}:
+        if not given.keys() & {"zero", "trials"}:
             return
         families = self.families_for(dataset.outline(next(iter(dataset.models.values()))))
         if "zero" in given and not any(family.zero_part for family in families):
             yield "`zero` has no effect: only the zero_inflated_ and hurdle_ families have a zero part."
-        if "trials" in given and not any(family.link == "logit" for family in families):
+        if "trials" in given and not any(family.link != "log" for family in families):
             yield "`trials` has no effect: only the binomial uses it. To multiply the mean, give `exposure`."
 
 
 def _settled(value: Any) -> Any:
     """Any collection as a list, which can be read once for each formula, and again for the record."""
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else value
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else value
 
 
 def _checked_fixed(fixed: Any) -> Mapping[str, Mapping[str, float]]:

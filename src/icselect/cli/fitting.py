@@ -17,7 +17,8 @@ from icselect.cli.emit import check_destinations, each_segment, emit
 from icselect.cli.options import AIM, NEW_ROW_FILES, NEW_ROWS, OUTPUT, READING, data_file, with_new_rows
 from icselect.data.partitions import Remote
 from icselect.data.partitions.cluster import connected
-from icselect.option_types import names, per_row, text
+from icselect.option_types import flag, names, per_row, text
+from icselect.options import OUTCOMES, SHARED, Option, OutcomeListing
 
 
 def _fixed(context: click.Context, option: click.Parameter, value: Any) -> dict[str, dict[str, float]] | None:
@@ -31,9 +32,24 @@ def _fixed(context: click.Context, option: click.Parameter, value: Any) -> dict[
     return fixed or None
 
 
-def _by(context: click.Context, option: click.Parameter, value: Any) -> str | list[str] | None:
+def _columns(context: click.Context, option: click.Parameter, value: Any) -> str | list[str] | None:
     columns = names(context, option, value)
     return columns[0] if columns and len(columns) == 1 else columns
+
+
+def _option(declared: Option) -> click.Option:
+    name, help = declared.name.replace("_", "-"), declared.help
+    match declared.kind:
+        case "number" | "bound":
+            return per_row(name, help)
+        case "switch":
+            return flag(name, help)
+        case "groups":
+            return click.Option([f"--{name}"], metavar="COL,COL", multiple=True, callback=_columns, help=help)
+        case "choice":
+            return text(name, "|".join(declared.choices), help)
+        case kind:
+            return text(name, {"flag": "COL", "terms": "TERMS", "label": "LABEL"}[kind], help)
 
 
 FAMILIES = click.Option(
@@ -43,7 +59,6 @@ FAMILIES = click.Option(
     callback=names,
     help="The candidates. `icselect families` lists them.",
 )
-DISPERSION = text("dispersion", "TERMS", "Terms for the log of the family's spread.")
 MODELS = [
     FAMILIES,
     *AIM,
@@ -65,15 +80,7 @@ MODELS = [
     click.Option(["--max-terms"], type=int, help="The most terms that a searched model may hold."),
 ]
 ROWS = [
-    per_row("weights", "Frequency weights: a row of weight 3 is three rows."),
-    text("cluster", "COL", "Groups of dependent rows, for standard errors and resampling."),
-    click.Option(
-        ["--by"],
-        metavar="COL,COL",
-        multiple=True,
-        callback=_by,
-        help="One comparison for each value, or each combination of values.",
-    ),
+    *map(_option, SHARED),
     click.Option(
         ["--where"],
         metavar="CONDITION",
@@ -118,7 +125,8 @@ class GroupedCommand(click.Command):
                 formatter.write_dl([line for option in options if (line := option.get_help_record(ctx))])
 
 
-def _command(outcome: str, summary: str, example: str, own: list[click.Option]) -> click.Command:
+def _command(outcome: str, listing: OutcomeListing) -> click.Command:
+    own = list(map(_option, listing.options))
     passed_on = [*own, *MODELS, *ROWS]
 
     def run(file: str, formula: tuple[str, ...], scheduler: str | None, **options: Any) -> None:
@@ -163,60 +171,9 @@ def _command(outcome: str, summary: str, example: str, own: list[click.Option]) 
             "Output": [*plots.OPTIONS, *OUTPUT, SEED],
         },
         callback=run,
-        help=f"{summary}\n{_ARGUMENTS}",
-        epilog=f"\b\nExample:\n  icselect {outcome} {example}",
+        help=f"{listing.summary}\n{_ARGUMENTS}",
+        epilog=f"\b\nExample:\n  icselect {outcome} {listing.example}",
     )
 
 
-COMMANDS = [
-    _command(
-        "severity",
-        "Rank loss distributions for claim amounts.",
-        "example:claims loss --deductible deductible --limit limit",
-        [
-            per_row("deductible", "Smaller losses were never recorded."),
-            per_row("limit", "An amount at or above it is censored there."),
-            text("censored", "COL", "True where the loss is at least the amount."),
-            per_row("upper", "The loss lies above the amount and at most here."),
-            per_row("truncated-above", "Larger losses were never recorded."),
-            text(
-                "amounts",
-                "ground_up|payments",
-                "Payments are net of deductible and coinsurance; the limit is then the largest payment.",
-            ),
-            per_row("coinsurance", "The insurer's share, for payments."),
-            per_row("trend", 'The factor to current money, or its formula: "1.05 ** (2025 - year)".'),
-            text("zeros", "drop|below_deductible", "What a zero amount means. By default it is an error."),
-            per_row("mean-of", "The amount is the average of this many claims."),
-            DISPERSION,
-        ],
-    ),
-    _command(
-        "counts",
-        "Rank count distributions and count regressions.",
-        'example:santiago "operations ~ lower + vendors"',
-        [
-            per_row("exposure", "Multiplies the mean of the count part."),
-            text("zero", "TERMS|same", "Terms for the zero part of inflated and hurdle families."),
-            click.Option(["--zero-truncated"], is_flag=True, help="Zeros cannot be observed."),
-            text("censored", "COL", 'True where the count is "this many or more".'),
-            per_row("trials", "The binomial's number of trials."),
-            DISPERSION,
-        ],
-    ),
-    _command(
-        "binary",
-        "Rank regressions for a yes-or-no outcome.",
-        'policies.csv "lapsed ~ age + C(channel)"',
-        [
-            per_row("trials", "The response counts successes out of this many."),
-            text("success", "LABEL", "The label that counts as a success."),
-        ],
-    ),
-    _command(
-        "continuous",
-        "Rank regressions for a continuous outcome.",
-        'example:santiago "budget ~ lower" "log(budget) ~ lower"',
-        [DISPERSION],
-    ),
-]
+COMMANDS = [_command(name, listing) for name, listing in OUTCOMES.items()]

@@ -10,8 +10,7 @@ from icselect.analyses.versus import command as versus
 from icselect.cli import plots
 from icselect.cli.emit import check_destinations, echo_json, emit
 from icselect.cli.options import AIM, JSON, OUTPUT, READING
-
-OUTCOMES = ("severity", "counts", "binary", "continuous")
+from icselect.options import OUTCOMES
 
 
 @click.command(
@@ -63,7 +62,7 @@ def tradeoff(gain: float, extra: int, n: int, json: bool) -> None:
 
 
 @click.command(params=[JSON])
-@click.argument("outcome", type=click.Choice(OUTCOMES), required=False)
+@click.argument("outcome", type=click.Choice(list(OUTCOMES)), required=False)
 def families(outcome: str | None, json: bool) -> None:
     """List the families and their parameters."""
     from icselect.api.listing import family_table

@@ -19,20 +19,15 @@ from icselect.data.formulas.encoding import Encoding, learn_encoding
 from icselect.data.formulas.parsing import RightSide
 from icselect.data.formulas.syntax.tree import Variable
 from icselect.data.model import Encoder, Model, with_log_exposure
-from icselect.data.observations import Observations, Outcome
+from icselect.data.observations import Observations
 from icselect.data.options import record_option
+from icselect.data.outcome import Outcome, Truncation
 from icselect.data.request import Request
-from icselect.data.rows.losses import check_losses, money_notes, truncation_notes
+from icselect.data.rows.losses import money_notes
 from icselect.data.rows.reading import complete_rows, is_list_of_columns, read_groups
-from icselect.data.rows.responses import (
-    Amounts,
-    Responses,
-    check_binary,
-    check_continuous,
-    check_counts,
-    transformed,
-)
+from icselect.data.rows.responses import Amounts, Responses, transformed
 from icselect.data.rows.rows import RESPONSE, Rows, Tally
+from icselect.data.rows.truncation import truncation_notes
 from icselect.data.table import Factor, Table
 from icselect.errors import InputError
 from icselect.threads import in_background
@@ -43,12 +38,6 @@ if TYPE_CHECKING:
 Found = TypeVar("Found")
 
 _WORTH_OVERLAP = 100_000  # rows
-_CHECKS = {
-    "severity": check_losses,
-    "counts": check_counts,
-    "binary": check_binary,
-    "continuous": check_continuous,
-}
 # Options that enter the model as covariates do, so that their columns are fingerprinted as covariates are.
 _EXPLANATORY = ("exposure", "trend", "coinsurance", "mean_of")
 
@@ -237,7 +226,7 @@ class Dataset:
 def check_rows(request: Request, rows: Rows) -> Responses:
     """Drop incomplete rows and validate the rest. Nothing is learnt, so partitions can do this apart."""
     rows = complete_rows(request, rows)
-    return _CHECKS[request.outcome](rows, request)
+    return request.outcome.check(rows, request.options, request.truncation or Truncation())
 
 
 def fingerprint_rows(responses: Responses) -> Fingerprint:
@@ -319,7 +308,7 @@ def _explanatory_columns(rows: Rows) -> dict[str, Floats | Factor]:
 def _fingerprint(given: Observations, covariates: Mapping[str, Floats | Factor]) -> Fingerprint:
     return fingerprint(
         given.y,
-        "mass" if given.outcome in ("counts", "binary") else "density",
+        "mass" if given.support.discrete else "density",
         weights=given.weights,
         upper=given.upper,
         floor=given.floor,

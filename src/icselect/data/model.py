@@ -24,14 +24,6 @@ from icselect.data.rows.rows import Rows
 from icselect.data.table import Factor, Table, open_table
 from icselect.errors import InputError
 
-# The options that a prediction depends on, by outcome, and whether new rows must give them.
-_PREDICTION_OPTIONS = {
-    "severity": {"mean_of": False},
-    "counts": {"exposure": True, "trials": True},
-    "binary": {"trials": False},
-    "continuous": {},
-}
-
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
@@ -86,7 +78,7 @@ class Encoder:
         if any(LOG_EXPOSURE in side.variables for side in sides):
             rows.positive("exposure")
         plain = Observations(
-            self.request.outcome,
+            self.request.outcome.support,
             np.full(rows.size, np.nan),
             floor=np.zeros(rows.size) if self.request.options.get("zero_truncated") else None,
             offset=log_exposure(rows),
@@ -105,7 +97,7 @@ class Encoder:
 
     def _read_options(self, table: Table) -> tuple[dict[str, Floats], dict[str, str]]:
         values, sources = {}, {}
-        for name, needed in _PREDICTION_OPTIONS[self.request.outcome].items():
+        for name, needed in self.request.outcome.prediction_options.items():
             given, column = self.request.given_options.get(name), None
             if given is None:
                 continue

@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.data.support import COUNTS, POSITIVE, REAL, SUCCESSES, Support
+from icselect.data.support import Support
 
 if TYPE_CHECKING:
     from icselect.data.designs.design import Design
-
-Outcome = Literal["severity", "counts", "binary", "continuous"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +24,7 @@ class Observations:
     and censored tails are already cut to the row's window. A censored count includes `y` itself.
     """
 
-    outcome: Outcome
+    support: Support
     y: Floats  # the value, or the lower end (0 for a left-censored loss); successes for a binary outcome
     upper: Floats | None = None  # equal to y where exact, infinite where right-censored
     floor: Floats | None = None  # left truncation: 0 for a loss that has none, 0 for zero-truncated counts
@@ -49,10 +47,6 @@ class Observations:
         return self.y.shape[-1]
 
     @property
-    def support(self) -> Support:
-        return {"severity": POSITIVE, "counts": COUNTS, "binary": SUCCESSES, "continuous": REAL}[self.outcome]
-
-    @property
     def zero_truncated(self) -> bool:
         return self.support.discrete and self.floor is not None
 
@@ -60,7 +54,7 @@ class Observations:
     def n(self) -> int:
         """The number of observations that the rows stand for."""
         counts = self.weights
-        if self.outcome == "binary" and self.size is not None:
+        if self.support.of_trials and self.size is not None:
             counts = self.size if counts is None else self.size * counts
         return len(self) if counts is None else int(counts.sum())
 

@@ -1,63 +1,28 @@
-"""The options that each outcome takes, checked before any row is read."""
+"""The options of a call, checked before any row is read."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from icselect.data.observations import Outcome
-from icselect.errors import InputError, did_you_mean
+from icselect.errors import InputError, UnknownOption, did_you_mean
+from icselect.options import OPTIONS, OUTCOMES, SHARED, Option
 
-_SHARED = ("weights", "dispersion", "by", "cluster", "search")
-_OPTIONS: dict[Outcome, tuple[str, ...]] = {
-    "severity": (
-        *("deductible", "limit", "censored", "upper", "truncated_above"),
-        *("amounts", "coinsurance", "trend", "zeros", "mean_of"),
-    ),
-    "counts": ("exposure", "zero", "zero_truncated", "censored", "trials"),
-    "binary": ("trials", "success"),
-    "continuous": (),
-}
-_CHOICES: dict[str, tuple[Any, ...]] = {
-    "amounts": ("ground_up", "payments"),
-    "zeros": ("drop", "below_deductible"),
-    "zero_truncated": (True, False),
-}
-
-# Options that describe rows: each takes a column's name, one number or an array.
-BOUNDS = ("limit", "upper", "truncated_above")
-PER_ROW = (
-    "weights",
-    "deductible",
-    "censored",
-    "coinsurance",
-    "trend",
-    "mean_of",
-    "exposure",
-    "trials",
-    *BOUNDS,
-)
-GROUPINGS = ("by", "cluster")
 YEARLY_RATE = 'For a yearly rate, give its factor\'s formula: "1.05 ** (2025 - year)".'
 
 
-def check_options(outcome: Outcome, options: Mapping[str, Any]) -> dict[str, Any]:
+def check_options(outcome: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that were given, once they are known to suit the outcome and each other."""
-    given = {name: value for name, value in options.items() if value is not None}
-    known = (*_SHARED, *_OPTIONS[outcome])
+    known = {"search", *(option.name for option in (*SHARED, *OUTCOMES[outcome].options))}
+    given = {name: value for name, value in options.items() if _is_given(name, value)}
     for name, value in given.items():
         if name not in known:
-            others = " and ".join(other for other, names in _OPTIONS.items() if name in names)
-            hint = f" It belongs to {others}." if others else did_you_mean(name, known)
-            raise InputError(f"`{name}` is not an option of {outcome}.{hint}")
-        if name in _CHOICES and not (np.isscalar(value) and value in _CHOICES[name]):
-            choices = " or ".join(map(repr, _CHOICES[name]))
-            raise InputError(f"`{name}` must be {choices}, not {record_option(value)!r}.")
-        if name in ("zero", "dispersion") and not (isinstance(value, str) and value.strip(" ~")):
-            raise InputError(f'`{name}` takes the terms of a formula as text, such as "age + region".')
+            raise not_an_option(name, outcome)
+        if name in OPTIONS:
+            _check_value(OPTIONS[name], value)
     if "coinsurance" in given and given.get("amounts") != "payments":
         raise InputError(
             '`coinsurance` applies to payments. Add amounts="payments" if the amounts are net of it.'
@@ -69,6 +34,30 @@ def check_options(outcome: Outcome, options: Mapping[str, Any]) -> dict[str, Any
     if given.get("zeros") == "below_deductible" and "deductible" not in given:
         raise InputError('zeros="below_deductible" needs the `deductible` that those losses were below.')
     return given
+
+
+def not_an_option(name: str, outcome: str, others: Iterable[str] = ()) -> InputError:
+    takers = [
+        other for other, listing in OUTCOMES.items() if any(name == own.name for own in listing.options)
+    ]
+    known = [*others, *(option.name for option in (*SHARED, *OUTCOMES[outcome].options))]
+    hint = f" It belongs to {' and '.join(takers)}." if takers else did_you_mean(name, known)
+    return UnknownOption(f"`{name}` is not an option of {outcome}.{hint}")
+
+
+def _check_value(option: Option, value: Any) -> None:
+    choices = (True, False) if option.kind == "switch" else option.choices
+    if choices and not (np.isscalar(value) and value in choices):
+        raise InputError(
+            f"`{option.name}` must be {' or '.join(map(repr, choices))}, not {record_option(value)!r}."
+        )
+    if option.kind == "terms" and not (isinstance(value, str) and value.strip(" ~")):
+        raise InputError(f'`{option.name}` takes the terms of a formula as text, such as "age + region".')
+
+
+def _is_given(name: str, value: Any) -> bool:
+    """False switches an option off, unless it is a label."""
+    return value is not None and (value is not False or (name in OPTIONS and OPTIONS[name].kind == "label"))
 
 
 def is_single(given: Any) -> bool:

@@ -10,8 +10,8 @@ import numpy as np
 
 from icselect.data.dataset import Dataset, build_dataset
 from icselect.data.files.where import conditions
-from icselect.data.observations import Outcome
 from icselect.data.options import check_options
+from icselect.data.outcome import Outcome
 from icselect.data.partitions import is_dask, is_partitioned
 from icselect.data.request import Request, formulas_in, make_request
 from icselect.data.rows.reading import read_rows
@@ -58,11 +58,12 @@ def prepare(
 
     Examples
     --------
-    >>> losses = prepare("severity", [600, 900, 5000], deductible=500, limit=2000).observations
+    >>> from icselect.outcomes import outcome
+    >>> losses = prepare(outcome("severity"), [600, 900, 5000], deductible=500, limit=2000).observations
     >>> losses.y.tolist(), losses.upper.tolist()
     ([600.0, 900.0, 2000.0], [600.0, 900.0, inf])
     """
-    options, read = check_options(outcome, options), read or ReadOptions()
+    options, read = check_options(outcome.name, options), read or ReadOptions()
     if isinstance(data, str) and " ~ " in data and "~" not in str(first) and not os.path.exists(data):
         raise InputError(
             f"{data!r} is where the data should be. The formula comes first, and the data second."

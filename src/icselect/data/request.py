@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -14,10 +13,11 @@ from icselect.data.formulas.left_side import LeftSide, parse_left_side, split_si
 from icselect.data.formulas.parsing import RightSide, parse_right_side
 from icselect.data.formulas.syntax.tree import Variable
 from icselect.data.formulas.transform import Transform
-from icselect.data.observations import Outcome
-from icselect.data.options import GROUPINGS, PER_ROW, YEARLY_RATE
+from icselect.data.options import YEARLY_RATE
+from icselect.data.outcome import Outcome, Truncation
 from icselect.data.table import Factor, Table
 from icselect.errors import InputError, NotComparable
+from icselect.options import GROUPINGS, PER_ROW
 
 # No column has this name, so the exposure can stand among the covariates under it.
 LOG_EXPOSURE = Variable("\0log exposure")
@@ -28,15 +28,6 @@ class ModelRequest:
     formula: str
     sides: Mapping[str, RightSide]  # by role
     transform: Transform | None = None
-
-
-@dataclass(frozen=True)
-class Truncation:
-    """The amounts, as given, between which `where` keeps the losses."""
-
-    below: float = 0.0
-    above: float = math.inf
-    includes_above: bool = False  # whether an amount equal to `above` is kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +141,7 @@ def make_request(
     models, responses = {}, {}
     for name, formula in formulas.items():
         text, right = split_sides(formula, table)
-        left = parse_left_side(text, table, outcome)
+        left = parse_left_side(text, table, outcome.support)
         _require_compatible(left, text, options)
         parts = (left.response, *left.options.values())
         responses[tuple(part.tree for part in parts)] = text if left.options else left.response.text

@@ -117,7 +117,7 @@ def describe(family: Family, point: Point, rows: Observations) -> str:
         described = model.description.startswith(("a ", "an ")) and not model.kernel.discrete
         words = model.description if described else model.name
         phrases.append(f"its likelihood is highest as {words}")
-        if not model.ground_up and rows.outcome == "severity":
+        if not model.ground_up and rows.support.of_amounts:
             phrases.append("that limit describes the recorded losses only, not those beyond the truncation")
     terms = drifting_terms(point, rows)
     if point.end == End.EDGE and terms and _shape_drifts(point):

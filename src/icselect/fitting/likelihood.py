@@ -34,7 +34,7 @@ _SKETCH_ROWS = 4096
 
 
 def setting_of(rows: Observations) -> Setting:
-    counts = rows.outcome == "counts"
+    counts = rows.support.of_counts
     offset = rows.offset is not None and bool(np.ptp(rows.offset) > 0)
     return Setting(
         truncated_below=rows.floor is not None and bool(counts or rows.floor.min() > 0),
@@ -46,7 +46,7 @@ def setting_of(rows: Observations) -> Setting:
         zero_terms="zero" in rows.designs,
         sized=rows.size is not None,
         location_terms="location" in rows.designs,
-        positive=rows.outcome != "continuous" or bool(rows.y.min() > 0),
+        positive=not rows.support.signed or bool(rows.y.min() > 0),
         threshold=0.0 if rows.floor is None else float(rows.floor.min()),
         boxcox=_boxcox_scale(rows) if rows.boxcox else None,
     )
@@ -111,7 +111,7 @@ class Likelihood:
         rows = self.observations
         if self.weights is None or self.weights is rows.weights:
             return np.full(self.problems, rows.n)
-        trials = rows.size if rows.outcome == "binary" and rows.size is not None else 1.0
+        trials = rows.size if rows.support.of_trials and rows.size is not None else 1.0
         return np.broadcast_to(np.round(np.sum(self.weights * trials, axis=-1)), self.problems).astype(
             np.intp
         )

@@ -104,7 +104,7 @@ def split(observations: Observations, logarithmic: bool, weights: Floats | None)
 
 def _on_response_scale(rows: Observations, weights: Floats | None) -> Iterator[Term]:
     every = Term("density", rows.y, None, weights, rows.offset, rows.size, rows.designs)
-    counts = rows.outcome == "counts"
+    counts = rows.support.of_counts
 
     def intervals(like: Term, low: Floats, high: Floats, among: Flags | np.bool_) -> Iterator[Term]:
         low, high = np.broadcast_arrays(low, high)

@@ -39,7 +39,7 @@ def provenance_of(call: Call) -> dict[str, Any]:
     if dataset is not None:
         data = {
             "source": dataset.table.source,
-            "outcome": dataset.outcome,
+            "outcome": dataset.outcome.name,
             "response": dataset.response,
             "formulas": {name: model.formula for name, model in dataset.models.items()},
             "rows": dataset.rows_read - sum(dataset.dropped.values()),

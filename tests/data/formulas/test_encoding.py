@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from icselect import outcomes
 from icselect.data.prepare import prepare
 from icselect.errors import InputError, NotComparable
 
@@ -73,7 +74,7 @@ TERMS = [
 def test_names_columns_and_new_rows_are_formulaics(terms):
     data = frame()
     expected = formulaic.model_matrix(terms, data)
-    dataset = prepare("counts", f"y ~ {terms}", data)
+    dataset = prepare(outcomes.outcome("counts"), f"y ~ {terms}", data)
     assert location(dataset).names == tuple(expected.columns)
     np.testing.assert_allclose(user_matrix(location(dataset)), expected.to_numpy(float), atol=1e-8)
     some = data.iloc[[7, 3]].drop(columns="y")
@@ -86,7 +87,7 @@ def test_names_columns_and_new_rows_are_formulaics(terms):
 @pytest.mark.parametrize("terms", ["a * b + x", "b * x + a", "0 + b + z", "b:poly(x, 2)"])
 def test_large_factors_stay_as_codes_and_give_the_same_columns(terms):
     data = frame(30_000)
-    design = location(prepare("counts", f"y ~ {terms}", data))
+    design = location(prepare(outcomes.outcome("counts"), f"y ~ {terms}", data))
     expected = formulaic.model_matrix(terms, data)
     assert design.coded
     assert design.names == tuple(expected.columns)
@@ -97,19 +98,21 @@ def test_aliasing_gives_the_rank_of_the_plain_matrix():
     data = frame(2000).assign(many=lambda d: np.arange(len(d)) % 700, year=lambda d: 2000 + d.k)
     data = data[~((data.a == "v") & (data.b == "q"))]
     terms = "a * b + C(k) + year + C(many % 50) * x + I(2 * x - 1)"
-    design = location(prepare("counts", f"y ~ {terms}", data))
+    design = location(prepare(outcomes.outcome("counts"), f"y ~ {terms}", data))
     assert set(design.aliased) == {"a[T.v]:b[T.q]", "year", "I(2 * x - 1)"}
     assert design.width == np.linalg.matrix_rank(formulaic.model_matrix(terms, data).to_numpy(float))
 
 
 def test_a_slope_for_a_level_with_one_row_is_aliased():
     data = frame(400).assign(g=np.r_[np.arange(398) % 40, 40, 41], time=lambda d: 1.7e9 + 1e5 * d.z)
-    design = location(prepare("counts", "y ~ C(g) * time", data))
+    design = location(prepare(outcomes.outcome("counts"), "y ~ C(g) * time", data))
     assert design.aliased == ("C(g)[T.40]:time", "C(g)[T.41]:time")
 
 
 def test_terms_and_what_they_require():
-    (model,) = prepare("counts", "y ~ C(a) * b + x + offset(log(x))", frame()).models.values()
+    (model,) = prepare(
+        outcomes.outcome("counts"), "y ~ C(a) * b + x + offset(log(x))", frame()
+    ).models.values()
     assert model.terms == ("C(a)", "b", "x", "C(a):b")
     assert model.encoder.roles["location"].side.margins() == [(), (), (), (0, 1)]
     assert [len(own) for own in model.observations.designs["location"].terms.values()] == [2, 3, 1, 6]
@@ -117,24 +120,28 @@ def test_terms_and_what_they_require():
 
 def test_a_dot_leaves_out_the_response_and_the_options_columns():
     data = frame()[["y", "x", "z", "car age", "k"]]
-    dataset = prepare("counts", "y ~ . - z", data, exposure="x", weights="k")
+    dataset = prepare(outcomes.outcome("counts"), "y ~ . - z", data, exposure="x", weights="k")
     assert location(dataset).names == ("Intercept", "car age")
 
 
 def test_names_as_r_users_and_spreadsheets_write_them():
     data = frame().rename(columns={"y": "Sinistres réglés", "z": "veh.age", "k": "class"})
-    dataset = prepare("counts", "sinistres regles ~ exp(veh.age) + I(X^2) + C(class) + factor(a)", data)
+    dataset = prepare(
+        outcomes.outcome("counts"), "sinistres regles ~ exp(veh.age) + I(X^2) + C(class) + factor(a)", data
+    )
     assert dataset.response == "Sinistres réglés"
     np.testing.assert_allclose(
         user_matrix(location(dataset))[:, 1:3], np.c_[np.exp(data["veh.age"]), data.x**2]
     )
     assert location(dataset).width == 7
-    assert prepare("severity", "loss (eur)", {"Loss (EUR)": [1, 2]}).response == "Loss (EUR)"
+    assert (
+        prepare(outcomes.outcome("severity"), "loss (eur)", {"Loss (EUR)": [1, 2]}).response == "Loss (EUR)"
+    )
 
 
 def test_offsets_add_to_log_exposure_in_fitted_and_new_rows():
     data = frame()
-    dataset = prepare("counts", "y ~ offset(log(x)) + offset(z)", data, exposure="car age")
+    dataset = prepare(outcomes.outcome("counts"), "y ~ offset(log(x)) + offset(z)", data, exposure="car age")
     assert not dataset.observations.designs
     expected = np.log(data.x * data["car age"]) + data.z
     np.testing.assert_allclose(dataset.observations.offset, expected)
@@ -147,7 +154,7 @@ def test_spline_knots_are_those_of_the_repeated_rows():
     data = frame(60).assign(w=lambda d: np.where(d.x > 6, 5, 1))
     repeated = data.loc[data.index.repeat(data.w)]
     expected = formulaic.model_matrix("bs(x, df=6)", repeated).to_numpy()
-    design = location(prepare("counts", "y ~ bs(x, df=6)", data, weights="w"))
+    design = location(prepare(outcomes.outcome("counts"), "y ~ bs(x, df=6)", data, weights="w"))
     np.testing.assert_allclose(np.repeat(user_matrix(design), data.w, axis=0), expected, atol=1e-9)
 
 
@@ -155,7 +162,7 @@ def test_every_formula_gets_the_same_rows():
     data = frame().set_index(np.arange(300) + 1000)
     data.loc[[1001, 1002], "x"] = np.nan
     data.loc[[1002, 1005], "a"] = None
-    dataset = prepare("counts", {"small": "y ~ 1", "large": "y ~ x"}, data, dispersion="a")
+    dataset = prepare(outcomes.outcome("counts"), {"small": "y ~ 1", "large": "y ~ x"}, data, dispersion="a")
     assert [len(model.observations) for model in dataset.models.values()] == [297, 297]
     assert dataset.notes == ("Dropped 3 of 300 rows with a missing value (x: 2, a: 2).",)
     assert dataset.labels[:3].tolist() == [1000, 1003, 1004]
@@ -186,23 +193,23 @@ def test_every_formula_gets_the_same_rows():
 )
 def test_a_bad_formula_is_explained(formula, message):
     with pytest.raises(InputError, match=message):
-        prepare("counts", formula, frame())
+        prepare(outcomes.outcome("counts"), formula, frame())
 
 
 def test_formulas_of_different_responses_are_not_comparable():
     with pytest.raises(NotComparable, match="different responses"):
-        prepare("counts", ["y ~ x", "k ~ x"], frame())
+        prepare(outcomes.outcome("counts"), ["y ~ x", "k ~ x"], frame())
 
 
 def test_an_oversized_interaction_is_refused_before_it_is_built():
     data = {"y": np.ones(9000), "a": np.arange(9000) % 1000, "b": np.arange(9000) % 999}
     with pytest.raises(InputError, match="Too many coefficients"):
-        prepare("counts", "y ~ C(a):C(b)", data)
+        prepare(outcomes.outcome("counts"), "y ~ C(a):C(b)", data)
 
 
 def test_new_rows_that_the_model_cannot_predict_are_refused():
     data = frame()
-    dataset = prepare("counts", "y ~ a * b + x", data[~((data.a == "v") & (data.b == "q"))])
+    dataset = prepare(outcomes.outcome("counts"), "y ~ a * b + x", data[~((data.a == "v") & (data.b == "q"))])
     with pytest.raises(InputError, match=r"unseen level 'other'.* row 1"):
         encode(dataset, {"a": ["u", "other"], "b": ["p", "p"], "x": [1, 2]})
     with pytest.raises(InputError, match=r"combination of levels .* row 1"):
@@ -224,24 +231,27 @@ def test_new_rows_that_the_model_cannot_predict_are_refused():
 )
 def test_a_term_that_depends_on_the_other_rows_is_not_recomputed_on_new_ones(term):
     with pytest.raises(InputError, match="all the rows together"):
-        encode(prepare("counts", f"y ~ {term}", frame()), frame(5, seed=1))
+        encode(prepare(outcomes.outcome("counts"), f"y ~ {term}", frame()), frame(5, seed=1))
 
 
 def test_segments_are_prepared_as_if_alone():
     data = frame()
     data = data[~((data.b == "p") & (data.a == "u"))].assign(x=lambda d: d.x.where(d.b != "s"))
-    dataset = prepare("counts", "y ~ a + x + b", data, by="b")
+    dataset = prepare(outcomes.outcome("counts"), "y ~ a + x + b", data, by="b")
     segments = dataset.segments()
     assert location(segments["p"]).names == ("Intercept", "a[T.w]", "x")
     assert location(segments["q"]).names == ("Intercept", "a[T.v]", "a[T.w]", "x")
-    assert segments["q"].fingerprint == prepare("counts", "y ~ a + x + b", data[data.b == "q"]).fingerprint
+    assert (
+        segments["q"].fingerprint
+        == prepare(outcomes.outcome("counts"), "y ~ a + x + b", data[data.b == "q"]).fingerprint
+    )
     assert isinstance(segments["s"], InputError)
     assert dataset.pooled(["p", "r"]).fingerprint == segments["p"].fingerprint + segments["r"].fingerprint
 
 
 def test_several_columns_make_segments_together():
     data = frame()
-    segments = prepare("counts", "y", data, by=["a", "k"]).segments()
+    segments = prepare(outcomes.outcome("counts"), "y", data, by=["a", "k"]).segments()
     assert {label: part.n for label, part in segments.items()} == data.groupby(["a", "k"]).size().to_dict()
 
 

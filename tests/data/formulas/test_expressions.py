@@ -11,6 +11,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 import icselect as ics
+from icselect import outcomes
 from icselect.data.formulas.parsing import parse_right_side, term_name
 from icselect.data.prepare import prepare
 from icselect.data.table import open_table
@@ -144,7 +145,9 @@ def test_a_searched_model_has_a_formula_that_gives_it(people):
 
 def test_an_order_holds_in_a_segment_that_lacks_the_level(people):
     data = people[(people.region != "west") | (people.grade != "medium")]
-    segment = prepare("continuous", "y ~ offset(grade > 'medium')", data, by="region").segments()["west"]
+    segment = prepare(
+        outcomes.outcome("continuous"), "y ~ offset(grade > 'medium')", data, by="region"
+    ).segments()["west"]
     np.testing.assert_array_equal(segment.observations.offset, data.grade[data.region == "west"] == "high")
 
 
@@ -214,7 +217,7 @@ def test_nested_factors_have_columns_only_for_the_cells_that_occur():
     ],
 )
 def test_natural_splines_have_the_basis_of_r(term, x, at, expected):
-    (model,) = prepare("counts", f"y ~ {term}", {"y": [1] * len(x), "x": x}).models.values()
+    (model,) = prepare(outcomes.outcome("counts"), f"y ~ {term}", {"y": [1] * len(x), "x": x}).models.values()
     design = model.encode({"x": at}).designs["location"]
     np.testing.assert_allclose(
         (design.dense() @ np.linalg.inv(design.to_user))[:, 1:].ravel(), expected, atol=1e-9
@@ -232,7 +235,7 @@ def test_a_huge_basis_is_refused_before_it_is_made(terms):
     tracemalloc.start()
     try:
         with pytest.raises(ics.InputError, match="Too many cells in the design"):
-            prepare("counts", f"y ~ {terms}", data)
+            prepare(outcomes.outcome("counts"), f"y ~ {terms}", data)
         assert tracemalloc.get_traced_memory()[1] < 100e6
     finally:
         tracemalloc.stop()

@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from icselect import outcomes
 from icselect.data.prepare import prepare
 
 ROWS = 24
@@ -222,7 +223,9 @@ def test_an_expression_is_the_column_that_numpy_computes(seed):
     table = writer.table()
     for _ in range(10):
         text, expected, _ = writer.finite_number()
-        (model,) = prepare("counts", f"y ~ I({text}) + offset({text})", table).models.values()
+        (model,) = prepare(
+            outcomes.outcome("counts"), f"y ~ I({text}) + offset({text})", table
+        ).models.values()
         np.testing.assert_allclose(model.observations.offset, expected, rtol=1e-12, err_msg=text)
         design = model.observations.designs["location"]
         column = (design.dense() @ np.linalg.inv(design.to_user))[:, 1]
@@ -232,5 +235,7 @@ def test_an_expression_is_the_column_that_numpy_computes(seed):
             model.encode(writer.columns(rows)).offset, expected[rows], rtol=1e-12, err_msg=text
         )
         # The coefficient's name is the same calculation.
-        named = prepare("counts", f"y ~ offset({design.names[1]})", table).observations.offset
+        named = prepare(
+            outcomes.outcome("counts"), f"y ~ offset({design.names[1]})", table
+        ).observations.offset
         np.testing.assert_allclose(named, expected, rtol=1e-12, err_msg=design.names[1])

@@ -25,6 +25,7 @@ from icselect.data.fingerprint import fingerprint
 from icselect.data.formulas.expressions import columns_mentioned
 from icselect.data.observations import Observations
 from icselect.data.rows.responses import unless_all
+from icselect.data.support import POSITIVE
 from icselect.data.table import Factor, open_table
 from icselect.errors import InputError
 
@@ -94,7 +95,7 @@ def _observations(fitter: Any) -> Observations:
             "its figure is not a likelihood. Start those intervals at the entry."
         )
     floor = unless_all(np.maximum(entry, 0), 0)
-    return Observations("severity", y, unless_all(upper, y), floor, weights=unless_all(weights, 1))
+    return Observations(POSITIVE, y, unless_all(upper, y), floor, weights=unless_all(weights, 1))
 
 
 def _arguments(fitter: Any) -> tuple[tuple[Any, Any], Any, Floats, Floats]:

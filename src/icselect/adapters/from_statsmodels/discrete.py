@@ -13,6 +13,7 @@ from icselect.adapters.maximum import Maximum, Regressors, best_of, designs, loc
 from icselect.adapters.restatement import Restatement, Unrankable, is_whole
 from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
+from icselect.data.support import COUNTS, SUCCESSES
 
 COUNT_MODELS = (
     "Poisson",
@@ -42,7 +43,7 @@ def binary(restated: Restatement, result: Any, observed: ModelData) -> None:
     model = result.model
     restated.call(type(model).__name__.lower(), "")
     y, regressors = _whole(model, "successes"), observed.regressors(model)
-    rows = Observations("binary", y, offset=offset_of(model), designs=designs(location=regressors))
+    rows = Observations(SUCCESSES, y, offset=offset_of(model), designs=designs(location=regressors))
     restated.settle(model.loglike(result.params), refit(restated.label, rows), converged(result))
     restated.k = regressors.rank
     observed.observe(y, "mass")
@@ -61,7 +62,7 @@ def counts(restated: Restatement, result: Any, observed: ModelData) -> None:
         family = f"zero_inflated_{family}" if model.inflation == "logit" else None
     restated.call(family if floor <= 0 else None, type(model).__name__)
     rows = Observations(
-        "counts",
+        COUNTS,
         y,
         floor=np.zeros_like(y) if floor >= 0 else None,
         offset=offset_of(model),
@@ -106,11 +107,11 @@ def hurdle(restated: Restatement, result: Any, observed: ModelData) -> None:
     restated.call(None, f"hurdle {family or 'NegativeBinomialP'}")
     # A Poisson count is positive with the chance that the complementary log-log link gives.
     first = refit(
-        "cloglog", Observations("binary", positive.astype(float), designs=designs(location=regressors))
+        "cloglog", Observations(SUCCESSES, positive.astype(float), designs=designs(location=regressors))
     )
     if extras[0]:
         first = _maximise(model.model1, params[:split], None, regressors, extras[0])
-    rows = Observations("counts", y[positive], floor=0 * y[positive], designs=designs(location=above))
+    rows = Observations(COUNTS, y[positive], floor=0 * y[positive], designs=designs(location=above))
     second = refit(family or "poisson", rows)
     if family is None:
         second = _maximise(model.model2, params[split:], None, above, extras[1])
@@ -158,7 +159,7 @@ def ordered(restated: Restatement, result: Any, observed: ModelData) -> None:
 
 
 def _require_overlap(successes: Flags, regressors: Regressors) -> None:
-    refit("logit", Observations("binary", successes.astype(float), designs=designs(location=regressors)))
+    refit("logit", Observations(SUCCESSES, successes.astype(float), designs=designs(location=regressors)))
 
 
 def _whole(model: Any, what: str) -> Floats:

@@ -23,6 +23,7 @@ from icselect.adapters.restatement import (
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.data.rows.responses import unless_all
+from icselect.data.support import COUNTS, SUCCESSES
 
 QUASI = "so it has only a quasi-likelihood, for which the criteria do not hold."
 _EXACT = 1e-13  # residuals this small beside the response are rounding error
@@ -99,9 +100,9 @@ class _Glm:
     def mean(self, coefficients: Floats) -> Floats:
         return self.family.link.inverse(self.regressors.matrix @ coefficients + self.offset)
 
-    def observations(self, outcome: Any, offset: Floats | float = 0.0) -> Observations:
+    def observations(self, support: Any, offset: Floats | float = 0.0) -> Observations:
         return Observations(
-            outcome,
+            support,
             self.y,
             weights=unless_all(self.frequency, 1),
             offset=unless_all(self.offset + offset, 0),
@@ -261,7 +262,7 @@ def _poisson(restated: Restatement, fit: _Glm, observed: ModelData) -> None:
     def loglik(mean: Floats) -> float:
         return float(frequency @ fit.family.loglike_obs(counts, mean * exposure))
 
-    maximum = _maximum(restated, fit, loglik, "poisson", fit.observations("counts", np.log(exposure)))
+    maximum = _maximum(restated, fit, loglik, "poisson", fit.observations(COUNTS, np.log(exposure)))
     restated.settle(loglik(fit.mean(fit.result.params)), maximum, converged(fit.result))
     observed.observe(counts, "mass", frequency)
 
@@ -281,7 +282,7 @@ def _binomial(restated: Restatement, fit: _Glm, observed: ModelData) -> None:
     def loglik(chance: Floats) -> float:
         return float(frequency @ (log_choose + xlogy(y, chance) + xlog1py(trials - y, -chance)))
 
-    maximum = _maximum(restated, fit, loglik, "logit", fit.observations("binary"))
+    maximum = _maximum(restated, fit, loglik, "logit", fit.observations(SUCCESSES))
     restated.settle(loglik(fit.mean(fit.result.params)), maximum, converged(fit.result))
     observed.observe_successes(y, frequency, trials)
 
@@ -303,7 +304,7 @@ def _negative_binomial(restated: Restatement, fit: _Glm, observed: ModelData) ->
         fit.family.alpha = np.exp(log_alpha)
         return float(frequency @ fit.family.loglike_obs(counts, mean))
 
-    rows = fit.observations("counts")
+    rows = fit.observations(COUNTS)
     refit("poisson", rows)  # for separation
     restated.settle(loglik(fit.mean(fit.result.params)), fit.maximise(loglik), converged(fit.result))
     if looks_chosen(alpha) or looks_chosen(1 / alpha):

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from icselect.adapters.fitted import jacobian_note
 from icselect.adapters.maximum import Regressors, is_constant
-from icselect.adapters.restatement import Restatement, Unrankable
+from icselect.adapters.restatement import Restatement, Unrankable, jacobian_note
 from icselect.arrays import Flags, Floats
 from icselect.data.fingerprint import Kind, fingerprint
 from icselect.data.formulas.expressions import columns_mentioned
 from icselect.data.formulas.left_side import parse_left_side
 from icselect.data.formulas.transform import Step
+from icselect.data.support import REAL
 from icselect.data.table import Factor, Table, open_table
 from icselect.errors import InputError
 from icselect.output import wording
@@ -123,7 +123,7 @@ class ModelData:
         if table is None:
             raise Unrankable(changed)
         try:
-            left = parse_left_side(_in_our_syntax(text), table, "continuous")
+            left = parse_left_side(_in_our_syntax(text), table, REAL)
             y, transform = table.numbers(left.response.variables[0].name), left.transform
         except InputError:
             raise Unrankable(

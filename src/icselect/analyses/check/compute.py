@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from icselect.analyses.check.statistics import Batch, Statistic, UserStatistic, statistics_for
+from icselect.analyses.check.statistics import Batch, Statistic
 from icselect.analyses.diagnostics.expected import Expected
 from icselect.arrays import Floats
 from icselect.errors import InputError
@@ -76,7 +76,7 @@ def default_simulations(scheme: ObservationScheme) -> int:
 def check_model(
     estimate: Estimate,
     scheme: ObservationScheme,
-    own: Mapping[str, UserStatistic],
+    statistics: Mapping[str, Statistic],
     nsim: int,
     seed: int,
     advance: Callable[[float], None],
@@ -86,7 +86,7 @@ def check_model(
         return ModelCheck(unavailable=scheme.unavailable)
     if scheme.count < 2:
         return ModelCheck(unavailable="one observation has no spread to compare")
-    statistics = statistics_for(scheme, own)
+    own = [name for name, statistic in statistics.items() if statistic.of_user]
     # A user's function sees the rows in their order, and may not be safe in threads.
     sampler, real = choose_sampler(estimate, scheme, seed, tables=not own)
     data = Batch(real.observed(), Expected(estimate, real, real))

@@ -29,13 +29,18 @@ def check(
     schemes = schemes_of(fits)
     first = next(iter(schemes.values()))
     asked = None if nsim is None else repetitions("nsim", nsim)
-    fewest = fewest_simulations(max(len(statistics_for(each, own)) for each in schemes.values()))
+    chosen = {
+        name: statistics_for(candidates[name].dataset.outcome, each, own) for name, each in schemes.items()
+    }
+    fewest = fewest_simulations(max(map(len, chosen.values())))
     nsim = max(fewest, asked or default_simulations(first))
     found = {}
     with track("Simulating", total=nsim * len(schemes)) as advance:
         for fit in fits:
             if fit.name in schemes:
-                found[fit.name] = check_model(fit.estimate, schemes[fit.name], own, nsim, seed, advance)
+                found[fit.name] = check_model(
+                    fit.estimate, schemes[fit.name], chosen[fit.name], nsim, seed, advance
+                )
             else:
                 found[fit.name] = ModelCheck(unavailable=excuse(fit))
     checked = findings.keep(Check(found, nsim, seed, asked, scope_of(candidates, first, fits)))

@@ -11,6 +11,7 @@ import numpy as np
 
 from icselect.analyses.diagnostics.expected import Expected
 from icselect.arrays import Floats
+from icselect.data.outcome import Outcome
 from icselect.errors import InputError
 from icselect.simulation.scheme import ObservationScheme, Sample
 
@@ -164,6 +165,7 @@ class Statistic:
     one_sided: bool = False  # a measure of misfit, of which little is no fault
     relative: bool = True  # whether its zero is a natural one, so that ratios mean something
     size: Callable[[Batch], str] | None = None  # for one that grows with the number of rows
+    of_user: bool = False
 
 
 def _quantile(level: float, words: str) -> Statistic:
@@ -190,26 +192,22 @@ _STATISTICS = {
 }
 
 
-def statistics_for(scheme: ObservationScheme, own: Mapping[str, UserStatistic]) -> dict[str, Statistic]:
+def statistics_for(
+    outcome: Outcome, scheme: ObservationScheme, own: Mapping[str, UserStatistic]
+) -> dict[str, Statistic]:
     """The statistics that suit these rows, and then the user's `own`."""
     rows = scheme.rows
-    if rows.outcome == "severity":
-        names = ["mean", "sd", "median", "q90", "q99", "max"]
-        names += ["share_zero"] if rows.reported_above is not None else []
-    elif rows.outcome == "counts":
-        names = ["mean", "sd", "share_zero" if rows.floor is None else "share_one", "max"]
-    elif rows.outcome == "binary":
-        names = ["mean", "sd", "max", "calibration"] + (["dispersion"] if rows.size is not None else [])
-    else:
-        names = ["mean", "sd", "min", "max", "skewness", "kurtosis"]
+    names = list(outcome.statistics(rows))
     if rows.limit is not None or (scheme.bands is not None and scheme.bands.used[-1]):
         names.append("share_at_limit")
     for name in own:
         if name in names:
             raise InputError(f"The check already has a statistic called {name!r}. Give yours another name.")
     chosen = {name: _STATISTICS[name] for name in names}
-    if rows.outcome == "continuous":
+    if rows.support.signed:
         chosen |= {name: replace(chosen[name], relative=False) for name in ("mean", "min", "max")}
     for name, function in own.items():
-        chosen[name] = Statistic(partial(Batch.of_user, name=name, function=function), name, relative=False)
+        chosen[name] = Statistic(
+            partial(Batch.of_user, name=name, function=function), name, relative=False, of_user=True
+        )
     return chosen

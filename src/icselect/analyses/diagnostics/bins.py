@@ -33,7 +33,7 @@ class Bins:
     """
 
     edges: Floats
-    scale: Literal["linear", "log", "counts", "ranges", "bands"]
+    scale: Literal["linear", "log", "integers", "ranges", "bands"]
     zeros: bool = False  # whether the first class holds the zeros, which a log axis has no place for
     rounded: bool = False  # whether the edges were moved to lie between rounded values
 
@@ -51,7 +51,7 @@ class Bins:
             return np.arange(len(self.edges), dtype=float)
         if self.zeros:
             return self.edges[2] * (self.edges[3] / self.edges[2]) ** np.arange(-2, len(self) - 1)
-        return self.edges + 0.5 * (self.scale == "counts")
+        return self.edges + 0.5 * (self.scale == "integers")
 
     @property
     def centres(self) -> Floats:
@@ -76,7 +76,7 @@ class Bins:
             texts = marks.Numbers().format_ticks([float(f"{start:.4g}") for start in starts[places]])
             axes.set_xticks(places, texts)
         else:
-            marks.plain_ticks(axes.xaxis, most, whole=self.scale == "counts")
+            marks.plain_ticks(axes.xaxis, most, whole=self.scale == "integers")
         if self.zeros:
             ticks = [
                 float(tick) for tick in axes.get_xticks() if sides[len(self) // most] < tick <= sides[-1]
@@ -85,7 +85,7 @@ class Bins:
 
     def mark_tail(self, axes: Axes) -> None:
         """Label the last count as in 16+, where its bar is set against the whole of a model's tail."""
-        if self.scale == "counts" and self.edges[-1] - self.edges[-2] == 1:
+        if self.scale == "integers" and self.edges[-1] - self.edges[-2] == 1:
             first, last = float(self.edges[1]), float(self.edges[-1])
             ticks = [float(tick) for tick in axes.get_xticks() if first <= tick < last - len(self) / 12]
             *texts, end = marks.Numbers().format_ticks([*ticks, last])
@@ -178,4 +178,4 @@ def _whole(fit: PlottedFit, most: int, count: int, others: Iterable[Floats]) -> 
     if width > 1 and high > _SKEWED * (np.median(values) + 1):
         doubling = 2.0 ** np.arange(math.floor(math.log2(low + 1)), math.floor(math.log2(high)) + 2)
         return Bins(np.unique([low - 1, *(doubling - 1)]), "ranges")
-    return Bins(np.arange(low - 1, high + width, width, dtype=float), "counts")
+    return Bins(np.arange(low - 1, high + width, width, dtype=float), "integers")

@@ -167,7 +167,7 @@ def cdf(request: PlotRequest) -> Plot:
         counts = np.bincount(places, observed.weights, len(steps) + 1)[:-1].astype(float)
         curves = [recorded_cdf(fit.estimate, fit.scheme, x) for fit in fits]
     else:  # the last class is open, and would bring every curve to 1
-        tops = bins.edges if bins.scale == "counts" else bins.sides
+        tops = bins.edges if bins.scale == "integers" else bins.sides
         x = steps = tops[1 : max(len(bins), 2)]
         found = [frequencies(fit.estimate, fit.scheme, bins.edges) for fit in fits]
         counts, curves = found[0].observed[: len(x)], [np.cumsum(f.expected)[: len(x)] / count for f in found]

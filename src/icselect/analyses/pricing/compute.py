@@ -27,12 +27,12 @@ from icselect.progress import track
 
 if TYPE_CHECKING:
     from icselect.analyses.pricing.intervals import Intervals
+    from icselect.data.dataset import Dataset
     from icselect.data.observations import Observations
     from icselect.data.support import Support
     from icselect.ranking.candidates import Candidates
     from icselect.ranking.fits.fit import Fit
 
-_UNITS = {"severity": "loss", "counts": "count", "binary": "trial", "continuous": "observation"}
 _SHOWN_AFTER_SEARCH = 20
 _PRICED_CELLS = limits.Limit(100_000_000, "distributions to price (models times distinct rows)")
 
@@ -49,7 +49,8 @@ class PriceBasis:
     highest: float | None  # nor above this
 
     @classmethod
-    def of(cls, rows: Observations, above: Any, below: Any) -> PriceBasis:
+    def of(cls, dataset: Dataset, above: Any, below: Any) -> PriceBasis:
+        rows = dataset.observations
         thresholds = rows.reported_above if rows.floor is None else rows.floor
         lowest = None if thresholds is None else float(thresholds.min())
         highest = None if rows.ceiling is None or rows.ceiling.max() == np.inf else float(rows.ceiling.max())
@@ -62,7 +63,7 @@ class PriceBasis:
         least = 0.0 if above is None and rows.support.of_amounts else above
         if below is not None and least is not None and below <= least:
             raise InputError(f"`below` ({written(below)}) must be greater than `above` ({written(least)}).")
-        return cls(rows.support, _UNITS[rows.outcome], above, below, lowest, highest)
+        return cls(rows.support, dataset.outcome.unit, above, below, lowest, highest)
 
     @property
     def extrapolates_down(self) -> bool:
@@ -104,7 +105,7 @@ def price(
     seed: Any,
 ) -> Prices:
     """See `Comparison.quantities`. `asked` holds its first four arguments."""
-    basis = PriceBasis.of(candidates.best.with_rows("quantities").dataset.observations, above, below)
+    basis = PriceBasis.of(candidates.best.with_rows("quantities").dataset, above, below)
     figures = _figures(asked, basis)
     if interval is None and nboot is not None:
         interval = True

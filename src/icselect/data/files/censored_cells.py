@@ -6,10 +6,6 @@ import polars as pl
 
 from icselect.arrays import Floats
 
-# Elsewhere these are missing values. In a response they may be its smallest, which must not be dropped.
-NOT_DETECTED = ("n.d.", "n/d")
-NIL = ("none", "-", "--", "–", "—")
-
 _BEFORE_NUMBER = r"^\s*([<>]=?|[≤≥])\s*([^0-9]{0,5}[0-9])"
 _SIDES = {"<": -1.0, "<=": -1.0, "≤": -1.0, ">": 1.0, ">=": 1.0, "≥": 1.0}
 

@@ -246,7 +246,7 @@ def _only_gaps_among_numbers(values: list[Any], numeric: set[type]) -> bool:
 
 def _may_be_small(words: Iterable[str]) -> bool:
     """Whether a sign for a gap must be kept, since in a response it may stand for a small value."""
-    from icselect.data.files.censored_cells import NIL, NOT_DETECTED
+    from icselect.data.files.gap_signs import NIL, NOT_DETECTED
 
     return any(word.strip().lower() in NIL + NOT_DETECTED for word in words)
 

@@ -12,7 +12,7 @@ from icselect.data.formulas.parsing import advice_on_names
 from icselect.data.formulas.syntax.parser import parse_expression
 from icselect.data.formulas.syntax.tree import Call, Collection, Constant, Infix, Keyword, Name, Node, written
 from icselect.data.formulas.transform import Transform, parse_transform
-from icselect.data.observations import Outcome
+from icselect.data.support import Support
 from icselect.data.table import Table
 from icselect.errors import InputError
 
@@ -41,20 +41,20 @@ def split_sides(formula: str, table: Table) -> tuple[str, str]:
     return left, right
 
 
-def parse_left_side(text: str, table: Table, outcome: Outcome) -> LeftSide:
+def parse_left_side(text: str, table: Table, support: Support) -> LeftSide:
     """An amount or a measurement may be transformed. A count or a success may be any expression."""
     if text in table.names:
         return LeftSide(column_expression(text, table))
     try:
         with advice_on_names(text, table):
-            return _left_side(parse_expression(text, table.has), text, table, outcome)
+            return _left_side(parse_expression(text, table.has), text, table, support)
     except InputError:
         if table.has(text) or not re.search(r"[-+*/^(<>=`]", text):  # "Loss (EUR)", or a mistyped name
             return LeftSide(column_expression(text, table))
         raise
 
 
-def _left_side(node: Node, text: str, table: Table, outcome: Outcome) -> LeftSide:
+def _left_side(node: Node, text: str, table: Table, support: Support) -> LeftSide:
     match node:
         case Name(name) if node.quoted or "." not in name or table.has(name):
             return LeftSide(column_expression(name, table))
@@ -65,23 +65,23 @@ def _left_side(node: Node, text: str, table: Table, outcome: Outcome) -> LeftSid
         case Collection("{}", operands=(inner,)):  # formulaic's spelling of I(...)
             node = Call("I", operands=(inner,))
         case Call(function) if canonical(function) == "cbind":
-            return _successes_and_failures(node, table, outcome)
+            return _successes_and_failures(node, table, support)
         case Call(function) if canonical(function) == "Surv":
-            return _survival(node, table, outcome)
-        case Infix(("+",), operands=(Name() as first, Name() as second)) if outcome == "binary":
+            return _survival(node, table, support)
+        case Infix(("+",), operands=(Name() as first, Name() as second)) if support.of_trials:
             pair = f"{written(first)}, {written(second)}"
             raise InputError(
                 f"The response {text} is two columns to statsmodels, and their sum to R. For successes and "
                 f"failures write cbind({pair}), and for the sum I({text})."
             )
-    if outcome in ("counts", "binary"):
+    if support.discrete:
         return LeftSide(bind(node, table, text))
     column, transform = parse_transform(node, text, table)
     return LeftSide(column_expression(column, table), transform)
 
 
-def _successes_and_failures(call: Call, table: Table, outcome: Outcome) -> LeftSide:
-    if outcome != "binary" or len(call.operands) != 2:
+def _successes_and_failures(call: Call, table: Table, support: Support) -> LeftSide:
+    if not support.of_trials or len(call.operands) != 2:
         raise InputError(
             "cbind(successes, failures) is a response for `binary`. For `counts`, give the successes as the "
             "response and their numbers of trials as `trials`. Several responses need a call each."
@@ -91,8 +91,8 @@ def _successes_and_failures(call: Call, table: Table, outcome: Outcome) -> LeftS
     return LeftSide(_response(successes, table), options={"trials": trials})
 
 
-def _survival(call: Call, table: Table, outcome: Outcome) -> LeftSide:
-    if outcome != "severity":
+def _survival(call: Call, table: Table, support: Support) -> LeftSide:
+    if not support.of_amounts:
         raise InputError("Surv(time, event) is a response for `severity`, which has the survival families.")
     named = {node.name: node.operands[0] for node in call.operands if isinstance(node, Keyword)}
     kind = named.pop("type", Constant("right"))

@@ -11,8 +11,8 @@ import numpy as np
 
 from icselect.data.dataset import Dataset
 from icselect.data.files.where import Where, conditions
-from icselect.data.observations import Outcome
-from icselect.data.options import PER_ROW, is_single
+from icselect.data.options import is_single
+from icselect.data.outcome import Outcome
 from icselect.data.partitions import dataset
 from icselect.data.partitions.excerpt import Excerpt
 from icselect.data.partitions.partition import Partition, View
@@ -25,6 +25,7 @@ from icselect.data.rows.reading import is_list_of_columns
 from icselect.data.rows.truncation import RowSelection, allow_for_selection
 from icselect.data.table import ReadOptions, Table
 from icselect.errors import InputError
+from icselect.options import PER_ROW
 
 
 def prepare_partitioned(
@@ -48,7 +49,7 @@ def prepare_partitioned(
         vet(request, header)
 
     assert request.response is not None
-    labelled = outcome == "binary" and request.response.is_column and "trials" not in request.options
+    labelled = outcome.support.of_trials and request.response.is_column and "trials" not in request.options
     by = options.get("by", ())
     used = [*request.columns_read, *map(header.resolve, by if isinstance(by, list | tuple) else ())]
     wanted = tuple(conditions(where))

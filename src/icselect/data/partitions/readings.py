@@ -16,7 +16,8 @@ from icselect import limits
 from icselect.arrays import Flags, Floats, Ints
 from icselect.data.files import numerals, words
 from icselect.data.files.cells import Cells, Factor, as_text
-from icselect.data.files.censored_cells import NIL, NOT_DETECTED, without_inequalities
+from icselect.data.files.censored_cells import without_inequalities
+from icselect.data.files.gap_signs import NIL, NOT_DETECTED
 from icselect.data.partitions.excerpt import Excerpt
 from icselect.data.table import Table
 from icselect.errors import InputError

@@ -14,19 +14,19 @@ import numpy as np
 from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
 from icselect.data.options import YEARLY_RATE
-from icselect.data.request import Request, Truncation
+from icselect.data.outcome import Truncation
 from icselect.data.rows.responses import Amounts, Responses, censoring_points, unless_all
 from icselect.data.rows.rows import RESPONSE, Rows, count_rows
+from icselect.data.support import POSITIVE
 from icselect.errors import InputError
 
 # An amount this near a threshold, relatively, is at it: a computed one may be off in its last digits.
 _ROUNDING = 1e-11
 
 
-def check_losses(rows: Rows, request: Request) -> Responses:
-    payments, zeros = request.options.get("amounts") == "payments", request.options.get("zeros")
+def check_losses(rows: Rows, options: Mapping[str, Any], selected: Truncation) -> Responses:
+    payments, zeros = options.get("amounts") == "payments", options.get("zeros")
     rows = _settle_zeros(_check_values(rows), zeros)
-    selected = request.truncation or Truncation()
     rows = _within_selection(rows, selected)
     deductible = rows.values.get("deductible")
     # A payment is truncated at zero, which every amount already exceeds.
@@ -62,7 +62,7 @@ def check_losses(rows: Rows, request: Request) -> Responses:
     if amounts.factor is not None:
         log_jacobian = np.log(amounts.factor) * (1 if upper is None else upper == y)
     observations = Observations(
-        "severity",
+        POSITIVE,
         y,
         upper=upper,
         floor=floor,
@@ -85,14 +85,6 @@ def money_notes(options: Mapping[str, Any]) -> Iterator[str]:
         yield f"`trend` is {trend:g} in every row, which changes only the unit of money. {YEARLY_RATE}"
     elif trend is not None:
         yield f"Amounts and thresholds are brought to current money by `trend`: {trend}."
-
-
-def truncation_notes(request: Request) -> Iterator[str]:
-    selected = request.truncation or Truncation()
-    if selected.below:
-        yield f"`where` selects by the amount, so the losses are truncated below {selected.below:,.10g}."
-    if selected.above < np.inf:
-        yield f"`where` selects by the amount, so the losses are truncated above {selected.above:,.10g}."
 
 
 def _within_selection(rows: Rows, selected: Truncation) -> Rows:
@@ -199,7 +191,7 @@ def _as_given(rows: Rows, deductible: Floats | None, truncated: bool) -> Observa
         y, upper = np.minimum(y, ceiling), np.minimum(upper, ceiling)
     weights = unless_all(values.get("weights"), 1)
     upper_if_any = None if upper is y else unless_all(upper, y)
-    return Observations("severity", y, upper_if_any, ceiling=ceiling, weights=weights, limit=limit)
+    return Observations(POSITIVE, y, upper_if_any, ceiling=ceiling, weights=weights, limit=limit)
 
 
 def _cut_below(

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from icselect.arrays import Flags, Floats
+from icselect.data.files.gap_signs import NOT_DETECTED
 from icselect.data.formulas.operands import evaluate_column, is_data_dependent
-from icselect.data.options import BOUNDS, GROUPINGS, PER_ROW, is_single
+from icselect.data.options import is_single
 from icselect.data.request import Request
 from icselect.data.rows.rows import MISSING, RESPONSE, Rows, Tally
-from icselect.data.rows.successes import read_successes
 from icselect.data.table import Factor, Table, open_table
 from icselect.errors import InputError
+from icselect.options import BOUNDS, GROUPINGS, OPTIONS, PER_ROW
 from icselect.pieces import for_pieces
 
-OR_MORE = "or_more"  # among a Rows' values: 1 where a count was written as "5+"
-_SIDE = "side"  # likewise: −1 where an amount was written as "<0.8", and 1 as ">100"
+SIDE = "side"  # among a Rows' values: −1 where an amount was written as "<0.8", and 1 as ">100"
 
 
 def read_rows(request: Request, table: Table, values: Table | None = None) -> Rows:
@@ -40,8 +40,7 @@ def read_rows(request: Request, table: Table, values: Table | None = None) -> Ro
     success = None
     if plain or values is not None:
         source, column = table if values is None else values, plain or RESPONSE
-        read, success = _read_response(request, source, column)
-        _require_true_gaps(request, source, column, read[RESPONSE])
+        read, success = request.outcome.read(source, column, request.options)
     for name, given in request.options.items():
         if name in PER_ROW and name not in request.computed:
             read[name] = read_option(name, given, request.columns.get(name), table)
@@ -60,7 +59,7 @@ def read_option(name: str, given: Any, column: str | None, table: Table) -> Floa
             one = read_option(name, given, name, open_table({name: [np.asarray(given).item()]}))
             return np.full(len(table), one[0])
         table, column = _aligned(name, given, table), name
-    if name == "censored":
+    if OPTIONS[name].kind == "flag":
         return table.flags(column)
     return table.bounds(column) if name in BOUNDS else table.numbers(column)
 
@@ -101,7 +100,7 @@ def complete_rows(request: Request, rows: Rows) -> Rows:
         rows = rows.counting(Tally(missing=lacking)).drop(np.logical_or.reduce(list(gaps.values())), MISSING)
     if "weights" in rows.values:
         remedy = "Weights are frequencies: a row of weight 3 is three rows."
-        if request.outcome == "counts":
+        if request.outcome.support.of_counts:
             remedy += " For time at risk, use `exposure`."
         weights = rows.integers("weights", remedy)
         rows = rows.with_values(weights=weights).drop(weights == 0, "weight 0")
@@ -121,9 +120,9 @@ def _with_stated_bounds(rows: Rows) -> Rows:
         empty = np.isnan(y) & np.isfinite(upper)
         rows = rows.with_values(response=np.where(empty, 0, y))
         rows = rows.remark(empty, "The amount is empty in {rows}, which is read as at most `upper`.")
-    if _SIDE not in rows.values:
+    if SIDE not in rows.values:
         return rows
-    y, below, above = rows.values[RESPONSE], rows.values[_SIDE] < 0, rows.values[_SIDE] > 0
+    y, below, above = rows.values[RESPONSE], rows.values[SIDE] < 0, rows.values[SIDE] > 0
     upper = np.where(below, y, np.where(above, np.inf, rows.values.get("upper", y)))
     rows = rows.with_values(response=np.where(below, 0, y), upper=upper)
     rows = rows.remark(below, "The amount is written with < in {rows}, which is read as at most that.")
@@ -188,36 +187,19 @@ def _aligned(name: str, given: Any, table: Table) -> Table:
     return own
 
 
-def _require_true_gaps(request: Request, table: Table, name: str, y: Floats) -> None:
-    """Refuse a sign for a missing response that may as well stand for a small one."""
+def require_true_gaps(table: Table, name: str, y: Floats, signs: Sequence[str], meaning: str) -> None:
+    """Refuse a sign for a missing response that may as well stand for a small one, which is its `meaning`."""
     gaps = np.flatnonzero(np.isnan(y))
-    if not len(gaps) or request.outcome == "binary" or not table.holds_text(name):
-        return
-    from icselect.data.files.censored_cells import NIL, NOT_DETECTED
-
-    signs: tuple[str, ...]
-    if request.outcome != "counts":
-        signs, meaning = NOT_DETECTED, '"not detected". Write such a value with its limit, as in <0.8'
-    elif not request.options.get("zero_truncated") and not (y == 0).any():
-        signs, meaning = NIL, "zero, since no row holds 0. Write such a count as 0"
-    else:
+    if not len(gaps) or not table.holds_text(name):
         return
     cells = np.array(table.take(gaps).texts(name))
-    if "upper" not in request.options and (unsure := np.isin(np.strings.lower(cells), signs)).any():
+    if (unsure := np.isin(np.strings.lower(cells), signs)).any():
         raise InputError(
             f"Column {name!r} holds {str(cells[unsure][0])!r} in {table.describe_rows(gaps[unsure])}, "
             f"which may mean {meaning}, and leave a missing one empty."
         )
 
 
-def _read_response(request: Request, table: Table, name: str) -> tuple[dict[str, Floats], Any]:
-    if request.outcome == "counts":
-        counts, or_more = table.counts(name)
-        return {RESPONSE: counts} | ({} if or_more is None else {OR_MORE: or_more.astype(float)}), None
-    if request.outcome == "severity":
-        amounts, sides = table.amounts(name)
-        return {RESPONSE: amounts} | ({} if sides is None else {_SIDE: sides}), None
-    if request.outcome == "continuous":
-        return {RESPONSE: table.numbers(name)}, None
-    successes, success = read_successes(table, name, request.options)
-    return {RESPONSE: successes}, success
+def require_detected(table: Table, name: str, y: Floats) -> None:
+    meaning = '"not detected". Write such a value with its limit, as in <0.8'
+    require_true_gaps(table, name, y, NOT_DETECTED, meaning)

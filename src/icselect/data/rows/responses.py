@@ -9,8 +9,6 @@ import numpy as np
 from icselect.arrays import Flags, Floats
 from icselect.data.formulas.transform import Transform
 from icselect.data.observations import Observations
-from icselect.data.request import Request
-from icselect.data.rows.reading import OR_MORE
 from icselect.data.rows.rows import RESPONSE, Rows
 from icselect.errors import InputError
 
@@ -42,60 +40,10 @@ class Responses:
     amounts: Amounts | None = None
 
 
-def check_counts(rows: Rows, request: Request) -> Responses:
-    rows = rows.with_values(
-        response=rows.integers(RESPONSE, "For rates, give the counts and their `exposure`.")
-    )
-    if "exposure" in rows.values:
-        idle = rows.not_negative("exposure") == 0
-        rows.forbid(idle & (rows.values[RESPONSE] > 0), "exposure", "is zero although the count is positive")
-        rows = rows.drop(idle, "no exposure and no claims")
-    rows = _check_trials(rows)
-    y = rows.values[RESPONSE]
-    floor = upper = limit = None
-    if request.options.get("zero_truncated"):
-        rows.forbid(y == 0, RESPONSE, "is zero, which `zero_truncated` rules out,")
-        floor = np.zeros(rows.size)
-    flags = [rows.values[name] > 0 for name in ("censored", OR_MORE) if name in rows.values]
-    if flags and (censored := np.logical_or.reduce(flags)).any():
-        upper, limit = np.where(censored, np.inf, y), censoring_points(y, censored)
-    observations = Observations(
-        "counts",
-        y,
-        upper=upper,
-        floor=floor,
-        weights=unless_all(rows.values.get("weights"), 1),
-        offset=log_exposure(rows),
-        size=rows.values.get("trials"),
-        limit=limit,
-    )
-    return Responses(rows, observations, replace(observations, size=None))
-
-
-def check_binary(rows: Rows, request: Request) -> Responses:
-    rows = rows.with_values(
-        response=rows.integers(RESPONSE, "Give the number of successes, not their share.")
-    )
-    if "trials" not in rows.values:
-        rows.forbid(
-            rows.values[RESPONSE] > 1, RESPONSE, "is above 1", "For numbers of successes, give `trials`."
-        )
-    rows = _check_trials(rows)
-    weights, size = (unless_all(rows.values.get(name), 1) for name in ("weights", "trials"))
-    observations = Observations("binary", rows.values[RESPONSE], weights=weights, size=size)
-    return Responses(rows, observations, observations)
-
-
-def check_continuous(rows: Rows, request: Request) -> Responses:
-    weights = unless_all(rows.values.get("weights"), 1)
-    observations = Observations("continuous", rows.finite(RESPONSE), weights=weights)
-    return Responses(rows, observations, observations)
-
-
 def transformed(responses: Responses, transform: Transform) -> Observations:
     """The observations of a transformed response, with the Jacobian back to the response as given."""
     rows, plain = responses.rows, responses.observations
-    is_loss = plain.outcome == "severity"
+    is_loss = plain.support.of_amounts
     if is_loss and transform.boxcox:
         raise InputError("A Box–Cox power can be estimated only for a continuous outcome.")
     if any(
@@ -137,7 +85,7 @@ def unless_all(values: Floats | None, silent: float | Floats) -> Floats | None:
     return None if values is None or (values == silent).all() else values
 
 
-def _check_trials(rows: Rows) -> Rows:
+def check_trials(rows: Rows) -> Rows:
     if "trials" not in rows.values:
         return rows
     trials = rows.integers("trials")

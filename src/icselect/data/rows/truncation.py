@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,7 +20,8 @@ from icselect.data.files.names import quoted
 from icselect.data.files.where import Condition
 from icselect.data.formulas.syntax.tree import Variable
 from icselect.data.formulas.transform import Transform
-from icselect.data.request import Request, Truncation
+from icselect.data.outcome import Truncation
+from icselect.data.request import Request
 from icselect.data.rows.rows import RESPONSE
 from icselect.data.table import Table
 from icselect.errors import InputError
@@ -28,12 +29,6 @@ from icselect.errors import InputError
 # Options whose columns say what the response was, so that selecting by them selects by the response.
 _PARTS_OF_RESPONSE = ("upper", "censored")
 _MISSING_CODE = "If the value is a code for missing, empty those cells instead."
-_REMEDIES = {
-    "severity": "Only <, <=, > and >= on a plain amount can be fitted, as truncation.",
-    "counts": "Only leaving out the zeros of a plain count can be fitted, as zero truncation.",
-    "binary": "Select the rows by a covariate instead.",
-    "continuous": "For positive amounts, use severity, which truncates them.",
-}
 
 
 @dataclass(frozen=True)
@@ -111,7 +106,7 @@ def _require_segments_apart(
     request: Request, table: Table, parts: dict[str, str], response: set[str]
 ) -> None:
     by = request.options.get("by")
-    if request.outcome == "binary" and _is_computed(request):
+    if request.outcome.support.of_trials and _is_computed(request):
         return  # in any segment the outcome is still yes or no, with a chance of its own
     for name in by if isinstance(by, list | tuple) and len(by) <= len(table.names) else [by]:
         if isinstance(name, str) and table.has(name) and table.resolve(name) in {*parts, *response}:
@@ -135,7 +130,7 @@ def _allowing(
     request: Request, condition: Condition, selection: RowSelection, positive: bool
 ) -> Request | None:
     """The request that is right for the rows that meet a condition on the response, if there is one."""
-    if request.outcome == "binary" and "trials" not in request.options:
+    if request.outcome.support.of_trials and "trials" not in request.options:
         if _is_computed(request):
             harmless = not condition.needs_order or _keeps_positive(condition, selection.decimal)
         else:  # a third label, such as "unknown", is no value of a binary response
@@ -145,16 +140,16 @@ def _allowing(
         return None
     if condition.sign == "!=" and not any(map(str.isdigit, condition.value)):
         return request  # a word among the numbers, such as "pending", is a missing value
-    if request.outcome == "severity":
+    if request.outcome.support.of_amounts:
         return _allowing_losses(request, condition, selection.decimal)
-    if not _keeps_positive(condition, selection.decimal, whole=request.outcome != "continuous"):
+    if not _keeps_positive(condition, selection.decimal, whole=request.outcome.support.discrete):
         return None
-    if request.outcome == "continuous":
+    if request.outcome.support.signed:
         logged = all(_needs_positive(model.transform) for model in request.models.values())
         return request if positive or logged else None
     if condition.holds_for(0, selection.decimal):
         return request
-    if request.outcome == "binary":
+    if request.outcome.support.of_trials:
         return None
     return replace(request, options={**request.options, "zero_truncated": True})
 
@@ -202,10 +197,18 @@ def _remedy(request: Request, condition: Condition) -> str:
         return "Remove the bands beforehand, and give their edge as `deductible` or `truncated_above`."
     if options.get("zeros") == "below_deductible":
         return 'Leave out zeros="below_deductible", which needs every loss.'
-    if request.outcome == "severity" and "censored" in options and condition.sign in ("<", "<="):
+    if request.outcome.support.of_amounts and "censored" in options and condition.sign in ("<", "<="):
         return "A `censored` loss below that point may lie above it. Give the point as `limit` instead."
     return (
-        _REMEDIES[request.outcome]
+        request.outcome.selection_remedy
         if condition.sign == "="
-        else f"{_REMEDIES[request.outcome]} {_MISSING_CODE}"
+        else f"{request.outcome.selection_remedy} {_MISSING_CODE}"
     )
+
+
+def truncation_notes(request: Request) -> Iterator[str]:
+    selected = request.truncation or Truncation()
+    if selected.below:
+        yield f"`where` selects by the amount, so the losses are truncated below {selected.below:,.10g}."
+    if selected.above < np.inf:
+        yield f"`where` selects by the amount, so the losses are truncated above {selected.above:,.10g}."

@@ -29,19 +29,6 @@ from icselect.results.report.reservations import reservations
 if TYPE_CHECKING:
     from icselect.ranking.fits.fit import Fit
 
-# Plots that lay several models over the data, and plots with a panel for each model.
-_OVERLAID = {
-    "severity": ("density", "cdf", "survival", "mean_excess"),
-    "counts": ("density", "cdf"),
-    "binary": (),
-    "continuous": ("density", "cdf"),
-}
-_APART = {
-    "severity": ("qq", "residuals"),
-    "counts": ("rootogram", "qq", "residuals"),
-    "binary": ("calibration", "qq", "residuals"),
-    "continuous": ("qq", "residuals"),
-}
 _MOST_COEFFICIENTS = 6
 _SEARCH_LEADERS = 5  # the models of a long ranking whose parameters are listed
 _READING = (
@@ -182,9 +169,10 @@ def _plots_of_fit(plotter: Plotter) -> Iterator[Block]:
     yes_or_no = rows.support.of_trials and rows.size is None  # two bars would show nothing
     for plot in plots(plotter, ["statistics"] if yes_or_no else ["histograms", "statistics"], pair):
         yield Figures([plot])
-    overlaid = plots(plotter, _OVERLAID[rows.outcome])
+    kinds = plotter.fits[0].dataset.outcome.plots
+    overlaid = plots(plotter, kinds.overlaid)
     yield from (Figures(overlaid[at : at + 2]) for at in range(0, len(overlaid), 2))
-    apart = plots(plotter, _APART[rows.outcome], pair)
+    apart = plots(plotter, kinds.apart, pair)
     step = 2 // len(pair)
     yield from (Figures(apart[at : at + step]) for at in range(0, len(apart), step))
 

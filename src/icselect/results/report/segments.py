@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
 DETAILED = 12
 _RANKED = 6  # rows of each segment's ranking
-_MAIN_PLOT = {"severity": "survival", "counts": "rootogram", "binary": "calibration", "continuous": "density"}
 
 
 def detailed(segments: Segments) -> list[Any]:
@@ -119,8 +118,8 @@ def _segment(label: Any, result: Comparison, refusal: str) -> Iterator[Block]:
     yield replace(ranking, table=replace(ranking.grid, shown=_RANKED))
     plotter = Plotter(result.candidates, result.findings)
     if plotter.fits:
-        kind, leader = _MAIN_PLOT[result.candidates.dataset.outcome], [result.best.name]
-        overlaid = kind in ("survival", "density")
+        kinds, leader = result.candidates.dataset.outcome.plots, [result.best.name]
+        kind, overlaid = kinds.main, kinds.main in kinds.overlaid
         yield Figures(
             [*plots(plotter, [kind], None if overlaid else leader), *plots(plotter, ["qq"], leader)]
         )

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, cast, get_args
+from typing import Any
 
 import numpy as np
 
-from icselect.arguments import finite, one_of, whole
-from icselect.data.observations import Outcome
+from icselect import outcomes
+from icselect.adapters.account import jacobian_note
+from icselect.arguments import finite, whole
 from icselect.data.prepare import prepare
 from icselect.errors import InputError
 from icselect.ranking.fits.fit import Fit
@@ -50,7 +51,7 @@ class Fitted(Fit):
     def __init__(
         self, name: str, first: Any, data: Any = None, *, outcome: str, loglik: float, k: int, **options: Any
     ) -> None:
-        kind = cast(Outcome, one_of("outcome", outcome, get_args(Outcome)))
+        kind = outcomes.outcome(outcome)
         loglik, k = finite(f"loglik of {name}", loglik), whole(f"k of {name}", k, least=0)
         dataset = prepare(kind, first, data, **options)
         if len(dataset.models) > 1 or any(options.get(option) for option in _NOT_ROWS):
@@ -74,7 +75,3 @@ class Fitted(Fit):
             cautions=["Where a fit was described by Fitted, its log-likelihood and k are taken on trust."],
             data_notes=dataset.notes,
         )
-
-
-def jacobian_note(response: str, jacobian: float) -> str:
-    return f"the Jacobian of {response}, {jacobian:+.3f}, brings its log-likelihood to the original scale"
