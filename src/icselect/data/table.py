@@ -244,6 +244,10 @@ class Table:
         """Whether the source gives the column's levels an order of its own, as a Categorical does."""
         return isinstance(self._unselected_cells(name), Factor)
 
+    def days_in_unit(self, name: str) -> float:
+        """A duration is a number of days, unless its file has another unit."""
+        return self._origin.days_in_unit(self._locate(name))
+
     def holds_text(self, name: str) -> bool:
         return not isinstance(self._unselected_cells(name), np.ndarray)
 

@@ -58,7 +58,9 @@ def _read(table: Table, name: str, options: Mapping[str, Any]) -> ReadResponse:
 
 
 def _check(rows: Rows, options: Mapping[str, Any], selected: Truncation) -> Responses:
-    rows = rows.with_values(response=rows.integers(RESPONSE, "Give the number of successes, not their share."))
+    rows = rows.with_values(
+        response=rows.integers(RESPONSE, "Give the number of successes, not their share.")
+    )
     if "trials" not in rows.values:
         rows.forbid(
             rows.values[RESPONSE] > 1, RESPONSE, "is above 1", "For numbers of successes, give `trials`."

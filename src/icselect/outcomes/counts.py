@@ -88,7 +88,9 @@ def _read(table: Table, name: str, options: Mapping[str, Any]) -> ReadResponse:
 
 
 def _check(rows: Rows, options: Mapping[str, Any], selected: Truncation) -> Responses:
-    rows = rows.with_values(response=rows.integers(RESPONSE, "For rates, give the counts and their `exposure`."))
+    rows = rows.with_values(
+        response=rows.integers(RESPONSE, "For rates, give the counts and their `exposure`.")
+    )
     if "exposure" in rows.values:
         idle = rows.not_negative("exposure") == 0
         rows.forbid(idle & (rows.values[RESPONSE] > 0), "exposure", "is zero although the count is positive")

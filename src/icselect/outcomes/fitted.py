@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from icselect import outcomes
-from icselect.adapters.account import jacobian_note
+from icselect.adapters.restatement import jacobian_note
 from icselect.arguments import finite, whole
 from icselect.data.prepare import prepare
 from icselect.errors import InputError

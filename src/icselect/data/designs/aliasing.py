@@ -19,8 +19,8 @@ _INDICATOR = 1e-5
 
 
 @dataclass
-class Rank:
-    """What a search through the columns found. Vectors are coefficients on the columns as given."""
+class Aliasing:
+    """The aliased and the nearly aliased columns of a design. Vectors are coefficients on the columns as given."""
 
     aliased: dict[int, Floats] = field(default_factory=dict)  # the combination that reproduces each
     # Columns that nearly repeat earlier ones, and the combination that leaves their residual, of unit size.
@@ -49,7 +49,7 @@ def clearly_independent(gram: Floats, columns: Flags) -> Flags:
     return np.array([_least_pivot(gram[own][:, own]) > _CLEAR for own in columns])
 
 
-def find_rank(design: Design, magnitudes: Floats, recorded: Flags) -> Rank:
+def find_aliased(design: Design, magnitudes: Floats, recorded: Flags) -> Aliasing:
     """Go through the columns in order, as R does, so that of two that agree the later is aliased.
 
     `magnitudes` are the columns' root mean squares before centring, which set their rounding error, and
@@ -62,7 +62,7 @@ def find_rank(design: Design, magnitudes: Floats, recorded: Flags) -> Rank:
     as_given = np.eye(width)  # row j: the present column j, in the columns as given
     dense_place = {int(column): place for place, column in enumerate(design.dense_columns)}
     indicators = {int(column) for block in design.coded if block.values is None for column in block.columns}
-    rank = Rank()
+    aliasing = Aliasing()
     for j in range(width):
         earlier = orthonormal[:j, :j]
         projection = earlier @ gram[j, :j]
@@ -79,15 +79,15 @@ def find_rank(design: Design, magnitudes: Floats, recorded: Flags) -> Rank:
             floor = max(rounding, _RECORDED * length * recorded[j])
         if left <= floor:
             combination[j] = 0
-            rank.aliased[j] = -combination[: j + 1] @ as_given[: j + 1]
+            aliasing.aliased[j] = -combination[: j + 1] @ as_given[: j + 1]
         elif doubtful and j in dense_place:
             column = design.values[dense_place[j]] = residual * (root_rows / left)
             gram[j] = gram[:, j] = design.transposed_times(column[None])[0]
-            rank.residuals[j] = as_given[j] = combination @ as_given * (root_rows / left)
+            aliasing.residuals[j] = as_given[j] = combination @ as_given * (root_rows / left)
             orthonormal[j, j] = 1 / root_rows
         else:
             orthonormal[j] = combination / left
-    return rank
+    return aliasing
 
 
 def _refine(design: Design, combination: Floats, earlier: Floats) -> Floats:

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.data.designs.aliasing import Rank, clearly_full_rank, find_rank
+from icselect.data.designs.aliasing import Aliasing, clearly_full_rank, find_aliased
 from icselect.data.designs.columns import INTERCEPT, ColumnBlock, ModelMatrix
-from icselect.data.designs.design import CODE, Coded, Design
+from icselect.data.designs.design import CODE, CodedColumns, Design
 from icselect.pieces import for_pieces, pieces, spread_sample
 from icselect.threads import single_threaded_blas
 
@@ -105,10 +105,10 @@ def learn_design(columns: ModelMatrix, every_column: bool = False) -> Design:
     design = basis.apply(columns)
     if every_column or clearly_full_rank(design):
         return replace(design, basis=_named(basis, columns))
-    rank = _find_rank(design, columns)
+    aliasing = _find_aliased(design, columns)
     del design
-    kept = np.setdiff1d(np.arange(len(sources)), list(rank.aliased))
-    residuals = {int(np.searchsorted(kept, j)): mix[kept] for j, mix in rank.residuals.items()}
+    kept = np.setdiff1d(np.arange(len(sources)), list(aliasing.aliased))
+    residuals = {int(np.searchsorted(kept, j)): mix[kept] for j, mix in aliasing.residuals.items()}
     parts = sources[kept], basis.centres[kept], basis.scales[kept], basis.is_dense[kept]
     return _named(Basis(*parts, residuals, constant), columns).apply(columns)
 
@@ -119,7 +119,7 @@ def design_from(arrays: Mapping[str, ArrayLike], intercept: bool = True) -> Desi
     >>> design_from({"x": [1.0, 2.0, 4.0, 8.0], "g": ["a", "b", "a", "b"]}).names
     ('Intercept', 'x', 'g[T.b]')
     """
-    names, terms, blocks, rows = [INTERCEPT] * intercept, {}, [], 0
+    names, terms, blocks, rows = [INTERCEPT] if intercept else [], {}, [], 0
     spanned = intercept
     for term, given in arrays.items():
         array, start = np.asarray(given), len(names)
@@ -129,7 +129,8 @@ def design_from(arrays: Mapping[str, ArrayLike], intercept: bool = True) -> Desi
             blocks.append(ColumnBlock(np.array([start]), values=array.astype(float)))
         else:
             levels, codes = np.unique(array, return_inverse=True)
-            names += [f"{term}[{'T.' * spanned}{level}]" for level in levels[int(spanned) :]]
+            prefix = "T." if spanned else ""
+            names += [f"{term}[{prefix}{level}]" for level in levels[int(spanned) :]]
             blocks.append(ColumnBlock(np.arange(start, len(names)), (codes - spanned) % len(levels)))
             spanned = True
         terms[term] = range(start, len(names))
@@ -141,19 +142,19 @@ def _span_without_intercept(columns: ModelMatrix) -> tuple[Ints, dict[int, float
     count = len(columns.names)
     basis = _standardise(columns, np.append(np.arange(count), CONSTANT), centred=False)
     design = basis.apply(columns)
-    aliased = {} if clearly_full_rank(design) else _find_rank(design, columns).aliased
+    aliased = {} if clearly_full_rank(design) else _find_aliased(design, columns).aliased
     shares = aliased.get(count, np.zeros(0))
     constant = {int(j): float(shares[j] / basis.scales[j]) for j in np.flatnonzero(np.abs(shares) > 1e-8)}
     return np.setdiff1d(np.arange(count), list(aliased)), constant
 
 
-def _find_rank(design: Design, columns: ModelMatrix) -> Rank:
+def _find_aliased(design: Design, columns: ModelMatrix) -> Aliasing:
     recorded = np.zeros(len(columns.names) + 1, dtype=bool)
     for block in columns.blocks:
         if block.values is not None and not block.computed:
             recorded[block.columns] = any(np.any(block.values[rows] % 1) for rows in pieces(columns.rows))
     basis = design.basis
-    return find_rank(design, np.hypot(1, basis.centres / basis.scales), recorded[basis.sources])
+    return find_aliased(design, np.hypot(1, basis.centres / basis.scales), recorded[basis.sources])
 
 
 def _standardise(columns: ModelMatrix, sources: Ints, centred: bool) -> Basis:
@@ -196,11 +197,11 @@ def _entries(block: ColumnBlock, level: int, rows: slice | Ints) -> Floats:
     return (block.codes[rows] == level) * (1.0 if block.values is None else block.values[rows])
 
 
-def _recode(block: ColumnBlock, levels: Ints, columns: Ints, scale: float) -> Coded:
+def _recode(block: ColumnBlock, levels: Ints, columns: Ints, scale: float) -> CodedColumns:
     assert block.codes is not None
     codes = np.full(len(block.columns) + 1, len(levels), CODE)
     codes[levels] = np.arange(len(levels))
-    return Coded(columns, codes[block.codes], None if block.values is None else block.values / scale)
+    return CodedColumns(columns, codes[block.codes], None if block.values is None else block.values / scale)
 
 
 def _named(basis: Basis, columns: ModelMatrix) -> Basis:

@@ -37,16 +37,16 @@ def _row_products(a: Floats, b: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Coded:
+class CodedColumns:
     """Columns of which each row has at most one that is not zero: a factor, perhaps times a number."""
 
     columns: Ints  # their places in the design
     codes: Ints  # each row's index into `columns`; len(columns) for a row that has none
     values: Floats | None = None  # each row's entry; None for 1
 
-    def take(self, rows: slice | Ints | Flags) -> Coded:
+    def take(self, rows: slice | Ints | Flags) -> CodedColumns:
         codes = self.codes[rows].astype(np.intp, copy=False)  # once, and not again in each product
-        return Coded(self.columns, codes, None if self.values is None else self.values[rows])
+        return CodedColumns(self.columns, codes, None if self.values is None else self.values[rows])
 
     def scaled(self, v: Floats) -> Floats:
         return v if self.values is None else v * self.values
@@ -64,7 +64,7 @@ class Coded:
             total[:] = np.bincount(self.codes, row, size + 1)[:size]
         return totals
 
-    def cross(self, w: Floats, other: Coded) -> Floats:
+    def cross(self, w: Floats, other: CodedColumns) -> Floats:
         """The weighted products of these columns with those of `other`."""
         height, width = len(self.columns) + 1, len(other.columns) + 1
         cells = np.bincount(
@@ -84,7 +84,7 @@ class Design:
     basis: Basis
     dense_columns: Ints  # the places of the dense columns, ascending
     values: Floats  # (dense columns, rows)
-    coded: tuple[Coded, ...] = ()
+    coded: tuple[CodedColumns, ...] = ()
 
     def __len__(self) -> int:
         return self.values.shape[1]

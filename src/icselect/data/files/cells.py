@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 # Ends a fraction that was stored as a number, so that among text its point is never taken for a
 # thousands separator.
 STORED_NUMBER = "e0"
+PER_DAY = {"secs": 86400, "mins": 1440, "hours": 24, "days": 1, "weeks": 1 / 7}  # by R's names for the units
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +73,10 @@ class Source(ABC):
     def row_labels(self, rows: Ints) -> NDArray[Any]:
         """What the user calls these rows."""
         return rows
+
+    def days_in_unit(self, column: int) -> float:
+        """The days in one unit of a column, if it holds durations."""
+        return 1.0
 
     def decimal_mark(self) -> str | None:
         """The decimal mark that the file as a whole points to, for a column that could have either."""

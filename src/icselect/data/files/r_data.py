@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from icselect.data.files.cells import Cells, Factor, reading, text_series
+from icselect.data.files.cells import PER_DAY, Cells, Factor, reading, text_series
 from icselect.data.files.frames import from_polars, unusable
 from icselect.data.files.labelled import with_labels
 from icselect.data.files.names import listed, locate, quoted
@@ -104,6 +104,11 @@ class RFrame(TypedFile):
 
     def read(self, columns: Sequence[int]) -> list[Cells]:
         return [self._cells(self._columns[at], self.names[at]) for at in columns]
+
+    def days_in_unit(self, column: int) -> float:
+        held = self._columns[column]
+        units = self._text.attribute(held, "units") if "difftime" in _classes(held) else []
+        return 1 / PER_DAY.get(next(iter(units), "days"), 1)
 
     def _cells(self, column: RObject, name: str) -> Cells:
         classes = _classes(column)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from icselect import limits
 from icselect.arrays import Ints
-from icselect.data.files.cells import Cells, Source, reading
+from icselect.data.files.cells import PER_DAY, Cells, Source, reading
 from icselect.data.files.frames import cells_of
 from icselect.data.files.labelled import with_labels
 from icselect.errors import InputError
@@ -74,6 +74,9 @@ class Statistical(TypedFile):
                 values |= self._read(usecols=durations, disable_datetime_conversion=True)[0]
             self._length = len(values[names[0]])
             return [with_labels(cells_of(values[name], name), self._labels.get(name, {})) for name in names]
+
+    def days_in_unit(self, column: int) -> float:
+        return 1 / PER_DAY["secs"] if _DURATION.fullmatch(self._formats[self.names[column]]) else 1.0
 
     def _read(self, **options: Any) -> Any:
         with reading(f"{self._what}, which may be damaged or need its `encoding`"):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection as Names
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -15,11 +15,11 @@ from icselect.data.formulas.syntax.parser import parse_expression
 from icselect.data.formulas.syntax.tokens import KEYWORDS, tokenize
 from icselect.data.formulas.syntax.tree import (
     Attribute,
-    Call,
-    Collection,
     Constant,
+    FunctionCall,
     Infix,
     Keyword,
+    ListLiteral,
     Method,
     Name,
     Node,
@@ -32,6 +32,7 @@ from icselect.data.table import Table
 from icselect.errors import InputError, did_you_mean
 
 _PLAIN_FACTORS = ("C", "factor")
+_DURATIONS = ("pd.Timedelta", "np.timedelta64")
 # pandas' methods and NumPy's functions that are operators, so that they too respect a column's type.
 _METHOD_OPERATORS = {"isin": "%in%", "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _NUMPY_OPERATORS = {"np.isin": "%in%", "np.equal": "==", "np.not_equal": "!="}
@@ -59,9 +60,11 @@ class Expression:
         return isinstance(self.tree, Variable)
 
     @property
-    def stateful_calls(self) -> list[Call]:
+    def stateful_calls(self) -> list[FunctionCall]:
         """Its splines, polynomials and centrings, each after those inside it."""
-        calls = (node for node in self.tree.walk() if isinstance(node, Call) and node.function in STATEFUL)
+        calls = (
+            node for node in self.tree.walk() if isinstance(node, FunctionCall) and node.function in STATEFUL
+        )
         return list(dict.fromkeys(calls))
 
 
@@ -80,23 +83,23 @@ def read_expression(text: str, table: Table) -> Expression:
     return bind(parse_expression(text, table.has), table, text)
 
 
-def bind(node: Node, table: Table, text: str | None = None, also_known: Names[str] = ()) -> Expression:
+def bind(node: Node, table: Table, text: str | None = None, also_known: Container[str] = ()) -> Expression:
     """Find the names of a tree as it was typed. It goes by `text`, or else as it is written.
 
     `also_known` are functions that the caller, and not the evaluator, will interpret.
     """
     text = written(node) if text is None else text
-    tree = _Binder(table, text, also_known).bound(node)
+    tree = _in_days(_Binder(table, text, also_known).bound(node), table)
     tested = {
         variable.name
         for call in tree.walk()
-        if isinstance(call, Call) and call.function in functions.OF_MISSING and call.operands
+        if isinstance(call, FunctionCall) and call.function in functions.OF_MISSING and call.operands
         for variable in call.operands[0].variables
     }
     return Expression(text, _keeping_missing(tree, tested) if tested else tree)
 
 
-def columns_mentioned(text: str, names: Names[str]) -> list[str]:
+def columns_mentioned(text: str, names: Container[str]) -> list[str]:
     """The columns that another library's formula names. It may call functions that are not known here."""
     words: list[str] = []
     for token, following in pairwise(tokenize(text, names.__contains__)):
@@ -108,33 +111,47 @@ def columns_mentioned(text: str, names: Names[str]) -> list[str]:
     return [word for word in dict.fromkeys(words) if word in names]
 
 
-def _keeping_missing(node: Node, columns: Names[str]) -> Node:
+def _keeping_missing(node: Node, columns: Container[str]) -> Node:
     if isinstance(node, Variable):
         return replace(node, keeps_missing=node.name in columns)
     return replace(node, operands=tuple(_keeping_missing(own, columns) for own in node.operands))
+
+
+def _in_days(node: Node, table: Table, needed: bool = False) -> Node:
+    """Durations in their file's own unit become days wherever the expression names a unit."""
+    match node:
+        case Variable(name) if needed and (days := table.days_in_unit(name)) != 1:
+            return Infix(("*",), operands=(node, Constant(days)))
+        case FunctionCall("days") | FunctionCall("as.numeric", operands=(_, _)) | Attribute("dt"):
+            needed = True
+        case Infix():
+            needed |= any(
+                isinstance(own, FunctionCall) and own.function in _DURATIONS for own in node.operands
+            )
+    return replace(node, operands=tuple(_in_days(own, table, needed) for own in node.operands))
 
 
 @dataclass(frozen=True)
 class _Binder:
     table: Table
     text: str
-    also_known: Names[str]
+    also_known: Container[str]
 
     def bound(self, node: Node, is_setting: bool = False) -> Node:
         """A setting is the value of a named argument, or an item of a list."""
         match node:
             case Name():
                 return self._name(node, is_setting)
-            case Call():
+            case FunctionCall():
                 return self._call(node)
             case Infix(("==" | "!=",), operands=(_, Name(text, quoted=False))) if self._is_unknown(text):
                 raise InputError(
                     f"In {self.text}, there is no column {text!r}.{did_you_mean(text, self.table.names)} "
                     "If it is a label, put it in quotes."
                 )
-            case Subscript(operands=(Call("c" | "seq" | "quantile"), *_)):
+            case Subscript(operands=(FunctionCall("c" | "seq" | "quantile"), *_)):
                 raise InputError(f"In {self.text}, R would count from 1 and Python from 0. Write the value.")
-        is_setting = isinstance(node, Keyword | Collection) or (is_setting and not isinstance(node, Infix))
+        is_setting = isinstance(node, Keyword | ListLiteral) or (is_setting and not isinstance(node, Infix))
         return _typed(replace(node, operands=tuple(self.bound(own, is_setting) for own in node.operands)))
 
     def _is_unknown(self, text: str) -> bool:
@@ -169,7 +186,7 @@ class _Binder:
             node = _typed(Attribute(name, operands=(node,)))
         return node
 
-    def _call(self, call: Call) -> Node:
+    def _call(self, call: FunctionCall) -> Node:
         function, operands = functions.canonical(call.function), call.operands
         match function, operands:
             case "Q", (Constant(name),):
@@ -189,11 +206,11 @@ class _Binder:
             bound = _as_factor(self.bound(first))
             if function in _PLAIN_FACTORS and len(operands) == 1 and isinstance(bound, Variable):
                 return bound
-            return Call(function, operands=(bound, *map(self._contrast, operands[1:])))
+            return FunctionCall(function, operands=(bound, *map(self._contrast, operands[1:])))
         operands = tuple(self.bound(own, is_setting=function == "c") for own in operands)
         if function in functions.OF_SEVERAL_LABELS:
             operands = tuple(map(_as_factor, operands))
-        return _typed(Call(function, operands=operands))
+        return _typed(FunctionCall(function, operands=operands))
 
     def _contrast(self, node: Node) -> Node:
         """An argument of C(), where Sum or Treatment is never a column."""
@@ -202,7 +219,7 @@ class _Binder:
         is_contrast = isinstance(node, Name) and node.text in functions.CONTRASTS
         return node if is_contrast else self.bound(node, is_setting=True)
 
-    def _method(self, call: Call) -> Node:
+    def _method(self, call: FunctionCall) -> Node:
         path, _, name = call.function.rpartition(".")
         owner = Variable(self.table.resolve(path)) if path and self.table.has(path) else self._attribute(path)
         if owner is None:
@@ -219,18 +236,20 @@ def _typed(node: Node) -> Node:
     match node:
         case Method(name, operands=(_, _)) if name in _METHOD_OPERATORS and by_position:
             return _typed(Infix((_METHOD_OPERATORS[name],), operands=inner))
-        case Call(name, operands=(_, _)) if name in _NUMPY_OPERATORS and by_position:
+        case FunctionCall(name, operands=(_, _)) if name in _NUMPY_OPERATORS and by_position:
             return _typed(Infix((_NUMPY_OPERATORS[name],), operands=inner))
         case Method("between", operands=(x, low, high)) if by_position:
             return _typed(Infix(("<=", "<="), operands=(low, x, high)))
         case Method(name) if name in _METHOD_FUNCTIONS:
-            return Call(_METHOD_FUNCTIONS[name], operands=inner)
+            return FunctionCall(_METHOD_FUNCTIONS[name], operands=inner)
         case Method("astype", operands=(x, Name("str") | Constant("str" | "string"))):
-            return Call("as.character", operands=(_as_factor(x),))
+            return FunctionCall("as.character", operands=(_as_factor(x),))
         case Method("astype", operands=(x, Constant("category"))):
-            return Call("C", operands=(_as_factor(x),))
+            return FunctionCall("C", operands=(_as_factor(x),))
         case Method("map" | "replace", operands=(x, keys, *others)) if _holds_text(keys):
-            return replace(node, operands=(Call("as.character", operands=(_as_factor(x),)), keys, *others))
+            return replace(
+                node, operands=(FunctionCall("as.character", operands=(_as_factor(x),)), keys, *others)
+            )
         case Attribute("str"):
             return replace(node, operands=(_as_factor(inner[0]),))
         case Infix(operators) if set(operators) <= set(COMPARING) and any(map(_holds_text, inner)):
@@ -241,7 +260,7 @@ def _typed(node: Node) -> Node:
 def _holds_text(node: Node) -> bool:
     """Whether this is a string, or a list with one among its items or keys."""
     match node:
-        case Collection() | Call("c"):
+        case ListLiteral() | FunctionCall("c"):
             return any(map(_holds_text, node.operands))
         case Slice():
             return _holds_text(node.operands[0])

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.data.formulas.syntax.tree import Call, Node, Variable
+from icselect.data.formulas.syntax.tree import FunctionCall, Node, Variable
 from icselect.data.table import Factor, Table
 
 TransformState = dict[str, Any]  # what a spline, a polynomial or a centring has learnt from the fitted rows
-TransformStates = dict[Call, TransformState]  # of one operand
+TransformStates = dict[FunctionCall, TransformState]  # of one operand
 
 
 @dataclass(frozen=True, eq=False)

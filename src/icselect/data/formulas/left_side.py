@@ -10,7 +10,16 @@ from icselect.data.formulas.evaluation.functions import IS_CENSORED, canonical
 from icselect.data.formulas.expressions import Expression, bind, column_expression
 from icselect.data.formulas.parsing import advice_on_names
 from icselect.data.formulas.syntax.parser import parse_expression
-from icselect.data.formulas.syntax.tree import Call, Collection, Constant, Infix, Keyword, Name, Node, written
+from icselect.data.formulas.syntax.tree import (
+    Constant,
+    FunctionCall,
+    Infix,
+    Keyword,
+    ListLiteral,
+    Name,
+    Node,
+    written,
+)
 from icselect.data.formulas.transform import Transform, parse_transform
 from icselect.data.support import Support
 from icselect.data.table import Table
@@ -62,11 +71,11 @@ def _left_side(node: Node, text: str, table: Table, support: Support) -> LeftSid
             raise InputError(
                 f"The response {text} is no column. A column's name takes backticks, not quotes."
             )
-        case Collection("{}", operands=(inner,)):  # formulaic's spelling of I(...)
-            node = Call("I", operands=(inner,))
-        case Call(function) if canonical(function) == "cbind":
+        case ListLiteral("{}", operands=(inner,)):  # formulaic's spelling of I(...)
+            node = FunctionCall("I", operands=(inner,))
+        case FunctionCall(function) if canonical(function) == "cbind":
             return _successes_and_failures(node, table, support)
-        case Call(function) if canonical(function) == "Surv":
+        case FunctionCall(function) if canonical(function) == "Surv":
             return _survival(node, table, support)
         case Infix(("+",), operands=(Name() as first, Name() as second)) if support.of_trials:
             pair = f"{written(first)}, {written(second)}"
@@ -80,7 +89,7 @@ def _left_side(node: Node, text: str, table: Table, support: Support) -> LeftSid
     return LeftSide(column_expression(column, table), transform)
 
 
-def _successes_and_failures(call: Call, table: Table, support: Support) -> LeftSide:
+def _successes_and_failures(call: FunctionCall, table: Table, support: Support) -> LeftSide:
     if not support.of_trials or len(call.operands) != 2:
         raise InputError(
             "cbind(successes, failures) is a response for `binary`. For `counts`, give the successes as the "
@@ -91,7 +100,7 @@ def _successes_and_failures(call: Call, table: Table, support: Support) -> LeftS
     return LeftSide(_response(successes, table), options={"trials": trials})
 
 
-def _survival(call: Call, table: Table, support: Support) -> LeftSide:
+def _survival(call: FunctionCall, table: Table, support: Support) -> LeftSide:
     if not support.of_amounts:
         raise InputError("Surv(time, event) is a response for `severity`, which has the survival families.")
     named = {node.name: node.operands[0] for node in call.operands if isinstance(node, Keyword)}
@@ -110,7 +119,7 @@ def _survival(call: Call, table: Table, support: Support) -> LeftSide:
     options = {}
     if len(columns) == 2:
         options["censored"] = Expression(
-            written(call), Call(IS_CENSORED, operands=(bind(columns[1], table).tree,))
+            written(call), FunctionCall(IS_CENSORED, operands=(bind(columns[1], table).tree,))
         )
     return LeftSide(_response(columns[0], table), options=options)
 

@@ -16,7 +16,7 @@ from icselect.data.formulas.evaluation.stateful import least_width
 from icselect.data.formulas.evaluation.values import Labels, NumericColumns, numbers, positions
 from icselect.data.formulas.expressions import Expression, as_name
 from icselect.data.formulas.frame import ModelFrame, TransformStates
-from icselect.data.formulas.syntax.tree import Call, Variable
+from icselect.data.formulas.syntax.tree import FunctionCall, Variable
 from icselect.data.table import Factor
 from icselect.errors import InputError
 
@@ -57,7 +57,7 @@ def evaluate_column(operand: Expression, frame: ModelFrame, states: TransformSta
     return next(iter(value.columns.values()))
 
 
-def settings_of(call: Call, operand: Expression, frame: ModelFrame) -> dict[str, Any]:
+def settings_of(call: FunctionCall, operand: Expression, frame: ModelFrame) -> dict[str, Any]:
     """The arguments of one of the operand's stateful transforms, but for its column."""
     with computing(operand):
         return Evaluator(frame.columns, frame.size, {}).settings(call)

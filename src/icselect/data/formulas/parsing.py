@@ -11,7 +11,7 @@ from icselect import limits
 from icselect.data.designs.columns import INTERCEPT
 from icselect.data.formulas.expressions import Expression, as_name, bind, column_expression
 from icselect.data.formulas.syntax.parser import CLOSERS, Parser
-from icselect.data.formulas.syntax.tree import INFIX, Call, Name, Node, Precedence, Variable, written
+from icselect.data.formulas.syntax.tree import INFIX, FunctionCall, Name, Node, Precedence, Variable, written
 from icselect.data.table import Table
 from icselect.errors import InputError
 
@@ -219,7 +219,7 @@ class _TermParser:
             node = parser.expression()
             parser.expect(CLOSERS[token.text])
             # R's condition in brackets is a factor. Braces are formulaic's spelling of I(...).
-            call = Call("C" if token.text == "(" else "I", operands=(node,))
+            call = FunctionCall("C" if token.text == "(" else "I", operands=(node,))
             operand = replace(bind(call, self.table, written(node)), source=written(call))
         elif isinstance(node := parser.primary(), Name) and (node.quoted or not self._is_attribute(node)):
             operand = column_expression(node.text, self.table)
@@ -293,7 +293,7 @@ def _right_side(found: _TermSet) -> RightSide:
     """Offsets are set apart, and terms come in the order of their degree."""
     terms, offsets = [], []
     for term in sorted(found.terms, key=len):
-        if not any(isinstance(own.tree, Call) and own.tree.function == "offset" for own in term):
+        if not any(isinstance(own.tree, FunctionCall) and own.tree.function == "offset" for own in term):
             terms.append(term)
         elif len(term) == 1:
             offsets.append(term[0])

@@ -11,7 +11,7 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.data.formulas.evaluation.evaluator import constant_value
 from icselect.data.formulas.expressions import bind
-from icselect.data.formulas.syntax.tree import Call, Infix, Keyword, Node, Prefix, Variable
+from icselect.data.formulas.syntax.tree import FunctionCall, Infix, Keyword, Node, Prefix, Variable
 from icselect.data.table import Table
 from icselect.errors import InputError
 
@@ -132,7 +132,7 @@ _UNKNOWN = (ArithmeticError, LookupError, TypeError, ValueError)
 
 def parse_transform(node: Node, text: str, table: Table) -> tuple[str, Transform | None]:
     """The one column of a response as it was typed, and its transformation. An unknown one is refused."""
-    boxcox = isinstance(node, Call) and node.function == "boxcox" and len(node.operands) == 1
+    boxcox = isinstance(node, FunctionCall) and node.function == "boxcox" and len(node.operands) == 1
     tree = bind(node.operands[0] if boxcox else node, table, text, also_known=("boxcox",)).tree
     try:
         (variable,) = tree.variables
@@ -162,13 +162,13 @@ def _steps(node: Node) -> tuple[Step, ...]:
             if first.variables:
                 return (*_steps(first), _column_first(operator, _number(last)))
             return (*_steps(last), *_number_first(_number(first), operator))
-        case Call(function, operands=(inner,)):
+        case FunctionCall(function, operands=(inner,)):
             return (*_steps(inner), *_FUNCTIONS[function.removeprefix("np.")])
-        case Call("boxcox", operands=(inner, power)):
+        case FunctionCall("boxcox", operands=(inner, power)):
             return (*_steps(inner), Step("boxcox", _number(power)))
-        case Call("log", operands=(inner, base)):
+        case FunctionCall("log", operands=(inner, base)):
             return (*_steps(inner), _LOG, Step("linear", 1 / math.log(_number(base))))
-        case Call("pow" | "np.power", operands=operands):
+        case FunctionCall("pow" | "np.power", operands=operands):
             return _steps(Infix(("^",), operands=operands))
     raise ValueError
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from icselect.arrays import Floats
+from icselect.data.files.cells import PER_DAY
 from icselect.data.formulas.evaluation.values import Labels, as_labels, numbers, text_of
 
 _ISO = r"\d{4}-\d\d-\d\d"
@@ -24,7 +25,6 @@ _FORMS = (
 )
 _DATE = re.compile(rf"(?:{'|'.join(_FORMS)})(?:[ T]\d\d?:.*)?", re.IGNORECASE)
 _DURATION = re.compile(r"(?:-?\d+ days?,? \+?)?\d+:\d\d:\d\d(?:\.\d+)?|-?\d+ days?")
-_PER_DAY = {"secs": 86400, "mins": 1440, "hours": 24, "days": 1, "weeks": 1 / 7}  # R's units of a difftime
 
 
 def are_dates(levels: Iterable[Any]) -> bool:
@@ -69,21 +69,21 @@ def day_numbers(dates: Labels) -> Floats:
     def day_number(date: Any) -> float:
         _iso(date, None)
         moment = datetime.fromisoformat(str(date))
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / _PER_DAY["secs"]
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / PER_DAY["secs"]
 
     return dates.by_level(map(day_number, dates.factor.levels), np.nan)
 
 
 def days(x: Any, units: str = "days") -> Floats:
     """A duration, stored as one or typed as text, in days or in other `units`."""
-    if units not in _PER_DAY:
-        raise ValueError(f"`units` must be one of {', '.join(_PER_DAY)}")
+    if units not in PER_DAY:
+        raise ValueError(f"`units` must be one of {', '.join(PER_DAY)}")
     if not (isinstance(x, Labels) and all(_DURATION.fullmatch(str(level)) for level in x.factor.levels)):
-        return numbers(x) * _PER_DAY[units]
+        return numbers(x) * PER_DAY[units]
     import pandas as pd
 
     spans = pd.to_timedelta([str(level) for level in x.factor.levels])
-    return x.by_level(spans / pd.Timedelta(days=1), np.nan) * _PER_DAY[units]
+    return x.by_level(spans / pd.Timedelta(days=1), np.nan) * PER_DAY[units]
 
 
 def difftime(time1: Any, time2: Any, units: str = "days") -> Floats:

@@ -17,11 +17,11 @@ from icselect.data.formulas.evaluation.values import Labels, NumericColumns, num
 from icselect.data.formulas.frame import TransformStates
 from icselect.data.formulas.syntax.tree import (
     Attribute,
-    Call,
-    Collection,
     Constant,
+    FunctionCall,
     Infix,
     Keyword,
+    ListLiteral,
     Method,
     Name,
     Node,
@@ -58,16 +58,16 @@ class Evaluator:
                 return self._infix(node)
             case Slice():
                 return slice(*map(self.value, inner))
-            case Collection("{}") if all(isinstance(item, Slice) for item in inner):
+            case ListLiteral("{}") if all(isinstance(item, Slice) for item in inner):
                 return dict(map(self.value, item.operands) for item in inner)  # type: ignore[misc]
-            case Collection(brackets):
+            case ListLiteral(brackets):
                 return (tuple if brackets == "()" else list)(map(self.value, inner))
         value = foreign.native(self._applied(node), self.size)
         if self.row_wise and np.isscalar(value) and node.variables:
             raise ValueError("it takes a summary of all the rows")
         return value
 
-    def settings(self, call: Call) -> dict[str, Any]:
+    def settings(self, call: FunctionCall) -> dict[str, Any]:
         """The arguments of a stateful transform, but for its column. Its state remembers any summary."""
         return stateful.named_settings(call.function, *self._of_all_rows()._arguments(call.operands[1:]))
 
@@ -85,7 +85,7 @@ class Evaluator:
         return result
 
     def _applied(self, node: Node) -> Any:
-        if isinstance(node, Call):
+        if isinstance(node, FunctionCall):
             return self._call(node)
         owner = self.value(node.operands[0])
         arguments, keywords = self._arguments(node.operands[1:])
@@ -100,7 +100,7 @@ class Evaluator:
         index = foreign.as_array(arguments[0] if len(arguments) == 1 else tuple(arguments))
         return foreign.as_array(owner)[index]
 
-    def _call(self, call: Call) -> Any:
+    def _call(self, call: FunctionCall) -> Any:
         name = call.function
         if name in stateful.STATEFUL:
             column = numbers(self.value(call.operands[0]))

@@ -13,11 +13,11 @@ from icselect.data.formulas.syntax.tree import (
     INFIX,
     PREFIX,
     Attribute,
-    Call,
-    Collection,
     Constant,
+    FunctionCall,
     Infix,
     Keyword,
+    ListLiteral,
     Method,
     Name,
     Node,
@@ -162,13 +162,13 @@ class Parser:
             return Name(token.text[1:-1], quoted=True)
         if token.kind == "word":
             if self.accept("("):
-                return Call(token.text, operands=self._items(")", self._argument))
+                return FunctionCall(token.text, operands=self._items(")", self._argument))
             return Name(token.text)
         closer = CLOSERS[token.text]
         items = self._items(closer, self._slice if closer == "}" else self.expression)
         if closer == ")" and len(items) == 1 and self.peek(-2).text != ",":
             return items[0]
-        return Collection(token.text + closer, operands=items)
+        return ListLiteral(token.text + closer, operands=items)
 
     def _string(self, text: str) -> str:
         if text[0] in "rR":

@@ -89,7 +89,7 @@ class Infix(Node):
 
 
 @dataclass(frozen=True)
-class Call(Node):
+class FunctionCall(Node):
     function: str
 
 
@@ -123,7 +123,9 @@ class Slice(Node):
 
 
 @dataclass(frozen=True)
-class Collection(Node):
+class ListLiteral(Node):
+    """A list, a tuple, a set or a dict, as its brackets say."""
+
     brackets: str
 
 
@@ -139,7 +141,7 @@ def written(node: Node) -> str:
             return ("not " if operator == "not" else operator) + _operand(inner[0], PREFIX[operator])
         case Infix():
             return _written_infix(node)
-        case Call(function):
+        case FunctionCall(function):
             return f"{function}({_listed(inner)})"
         case Keyword(name):
             return f"{name}={written(inner[0])}"
@@ -151,11 +153,11 @@ def written(node: Node) -> str:
             return f"{_operand(inner[0], Precedence.ATOM)}[{_listed(inner[1:])}]"
         case Slice():
             return ":".join(map(written, inner))
-        case Collection("{}") if all(isinstance(item, Slice) for item in inner):
+        case ListLiteral("{}") if all(isinstance(item, Slice) for item in inner):
             return "{" + ", ".join(": ".join(map(written, item.operands)) for item in inner) + "}"
-        case Collection("()") if len(inner) == 1:
+        case ListLiteral("()") if len(inner) == 1:
             return f"({written(inner[0])},)"
-        case Collection(brackets):
+        case ListLiteral(brackets):
             return brackets[0] + _listed(inner) + brackets[1]
     raise TypeError(f"Only a tree as it was typed can be written, not {node!r}.")
 
