@@ -20,7 +20,7 @@ _INDICATOR = 1e-5
 
 @dataclass
 class Aliasing:
-    """The aliased and the nearly aliased columns of a design. Vectors are coefficients on the columns as given."""
+    """A design's aliased and nearly aliased columns. Vectors are coefficients on the columns as given."""
 
     aliased: dict[int, Floats] = field(default_factory=dict)  # the combination that reproduces each
     # Columns that nearly repeat earlier ones, and the combination that leaves their residual, of unit size.
