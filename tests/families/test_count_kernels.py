@@ -174,6 +174,7 @@ DENSITIES = [
     (poisson_inverse_gaussian, [(15, -60), (16, -60)], [(62,)]),
     (delaporte, SMALL, [(-30, 0.3), (-3, -12), (0.3, 1), (5, -2), (27, 0.5), (1, 14)]),
     (delaporte, [(1500, 7.2)], [(-6, 0), (-1, 1), (2, 2), (20, 5)]),
+    (delaporte, [(64, 4), (90, 2), (70, 6)], [(-39, 0), (-12, -3), (0, 0.5), (4, 6), (39, -2), (45, 1)]),
     (com_poisson, [(0, -25), (1, -25), (0, 0.5), (4, 0.5), (2, -1)], [(s,) for s in (-4, -1, 0, 1, 25)]),
     (com_poisson, [(45, 3.5), (30, 3.5)], [(-5,), (-1,), (1.5,)]),
     (binomial, [(0, -25), (1, -25), (0, 0.5), (7, 1.5)], [(2,), (5,), (30,)]),
@@ -217,6 +218,28 @@ def test_delaporte_in_the_millions(spread, share):
     eta = {"location": np.log(mean), "spread": float(spread), "share": share}
     found = counts.family("delaporte").kernel.log_density(np.array([float(y)]), eta).value
     assert found.item() == pytest.approx(np.log(weights @ varying / total), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("excess", "spread", "share"), [(2e8, -1, 0.0), (5e4, -21, 0.5), (9e4, 2, 9.0), (-3e4, 8, 11.0)]
+)
+def test_delaporte_near_a_billion(excess, spread, share):
+    """Against mpmath's integral of the Poisson over the gamma, less its value at zero, which is smooth."""
+    y, location = int(1e9 + excess), np.log(1e9)
+    with mp.workdps(40):
+        steady, theta = mp.exp(location) / (1 + mp.exp(-share)), mp.exp(-spread)
+        scale, step = (mp.exp(location) - steady) / theta, mp.sqrt(y)
+
+        def integrand(t):
+            density = mp.exp((theta - 1) * mp.log(t / scale) - t / scale - mp.loggamma(theta)) / scale
+            return density * (mp.exp(poisson(y, mp.log(steady + t))) - at_zero * mp.exp(-t / step))
+
+        at_zero = mp.exp(poisson(y, mp.log(steady)))
+        cuts = sorted({max(y - steady + step * k, 0) for k in (-12, -4, 0, 4, 12, 60)})
+        expected = mp.log(mp.quad(integrand, cuts) + at_zero * (1 + scale / step) ** -theta)
+    eta = {"location": location, "spread": float(spread), "share": share}
+    found = counts.family("delaporte").kernel.log_density(np.array([float(y)]), eta).value
+    assert found.item() == pytest.approx(float(expected), rel=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from icselect.families.counts.base import (
     start_mixture,
     unfixed,
 )
+from icselect.families.counts.delaporte_integral import STEADY, log_mass
 from icselect.families.counts.negbin import draw_gamma_mean, negbin_mass, negbin_zero
 from icselect.families.counts.piecewise import common_shape, flatten, split
 from icselect.families.counts.poisson import Poisson, poisson_mass
@@ -31,8 +32,9 @@ from icselect.families.numerics.jet import Jet, Value, compose, logaddexp, varia
 
 SHARE = "share"
 BEYOND = "beyond"
-_STEADY = "steady"  # the log mean of the Poisson part
 _SHORT_TAIL = -5.0  # a spread below which the negative binomial part is nearly a Poisson
+# From this count on the mass is an integral. At an extreme spread only the sum keeps its digits.
+_LONG_SUM, _EXTREME_SPREAD = 64, 40.0
 
 
 def _parts(eta: Predictors, free: Free) -> dict[str, Jet]:
@@ -41,35 +43,43 @@ def _parts(eta: Predictors, free: Free) -> dict[str, Jet]:
     return {
         LOCATION: log_mean - share.softplus(),
         SPREAD: variable(SPREAD, eta, free),
-        _STEADY: log_mean - (-share).softplus(),
+        STEADY: log_mean - (-share).softplus(),
     }
 
 
 def _likeliest_part(y: Floats, parts: Predictors) -> Floats:
     """Where the terms of the convolution peak: the larger j with (j + θ)(y − j) = (j + 1) νμ (1 + 1/β)."""
     theta = np.exp(-parts[SPREAD])
-    rate = np.exp(parts[_STEADY]) + theta * np.exp(parts[_STEADY] - parts[LOCATION])
+    rate = np.exp(parts[STEADY]) + theta * np.exp(parts[STEADY] - parts[LOCATION])
     half, product = (y - theta - rate) / 2, theta * y - rate
     root = np.sqrt(half * half + product)
     return np.fmin(np.fmax(np.ceil(np.where(half > 0, half + root, product / (root - half))), 0), y)
 
 
-def _convolution(y: Floats, eta: Predictors, free: Free) -> Jet:
+def _positive_mass(y: Floats, eta: Predictors, free: Free) -> Jet:
     inputs = _parts(eta, free)
     wanted = [name for name, jet in inputs.items() if jet.d]
     shape = common_shape(y, eta)
     y = np.broadcast_to(y, shape).reshape(-1)
-    parts = {**flatten({name: jet.value for name, jet in inputs.items()}, shape), "y": y}
+    parts = flatten({name: jet.value for name, jet in inputs.items()}, shape)
+    large = (y >= _LONG_SUM) & (np.abs(parts[SPREAD]) < _EXTREME_SPREAD)
+    total = split(large, partial(log_mass, free=wanted), partial(_convolution, free=wanted), y, parts)
+    return compose(total.map(lambda array: array.reshape(shape)), inputs)
+
+
+def _convolution(y: Floats, parts: Predictors, free: Free) -> Jet:
+    """The mass as a sum over the negative binomial part, for flat arguments."""
+    parts = {**parts, "y": y}
 
     def term(j: Floats, parts: Predictors) -> Jet:
-        steady = poisson_mass(parts["y"] - j, variable(_STEADY, parts, wanted))
-        return negbin_mass(j, parts[LOCATION], parts[SPREAD], wanted) + steady
+        steady = poisson_mass(parts["y"] - j, variable(STEADY, parts, free))
+        return negbin_mass(j, parts[LOCATION], parts[SPREAD], free) + steady
 
     peak = np.where(y < 2 * NODES, y, _likeliest_part(y, parts))
     total = log_sum(term, parts, peak, peak + 1, -1)
     if np.any(peak < y):
         total = logaddexp(total, log_sum(term, parts, peak + 1, y - peak, 1))
-    return compose(total.map(lambda array: array.reshape(shape)), inputs)
+    return total
 
 
 def _log_beyond(y: Floats, eta: Predictors) -> Floats:
@@ -81,12 +91,12 @@ def _log_beyond(y: Floats, eta: Predictors) -> Floats:
     def term(j: Floats, parts: Predictors) -> Jet:
         needed, spread = parts["y"] - j + 1, parts[SPREAD]
         tail = log_beta_lower(needed, np.exp(-spread), parts[LOCATION] + spread)
-        return poisson_mass(j, Jet(parts[_STEADY])) + tail
+        return poisson_mass(j, Jet(parts[STEADY])) + tail
 
-    peak = np.clip(np.floor(np.exp(parts[_STEADY])), y - _likeliest_part(y, parts), y)
+    peak = np.clip(np.floor(np.exp(parts[STEADY])), y - _likeliest_part(y, parts), y)
     peak = np.where(y < 2 * NODES, y, peak)
     total = logaddexp(log_sum(term, parts, peak, peak + 1, -1), log_sum(term, parts, peak + 1, y - peak, 1))
-    return logaddexp(total, Poisson().log_sf(y, {LOCATION: parts[_STEADY]})).value.reshape(shape)
+    return logaddexp(total, Poisson().log_sf(y, {LOCATION: parts[STEADY]})).value.reshape(shape)
 
 
 class Delaporte(CountKernel):
@@ -94,11 +104,13 @@ class Delaporte(CountKernel):
     longest_walk = 64  # each mass is a sum as long as a tail's
 
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
-        return split(y > 0, partial(_convolution, free=free), lambda y, eta: self.log_zero(eta, free), y, eta)
+        return split(
+            y > 0, partial(_positive_mass, free=free), lambda y, eta: self.log_zero(eta, free), y, eta
+        )
 
     def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:
         parts = _parts(eta, free)
-        return negbin_zero(parts[LOCATION], parts[LOCATION] + parts[SPREAD]) - parts[_STEADY].exp()
+        return negbin_zero(parts[LOCATION], parts[LOCATION] + parts[SPREAD]) - parts[STEADY].exp()
 
     def positive_parts(self, y: Floats, eta: Predictors, free: Free = ()) -> tuple[Jet, Jet]:
         """Adding up the mass takes a sum of sums, so it is kept for slopes and for a small lower tail."""

@@ -35,7 +35,7 @@ from icselect.families.numerics.gamma_functions import stirling_remainder, stirl
 from icselect.families.numerics.jet import Jet, Value, compose, pair, variable
 
 # Above this θ the slope in the spread is a small difference of large terms.
-_NEARLY_POISSON = 1e4
+NEARLY_POISSON = 1e4
 
 
 def _gamma_terms(y: Floats, theta: Value, slopes: bool) -> list[Value]:
@@ -74,7 +74,7 @@ def negbin_mass(y: Floats, log_mean: Value, spread: Value, free: Free) -> Jet:
     score = (y - mean) * shrink
     if large or SPREAD in free:
         log_ratio = growth - log_base  # of y + θ to μ + θ
-        if large or np.max(theta, initial=0) > _NEARLY_POISSON:
+        if large or np.max(theta, initial=0) > NEARLY_POISSON:
             deviance = theta * x_minus_log1p(score / theta, log_ratio)
         else:
             deviance = score - theta * log_ratio

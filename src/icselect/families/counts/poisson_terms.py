@@ -26,6 +26,8 @@ def x_minus_log1p(x: Value, log1p_x: Value) -> Value:
     """x − log(1 + x) to full relative precision. `log1p_x` serves far from 0, where x may round to −1."""
     size = np.abs(x)
     series = x * x * horner(1 / np.arange(2, 10), -x)
+    if np.max(size, initial=0) < 0.01:
+        return series
     return np.where(size < 0.01, series, x - np.where(size < 0.5, np.log1p(x), log1p_x))
 
 

@@ -107,7 +107,7 @@ def _sweep(
             log_weights = np.where(nodes[:, used] < left[:, None], log_weights[:, used], -np.inf)
             nodes = np.minimum(nodes[:, used], left[:, None] - 1)
         terms = term((start[rows] + step * done)[:, None] + step * nodes, take(eta, (rows, None)))
-        added = _add_up(terms, log_weights)
+        added = log_weighted_sum(terms, log_weights)
         if done[0] or not until_negligible:
             added = logaddexp(total.map(lambda array, rows=rows: array[rows]), added)  # type: ignore[misc]
         assign(total, rows, added)
@@ -120,7 +120,7 @@ def _sweep(
     total.value[rows] = np.nan
 
 
-def _add_up(terms: Jet, log_weights: Floats) -> Jet:
+def log_weighted_sum(terms: Jet, log_weights: Floats) -> Jet:
     """The log of the weighted sum along each row. Its derivatives are moments of the terms' derivatives."""
     shares = terms.value + log_weights
     top = np.maximum(shares.max(axis=1), -1e300)
