@@ -1,8 +1,10 @@
 """Which coefficients are infinite at a boundary, which are left open, and which keep their values."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
-from scipy import optimize
+from scipy import optimize, stats
 
 import icselect as ics
 
@@ -57,3 +59,17 @@ def test_a_rare_separated_level_is_named_beside_a_common_one():
         ).best
         assert (fit.limit, fit.coef["common"], fit.coef["rare"]) == ("common, rare", -np.inf, -np.inf)
         assert fit.predict({"common": [0], "rare": [0]}) == pytest.approx(30_000 / 69_999)
+
+
+@pytest.mark.parametrize("family", ["poisson", "negbin"])
+def test_claim_free_levels_take_no_more_memory_than_other_levels(family):
+    levels, peaks = np.repeat(np.arange(500), 10), []
+    sparse = np.random.default_rng(0).binomial(1, 0.1, len(levels))
+    for y in (np.maximum(sparse, np.arange(len(levels)) % 10 == 0), sparse):
+        tracemalloc.start()
+        fit = ics.counts("y ~ C(g)", {"y": y, "g": levels}, families=family).best
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        means = np.bincount(levels, y)[levels] / 10
+        assert fit.loglik == pytest.approx(stats.poisson.logpmf(y, means).sum(), abs=1e-5)
+    assert peaks[1] < 2 * peaks[0]

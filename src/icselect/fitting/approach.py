@@ -31,7 +31,7 @@ def approach(likelihood: Likelihood, layout: Layout, point: Floats, hessian: Flo
     # Sampling alone leaves a decrement of about one for each coefficient, on the subsample's scale.
     before, last, height = point, 10 * layout.size / share / _SLOW, -np.inf
     for passes in range(_MOST_PASSES):
-        (sums,) = likelihood.totals([Request(layout, layout.family.free, point, only, curvature=False)])
+        (sums,) = likelihood.totals([Request(layout, layout.family.free, point, only, order=1)])
         if not sums.value[0] > height:
             return before
         model = Quadratic(sums.gradient * free, hessian, free)

@@ -13,7 +13,6 @@ from icselect.families.family import Family
 from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.likelihood import Likelihood
 from icselect.fitting.solver import End
-from icselect.fitting.sums import Request
 
 if TYPE_CHECKING:
     from icselect.fitting.estimate import Point
@@ -35,7 +34,7 @@ def survey(point: Point, likelihood: Likelihood, problem: int) -> Point:
     far = directions * (point.vector / unit)[pivots, None]
     points = np.vstack([point.vector, point.vector - far * unit])
     with np.errstate(all="ignore"):
-        values = likelihood.totals([Request(layout, (), points, np.full(len(points), problem))])[0].value
+        values = likelihood.values(layout, points, np.full(len(points), problem))
     separated = ~(values[1:] > values[0] - 1e-4)
     heading = np.zeros(layout.size)
     if point.end == End.EDGE:  # what the solver saw drifting, less what is sorted here
@@ -68,7 +67,7 @@ def _flat_slopes(point: Point, unit: Floats) -> tuple[Ints, Floats]:
 def drift(heading: Floats) -> Floats:
     """A direction, with the coordinates that have settled set to zero."""
     size = np.abs(heading)
-    return np.where(size > 0.02 * size.max(initial=0.0), heading, 0.0)
+    return np.where(size > 0.02 * size.max(axis=-1, initial=0.0, keepdims=True), heading, 0.0)
 
 
 def drifting_terms(point: Point, rows: Observations) -> list[str]:

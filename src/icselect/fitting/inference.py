@@ -91,19 +91,22 @@ def _rows(
     if point.end in (End.EDGE, End.FLAT):
         if point.undetermined is None or point.end == End.EDGE:
             end = combinations @ point.heading * np.inf if point.end == End.EDGE else np.nan
-            eta = np.where(_moved(combinations, point.heading), end, eta)
-        for direction in () if point.undetermined is None else point.undetermined:
-            eta[_moved(combinations, direction)] = np.nan
+            eta = np.where(_moved(combinations, point.heading[None]), end, eta)
+        if point.undetermined is not None:
+            eta[_moved(combinations, point.undetermined)] = np.nan
         se = np.where(np.isfinite(eta), se, np.nan)
     ends = np.sort([link.to_parameter(eta - Z_95 * se), link.to_parameter(eta + Z_95 * se)], axis=0)
     columns = link.to_parameter(eta), np.abs(link.slope(eta)) * se, ends[0], ends[1], fixed
     return [Row(name, role, *row) for name, *row in zip(names, *(c.tolist() for c in columns), strict=True)]
 
 
-def _moved(combinations: Floats, direction: Floats) -> Flags:
-    """Those that change along it. Its slight parts move nothing, but can cancel the effect of others."""
+def _moved(combinations: Floats, directions: Floats) -> Flags:
+    """The combinations that change along any of the directions (rows).
+
+    A direction's slight parts move nothing, but can cancel the effect of its other parts.
+    """
     tests = [
-        np.abs(combinations @ d) > 0.02 * (np.abs(combinations) @ np.abs(d))
-        for d in (direction, drift(direction))
+        np.abs(combinations @ d.T) > 0.02 * (np.abs(combinations) @ np.abs(d.T))
+        for d in (directions, drift(directions))
     ]
-    return tests[0] & tests[1]
+    return (tests[0] & tests[1]).any(axis=1)

@@ -149,6 +149,10 @@ class Likelihood:
             self._joined[logarithmic] = join_tails(self.terms(logarithmic))
         return [total(self._joined[request.layout.kernel.logarithmic], request) for request in requests]
 
+    def values(self, layout: Layout, vectors: Floats, problems: Ints) -> Floats:
+        """The same without derivatives, for one kernel."""
+        return self.totals([Request(layout, (), vectors, problems, order=0)])[0].value
+
     def constant(self, logarithmic: bool) -> Floats:
         """The Jacobians from the kernel's scale to the response as given, for each problem."""
         if logarithmic not in self._constants:

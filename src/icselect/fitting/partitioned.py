@@ -113,7 +113,8 @@ def _totals(
     partition: int,
     rows: Observations,
 ) -> list[Sums | Floats]:
-    totals, constant = [Sums(len(own.vectors), own.layout.size) for own in requests], np.zeros(count)
+    totals = [Sums(len(own.vectors), own.layout.size, own.order) for own in requests]
+    constant = np.zeros(count)
     asked = np.unique(np.concatenate([request.problems for request in requests]))
     for problems, likelihood in weighted_batches(
         weighing, partition, rows, asked if constant_for is None else np.arange(count)

@@ -166,7 +166,7 @@ def _release(likelihood: Likelihood, attempt: Attempt, best: Runs) -> Runs:
         rank = places.searchsorted(best.points[start, intercept] - 1e-9) + np.array([-1, 1])
         points[4 * start + 2 : 4 * start + 4, intercept] = places.take(rank, mode="clip")
     points[:, intercept] += 1e-7 * sides
-    beside = likelihood.totals([Request(layout, (LOCATION,), points, attempt.problems[starts])])[0]
+    beside = likelihood.totals([Request(layout, (LOCATION,), points, attempt.problems[starts], order=1)])[0]
     as_good = (np.arange(4 * count) % 4 < 2) | (beside.value > best.values[starts] - 1e-3)
     rising = as_good & np.isfinite(beside.value) & (beside.gradient[:, intercept] * sides > 1e-7)
     if not rising.any():

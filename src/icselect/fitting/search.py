@@ -17,7 +17,6 @@ from icselect.fitting.likelihood import Detail, Likelihood
 from icselect.fitting.outcomes import INSIDE, Floor, Found, decide, floor_of
 from icselect.fitting.profiles import fit_kink, round_whole
 from icselect.fitting.solver import End, Runs
-from icselect.fitting.sums import Request
 from icselect.threads import single_threaded_blas
 
 EVERY_DETAIL: frozenset[Detail] = frozenset(get_args(Detail))
@@ -88,7 +87,7 @@ class Search:
         if not summarised or summarised[node].limit[0] == INSIDE:
             return False
         own = summarised[node].own
-        value = self.likelihood.totals([Request(node.layout, (), own.points, self.everyone)])[0].value
+        value = self.likelihood.values(node.layout, own.points, self.everyone)
         expected = summarised[node].value[0] - own.values[0]
         if not abs(floor[0] - value[0] - expected) < 1e-6 + 0.1 * expected:
             return False

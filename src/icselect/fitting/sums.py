@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
 
@@ -30,21 +31,21 @@ class Request:
     free: tuple[str, ...]
     vectors: Floats
     problems: Ints  # the weights or sample that each point belongs to
-    curvature: bool = True  # whether the Hessians are wanted too
+    order: int = 2  # of the highest derivatives that are wanted
 
 
 class Sums:
     """Log-likelihoods with their gradients and Hessians. Sums over separate rows add."""
 
-    def __init__(self, runs: int, size: int) -> None:
+    def __init__(self, runs: int, size: int, order: int = 2) -> None:
+        """Derivatives above `order` are empty: with a wide factor each Hessian is as large as the data."""
         self.value = np.zeros(runs)
         self.subtracted = np.zeros(runs)  # the part that came from truncation windows
-        self.gradient = np.zeros((runs, size))
-        self.hessian = np.zeros((runs, size, size))
+        self.gradient = np.zeros((runs, size if order >= 1 else 0))
+        self.hessian = np.zeros((runs, size, size) if order == 2 else (runs, 0, 0))
 
     def __add__(self, other: Sums) -> Sums:
-        joint = Sums(*self.gradient.shape)
-        joint += self
+        joint = deepcopy(self)
         joint += other
         return joint
 
@@ -102,7 +103,7 @@ def _blocks(term: Term, runs: int, predictors: int) -> Iterator[Block]:
 
 @np.errstate(all="ignore")
 def sum_blocks(blocks: Sequence[Block], request: Request) -> Sums:
-    sums = Sums(len(request.vectors), request.layout.size)
+    sums = Sums(len(request.vectors), request.layout.size, request.order)
     for term, rows, runs in blocks:
         _add_block(sums, term if rows.stop - rows.start >= len(term) else term.take(rows), request, runs)
     return sums
@@ -124,7 +125,7 @@ def _add_block(sums: Sums, term: Term, request: Request, runs: slice) -> None:
     sums.value[runs] += value
     if term.window is not False:
         sums.subtracted[runs] += value if term.window is True else rows.sum(jet.value * term.window)
-    add_derivatives(sums, runs, jet if request.curvature else Jet(jet.value, jet.d), layout, term, rows)
+    add_derivatives(sums, runs, jet if request.order == 2 else Jet(jet.value, jet.d), layout, term, rows)
 
 
 def add_derivatives(

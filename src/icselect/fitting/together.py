@@ -118,7 +118,7 @@ class _Together(Likelihood):
         return [self.parts[problem].kink_places(layout, vector[None], only)[0] for problem, vector in pairs]
 
     def totals(self, requests: Sequence[Request]) -> list[Sums]:
-        totals = [Sums(len(request.vectors), request.layout.size) for request in requests]
+        totals = [Sums(len(request.vectors), request.layout.size, request.order) for request in requests]
         for request, sums in zip(requests, totals, strict=True):
             for stack in self._stacks_of(request.layout.kernel.logarithmic):
                 stack.add(sums, request)
@@ -167,7 +167,7 @@ class _Stack:
             parts: dict[str, Any] = {name: array[places] for name, array in self._arrays.items()}
             parts["designs"] = {role: _Designs(values[places]) for role, values in self._designs.items()}
             term = Term(self._first.kind, window=self._first.window, **parts)
-            own = Request(request.layout, request.free, request.vectors[runs], np.arange(len(runs)))
+            own = replace(request, vectors=request.vectors[runs], problems=np.arange(len(runs)))
             block = sum_blocks([(term, slice(0, self._length), slice(0, len(runs)))], own)
             for name, total in vars(sums).items():
                 total[runs] += getattr(block, name)

@@ -16,7 +16,6 @@ from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Likelihood
 from icselect.fitting.outcomes import INSIDE, Found
 from icselect.fitting.starts import Points, embed
-from icselect.fitting.sums import Request
 
 # Once the zero part gains this much over none, beyond 1 for each coefficient, a few rows cannot rival it.
 _WEAK_GAIN = 15.0
@@ -87,8 +86,7 @@ def _along_columns(
         vectors[:, :, slot] = np.stack(kind, axis=1)
         valid, values = np.isfinite(vectors).all(axis=2), np.full(vectors.shape[:2], np.nan)
         if valid.any():
-            request = Request(layout, (), vectors[valid], problems[np.nonzero(valid)[0]])
-            values[valid] = likelihood.totals([request])[0].value
+            values[valid] = likelihood.values(layout, vectors[valid], problems[np.nonzero(valid)[0]])
         best = np.isfinite(values) & (np.argsort(np.argsort(-values)) < _MOST_STARTS)
         chosen.append(vectors[best])
         owners.append(problems[np.nonzero(best)[0]])
