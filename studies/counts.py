@@ -141,17 +141,21 @@ def slow_maximum(problem, rng, starts):
     return -best
 
 
+def excess(problem, fit):
+    """The fit's log-likelihood, less that of the plain formulas at its predictors."""
+    # At an edge those formulas need a wider range than float64's.
+    predictors = {name: np.longdouble(value) for name, value in fit.estimate.distribution().eta.items()}
+    return fit.loglik - problem.logliks(fit.estimate.model.name, predictors)[0]
+
+
 @np.errstate(all="ignore")
 def judge(problem, rng, starts):
     """The fit's status, or its fault; and the size of a fault."""
     fit = problem.fit()
     if fit.status == "failed":
         return "failed", fit.estimate.reason
-    # At an edge the plain formulas need a wider range than float64's.
-    predictors = {name: np.longdouble(value) for name, value in fit.estimate.distribution().eta.items()}
-    excess = fit.loglik - problem.logliks(fit.estimate.model.name, predictors)[0]
-    if not abs(excess) <= TOLERANCE:
-        return "too high", excess
+    if not abs(too_high := excess(problem, fit)) <= TOLERANCE:
+        return "too high", too_high
     shortfall = slow_maximum(problem, rng, starts) - fit.loglik
     return ("short", shortfall) if shortfall > TOLERANCE else (fit.status, None)
 

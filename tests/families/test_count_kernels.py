@@ -176,6 +176,7 @@ DENSITIES = [
     (delaporte, [(1500, 7.2)], [(-6, 0), (-1, 1), (2, 2), (20, 5)]),
     (delaporte, [(64, 4), (90, 2), (70, 6)], [(-39, 0), (-12, -3), (0, 0.5), (4, 6), (39, -2), (45, 1)]),
     (com_poisson, [(0, -25), (1, -25), (0, 0.5), (4, 0.5), (2, -1)], [(s,) for s in (-4, -1, 0, 1, 25)]),
+    (com_poisson, [(1, 0.5), (2, 0.5), (0, 0.5), (4, 0.5)], [(-10.5,)]),
     (com_poisson, [(45, 3.5), (30, 3.5)], [(-5,), (-1,), (1.5,)]),
     (binomial, [(0, -25), (1, -25), (0, 0.5), (7, 1.5)], [(2,), (5,), (30,)]),
     (binomial, [(4_000_000, 15.2019)], [(15.3,), (25,)]),
@@ -189,6 +190,17 @@ def test_mass_and_derivatives(formula, places, shapes):
     kernel = counts.family(formula.__name__).kernel
     for (y, location), shape in itertools.product(places, shapes):
         assert_matches(kernel.log_density, y, (location, *shape), lambda *point, y=y: formula(y, *point))
+
+
+@pytest.mark.parametrize("name", ["negbin", "negbin1", "delaporte", "com_poisson"])
+def test_a_spread_in_the_thousands_gives_the_limit(name):
+    kernel, y = counts.family(name).kernel, np.array([1.0, 2.0, 0.0])
+    eta = {"location": np.log(1.25), "spread": np.array([-3000.0, -3000.0, 3000.0]), "share": -50.0}
+    jet = kernel.log_density(y, eta, kernel.predictors)
+    limits = [0.75, 0.25, 1 / 2.25] if name == "com_poisson" else [*stats.poisson.pmf([1, 2], 1.25), 1.0]
+    assert np.exp(jet.value) == pytest.approx(limits, rel=1e-9)
+    assert np.isfinite([*jet.d.values(), *jet.dd.values()]).all()
+    assert jet.d["spread"] == pytest.approx(0, abs=1e-9)
 
 
 @pytest.mark.parametrize("spread", [-30, -12, -4, 3])

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.families.kernels.kernel import LOCATION, ZERO
+from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Likelihood
 from icselect.fitting.solver import Runs, Starts, maximize
@@ -65,8 +65,9 @@ def climb(
         starts.contest[runs] = index * count + attempt.problems
         if not attempt.rivals:
             starts.contest[runs] = len(attempts) * count + np.arange(runs.start, runs.stop)
-        if ZERO in layout.roles:  # a step from possible to certain zeros can need logits in the thousands
-            starts.reach[runs, layout.slots[ZERO]] = np.inf
+        if kernel.discrete:  # a step in the zero part or the spread can need coefficients in the thousands
+            for name in layout.roles:
+                starts.reach[runs, layout.slots[name]] = np.inf
         if LOCATION in layout.slots:
             starts.reach[runs, layout.slots[LOCATION]] = np.inf
             starts.unit[runs, layout.slots[LOCATION]] = likelihood.unit(kernel)

@@ -28,7 +28,9 @@ def round_whole(likelihood: Likelihood, attempt: Attempt, runs: Runs, retry: boo
     if parameter is None:
         return runs
     place, count = layout.slots[str(parameter.predictor)].start, len(runs.points)
-    least = np.broadcast_to(np.max(likelihood.observations.y, axis=-1, initial=1.0), likelihood.problems)
+    least = np.array(
+        [likelihood.observations_of(own).y.max(initial=1.0) for own in range(likelihood.problems)]
+    )
     least, below = least[attempt.problems], np.floor(parameter.link.to_parameter(runs.points[:, place]))
     points = np.concatenate([runs.points, runs.points, runs.points, attempt.points])
     points[:, place] = parameter.link.to_predictor(np.concatenate([below, below + 1, least, least]))

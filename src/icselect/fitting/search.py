@@ -76,6 +76,7 @@ class Search:
                     self._fit_kink(node, floors[node].value)
                 self._decide(node, floors[node])
                 self._lend_slopes(node)
+                self._restart_limits(node)
         return self.found
 
     def guesses(self, node: Node) -> list[Floats]:
@@ -112,6 +113,7 @@ class Search:
         elif node in self.warm:
             points.append((self.warm[node], needy))
         points += starts.from_inside(self.likelihood, node, self.found, floor, needy)
+        points += starts.from_residuals(self.likelihood, node, self.found, needy)
         points += [(guess[needy] if len(guess) > 1 else guess, needy) for guess in self.guesses(node)]
         return self._attempt(node, points, floor)
 
@@ -120,7 +122,11 @@ class Search:
         best = np.maximum(floor, self._own[node].values)
         points = starts.beside_kinks(self.likelihood, node, self.found, best, self.details)
         if "zeros" in self.details:
-            points += zero_starts.tilted(self.likelihood, node, self.found, best, self.columns)
+            points += zero_starts.zero_steps(self.likelihood, node, self.found, best, self.columns)
+            own = self._own[node].points
+            points += zero_starts.spread_steps(self.likelihood, node, own, floor, best, self.columns)
+            points += zero_starts.scattered(self.likelihood, node, self.found, floor, best, self.columns)
+        points = [(vectors, problems) for vectors, problems in points if len(problems)]
         return self._attempt(node, points, best) if points else None
 
     def _at_only_place(self, node: Node) -> Attempt | None:
@@ -172,6 +178,25 @@ class Search:
             self._own[inner] = runs.best(problems, len(self.everyone), self._own[inner])
         for earlier in self.found if kinked and len(adrift) else ():
             self._decide(earlier, self._floor(earlier))
+
+    def _restart_limits(self, node: Node) -> None:
+        """A run that passed a limit without finding a maximum may be nearing a higher one of that limit."""
+        outcome = self.found[node]
+        adrift = np.flatnonzero((outcome.limit == INSIDE) & (outcome.own.ends != End.MAXIMUM))
+        for inner, submodel in node.inner:
+            if submodel.back is None or inner not in self.found:
+                continue
+            # The limit's own run can run off too, where the way out and back gives it better coordinates.
+            own = self.found[inner].own
+            stuck = np.flatnonzero(own.ends == End.EDGE)
+            if len(adrift) or len(stuck):
+                outside = starts.embed(node, inner, submodel.start, own.points[stuck])
+                points = starts.embed(
+                    inner, node, submodel.back, np.vstack([outcome.own.points[adrift], outside])
+                )
+                self._climb({inner: self._attempt(inner, [(points, np.append(adrift, stuck))])})
+                for earlier in self.found:
+                    self._decide(earlier, self._floor(earlier))
 
     def _floor(self, node: Node) -> Floor:
         return floor_of(node, self.found, self._place, len(self.everyone))

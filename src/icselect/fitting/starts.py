@@ -1,14 +1,14 @@
 """Starting points: a kernel's own guess, or the fit of a model inside."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from icselect.arrays import Floats, Ints
-from icselect.families.family import Submodel
-from icselect.families.kernels.kernel import SHARPNESS
+from icselect.families.family import Start
+from icselect.families.kernels.kernel import LOCATION, SHARPNESS
 from icselect.fitting.graph import Node
-from icselect.fitting.layout import Layout
 from icselect.fitting.likelihood import Detail, Likelihood
 from icselect.fitting.outcomes import INSIDE, Found
 from icselect.fitting.solver import End
@@ -19,32 +19,34 @@ _BLUNT = 2.5
 # A submodel this far behind the best one, per 100 observations or in all, is no place to start from.
 _HOPELESS = 8.0
 _CONTENDING = 3.0
-_FEW_ROWS = 1000
-_MOST_COLUMNS = 4
 
 
 @np.errstate(all="ignore")
 def guesses(likelihood: Likelihood, node: Node) -> list[Floats]:
     """The kernel's guess with no covariates, and one for each of the family's restarts. Each is (1, size)."""
     family, sketch = node.family, likelihood.sketch(node.layout.kernel)
-    constant = [
+    return [
         _constant(likelihood, node, {**family.kernel.start(sketch, {**restart, **family.fixed}), **restart})
         for restart in ({}, *family.restarts)
     ]
-    return constant + [
-        uneven for guess in constant for uneven in _uneven_spreads(likelihood, node.layout, guess)
-    ]
 
 
-def _uneven_spreads(likelihood: Likelihood, layout: Layout, guess: Floats) -> list[Floats]:
-    """On few counts, a second maximum can give some rows a very long tail and the others none."""
-    spread, starts = layout.family.spread, []
-    if spread in layout.roles and layout.kernel.discrete and len(likelihood.observations) <= _FEW_ROWS:
-        for place in range(layout.size)[layout.slots[spread]][1 : _MOST_COLUMNS + 1]:
-            for slope in (-4.0, 4.0):
-                starts.append(guess.copy())
-                starts[-1][0, place] = slope
-    return starts
+def from_residuals(likelihood: Likelihood, node: Node, found: Found, problems: Ints) -> Points:
+    """A mixture's guesses from the residuals of the smaller mixture, with that one's slopes."""
+    layout = node.layout
+    smaller = next((inner for inner, _ in node.inner if inner in found), None)
+    if not layout.kernel.starts_from_clusters or LOCATION not in layout.roles or smaller is None:
+        return []
+    slopes = np.zeros((likelihood.problems, layout.size))
+    slopes[:, layout.slots[LOCATION]] = found[smaller].own.points[:, smaller.layout.slots[LOCATION]]
+    slopes[:, layout.slots[LOCATION].start] = 0.0
+    points = []
+    for problem in problems.tolist():
+        rows = likelihood.observations_of(problem)
+        residuals = replace(rows, offset=layout.predictors(slopes[problem, None], rows)[LOCATION][0])
+        vectors = np.concatenate(guesses(Likelihood(residuals), node)) + slopes[problem]
+        points.append((vectors, np.full(len(vectors), problem)))
+    return points
 
 
 def _constant(likelihood: Likelihood, node: Node, values: Mapping[str, float]) -> Floats:
@@ -74,7 +76,7 @@ def from_inside(likelihood: Likelihood, node: Node, found: Found, floor: Floats,
             close = outcome.value > floor - _HOPELESS * max(1.0, likelihood.n / 100)
             near = problems[(sound & close & (outcome.limit == INSIDE))[problems]]
             if len(near):
-                points.append((embed(node, inner, submodel, outcome.own.points[near]), near))
+                points.append((embed(node, inner, submodel.start, outcome.own.points[near]), near))
     return points
 
 
@@ -90,15 +92,14 @@ def beside_kinks(
             outcome = found[inner]
             near = np.flatnonzero((outcome.limit == INSIDE) & (outcome.value > best - _CONTENDING))
             for depth in np.arange(np.log(likelihood.n) - 0.5, _BLUNT + 0.5, -1.5)[: 4 * (len(near) > 0)]:
-                points.append((embed(node, inner, submodel, outcome.own.points[near], depth), near))
+                points.append((embed(node, inner, submodel.start, outcome.own.points[near], depth), near))
     return points
 
 
 @np.errstate(all="ignore")
-def embed(node: Node, inner: Node, submodel: Submodel, points: Floats, sharpness: float = _BLUNT) -> Floats:
-    """The points of `node` that stand for `points` of a model inside it."""
+def embed(node: Node, inner: Node, start: Start | None, points: Floats, sharpness: float = _BLUNT) -> Floats:
+    """The points of `node` that stand for `points` of a model inside it, or around it."""
     layout, source = node.layout, inner.layout
-    start = submodel.start
     intercepts = (
         start({**source.intercepts(points), SHARPNESS: sharpness}) if callable(start) else start or {}
     )

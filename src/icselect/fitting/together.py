@@ -22,14 +22,13 @@ from icselect.fitting import starts
 from icselect.fitting.batch import Estimates
 from icselect.fitting.estimate import Estimate
 from icselect.fitting.fit import Memory, fit_likelihood
-from icselect.fitting.graph import Graph, Node, graph_of
+from icselect.fitting.graph import Node, graph_of
 from icselect.fitting.layout import Layout
-from icselect.fitting.likelihood import Likelihood, setting_of
+from icselect.fitting.likelihood import Likelihood
 from icselect.fitting.outcomes import Outcome
 from icselect.fitting.search import Search
 from icselect.fitting.sums import Request, Sums, sum_blocks
 from icselect.fitting.terms import Term
-from icselect.fitting.zero_starts import uninflated
 
 MOST_ROWS = 1024  # a longer problem gains little from company
 _MOST_COLUMNS = 32
@@ -45,10 +44,10 @@ def fit_each(problems: Sequence[tuple[Observations, Sequence[Family]]]) -> list[
         groups.setdefault(_kind(part, families) or place, []).append(place)
     found: list[dict[str, Estimate]] = [{} for _ in problems]
     for places in groups.values():
-        rows, families = problems[places[0]]
+        _, families = problems[places[0]]
         for logarithmic in (False, True) if len(places) >= _LEAST_COMPANY else ():
             scaled = [family for family in families if family.kernel.logarithmic == logarithmic]
-            alike = [family for family in scaled if not (family.unavailable or _needs_solitude(family, rows))]
+            alike = [family for family in scaled if not family.unavailable]
             if alike:
                 fitted = _fit_alike([parts[place] for place in places], alike)
                 for place, estimates in zip(places, fitted, strict=True):
@@ -59,13 +58,6 @@ def fit_each(problems: Sequence[tuple[Observations, Sequence[Family]]]) -> list[
     return [
         [own[family.name] for family in families] for own, (_, families) in zip(found, problems, strict=True)
     ]
-
-
-def _needs_solitude(family: Family, rows: Observations) -> bool:
-    """Zero inflation with terms gets starts that are made from its own rows, which it has only when alone."""
-    return "zero" in rows.designs and any(
-        map(uninflated, Graph([family], setting_of(rows), rows.designs).nodes)
-    )
 
 
 def _kind(part: Likelihood, families: Sequence[Family]) -> Hashable | None:
@@ -109,6 +101,9 @@ class _Together(Likelihood):
     @cached_property
     def counts(self) -> Ints:
         return np.array([part.observations.n for part in self.parts])
+
+    def observations_of(self, problem: int) -> Observations:
+        return self.parts[problem].observations
 
     def sketch(self, kernel: Kernel) -> Sketch:
         return self.parts[0].sketch(kernel)

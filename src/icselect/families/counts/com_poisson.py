@@ -16,6 +16,9 @@ from icselect.families.counts.piecewise import flatten, take
 from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
 from icselect.families.numerics.jet import Jet, Value, pair, variable
 
+# At this spread, less log μ, only the counts beside μ are left. Past it the moments would lose their digits.
+_TWO_POINT = -9.0
+
 
 def _shortfall(eta: Predictors) -> Value:
     """The log of the mean over the one at which the moments were found, which is never vanishingly small."""
@@ -35,6 +38,9 @@ def _with_slopes(value: Value, y: Value, residual: Value, eta: Predictors, free:
         jet.dd[SPREAD, SPREAD] = -nu * (residual + nu * (eta["ww"] + gap * eta["yww"] / eta["variance"]))
         if LOCATION in free:
             jet.dd[pair(LOCATION, SPREAD)] = -nu * score * eta["yyw"] / eta["variance"]
+    if "excess_nu" in eta:  # the other counts' log probabilities go on falling, in proportion to ν
+        fall = np.where(np.abs(gap) < 1, 0.0, eta["excess_nu"] * residual)
+        jet -= variable(SPREAD, eta, free).chain(fall, -fall, fall)
     return jet
 
 
@@ -45,6 +51,9 @@ class ComPoisson(CountKernel):
         if "mean" in eta:
             return eta
         log_mean = np.maximum(eta[LOCATION], VANISHING)
+        if np.any(eta[SPREAD] < _TWO_POINT):
+            spread = np.maximum(eta[SPREAD], _TWO_POINT - np.maximum(log_mean, 0))
+            eta = {**eta, SPREAD: spread, "excess_nu": np.exp(-eta[SPREAD]) - np.exp(-spread)}
         solved = zip(NAMES, moments(log_mean, eta[SPREAD]), strict=True)
         return {**eta, **dict(solved), "mean": np.exp(log_mean)}
 
@@ -53,7 +62,7 @@ class ComPoisson(CountKernel):
         gap, t = y - eta["mean"], statistic(y, eta["mean"])
         value = eta["slope"] * gap - np.exp(-eta[SPREAD]) * t - eta["constant"]
         value = np.where(y == 0, eta["log_zero"], value + y * _shortfall(eta))
-        if not free:
+        if not free and "excess_nu" not in eta:
             return Jet(value)
         residual = np.where(y == 0, eta["w_zero"], t - eta["mean_t"] - eta["trend"] * gap)
         return _with_slopes(value, y, residual, eta, free)

@@ -36,6 +36,8 @@ from icselect.families.numerics.jet import Jet, Value, compose, pair, variable
 
 # Above this θ the slope in the spread is a small difference of large terms.
 NEARLY_POISSON = 1e4
+# `dispersion` terms can take a spread to where θ overflows. Past this one, it is a Poisson or a certain zero.
+_SATURATED = 400.0
 
 
 def _gamma_terms(y: Floats, theta: Value, slopes: bool) -> list[Value]:
@@ -60,6 +62,8 @@ _GAMMA_TERMS = {slopes: partial(_gamma_terms, slopes=slopes) for slopes in (Fals
 
 def negbin_mass(y: Floats, log_mean: Value, spread: Value, free: Free) -> Jet:
     """The log probability, with derivatives in the log mean (LOCATION) and in −log θ (SPREAD)."""
+    if np.max(np.abs(spread), initial=0) > _SATURATED:
+        spread = np.clip(spread, -_SATURATED, np.where(y == 0, _SATURATED, np.inf))
     theta, mean = np.exp(-spread), np.exp(log_mean)
     constant, growth, *slopes = per_count(_GAMMA_TERMS[SPREAD in free], y, theta)
     odds = mean * np.exp(spread)
@@ -96,7 +100,7 @@ def negbin_mass(y: Floats, log_mean: Value, spread: Value, free: Free) -> Jet:
 
 def negbin_zero(log_mean: Jet, log_odds: Jet) -> Jet:
     """log P(0) = −μ log(1 + β)/β."""
-    odds = np.exp(np.maximum(log_odds.value, VANISHING))
+    odds = np.minimum(np.exp(np.maximum(log_odds.value, VANISHING)), np.finfo(float).max)
     log_base = np.log1p(odds)
     if not log_odds.d:
         return log_mean.exp() * (-log_base / odds)

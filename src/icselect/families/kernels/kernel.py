@@ -64,6 +64,8 @@ class Kernel(ABC):
     # Whether `y` is the logarithm of the response. Working there removes the currency unit.
     logarithmic: bool = False
     kink: Kink | None = None
+    # Whether `start` looks for clusters of values, which covariates hide until their effect is taken out.
+    starts_from_clusters: bool = False
 
     @abstractmethod
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:

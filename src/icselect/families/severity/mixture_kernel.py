@@ -57,6 +57,7 @@ class Mixture(Kernel):
     # Log scales and weights that the user has fixed, as (STRETCH or ODDS, component, value).
     given: tuple[tuple[str, int, float], ...] = ()
     logarithmic = True
+    starts_from_clusters = True
 
     def names(self, kind: str) -> tuple[str, ...]:
         return tuple(f"{kind}_{j}" for j in range(2, self.count + 1))

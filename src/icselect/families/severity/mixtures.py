@@ -25,6 +25,7 @@ from icselect.families.severity.mixture_starts import TRIAL, Guess, trials
 from icselect.families.standard.location_scale import SCALE
 
 MOST_COMPONENTS = {"mixed_exponential": 8, "mixed_lognormal": 4}
+_VANISHED = 1e-4  # a slope, as a share of the largest
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,10 @@ class ComponentParameter(Parameter):
         jet = {SHIFT: own.location, STRETCH: own.scale, ODDS: log_odds}[self.kind]
         # Beside a bound the slopes vanish. Their size goes into the link, so that the direction still shows.
         size = max(map(abs, jet.d.values()), default=0.0) or 1.0
-        weights = {name: float(slope / size) for name, slope in jet.d.items()} or dict.fromkeys(
-            self.weights, 0.0
-        )
-        offset, link = float(jet.value - sum(at[name] * slope for name, slope in jet.d.items())), self.link
+        # A predictor that has run off to a bound no longer moves the parameter, which stays finite.
+        slopes = {name: float(slope) for name, slope in jet.d.items() if abs(slope) > _VANISHED * size}
+        weights = {name: slope / size for name, slope in slopes.items()} or dict.fromkeys(self.weights, 0.0)
+        offset, link = float(jet.value - sum(at[name] * slope for name, slope in slopes.items())), self.link
         moved = Link(
             lambda eta: link.to_parameter(size * eta + offset),
             lambda value: (link.to_predictor(value) - offset) / size,
@@ -140,8 +141,9 @@ def mixture(stem: str, count: int, pinned: bool = False) -> Family:
             for how in (_SPLITS[scaled][-2:] if pinned else _SPLITS[scaled])
         ]
         if scaled and not pinned:
-            leaving = partial(_relabelled, kernel, replace(kernel, pinned=True))
-            inside.append(Submodel(mixture(stem, count, True), leaving, limit=True))
+            at_bound = replace(kernel, pinned=True)
+            leaving, back = partial(_relabelled, kernel, at_bound), partial(_relabelled, at_bound, kernel)
+            inside.append(Submodel(mixture(stem, count, True), leaving, limit=True, back=back))
         return tuple(inside)
 
     family = Family(
