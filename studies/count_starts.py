@@ -12,10 +12,10 @@ from collections import Counter
 import numpy as np
 from scipy.special import expit
 
-from icselect.fitting.climbing import Attempt, climb
-from icselect.fitting.likelihood import Likelihood
-from icselect.fitting.profiles import round_whole
-from icselect.fitting.starts import guesses
+from icselect.fitting.likelihood.in_memory import InMemoryLikelihood
+from icselect.fitting.multistart.profiles import round_integer
+from icselect.fitting.multistart.start_sets import StartSet, maximize_sets
+from icselect.fitting.multistart.starts import guesses
 from studies.count_formulas import base_name
 from studies.counts import NAMES, SHAPES, TOLERANCE, Problem, draw_counts, excess
 
@@ -46,13 +46,13 @@ def make_problem(seed):
 
 
 def best_of_random_starts(estimate, rng, count):
-    likelihood, node = Likelihood(estimate.observations), estimate.memory.graph.roots[0]
+    likelihood, node = InMemoryLikelihood(estimate.observations), estimate.multistart.graph.roots[0]
     layout = node.layout
     noise = rng.normal(size=(count, layout.size)) * rng.choice([1.0, 2.0, 3.0], (count, 1)) * layout.free
     noise[:, layout.slots["location"]] *= 0.2
     points = guesses(likelihood, node)[0] + noise
-    attempt = Attempt(layout, points, np.zeros(count, dtype=int), layout.free, np.full(count, -np.inf))
-    return np.nanmax(round_whole(likelihood, attempt, climb(likelihood, [attempt])[0]).values)
+    attempt = StartSet(layout, points, np.zeros(count, dtype=int), layout.free, np.full(count, -np.inf))
+    return np.nanmax(round_integer(likelihood, attempt, maximize_sets(likelihood, [attempt])[0]).values)
 
 
 @np.errstate(all="ignore")
@@ -76,11 +76,11 @@ def main():
     tally = Counter()
     for seed in range(arguments.first, arguments.first + arguments.problems):
         problem = make_problem(seed)
-        outcome, detail = judge(problem, np.random.default_rng([8, seed]), arguments.starts)
-        tally[outcome] += 1
+        optimum, detail = judge(problem, np.random.default_rng([8, seed]), arguments.starts)
+        tally[optimum] += 1
         if detail is not None:
             what = f"{problem.family}, {problem.formula}, {len(problem.data['y'])} rows, {problem.options}"
-            print(f"- {seed} ({what}): {outcome}, {detail}", flush=True)
+            print(f"- {seed} ({what}): {optimum}, {detail}", flush=True)
     print(", ".join(f"{tally[name]} {name}" for name in ("ok", "boundary", "failed", "short", "too high")))
 
 

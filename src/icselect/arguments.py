@@ -29,7 +29,7 @@ def finite(name: str, value: Any) -> float:
     return float(value)
 
 
-def whole(name: str, value: object, least: int) -> int:
+def require_integer(name: str, value: object, least: int) -> int:
     number = finite(name, value)
     if not (least <= number < 2**53 and number.is_integer()):
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
@@ -44,7 +44,7 @@ def generator(seed: Any) -> np.random.Generator:
 
 
 def repetitions(name: str, value: object, least: int = 1) -> int:
-    count = whole(name, value, least=least)
+    count = require_integer(name, value, least=least)
     SIMULATIONS.check(count)
     return count
 

@@ -21,7 +21,7 @@ def intervals(rows):
 
 def test_options_that_say_nothing_leave_no_trace():
     rows = losses([1, 2], deductible=0, limit=INF, censored=False, upper=[1, 2], trend=1, weights=1)
-    assert [rows.upper, rows.floor, rows.limit, rows.weights, rows.log_jacobian] == [None] * 5
+    assert [rows.upper, rows.truncated_below, rows.limit, rows.weights, rows.log_jacobian] == [None] * 5
 
 
 def test_an_amount_at_or_above_its_limit_is_censored_there():
@@ -30,7 +30,7 @@ def test_an_amount_at_or_above_its_limit_is_censored_there():
     )
     assert intervals(dataset.observations) == [(500, 500), (1000, INF), (1000, INF), (9000, 9000)]
     assert dataset.observations.limit.tolist() == [1000, 1000, 1000, INF]
-    assert dataset.observations.floor.tolist() == [500] * 4
+    assert dataset.observations.truncated_below.tolist() == [500] * 4
     assert dataset.notes == ("`limit` is missing in 1 row, which is read as no upper bound.",)
 
 
@@ -57,7 +57,7 @@ def test_payments_become_trended_ground_up_losses_with_a_jacobian():
     )
     rows = dataset.observations
     np.testing.assert_allclose(intervals(rows), [(350, 350), (1500, 1500), (2500, INF)])
-    np.testing.assert_allclose(rows.floor, [250, 500, 500])
+    np.testing.assert_allclose(rows.truncated_below, [250, 500, 500])
     np.testing.assert_allclose(rows.limit, [1250, 2500, 2500])
     np.testing.assert_allclose(rows.log_jacobian, [np.log(1.25), np.log(2.5), 0])
     np.testing.assert_allclose(dataset.amounts.as_given(rows.y), [80, 400, 800])
@@ -81,7 +81,7 @@ def test_zeros_are_an_error_that_explains_both_choices():
 def test_zeros_below_the_deductible_are_left_censored_and_nothing_is_truncated(amounts, values):
     rows = losses(values, deductible=100, zeros="below_deductible", amounts=amounts, trend=2)
     assert intervals(rows) == [(0, 200), (300, 300)]
-    assert rows.floor is None
+    assert rows.truncated_below is None
     assert rows.reported_above.tolist() == [200, 200]
     np.testing.assert_allclose(rows.log_jacobian, [0, np.log(2)])
 

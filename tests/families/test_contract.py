@@ -16,10 +16,10 @@ from icselect.families.family import Setting
 from icselect.families.kernels.kernel import LOCATION, SIZE, Sketch
 from icselect.families.kernels.restricted import Restricted
 from icselect.families.numerics.jet import pair
-from icselect.fitting.fit import fit
-from icselect.fitting.layout import Layout
-from icselect.fitting.pointwise import pointwise
-from icselect.fitting.terms import Term
+from icselect.fitting.fits import fit
+from icselect.fitting.likelihood.contributions import Contribution
+from icselect.fitting.likelihood.layout import Layout
+from icselect.fitting.likelihood.pointwise import pointwise
 
 FLOOR, CEILING = 0.4, 30.0  # the window of a limit that has no ground-up distribution
 TRUNCATED = Setting(truncated_below=True, truncated_above=True, threshold=FLOOR)
@@ -70,7 +70,7 @@ class Case:
         start = self.kernel.start(sketch, self.family.fixed)
         eta = {name: start[name] - 0.07 * (1 + place) for place, name in enumerate(self.family.free)}
         for parameter in self.family.parameters:
-            if parameter.whole:
+            if parameter.integer:
                 eta[parameter.predictor] = parameter.link.to_predictor(9.0)
         if self.kernel.kink == "anywhere":  # the solver places a kink itself, so its start means nothing
             eta[LOCATION] = 0.9
@@ -151,13 +151,13 @@ def test_density_adds_up_to_one_and_to_both_tails(case):
 @each_family
 def test_derivatives_match_numerical_ones(case):
     kernel, y = case.kernel, case.inner_points()
-    whole = [parameter.predictor for parameter in case.family.parameters if parameter.whole]
+    whole = [parameter.predictor for parameter in case.family.parameters if parameter.integer]
     functions = {"density": lambda eta, free: kernel.log_density(y, eta, free)}
     if case.family.ground_up or kernel.discrete:
         functions["sf"] = lambda eta, free: kernel.log_sf(y - kernel.discrete, eta, free)
         functions["cdf"] = lambda eta, free: kernel.log_cdf(y, eta, free)
     else:
-        functions["band"] = lambda eta, free: Term("between", y, y + 0.05).evaluate(kernel, eta, free)
+        functions["band"] = lambda eta, free: Contribution("between", y, y + 0.05).evaluate(kernel, eta, free)
     step = 1e-4
     for label, function in functions.items():
         free = [name for name in case.family.free if label == "density" or name not in whole]

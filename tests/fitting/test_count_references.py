@@ -23,7 +23,7 @@ def test_reference_case(case):
             assert fit.coef[term] == pytest.approx(value, abs=2e-3 * se), (family, term)
             assert fit.se[term] == pytest.approx(se, rel=2e-3), (family, term)
         if "zero_coef" in expected:
-            found = [row.value for row in fit.estimate.coefficient_rows() if row.role == "zero"]
+            found = [row.value for row in fit.estimate.coefficients() if row.role == "zero"]
             assert sorted(found) == pytest.approx(sorted(expected["zero_coef"].values()), abs=1e-3), family
 
 

@@ -14,10 +14,10 @@ from icselect.data.fingerprint import fingerprint
 from icselect.data.prepare import prepare
 from icselect.families.builtin import catalogue
 from icselect.families.family import Setting
-from icselect.fitting.compression import merge_ties, summarise
-from icselect.fitting.fit import fit, refit
-from icselect.fitting.likelihood import Likelihood
-from icselect.fitting.terms import Term
+from icselect.fitting import fit, refit
+from icselect.fitting.likelihood.compression import merge_ties, summarise
+from icselect.fitting.likelihood.contributions import Contribution
+from icselect.fitting.likelihood.in_memory import InMemoryLikelihood
 
 FAMILIES = catalogue("severity").resolve("all", Setting())
 
@@ -41,11 +41,11 @@ def test_merged_ties_and_a_summary_keep_a_smooth_sum():
     y, weights = rng.standard_normal(50_000), rng.integers(1, 5, 50_000).astype(float)
     for values in (np.round(y, 1), np.floor(np.abs(3 * y))):
         for given in (None, weights, np.stack([weights, weights[::-1]])):
-            merged = merge_ties(Term("density", values, weights=given))
+            merged = merge_ties(Contribution("density", values, weights=given))
             assert len(merged) == len(set(values))
             expected = np.exp(values).sum() if given is None else given @ np.exp(values)
             assert merged.weights @ np.exp(merged.y) == pytest.approx(expected, rel=1e-12)
-    summary = summarise(Term("density", y, weights=weights))
+    summary = summarise(Contribution("density", y, weights=weights))
     assert len(summary) < 1300
     assert (summary.y.min(), summary.y.max()) == (y.min(), y.max())
     assert summary.weights @ np.exp(summary.y) == pytest.approx(weights @ np.exp(y), rel=1e-10)
@@ -66,12 +66,12 @@ def test_tails_integrated_along_a_grid_equal_those_taken_row_by_row(family):
 
 
 @pytest.mark.parametrize(("formula", "n"), [("loss", 6000), ("loss ~ x", 26_000)])
-def test_a_rehearsal_leads_to_the_fit_of_a_full_search(formula, n, monkeypatch):
+def test_a_pilot_leads_to_the_fit_of_a_full_search(formula, n, monkeypatch):
     rows = observations(formula, listing(n, slope=0.3))
     families = FAMILIES if formula == "loss" else [f for f in FAMILIES if len(f.free) == 2]
-    assert Likelihood(rows).rehearsal(True, False) is not None
+    assert InMemoryLikelihood(rows).pilot(families[0].kernel) is not None
     quick = fit(rows, families)
-    monkeypatch.setattr(Likelihood, "rehearsal", lambda *_: None)
+    monkeypatch.setattr(InMemoryLikelihood, "pilot", lambda *_: None)
     for ours, plain in zip(quick, fit(rows, families), strict=True):
         assert (ours.loglik, ours.status) == (pytest.approx(plain.loglik, abs=1e-5), plain.status)
         assert ours.pointwise().sum() == pytest.approx(ours.loglik, abs=1e-5)
@@ -81,7 +81,7 @@ def test_a_rehearsal_leads_to_the_fit_of_a_full_search(formula, n, monkeypatch):
 @pytest.mark.parametrize("width", [1e-6, 1e-4, 1e-2])
 def test_a_summary_shows_a_wall_of_any_sharpness(side, width):
     y = np.append(np.random.default_rng(2).standard_exponential(300_000), np.zeros(500))
-    summary = summarise(Term("density", side * y))
+    summary = summarise(Contribution("density", side * y))
     assert summary.weights @ np.exp(-side * summary.y / width) == pytest.approx(
         np.exp(-y / width).sum(), 1e-5
     )
@@ -93,7 +93,7 @@ def test_a_summary_does_not_flatter_a_wall(deductible, blur, monkeypatch):
     losses = 1000 * (1 + rng.pareto(1.2, 9000)) * rng.lognormal(0, blur, 9000)
     rows = prepare(outcomes.outcome("severity"), losses, deductible=deductible).observations
     quick = fit(rows, FAMILIES[-5:])
-    monkeypatch.setattr(Likelihood, "rehearsal", lambda *_: None)
+    monkeypatch.setattr(InMemoryLikelihood, "pilot", lambda *_: None)
     for ours, plain in zip(quick, fit(rows, FAMILIES[-5:]), strict=True):
         assert (ours.loglik, ours.limit) == (pytest.approx(plain.loglik, abs=1e-4), plain.limit)
 
@@ -144,7 +144,7 @@ def test_rows_that_tie_in_their_covariates_too_are_merged(levels):
     group, years = rng.integers(levels, size=n), rng.choice([0.5, 1.0], n)
     data = {"y": rng.poisson(years * (1 + group % 3)), "g": group, "years": years}
     rows = prepare(outcomes.outcome("counts"), "y ~ C(g)", data, exposure="years").observations
-    (term,) = Likelihood(rows).terms(False)
+    (term,) = InMemoryLikelihood(rows).terms(False)
     assert len(term) == len(set(zip(data["y"], group, years, strict=True)))
     rates = np.bincount(group, data["y"]) / np.bincount(group, years)
     found = ics.counts("y ~ C(g)", data, exposure="years", families="poisson").best

@@ -5,10 +5,9 @@ import pytest
 from scipy import optimize, stats
 
 import icselect as ics
-from icselect import outcomes
+from icselect import fitting, outcomes
 from icselect.data.prepare import prepare
 from icselect.families.severity.limits import PARETO_FROM_SMALLEST
-from icselect.fitting import fit as fitting
 
 SPREAD_OUT = [120, 340, 560, 910, 1500, 2800, 5200, 9800, 24000, 88000]
 

@@ -327,6 +327,6 @@ def test_limits_that_a_pilot_rules_out_change_no_interval(monkeypatch):
         result = ics.severity(losses, families=["pareto", "gamma"])
         found = result.quantities(limited=5, interval=0.9, nboot=60)
         with monkeypatch.context() as patch:
-            patch.setattr("icselect.fitting.fit._PILOT_SAMPLES", 60)  # too many to be worth running
+            patch.setattr("icselect.fitting.refits._PILOT_SAMPLES", 60)  # too many to be worth running
             expected = result.quantities(limited=5, interval=0.9, nboot=60)
         np.testing.assert_allclose(found, expected, rtol=1e-6)

@@ -12,7 +12,7 @@ import numpy as np
 
 from icselect.adapters.maximum import Maximum, best_of, local_maximum, refit
 from icselect.adapters.restatement import Restatement, Unrankable, is_whole, looks_chosen
-from icselect.arguments import whole
+from icselect.arguments import require_integer
 from icselect.arrays import Floats
 from icselect.data.fingerprint import fingerprint
 from icselect.data.observations import Observations
@@ -62,7 +62,11 @@ def restate(restated: Restatement, fitted: Any, given: Sequence[Any]) -> None:
         raise Unrankable(PERIODIC)
     discrete = hasattr(family, "pmf")
     y, upper = _intervals(data, discrete, starts_at_zero=family.support(**params)[0] >= 0)
-    free = _estimated(restated, params, discrete) if k is None else _free(params, whole("k", k, least=0))
+    free = (
+        _estimated(restated, params, discrete)
+        if k is None
+        else _free(params, require_integer("k", k, least=0))
+    )
     restated.k = len(free or ()) if k is None else int(k)
     restated.fingerprint = fingerprint(y, "mass" if discrete else "density", upper=upper)
 

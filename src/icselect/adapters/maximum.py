@@ -19,8 +19,7 @@ from icselect.data.designs.design import Design
 from icselect.data.observations import Observations
 from icselect.data.support import COUNTS, POSITIVE, REAL, SUCCESSES
 from icselect.families.builtin import catalogue
-from icselect.fitting.fit import fit
-from icselect.fitting.likelihood import setting_of
+from icselect.fitting import fit, setting_of
 
 _PROBES = 14
 _IMPOSSIBLE = 1e12  # the cost of a point outside the domain, which the optimiser needs to be finite

@@ -11,7 +11,7 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.data.fingerprint import Fingerprint
-from icselect.fitting.inference import Z_95, Row
+from icselect.fitting import Z_95, Coefficient
 from icselect.output import wording
 from icselect.ranking.fits.fit import Fit
 
@@ -47,7 +47,7 @@ class Restatement:
     limit: str | None = None
     reason: str | None = None  # the boundary in words, if it is at one
     fingerprint: Fingerprint | None = None
-    rows: list[Row] = field(default_factory=list)
+    rows: list[Coefficient] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
     data_notes: list[str] = field(default_factory=list)
@@ -92,7 +92,9 @@ class Restatement:
 
     def list_estimates(self, names: Iterable[str], roles: Iterable[str], values: Floats, se: Floats) -> None:
         for name, role, value, error in zip(names, roles, values.tolist(), se.tolist(), strict=True):
-            self.rows.append(Row(name, role, value, error, value - Z_95 * error, value + Z_95 * error))
+            self.rows.append(
+                Coefficient(name, role, value, error, value - Z_95 * error, value + Z_95 * error)
+            )
 
     def fit(self) -> Fit:
         assert self.fingerprint is not None

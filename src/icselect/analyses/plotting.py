@@ -12,7 +12,7 @@ from icselect import analyses
 from icselect.analyses.check import CheckDetails
 from icselect.analyses.diagnostics.plotted_fit import PlottedFit
 from icselect.analyses.findings import Findings
-from icselect.arguments import one_of, whole
+from icselect.arguments import one_of, require_integer
 from icselect.errors import InputError
 from icselect.output.plots.panels import Plot
 from icselect.ranking.candidates import Candidates
@@ -42,7 +42,7 @@ class Plotter:
         if self.asked is not None and not 0 < len(self.asked) <= _MOST_MODELS:
             raise InputError(f"A plot takes from 1 to {_MOST_MODELS} `models`, not {len(self.asked):,}.")
         check = findings.details(CheckDetails)
-        self.seed = whole("seed", seed, least=0) if seed is not None else check.seed if check else 0
+        self.seed = require_integer("seed", seed, least=0) if seed is not None else check.seed if check else 0
         self._plotted: dict[str, PlottedFit] = {}
         self._schemes: dict[Observations, ObservationScheme] = {}
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from icselect.api.signature import SharedOptions
-from icselect.arguments import one_of, whole
+from icselect.arguments import one_of, require_integer
 from icselect.data.dataset import Dataset
 from icselect.data.files.read_options import READ_OPTIONS, ReadOptions
 from icselect.data.observations import Observations
@@ -19,7 +19,7 @@ from icselect.errors import InputError
 from icselect.families import builtin
 from icselect.families.catalogue import Catalogue, Requested
 from icselect.families.family import Family, Setting
-from icselect.fitting.likelihood import setting_of
+from icselect.fitting import setting_of
 from icselect.ranking.candidates import Candidates
 from icselect.ranking.criteria import Aim
 from icselect.results.comparison import Comparison
@@ -66,7 +66,7 @@ class Plan:
             _checked_fixed(given.get("fixed", {})),
             one_of("search", search, SEARCHES) if search is not None else None,
             tuple(map(str, keep if isinstance(keep, list) else [keep])),
-            None if max_terms is None else whole("max_terms", max_terms, least=0),
+            None if max_terms is None else require_integer("max_terms", max_terms, least=0),
             shared.get("by"),
             ReadOptions.of(**{name: given[name] for name in READ_OPTIONS if name in given}),
             given.get("where"),

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 from icselect import limits
 from icselect.api.plan import Plan
 from icselect.families import catalogue
-from icselect.fitting.fit import fit_likelihood
-from icselect.fitting.partitioned import likelihood_of
+from icselect.fitting import fit_likelihood, likelihood_of
 from icselect.ranking.candidates import Candidates
 from icselect.ranking.fits.fit import Fit
 from icselect.results.comparison import Comparison
@@ -18,7 +17,7 @@ from icselect.results.comparison import Comparison
 if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
     from icselect.data.model import Model
-    from icselect.fitting.estimate import Estimate
+    from icselect.fitting import Estimate
 
 
 def rank(plan: Plan, dataset: Dataset, fitted: Mapping[Model, list[Estimate]] | None = None) -> Comparison:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from icselect.api.rank import rank
 from icselect.errors import InputError
-from icselect.fitting.together import MOST_ROWS, fit_each
+from icselect.fitting import MOST_STACKED_ROWS, fit_each
 from icselect.output import wording
 from icselect.results.provenance import provenance_of
 from icselect.results.segments.pooling import Contest, pooled_section
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from icselect.api.plan import Plan
     from icselect.data.dataset import Dataset
     from icselect.data.model import Model
-    from icselect.fitting.estimate import Estimate
+    from icselect.fitting import Estimate
     from icselect.ranking.fits.fit import Fit
     from icselect.results.comparison import Comparison
 
@@ -69,7 +69,7 @@ def _batches(parts: Mapping[Hashable, Dataset], alone: bool) -> list[list[Hashab
     batches: list[list[Hashable]] = [[]]
     for label in sorted(parts, key=lambda label: parts[label].rows):
         rows = parts[label].rows
-        if alone or rows > MOST_ROWS or len(batches[-1]) >= min(_BATCH_SEGMENTS, _BATCH_ROWS // rows):
+        if alone or rows > MOST_STACKED_ROWS or len(batches[-1]) >= min(_BATCH_SEGMENTS, _BATCH_ROWS // rows):
             batches.append([])
         batches[-1].append(label)
     return [batch for batch in batches if batch]

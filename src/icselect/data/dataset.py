@@ -156,13 +156,13 @@ class Dataset:
             for rows in (model.observations for model in self.models.values())
         )
 
-    def whole(self, model: Model) -> PartitionedRows | None:
+    def partitioned_rows(self, model: Model) -> PartitionedRows | None:
         """All the rows under a formula, where its observations are only a sample of them."""
         return None
 
     def outline(self, model: Model) -> Observations:
         """Rows that show which families apply: all of them, or else their extremes."""
-        whole = self.whole(model)
+        whole = self.partitioned_rows(model)
         return model.observations if whole is None else whole.outline
 
     def together(self, jobs: Sequence[Callable[[], Found]]) -> list[Found]:
@@ -311,8 +311,8 @@ def _fingerprint(given: Observations, covariates: Mapping[str, Floats | Factor])
         "mass" if given.support.discrete else "density",
         weights=given.weights,
         upper=given.upper,
-        floor=given.floor,
-        ceiling=given.ceiling,
+        floor=given.truncated_below,
+        ceiling=given.truncated_above,
         trials=given.size,
         covariates=covariates,
     )

@@ -80,7 +80,7 @@ class Encoder:
         plain = Observations(
             self.request.outcome.support,
             np.full(rows.size, np.nan),
-            floor=np.zeros(rows.size) if self.request.options.get("zero_truncated") else None,
+            truncated_below=np.zeros(rows.size) if self.request.options.get("zero_truncated") else None,
             offset=log_exposure(rows),
             size=rows.values.get("trials", rows.values.get("mean_of")),
         )

@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """Row i says that Y lay between `y[i]` and `upper[i]`, given that it lay in (`floor[i]`, `ceiling[i]`].
+    """Row i says that Y lay between `y[i]` and `upper[i]`, given that it lay in its truncation window.
 
+    That is (`truncated_below[i]`, `truncated_above[i]`].
     An optional array is None where it says nothing for any row. Losses are trended and ground-up. Bands
     and censored tails are already cut to the row's window. A censored count includes `y` itself.
     """
@@ -27,8 +28,8 @@ class Observations:
     support: Support
     y: Floats  # the value, or the lower end (0 for a left-censored loss); successes for a binary outcome
     upper: Floats | None = None  # equal to y where exact, infinite where right-censored
-    floor: Floats | None = None  # left truncation: 0 for a loss that has none, 0 for zero-truncated counts
-    ceiling: Floats | None = None  # right truncation; infinite where there is none
+    truncated_below: Floats | None = None  # 0 for a loss that has none, and for zero-truncated counts
+    truncated_above: Floats | None = None  # infinite where there is none
     weights: Floats | None = None  # whole and positive
     offset: Floats | None = None  # added to the location: log exposure and offset() terms
     size: Floats | None = None  # `trials`, or `mean_of`
@@ -48,7 +49,7 @@ class Observations:
 
     @property
     def zero_truncated(self) -> bool:
-        return self.support.discrete and self.floor is not None
+        return self.support.discrete and self.truncated_below is not None
 
     @cached_property
     def n(self) -> int:

@@ -43,7 +43,7 @@ class Parameter:
     predictor: str | Mapping[str, float]
     link: Link = LOG
     # A whole number. The likelihood must be smooth in it, with one maximum, which is then rounded.
-    whole: bool = False
+    integer: bool = False
     linear: ClassVar[bool] = True
 
     @property

@@ -53,7 +53,7 @@ def _fix_one(family: Family, parameter: Parameter, value: Any, owner: str) -> Fa
         low, high = np.sort(parameter.link.to_parameter(np.array([-np.inf, np.inf])))
     if not np.isfinite(level):
         raise InputError(f"{subject} cannot be {float(value):g}: it lies between {low:.3g} and {high:.3g}.")
-    if parameter.whole and not float(value).is_integer():
+    if parameter.integer and not float(value).is_integer():
         raise InputError(f"{subject} must be a whole number, not {float(value):g}.")
     if not parameter.linear:
         return parameter.held(family, level)

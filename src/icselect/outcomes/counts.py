@@ -108,7 +108,7 @@ def _check(rows: Rows, options: Mapping[str, Any], selected: Truncation) -> Resp
         COUNTS,
         y,
         upper=upper,
-        floor=floor,
+        truncated_below=floor,
         weights=unless_all(rows.values.get("weights"), 1),
         offset=log_exposure(rows),
         size=rows.values.get("trials"),

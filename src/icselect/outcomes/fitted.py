@@ -8,7 +8,7 @@ import numpy as np
 
 from icselect import outcomes
 from icselect.adapters.restatement import jacobian_note
-from icselect.arguments import finite, whole
+from icselect.arguments import finite, require_integer
 from icselect.data.prepare import prepare
 from icselect.errors import InputError
 from icselect.ranking.fits.fit import Fit
@@ -52,7 +52,7 @@ class Fitted(Fit):
         self, name: str, first: Any, data: Any = None, *, outcome: str, loglik: float, k: int, **options: Any
     ) -> None:
         kind = outcomes.outcome(outcome)
-        loglik, k = finite(f"loglik of {name}", loglik), whole(f"k of {name}", k, least=0)
+        loglik, k = finite(f"loglik of {name}", loglik), require_integer(f"k of {name}", k, least=0)
         dataset = prepare(kind, first, data, **options)
         if len(dataset.models) > 1 or any(options.get(option) for option in _NOT_ROWS):
             raise InputError(f"{name} is one model, so it takes one formula, and neither `by` nor `search`.")

@@ -14,7 +14,7 @@ from icselect.arguments import one_of
 from icselect.arrays import Floats
 
 if TYPE_CHECKING:
-    from icselect.fitting.estimate import Estimate
+    from icselect.fitting import Estimate
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,11 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.data.trials import single_trials
-from icselect.fitting.pointwise import score_products
+from icselect.fitting import score_products
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations
-    from icselect.fitting.estimate import Estimate
-    from icselect.fitting.layout import Layout
+    from icselect.fitting import Estimate, Layout
 
 # Towards an edge the scores vanish faster than the curvature, so their ratio falls far below this.
 _VANISHED = 1e-5
@@ -30,7 +29,11 @@ def tic(estimate: Estimate) -> float:
         return math.nan
     assert estimate.point is not None
     products = partial(_products, estimate.point.layout, estimate.vector)
-    total = products(0, estimate.observations) if estimate.whole is None else estimate.whole.total(products)
+    total = (
+        products(0, estimate.observations)
+        if estimate.partitioned_rows is None
+        else estimate.partitioned_rows.total(products)
+    )
     ratios = estimate.inverse_information @ total
     if not np.isfinite(ratios).all():
         return math.nan

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from icselect.arguments import finite, whole
+from icselect.arguments import finite, require_integer
 from icselect.output import wording
 from icselect.ranking import grades
 from icselect.ranking.criteria import AIC, BIC, CRITERIA, Criterion
@@ -123,4 +123,6 @@ def tradeoff(gain: float, extra: int, n: int) -> Tradeoff:
     >>> round(trade.delta_aic, 3), round(trade.delta_bic, 3), round(trade.breakeven_n, 1)
     (-1.6, 0.089, 36.6)
     """
-    return Tradeoff(finite("gain", gain), whole("extra", extra, least=1), whole("n", n, least=1))
+    return Tradeoff(
+        finite("gain", gain), require_integer("extra", extra, least=1), require_integer("n", n, least=1)
+    )

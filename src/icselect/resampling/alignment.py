@@ -16,7 +16,7 @@ from icselect.pieces import repeated
 if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
 
-_RECORDED = ("y", "upper", "floor", "ceiling", "size", "offset", "log_jacobian")
+_RECORDED = ("y", "upper", "truncated_below", "truncated_above", "size", "offset", "log_jacobian")
 Columns = dict[str, NDArray[Any]]
 
 

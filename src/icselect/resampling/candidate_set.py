@@ -16,8 +16,7 @@ from icselect.resampling.refitting import fit_again
 
 if TYPE_CHECKING:
     from icselect.data.formulas.transform import Transform
-    from icselect.fitting.batch import Estimates
-    from icselect.fitting.estimate import Estimate
+    from icselect.fitting import Estimate, Estimates
     from icselect.ranking.fits.fit import Fit
 
 _CELLS = 1 << 19  # problems × rows in one batch
@@ -69,7 +68,7 @@ class CandidateSet:
         estimates, models = zip(*((fit.estimate, fit.model) for fit in fits), strict=True)
         together: dict[object, list[int]] = {}
         for place, estimate in enumerate(estimates):
-            together.setdefault(estimate.memory, []).append(place)
+            together.setdefault(estimate.multistart, []).append(place)
 
         groups = []
         for members in together.values():

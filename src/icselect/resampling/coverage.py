@@ -11,7 +11,7 @@ from icselect.arrays import Flags, Floats, Ints
 
 if TYPE_CHECKING:
     from icselect.data.designs.design import Design
-    from icselect.fitting.batch import Estimates
+    from icselect.fitting import Estimates
 
 # Both are shares of a column's sum of squares over all the rows.
 _LOST = 1e-12

@@ -12,7 +12,7 @@ from icselect import limits
 from icselect.arrays import Flags, Floats, Ints
 from icselect.data.observations import Observations
 from icselect.errors import InputError
-from icselect.fitting.likelihood import of_samples
+from icselect.fitting import of_samples
 from icselect.pieces import repeated
 from icselect.resampling.refitting import fit_again
 from icselect.simulation.samplers import RowSampler, Sampler, choose_sampler, require_simulable
@@ -20,7 +20,7 @@ from icselect.simulation.scheme import ObservationScheme
 
 if TYPE_CHECKING:
     from icselect.data.formulas.transform import Transform
-    from icselect.fitting.batch import Estimates
+    from icselect.fitting import Estimates
     from icselect.resampling.candidate_set import CandidateSet, FitGroup
 
 

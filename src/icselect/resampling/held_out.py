@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.fitting.likelihood import of_samples
-from icselect.fitting.pointwise import pointwise
-from icselect.fitting.solver import End
+from icselect.fitting import End, of_samples, pointwise
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations
-    from icselect.fitting.batch import Estimates
+    from icselect.fitting import Estimates
 
 # The solver stops once the rows that it separates are within about exp(−18) of certain.
 _RULED_OUT = -8.0

@@ -15,9 +15,7 @@ from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.data.partitions.rows import PartitionedRows, each_added
 from icselect.data.trials import single_trials
-from icselect.fitting.batch import Estimates
-from icselect.fitting.fit import refit_likelihood
-from icselect.fitting.partitioned import PartitionedLikelihood, Weighing, weighted_batches
+from icselect.fitting import Estimates, PartitionedLikelihood, Weighing, refit_likelihood, weighted_batches
 from icselect.resampling.candidate_set import CandidateSet, FitGroup
 from icselect.resampling.coverage import grams_under
 
@@ -31,7 +29,7 @@ class PerObservation:
 
 def all_rows(group: FitGroup) -> PartitionedRows:
     """In a fixed order, so that a row has the same weight at every pass."""
-    whole = group.estimates[0].whole
+    whole = group.estimates[0].partitioned_rows
     assert whole is not None
     return replace(whole, fixed_order=True)
 

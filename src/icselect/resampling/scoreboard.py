@@ -14,7 +14,7 @@ from icselect.ranking.grades import TOLERANCE
 from icselect.ranking.order import SAME_LOGLIK
 
 if TYPE_CHECKING:
-    from icselect.fitting.batch import Estimates
+    from icselect.fitting import Estimates
 
 NOBODY = -1
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from icselect import analyses
-from icselect.arguments import finite, whole
+from icselect.arguments import finite, require_integer
 from icselect.data.fingerprint import Fingerprint
 from icselect.errors import InputError
-from icselect.fitting.inference import Row
+from icselect.fitting import Coefficient
 from icselect.output.details import Details
 from icselect.output.files import StrPath
 from icselect.output.record import FORMAT, number, section_from
@@ -57,7 +57,7 @@ def load(path: StrPath) -> Comparison | Any:
 def _comparison(record: Mapping[str, Any]) -> Comparison:
     if record["format"] != FORMAT:
         raise InputError(f"it has format {record['format']!r}, and this version reads format {FORMAT}")
-    n, verdict = whole("n", record["n"], least=1), record["verdict"]
+    n, verdict = require_integer("n", record["n"], least=1), record["verdict"]
     shared = _fingerprint(record["fingerprint"])
     fits = [_fit(model, n, shared, record["data"]["notes"]) for model in record["models"]]
     if len({fit.name for fit in fits}) < len(fits):
@@ -82,7 +82,7 @@ def _fingerprint(record: Mapping[str, Any] | None) -> Fingerprint | None:
 
 def _fit(model: Mapping[str, Any], n: int, shared: Fingerprint | None, data_notes: list[str]) -> Fit:
     rows = [
-        Row(
+        Coefficient(
             name=str(row["name"]),
             role=str(row["role"]),
             fixed=bool(row["fixed"]),
@@ -94,7 +94,7 @@ def _fit(model: Mapping[str, Any], n: int, shared: Fingerprint | None, data_note
     return Fit(
         str(model["name"]),
         loglik=math.nan if model["status"] == "failed" else finite("loglik", model["loglik"]),
-        k=whole("k", model["k"], least=0),
+        k=require_integer("k", model["k"], least=0),
         n=n,
         family=model["family"],
         terms=model["terms"],

@@ -12,9 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.fitting.layout import Layout
-from icselect.fitting.likelihood import Likelihood
-from icselect.fitting.sums import Request
+from icselect.fitting import Layout, Likelihood, SumsRequest
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +29,7 @@ class Expansion:
         """Around `vector`, which has coefficients for the columns at `places` only."""
         point = layout.blank.copy()
         point[_coordinates(layout, places)] = vector
-        request = Request(layout, layout.family.free, point[None], np.zeros(1, dtype=np.intp))
+        request = SumsRequest(layout, layout.family.free, point[None], np.zeros(1, dtype=np.intp))
         (sums,) = likelihood.totals([request])
         return cls(layout, point, sums.gradient[0], -sums.hessian[0])
 

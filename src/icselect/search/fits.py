@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from icselect.arrays import Floats
 from icselect.data.subsets import Subset
 from icselect.families.family import Family
-from icselect.fitting.estimate import Estimate
+from icselect.fitting import Estimate
 from icselect.ranking.candidates import Candidates, Scorecard
 from icselect.ranking.criteria import Aim, Criterion
 from icselect.ranking.fits.fit import Fit
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
     from icselect.data.fingerprint import Fingerprint
     from icselect.data.model import Model
-    from icselect.fitting.inference import Row
+    from icselect.fitting import Coefficient
 
 _CACHED_CELLS = 1 << 24  # in the designs of the fits that are kept
 _LEAST_CACHED = 4
@@ -63,7 +63,7 @@ class SearchedFits(Sequence[Fit]):
             self._fits[position] = SearchedFit(self, position)
         return self._fits[position]
 
-    def whole(self, position: int) -> Fit:
+    def refit(self, position: int) -> Fit:
         """The model fitted on its own design. Only so many are kept, as each has a copy of its columns."""
         found = self._whole.pop(position, None) or self._fit_afresh(position)
         self._whole[position] = found
@@ -103,7 +103,7 @@ class SearchedFits(Sequence[Fit]):
             figures[rows] = scorer.score(chosen, scorer.anchor(chosen[-1])).figures
         for subset, column in self._score_table.donors:
             figures[self._score_table.rows[subset], column] = figures_of(
-                name, self[self.position(subset, column)].rows
+                name, self[self.position(subset, column)].coefficients
             )
         return figures.transpose(1, 0, 2).reshape(len(self), -1)
 
@@ -115,10 +115,10 @@ def _short_names(terms: Sequence[str]) -> Sequence[str]:
 
 
 def _coefficient_of(name: str, estimate: Estimate) -> Sequence[float]:
-    return figures_of(name, estimate.coefficient_rows())
+    return figures_of(name, estimate.coefficients())
 
 
-def figures_of(name: str, rows: Sequence[Row]) -> Sequence[float]:
+def figures_of(name: str, rows: Sequence[Coefficient]) -> Sequence[float]:
     for row in rows:
         if (row.name, row.role) == (name, "location"):
             return row.value, row.se, row.low, row.high
@@ -149,8 +149,8 @@ class SearchedFit(Fit):
         self._search, self._position = search, position
 
     @cached_property
-    def rows(self) -> Sequence[Row]:
-        return () if self.status == "failed" else self._search.whole(self._position).rows
+    def coefficients(self) -> Sequence[Coefficient]:
+        return () if self.status == "failed" else self._search.refit(self._position).coefficients
 
     @property
     def has_rows(self) -> bool:
@@ -169,4 +169,4 @@ class SearchedFit(Fit):
         return self.dataset.notes
 
     def _made_from(self, use: str) -> tuple[Estimate, Dataset, Model]:
-        return self._search.whole(self._position)._made_from(use)
+        return self._search.refit(self._position)._made_from(use)

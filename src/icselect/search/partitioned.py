@@ -11,9 +11,7 @@ import numpy as np
 from icselect.data.dataset import Dataset
 from icselect.data.model import Model
 from icselect.data.subsets import Subset
-from icselect.fitting.estimate import Estimate
-from icselect.fitting.fit import fit_likelihood
-from icselect.fitting.partitioned import likelihood_of
+from icselect.fitting import Estimate, fit_likelihood, likelihood_of
 from icselect.progress import track
 from icselect.search.score_table import ScoreTable, fit_from
 from icselect.search.scores import Scores

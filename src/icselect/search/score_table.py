@@ -15,13 +15,15 @@ from icselect.data.model import Model
 from icselect.data.observations import Observations
 from icselect.data.subsets import Subset
 from icselect.families.family import Family
-from icselect.fitting.batch import Estimates
-from icselect.fitting.estimate import Estimate
-from icselect.fitting.fit import Memory, fit
-from icselect.fitting.graph import Graph, Node
-from icselect.fitting.layout import Layout
-from icselect.fitting.likelihood import Likelihood
-from icselect.fitting.search import Search
+from icselect.fitting import (
+    Estimate,
+    InMemoryLikelihood,
+    Layout,
+    Likelihood,
+    Node,
+    fit,
+    fit_batch,
+)
 from icselect.ranking.order import SAME_LOGLIK
 from icselect.search.scores import Scores
 from icselect.search.scoring import Anchor, Scorer, model_key
@@ -72,7 +74,7 @@ class ScoreTable:
         families = self.scorer.suited(self.scorer.families, model.observations)
         if (subset, column) in self.donors:
             _, donor = self.own_fit(self.donors[subset, column], column)
-            return model, fit_from(Likelihood(model.observations), families[column], donor)
+            return model, fit_from(InMemoryLikelihood(model.observations), families[column], donor)
         (estimate,) = fit(model.observations, [families[column]])
         if not abs(estimate.loglik - self.scores.loglik[self.rows[subset], column]) <= SAME_LOGLIK:
             estimate = fit(model.observations, families)[column]  # another candidate gave it its start
@@ -81,17 +83,15 @@ class ScoreTable:
 
 def fit_from(likelihood: Likelihood, family: Family, donor: Estimate) -> Estimate:
     """Every start of a fresh fit, and also the points of the donor and of the models inside it."""
-    assert donor.memory is not None  # it was fitted
-    rows = likelihood.observations
-    graph = Graph([family], likelihood.setting, rows.designs)
-    known = {model_key(node.layout): (node, point) for node, point in donor.memory.points.items()}
-    warm = {
-        node: _carried(*known[model_key(node.layout)], donor.observations, node.layout, rows)
-        for node in graph.nodes
-        if model_key(node.layout) in known
-    }
-    found = Search(likelihood, graph.nodes, warm=warm).run(graph.nodes)
-    return Estimates(graph.roots[0], graph.nodes, found, likelihood, memory=Memory(graph, found, {}))[0]
+    assert donor.multistart is not None  # it was fitted
+    known = {model_key(node.layout): (node, point) for node, point in donor.multistart.warm_starts.items()}
+
+    def start_of(layout: Layout) -> Floats | None:
+        if model_key(layout) not in known:
+            return None
+        return _carried(*known[model_key(layout)], donor.observations, layout, likelihood.sample(0))
+
+    return fit_batch(likelihood, [family], start_of=start_of)[0][0]
 
 
 def _carried(source: Node, point: Floats, before: Observations, layout: Layout, rows: Observations) -> Floats:

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icselect.arrays import Floats, Ints
-from icselect.fitting.batch import Estimates
-from icselect.fitting.estimate import Estimate
+from icselect.fitting import Estimate, Estimates
 
 
 @dataclass(frozen=True)

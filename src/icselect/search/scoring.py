@@ -12,22 +12,27 @@ from icselect.arrays import Flags, Floats, Ints
 from icselect.data.observations import Observations
 from icselect.data.subsets import Subset, Subsets
 from icselect.families.family import Family
-from icselect.families.kernels.kernel import ZERO
-from icselect.fitting.batch import Estimates
-from icselect.fitting.fit import fit
-from icselect.fitting.graph import Graph, Node
-from icselect.fitting.layout import Layout
-from icselect.fitting.likelihood import Likelihood, setting_of, subsample_size
-from icselect.fitting.outcomes import INSIDE, Found
-from icselect.fitting.search import Search
-from icselect.fitting.solver import End
+from icselect.fitting import (
+    End,
+    Estimates,
+    Graph,
+    InMemoryLikelihood,
+    Layout,
+    Likelihood,
+    MultistartResult,
+    by_scale,
+    fit,
+    fit_batch,
+    may_be_multimodal,
+    setting_of,
+    subsample_size,
+)
 from icselect.search.expansion import Expansion
 from icselect.search.scores import ExtraFigures, Scores
 from icselect.simulation.batches import run_batches
 
 _BATCH_CELLS = 1 << 22  # subsets × (rows + what the solver holds for each), in one batch
 _LEAST_BATCH = 128  # enough to make the Hessians one matrix product, where their memory allows
-_ROWS_PER_COLUMN = 30  # from here on, a family with one shape has one maximum in practice
 _TERMS_PER_BLOCK = 6
 _WIDE_TERM = 16
 _WORTH_A_COPY = 2 / 3  # a larger share of the columns is masked in place, to spare the memory
@@ -73,7 +78,7 @@ class Scorer:
             cold = rows
             if anchor is not None and self._has_one_maximum(graph):
                 cold = rows[~self._fit_together(scores, chosen, rows, families, anchor)]
-            if self._rehearses:
+            if self._has_pilot:
                 for row in cold.tolist():
                     alone.setdefault(row, []).extend(families)
             elif len(cold):
@@ -103,30 +108,28 @@ class Scorer:
         anchor: Anchor | None,
     ) -> Flags:
         """Enter these rows' fits, and say which were regular enough to trust a warm start."""
-        search, graph, _ = self._solve([chosen[row] for row in rows], families, anchor)
-        regular = _regular(search.found)
-        for root in graph.roots:
-            estimates = Estimates(root, graph.nodes, search.found, search.likelihood, search.columns)
-            scores.enter_batch(rows, self.families.index(root.family), estimates, self.measure)
-        return regular
+        fits, _ = self._solve([chosen[row] for row in rows], families, anchor)
+        for estimates in fits:
+            scores.enter_batch(rows, self.families.index(estimates.family), estimates, self.measure)
+        return fits[0].multistart.is_regular
 
     def _solve(
         self, chosen: Sequence[Subset], families: list[Family], anchor: Anchor | None
-    ) -> tuple[Search, Graph, dict[str, Ints]]:
+    ) -> tuple[list[Estimates], dict[str, Ints]]:
+        """Each family's fits to these subsets, and the places of the columns that they were made on."""
         masks = self.subsets.masks(chosen)
         used = {role: np.atleast_2d(mask.any(axis=0)) for role, mask in masks.items()}
         used = {role: mask | (mask.mean() > _WORTH_A_COPY) for role, mask in used.items()}
         rows, places = self.subsets.narrowed(used)
-        likelihood = Likelihood(rows, problems=len(chosen))
-        graph = Graph(families, likelihood.setting, rows.designs)
-        warm = {
-            node: anchor.starts[model_key(node.layout)].maxima(places, masks)[0]
-            for node in graph.nodes
-            if anchor is not None and model_key(node.layout) in anchor.starts
-        }
-        search = Search(likelihood, graph.nodes, {role: masks[role][:, places[role]] for role in masks}, warm)
-        search.run(graph.nodes, thorough=not warm)
-        return search, graph, places
+        starts = {} if anchor is None else anchor.starts
+
+        def start_of(layout: Layout) -> Floats | None:
+            expansion = starts.get(model_key(layout))
+            return None if expansion is None else expansion.maxima(places, masks)[0]
+
+        likelihood = InMemoryLikelihood(rows, problems=len(chosen))
+        columns = {role: masks[role][:, places[role]] for role in masks}
+        return fit_batch(likelihood, families, columns, start_of, thorough=not starts), places
 
     def anchor(self, subset: Subset, near: Anchor | None = None, screening: bool = False) -> Anchor | None:
         """Expand the likelihood around a subset's fits, for warm starts and, if asked, for `screening`."""
@@ -138,10 +141,10 @@ class Scorer:
             simple, layouts = self._has_one_maximum(wide), {model_key(n.layout): n.layout for n in wide.nodes}
             if not (simple or screening):
                 continue
-            graph, found, places = self._locate(subset, wide, near if simple else None)
-            holders = {root.family: _holder(graph, found, root) for root in graph.roots}
-            for node, outcome in found.items():
-                own, inside = outcome.own, outcome.limit[0] == INSIDE
+            result, places = self._locate(subset, wide, near if simple else None)
+            holders = {root.family: result.attaining(root) for root in result.graph.roots}
+            for node, optimum in result.optima.items():
+                own, inside = optimum.own, result.attaining(node) is node
                 wanted = simple or node in holders.values()
                 if wanted and inside and own.ends[0] <= End.EDGE and not node.layout.kernel.kink:
                     expansion = Expansion.at(
@@ -154,16 +157,16 @@ class Scorer:
 
     def _locate(
         self, subset: Subset, wide: Graph, near: Anchor | None
-    ) -> tuple[Graph, Found, dict[str, Ints]]:
+    ) -> tuple[MultistartResult, dict[str, Ints]]:
         families = [root.family for root in wide.roots]
         if near is not None and near.starts:
-            search, graph, places = self._solve([subset], families, near)
-            if _regular(search.found)[0]:
-                return graph, search.found, places
+            fits, places = self._solve([subset], families, near)
+            if fits[0].multistart.is_regular[0]:
+                return fits[0].multistart, places
         rows, places = self.subsets.narrowed(self.subsets.masks([subset]))
-        memory = fit(rows, families)[0].memory
-        assert memory is not None  # the families are available
-        return memory.graph, memory.exact, places
+        result = fit(rows, families)[0].multistart
+        assert result is not None  # the families are available
+        return result, places
 
     def forecast(
         self, chosen: Sequence[Subset], family: Family, anchor: Anchor | None
@@ -182,23 +185,19 @@ class Scorer:
 
     @cached_property
     def _wide(self) -> Likelihood:
-        return Likelihood(self.subsets.observations)
+        return InMemoryLikelihood(self.subsets.observations)
 
     @cached_property
     def _graphs(self) -> list[Graph]:
         """One for each scale, since the two share no model."""
-        scales: dict[bool, list[Family]] = {}
-        for family in self.families:
-            if not family.unavailable:
-                scales.setdefault(family.kernel.logarithmic, []).append(family)
-        return [Graph(own, self._wide.setting, self._wide.observations.designs) for own in scales.values()]
+        return [Graph(own, self._wide.setting, self._wide.designs) for own in by_scale(self.families)]
 
     @cached_property
     def _width(self) -> int:
         return sum(design.width for design in self.subsets.observations.designs.values())
 
     @property
-    def _rehearses(self) -> bool:
+    def _has_pilot(self) -> bool:
         """Whether a fit from scratch would search on a subsample, which costs less than a cold batch."""
         return len(self.subsets.observations) >= 3 * subsample_size(self._width)
 
@@ -208,10 +207,10 @@ class Scorer:
 
     def _has_one_maximum(self, graph: Graph) -> bool:
         """Whether the start cannot matter. Other families get every start that a fresh fit would try."""
-        most = 2 if len(self.subsets.observations) >= _ROWS_PER_COLUMN * self._width else 1
-        return all(
-            len(family.free) <= most and not (family.restarts or family.kernel.kink or ZERO in family.free)
-            for family in (node.family for node in graph.nodes)
+        rows = len(self.subsets.observations)
+        return not any(
+            may_be_multimodal(*model_key(node.layout), rows, int(node.layout.free.sum()))
+            for node in graph.nodes
         )
 
     def _batches(self, chosen: Sequence[Subset]) -> Iterator[Ints]:
@@ -242,13 +241,3 @@ class Scorer:
 def model_key(layout: Layout) -> ModelKey:
     """What tells the models of a graph apart, whichever terms it has."""
     return layout.family, "dispersion" in layout.roles.values()
-
-
-def _holder(graph: Graph, found: Found, root: Node) -> Node:
-    place = found[root].limit[0]
-    return root if place == INSIDE else graph.nodes[place]
-
-
-def _regular(found: Found) -> Flags:
-    """The problems in which every model has a verified maximum, its own or a limit's."""
-    return np.all([(o.own.ends == End.MAXIMUM) | (o.limit != INSIDE) for o in found.values()], axis=0)

@@ -10,7 +10,7 @@ from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.families.distributions.distribution import Distribution
 from icselect.families.kernels.kernel import LOCATION
-from icselect.fitting.estimate import Estimate
+from icselect.fitting import Estimate
 from icselect.pieces import PIECE, pieces, spread_sample
 
 _NODES = 4096
@@ -32,7 +32,7 @@ def row_distribution(estimate: Estimate, rows: Observations) -> Distribution:
 
 
 def within_windows(distribution: Distribution, rows: Observations) -> Distribution:
-    return distribution.window(_constant(rows.floor), _constant(rows.ceiling))
+    return distribution.window(_constant(rows.truncated_below), _constant(rows.truncated_above))
 
 
 def _constant(bound: Floats | None) -> Floats | None:
@@ -44,7 +44,7 @@ class Drawer:
 
     def __init__(self, estimate: Estimate, rows: Observations) -> None:
         self.distribution, self.width = row_distribution(estimate, rows), len(rows)
-        self._truncated = rows.floor is not None or rows.ceiling is not None
+        self._truncated = rows.truncated_below is not None or rows.truncated_above is not None
         self._table: _CountTable | _QuantileTable | None = None
         if self.distribution.family.kernel.discrete:
             self._table = _CountTable.of(self.distribution, len(rows))

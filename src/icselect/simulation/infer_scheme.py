@@ -52,7 +52,11 @@ def infer_scheme(rows: Observations, dataset: Dataset, transform: Transform | No
     scheme = _limited(plain, np.minimum(limit, points))
     if np.isfinite(points).all():
         return scheme
-    entry = None if rows.floor is None else plain.amounts.as_given(rows.floor) * (1 + _ROUNDING)
+    entry = (
+        None
+        if rows.truncated_below is None
+        else plain.amounts.as_given(rows.truncated_below) * (1 + _ROUNDING)
+    )
     entry = None if entry is None else np.minimum(entry, given.y)
     law = CensoringLaw.estimate(entry, given.y, flagged, capped, rows.weights)
     return replace(scheme, censoring=law, passed=law.passed(given.y), notes=(_DRAWN,))
@@ -75,7 +79,7 @@ def _banded(plain: ObservationScheme, upper: Floats, limit: Floats, banded: Flag
     rows, low = plain.rows, plain.given
     # An end at the row's own threshold may be where a wider band was cut.
     own_low = np.zeros(len(rows), dtype=bool)
-    for floor in (rows.floor, rows.reported_above):
+    for floor in (rows.truncated_below, rows.reported_above):
         if floor is not None:
             own_low |= np.abs(rows.y - floor) <= _ROUNDING * floor
     own_high = open_ended(rows) | (upper == limit)

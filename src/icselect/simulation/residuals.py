@@ -12,7 +12,7 @@ from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.families.distributions.distribution import Distribution
 from icselect.families.numerics.jet import log1mexp
-from icselect.fitting.estimate import Estimate
+from icselect.fitting import Estimate
 from icselect.pieces import pieces, repeated
 from icselect.simulation.draws import row_distribution
 from icselect.simulation.scheme import ObservationScheme

@@ -10,7 +10,7 @@ import numpy as np
 from icselect.arrays import Floats, Ints
 from icselect.errors import InputError
 from icselect.families.distributions.distribution import Distribution
-from icselect.fitting.estimate import Estimate
+from icselect.fitting import Estimate
 from icselect.simulation.draws import Drawer, row_distribution
 from icselect.simulation.grouping import Groups
 from icselect.simulation.scheme import ObservationScheme, Sample, top
@@ -166,7 +166,7 @@ def _bands(distribution: Distribution, own: ObservationScheme, edges: Floats) ->
     cuts = np.broadcast_to(own.amounts.ground_up(edges[:, None]), (len(edges), len(rows)))
     thresholds = [bound for bound in (rows.limit, rows.reported_above) if bound is not None]
     cuts = np.sort(np.vstack([np.zeros(len(rows)), cuts, *thresholds]), axis=0)
-    cuts = np.clip(cuts, 0.0 if rows.floor is None else rows.floor, top(rows))
+    cuts = np.clip(cuts, 0.0 if rows.truncated_below is None else rows.truncated_below, top(rows))
     x = np.where(cuts[1:] < np.inf, (cuts[:-1] + cuts[1:]) / 2, 2 * cuts[:-1] + 1)
     return x, np.maximum(-np.diff(distribution.sf(cuts), axis=0), 0.0)
 

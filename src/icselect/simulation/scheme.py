@@ -50,7 +50,7 @@ class ObservationScheme:
         if self.censoring is not None:
             return None
         rows, amounts = self.rows, self.amounts
-        thresholds = rows.floor, rows.ceiling, rows.limit, rows.reported_above
+        thresholds = rows.truncated_below, rows.truncated_above, rows.limit, rows.reported_above
         others = rows.offset, rows.size, amounts.base, amounts.factor, self.banded
         return group_rows(rows, [column for column in (*thresholds, *others) if column is not None])
 
@@ -139,7 +139,7 @@ class ObservationScheme:
         """Each band's ends, cut to the row's window, and whether it is open above."""
         rows, places = self.rows, bands.place(self.amounts.as_given(x))
         low, high = (self.amounts.ground_up(bands.edges[at]) for at in (places, places + 1))
-        for floor in (rows.floor, rows.reported_above):
+        for floor in (rows.truncated_below, rows.reported_above):
             low = low if floor is None else np.maximum(low, floor)
         high = np.minimum(high, top(rows))
         banded = bands.used[places] if self.banded is None else self.banded
@@ -181,7 +181,7 @@ class Sample:
 
 
 def top(rows: Observations) -> Floats | float:
-    return np.inf if rows.ceiling is None else rows.ceiling
+    return np.inf if rows.truncated_above is None else rows.truncated_above
 
 
 def open_ended(rows: Observations) -> Flags:

@@ -67,7 +67,7 @@ def restate(restated: Restatement, fitter: Any, given: Sequence[Any]) -> None:
         _regression(restated, fitter, rows, *given) if regression else _univariate(restated, fitter, rows)
     )
     restated.fingerprint = fingerprint(
-        rows.y, weights=rows.weights, upper=rows.upper, floor=rows.floor, covariates=covariates
+        rows.y, weights=rows.weights, upper=rows.upper, floor=rows.truncated_below, covariates=covariates
     )
     if rows.n != len(rows):
         restated.notes.append(f"n is {rows.n:,}, the observations that its rows stand for")
@@ -260,8 +260,10 @@ def _loglik_from_medians(fitter: Any, rows: Observations) -> float:
     parts, one = by_part(fitter, at), DataframeSlicer(ones[:1])
     log_median = brentq(lambda z: fitter._cumulative_hazard(parts, np.exp([z]), one)[0] - np.log(2), -50, 50)
     factor = np.exp(log_median) / np.asarray(fitter._predicted_median, dtype=float)
-    upper, floor = (None if ends is None else ends * factor for ends in (rows.upper, rows.floor))
-    loglik = regression_loglik(fitter, replace(rows, y=rows.y * factor, upper=upper, floor=floor), ones)(at)
+    upper, floor = (None if ends is None else ends * factor for ends in (rows.upper, rows.truncated_below))
+    loglik = regression_loglik(
+        fitter, replace(rows, y=rows.y * factor, upper=upper, truncated_below=floor), ones
+    )(at)
     exact = True if rows.upper is None else rows.upper == rows.y
     return loglik + float(np.sum(rows.row_weights * np.log(factor), where=exact))
 

@@ -72,6 +72,6 @@ def _loglik(
         far = ~exact & (before > _FAR_TAIL)
         if far.any() and (hazard_until(1.01 * rows.y) <= before)[far].any():
             return -np.inf
-    terms = terms - before + (0 if rows.floor is None else hazard_until(rows.floor))
+    terms = terms - before + (0 if rows.truncated_below is None else hazard_until(rows.truncated_below))
     total = float(np.sum(terms * rows.row_weights, where=rows.row_weights > 0))
     return -np.inf if np.isnan(total) else total

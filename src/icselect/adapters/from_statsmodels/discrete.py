@@ -64,7 +64,7 @@ def counts(restated: Restatement, result: Any, observed: ModelData) -> None:
     rows = Observations(
         COUNTS,
         y,
-        floor=np.zeros_like(y) if floor >= 0 else None,
+        truncated_below=np.zeros_like(y) if floor >= 0 else None,
         offset=offset_of(model),
         designs=designs(location=regressors, zero=zero),
     )
@@ -111,7 +111,7 @@ def hurdle(restated: Restatement, result: Any, observed: ModelData) -> None:
     )
     if extras[0]:
         first = _maximise(model.model1, params[:split], None, regressors, extras[0])
-    rows = Observations(COUNTS, y[positive], floor=0 * y[positive], designs=designs(location=above))
+    rows = Observations(COUNTS, y[positive], truncated_below=0 * y[positive], designs=designs(location=above))
     second = refit(family or "poisson", rows)
     if family is None:
         second = _maximise(model.model2, params[split:], None, above, extras[1])

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from icselect.analyses.averaging import AverageDetails
 from icselect.analyses.averaging.weights import AVERAGED, average, describe, leading, weights_of
-from icselect.fitting.inference import Z_95
+from icselect.fitting import Z_95
 from icselect.output.section import Section, Table
 from icselect.output.wording import listed
 from icselect.progress import track
 from icselect.ranking.fits.fit import needs_rows
 
 if TYPE_CHECKING:
-    from icselect.fitting.inference import Row
+    from icselect.fitting import Coefficient
     from icselect.ranking.candidates import Candidates
     from icselect.ranking.fits.fit import Fit
 
@@ -70,12 +70,12 @@ def coefficients_section(candidates: Candidates) -> Section:
     )
 
 
-def _coefficients(fit: Fit) -> dict[str, Row]:
-    if not (fit.rows or fit.has_rows):
+def _coefficients(fit: Fit) -> dict[str, Coefficient]:
+    if not (fit.coefficients or fit.has_rows):
         raise needs_rows("coefficients", fit.name)
     return {
         row.name if row.role == "location" else f"{row.role}:{row.name}": row
-        for row in fit.rows
+        for row in fit.coefficients
         if row.role != "parameter"
     }
 
@@ -85,7 +85,7 @@ def _part(label: str) -> int:
 
 
 def _average(
-    label: str, members: Sequence[tuple[Fit, float, Mapping[str, Row]]]
+    label: str, members: Sequence[tuple[Fit, float, Mapping[str, Coefficient]]]
 ) -> tuple[float, float] | None:
     """The average and its standard error, or None where the models do not estimate one and the same thing."""
     holders = [(fit, rows[label]) for fit, _, rows in members if label in rows]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from icselect.data.designs.design import Design
     from icselect.data.observations import Observations
     from icselect.families.distributions.distribution import Distribution
-    from icselect.fitting.estimate import Estimate
+    from icselect.fitting import Estimate
 
 _CELLS = 1 << 18  # rows × coefficients held at once
 _STEP = 1e-5

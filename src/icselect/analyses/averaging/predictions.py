@@ -20,7 +20,7 @@ from icselect.analyses.averaging.weights import (
 from icselect.analyses.pricing.separation import separated_rows
 from icselect.arrays import Floats
 from icselect.families.numerics.jet import Value
-from icselect.fitting.inference import Z_95
+from icselect.fitting import Z_95
 from icselect.output.section import Section, Table
 from icselect.output.wording import listed
 from icselect.progress import track

@@ -53,10 +53,10 @@ def leading(candidates: Candidates, after_search: int) -> list[str]:
 def starts_at_deductible(fit: Fit) -> bool:
     """Whether it has nothing to say of smaller losses, as a gpd above a threshold has not."""
     rows = fit.estimate.observations
-    if not rows.support.of_amounts or rows.floor is None or rows.floor.min() == 0:
+    if not rows.support.of_amounts or rows.truncated_below is None or rows.truncated_below.min() == 0:
         return False
     least = fit.estimate.distribution(rows.take(slice(1))).ppf(0.0)
-    return bool(np.isclose(least, rows.floor.min(), rtol=1e-9, atol=0).all())
+    return bool(np.isclose(least, rows.truncated_below.min(), rtol=1e-9, atol=0).all())
 
 
 def on_response_scale(transform: Transform | None, distribution: Distribution) -> Measures:

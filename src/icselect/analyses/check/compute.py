@@ -12,7 +12,7 @@ from icselect.analyses.check.statistics import Batch, Statistic
 from icselect.analyses.diagnostics.expected import Expected
 from icselect.arrays import Floats
 from icselect.errors import InputError
-from icselect.fitting.estimate import Estimate
+from icselect.fitting import Estimate
 from icselect.simulation.batches import simulate_batches
 from icselect.simulation.samplers import choose_sampler
 from icselect.simulation.scheme import ObservationScheme

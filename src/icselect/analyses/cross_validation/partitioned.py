@@ -15,9 +15,7 @@ from icselect.analyses.cross_validation.folds import at_random
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.data.partitions.rows import each_added
-from icselect.fitting.estimate import Point
-from icselect.fitting.pointwise import pointwise
-from icselect.fitting.solver import End
+from icselect.fitting import End, Point, pointwise
 from icselect.resampling.candidate_set import CandidateSet
 from icselect.resampling.coverage import Span
 from icselect.resampling.held_out import in_the_limit

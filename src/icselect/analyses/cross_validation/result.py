@@ -12,7 +12,7 @@ from icselect import limits
 from icselect.analyses.cross_validation import CrossValidationDetails, partitioned
 from icselect.analyses.cross_validation import folds as splits
 from icselect.analyses.cross_validation.compute import HeldOut, score_folds
-from icselect.arguments import whole, whole_seed
+from icselect.arguments import require_integer, whole_seed
 from icselect.arrays import Floats, Ints
 from icselect.data.partitions.rows import needs_memory
 from icselect.errors import InputError
@@ -72,7 +72,7 @@ def _in_partitions(
 ) -> tuple[HeldOut, _FoldPlan]:
     if groups is not None or isinstance(folds, str):
         raise needs_memory("Leaving out groups or single rows", "Give a number of `folds` alone.")
-    count = FOLDS if folds is None else whole("folds", folds, least=2)
+    count = FOLDS if folds is None else require_integer("folds", folds, least=2)
     _PARTITIONED_FOLDS.check(count)
     return partitioned.score_folds(candidate_set, count, seed), _FoldPlan(
         count, "observation", f"in {count:,} folds"
@@ -116,7 +116,7 @@ def _fold_count(folds: int | str | None, units: int, unit: str) -> int:
         if folds.lower() not in _ONE_AT_A_TIME:
             raise InputError(f'folds must be a number, or "loo" for leave-one-out, not {folds!r}.')
         return units
-    count = whole("folds", folds, least=2)
+    count = require_integer("folds", folds, least=2)
     if count > units and unit == "observation":
         raise InputError(f'{count:,} folds are too many for {units:,} observations. Use folds="loo".')
     return min(count, units)

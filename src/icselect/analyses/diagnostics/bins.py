@@ -173,7 +173,7 @@ def _whole(fit: PlottedFit, most: int, count: int, others: Iterable[Floats]) -> 
     """A class for each count, or about `count` wider ones where they would be well over `most`."""
     values, rows = fit.observed.values, fit.scheme.rows
     low, high = _reach(values, others)
-    low, high = math.floor(low) if low > most else int(rows.floor is not None), math.ceil(high)
+    low, high = math.floor(low) if low > most else int(rows.truncated_below is not None), math.ceil(high)
     width = 1 if high - low < 1.5 * most else math.ceil((high - low + 1) / count)
     if width > 1 and high > _SKEWED * (np.median(values) + 1):
         doubling = 2.0 ** np.arange(math.floor(math.log2(low + 1)), math.floor(math.log2(high)) + 2)

@@ -4,7 +4,7 @@ import numpy as np
 
 from icselect.analyses.diagnostics.survival import Survival, fitted_survival
 from icselect.arrays import Floats
-from icselect.fitting.estimate import Estimate
+from icselect.fitting import Estimate
 
 _GRID = 600
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from icselect.arrays import Floats, Ints
-from icselect.fitting.estimate import Estimate
+from icselect.fitting import Estimate
 from icselect.simulation.scheme import ObservationScheme
 
 _CALIBRATION_GROUPS = 10

@@ -10,7 +10,7 @@ import numpy as np
 from icselect.arrays import Floats, Ints
 from icselect.families.kernels.kernel import LOCATION
 from icselect.families.numerics.jet import Value
-from icselect.fitting.estimate import Estimate
+from icselect.fitting import Estimate
 from icselect.pieces import pieces, spread_sample
 from icselect.simulation.draws import row_distribution
 from icselect.simulation.scheme import ObservationScheme
@@ -42,7 +42,9 @@ def representative_rows(
         return scheme.take(np.arange(len(rows)), weights)
     # One from each stratum of the rows, in order of their location and thresholds. The strata shrink to
     # single rows at the two ends, since a few extreme rows can make the whole of the tail.
-    order = _in_order([estimate.distribution(rows).eta.get(LOCATION), rows.floor, rows.limit], len(rows))
+    order = _in_order(
+        [estimate.distribution(rows).eta.get(LOCATION), rows.truncated_below, rows.limit], len(rows)
+    )
     cuts = scheme.count * np.sin(np.linspace(0, np.pi / 2, most + 1)) ** 2
     places = np.searchsorted(np.cumsum(weights[order]), (cuts[:-1] + cuts[1:]) / 2)
     return scheme.take(order[places], np.diff(cuts))

@@ -34,10 +34,10 @@ def _is_banded(fit: PlottedFit) -> bool:
 
 def _window(fit: PlottedFit) -> str:
     rows, ends = fit.scheme.rows, []
-    if rows.floor is not None and rows.floor.min() > 0:
-        ends.append(f"above {threshold(rows.floor.min())}")
-    if rows.ceiling is not None and rows.ceiling.max() < np.inf:
-        ends.append(f"up to {threshold(rows.ceiling.max())}")
+    if rows.truncated_below is not None and rows.truncated_below.min() > 0:
+        ends.append(f"above {threshold(rows.truncated_below.min())}")
+    if rows.truncated_above is not None and rows.truncated_above.max() < np.inf:
+        ends.append(f"up to {threshold(rows.truncated_above.max())}")
     return f" All are for losses {' and '.join(ends)}." if ends else ""
 
 

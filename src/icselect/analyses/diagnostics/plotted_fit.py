@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from icselect.arrays import Floats
 from icselect.data.support import POSITIVE, Support
-from icselect.fitting.estimate import Estimate
+from icselect.fitting import Estimate
 from icselect.output.plots.panels import NothingToPlot
 from icselect.simulation.residuals import residual_sample
 from icselect.simulation.scheme import ObservationScheme, Sample

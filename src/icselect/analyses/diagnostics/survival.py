@@ -14,7 +14,7 @@ from icselect.analyses.diagnostics.frequencies import representative_rows
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.data.rows.responses import Amounts
-from icselect.fitting.estimate import Estimate
+from icselect.fitting import Estimate
 from icselect.simulation.censoring import risk_table
 from icselect.simulation.scheme import ObservationScheme, top
 
@@ -49,7 +49,7 @@ def estimated_survival(rows: Observations) -> Survival:
     """Kaplan and Meier's estimate with delayed entry, or Turnbull's for bands and right truncation."""
     upper = rows.y if rows.upper is None else rows.upper
     exact = upper == rows.y
-    if rows.ceiling is None and (exact | (upper == np.inf)).all():
+    if rows.truncated_above is None and (exact | (upper == np.inf)).all():
         return _kaplan_meier(rows, exact)
     return _turnbull(rows, upper)
 
@@ -59,7 +59,9 @@ def _kaplan_meier(rows: Observations, exact: np.ndarray) -> Survival:
     """The variance is Greenwood's."""
     # A censored count may equal its own value, so it is not known to have outlasted it.
     leaves_first = ~exact if rows.support.of_counts else None
-    x, events, at_risk = risk_table(rows.floor, rows.y, exact, rows.weights, leaves_first=leaves_first)
+    x, events, at_risk = risk_table(
+        rows.truncated_below, rows.y, exact, rows.weights, leaves_first=leaves_first
+    )
     hazard = np.divide(events, at_risk, out=events)
     variance = np.cumsum(hazard / (at_risk * (1 - hazard)))
     return Survival("Kaplan-Meier", x, np.cumprod(1 - hazard), variance)
@@ -67,7 +69,7 @@ def _kaplan_meier(rows: Observations, exact: np.ndarray) -> Survival:
 
 def _turnbull(rows: Observations, upper: Floats) -> Survival:
     """Turnbull's (1976) estimate, over the cells between the ends of bands and windows."""
-    floor = np.zeros(len(rows)) if rows.floor is None else rows.floor
+    floor = np.zeros(len(rows)) if rows.truncated_below is None else rows.truncated_below
     ceiling = np.broadcast_to(top(rows), len(rows))
     ends = np.unique(np.concatenate([rows.y, upper, floor, ceiling]))
     if len(ends) > _MOST_CELLS:  # closer together towards the tail, where single losses show
@@ -121,17 +123,17 @@ def fitted_survival(estimate: Estimate, x: Floats) -> Floats:
     """
     rows, x = estimate.observations, np.asarray(x, dtype=float)
     lowest, highest = (
-        None if rows.floor is None else rows.floor.min(),
-        None if rows.ceiling is None else rows.ceiling.max(),
+        None if rows.truncated_below is None else rows.truncated_below.min(),
+        None if rows.truncated_above is None else rows.truncated_above.max(),
     )
     if not rows.designs and rows.offset is None and rows.size is None:
         return np.asarray(estimate.distribution(rows).window(lowest, highest).sf(x))
     own = representative_rows(estimate, ObservationScheme(rows, rows.y, Amounts()), _MOST_ROWS).rows
     distribution = estimate.distribution(own).window(lowest, highest)
-    if rows.floor is None and rows.limit is None:
+    if rows.truncated_below is None and rows.limit is None:
         return np.average(distribution.sf(x[:, None]), axis=1, weights=own.weights)
 
-    floor = np.zeros(len(own)) if own.floor is None else own.floor
+    floor = np.zeros(len(own)) if own.truncated_below is None else own.truncated_below
     spaced = np.quantile(rows.y, np.linspace(0, 1, _GRID))
     grid = np.unique(np.concatenate([x, floor, spaced]))
     log_sf = distribution.logsf(grid[:, None])

@@ -15,10 +15,7 @@ from icselect.analyses.check.compute import p_value
 from icselect.analyses.goodness.distances import NAMES, distances, equal_classes
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
-from icselect.fitting.batch import Estimates
-from icselect.fitting.estimate import Estimate
-from icselect.fitting.fit import fit, refit
-from icselect.fitting.likelihood import of_samples
+from icselect.fitting import Estimate, Estimates, fit, of_samples, refit
 from icselect.pieces import pieces
 from icselect.simulation.batches import simulate_batches
 from icselect.simulation.draws import within_windows
@@ -91,7 +88,9 @@ def goodness_of_fit(
 
 def _refitter(estimate: Estimate) -> Callable[[Observations, Floats | None], Estimates]:
     """Fits the same model to a batch of samples."""
-    start = estimate if estimate.whole is None else fit(estimate.observations, [estimate.family])[0]
+    start = (
+        estimate if estimate.partitioned_rows is None else fit(estimate.observations, [estimate.family])[0]
+    )
 
     def again(samples: Observations, weights: Floats | None) -> Estimates:
         return refit([start], samples=samples, weights=weights)[0]

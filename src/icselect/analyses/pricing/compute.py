@@ -51,9 +51,13 @@ class PriceBasis:
     @classmethod
     def of(cls, dataset: Dataset, above: Any, below: Any) -> PriceBasis:
         rows = dataset.observations
-        thresholds = rows.reported_above if rows.floor is None else rows.floor
+        thresholds = rows.reported_above if rows.truncated_below is None else rows.truncated_below
         lowest = None if thresholds is None else float(thresholds.min())
-        highest = None if rows.ceiling is None or rows.ceiling.max() == np.inf else float(rows.ceiling.max())
+        highest = (
+            None
+            if rows.truncated_above is None or rows.truncated_above.max() == np.inf
+            else float(rows.truncated_above.max())
+        )
         above = lowest if above is None else finite("above", above)
         below = None if below is None else finite("below", below)
         if rows.support.of_amounts:
@@ -183,14 +187,14 @@ def _losses(fit: Fit, basis: PriceBasis) -> tuple[str, int, float] | None:
     None where that is just n, or where the rows at hand cannot say.
     """
     rows = fit.estimate.observations
-    partial_view = fit.dataset.sampled or rows.ceiling is not None or basis.below is not None
-    if not rows.support.of_amounts or rows.floor is None or partial_view or basis.extrapolates_down:
+    partial_view = fit.dataset.sampled or rows.truncated_above is not None or basis.below is not None
+    if not rows.support.of_amounts or rows.truncated_below is None or partial_view or basis.extrapolates_down:
         return None
-    if (rows.floor == (above := basis.above or 0)).all():
+    if (rows.truncated_below == (above := basis.above or 0)).all():
         return None
     losses = fit.estimate.distribution()
     with np.errstate(all="ignore"):
-        each = np.exp(losses.logsf(above) - losses.logsf(rows.floor))
+        each = np.exp(losses.logsf(above) - losses.logsf(rows.truncated_below))
     total = fit.n * float(np.average(each, weights=rows.weights))
     return (fit.name, fit.n, total) if np.isfinite(total) else None
 
@@ -226,7 +230,7 @@ def _portfolios(fits: Sequence[Fit], basis: PriceBasis, data: Any) -> tuple[dict
             if not len(rows):
                 raise InputError("`data` has no rows to price.")
             if data is not None and basis.lowest is not None:
-                rows = replace(rows, floor=np.full(len(rows), basis.lowest))
+                rows = replace(rows, truncated_below=np.full(len(rows), basis.lowest))
             if not basis.support.of_counts and estimate.observations.size is not None:
                 rows = _single(rows)
             encoded[model] = distinct_rows(rows)

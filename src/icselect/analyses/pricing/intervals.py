@@ -88,7 +88,7 @@ def intervals_of(
     seed: int,
 ) -> Intervals:
     """With `nboot` None, resample the plausible fits if that is affordable, or else those at a boundary."""
-    if any(portfolio.estimate.whole is not None for portfolio in portfolios.values()):
+    if any(portfolio.estimate.partitioned_rows is not None for portfolio in portfolios.values()):
         if nboot:
             raise needs_memory("A bootstrap interval", "Leave out `nboot`, for a normal approximation.")
         nboot = 0
@@ -121,7 +121,8 @@ def _rests_on_separation(portfolio: Portfolio) -> bool:
     """A rare level that is separated hardly moves a figure that pools it with many others."""
     separated = separated_rows(portfolio.estimate, portfolio.rows)
     return (
-        portfolio.estimate.whole is None and portfolio.fitted.shares[0, separated].sum() >= _SEPARATED_SHARE
+        portfolio.estimate.partitioned_rows is None
+        and portfolio.fitted.shares[0, separated].sum() >= _SEPARATED_SHARE
     )
 
 

@@ -20,7 +20,7 @@ from icselect.families.numerics.jet import Value
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations
-    from icselect.fitting.estimate import Estimate
+    from icselect.fitting import Estimate
 
 Functional = Callable[[Measures], Value]
 
@@ -206,7 +206,9 @@ class Portfolio:
         gain: Value = 0.0
         if len(self.rows) > 1:
             whole = Distribution(distribution.family, distribution.eta)
-            gain = priced.log_mass - whole.window(self.rows.floor, self.rows.ceiling).log_mass
+            gain = (
+                priced.log_mass - whole.window(self.rows.truncated_below, self.rows.truncated_above).log_mass
+            )
         return self.restore(priced), np.where(holds, gain, -np.inf)
 
 
@@ -219,7 +221,7 @@ def distinct_rows(rows: Observations) -> Observations:
     key = np.zeros(len(rows))
     for design in rows.designs.values():
         key += design.times(rng.random((1, design.width)))[0]
-    for values in (rows.offset, rows.size, rows.floor, rows.ceiling):
+    for values in (rows.offset, rows.size, rows.truncated_below, rows.truncated_above):
         if values is not None:
             key += rng.random() * np.arcsinh(np.clip(values, -1e300, 1e300))
     _, first, codes = np.unique(key, return_index=True, return_inverse=True)

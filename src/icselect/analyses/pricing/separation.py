@@ -19,14 +19,12 @@ from scipy.special import chdtri
 from icselect.analyses.pricing.figures import Figure, evaluate, smoothed
 from icselect.arrays import Flags, Floats
 from icselect.families.kernels.kernel import LOCATION, ZERO
-from icselect.fitting.likelihood import Likelihood
-from icselect.fitting.solver import End
-from icselect.fitting.sums import Request
+from icselect.fitting import End, InMemoryLikelihood, SumsRequest
 
 if TYPE_CHECKING:
     from icselect.analyses.pricing.mixtures import Portfolio
     from icselect.data.observations import Observations
-    from icselect.fitting.estimate import Estimate
+    from icselect.fitting import Estimate
 
 _FLAT = 1e-3  # information below this, along a direction of the standardised coefficients, is none
 _RIDGE = 0.01
@@ -102,7 +100,7 @@ class _Region:
         from scipy.optimize import minimize
 
         assert estimate.point is not None
-        self._point, self._likelihood = estimate.point, Likelihood(estimate.observations)
+        self._point, self._likelihood = estimate.point, InMemoryLikelihood(estimate.observations)
         free = self._point.free
         self._least = self._loglik(estimate.vector[free])[0] - chdtri(1, 1 - level) / 2
 
@@ -130,7 +128,7 @@ class _Region:
     def _loglik(self, x: Floats) -> tuple[float, Floats, Floats]:
         """With its gradient and Hessian, in the free coefficients."""
         layout, free = self._point.layout, self._point.free
-        request = Request(layout, layout.family.free, self._vectors(x[None]), np.zeros(1, dtype=np.intp))
+        request = SumsRequest(layout, layout.family.free, self._vectors(x[None]), np.zeros(1, dtype=np.intp))
         (sums,) = self._likelihood.totals([request])
         value = float(np.nan_to_num(sums.value[0], nan=-1e30, neginf=-1e30))
         return (

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.fitting.likelihood import of_samples
+from icselect.fitting import of_samples
 from icselect.ranking.criteria import AIC, BIC
 from icselect.resampling.candidate_set import CandidateSet
 from icselect.resampling.coverage import Coverage

@@ -10,7 +10,7 @@ import numpy as np
 from icselect import limits
 from icselect.analyses.recovery import RecoveryDetails
 from icselect.analyses.recovery.compute import CRITERIA, Recovered, recover
-from icselect.arguments import finite, one_of, repetitions, whole, whole_seed
+from icselect.arguments import finite, one_of, repetitions, require_integer, whole_seed
 from icselect.arrays import Floats
 from icselect.errors import InputError
 from icselect.output import wording
@@ -212,4 +212,4 @@ def _sizes(sizes: int | Iterable[int] | None, n: int) -> list[int]:
     given = list(sizes) if isinstance(sizes, Iterable) and not isinstance(sizes, str) else [sizes]
     if not given:
         raise InputError("`sizes` is empty: give at least one number of observations.")
-    return sorted({whole("each of sizes", size, least=2) for size in given})
+    return sorted({require_integer("each of sizes", size, least=2) for size in given})

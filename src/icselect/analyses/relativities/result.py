@@ -42,10 +42,10 @@ def relativities_section(fit: Fit) -> Section:
     estimate, side = fit.estimate, fit.model.encoder.roles["location"].side
     rows, counts = estimate.observations, fit.dataset.observations.support.of_counts
     design = rows.designs["location"]
-    sums = _sums(0, rows) if estimate.whole is None else estimate.whole.total(_sums)
+    sums = _sums(0, rows) if estimate.partitioned_rows is None else estimate.partitioned_rows.total(_sums)
     volumes = dict(zip(design.names, np.linalg.solve(design.to_user.T, sums.T), strict=True))
     with np.errstate(over="ignore"):
-        ratios = {r.name: np.exp([r.value, r.low, r.high]) for r in fit.rows if r.role == "location"}
+        ratios = {r.name: np.exp([r.value, r.low, r.high]) for r in fit.coefficients if r.role == "location"}
     lines = [_Line(BASE, "", *volumes[INTERCEPT], *_base(fit, ratios[INTERCEPT]))]
     for term in side.terms:
         lines += _lines(fit, term, volumes, ratios)
@@ -61,7 +61,7 @@ def relativities_section(fit: Fit) -> Section:
         f"relativity of each of a risk's levels, and by each one {_PER_UNIT} to the power of its number.",
         "Low and high bound a 95% interval, which takes the model as given.",
     ]
-    if counts and rows.floor is not None:
+    if counts and rows.truncated_below is not None:
         sentences.append("The base counts the rows with a zero too, although none was recorded.")
     if not 0 < lines[0].relativity < math.inf:
         sentences.append(

@@ -16,7 +16,7 @@ from icselect.ranking.criteria import Criterion
 from icselect.resampling.bootstrap import resample_weights
 from icselect.resampling.candidate_set import CandidateSet, FitGroup
 from icselect.resampling.coverage import Coverage
-from icselect.resampling.refitting import may_jump
+from icselect.resampling.refitting import needs_every_start
 from icselect.resampling.scoreboard import ChoiceCounts, Scoreboard
 from icselect.simulation.batches import run_batches
 
@@ -72,7 +72,7 @@ def _count_choices(
         for member, estimate, fits in zip(group.members, group.estimates, group.refit(own), strict=True):
             board.enter(member, fits, k := coverage.k(fits), problems)
             lost[member, problems] = fits.k - k
-            if not may_jump(
+            if not needs_every_start(
                 estimate, candidate_set.n
             ):  # or else the maximum that was found may not be the highest
                 found = fits.status == "ok"

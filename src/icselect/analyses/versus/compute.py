@@ -94,7 +94,7 @@ def _nested(trade: Tradeoff, found: Nesting, pair: CandidateSet | None, simulate
     remarks = (_INDEPENDENT,) if clustered else ()
     if found.kind == "irregular":
         assert pair is not None, "a bootstrap needs the rows"
-        if pair.groups[0].estimates[0].whole is not None:
+        if pair.groups[0].estimates[0].partitioned_rows is not None:
             return Test(
                 "none", f"None: {why} That takes a bootstrap, which a partitioned table does not allow."
             )

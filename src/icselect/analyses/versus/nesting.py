@@ -13,15 +13,13 @@ from icselect.analyses.versus.spans import ColumnSpace
 from icselect.data.designs.basis import design_from
 from icselect.families.catalogue import entry_of
 from icselect.families.kernels.kernel import LOCATION
-from icselect.fitting.fit import fit
-from icselect.fitting.graph import Graph, Node
-from icselect.fitting.likelihood import setting_of
+from icselect.fitting import Graph, Node, fit, setting_of
 from icselect.ranking.fits.equivalence import SAME_POINTWISE
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations
     from icselect.families.family import Family
-    from icselect.fitting.estimate import Estimate
+    from icselect.fitting import Estimate
 
 NestingKind = Literal["regular", "boundary", "irregular"]
 
@@ -158,7 +156,7 @@ def _equivalent(smaller: NestedModel, rows: Observations, node: Node) -> bool:
     if np.count_nonzero(node.layout.free) != narrow.k:
         return False
     twin = fit(rows, [node.family])[0]
-    if narrow.whole is not None:  # like must be set against like, and the twin has seen only the sample
+    if narrow.partitioned_rows is not None:  # the twin has seen only the sample
         narrow = fit(smaller.rows, [narrow.family])[0]
     return (twin.status, twin.k) == ("ok", narrow.k) and bool(
         np.allclose(twin.pointwise(), narrow.pointwise(smaller.rows), rtol=0, atol=SAME_POINTWISE)
@@ -193,4 +191,4 @@ def _restricts(family: Family, parent: Family) -> bool:
 
 def _fixes_a_whole_number(family: Family, parent: Family) -> bool:
     held = set(parent.free) & set(family.fixed)
-    return any(parameter.whole and held & set(parameter.weights) for parameter in parent.parameters)
+    return any(parameter.integer and held & set(parameter.weights) for parameter in parent.parameters)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.fitting.inference import invert
+from icselect.fitting import invert
 
 if TYPE_CHECKING:
     from icselect.data.designs.design import Design

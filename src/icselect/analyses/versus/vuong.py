@@ -14,8 +14,7 @@ from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.data.partitions.rows import each_added
 from icselect.data.trials import single_trials
-from icselect.fitting.estimate import Point
-from icselect.fitting.pointwise import pointwise, scores
+from icselect.fitting import Point, pointwise, scores
 from icselect.pieces import pieces
 from icselect.resampling.candidate_set import CandidateSet
 from icselect.resampling.variance import variance_of_sum
@@ -44,9 +43,11 @@ class Vuong:
 def vuong(pair: CandidateSet) -> Vuong:
     (first, ours), (second, theirs) = pair
     products = None
-    if first.whole is not None and second.whole is not None:
+    if first.partitioned_rows is not None and second.partitioned_rows is not None:
         task = partial(_partition_sums, _points(pair))
-        total, squares, products = first.whole.total(task, second.whole, merge=each_added)
+        total, squares, products = first.partitioned_rows.total(
+            task, second.partitioned_rows, merge=each_added
+        )
         variance = (squares - total**2 / first.n) * first.n / (first.n - 1)
     else:
         differences = first.pointwise(ours.rows) - second.pointwise(theirs.rows)

@@ -62,7 +62,7 @@ class SampledDataset(Dataset):
             f"The fits use every row. Checks and plots use a random sample of {self.rows:,} rows.",
         )
 
-    def whole(self, model: Model) -> PartitionedRows:
+    def partitioned_rows(self, model: Model) -> PartitionedRows:
         encoder = ObservationEncoder(self.request, model.encoder, model.transform)
         with np.errstate(all="ignore"):
             whole = PartitionedRows(

@@ -131,8 +131,8 @@ def _of_kept_rows(request: Request, responses: Responses, keys: Floats, ids: Int
     upper = plain.y if plain.upper is None else plain.upper
     yield "bounded", _least(np.isinf(upper), keys, ids)
     yield "inexact", _least(upper == plain.y, keys, ids)._replace(joins=False)
-    yield "floor", _least(0.0 if plain.floor is None else plain.floor, keys, ids)
-    yield "ceiling", _least(-np.inf if plain.ceiling is None else -plain.ceiling, keys, ids)
+    yield "floor", _least(0.0 if plain.truncated_below is None else plain.truncated_below, keys, ids)
+    yield "ceiling", _least(-np.inf if plain.truncated_above is None else -plain.truncated_above, keys, ids)
     ranged: dict[Hashable, Floats | float] = {
         "y": plain.y,
         "offset": 0.0 if plain.offset is None else plain.offset,

@@ -37,7 +37,7 @@ def check_losses(rows: Rows, options: Mapping[str, Any], selected: Truncation) -
     y = amounts.ground_up(given.y)
     upper, ceiling, limit = (
         None if bound is None else amounts.ground_up(bound)
-        for bound in (given.upper, given.ceiling, given.limit)
+        for bound in (given.upper, given.truncated_above, given.limit)
     )
     floor, reported_above = threshold, None
     if zeros == "below_deductible":
@@ -51,13 +51,13 @@ def check_losses(rows: Rows, options: Mapping[str, Any], selected: Truncation) -
                 below, "The amount is zero in {rows}, which is read as a loss below the deductible."
             )
     else:
-        given = replace(given, floor=deductible)
+        given = replace(given, truncated_below=deductible)
         if selected.below:
             least = np.full(rows.size, selected.below)
             floor = np.maximum(amounts.ground_up(least), 0 if floor is None else floor)
             if deductible is not None:
                 least = least + deductible if payments else np.maximum(least, deductible)
-            given = replace(given, floor=least)
+            given = replace(given, truncated_below=least)
     log_jacobian = None
     if amounts.factor is not None:
         log_jacobian = np.log(amounts.factor) * (1 if upper is None else upper == y)
@@ -65,8 +65,8 @@ def check_losses(rows: Rows, options: Mapping[str, Any], selected: Truncation) -
         POSITIVE,
         y,
         upper=upper,
-        floor=floor,
-        ceiling=ceiling,
+        truncated_below=floor,
+        truncated_above=ceiling,
         weights=given.weights,
         size=rows.values.get("mean_of"),
         log_jacobian=log_jacobian,
@@ -191,7 +191,7 @@ def _as_given(rows: Rows, deductible: Floats | None, truncated: bool) -> Observa
         y, upper = np.minimum(y, ceiling), np.minimum(upper, ceiling)
     weights = unless_all(values.get("weights"), 1)
     upper_if_any = None if upper is y else unless_all(upper, y)
-    return Observations(POSITIVE, y, upper_if_any, ceiling=ceiling, weights=weights, limit=limit)
+    return Observations(POSITIVE, y, upper_if_any, truncated_above=ceiling, weights=weights, limit=limit)
 
 
 def _cut_below(

@@ -48,7 +48,13 @@ def transformed(responses: Responses, transform: Transform) -> Observations:
         raise InputError("A Box–Cox power can be estimated only for a continuous outcome.")
     if any(
         part is not None
-        for part in (plain.upper, plain.floor, plain.ceiling, plain.limit, plain.log_jacobian)
+        for part in (
+            plain.upper,
+            plain.truncated_below,
+            plain.truncated_above,
+            plain.limit,
+            plain.log_jacobian,
+        )
     ):
         raise InputError(
             f"The transformed response {transform.text!r} cannot be combined with deductibles, limits, "

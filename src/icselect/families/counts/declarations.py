@@ -179,7 +179,7 @@ DELAPORTE = Family(
 BINOMIAL = Family(
     "binomial",
     EstimatedTrials(),
-    (Parameter("trials", TRIALS, whole=True),),
+    (Parameter("trials", TRIALS, integer=True),),
     submodels=lambda setting: (Submodel(POISSON, None, limit=True),),
     description="variance μ(1 − μ/m); the number of trials m is estimated unless `trials` gives it",
 )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from icselect.fitting.estimate import Estimate
+    from icselect.fitting import Estimate
 
 SAME_POINTWISE = 1e-4  # log-likelihoods of one row that differ by less are the same
 

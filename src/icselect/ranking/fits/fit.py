@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icselect import limits
-from icselect.arguments import generator, whole
+from icselect.arguments import generator, require_integer
 from icselect.arrays import Floats
 from icselect.data.partitions.rows import needs_memory
 from icselect.data.table import read
 from icselect.errors import InputError
 from icselect.families import builtin
 from icselect.families.family import Family, Setting
-from icselect.fitting.likelihood import setting_of
+from icselect.fitting import setting_of
 from icselect.output import wording
 from icselect.ranking.criteria import AIC, AICC, BIC, HQIC, TIC, Criterion
 from icselect.ranking.fits.equivalence import same_distribution
@@ -31,8 +31,7 @@ if TYPE_CHECKING:
     from icselect.data.fingerprint import Fingerprint
     from icselect.data.model import Model
     from icselect.data.observations import Observations
-    from icselect.fitting.estimate import Estimate
-    from icselect.fitting.inference import Row
+    from icselect.fitting import Coefficient, Estimate
     from icselect.ranking.fits.summary import Summary
     from icselect.simulation.scheme import ObservationScheme
 
@@ -87,7 +86,7 @@ class Fit:
         fingerprint: Fingerprint | None = None,
         notes: Sequence[str] = (),
         cautions: Sequence[str] = (),
-        rows: Sequence[Row] = (),
+        rows: Sequence[Coefficient] = (),
         identity: str | None = None,
         scores: Mapping[Criterion, float] | None = None,
         data_notes: Sequence[str] = (),
@@ -191,11 +190,11 @@ class Fit:
         return self._scores.get(criterion, math.nan)
 
     @cached_property
-    def rows(self) -> Sequence[Row]:
+    def coefficients(self) -> Sequence[Coefficient]:
         """Every parameter and coefficient, with its standard error and 95% interval."""
         if self._source is None or self.status == "failed":
             return self._rows
-        coefficients = [replace(row, meaning=meaning(self, row)) for row in self.estimate.coefficient_rows()]
+        coefficients = [replace(row, meaning=meaning(self, row)) for row in self.estimate.coefficients()]
         return [*self.estimate.parameters(), *coefficients]
 
     @property
@@ -223,14 +222,14 @@ class Fit:
         """Standard errors of `params` and `coef`; the other parts' are `"zero:x"` and `"dispersion:x"`."""
         taken = self.coef
 
-        def key(row: Row) -> str:
+        def key(row: Coefficient) -> str:
             plain = row.role == "location" or (row.role == "parameter" and row.name not in taken)
             return row.name if plain else f"{row.role}:{row.name}"
 
-        return {key(row): float(row.se) for row in self.rows}
+        return {key(row): float(row.se) for row in self.coefficients}
 
     def _values(self, role: str) -> dict[str, float]:
-        return {row.name: float(row.value) for row in self.rows if row.role == role}
+        return {row.name: float(row.value) for row in self.coefficients if row.role == role}
 
     def summary(self) -> Summary:
         """Parameters and coefficients with standard errors, 95% intervals and ratios, as text."""
@@ -264,7 +263,7 @@ class Fit:
         from icselect.simulation.samplers import RowSampler, require_simulable
 
         rows = self._encode(None, "simulate")
-        nsim = whole("nsim", nsim, least=1)
+        nsim = require_integer("nsim", nsim, least=1)
         limits.SIMULATED_VALUES.check(self.scheme.count * nsim)
         require_simulable(self.scheme)
         values = RowSampler(self.estimate, self.scheme).sample(generator(seed), nsim).amounts
@@ -303,8 +302,8 @@ class Fit:
         if data is not None:
             return model.encode(data)
         rows = estimate.observations
-        if estimate.whole is not None:
-            outline = estimate.whole.outline
+        if estimate.partitioned_rows is not None:
+            outline = estimate.partitioned_rows.outline
             alike = not outline.designs and outline.offset is None and outline.size is None
             if not (use == "distribution" and alike):
                 remedy = "Give the rows as `data`." if use in ("predict", "distribution") else ""

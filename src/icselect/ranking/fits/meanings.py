@@ -6,16 +6,16 @@ from hashlib import blake2b
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from icselect.fitting.inference import Row
+    from icselect.fitting import Coefficient
     from icselect.ranking.fits.fit import Fit
 
 
-def meaning(fit: Fit, row: Row) -> str:
+def meaning(fit: Fit, row: Coefficient) -> str:
     """A code that is equal for two coefficients of one name where they measure the same thing."""
     return blake2b(repr(_measured(fit, row)).encode(), digest_size=6).hexdigest()
 
 
-def _measured(fit: Fit, row: Row) -> object:
+def _measured(fit: Fit, row: Coefficient) -> object:
     model, rows, transform = fit.estimate.model, fit.estimate.observations, fit.model.transform
     scale = None if transform is None else transform.steps
     own = model.name, model.description, scale

@@ -1,6 +1,6 @@
 """A model known only by the numbers that someone reported for it."""
 
-from icselect.arguments import finite, whole
+from icselect.arguments import finite, require_integer
 from icselect.errors import InputError
 from icselect.ranking.criteria import CRITERIA
 from icselect.ranking.fits.fit import Fit
@@ -45,7 +45,7 @@ class Reported(Fit):
             raise InputError(f"{name} needs exactly one of loglik, neg2loglik, aic and bic, and has {found}.")
         figure = given[0]
         value = finite(f"{figure} of {name}", figures[figure])
-        k, n = whole(f"k of {name}", k, least=0), whole(f"n of {name}", n, least=1)
+        k, n = require_integer(f"k of {name}", k, least=0), require_integer(f"n of {name}", n, least=1)
         if figure in CRITERIA:
             value -= float(CRITERIA[figure].penalty(k, n))
         super().__init__(str(name), loglik=value if figure == "loglik" else -value / 2, k=k, n=n)

@@ -14,7 +14,7 @@ from icselect.output.document import Document
 from icselect.output.section import Section, Table
 
 if TYPE_CHECKING:
-    from icselect.fitting.inference import Row
+    from icselect.fitting import Coefficient
     from icselect.ranking.fits.fit import Fit
 
 _TITLES = {
@@ -42,7 +42,7 @@ class Summary(Document, str):
 def summarise(fit: Fit) -> Summary:
     parts = [Section("fit", fit.name, list(_overview(fit)))]
     for role, title in _TITLES.items():
-        rows = [row for row in fit.rows if row.role == role]
+        rows = [row for row in fit.coefficients if row.role == role]
         # Without covariates, a density's intercept only repeats one of its parameters.
         if rows and not (role == "location" and _intercept_only(rows) and _is_density(fit)):
             parts.append(
@@ -56,7 +56,7 @@ def summarise(fit: Fit) -> Summary:
     return summary
 
 
-def _intercept_only(rows: Sequence[Row]) -> bool:
+def _intercept_only(rows: Sequence[Coefficient]) -> bool:
     return [row.name for row in rows] == ["Intercept"]
 
 
@@ -82,7 +82,7 @@ def _overview(fit: Fit) -> Iterator[str]:
         yield f"A success is {fit.dataset.success!r}."
 
 
-def _remarks(fit: Fit, role: str, rows: Sequence[Row]) -> Iterator[str]:
+def _remarks(fit: Fit, role: str, rows: Sequence[Coefficient]) -> Iterator[str]:
     if fixed := [row.name for row in rows if row.fixed]:
         yield f"Fixed, and not counted in k: {wording.listed(fixed, most=20)}."
     if role == "zero":
@@ -108,7 +108,7 @@ def _ratio(fit: Fit, role: str) -> str | None:
     return _RATIOS.get(str(family.link))
 
 
-def _table(rows: Sequence[Row], ratio: str | None) -> Table:
+def _table(rows: Sequence[Coefficient], ratio: str | None) -> Table:
     value, se, low, high = (
         np.array([getattr(row, f) for row in rows], float) for f in ("value", "se", "low", "high")
     )

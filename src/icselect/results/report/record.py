@@ -65,10 +65,13 @@ def scheme(rows: Observations) -> Iterator[tuple[str, str]]:
 
     if not rows.support.of_trials:
         yield "Recorded values", _span(rows.y)
-    if rows.floor is not None and rows.support.of_amounts and (rows.floor > 0).any():
-        yield "Left-truncated", f"{share(rows.floor > 0)}, at {_span(rows.floor[rows.floor > 0])}"
-    if rows.ceiling is not None and (capped := rows.ceiling < np.inf).any():
-        yield "Right-truncated", f"{share(capped)}, at {_span(rows.ceiling[capped])}"
+    if rows.truncated_below is not None and rows.support.of_amounts and (rows.truncated_below > 0).any():
+        yield (
+            "Left-truncated",
+            f"{share(rows.truncated_below > 0)}, at {_span(rows.truncated_below[rows.truncated_below > 0])}",
+        )
+    if rows.truncated_above is not None and (capped := rows.truncated_above < np.inf).any():
+        yield "Right-truncated", f"{share(capped)}, at {_span(rows.truncated_above[capped])}"
     if rows.upper is not None:
         censored = open_ended(rows)
         if censored.any():

@@ -47,7 +47,7 @@ def reservations(candidates: Candidates, findings: Findings) -> Iterator[str]:
         yield "That the choice holds under another objective. AIC and BIC choose different models here."
     if candidates.best.terms:
         yield "That any term is a cause. The coefficients describe associations in these data."
-    if len(candidates) > 1 and candidates.best.rows:
+    if len(candidates) > 1 and candidates.best.coefficients:
         how = ", by a search over its terms" if "search" in findings else ""
         yield (
             "That a model's own intervals are wide enough. They take the model as given, although it was "
@@ -59,7 +59,7 @@ def reservations(candidates: Candidates, findings: Findings) -> Iterator[str]:
 
 
 def _beyond(rows: Observations) -> str:
-    lowest = 0.0 if rows.floor is None else float(np.min(rows.floor))
+    lowest = 0.0 if rows.truncated_below is None else float(np.min(rows.truncated_below))
     outside = (f"below {threshold(lowest)} or " if lowest > 0 else "") + f"above {show(float(rows.y.max()))}"
     return (
         f"Anything about losses {outside}. There the data give no amounts, and models that fit them equally "

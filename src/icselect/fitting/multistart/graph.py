@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from icselect.data.designs.design import Design
 from icselect.families.family import Family, Setting, Submodel
-from icselect.fitting.layout import Layout
+from icselect.fitting.likelihood.layout import Layout
 
 
 @dataclass(eq=False)

@@ -8,9 +8,9 @@ from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.families.kernels.kernel import Free
 from icselect.families.numerics.jet import Jet, pairs
-from icselect.fitting.layout import Layout
-from icselect.fitting.sums import Sums, Weighted, add_derivatives
-from icselect.fitting.terms import split
+from icselect.fitting.likelihood.contributions import split
+from icselect.fitting.likelihood.layout import Layout
+from icselect.fitting.likelihood.sums import Sums, Weighted, add_derivatives
 
 _CELLS = 1 << 16
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,14 +10,12 @@ from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.families.family import Family
 from icselect.families.kernels.kernel import LOCATION
-from icselect.fitting.likelihood import Likelihood
-from icselect.fitting.solver import End
-
-if TYPE_CHECKING:
-    from icselect.fitting.estimate import Point
+from icselect.fitting.estimates.point import Point
+from icselect.fitting.likelihood.protocol import Likelihood
+from icselect.fitting.newton.solver import End
 
 
-def survey(point: Point, likelihood: Likelihood, problem: int) -> Point:
+def detect_separation(point: Point, likelihood: Likelihood, problem: int) -> Point:
     """Sort the slopes in which the solver saw no curvature into the separated and the undetermined.
 
     One is separated if bringing it back to zero loses likelihood.

@@ -8,36 +8,23 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from icselect.arrays import Flags, Floats, Ints
+from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.errors import Error
 from icselect.families.distributions.distribution import Distribution
 from icselect.families.family import Family
 from icselect.families.numerics.jet import Value
-from icselect.fitting import edges, inference
-from icselect.fitting.inference import Row
-from icselect.fitting.layout import Layout
-from icselect.fitting.pointwise import pointwise, score_products, scores
-from icselect.fitting.solver import End
+from icselect.fitting.estimates import boundaries, inference
+from icselect.fitting.estimates.inference import Coefficient
+from icselect.fitting.estimates.point import Point
+from icselect.fitting.likelihood.pointwise import pointwise, score_products, scores
+from icselect.fitting.newton.solver import End
 
 if TYPE_CHECKING:
     from icselect.data.partitions.rows import PartitionedRows
-    from icselect.fitting.fit import Memory
+    from icselect.fitting.multistart.result import MultistartResult
 
 Status = Literal["ok", "boundary", "failed"]
-
-
-@dataclass(frozen=True, eq=False)
-class Point:
-    """The coefficients that attain a supremum, in the model that does: a family, or one of its limits."""
-
-    layout: Layout
-    vector: Floats
-    hessian: Floats
-    end: int
-    heading: Floats
-    free: Flags  # the coefficients that were estimated
-    undetermined: Floats | None = None  # as rows, directions among the slopes that make no difference
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +38,8 @@ class Estimate:
     point: Point | None = None
     failure: str | None = None
     dispersed: bool = False  # whether the family took the `dispersion` terms
-    memory: Memory | None = None  # of the search, for warm starts
-    whole: PartitionedRows | None = None  # all the rows, where `observations` is only a sample of them
+    multistart: MultistartResult | None = None  # for warm starts
+    partitioned_rows: PartitionedRows | None = None  # all the rows, where `observations` is a sample
 
     @property
     def _point(self) -> Point:
@@ -75,7 +62,9 @@ class Estimate:
         if self.status != "boundary":
             return None
         return (
-            self.model.name if self.model is not self.family else edges.name(self._point, self.observations)
+            self.model.name
+            if self.model is not self.family
+            else boundaries.name(self._point, self.observations)
         )
 
     @property
@@ -83,14 +72,14 @@ class Estimate:
         """The terms whose coefficients have no finite estimate."""
         if self.point is None or self.point.end != End.EDGE:
             return []
-        return edges.drifting_terms(self.point, self.observations)
+        return boundaries.drifting_terms(self.point, self.observations)
 
     @property
     def reason(self) -> str | None:
         """Why the fit failed, or what its boundary is, as a phrase."""
         if self.status != "boundary":
             return self.failure
-        return edges.describe(self.family, self._point, self.observations)
+        return boundaries.describe(self.family, self._point, self.observations)
 
     @cached_property
     def information(self) -> Floats:
@@ -120,13 +109,13 @@ class Estimate:
         """The sum of the outer products of the scores, of observations or else of whole clusters."""
         return score_products(self._point.layout, self.vector, self.observations, cluster)
 
-    def parameters(self) -> list[Row]:
+    def parameters(self) -> list[Coefficient]:
         """The parameters that take no covariates."""
         return (
             [] if self.point is None else inference.parameters(self.point, self.covariance, self.observations)
         )
 
-    def coefficient_rows(self) -> list[Row]:
+    def coefficients(self) -> list[Coefficient]:
         """The coefficients of the location, and of the dispersion and the zero part where there are any."""
         return (
             []
@@ -152,7 +141,7 @@ class Estimate:
         distribution = Distribution(layout.family, eta)
         if layout.family.ground_up:
             return distribution
-        floor, ceiling = self.observations.floor, self.observations.ceiling
+        floor, ceiling = self.observations.truncated_below, self.observations.truncated_above
         return distribution.window(
             None if floor is None else floor.min(), None if ceiling is None else ceiling.max()
         )

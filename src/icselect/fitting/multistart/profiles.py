@@ -9,46 +9,44 @@ import numpy as np
 
 from icselect.arrays import Floats, Ints
 from icselect.families.kernels.kernel import BLUR, LOCATION
-from icselect.fitting.climbing import Attempt, climb
-from icselect.fitting.kink_places import NEAR
-from icselect.fitting.likelihood import Likelihood
-from icselect.fitting.solver import End, Runs
-from icselect.fitting.sums import Request
+from icselect.fitting.likelihood.kink_places import NEAR
+from icselect.fitting.likelihood.protocol import Likelihood
+from icselect.fitting.likelihood.sums import SumsRequest
+from icselect.fitting.multistart.start_sets import StartSet, maximize_sets
+from icselect.fitting.newton.solver import End, Runs
 
 _GRID = 24
 _FAR_BEHIND = 60.0
 
 
-def round_whole(likelihood: Likelihood, attempt: Attempt, runs: Runs, retry: bool = True) -> Runs:
+def round_integer(likelihood: Likelihood, attempt: StartSet, runs: Runs, retry: bool = True) -> Runs:
     """Each run again, at the whole numbers on either side of its end and at the least possible one.
 
     A number of trials can have a second maximum there, at the largest count.
     """
-    layout, parameter = attempt.layout, attempt.layout.whole
+    layout, parameter = attempt.layout, attempt.layout.integer
     if parameter is None:
         return runs
     place, count = layout.slots[str(parameter.predictor)].start, len(runs.points)
-    least = np.array(
-        [likelihood.observations_of(own).y.max(initial=1.0) for own in range(likelihood.problems)]
-    )
+    least = np.array([likelihood.sample(own).y.max(initial=1.0) for own in range(likelihood.problems)])
     least, below = least[attempt.problems], np.floor(parameter.link.to_parameter(runs.points[:, place]))
     points = np.concatenate([runs.points, runs.points, runs.points, attempt.points])
     points[:, place] = parameter.link.to_predictor(np.concatenate([below, below + 1, least, least]))
     origins = np.tile(np.arange(count), 4)
     held = np.broadcast_to(attempt.free, runs.points.shape)[origins]
     held[:, place] = False
-    again = Attempt(layout, points, attempt.problems[origins], held, np.full(len(points), -np.inf))
-    best = climb(likelihood, [again])[0].best(origins, count)
+    again = StartSet(layout, points, attempt.problems[origins], held, np.full(len(points), -np.inf))
+    best = maximize_sets(likelihood, [again])[0].best(origins, count)
     if retry and np.any((best.values > runs.values + 1e-3) & (runs.ends > End.FLAT)):
         # That run had stuck short of its maximum, so the number is set free once more.
         freed = replace(attempt, points=best.points)
-        further = round_whole(likelihood, freed, climb(likelihood, [freed])[0], retry=False)
+        further = round_integer(likelihood, freed, maximize_sets(likelihood, [freed])[0], retry=False)
         return further.best(np.arange(count), count, best)
     return best
 
 
 def fit_kink(
-    likelihood: Likelihood, attempt: Attempt, bar: Floats, find_slopes: bool = True
+    likelihood: Likelihood, attempt: StartSet, bar: Floats, find_slopes: bool = True
 ) -> tuple[Runs, Ints]:
     """Maxima of a kinked family, at least one for each problem of `attempt`, and the problem of each.
 
@@ -57,7 +55,7 @@ def fit_kink(
     slot = attempt.layout.slots[LOCATION]
     attempt = replace(attempt, free=np.broadcast_to(attempt.free, attempt.points.shape))
     if not attempt.free[:, slot.start].any():
-        return climb(likelihood, [attempt])[0], attempt.problems
+        return maximize_sets(likelihood, [attempt])[0], attempt.problems
     hopeless = bar - (_FAR_BEHIND + likelihood.n / 10)  # a rounded kink or a coarse grid can cost that share
     if find_slopes and slot.stop - slot.start > 1:
         attempt = _find_slopes(likelihood, attempt, hopeless)
@@ -67,7 +65,7 @@ def fit_kink(
     return best, attempt.problems
 
 
-def _find_slopes(likelihood: Likelihood, attempt: Attempt, hopeless: Floats) -> Attempt:
+def _find_slopes(likelihood: Likelihood, attempt: StartSet, hopeless: Floats) -> StartSet:
     """Follow the maximum of a rounded kink as it sharpens: an interior-point method."""
     layout, points = attempt.layout, attempt.points.copy()
     intercept, blur = layout.slots[LOCATION].start, layout.slots[BLUR].start
@@ -75,15 +73,15 @@ def _find_slopes(likelihood: Likelihood, attempt: Attempt, hopeless: Floats) -> 
         side = -1 if layout.kernel.kink == "lowest" else 1
         places = likelihood.kink_places(layout, points, attempt.problems)
         walls = np.array([own[0 if side < 0 else -1] for own in places])
-        points[:, intercept] = walls + 0.2 * side * likelihood.sketch(layout.kernel).sd
+        points[:, intercept] = walls + 0.2 * side * likelihood.sketches(layout.kernel)[0].sd
     shapes = [layout.slots[name].start for restart in layout.family.restarts for name in restart]
     for stage, width in enumerate(0.3 * 0.05 ** np.arange(np.log(1e-5 / likelihood.n) / np.log(0.05))):
         points[:, blur], free = width, attempt.free.copy()
         # Starts that differ in a shape would merge while the kink is round, so at first that shape is held.
         free[:, shapes] &= stage > 1
         floor = hopeless[attempt.problems] - 2 * width * likelihood.n  # less what the rounding can cost
-        rounded = Attempt(layout, points, attempt.problems, free, floor, rivals=False)
-        runs = climb(likelihood, [rounded], tolerance=1e-6)[0]
+        rounded = StartSet(layout, points, attempt.problems, free, floor, rivals=False)
+        runs = maximize_sets(likelihood, [rounded], tolerance=1e-6)[0]
         points = runs.points
         if stage > 0 and np.all(runs.values < hopeless[attempt.problems]):
             break
@@ -94,12 +92,14 @@ def _find_slopes(likelihood: Likelihood, attempt: Attempt, hopeless: Floats) -> 
             alike = np.column_stack([attempt.problems[kept], np.round(runs.values[kept], 5)])
             kept = kept[np.sort(np.unique(alike, axis=0, return_index=True)[1])]
             points = points[kept]
-            attempt = Attempt(layout, points, attempt.problems[kept], attempt.free[kept], attempt.floor[kept])
+            attempt = StartSet(
+                layout, points, attempt.problems[kept], attempt.free[kept], attempt.floor[kept]
+            )
     points[:, blur] = 0.0
     return replace(attempt, points=points)
 
 
-def _scan(likelihood: Likelihood, attempt: Attempt, hopeless: Floats, zooms: int = 6) -> Runs:
+def _scan(likelihood: Likelihood, attempt: StartSet, hopeless: Floats, zooms: int = 6) -> Runs:
     """Try the kink at a grid of the observed values, then ever more finely about the best."""
     layout, count = attempt.layout, len(attempt.points)
     slot = layout.slots[LOCATION]
@@ -113,7 +113,7 @@ def _scan(likelihood: Likelihood, attempt: Attempt, hopeless: Floats, zooms: int
         starts = np.repeat(np.arange(count), [len(ranks) for ranks in picks])
         if not len(starts) and best is not None:
             if (
-                likelihood.whole is None
+                likelihood.partitioned_rows is None
                 or not zooms
                 or not _far(candidates, attempt.points, best, slot.start)
             ):
@@ -125,8 +125,8 @@ def _scan(likelihood: Likelihood, attempt: Attempt, hopeless: Floats, zooms: int
         trials[:, slot.start] = np.concatenate(
             [own[ranks] for own, ranks in zip(candidates, picks, strict=True)]
         )
-        batch = Attempt(layout, trials, attempt.problems[starts], held[starts], floor[starts])
-        runs = climb(likelihood, [batch])[0]
+        batch = StartSet(layout, trials, attempt.problems[starts], held[starts], floor[starts])
+        runs = maximize_sets(likelihood, [batch])[0]
         for start, rank, value in zip(starts, np.concatenate(picks), runs.values, strict=True):
             tried[start][rank] = value
         best = runs.best(starts, count, best)
@@ -157,7 +157,7 @@ def _next_ranks(count: int, tried: dict[int, float]) -> Ints:
     return np.array(sorted(fresh - set(tried)), dtype=np.intp)
 
 
-def _release(likelihood: Likelihood, attempt: Attempt, best: Runs) -> Runs:
+def _release(likelihood: Likelihood, attempt: StartSet, best: Runs) -> Runs:
     """With bands or censoring the maximum can lie between observed values, where the solver works."""
     layout, count = attempt.layout, len(best.points)
     intercept = layout.slots[LOCATION].start
@@ -168,15 +168,17 @@ def _release(likelihood: Likelihood, attempt: Attempt, best: Runs) -> Runs:
         rank = places.searchsorted(best.points[start, intercept] - 1e-9) + np.array([-1, 1])
         points[4 * start + 2 : 4 * start + 4, intercept] = places.take(rank, mode="clip")
     points[:, intercept] += 1e-7 * sides
-    beside = likelihood.totals([Request(layout, (LOCATION,), points, attempt.problems[starts], order=1)])[0]
+    beside = likelihood.totals([SumsRequest(layout, (LOCATION,), points, attempt.problems[starts], order=1)])[
+        0
+    ]
     as_good = (np.arange(4 * count) % 4 < 2) | (beside.value > best.values[starts] - 1e-3)
     rising = as_good & np.isfinite(beside.value) & (beside.gradient[:, intercept] * sides > 1e-7)
     if not rising.any():
         return best
     starts, free = starts[rising], attempt.free[starts[rising]]
     free[:, intercept + 1 : layout.slots[LOCATION].stop] = False
-    batch = Attempt(layout, points[rising], attempt.problems[starts], free, best.values[starts])
-    runs = climb(likelihood, [batch])[0]
+    batch = StartSet(layout, points[rising], attempt.problems[starts], free, best.values[starts])
+    runs = maximize_sets(likelihood, [batch])[0]
     # One that ran into the next kink has still found a point of this family, as good as it could be made.
     runs.ends[runs.ends == End.STALLED] = End.MAXIMUM
     return runs.best(starts, count, best)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,17 +10,15 @@ from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
 from icselect.families.family import IDENTITY, Link
 from icselect.families.kernels.kernel import LOCATION, ZERO
-from icselect.fitting.edges import drift
-from icselect.fitting.solver import End
-
-if TYPE_CHECKING:
-    from icselect.fitting.estimate import Point
+from icselect.fitting.estimates.boundaries import drift
+from icselect.fitting.estimates.point import Point
+from icselect.fitting.newton.solver import End
 
 Z_95 = 1.959963984540054
 
 
 @dataclass(frozen=True)
-class Row:
+class Coefficient:
     name: str
     role: str  # "parameter", or the design of a coefficient: "location", "dispersion" or "zero"
     value: float  # infinite where the supremum is only approached, NaN where the data leave it open
@@ -42,7 +39,7 @@ def invert(information: Floats) -> Floats:
     return (vectors[:, kept] / curvatures[kept]) @ vectors[:, kept].T * outer
 
 
-def parameters(point: Point, covariance: Floats, rows: Observations) -> list[Row]:
+def parameters(point: Point, covariance: Floats, rows: Observations) -> list[Coefficient]:
     """One that mixes predictors with and without covariates is given where every covariate is zero."""
     layout, found = point.layout, []
     for parameter in layout.family.parameters_at(layout.intercepts(point.vector[None])):
@@ -55,12 +52,12 @@ def parameters(point: Point, covariance: Floats, rows: Observations) -> list[Row
             elif "Intercept" in (design := rows.designs[layout.roles[name]]).names:
                 combination[0, layout.slots[name]] = weight * design.to_user[design.names.index("Intercept")]
         found += _rows((parameter.name,), "parameter", combination, parameter.link, point, covariance)
-        if parameter.whole:
-            found[-1] = Row(**{**vars(found[-1]), "value": float(np.round(found[-1].value))})
+        if parameter.integer:
+            found[-1] = Coefficient(**{**vars(found[-1]), "value": float(np.round(found[-1].value))})
     return found
 
 
-def coefficients(point: Point, covariance: Floats, rows: Observations) -> list[Row]:
+def coefficients(point: Point, covariance: Floats, rows: Observations) -> list[Coefficient]:
     layout, found = point.layout, []
     for name, slot in layout.slots.items():
         if name in layout.roles:
@@ -80,7 +77,7 @@ def coefficients(point: Point, covariance: Floats, rows: Observations) -> list[R
 @np.errstate(all="ignore")
 def _rows(
     names: tuple[str, ...], role: str, combinations: Floats, link: Link, point: Point, covariance: Floats
-) -> list[Row]:
+) -> list[Coefficient]:
     """`link` of each combination of the coefficients. Intervals are symmetric before the link."""
     eta = combinations @ point.vector
     se = np.sqrt(np.maximum(((combinations @ covariance) * combinations).sum(axis=1), 0.0))
@@ -97,7 +94,10 @@ def _rows(
         se = np.where(np.isfinite(eta), se, np.nan)
     ends = np.sort([link.to_parameter(eta - Z_95 * se), link.to_parameter(eta + Z_95 * se)], axis=0)
     columns = link.to_parameter(eta), np.abs(link.slope(eta)) * se, ends[0], ends[1], fixed
-    return [Row(name, role, *row) for name, *row in zip(names, *(c.tolist() for c in columns), strict=True)]
+    return [
+        Coefficient(name, role, *row)
+        for name, *row in zip(names, *(c.tolist() for c in columns), strict=True)
+    ]
 
 
 def _moved(combinations: Floats, directions: Floats) -> Flags:

@@ -20,14 +20,14 @@ from icselect.families.distributions.distribution import to_kernel_scale
 from icselect.families.kernels.kernel import Free, Kernel, Predictors
 from icselect.families.numerics.jet import Jet, Value, where
 
-Kind = Literal["density", "above", "below", "between"]
+ContributionKind = Literal["density", "above", "below", "between"]
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class Contribution:
     """Rows that enter in the same way. `y`, `end` and `weights` may lead with an axis of problems."""
 
-    kind: Kind
+    kind: ContributionKind
     y: Floats  # on the kernel's scale
     end: Floats | None = None  # of a band
     weights: Floats | None = None
@@ -41,7 +41,7 @@ class Term:
     def __len__(self) -> int:
         return self.y.shape[-1]
 
-    def take(self, rows: slice | Ints) -> Term:
+    def take(self, rows: slice | Ints) -> Contribution:
         arrays: dict[str, Any] = {
             name: value[..., rows]
             for name in ("y", "end", "weights", "offset", "size", "rows", "window")
@@ -95,18 +95,20 @@ def of_problems(array: Floats, problems: Ints | None) -> Floats:
     return array if array.ndim == 1 or problems is None else array[problems]
 
 
-def split(observations: Observations, logarithmic: bool, weights: Floats | None) -> Iterator[Term]:
+def split(observations: Observations, logarithmic: bool, weights: Floats | None) -> Iterator[Contribution]:
     """The terms of the likelihood, for a kernel on the log scale or not."""
     for term in _on_response_scale(observations, weights):
         end = None if term.end is None else to_kernel_scale(term.end, logarithmic)
         yield replace(term, y=to_kernel_scale(term.y, logarithmic), end=end)
 
 
-def _on_response_scale(rows: Observations, weights: Floats | None) -> Iterator[Term]:
-    every = Term("density", rows.y, None, weights, rows.offset, rows.size, rows.designs)
+def _on_response_scale(rows: Observations, weights: Floats | None) -> Iterator[Contribution]:
+    every = Contribution("density", rows.y, None, weights, rows.offset, rows.size, rows.designs)
     counts = rows.support.of_counts
 
-    def intervals(like: Term, low: Floats, high: Floats, among: Flags | np.bool_) -> Iterator[Term]:
+    def intervals(
+        like: Contribution, low: Floats, high: Floats, among: Flags | np.bool_
+    ) -> Iterator[Contribution]:
         low, high = np.broadcast_arrays(low, high)
         below, above = (low >= 0 if counts else low > 0), high < np.inf  # whether each end is a bound
         yield from _where(among & below & ~above, replace(like, kind="above", y=low))
@@ -120,13 +122,13 @@ def _on_response_scale(rows: Observations, weights: Floats | None) -> Iterator[T
         yield from _where(exact, every)
         # A censored count includes its own value, so it exceeds the one before.
         yield from intervals(every, rows.y - 1 if counts else rows.y, rows.upper, ~exact)
-    if rows.floor is not None or rows.ceiling is not None:
-        low = np.array(-np.inf) if rows.floor is None else rows.floor
-        high = np.array(np.inf) if rows.ceiling is None else rows.ceiling
+    if rows.truncated_below is not None or rows.truncated_above is not None:
+        low = np.array(-np.inf) if rows.truncated_below is None else rows.truncated_below
+        high = np.array(np.inf) if rows.truncated_above is None else rows.truncated_above
         yield from intervals(replace(every, window=True), low, high, np.True_)
 
 
-def _where(chosen: Flags, term: Term) -> Iterator[Term]:
+def _where(chosen: Flags, term: Contribution) -> Iterator[Contribution]:
     if chosen.all():
         yield term
     elif chosen.any():
@@ -135,7 +137,7 @@ def _where(chosen: Flags, term: Term) -> Iterator[Term]:
         yield term if chosen.ndim == 1 else _masked(term, chosen[:, rows])
 
 
-def _masked(term: Term, chosen: Flags) -> Term:
+def _masked(term: Contribution, chosen: Flags) -> Contribution:
     """Where a row is of this kind in some samples only, the others borrow a valid value and weigh nothing."""
     donor = chosen.argmax(axis=0), np.arange(len(term))
 

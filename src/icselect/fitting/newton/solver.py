@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.fitting.newton_step import Quadratic
+from icselect.fitting.newton.step import Quadratic
 
 # From points (runs, P) and the runs' numbers to values, gradients and Hessians.
 Objective = Callable[[Floats, Ints], tuple[Floats, Floats, Floats]]

@@ -10,19 +10,20 @@ import numpy as np
 
 from icselect.arrays import Flags, Floats
 from icselect.families.kernels.kernel import LOCATION
-from icselect.fitting import starts, zero_starts
-from icselect.fitting.climbing import Attempt, climb
-from icselect.fitting.graph import Node
-from icselect.fitting.likelihood import Detail, Likelihood
-from icselect.fitting.outcomes import INSIDE, Floor, Found, decide, floor_of
-from icselect.fitting.profiles import fit_kink, round_whole
-from icselect.fitting.solver import End, Runs
+from icselect.fitting.likelihood.protocol import Likelihood
+from icselect.fitting.multistart import count_starts, starts
+from icselect.fitting.multistart.graph import Node
+from icselect.fitting.multistart.optima import INSIDE, LowerBound, Optima, decide, lower_bound_of
+from icselect.fitting.multistart.profiles import fit_kink, round_integer
+from icselect.fitting.multistart.start_sets import StartSet, maximize_sets
+from icselect.fitting.multistart.starts import Detail
+from icselect.fitting.newton.solver import End, Runs
 from icselect.threads import single_threaded_blas
 
 EVERY_DETAIL: frozenset[Detail] = frozenset(get_args(Detail))
 
 
-class Search:
+class Multistart:
     """One search over `nodes`, each of which comes after those inside it.
 
     `columns` marks, by role, the columns of each design that each problem may use. `warm` holds
@@ -40,7 +41,7 @@ class Search:
     ) -> None:
         self.likelihood, self.nodes, self.columns, self.warm = likelihood, nodes, columns, warm or {}
         self.details, self.everyone = details, np.arange(likelihood.problems)
-        self.found: Found = {}
+        self.found: Optima = {}
         self._own: dict[Node, Runs] = {}
         self._place = {node: place for place, node in enumerate(nodes)}
 
@@ -51,8 +52,8 @@ class Search:
         wanted: Sequence[Node],
         first: Sequence[Node] = (),
         thorough: bool = True,
-        summarised: Found | None = None,
-    ) -> Found:
+        summarised: Optima | None = None,
+    ) -> Optima:
         """Solve `wanted`, level by level.
 
         Those in `first` start warm all together, to share their passes over the rows. Unless `thorough`,
@@ -79,11 +80,7 @@ class Search:
                 self._restart_limits(node)
         return self.found
 
-    def guesses(self, node: Node) -> list[Floats]:
-        """Starts from nothing: each has one row for all the problems, or a row for each."""
-        return starts.guesses(self.likelihood, node)
-
-    def _confirms(self, node: Node, floor: Floats, summarised: Found | None) -> bool:
+    def _confirms(self, node: Node, floor: Floats, summarised: Optima | None) -> bool:
         """Whether a run that lost to a limit on the summary loses by as much on the rows. If so it stands."""
         if not summarised or summarised[node].limit[0] == INSIDE:
             return False
@@ -95,11 +92,11 @@ class Search:
         self._own[node] = replace(own, values=value)
         return True
 
-    def _warm(self, node: Node, floor: Floats | None = None) -> Attempt | None:
+    def _warm(self, node: Node, floor: Floats | None = None) -> StartSet | None:
         untried = node in self.warm and node not in self._own
         return self._attempt(node, [(self.warm[node], self.everyone)], floor) if untried else None
 
-    def _further(self, node: Node, floor: Floats) -> Attempt | None:
+    def _further(self, node: Node, floor: Floats) -> StartSet | None:
         """Runs from the family's own guesses and from the models inside it, for the problems in need."""
         needy, points = self.everyone, []
         if node in self._own:
@@ -114,28 +111,31 @@ class Search:
             points.append((self.warm[node], needy))
         points += starts.from_inside(self.likelihood, node, self.found, floor, needy)
         points += starts.from_residuals(self.likelihood, node, self.found, needy)
-        points += [(guess[needy] if len(guess) > 1 else guess, needy) for guess in self.guesses(node)]
+        points += [
+            (guess[needy] if len(guess) > 1 else guess, needy)
+            for guess in starts.guesses(self.likelihood, node)
+        ]
         return self._attempt(node, points, floor)
 
-    def _in_detail(self, node: Node, floor: Floats) -> Attempt | None:
+    def _in_detail(self, node: Node, floor: Floats) -> StartSet | None:
         """Runs towards maxima that rest on a few rows, where the best so far is low enough to lose to one."""
         best = np.maximum(floor, self._own[node].values)
         points = starts.beside_kinks(self.likelihood, node, self.found, best, self.details)
         if "zeros" in self.details:
-            points += zero_starts.zero_steps(self.likelihood, node, self.found, best, self.columns)
+            points += count_starts.zero_steps(self.likelihood, node, self.found, best, self.columns)
             own = self._own[node].points
-            points += zero_starts.spread_steps(self.likelihood, node, own, floor, best, self.columns)
-            points += zero_starts.scattered(self.likelihood, node, self.found, floor, best, self.columns)
+            points += count_starts.spread_steps(self.likelihood, node, own, floor, best, self.columns)
+            points += count_starts.scattered(self.likelihood, node, self.found, floor, best, self.columns)
         points = [(vectors, problems) for vectors, problems in points if len(problems)]
         return self._attempt(node, points, best) if points else None
 
-    def _at_only_place(self, node: Node) -> Attempt | None:
+    def _at_only_place(self, node: Node) -> StartSet | None:
         """On exact values with no covariates a wall stands at the extreme one, and the rest is smooth."""
         layout = node.layout
         plain = not (layout.roles or self.likelihood.setting.censored or node.inner)
         if not plain or layout.kernel.kink == "anywhere" or LOCATION not in node.family.free:
             return None
-        attempt = self._attempt(node, [(self.guesses(node)[0], self.everyone)])
+        attempt = self._attempt(node, [(starts.guesses(self.likelihood, node)[0], self.everyone)])
         places = self.likelihood.kink_places(layout, attempt.points, attempt.problems)
         if any(len(own) != 1 for own in places):
             return None
@@ -144,7 +144,7 @@ class Search:
         return attempt
 
     def _fit_kink(self, node: Node, floor: Floats) -> None:
-        guesses = [self.warm[node]] if node in self.warm else self.guesses(node)
+        guesses = [self.warm[node]] if node in self.warm else starts.guesses(self.likelihood, node)
         # Without covariates every place of the kink is tried anyway, so one start is enough.
         points = [(guess, self.everyone) for guess in (guesses if node.layout.roles else guesses[:1])]
         attempt = self._attempt(node, points, floor)
@@ -163,16 +163,16 @@ class Search:
 
     def _lend_slopes(self, node: Node) -> None:
         """A run that passed a kinked limit without finding a maximum may be nearing it with better slopes."""
-        outcome = self.found[node]
+        optimum = self.found[node]
         if LOCATION not in node.layout.roles or node.layout.kernel.kink:
             return
         adrift = np.flatnonzero(
-            (outcome.limit == INSIDE) & np.isin(outcome.own.ends, (End.EDGE, End.STALLED))
+            (optimum.limit == INSIDE) & np.isin(optimum.own.ends, (End.EDGE, End.STALLED))
         )
         kinked = [inner for inner, _ in node.inner if inner.layout.kernel.kink and inner in self.found]
         for inner in kinked if len(adrift) else ():
-            points = self.guesses(inner)[0][:1].repeat(len(adrift), axis=0)
-            points[:, inner.layout.slots[LOCATION]] = outcome.own.points[adrift, node.layout.slots[LOCATION]]
+            points = starts.guesses(self.likelihood, inner)[0][:1].repeat(len(adrift), axis=0)
+            points[:, inner.layout.slots[LOCATION]] = optimum.own.points[adrift, node.layout.slots[LOCATION]]
             attempt, no_bar = self._attempt(inner, [(points, adrift)]), np.full(len(self.everyone), -np.inf)
             runs, problems = fit_kink(self.likelihood, attempt, no_bar, find_slopes=False)
             self._own[inner] = runs.best(problems, len(self.everyone), self._own[inner])
@@ -181,8 +181,8 @@ class Search:
 
     def _restart_limits(self, node: Node) -> None:
         """A run that passed a limit without finding a maximum may be nearing a higher one of that limit."""
-        outcome = self.found[node]
-        adrift = np.flatnonzero((outcome.limit == INSIDE) & (outcome.own.ends != End.MAXIMUM))
+        optimum = self.found[node]
+        adrift = np.flatnonzero((optimum.limit == INSIDE) & (optimum.own.ends != End.MAXIMUM))
         for inner, submodel in node.inner:
             if submodel.back is None or inner not in self.found:
                 continue
@@ -192,19 +192,19 @@ class Search:
             if len(adrift) or len(stuck):
                 outside = starts.embed(node, inner, submodel.start, own.points[stuck])
                 points = starts.embed(
-                    inner, node, submodel.back, np.vstack([outcome.own.points[adrift], outside])
+                    inner, node, submodel.back, np.vstack([optimum.own.points[adrift], outside])
                 )
                 self._climb({inner: self._attempt(inner, [(points, np.append(adrift, stuck))])})
                 for earlier in self.found:
                     self._decide(earlier, self._floor(earlier))
 
-    def _floor(self, node: Node) -> Floor:
-        return floor_of(node, self.found, self._place, len(self.everyone))
+    def _floor(self, node: Node) -> LowerBound:
+        return lower_bound_of(node, self.found, self._place, len(self.everyone))
 
-    def _decide(self, node: Node, floor: Floor) -> None:
+    def _decide(self, node: Node, floor: LowerBound) -> None:
         self.found[node] = decide(node, self._own[node], floor, self.found, self.likelihood.n)
 
-    def _attempt(self, node: Node, points: starts.Points, floor: Floats | None = None) -> Attempt:
+    def _attempt(self, node: Node, points: starts.Points, floor: Floats | None = None) -> StartSet:
         problems = np.concatenate([problems for _, problems in points])
         vectors = np.concatenate(
             [p if len(p) == len(own) else p.repeat(len(own), axis=0) for p, own in points]
@@ -214,15 +214,15 @@ class Search:
             free = free[problems]
             vectors = np.where(free, vectors, node.layout.blank)
         floors = np.full(len(problems), -np.inf) if floor is None else floor[problems]
-        return Attempt(node.layout, vectors, problems, free, floors)
+        return StartSet(node.layout, vectors, problems, free, floors)
 
-    def _climb(self, attempts: Mapping[Node, Attempt | None]) -> None:
+    def _climb(self, attempts: Mapping[Node, StartSet | None]) -> None:
         made = {node: attempt for node, attempt in attempts.items() if attempt is not None}
         if not made:
             return
         order = {node: place for place, node in enumerate(made)}
         nested = [(order[node], order[inner]) for node in made for inner, _ in node.inner if inner in made]
-        ends = climb(self.likelihood, list(made.values()), nested=nested)
+        ends = maximize_sets(self.likelihood, list(made.values()), nested=nested)
         for (node, attempt), runs in zip(made.items(), ends, strict=True):
-            rounded = round_whole(self.likelihood, attempt, runs)
+            rounded = round_integer(self.likelihood, attempt, runs)
             self._own[node] = rounded.best(attempt.problems, len(self.everyone), self._own.get(node))

@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.fitting.terms import Term
+from icselect.fitting.likelihood.contributions import Contribution
 from icselect.pieces import pieces
 
 _BINS = 512
@@ -21,7 +21,7 @@ _CHUNK = 1 << 14
 WORTH_SUMMARY = 6 * _BINS
 
 
-def merge_ties(term: Term) -> Term:
+def merge_ties(term: Contribution) -> Contribution:
     """The same term with each distinct row once, where there are enough ties to repay the sort."""
     if term.y.ndim > 1 or len(term) < (_PROBE if term.designs else 2):
         return term
@@ -62,7 +62,7 @@ def _mixed(key: Floats, column: Floats) -> Floats:
     return np.pi / 3 * key + column
 
 
-def join_tails(terms: list[Term]) -> list[Term]:
+def join_tails(terms: list[Contribution]) -> list[Contribution]:
     """A few limits and a few deductibles as one term, since each evaluation then costs only its calls."""
     tails = [term for term in terms if term.kind == "above" and _is_plain(term) and len(term) <= _FEW]
     if len(tails) != 2:
@@ -73,20 +73,22 @@ def join_tails(terms: list[Term]) -> list[Term]:
         for tail in tails
     ]
     window = np.repeat([tail.window for tail in tails], list(map(len, tails)))
-    joined = Term("above", np.hstack([tail.y for tail in tails]), weights=np.hstack(weights), window=window)
+    joined = Contribution(
+        "above", np.hstack([tail.y for tail in tails]), weights=np.hstack(weights), window=window
+    )
     return [*(term for term in terms if term not in tails), joined]
 
 
-def _is_plain(term: Term) -> bool:
+def _is_plain(term: Contribution) -> bool:
     alone = not term.designs and term.end is None and term.offset is None and term.size is None
     return alone and term.y.ndim == 1
 
 
-def can_summarise(term: Term) -> bool:
+def can_summarise(term: Contribution) -> bool:
     return _is_plain(term) and (term.weights is None or term.weights.ndim == 1)
 
 
-def summarise(term: Term) -> Term:
+def summarise(term: Contribution) -> Contribution:
     """Two nodes for each of 512 bins, matching its weight and first three moments (a Gauss rule).
 
     The sum of any smooth function is then right to the fourth power of the width of a bin. A family can put
@@ -96,7 +98,7 @@ def summarise(term: Term) -> Term:
     return replace(term, y=y, weights=weights)
 
 
-def _nodes(term: Term, count: int, below: int, above: int) -> list[Floats]:
+def _nodes(term: Contribution, count: int, below: int, above: int) -> list[Floats]:
     """Values over weights, from `count` bins. That many bins `below` and `above` are divided again."""
     low, high = term.y.min(), term.y.max()
     weights = np.broadcast_to(1.0 if term.weights is None else term.weights, len(term))

@@ -13,11 +13,14 @@ from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.data.partitions.rows import PartitionedRows, each_added
 from icselect.families.kernels.kernel import Kernel, Sketch
-from icselect.fitting.kink_places import Landmarks, landmarks, places_among
-from icselect.fitting.layout import Layout
-from icselect.fitting.likelihood import Likelihood, Rehearsal, setting_of, sketch_of, subsample_rehearsal
-from icselect.fitting.sums import Request, Sums
-from icselect.fitting.terms import split
+from icselect.fitting.likelihood.contributions import split
+from icselect.fitting.likelihood.in_memory import InMemoryLikelihood, subsample_pilot
+from icselect.fitting.likelihood.kink_places import Landmarks, landmarks, places_among
+from icselect.fitting.likelihood.layout import Layout
+from icselect.fitting.likelihood.protocol import Likelihood, Pilot
+from icselect.fitting.likelihood.setting import setting_of
+from icselect.fitting.likelihood.sketch import sketch_of
+from icselect.fitting.likelihood.sums import Sums, SumsRequest
 
 if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
@@ -35,90 +38,97 @@ class Weighing(Protocol):
 
 
 def likelihood_of(dataset: Dataset, model: Model) -> Likelihood:
-    """Of all the rows, wherever they are."""
-    whole = dataset.whole(model)
-    return (
-        Likelihood(model.observations) if whole is None else PartitionedLikelihood(model.observations, whole)
-    )
+    """The likelihood of all the model's rows, wherever they are."""
+    rows = dataset.partitioned_rows(model)
+    if rows is None:
+        return InMemoryLikelihood(model.observations)
+    return PartitionedLikelihood(model.observations, rows)
 
 
 class PartitionedLikelihood(Likelihood):
-    """`observations` is a sample, which gives the starts. No figure that is reported comes from it."""
+    """The `sample` gives the starts. No figure that is reported comes from it."""
 
-    whole: PartitionedRows
+    partitioned_rows: PartitionedRows
 
     def __init__(
         self,
         sample: Observations,
-        whole: PartitionedRows,
+        rows: PartitionedRows,
         weighing: Weighing | None = None,
         counts: Ints | None = None,
     ) -> None:
         """With a `weighing`, `counts` has the observations of each of its problems."""
-        self.counts = np.array([whole.n]) if counts is None else counts
-        super().__init__(sample, problems=len(self.counts))
-        self.whole, self._weighing = whole, weighing
-        self.setting = setting_of(whole.outline)
+        self.counts = np.array([rows.n]) if counts is None else counts
+        self.partitioned_rows, self.setting = rows, setting_of(rows.outline)
+        self._sample, self._weighing = InMemoryLikelihood(sample), weighing
+        self._sketches: dict[bool, Sketch] = {}
+        self._constants: dict[bool, Floats] = {}
 
-    def totals(self, requests: Sequence[Request]) -> list[Sums]:
+    def sample(self, problem: int) -> Observations:
+        return self._sample.observations
+
+    def totals(self, requests: Sequence[SumsRequest]) -> list[Sums]:
         logarithmic = requests[0].layout.kernel.logarithmic
         # The constant rides on a pass that is needed anyway.
         wanted = None if logarithmic in self._constants else logarithmic
         task = partial(_totals, self._weighing, self.problems, requests, wanted)
-        *sums, constant = self.whole.total(task, merge=each_added)
+        *sums, constant = self.partitioned_rows.total(task, merge=each_added)
         if wanted is not None:
             self._constants[logarithmic] = constant
         return sums
 
     def constant(self, logarithmic: bool) -> Floats:
+        if logarithmic not in self._constants:
+            task = partial(_totals, self._weighing, self.problems, [], logarithmic)
+            (self._constants[logarithmic],) = self.partitioned_rows.total(task, merge=each_added)
         return self._constants[logarithmic]
 
-    def sketch(self, kernel: Kernel) -> Sketch:
-        """With the extremes, which a start must allow for where the support has an end."""
+    def sketches(self, kernel: Kernel) -> list[Sketch]:
+        """The sample's, with the table's extremes, which a start must allow for where the support has an end."""
         if kernel.logarithmic not in self._sketches:
-            extremes = split(self.whole.outline, kernel.logarithmic, None)
+            extremes = split(self.partitioned_rows.outline, kernel.logarithmic, None)
             self._sketches[kernel.logarithmic] = sketch_of(
-                [*self.terms(kernel.logarithmic), *extremes], kernel.discrete
+                [*self._sample.terms(kernel.logarithmic), *extremes], kernel.discrete
             )
-        return self._sketches[kernel.logarithmic]
+        return [self._sketches[kernel.logarithmic]]
 
     def kink_places(self, layout: Layout, vectors: Floats, problems: Ints) -> list[Floats]:
         """The outermost places, all that are near each vector's own, and ever fewer farther from it."""
         task = partial(_landmarks, self._weighing, layout, vectors, problems)
-        found = self.whole.total(task, merge=each_added)
+        found = self.partitioned_rows.total(task, merge=each_added)
         return [places_among(own, layout, vector) for own, vector in zip(found, vectors, strict=True)]
 
-    def rehearsal(self, logarithmic: bool, discrete: bool) -> Rehearsal:
-        return replace(subsample_rehearsal(self.observations, self.setting), staged=True)
+    def pilot(self, kernel: Kernel) -> Pilot:
+        return replace(subsample_pilot(self._sample.observations, self.setting), staged=True)
 
 
 def weighted_batches(
     weighing: Weighing | None, partition: int, rows: Observations, problems: Ints
-) -> Iterator[tuple[Ints, Likelihood]]:
+) -> Iterator[tuple[Ints, InMemoryLikelihood]]:
     """The likelihoods of these problems (ascending) on one partition, a few at a time."""
     if weighing is None:
-        yield problems, Likelihood(rows)
+        yield problems, InMemoryLikelihood(rows)
         return
     rows = weighing.rows(rows)
     size = max(_WEIGHT_CELLS // len(rows), 1)
     for own in np.split(problems, range(size, len(problems), size)):
-        yield own, Likelihood(rows, weighing.weights(partition, rows, own), len(own))
+        yield own, InMemoryLikelihood(rows, weighing.weights(partition, rows, own), len(own))
 
 
 def _totals(
     weighing: Weighing | None,
     count: int,
-    requests: Sequence[Request],
+    requests: Sequence[SumsRequest],
     constant_for: bool | None,
     partition: int,
     rows: Observations,
 ) -> list[Sums | Floats]:
     totals = [Sums(len(own.vectors), own.layout.size, own.order) for own in requests]
     constant = np.zeros(count)
-    asked = np.unique(np.concatenate([request.problems for request in requests]))
-    for problems, likelihood in weighted_batches(
-        weighing, partition, rows, asked if constant_for is None else np.arange(count)
-    ):
+    asked = np.arange(count)
+    if constant_for is None:
+        asked = np.unique(np.concatenate([request.problems for request in requests]))
+    for problems, likelihood in weighted_batches(weighing, partition, rows, asked):
         for request, sums in zip(requests, totals, strict=True):
             if (runs := np.isin(request.problems, problems)).any():
                 places = problems.searchsorted(request.problems[runs])

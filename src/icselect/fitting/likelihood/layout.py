@@ -44,7 +44,7 @@ class Layout:
         self.blank, self.free = np.zeros(self.size), np.ones(self.size, dtype=bool)
         for name, value in family.fixed.items():
             self.blank[self.slots[name]], self.free[self.slots[name]] = value, False
-        self.whole = next((p for p in family.parameters if p.whole and p.predictor in family.free), None)
+        self.integer = next((p for p in family.parameters if p.integer and p.predictor in family.free), None)
         self._places: dict[object, tuple[Ints, Ints, Ints]] = {}
 
     def places(self, first: tuple[str, ...], second: tuple[Pair, ...]) -> tuple[Ints, Ints, Ints]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.families.kernels.kernel import LOCATION
-from icselect.fitting.layout import Layout
-from icselect.fitting.terms import Term
+from icselect.fitting.likelihood.contributions import Contribution
+from icselect.fitting.likelihood.layout import Layout
 
 NEAR = 256  # thinning keeps this many places on either side of the centre
 _RANKS = np.unique(np.concatenate([np.arange(NEAR), np.geomspace(NEAR, 1e12, 1000)]).astype(np.intp))
@@ -41,12 +41,12 @@ class Landmarks:
         return values[np.unique(np.clip(ranks, 0, len(values) - 1))] if len(values) else values
 
 
-def kink_places(terms: Sequence[Term], layout: Layout, vector: Floats, problem: int) -> Floats:
+def kink_places(terms: Sequence[Contribution], layout: Layout, vector: Floats, problem: int) -> Floats:
     """Candidate intercepts in ascending order, given the slopes in `vector`."""
     return places_among(landmarks(terms, layout, vector, problem), layout, vector)
 
 
-def landmarks(terms: Sequence[Term], layout: Layout, vector: Floats, problem: int) -> Landmarks:
+def landmarks(terms: Sequence[Contribution], layout: Layout, vector: Floats, problem: int) -> Landmarks:
     slopes = vector[None].copy()
     slopes[0, layout.slots[LOCATION].start] = 0.0
     exact, ends, kinds = [np.empty(0)], [np.empty(0)], set()

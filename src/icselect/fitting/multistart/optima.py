@@ -13,14 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from icselect.arrays import Floats, Ints
-from icselect.fitting.graph import Node
-from icselect.fitting.solver import End, Runs
+from icselect.fitting.multistart.graph import Node
+from icselect.fitting.newton.solver import End, Runs
 
 INSIDE = -1
 
 
 @dataclass
-class Outcome:
+class Optimum:
     """What was found for one model, problem by problem."""
 
     own: Runs  # the best run inside the family
@@ -28,10 +28,10 @@ class Outcome:
     limit: Ints  # the place in the graph of the model that attains it, or INSIDE
 
 
-Found = dict[Node, Outcome]
+Optima = dict[Node, Optimum]
 
 
-class Floor(NamedTuple):
+class LowerBound(NamedTuple):
     """What the models inside one have reached, problem by problem."""
 
     value: Floats  # the best of them
@@ -39,23 +39,23 @@ class Floor(NamedTuple):
     holder: Ints  # the place in the graph of that one
 
 
-def floor_of(node: Node, found: Found, places: Mapping[Node, int], problems: int) -> Floor:
+def lower_bound_of(node: Node, found: Optima, places: Mapping[Node, int], problems: int) -> LowerBound:
     value = edge = np.full(problems, -np.inf)
     holder = np.full(problems, INSIDE)
     for inner, submodel in node.inner:
         if inner not in found:
             continue
-        outcome = found[inner]
-        value = np.maximum(value, outcome.value)
-        beyond = outcome.limit != INSIDE
+        optimum = found[inner]
+        value = np.maximum(value, optimum.value)
+        beyond = optimum.limit != INSIDE
         if submodel.limit or beyond.any():
-            higher = (beyond | submodel.limit) & (outcome.value > edge + 1e-7)
-            edge = np.where(higher, outcome.value, edge)
-            holder = np.where(higher, np.where(beyond, outcome.limit, places[inner]), holder)
-    return Floor(value, edge, holder)
+            higher = (beyond | submodel.limit) & (optimum.value > edge + 1e-7)
+            edge = np.where(higher, optimum.value, edge)
+            holder = np.where(higher, np.where(beyond, optimum.limit, places[inner]), holder)
+    return LowerBound(value, edge, holder)
 
 
-def decide(node: Node, own: Runs, floor: Floor, found: Found, n: float) -> Outcome:
+def decide(node: Node, own: Runs, floor: LowerBound, found: Optima, n: float) -> Optimum:
     """Set a model's best run against the models inside it, and revise how that run ended."""
     # A verified maximum need only clear rounding; any other run must be clearly higher than the limit.
     rounding = 1e-7 + 1e-12 * n
@@ -67,11 +67,11 @@ def decide(node: Node, own: Runs, floor: Floor, found: Found, n: float) -> Outco
     for inner, _ in node.inner:
         if inner in found and (unbounded := found[inner].own.ends == End.UNBOUNDED).any():
             own.ends, at_limit = np.where(unbounded, End.UNBOUNDED, own.ends), at_limit & ~unbounded
-    return Outcome(own, np.where(at_limit, floor.edge, own.values), np.where(at_limit, floor.holder, INSIDE))
+    return Optimum(own, np.where(at_limit, floor.edge, own.values), np.where(at_limit, floor.holder, INSIDE))
 
 
 def contenders(
-    roots: Sequence[Node], found: Found, margin: float, suprema: Mapping[Node, float] | None = None
+    roots: Sequence[Node], found: Optima, margin: float, suprema: Mapping[Node, float] | None = None
 ) -> list[Node]:
     """The roots, and the limits that came within `margin` of a root's supremum (as found, unless given)."""
     wanted = dict.fromkeys(roots)

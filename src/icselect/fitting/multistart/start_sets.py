@@ -11,17 +11,16 @@ import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
 from icselect.families.kernels.kernel import LOCATION
-from icselect.fitting.layout import Layout
-from icselect.fitting.likelihood import Likelihood
-from icselect.fitting.solver import Runs, Starts, maximize
-from icselect.fitting.sums import Request
+from icselect.fitting.likelihood.layout import Layout
+from icselect.fitting.likelihood.protocol import Likelihood
+from icselect.fitting.likelihood.sums import SumsRequest
+from icselect.fitting.newton.solver import Runs, Starts, Stopping, maximize
 
 _SHAPE_REACH = 3.0
-_FEW_ROWS = 1500
 
 
 @dataclass
-class Attempt:
+class StartSet:
     """Runs to make for one family. Arrays lead with the runs."""
 
     layout: Layout
@@ -32,9 +31,9 @@ class Attempt:
     rivals: bool = True  # only the best run of each problem matters, so laggards may be stopped
 
 
-def climb(
+def maximize_sets(
     likelihood: Likelihood,
-    attempts: Sequence[Attempt],
+    attempts: Sequence[StartSet],
     tolerance: float = 0.0,
     nested: Sequence[tuple[int, int]] = (),
 ) -> list[Runs]:
@@ -86,7 +85,8 @@ def climb(
                 slot = attempts[index].layout.slots[name]
                 objective.prior[runs, slot.start + 1 : slot.stop] = likelihood.ridge
         objective.prior /= starts.unit**2
-    stopping = replace(likelihood.stopping, tolerance=max(tolerance, likelihood.stopping.tolerance))
+    stopping = stopping_for(likelihood)
+    stopping = replace(stopping, tolerance=max(tolerance, stopping.tolerance))
     with np.errstate(all="ignore"):
         found = maximize(objective, starts, stopping)
 
@@ -103,10 +103,19 @@ def climb(
     return [share(index) for index in range(len(attempts))]
 
 
-def _groups(likelihood: Likelihood, attempts: Sequence[Attempt]) -> list[list[int]]:
+def stopping_for(likelihood: Likelihood) -> Stopping:
+    """The last step moves a typical coefficient by at most 3e-6, or on very many rows by 3e-5."""
+    n = likelihood.n
+    if likelihood.ridge:  # a subsample's maximum is itself further off than a decrement of 1
+        return Stopping(n, 1e-3, last_step=1.0, steady=False)
+    # A rare level or an outlying row is far less certain than the typical coefficient.
+    steady = bool(likelihood.designs)
+    return Stopping(n, min(max(1e-11 * n, 1e-10), 1e-3), min(1e-15 * n**2, 1e-3), steady)
+
+
+def _groups(likelihood: Likelihood, attempts: Sequence[StartSet]) -> list[list[int]]:
     """On a few complete rows the cost is in the calls, so families on one kernel are evaluated together."""
-    terms = likelihood.terms(attempts[0].layout.kernel.logarithmic) if likelihood.problems == 1 else []
-    if len(terms) != 1 or terms[0].kind != "density" or len(terms[0]) > _FEW_ROWS:
+    if not likelihood.is_cheap(attempts[0].layout.kernel):
         return [[index] for index in range(len(attempts))]
     groups: dict[object, list[int]] = {}
     for index, attempt in enumerate(attempts):
@@ -130,7 +139,7 @@ class _Objective:
             if stop > start:
                 places.append(slice(start, stop))
                 requests.append(
-                    Request(layout, free, points[start:stop, : layout.size], problems[start:stop])
+                    SumsRequest(layout, free, points[start:stop, : layout.size], problems[start:stop])
                 )
 
         totals, (count, size) = self.likelihood.totals(requests), points.shape

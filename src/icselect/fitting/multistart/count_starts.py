@@ -12,15 +12,16 @@ import numpy as np
 from icselect.arrays import Flags, Floats, Ints
 from icselect.data.observations import Observations
 from icselect.families.kernels.kernel import LOCATION, ZERO
-from icselect.fitting.graph import Node
-from icselect.fitting.layout import Layout
-from icselect.fitting.likelihood import Likelihood
-from icselect.fitting.outcomes import INSIDE, Found
-from icselect.fitting.starts import Points, embed, guesses
+from icselect.fitting.likelihood.in_memory import InMemoryLikelihood
+from icselect.fitting.likelihood.layout import Layout
+from icselect.fitting.likelihood.protocol import Likelihood
+from icselect.fitting.multistart.graph import Node
+from icselect.fitting.multistart.optima import INSIDE, Optima
+from icselect.fitting.multistart.starts import Points, embed, guesses
 
 # A few rows cannot rival a gain over the smaller model of this much, plus 1 for each coefficient.
 _WEAK_GAIN = 15.0
-_FEW_ROWS = 1000  # beyond these, only single columns are tried, and no random starts
+_FEW_ROWS = 1024  # beyond these, only single columns are tried, and no random starts
 _MOST_COLUMNS = 24
 _OBLIQUE = 64  # directions that mix the columns
 _BEST_OF_EACH = 4  # starts that are run, of each shape
@@ -35,7 +36,7 @@ _RANDOM_SCALES = np.repeat([1.5, 3.0, 6.0], 12)  # one for each random start
 _LOCATION_SHARE = 0.2  # of that scale
 
 
-def _uninflated(node: Node, found: Found) -> tuple[Node, Floats] | None:
+def _uninflated(node: Node, found: Optima) -> tuple[Node, Floats] | None:
     """If `node` is zero-inflated with terms: the family without extra zeros, and its fits as starts."""
     slot = node.layout.slots.get(ZERO, slice(0, 0))
     for inner, submodel in node.inner:
@@ -58,7 +59,7 @@ def _is_weak(gain: Floats, slot: slice) -> Flags:
 
 
 def zero_steps(
-    likelihood: Likelihood, node: Node, found: Found, best: Floats, columns: Mapping[str, Flags] | None
+    likelihood: Likelihood, node: Node, found: Optima, best: Floats, columns: Mapping[str, Flags] | None
 ) -> Points:
     """The chance of an extra zero rises along some direction, from the fit without extra zeros."""
     if (uninflated := _uninflated(node, found)) is None:
@@ -67,7 +68,7 @@ def zero_steps(
     # Where that family is at a limit, the limit's zero-inflated form has made much the same runs, and has
     # passed on the best of them. Only on few rows could another of them gain enough inside to overtake it.
     inherits = any(sub.start is not None for inner, sub in node.inner if inner is not plain)
-    repeats = (found[plain].limit != INSIDE) & (inherits and len(likelihood.observations) > _FEW_ROWS)
+    repeats = (found[plain].limit != INSIDE) & (inherits and len(likelihood.sample(0)) > _FEW_ROWS)
     weak = _is_weak(best - found[plain].value, node.layout.slots[ZERO]) & ~repeats
     free = np.broadcast_to(node.layout.free_under(columns), vectors.shape)
     return [
@@ -92,7 +93,7 @@ def spread_steps(
     for name in set(node.family.free) - {LOCATION, *layout.roles}:
         vectors[:, layout.slots[name]] = vectors[:, layout.slots[name]].clip(-_MODERATE, _MODERATE)
     free = np.broadcast_to(layout.free_under(columns), vectors.shape)
-    least = best - (np.inf if len(likelihood.observations) <= _FEW_ROWS else _CONTENDING)
+    least = best - (np.inf if len(likelihood.sample(0)) <= _FEW_ROWS else _CONTENDING)
     return [
         _steps(likelihood, layout, spread, vectors[problem], free[problem], problem, least[problem])
         for problem in np.flatnonzero(_is_weak(best - floor, layout.slots[spread])).tolist()
@@ -102,16 +103,14 @@ def spread_steps(
 def scattered(
     likelihood: Likelihood,
     node: Node,
-    found: Found,
+    found: Optima,
     floor: Floats,
     best: Floats,
     columns: Mapping[str, Flags] | None,
 ) -> Points:
     """Seeded random starts, for the maxima at which several predictors are extreme together."""
     layout = node.layout
-    if len(likelihood.observations) > _FEW_ROWS or not (
-        _has_spread_terms(layout) or _uninflated(node, found)
-    ):
+    if len(likelihood.sample(0)) > _FEW_ROWS or not (_has_spread_terms(layout) or _uninflated(node, found)):
         return []
     free, points = np.broadcast_to(layout.free_under(columns), (len(best), layout.size)), []
     for problem in np.flatnonzero(_is_weak(best - floor, slice(0, layout.size))).tolist():
@@ -120,7 +119,7 @@ def scattered(
             _normal_draws(len(noise), int(free[problem].sum())) * _RANDOM_SCALES[:, None]
         )
         noise[:, layout.slots[LOCATION]] *= _LOCATION_SHARE
-        centre = guesses(Likelihood(likelihood.observations_of(problem)), node)[0]
+        centre = guesses(InMemoryLikelihood(likelihood.sample(problem)), node)[0]
         points.append((centre + noise, np.full(len(noise), problem)))
     return points
 
@@ -129,7 +128,7 @@ def _steps(
     likelihood: Likelihood, layout: Layout, name: str, vector: Floats, free: Flags, problem: int, least: float
 ) -> tuple[Floats, Ints]:
     """Copies of `vector` in which predictor `name` is a step or a ramp: the likeliest few of each shape."""
-    rows, slot = likelihood.observations_of(problem), layout.slots[name]
+    rows, slot = likelihood.sample(problem), layout.slots[name]
     design, columns = rows.designs[layout.roles[name]], np.flatnonzero(free[slot])[1 : _MOST_COLUMNS + 1]
     if not len(columns):
         return np.empty((0, layout.size)), columns

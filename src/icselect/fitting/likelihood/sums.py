@@ -11,8 +11,8 @@ import numpy as np
 
 from icselect.arrays import Floats, Ints
 from icselect.families.numerics.jet import Jet, Value
-from icselect.fitting.layout import Covariates, Layout
-from icselect.fitting.terms import Term, of_problems
+from icselect.fitting.likelihood.contributions import Contribution, of_problems
+from icselect.fitting.likelihood.layout import Covariates, Layout
 from icselect.threads import in_parallel
 
 _CELLS = 1 << 14  # runs × rows in one block
@@ -24,7 +24,7 @@ _SUMS_CELLS = 1 << 19  # in the Hessians of all the tasks, each of which has its
 
 
 @dataclass(frozen=True)
-class Request:
+class SumsRequest:
     """Points at which one kernel's likelihood is wanted, with its derivatives in the predictors `free`."""
 
     layout: Layout
@@ -57,10 +57,10 @@ class Sums:
         return self
 
 
-Block = tuple[Term, slice, slice]  # a term, some of its rows, and some of the runs
+_Block = tuple[Contribution, slice, slice]  # a term, some of its rows, and some of the runs
 
 
-def total(terms: Sequence[Term], request: Request) -> Sums:
+def total(terms: Sequence[Contribution], request: SumsRequest) -> Sums:
     runs = len(request.vectors)
     cells = runs * sum(map(len, terms))
     if cells <= _CELLS:
@@ -86,7 +86,7 @@ def _keep_freed_memory() -> None:
     np.empty(1 << 21)
 
 
-def _blocks(term: Term, runs: int, predictors: int) -> Iterator[Block]:
+def _blocks(term: Contribution, runs: int, predictors: int) -> Iterator[_Block]:
     width = max((design.width for design in term.designs.values()), default=0)
     together = min(runs, max(_CELLS // len(term), _RUNS_PER_PRODUCT if 0 < width <= 64 else 1))
     # Threads take turns at the interpreter, so work that they share goes in larger blocks.
@@ -102,14 +102,14 @@ def _blocks(term: Term, runs: int, predictors: int) -> Iterator[Block]:
 
 
 @np.errstate(all="ignore")
-def sum_blocks(blocks: Sequence[Block], request: Request) -> Sums:
+def sum_blocks(blocks: Sequence[_Block], request: SumsRequest) -> Sums:
     sums = Sums(len(request.vectors), request.layout.size, request.order)
     for term, rows, runs in blocks:
         _add_block(sums, term if rows.stop - rows.start >= len(term) else term.take(rows), request, runs)
     return sums
 
 
-def _add_block(sums: Sums, term: Term, request: Request, runs: slice) -> None:
+def _add_block(sums: Sums, term: Contribution, request: SumsRequest, runs: slice) -> None:
     layout, vectors, problems = request.layout, request.vectors[runs], request.problems[runs]
     jet = term.evaluate(layout.kernel, layout.predictors(vectors, term), request.free, problems)
     weights = None if term.weights is None else of_problems(term.weights, problems)

@@ -1,0 +1,1 @@
+"""What a search means: statuses, boundaries, coefficients and their covariance."""

@@ -1,0 +1,19 @@
+"""Where a supremum is attained, or approached."""
+
+from dataclasses import dataclass
+
+from icselect.arrays import Flags, Floats
+from icselect.fitting.likelihood.layout import Layout
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """The coefficients that attain a supremum, in the model that does: a family, or one of its limits."""
+
+    layout: Layout
+    vector: Floats
+    hessian: Floats
+    end: int
+    heading: Floats
+    free: Flags  # the coefficients that were estimated
+    undetermined: Floats | None = None  # as rows, directions among the slopes that make no difference

@@ -1,0 +1,1 @@
+"""The `Likelihood` protocol, and its sums over rows that are in memory, partitioned or stacked."""

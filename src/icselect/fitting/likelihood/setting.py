@@ -1,0 +1,36 @@
+"""The facts about some observations that decide which models a family contains, and which limits it has."""
+
+import numpy as np
+
+from icselect.data.observations import Observations
+from icselect.families.family import Setting
+
+
+def setting_of(rows: Observations) -> Setting:
+    counts = rows.support.of_counts
+    offset = rows.offset is not None and bool(np.ptp(rows.offset) > 0)
+    return Setting(
+        truncated_below=rows.truncated_below is not None and bool(counts or rows.truncated_below.min() > 0),
+        truncated_above=rows.truncated_above is not None and bool(rows.truncated_above.max() < np.inf),
+        censored=rows.upper is not None,
+        varying_location=offset or "location" in rows.designs,
+        offset=rows.offset is not None,
+        dispersion_terms="dispersion" in rows.designs,
+        zero_terms="zero" in rows.designs,
+        sized=rows.size is not None,
+        location_terms="location" in rows.designs,
+        positive=not rows.support.signed or bool(rows.y.min() > 0),
+        threshold=0.0 if rows.truncated_below is None else float(rows.truncated_below.min()),
+        boxcox=_boxcox_scale(rows) if rows.boxcox else None,
+    )
+
+
+def _boxcox_scale(rows: Observations) -> tuple[float, float]:
+    """The log of the geometric mean, or 0 where dividing would change the model; and the spread about it."""
+    logs, design = np.log(rows.y), rows.designs.get("location")
+    shiftable = rows.offset is None and (design is None or design.has_intercept)
+    if rows.log_moments is not None:
+        mean, square = rows.log_moments
+        return mean * shiftable, float(np.sqrt(max(square - mean**2 * shiftable, 1e-24)))
+    centre = float(np.mean(np.average(logs, axis=-1, weights=rows.weights))) if shiftable else 0.0
+    return centre, max(float(np.sqrt(np.mean((logs - centre) ** 2))), 1e-12)

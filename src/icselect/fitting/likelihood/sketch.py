@@ -1,0 +1,38 @@
+"""A few thousand representative responses, from which a kernel makes its first guess."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.families.kernels.kernel import Sketch
+from icselect.fitting.likelihood.contributions import Contribution
+
+_SKETCH_ROWS = 4096
+
+
+def sketch_of(terms: Sequence[Contribution], discrete: bool) -> Sketch:
+    columns: list[list[Floats]] = [[], [], [], []]
+    for term in terms:
+        if term.window:
+            continue
+        y = term.y if term.end is None else (term.y + term.end) / 2
+        if term.kind != "density" and term.end is None:
+            y = y + (1.0 if discrete else 0.5 if term.kind == "above" else -0.5)
+        if term.offset is not None and not discrete:
+            y = y - term.offset
+        given = (1.0 if value is None else value for value in (term.weights, term.size))
+        y, weights, size, offset = np.broadcast_arrays(y, *given, 0.0 if term.offset is None else term.offset)
+        every = max(1, y.size // (4 * _SKETCH_ROWS)) | 1
+        for column, values in zip(columns, (y, weights * every, size, offset), strict=True):
+            column.append(values.ravel()[::every])
+    y, weights, size, offset = map(np.concatenate, columns)
+    if not weights.sum() > 0:  # no row says anything
+        y, weights, size, offset = np.zeros(1), np.ones(1), np.ones(1), np.zeros(1)
+    order = np.argsort(y)
+    weights = weights / weights.sum()
+    mean = float(weights @ y)
+    sd = float(np.sqrt(weights @ (y - mean) ** 2))
+    if not discrete and not sd > 1e-15 * abs(mean):
+        sd = 1.0
+    return Sketch(y[order], weights[order], mean, sd, float(weights @ np.exp(offset)), float(weights @ size))

@@ -1,0 +1,1 @@
+"""A safeguarded Newton maximiser for batches of smooth functions. It knows no statistics."""

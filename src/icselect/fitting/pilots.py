@@ -1,0 +1,107 @@
+"""Search a cheap pilot likelihood first, and then fit only the models in contention to all the rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.fitting.likelihood.layout import Layout
+from icselect.fitting.likelihood.protocol import Likelihood
+from icselect.fitting.likelihood.sums import SumsRequest
+from icselect.fitting.multistart.graph import Graph, Node
+from icselect.fitting.multistart.optima import INSIDE, Optima, contenders
+from icselect.fitting.multistart.result import MultistartResult
+from icselect.fitting.multistart.search import EVERY_DETAIL, Multistart
+from icselect.fitting.multistart.start_sets import stopping_for
+from icselect.fitting.multistart.starts import Detail
+from icselect.fitting.newton.solver import End
+from icselect.fitting.newton.step import Quadratic
+from icselect.threads import single_threaded_blas
+
+_RULED_OUT = np.array([-1e300])  # the value of a model that an earlier pilot left behind
+_LEAST_COLUMNS = 12
+_MOST_PASSES = 4
+# The share of the decrement that a step leaves: as a rule, and where the Hessian misleads.
+_USUAL, _SLOW = 0.003, 0.05
+
+
+def search_after_pilot(
+    likelihood: Likelihood, graph: Graph, use_pilot: bool = True, details: frozenset[Detail] = EVERY_DETAIL
+) -> MultistartResult:
+    pilot = likelihood.pilot(graph.roots[0].layout.kernel) if use_pilot else None
+    if pilot is None:
+        return MultistartResult(graph, Multistart(likelihood, graph.nodes, details=details).run(graph.nodes))
+    shown = frozenset[Detail](["walls"] if pilot.binned else [])
+    stage = search_after_pilot(pilot.likelihood, graph, pilot.staged, details & shown)
+    # A model that an earlier stage left behind is still known, since a simulated sample may need it.
+    piloted = {
+        node: replace(old, value=_RULED_OUT) for node, old in stage.pilot_optima.items()
+    } | stage.optima
+    wanted = contenders(graph.roots, piloted, pilot.margin)
+    warm = MultistartResult(graph, {}, piloted).warm_starts
+    interior = _interior(wanted, piloted)
+    if pilot.staged and likelihood.partitioned_rows is None:
+        share = pilot.likelihood.n / likelihood.n
+        for node in interior:
+            warm[node] = _chord_steps(likelihood, node.layout, warm[node], piloted[node].own.hessians, share)
+    search = Multistart(likelihood, graph.nodes, warm=warm, details=details - shown)
+    found = search.run(wanted, interior, False, piloted if pilot.binned else None)
+    # Between its nodes a summary can flatter a sharp corner, and so hide the limits that matter.
+    misled = [
+        root
+        for root in graph.roots
+        if (pilot.binned and found[root].value[0] < piloted[root].value[0] - pilot.margin / 2)
+        or (found[root].limit[0] == INSIDE and found[root].own.ends[0] in (End.BEHIND, End.STALLED))
+    ]
+    if misled:
+        bars = {root: found[root].value[0] for root in misled if pilot.binned}
+        again = contenders(misled, piloted, pilot.margin, bars) if bars else graph.within(misled)
+        found = search.run(list(dict.fromkeys([*wanted, *again])), thorough=False)
+    return MultistartResult(graph, found, piloted)
+
+
+def _interior(nodes: Sequence[Node], found: Optima) -> list[Node]:
+    """Those that had a regular maximum, and so will most likely have one close by, with no kink about."""
+    return [
+        node
+        for node in nodes
+        if node in found
+        and found[node].limit[0] == INSIDE
+        and found[node].own.ends[0] == End.MAXIMUM
+        and not any(each.layout.kernel.kink for each in (node, *dict(node.inner)) if each in nodes)
+    ]
+
+
+@single_threaded_blas()
+@np.errstate(all="ignore")
+def _chord_steps(
+    likelihood: Likelihood, layout: Layout, point: Floats, hessian: Floats, share: float
+) -> Floats:
+    """A better start than `point`, (1, size), where `hessian` is that of this `share` of the observations.
+
+    This is the chord method: Newton's, with a fixed Hessian. With many columns most of a pass goes on the
+    Hessian, and the pilot's is good enough to steer by. The solver is then usually left with one full pass.
+    """
+    designs = likelihood.designs
+    if sum(len(designs[role].dense_columns) for role in layout.roles.values()) < _LEAST_COLUMNS:
+        return point
+    free, only = layout.free[None], np.zeros(1, dtype=np.intp)
+    hessian = hessian * np.outer(free, free) / share
+    # Sampling alone leaves a decrement of about one for each coefficient, on the subsample's scale.
+    before, last, height = point, 10 * layout.size / share / _SLOW, -np.inf
+    for passes in range(_MOST_PASSES):
+        (sums,) = likelihood.totals([SumsRequest(layout, layout.family.free, point, only, order=1)])
+        if not sums.value[0] > height:
+            return before
+        model = Quadratic(sums.gradient * free, hessian, free)
+        decrement = model.decrement[0]
+        if not decrement < _SLOW * last:
+            break
+        before, point = point, point + model.newton
+        # Slow progress means rows of high leverage, whose curvature the solver's last step would change.
+        rate = decrement / last
+        if passes and rate * decrement * max(rate / _USUAL, 1) ** 1.5 < stopping_for(likelihood).last_step:
+            break
+        last, height = decrement, sums.value[0]
+    return point
