@@ -15,7 +15,7 @@ from icselect.data.prepare import prepare
 from icselect.families.builtin import catalogue
 from icselect.families.family import Setting
 from icselect.fitting import fit, refit
-from icselect.fitting.likelihood.compression import merge_ties, summarise
+from icselect.fitting.likelihood.compression import binned, merge_ties
 from icselect.fitting.likelihood.contributions import Contribution
 from icselect.fitting.likelihood.in_memory import InMemoryLikelihood
 
@@ -45,7 +45,7 @@ def test_merged_ties_and_a_summary_keep_a_smooth_sum():
             assert len(merged) == len(set(values))
             expected = np.exp(values).sum() if given is None else given @ np.exp(values)
             assert merged.weights @ np.exp(merged.y) == pytest.approx(expected, rel=1e-12)
-    summary = summarise(Contribution("density", y, weights=weights))
+    summary = binned(Contribution("density", y, weights=weights))
     assert len(summary) < 1300
     assert (summary.y.min(), summary.y.max()) == (y.min(), y.max())
     assert summary.weights @ np.exp(summary.y) == pytest.approx(weights @ np.exp(y), rel=1e-10)
@@ -81,7 +81,7 @@ def test_a_pilot_leads_to_the_fit_of_a_full_search(formula, n, monkeypatch):
 @pytest.mark.parametrize("width", [1e-6, 1e-4, 1e-2])
 def test_a_summary_shows_a_wall_of_any_sharpness(side, width):
     y = np.append(np.random.default_rng(2).standard_exponential(300_000), np.zeros(500))
-    summary = summarise(Contribution("density", side * y))
+    summary = binned(Contribution("density", side * y))
     assert summary.weights @ np.exp(-side * summary.y / width) == pytest.approx(
         np.exp(-y / width).sum(), 1e-5
     )
@@ -144,7 +144,7 @@ def test_rows_that_tie_in_their_covariates_too_are_merged(levels):
     group, years = rng.integers(levels, size=n), rng.choice([0.5, 1.0], n)
     data = {"y": rng.poisson(years * (1 + group % 3)), "g": group, "years": years}
     rows = prepare(outcomes.outcome("counts"), "y ~ C(g)", data, exposure="years").observations
-    (term,) = InMemoryLikelihood(rows).terms(False)
+    (term,) = InMemoryLikelihood(rows).contributions(False)
     assert len(term) == len(set(zip(data["y"], group, years, strict=True)))
     rates = np.bincount(group, data["y"]) / np.bincount(group, years)
     found = ics.counts("y ~ C(g)", data, exposure="years", families="poisson").best

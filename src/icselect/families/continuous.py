@@ -44,6 +44,7 @@ CAUCHY = Family(
     fixed={DF: _ONE_DF},
     spread=SCALE,
     symmetric=True,
+    described_as_limit=True,
     description="a Cauchy distribution, at the least df allowed, which is 1",
 )
 STUDENT_T = Family(

@@ -155,6 +155,8 @@ class Family(Traceable):
     # A limit that exists only inside the truncation window is no distribution for ground-up values.
     ground_up: bool = True
     description: str = ""
+    # Where it is another's limit, sentences use its description, a noun phrase, since its name says little.
+    described_as_limit: bool = False
     # Why it cannot be fitted to the observations at hand. It is then listed as failed.
     unavailable: str | None = None
     # The scale on which the formula's terms act. By default the log, unless the response takes both signs.

@@ -45,6 +45,7 @@ _POWER_LAWS = {
         (power("alpha"),),
         spread=SCALE,
         ground_up=False,
+        described_as_limit=True,
         description="a single-parameter Pareto that starts at the deductible",
     ),
     RIGHT: Family(
@@ -53,6 +54,7 @@ _POWER_LAWS = {
         (power("tau"),),
         spread=SCALE,
         ground_up=False,
+        described_as_limit=True,
         description="a power function that ends at the truncation point",
     ),
 }
@@ -85,7 +87,13 @@ def _power_law_by_row(side: str, linear: bool) -> Family:
     words = f"{law.description}, whose exponent is {exponent} for the linear predictor η"
     kernel = Restricted(law.kernel, (LOCATION,), partial(_exponent_from_location, _sign(side), linear))
     return Family(
-        law.name, kernel, (), ground_up=False, description=words, submodels=lambda _: (Submodel(law, None),)
+        law.name,
+        kernel,
+        (),
+        ground_up=False,
+        described_as_limit=True,
+        description=words,
+        submodels=lambda _: (Submodel(law, None),),
     )
 
 
@@ -109,6 +117,7 @@ _LOG_UNIFORM = {
         (THETA,),
         fixed={SCALE: VANISHED, BLUR: 0.0},
         ground_up=False,
+        described_as_limit=True,
         description=f"a density of 1/x between {ends}",
     )
     for side, ends in ((LEFT, "the deductible and theta"), (RIGHT, "theta and the truncation point"))
@@ -126,6 +135,7 @@ PARETO_FROM_SMALLEST = Family(
     fixed={BLUR: 0.0},
     spread=SCALE,
     submodels=lambda setting: log_uniform(setting, RIGHT),
+    described_as_limit=True,
     description="a single-parameter Pareto that starts at the smallest loss",
 )
 POWER_TO_LARGEST = Family(
@@ -135,6 +145,7 @@ POWER_TO_LARGEST = Family(
     fixed={BLUR: 0.0},
     spread=SCALE,
     submodels=lambda setting: log_uniform(setting, LEFT),
+    described_as_limit=True,
     description="a power function, under which no loss can exceed theta",
 )
 FLAT_THEN_PARETO = {
@@ -146,6 +157,7 @@ FLAT_THEN_PARETO = {
         spread=SCALE,
         submodels=lambda setting, side=side: (*power_law(setting, side), *log_uniform(setting, side)),  # type: ignore[misc]
         ground_up=False,
+        described_as_limit=True,
         description=f"a double Pareto {_WINDOW[side]}, with density 1/x on that side of its kink",
     )
     for side, standard, parameter in ((LEFT, Laplace(), "alpha"), (RIGHT, Mirrored(Laplace()), "tau"))
@@ -163,6 +175,7 @@ DOUBLE_PARETO = Family(
     ),
     # With covariates this is quantile regression, and each quantile can hold a maximum.
     restarts=tuple({SKEW: skew} for skew in np.linspace(-2.4, 2.4, 13).tolist() if abs(skew) > 0.1),
+    described_as_limit=True,
     description="a double Pareto: two power laws that meet in a kink at theta",
 )
 
@@ -240,6 +253,7 @@ LEVY = Family(
     (THETA,),
     fixed={SCALE: 0.0, RIGHT: np.log(2)},
     submodels=lambda setting: fixed_power_law(setting, LEFT, 0.5),
+    described_as_limit=True,
     description="a Lévy distribution, the inverse gamma with alpha = 1/2, which has no mean",
 )
 GAMMA_MINUS_HALF = Family(
@@ -249,6 +263,7 @@ GAMMA_MINUS_HALF = Family(
     fixed={SCALE: 0.0},
     submodels=lambda setting: fixed_power_law(setting, LEFT, 0.5),
     ground_up=False,
+    described_as_limit=True,
     description="a gamma with shape -1/2 above the deductible",
 )
 

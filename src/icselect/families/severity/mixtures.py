@@ -162,6 +162,7 @@ def mixture(stem: str, count: int, pinned: bool = False) -> Family:
         family,
         name=f"{family.name} at its bound on the sigmas",
         fixed={kernel.names(STRETCH)[0]: 1.0},
+        described_as_limit=True,
         description=f"a mixture whose sigmas are as unequal as allowed ({LARGEST_SIGMA_RATIO:g} to 1 between "
         "two), which suggests a cluster of nearly equal losses",
     )

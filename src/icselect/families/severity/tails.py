@@ -39,6 +39,7 @@ def _pareto_from(threshold: float) -> Family:
     return replace(
         family,
         fixed={**family.fixed, LOCATION: _just_below(threshold)},
+        described_as_limit=True,
         description="a single-parameter Pareto that starts at the deductible",
     )
 
@@ -50,6 +51,7 @@ _UNIFORM = replace(
     parameters=(_SIGMA,),
     fixed={**limits.POWER_TO_LARGEST.fixed, SCALE: 0.0},
     spread=None,
+    described_as_limit=True,
     description="a uniform distribution that ends at the largest loss, at the least xi allowed, which is -1",
 )
 _GPD = Family(

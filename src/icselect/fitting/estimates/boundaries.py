@@ -109,9 +109,7 @@ def name(point: Point, rows: Observations) -> str:
 def describe(family: Family, point: Point, rows: Observations) -> str:
     model, phrases = point.layout.family, []
     if model is not family or point.end == End.MAXIMUM:
-        # A limit from outside the catalogue is described by a noun phrase. The others are known by name.
-        described = model.description.startswith(("a ", "an ")) and not model.kernel.discrete
-        words = model.description if described else model.name
+        words = model.description if model.described_as_limit else model.name
         phrases.append(f"its likelihood is highest as {words}")
         if not model.ground_up and rows.support.of_amounts:
             phrases.append("that limit describes the recorded losses only, not those beyond the truncation")

@@ -18,42 +18,42 @@ _PROBE = 4096
 _SMALL_COUNT = 4096
 _WORTH_A_COPY = 0.6  # the share of the rows that is left
 _CHUNK = 1 << 14
-WORTH_SUMMARY = 6 * _BINS
+WORTH_BINNING = 6 * _BINS
 
 
-def merge_ties(term: Contribution) -> Contribution:
-    """The same term with each distinct row once, where there are enough ties to repay the sort."""
-    if term.y.ndim > 1 or len(term) < (_PROBE if term.designs else 2):
-        return term
-    columns = [column for column in (term.y, term.end, term.offset, term.size) if column is not None]
-    columns += [column for design in dict.fromkeys(term.designs.values()) for column in design.stored()]
-    for sampled in accumulate((column[:: max(1, len(term) // _PROBE)] for column in columns), _mixed):
+def merge_ties(part: Contribution) -> Contribution:
+    """The same contribution with each distinct row once, where there are enough ties to repay the sort."""
+    if part.y.ndim > 1 or len(part) < (_PROBE if part.designs else 2):
+        return part
+    columns = [column for column in (part.y, part.end, part.offset, part.size) if column is not None]
+    columns += [column for design in dict.fromkeys(part.designs.values()) for column in design.stored()]
+    for sampled in accumulate((column[:: max(1, len(part) // _PROBE)] for column in columns), _mixed):
         probe = np.sort(sampled)
         # A sample meets only a like share of the ties. Covariates make a row costly enough to allow for that.
-        enough = 0.2 * len(probe) * (len(probe) / len(term) if term.designs else 1)
+        enough = 0.2 * len(probe) * (len(probe) / len(part) if part.designs else 1)
         if np.count_nonzero(probe[1:] == probe[:-1]) < enough:
-            return term
+            return part
     key = reduce(_mixed, columns)
-    if len(columns) == 1 and not term.designs and (term.weights is None or term.weights.ndim == 1):
+    if len(columns) == 1 and not part.designs and (part.weights is None or part.weights.ndim == 1):
         if probe[0] >= 0 and probe[-1] < _SMALL_COUNT and np.all(probe == np.floor(probe)):
             codes = key.astype(np.intp)
             if np.array_equal(codes, key) and codes.min() >= 0 and codes.max() < len(key) + _SMALL_COUNT:
-                totals = np.bincount(codes, term.weights)
+                totals = np.bincount(codes, part.weights)
                 seen = np.flatnonzero(totals)
-                return replace(term, y=seen.astype(float), weights=totals[seen].astype(float))
-        if term.weights is None:
+                return replace(part, y=seen.astype(float), weights=totals[seen].astype(float))
+        if part.weights is None:
             values, counts = np.unique(key, return_counts=True)
-            return replace(term, y=values, weights=counts.astype(float))
+            return replace(part, y=values, weights=counts.astype(float))
     order, fresh = np.argsort(key), np.zeros(len(key), dtype=bool)
     fresh[0] = True
     for column in columns:  # equal keys prove nothing
         ordered = column[order]
         fresh[1:] |= ordered[1:] != ordered[:-1]
     firsts = np.flatnonzero(fresh)
-    if term.designs and len(firsts) > _WORTH_A_COPY * len(term):
-        return term
-    weights = np.ones(len(key)) if term.weights is None else term.weights[..., order]
-    merged = replace(term, weights=None).take(order[firsts])
+    if part.designs and len(firsts) > _WORTH_A_COPY * len(part):
+        return part
+    weights = np.ones(len(key)) if part.weights is None else part.weights[..., order]
+    merged = replace(part, weights=None).take(order[firsts])
     return replace(merged, weights=np.add.reduceat(weights, firsts, axis=-1))
 
 
@@ -62,11 +62,11 @@ def _mixed(key: Floats, column: Floats) -> Floats:
     return np.pi / 3 * key + column
 
 
-def join_tails(terms: list[Contribution]) -> list[Contribution]:
-    """A few limits and a few deductibles as one term, since each evaluation then costs only its calls."""
-    tails = [term for term in terms if term.kind == "above" and _is_plain(term) and len(term) <= _FEW]
+def join_tails(parts: list[Contribution]) -> list[Contribution]:
+    """A few limits and deductibles as one contribution, since each evaluation then costs only its calls."""
+    tails = [part for part in parts if part.kind == "above" and _is_plain(part) and len(part) <= _FEW]
     if len(tails) != 2:
-        return terms
+        return parts
     problems = np.broadcast_shapes(*(tail.weights.shape[:-1] for tail in tails if tail.weights is not None))
     weights = [
         np.broadcast_to(1.0 if tail.weights is None else tail.weights, (*problems, len(tail)))
@@ -76,40 +76,40 @@ def join_tails(terms: list[Contribution]) -> list[Contribution]:
     joined = Contribution(
         "above", np.hstack([tail.y for tail in tails]), weights=np.hstack(weights), window=window
     )
-    return [*(term for term in terms if term not in tails), joined]
+    return [*(part for part in parts if part not in tails), joined]
 
 
-def _is_plain(term: Contribution) -> bool:
-    alone = not term.designs and term.end is None and term.offset is None and term.size is None
-    return alone and term.y.ndim == 1
+def _is_plain(part: Contribution) -> bool:
+    alone = not part.designs and part.end is None and part.offset is None and part.size is None
+    return alone and part.y.ndim == 1
 
 
-def can_summarise(term: Contribution) -> bool:
-    return _is_plain(term) and (term.weights is None or term.weights.ndim == 1)
+def can_bin(part: Contribution) -> bool:
+    return _is_plain(part) and (part.weights is None or part.weights.ndim == 1)
 
 
-def summarise(term: Contribution) -> Contribution:
+def binned(part: Contribution) -> Contribution:
     """Two nodes for each of 512 bins, matching its weight and first three moments (a Gauss rule).
 
     The sum of any smooth function is then right to the fourth power of the width of a bin. A family can put
     a wall of any sharpness at the smallest or largest value, so the bins grow ever finer towards those.
     """
-    y, weights = np.concatenate(_nodes(term, _BINS, _OUTER, _OUTER), axis=1)
-    return replace(term, y=y, weights=weights)
+    y, weights = np.concatenate(_nodes(part, _BINS, _OUTER, _OUTER), axis=1)
+    return replace(part, y=y, weights=weights)
 
 
-def _nodes(term: Contribution, count: int, below: int, above: int) -> list[Floats]:
+def _nodes(part: Contribution, count: int, below: int, above: int) -> list[Floats]:
     """Values over weights, from `count` bins. That many bins `below` and `above` are divided again."""
-    low, high = term.y.min(), term.y.max()
-    weights = np.broadcast_to(1.0 if term.weights is None else term.weights, len(term))
+    low, high = part.y.min(), part.y.max()
+    weights = np.broadcast_to(1.0 if part.weights is None else part.weights, len(part))
     if low == high:
         return [np.array([[low], [weights.sum()]])]
-    if len(term) <= _FEW:
-        return [np.stack([term.y, weights])]
+    if len(part) <= _FEW:
+        return [np.stack([part.y, weights])]
     width = (high - low) / (count - 0.5)
     sums, lowest, highest = np.zeros((4, count)), [], []
-    for rows in pieces(len(term), _CHUNK):
-        place = (term.y[rows] - low) / width
+    for rows in pieces(len(part), _CHUNK):
+        place = (part.y[rows] - low) / width
         bins = place.astype(np.intp)
         lowest.append(rows.start + np.flatnonzero(bins < below))
         highest.append(rows.start + np.flatnonzero(bins >= count - above))
@@ -124,7 +124,7 @@ def _nodes(term: Contribution, count: int, below: int, above: int) -> list[Float
     nodes = [np.stack([values.ravel(), (shares * sums[0, bins]).ravel()])]
     for outer, sides in ((lowest, (below, 0)), (highest, (0, above))):
         if any(sides):
-            nodes += _nodes(term.take(np.concatenate(outer)), _FINER_BINS, *sides)
+            nodes += _nodes(part.take(np.concatenate(outer)), _FINER_BINS, *sides)
     return nodes
 
 

@@ -25,7 +25,10 @@ ContributionKind = Literal["density", "above", "below", "between"]
 
 @dataclass(frozen=True, eq=False)
 class Contribution:
-    """Rows that enter in the same way. `y`, `end` and `weights` may lead with an axis of problems."""
+    """One part of the sum: rows that enter in the same way.
+
+    `y`, `end` and `weights` may lead with an axis of problems.
+    """
 
     kind: ContributionKind
     y: Floats  # on the kernel's scale
@@ -71,11 +74,11 @@ def _log_between(kernel: Kernel, low: Floats, high: Floats, eta: Predictors, fre
         for name, value in eta.items()
     }
 
-    def half(part: slice, entry: Value) -> Value:
-        return entry[..., part] if np.shape(entry)[-1:] == (2 * count,) else entry
+    def half(side: slice, entry: Value) -> Value:
+        return entry[..., side] if np.shape(entry)[-1:] == (2 * count,) else entry
 
     def halves(jet: Jet) -> list[Jet]:
-        return [jet.map(partial(half, part)) for part in (slice(count), slice(count, None))]
+        return [jet.map(partial(half, side)) for side in (slice(count), slice(count, None))]
 
     above, beyond = halves(kernel.log_sf(ends, doubled, free))
     result = _log_difference(above, beyond)
@@ -96,10 +99,10 @@ def of_problems(array: Floats, problems: Ints | None) -> Floats:
 
 
 def split(observations: Observations, logarithmic: bool, weights: Floats | None) -> Iterator[Contribution]:
-    """The terms of the likelihood, for a kernel on the log scale or not."""
-    for term in _on_response_scale(observations, weights):
-        end = None if term.end is None else to_kernel_scale(term.end, logarithmic)
-        yield replace(term, y=to_kernel_scale(term.y, logarithmic), end=end)
+    """The contributions of the likelihood, for a kernel on the log scale or not."""
+    for part in _on_response_scale(observations, weights):
+        end = None if part.end is None else to_kernel_scale(part.end, logarithmic)
+        yield replace(part, y=to_kernel_scale(part.y, logarithmic), end=end)
 
 
 def _on_response_scale(rows: Observations, weights: Floats | None) -> Iterator[Contribution]:
@@ -128,23 +131,23 @@ def _on_response_scale(rows: Observations, weights: Floats | None) -> Iterator[C
         yield from intervals(replace(every, window=True), low, high, np.True_)
 
 
-def _where(chosen: Flags, term: Contribution) -> Iterator[Contribution]:
+def _where(chosen: Flags, part: Contribution) -> Iterator[Contribution]:
     if chosen.all():
-        yield term
+        yield part
     elif chosen.any():
         rows = np.flatnonzero(chosen if chosen.ndim == 1 else chosen.any(axis=0))
-        term = replace(term.take(rows), rows=rows)
-        yield term if chosen.ndim == 1 else _masked(term, chosen[:, rows])
+        part = replace(part.take(rows), rows=rows)
+        yield part if chosen.ndim == 1 else _masked(part, chosen[:, rows])
 
 
-def _masked(term: Contribution, chosen: Flags) -> Contribution:
+def _masked(part: Contribution, chosen: Flags) -> Contribution:
     """Where a row is of this kind in some samples only, the others borrow a valid value and weigh nothing."""
-    donor = chosen.argmax(axis=0), np.arange(len(term))
+    donor = chosen.argmax(axis=0), np.arange(len(part))
 
     def filled(values: Floats) -> Floats:
         return np.where(chosen, values, np.broadcast_to(values, chosen.shape)[donor])
 
-    weights = np.where(chosen, 1.0 if term.weights is None else term.weights, 0.0)
+    weights = np.where(chosen, 1.0 if part.weights is None else part.weights, 0.0)
     return replace(
-        term, y=filled(term.y), end=None if term.end is None else filled(term.end), weights=weights
+        part, y=filled(part.y), end=None if part.end is None else filled(part.end), weights=weights
     )

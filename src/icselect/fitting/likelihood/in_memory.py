@@ -15,11 +15,11 @@ from icselect.data.observations import Observations
 from icselect.families.family import Setting
 from icselect.families.kernels.kernel import Kernel, Sketch
 from icselect.fitting.likelihood.compression import (
-    WORTH_SUMMARY,
-    can_summarise,
+    WORTH_BINNING,
+    binned,
+    can_bin,
     join_tails,
     merge_ties,
-    summarise,
 )
 from icselect.fitting.likelihood.contributions import Contribution, split
 from icselect.fitting.likelihood.kink_places import kink_places
@@ -81,15 +81,15 @@ class InMemoryLikelihood(Likelihood):
             return rows
         return replace(rows, weights=self.weights if self.weights.ndim == 1 else self.weights[problem])
 
-    def terms(self, logarithmic: bool) -> list[Contribution]:
+    def contributions(self, logarithmic: bool) -> list[Contribution]:
         if logarithmic not in self._contributions:
-            terms = split(self.observations, logarithmic, self.weights)
-            self._contributions[logarithmic] = [merge_ties(replace(term, rows=None)) for term in terms]
+            parts = split(self.observations, logarithmic, self.weights)
+            self._contributions[logarithmic] = [merge_ties(replace(part, rows=None)) for part in parts]
         return self._contributions[logarithmic]
 
     def totals(self, requests: Sequence[SumsRequest]) -> list[Sums]:
         for logarithmic in {request.layout.kernel.logarithmic for request in requests} - self._joined.keys():
-            self._joined[logarithmic] = join_tails(self.terms(logarithmic))
+            self._joined[logarithmic] = join_tails(self.contributions(logarithmic))
         return [total(self._joined[request.layout.kernel.logarithmic], request) for request in requests]
 
     def constant(self, logarithmic: bool) -> Floats:
@@ -98,44 +98,44 @@ class InMemoryLikelihood(Likelihood):
             if rows.log_jacobian is not None:
                 constant += _weighted_sum(rows.log_jacobian, self.weights)
             if logarithmic:
-                densities = [term for term in self.terms(True) if term.kind == "density"]
-                constant -= sum(_weighted_sum(term.y, term.weights) for term in densities)
+                densities = [part for part in self.contributions(True) if part.kind == "density"]
+                constant -= sum(_weighted_sum(part.y, part.weights) for part in densities)
             self._constants[logarithmic] = constant
         return self._constants[logarithmic]
 
     def sketches(self, kernel: Kernel) -> list[Sketch]:
         if kernel.logarithmic not in self._sketches:
-            self._sketches[kernel.logarithmic] = sketch_of(self.terms(kernel.logarithmic), kernel.discrete)
+            self._sketches[kernel.logarithmic] = sketch_of(
+                self.contributions(kernel.logarithmic), kernel.discrete
+            )
         return [self._sketches[kernel.logarithmic]]
 
     def is_cheap(self, kernel: Kernel) -> bool:
-        terms = self.terms(kernel.logarithmic) if self.problems == 1 else []
-        return len(terms) == 1 and terms[0].kind == "density" and len(terms[0]) <= _CHEAP_ROWS
+        parts = self.contributions(kernel.logarithmic) if self.problems == 1 else []
+        return len(parts) == 1 and parts[0].kind == "density" and len(parts[0]) <= _CHEAP_ROWS
 
     def kink_places(self, layout: Layout, vectors: Floats, problems: Ints) -> list[Floats]:
-        terms = [term for term in self.terms(layout.kernel.logarithmic) if not term.window]
+        parts = [part for part in self.contributions(layout.kernel.logarithmic) if not part.window]
         return [
-            kink_places(terms, layout, vector, problem)
+            kink_places(parts, layout, vector, problem)
             for vector, problem in zip(vectors, problems.tolist(), strict=True)
         ]
 
     def pilot(self, kernel: Kernel) -> Pilot | None:
         """Binned values if there are no covariates, else a subsample; None if rows are few."""
         rows, logarithmic = self.observations, kernel.logarithmic
-        if self.problems > 1 or len(rows) <= WORTH_SUMMARY:
+        if self.problems > 1 or len(rows) <= WORTH_BINNING:
             return None
         size = subsample_size(sum(design.width for design in rows.designs.values()))
-        terms = self.terms(logarithmic)
-        long = [term for term in terms if len(term) > WORTH_SUMMARY]
-        if long and not kernel.discrete and all(map(can_summarise, long)):
-            summary = InMemoryLikelihood(rows, self.weights)
-            summary.setting = self.setting
-            summary._contributions[logarithmic] = [
-                summarise(term) if term in long else term for term in terms
-            ]
-            # Its error at a corner grows with n.
-            return Pilot(summary, margin=2.0 + self.n / 50_000, binned=True)
-        if len(rows) < 3 * size or sum(map(len, terms)) < 2 * size:
+        parts = self.contributions(logarithmic)
+        long = [part for part in parts if len(part) > WORTH_BINNING]
+        if long and not kernel.discrete and all(map(can_bin, long)):
+            pilot = InMemoryLikelihood(rows, self.weights)
+            pilot.setting = self.setting
+            pilot._contributions[logarithmic] = [binned(part) if part in long else part for part in parts]
+            # The error of binning at a corner grows with n.
+            return Pilot(pilot, margin=2.0 + self.n / 50_000, binned=True)
+        if len(rows) < 3 * size or sum(map(len, parts)) < 2 * size:
             return None
         if len(rows) < 3 * size * _STAGE:
             return subsample_pilot(rows.take(_stretches(len(rows), size, 1)), self.setting)

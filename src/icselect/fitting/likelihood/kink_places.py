@@ -41,25 +41,25 @@ class Landmarks:
         return values[np.unique(np.clip(ranks, 0, len(values) - 1))] if len(values) else values
 
 
-def kink_places(terms: Sequence[Contribution], layout: Layout, vector: Floats, problem: int) -> Floats:
+def kink_places(parts: Sequence[Contribution], layout: Layout, vector: Floats, problem: int) -> Floats:
     """Candidate intercepts in ascending order, given the slopes in `vector`."""
-    return places_among(landmarks(terms, layout, vector, problem), layout, vector)
+    return places_among(landmarks(parts, layout, vector, problem), layout, vector)
 
 
-def landmarks(terms: Sequence[Contribution], layout: Layout, vector: Floats, problem: int) -> Landmarks:
+def landmarks(parts: Sequence[Contribution], layout: Layout, vector: Floats, problem: int) -> Landmarks:
     slopes = vector[None].copy()
     slopes[0, layout.slots[LOCATION].start] = 0.0
     exact, ends, kinds = [np.empty(0)], [np.empty(0)], set()
-    for term in terms:
-        shift = layout.predictors(slopes, term)[LOCATION][0]
-        for values in (term.y,) if term.end is None else (term.y, term.end):
+    for part in parts:
+        shift = layout.predictors(slopes, part)[LOCATION][0]
+        for values in (part.y,) if part.end is None else (part.y, part.end):
             own = values if values.ndim == 1 else values[problem]
             residuals = layout.kernel.kink_scale(own, layout.intercepts(slopes)) - shift
-            if term.weights is not None and term.weights.ndim == 2:
-                residuals = residuals[term.weights[problem] != 0]
-            (exact if term.kind == "density" else ends).append(residuals)
-        kinds.add(term.kind)
-    shifted = LOCATION in layout.roles or any(term.offset is not None for term in terms)
+            if part.weights is not None and part.weights.ndim == 2:
+                residuals = residuals[part.weights[problem] != 0]
+            (exact if part.kind == "density" else ends).append(residuals)
+        kinds.add(part.kind)
+    shifted = LOCATION in layout.roles or any(part.offset is not None for part in parts)
     centre = float(vector[layout.slots[LOCATION].start])
     return Landmarks(np.concatenate(exact), np.concatenate(ends), frozenset(kinds), shifted, centre)
 

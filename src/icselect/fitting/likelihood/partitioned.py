@@ -84,11 +84,11 @@ class PartitionedLikelihood(Likelihood):
         return self._constants[logarithmic]
 
     def sketches(self, kernel: Kernel) -> list[Sketch]:
-        """The sample's, with the table's extremes, which a start must allow for where the support has an end."""
+        """The sample's, with the table's extremes, which a start must keep inside the support."""
         if kernel.logarithmic not in self._sketches:
             extremes = split(self.partitioned_rows.outline, kernel.logarithmic, None)
             self._sketches[kernel.logarithmic] = sketch_of(
-                [*self._sample.terms(kernel.logarithmic), *extremes], kernel.discrete
+                [*self._sample.contributions(kernel.logarithmic), *extremes], kernel.discrete
             )
         return [self._sketches[kernel.logarithmic]]
 
@@ -152,9 +152,9 @@ def _landmarks(
 ) -> list[Landmarks]:
     found = {}
     for own, likelihood in weighted_batches(weighing, partition, rows, np.unique(problems)):
-        terms = [term for term in likelihood.terms(layout.kernel.logarithmic) if not term.window]
+        parts = [part for part in likelihood.contributions(layout.kernel.logarithmic) if not part.window]
         for run in np.flatnonzero(np.isin(problems, own)).tolist():
             found[run] = landmarks(
-                terms, layout, vectors[run], int(own.searchsorted(problems[run]))
+                parts, layout, vectors[run], int(own.searchsorted(problems[run]))
             ).thinned()
     return [found[run] for run in range(len(vectors))]

@@ -28,14 +28,14 @@ def _row_jets(
         if rows.log_jacobian is not None:
             total.value += rows.log_jacobian
         with np.errstate(all="ignore"):
-            for term in split(rows, kernel.logarithmic, None):
-                jet = term.evaluate(kernel, layout.predictors(vectors, term), free)
+            for part in split(rows, kernel.logarithmic, None):
+                jet = part.evaluate(kernel, layout.predictors(vectors, part), free)
                 jet = Jet(
-                    jet.value - (term.y if kernel.logarithmic and term.kind == "density" else 0.0), jet.d
+                    jet.value - (part.y if kernel.logarithmic and part.kind == "density" else 0.0), jet.d
                 )
-                if term.weights is not None:  # the samples in which the row is of this kind
-                    jet = jet.map(lambda entry, chosen=term.weights: np.where(chosen != 0, entry, 0.0))  # type: ignore[misc]
-                own, sign = slice(None) if term.rows is None else term.rows, -1.0 if term.window else 1.0
+                if part.weights is not None:  # the samples in which the row is of this kind
+                    jet = jet.map(lambda entry, chosen=part.weights: np.where(chosen != 0, entry, 0.0))  # type: ignore[misc]
+                own, sign = slice(None) if part.rows is None else part.rows, -1.0 if part.window else 1.0
                 total.value[:, own] += sign * jet.value
                 for name, entry in jet.d.items():
                     total.d[name][:, own] += sign * entry

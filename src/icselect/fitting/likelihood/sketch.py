@@ -11,18 +11,18 @@ from icselect.fitting.likelihood.contributions import Contribution
 _SKETCH_ROWS = 4096
 
 
-def sketch_of(terms: Sequence[Contribution], discrete: bool) -> Sketch:
+def sketch_of(parts: Sequence[Contribution], discrete: bool) -> Sketch:
     columns: list[list[Floats]] = [[], [], [], []]
-    for term in terms:
-        if term.window:
+    for part in parts:
+        if part.window:
             continue
-        y = term.y if term.end is None else (term.y + term.end) / 2
-        if term.kind != "density" and term.end is None:
-            y = y + (1.0 if discrete else 0.5 if term.kind == "above" else -0.5)
-        if term.offset is not None and not discrete:
-            y = y - term.offset
-        given = (1.0 if value is None else value for value in (term.weights, term.size))
-        y, weights, size, offset = np.broadcast_arrays(y, *given, 0.0 if term.offset is None else term.offset)
+        y = part.y if part.end is None else (part.y + part.end) / 2
+        if part.kind != "density" and part.end is None:
+            y = y + (1.0 if discrete else 0.5 if part.kind == "above" else -0.5)
+        if part.offset is not None and not discrete:
+            y = y - part.offset
+        given = (1.0 if value is None else value for value in (part.weights, part.size))
+        y, weights, size, offset = np.broadcast_arrays(y, *given, 0.0 if part.offset is None else part.offset)
         every = max(1, y.size // (4 * _SKETCH_ROWS)) | 1
         for column, values in zip(columns, (y, weights * every, size, offset), strict=True):
             column.append(values.ravel()[::every])

@@ -24,25 +24,25 @@ _CELLS = 1 << 14  # runs × rows in one block
 
 
 class StackedLikelihood(Likelihood):
-    """The `parts` must have one setting, designs of one shape and responses of about one spread."""
+    """The `members` must have one setting, designs of one shape and responses of about one spread."""
 
-    def __init__(self, parts: Sequence[InMemoryLikelihood]) -> None:
-        self.parts, self.setting = parts, parts[0].setting
-        self.counts = np.array([part.observations.n for part in parts])
+    def __init__(self, members: Sequence[InMemoryLikelihood]) -> None:
+        self.members, self.setting = members, members[0].setting
+        self.counts = np.array([member.observations.n for member in members])
         self._stacks: dict[bool, list[_Stack]] = {}
 
     def sample(self, problem: int) -> Observations:
-        return self.parts[problem].observations
+        return self.members[problem].observations
 
     def constant(self, logarithmic: bool) -> Floats:
-        return np.concatenate([part.constant(logarithmic) for part in self.parts])
+        return np.concatenate([member.constant(logarithmic) for member in self.members])
 
     def sketches(self, kernel: Kernel) -> list[Sketch]:
-        return [part.sketches(kernel)[0] for part in self.parts]
+        return [member.sketches(kernel)[0] for member in self.members]
 
     def kink_places(self, layout: Layout, vectors: Floats, problems: Ints) -> list[Floats]:
         pairs, only = zip(problems.tolist(), vectors, strict=True), np.zeros(1, dtype=np.intp)
-        return [self.parts[problem].kink_places(layout, vector[None], only)[0] for problem, vector in pairs]
+        return [self.members[problem].kink_places(layout, vector[None], only)[0] for problem, vector in pairs]
 
     def totals(self, requests: Sequence[SumsRequest]) -> list[Sums]:
         totals = [Sums(len(request.vectors), request.layout.size, request.order) for request in requests]
@@ -54,34 +54,34 @@ class StackedLikelihood(Likelihood):
     def _stacks_of(self, logarithmic: bool) -> list[_Stack]:
         if logarithmic not in self._stacks:
             kinds: dict[Hashable, dict[int, Contribution]] = {}
-            for problem, part in enumerate(self.parts):
-                for term in part.terms(logarithmic):
-                    kinds.setdefault((term.kind, bool(term.window)), {})[problem] = term
-            self._stacks[logarithmic] = [_Stack(terms, self.problems) for terms in kinds.values()]
+            for problem, member in enumerate(self.members):
+                for part in member.contributions(logarithmic):
+                    kinds.setdefault((part.kind, bool(part.window)), {})[problem] = part
+            self._stacks[logarithmic] = [_Stack(parts, self.problems) for parts in kinds.values()]
         return self._stacks[logarithmic]
 
 
 class _Stack:
-    """One kind of term, from each of the problems that have it. A short one repeats its last row."""
+    """One kind of contribution, from each of the problems that have it. A short one repeats its last row."""
 
-    def __init__(self, terms: dict[int, Contribution], problems: int) -> None:
-        own = list(terms.values())
+    def __init__(self, parts: dict[int, Contribution], problems: int) -> None:
+        own = list(parts.values())
         self._first, self._length = own[0], max(map(len, own))
         self._places = np.full(problems, -1)
-        self._places[list(terms)] = np.arange(len(own))
+        self._places[list(parts)] = np.arange(len(own))
         sizes, steps = np.array(list(map(len, own)))[:, None], np.arange(self._length)
         rows = np.cumsum(sizes, axis=0) - sizes + np.minimum(steps, sizes - 1)
         self._arrays = {
-            name: np.concatenate([getattr(term, name) for term in own])[rows]
+            name: np.concatenate([getattr(part, name) for part in own])[rows]
             for name in ("y", "end", "offset", "size")
             if getattr(own[0], name) is not None
         }
         weights = np.concatenate(
-            [np.ones(len(term)) if term.weights is None else term.weights for term in own]
+            [np.ones(len(part)) if part.weights is None else part.weights for part in own]
         )
         self._arrays["weights"] = weights[rows] * (steps < sizes)
         self._designs = {
-            role: np.concatenate([term.designs[role].dense() for term in own])[rows].swapaxes(1, 2).copy()
+            role: np.concatenate([part.designs[role].dense() for part in own])[rows].swapaxes(1, 2).copy()
             for role in own[0].designs
         }
 
@@ -91,11 +91,11 @@ class _Stack:
         for start in range(0, len(having), together):
             runs = having[start : start + together]
             places = self._places[request.problems[runs]]
-            parts: dict[str, Any] = {name: array[places] for name, array in self._arrays.items()}
-            parts["designs"] = {role: _Designs(values[places]) for role, values in self._designs.items()}
-            term = Contribution(self._first.kind, window=self._first.window, **parts)
+            arrays: dict[str, Any] = {name: array[places] for name, array in self._arrays.items()}
+            arrays["designs"] = {role: _Designs(values[places]) for role, values in self._designs.items()}
+            part = Contribution(self._first.kind, window=self._first.window, **arrays)
             own = replace(request, vectors=request.vectors[runs], problems=np.arange(len(runs)))
-            block = sum_blocks([(term, slice(0, self._length), slice(0, len(runs)))], own)
+            block = sum_blocks([(part, slice(0, self._length), slice(0, len(runs)))], own)
             for name, total in vars(sums).items():
                 total[runs] += getattr(block, name)
 

@@ -57,23 +57,23 @@ class Sums:
         return self
 
 
-_Block = tuple[Contribution, slice, slice]  # a term, some of its rows, and some of the runs
+_Block = tuple[Contribution, slice, slice]  # a contribution, some of its rows, and some of the runs
 
 
-def total(terms: Sequence[Contribution], request: SumsRequest) -> Sums:
+def total(parts: Sequence[Contribution], request: SumsRequest) -> Sums:
     runs = len(request.vectors)
-    cells = runs * sum(map(len, terms))
+    cells = runs * sum(map(len, parts))
     if cells <= _CELLS:
-        return sum_blocks([(term, slice(0, _CELLS), slice(0, runs)) for term in terms], request)
+        return sum_blocks([(part, slice(0, _CELLS), slice(0, runs)) for part in parts], request)
     _keep_freed_memory()
-    blocks = [block for term in terms for block in _blocks(term, runs, len(request.free))]
+    blocks = [block for part in parts for block in _blocks(part, runs, len(request.free))]
     if cells < _WORTH_THREADS or len(blocks) < 2:
         return sum_blocks(blocks, request)
     tasks = min(_TASKS, len(blocks), max(2, _SUMS_CELLS // (runs * request.layout.size**2 + 1)))
-    parts = in_parallel(lambda task: sum_blocks(blocks[task::tasks], request), range(tasks))
-    sums = next(parts)
-    for part in parts:
-        sums += part
+    shares = in_parallel(lambda task: sum_blocks(blocks[task::tasks], request), range(tasks))
+    sums = next(shares)
+    for share in shares:
+        sums += share
     return sums
 
 
@@ -86,36 +86,36 @@ def _keep_freed_memory() -> None:
     np.empty(1 << 21)
 
 
-def _blocks(term: Contribution, runs: int, predictors: int) -> Iterator[_Block]:
-    width = max((design.width for design in term.designs.values()), default=0)
-    together = min(runs, max(_CELLS // len(term), _RUNS_PER_PRODUCT if 0 < width <= 64 else 1))
+def _blocks(part: Contribution, runs: int, predictors: int) -> Iterator[_Block]:
+    width = max((design.width for design in part.designs.values()), default=0)
+    together = min(runs, max(_CELLS // len(part), _RUNS_PER_PRODUCT if 0 < width <= 64 else 1))
     # Threads take turns at the interpreter, so work that they share goes in larger blocks.
     cells = _CELLS
     if together >= _RUNS_PER_PRODUCT and width:
         cells *= 8 if predictors == 1 else 4
-    elif len(term) >= _WORTH_THREADS:  # but their workings must stay smaller than the data
-        cells = min(max(len(term) * (1 + width) // 40, cells), 3 * cells)
+    elif len(part) >= _WORTH_THREADS:  # but their workings must stay smaller than the data
+        cells = min(max(len(part) * (1 + width) // 40, cells), 3 * cells)
     length = max(cells // together, 100 * width * (width > 64))
     for first in range(0, runs, together):
-        for start in range(0, len(term), length):
-            yield term, slice(start, start + length), slice(first, first + together)
+        for start in range(0, len(part), length):
+            yield part, slice(start, start + length), slice(first, first + together)
 
 
 @np.errstate(all="ignore")
 def sum_blocks(blocks: Sequence[_Block], request: SumsRequest) -> Sums:
     sums = Sums(len(request.vectors), request.layout.size, request.order)
-    for term, rows, runs in blocks:
-        _add_block(sums, term if rows.stop - rows.start >= len(term) else term.take(rows), request, runs)
+    for part, rows, runs in blocks:
+        _add_block(sums, part if rows.stop - rows.start >= len(part) else part.take(rows), request, runs)
     return sums
 
 
-def _add_block(sums: Sums, term: Contribution, request: SumsRequest, runs: slice) -> None:
+def _add_block(sums: Sums, part: Contribution, request: SumsRequest, runs: slice) -> None:
     layout, vectors, problems = request.layout, request.vectors[runs], request.problems[runs]
-    jet = term.evaluate(layout.kernel, layout.predictors(vectors, term), request.free, problems)
-    weights = None if term.weights is None else of_problems(term.weights, problems)
-    if term.window is not False:
-        weights = (1 - 2 * term.window) * (_ones(len(term)) if weights is None else weights)
-    rows = Weighted(weights, (len(vectors), len(term)))
+    jet = part.evaluate(layout.kernel, layout.predictors(vectors, part), request.free, problems)
+    weights = None if part.weights is None else of_problems(part.weights, problems)
+    if part.window is not False:
+        weights = (1 - 2 * part.window) * (_ones(len(part)) if weights is None else weights)
+    rows = Weighted(weights, (len(vectors), len(part)))
 
     value = rows.sum(jet.value)
     if weights is not None and weights.ndim == 2 and not np.isfinite(value).all():
@@ -123,9 +123,9 @@ def _add_block(sums: Sums, term: Contribution, request: SumsRequest, runs: slice
         jet = jet.map(lambda entry: np.where(weights != 0, entry, 0.0))
         value = rows.sum(jet.value)
     sums.value[runs] += value
-    if term.window is not False:
-        sums.subtracted[runs] += value if term.window is True else rows.sum(jet.value * term.window)
-    add_derivatives(sums, runs, jet if request.order == 2 else Jet(jet.value, jet.d), layout, term, rows)
+    if part.window is not False:
+        sums.subtracted[runs] += value if part.window is True else rows.sum(jet.value * part.window)
+    add_derivatives(sums, runs, jet if request.order == 2 else Jet(jet.value, jet.d), layout, part, rows)
 
 
 def add_derivatives(
@@ -141,21 +141,23 @@ def add_derivatives(
         places, cells, sources = layout.places(tuple(first), tuple(second))
         gradient.T[places] += totals[: len(first)]
         hessian.reshape(len(hessian), -1).T[cells] += totals[sources]
-    for name, entry in jet.d.items() if designs else ():
+    if not designs:
+        return
+    for name, entry in jet.d.items():
         if name in designs:
             gradient[:, slots[name]] += designs[name].transposed_times(rows.each(entry))
-    for (a, b), entry in jet.dd.items() if designs else ():
+    for (a, b), entry in jet.dd.items():
         if a not in designs and b not in designs:
             continue
         if a not in designs:
             a, b = b, a
         if b in designs:
-            part = designs[a].gram(rows.each(entry), designs[b])
+            product = designs[a].gram(rows.each(entry), designs[b])
         else:
-            part = designs[a].transposed_times(rows.each(entry))[:, :, None]
-        hessian[:, slots[a], slots[b]] += part
+            product = designs[a].transposed_times(rows.each(entry))[:, :, None]
+        hessian[:, slots[a], slots[b]] += product
         if a != b:
-            hessian[:, slots[b], slots[a]] += part.transpose(0, 2, 1)
+            hessian[:, slots[b], slots[a]] += product.transpose(0, 2, 1)
 
 
 class Weighted:
