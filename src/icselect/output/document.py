@@ -14,7 +14,7 @@ from icselect.output.section import Section, Table
 if TYPE_CHECKING:
     from icselect.output.files import StrPath
 
-TABLE_KINDS = ("xlsx", "csv", "md", "tex")
+TABLE_KINDS = ("xlsx", "csv", "md", "tex", "docx")
 KINDS = ("html", "json", *TABLE_KINDS)
 
 
@@ -40,13 +40,13 @@ class Document(ABC):
         Parameters
         ----------
         path
-            Ends in `.html`, `.json`, `.xlsx`, `.csv` (the main table alone), `.md` or `.tex`.
+            Ends in `.html`, `.json`, `.xlsx`, `.csv` (the main table alone), `.md`, `.tex` or `.docx`.
             A failed write leaves the old file whole, and the input file is never overwritten.
         table
             Write this table alone, with no heading, such as `"ranking"`, `"parameters"` or that of
             an analysis that has been run. Not for HTML or JSON.
         """
-        from icselect.output import files, markdown, record, spreadsheets, tex
+        from icselect.output import files, markdown, record, spreadsheets, tex, word
 
         target = files.check_destination(path, KINDS if table is None else TABLE_KINDS, self.inputs)
         alone = None if table is None else self._table_called(table)
@@ -69,6 +69,7 @@ class Document(ABC):
             "csv": lambda: spreadsheets.csv_text(grid()),
             "md": lambda: markdown.markdown(sections()),
             "tex": lambda: tex.tex(sections()),
+            "docx": lambda: word.document(sections()),
         }
         files.write_whole(target, writers[files.kind_of(target)]())
 

@@ -25,9 +25,13 @@ def _escape(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", text).translate(_ENTITIES)
 
 
+def _number(text: str) -> str:
+    return text.replace("*", r"\*").translate(_ENTITIES)
+
+
 def _table(table: Table) -> str:
-    columns = table.display()
-    cells = [column.texts if column.numeric else map(_escape, column.texts) for column in columns]
+    columns = table.typeset().display()
+    cells = [map(_number if column.numeric else _escape, column.texts) for column in columns]
     return "\n".join(
         [
             _row(_escape(column.heading) for column in columns),

@@ -63,9 +63,10 @@ def section_from(key: str, record: Mapping[str, Any], kind: type[Details] = Deta
         columns = {name: [row[name] for row in record["rows"]] for name in layout["columns"]}
         for name in layout["numeric"]:
             columns[name] = [math.nan if c is None else _INFINITIES.get(c, c) for c in columns[name]]
-        hidden, optional = tuple(layout["hidden"]), tuple(layout["optional"])
+        lists = ("hidden", "optional", "essential", "figures", "rules", "notes")
+        listed = {name: tuple(layout.get(name, ())) for name in lists}
         formats, headings = dict(layout["formats"]), dict(layout["headings"])
-        table = Table(columns, int(layout["labels"]), formats, headings, hidden, optional, layout["shown"])
+        table = Table(columns, int(layout["labels"]), formats, headings, shown=layout["shown"], **listed)
     sentences = [str(sentence) for sentence in record["sentences"]]
     details = kind(
         **{own.name: record["details"][own.name] for own in fields(kind) if own.name in record["details"]}

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 Cell = str | int | float | bool | None
 
+P_VALUE = "p"  # a format: three decimals, or "<0.001"
+
 
 @dataclass(frozen=True)
 class Table:
@@ -32,6 +34,10 @@ class Table:
     hidden: tuple[str, ...] = ()  # columns that are never shown
     optional: tuple[str, ...] = ()  # columns left out, in this order, where the page is too narrow
     shown: int | None = None  # how many rows are shown
+    essential: tuple[str, ...] = ()  # optional columns that a paper keeps, however wide it gets
+    figures: tuple[str, ...] = ()  # columns of numbers that are already written out, such as "(0.12)"
+    rules: tuple[int, ...] = ()  # the rows that have a line above them
+    notes: tuple[str, ...] = ()  # what it takes to read the table, which stays with it when it is saved alone
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -55,15 +61,36 @@ class Table:
     def display(self, width: float = math.inf) -> list[Shown]:
         """The columns as text, less the optional ones that do not fit in `width` characters."""
         columns = {name: self._show(name) for name in self.columns if name not in self.hidden}
+        other_ends = self.intervals | {high: low for low, high in self.intervals.items()}
         for name in self.optional:
             if total_width(list(columns.values())) > width:
                 columns.pop(name, None)
+                columns.pop(other_ends.get(name, name), None)
         return list(columns.values())
+
+    @property
+    def intervals(self) -> dict[str, str]:
+        """The column of each lower end, and that of its upper end: `low` and `high`, after any prefix."""
+        lows = (name for name in self.columns if name == "low" or name.endswith("_low"))
+        return {low: high for low in lows if (high := low.removesuffix("low") + "high") in self.columns}
 
     def typeset(self) -> Table:
         """With the headings of a printed page. A terminal has to make do with ASCII."""
         headings = {name: self.headings.get(name, name) for name in self.columns}
-        return replace(self, headings={name: _typeset(text) for name, text in headings.items()})
+        optional = tuple(name for name in self.optional if name not in self.essential)
+        return replace(
+            self, headings={name: _typeset(text) for name, text in headings.items()}, optional=optional
+        )
+
+    def outer_labels_once(self, columns: Sequence[Shown]) -> list[tuple[str, ...]]:
+        """The rows of `display`. Where several columns name a row, a group's name stands in its first."""
+        outer = sum(name not in self.hidden for name in list(self.columns)[: self.labels - 1])
+        rows = list(zip(*(column.texts for column in columns), strict=True))
+        repeats = (
+            sum(row[: at + 1] == above[: at + 1] for at in range(outer))
+            for row, above in zip(rows, [(), *rows], strict=False)
+        )
+        return [("",) * same + row[same:] for row, same in zip(rows, repeats, strict=True)]
 
     @property
     def footnote(self) -> str:
@@ -75,8 +102,8 @@ class Table:
     def _show(self, name: str) -> Shown:
         cells = self.cells(name, self.shown)
         texts = [show(cell, self.formats.get(name)) for cell in cells]
-        numeric = not any(isinstance(cell, str | bool) for cell in cells)
-        return Shown(printable(self.headings.get(name, name)), texts, numeric)
+        numeric = name in self.figures or not any(isinstance(cell, str | bool) for cell in cells)
+        return Shown(printable(self.headings.get(name, name)), texts, numeric, name in self.intervals.values())
 
 
 @dataclass(frozen=True)
@@ -86,6 +113,7 @@ class Shown:
     heading: str
     texts: list[str]
     numeric: bool
+    ends_interval: bool = False  # so it must stay beside the column before it
 
     @property
     def width(self) -> int:
@@ -116,14 +144,19 @@ class Section:
     def frame(self) -> pd.DataFrame:
         """The table as a DataFrame, with the sentences as `.attrs["notes"]`."""
         frame = self.grid.frame()
-        frame.attrs["notes"] = list(self.sentences)
+        frame.attrs["notes"] = self.notes
         return frame
 
     @property
     def paragraphs(self) -> list[str]:
         """What is written below the table."""
         footnote = self.table.footnote if self.table is not None else ""
-        return [printable(text) for text in (footnote, *self.sentences) if text]
+        return [printable(text) for text in (footnote, *self.notes) if text]
+
+    @property
+    def notes(self) -> list[str]:
+        """The table's own notes, and then the sentences."""
+        return [*(() if self.table is None else self.table.notes), *self.sentences]
 
 
 def _typeset(heading: str) -> str:
@@ -149,6 +182,8 @@ def show(cell: Cell, spec: str | None = None) -> str:
         return "yes" if cell else "no"
     if math.isinf(cell):
         return str(cell)
+    if spec == P_VALUE:
+        return "<0.001" if cell < 0.001 else f"{cell:.3f}"
     if spec is None:
         spec = ",.0f" if isinstance(cell, int) or 999.95 <= abs(cell) < 1e12 else "#.4g" if cell else "g"
     return format(cell, spec)

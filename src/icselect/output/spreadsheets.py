@@ -45,7 +45,7 @@ def workbook(sections: Sequence[Section]) -> bytes:
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
         bold, wrapped = book.add_format({"bold": True}), book.add_format({"text_wrap": True, "valign": "top"})
         tables = [(section.key, section.table) for section in sections if section.table is not None]
-        said = [(section.title, sentence) for section in sections for sentence in section.sentences]
+        said = [(section.title, sentence) for section in sections for sentence in section.notes]
         words = Table({"section": [title for title, _ in said], "text": [text for _, text in said]})
         if said:
             tables.insert(1, ("verdict", words))

@@ -39,27 +39,31 @@ def _table(table: Table, width: int) -> Iterator[str]:
     margin = indent if apart else labels
     for run in _runs(columns[table.labels :], width - total_width(margin) - GAP):
         if block and total_width([*margin, *block, *run]) > width:
-            yield _block(labels, block, apart)
+            yield _block(labels, block, apart, table.rules)
             block = []
         block += run
-    yield _block(labels, block, apart)
+    yield _block(labels, block, apart, table.rules)
 
 
 def _runs(columns: list[Shown], room: int) -> list[list[Shown]]:
-    """A repeated heading, such as a second "97.5%", is clear only beside the column before it."""
+    """The ends of an interval stay together. So does a repeated heading, such as a second "2.5%", with the
+    column before it, where there is room."""
     runs: list[list[Shown]] = []
     for place, column in enumerate(columns):
         repeated = any(column.heading == earlier.heading for earlier in columns[:place])
-        if repeated and total_width([*runs[-1], column]) <= room:
+        if runs and (column.ends_interval or (repeated and total_width([*runs[-1], column]) <= room)):
             runs[-1].append(column)
         else:
             runs.append([column])
     return runs
 
 
-def _block(labels: list[Shown], columns: list[Shown], apart: bool) -> str:
+def _block(labels: list[Shown], columns: list[Shown], apart: bool, rules: Sequence[int]) -> str:
     if not apart:
-        return "\n".join(_lines([*labels, *columns]))
+        lines = _lines([*labels, *columns])
+        for row in sorted(rules, reverse=True):
+            lines.insert(row + 1, "-" * total_width([*labels, *columns]))
+        return "\n".join(lines)
     heading, *rows = (" " * GAP + line for line in _lines(columns))
     return "\n".join(
         [heading, *(f"{name}\n{row}" for name, row in zip(_lines(labels)[1:], rows, strict=True))]

@@ -1,12 +1,16 @@
 """Sections as LaTeX with booktabs. The file compiles alone, and can be `\\input` into a paper."""
 
+import math
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from icselect.output.section import Section, Table, printable
+from icselect.output.section import Section, Shown, Table, printable, total_width
 
 CHARACTERS_ACROSS = 105
-ROWS_PER_PAGE = 45
+LINES_PER_PAGE = 46
+_EM_PER_CHARACTER = 0.52
+_LEAST_WRAPPED = 16  # characters
 
 # Only a document class defines \section, so the preamble is skipped inside another document.
 _OPENING = r"""% Compile this file, or \input it into a document that loads booktabs.
@@ -68,9 +72,11 @@ def _escape(text: str) -> str:
 
 
 def _number(text: str) -> str:
-    text = _escape(text).replace("inf", r"$\infty$")
-    mantissa, power, exponent = text.partition("e")
-    return mantissa.replace("-", "$-$") + (rf"${{}}\times10^{{{int(exponent)}}}$" if power else "")
+    """Stars hang to the right of the number."""
+    number = text.rstrip("*")
+    stars = rf"\rlap{{$^{{{text[len(number) :]}}}$}}" if number != text else ""
+    number = re.sub(r"e([-+]\d+)", lambda power: rf"${{}}\times10^{{{int(power[1])}}}$", _escape(number))
+    return re.sub(r"(?<!\{)-", "$-$", number).replace("inf", r"$\infty$") + stars
 
 
 def _character(character: str) -> str:
@@ -86,16 +92,60 @@ def _character(character: str) -> str:
 def _tabulars(table: Table) -> Iterator[str]:
     """The table, cut into pieces that fit on a page."""
     columns = table.typeset().display(CHARACTERS_ACROSS)
-    alignment = "".join("r" if column.numeric else "l" for column in columns)
-    headings = " & ".join(_escape(column.heading) for column in columns)
-    cells = [list(map(_number if column.numeric else _escape, column.texts)) for column in columns]
-    rows = [" & ".join(row) + r" \\" for row in zip(*cells, strict=True)]
-    for start in range(0, len(rows), ROWS_PER_PAGE):
-        yield "\n".join(
-            [
-                rf"\begin{{center}}\footnotesize\begin{{tabular}}{{{alignment}}}",
-                rf"\toprule {headings} \\ \midrule",
-                *rows[start : start + ROWS_PER_PAGE],
-                r"\bottomrule\end{tabular}\end{center}",
-            ]
-        )
+    widths = _widths(columns)
+    alignment = "".join(map(_alignment, columns, widths))
+    headings = " & ".join(
+        _heading(column, width) for column, width in zip(columns, widths, strict=True)
+    )
+    rows: list[str] = []
+    lines = 0
+    for place, row in enumerate(table.outer_labels_once(columns)):
+        height = max(math.ceil(len(text) / width) for text, width in zip(row, widths, strict=True))
+        if rows and lines + height > LINES_PER_PAGE and row[table.labels - 1]:
+            yield _tabular(alignment, headings, rows)
+            rows, lines = [], 0
+        cells = map(_cell, row, columns, widths)
+        rule = r"\midrule " if place in table.rules else ""
+        rows.append(rule + " & ".join(cells) + r" \tabularnewline")
+        lines += max(height, 1)
+    yield _tabular(alignment, headings, rows)
+
+
+def _tabular(alignment: str, headings: str, rows: Sequence[str]) -> str:
+    return "\n".join(
+        [
+            rf"\begin{{center}}\footnotesize\begin{{tabular}}{{{alignment}}}",
+            rf"\toprule {headings} \tabularnewline \midrule",
+            *rows,
+            r"\bottomrule\end{tabular}\end{center}",
+        ]
+    )
+
+
+def _widths(columns: Sequence[Shown]) -> list[int]:
+    """In characters. Where the table is too wide, the longest names and headings wrap."""
+    widths = [max(column.width, 1) for column in columns]
+    least = [max(_LEAST_WRAPPED, *map(len, own.texts if own.numeric else ()), 1) for own in columns]
+    for _ in range(total_width(columns) - CHARACTERS_ACROSS):
+        if wide := [place for place, width in enumerate(widths) if width > least[place]]:
+            widths[max(wide, key=widths.__getitem__)] -= 1
+    return widths
+
+
+def _alignment(column: Shown, width: int) -> str:
+    if column.numeric:
+        return "r"
+    return "l" if width >= column.width else f"p{{{width * _EM_PER_CHARACTER:.1f}em}}"
+
+
+def _cell(text: str, column: Shown, width: int) -> str:
+    if column.numeric:
+        return _number(text)
+    return _escape(text) if width >= column.width else rf"\raggedright {_escape(text)}"
+
+
+def _heading(column: Shown, width: int) -> str:
+    text = _escape(column.heading)
+    if column.numeric and len(column.heading) > width:
+        return rf"\parbox[t]{{{width * _EM_PER_CHARACTER:.1f}em}}{{\raggedleft {text}\strut}}"
+    return text

@@ -127,10 +127,7 @@ def _body(table: Table) -> Iterator[tuple[bool, list[tuple[str, bool]]]]:
     Where several columns name a row, the outer names are written once for their group.
     """
     columns = table.display()
-    outer = sum(name not in table.hidden for name in list(table.columns)[: table.labels - 1])
-    previous: tuple[str, ...] = ()
-    for row in zip(*(column.texts for column in columns), strict=True):
-        same = sum(row[: at + 1] == previous[: at + 1] for at in range(outer))
-        cells = [("" if at < same else text, columns[at].numeric) for at, text in enumerate(row)]
-        yield bool(outer) and not same, cells
-        previous = row
+    grouped = any(name not in table.hidden for name in list(table.columns)[: table.labels - 1])
+    for place, row in enumerate(table.outer_labels_once(columns)):
+        cells = [(text, column.numeric) for text, column in zip(row, columns, strict=True)]
+        yield (grouped and bool(row[0])) or place in table.rules, cells
