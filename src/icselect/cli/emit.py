@@ -21,7 +21,7 @@ def check_destinations(options: Mapping[str, Any], inputs: Iterable[str]) -> Non
     for path in options["save"]:
         check_destination(path, KINDS, inputs)
     if options["table"] and not any(map(_holds_a_table, options["save"])):
-        raise click.UsageError("--table says what to save: add --save with a .tex, .md, .csv or .xlsx file.")
+        raise click.UsageError("--table says what to save: add --save with .docx, .tex, .md, .csv or .xlsx.")
 
 
 def _holds_a_table(path: str) -> bool:

@@ -84,7 +84,7 @@ OUTPUT = [
         ["--save"],
         metavar="PATH",
         multiple=True,
-        help="Write .html, .json, .xlsx, .csv, .md or .tex. May repeat.",
+        help="Write .html, .json, .xlsx, .csv, .md, .tex or .docx. May repeat.",
     ),
     text("table", "NAME", "Save this table alone, such as ranking, in each file but .html and .json."),
     JSON,

@@ -103,7 +103,9 @@ class Table:
         cells = self.cells(name, self.shown)
         texts = [show(cell, self.formats.get(name)) for cell in cells]
         numeric = name in self.figures or not any(isinstance(cell, str | bool) for cell in cells)
-        return Shown(printable(self.headings.get(name, name)), texts, numeric, name in self.intervals.values())
+        return Shown(
+            printable(self.headings.get(name, name)), texts, numeric, name in self.intervals.values()
+        )
 
 
 @dataclass(frozen=True)

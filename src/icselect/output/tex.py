@@ -94,9 +94,7 @@ def _tabulars(table: Table) -> Iterator[str]:
     columns = table.typeset().display(CHARACTERS_ACROSS)
     widths = _widths(columns)
     alignment = "".join(map(_alignment, columns, widths))
-    headings = " & ".join(
-        _heading(column, width) for column, width in zip(columns, widths, strict=True)
-    )
+    headings = " & ".join(_heading(column, width) for column, width in zip(columns, widths, strict=True))
     rows: list[str] = []
     lines = 0
     for place, row in enumerate(table.outer_labels_once(columns)):

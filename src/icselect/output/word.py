@@ -9,7 +9,7 @@ from typing import Any
 
 from icselect import limits
 from icselect.errors import InputError
-from icselect.output.section import Section, Shown, Table, printable, total_width
+from icselect.output.section import Section, Shown, Table, printable
 
 CHARACTERS_ACROSS = 100
 _MOST_COLUMNS = 63  # that Word allows

@@ -89,7 +89,7 @@ def model_notes(ranking: Table) -> list[str]:
 
 
 def parameters_section(fits: Sequence[Fit]) -> Section | None:
-    pairs = [(fit, row) for fit in fits for row in fit.coefficients]
+    pairs = [(fit, row) for fit in fits for row in fit.estimates]
     if not pairs:
         return None
     columns: dict[str, Any] = {
@@ -98,7 +98,7 @@ def parameters_section(fits: Sequence[Fit]) -> Section | None:
         "name": [row.name for _, row in pairs],
         **{field: [getattr(row, field) for _, row in pairs] for field in ("value", "se", "low", "high")},
     }
-    shown = sum(len(fit.coefficients) for fit in fits[:SHOWN_LEADERS]) if len(fits) > SHOWN_WHOLE else None
+    shown = sum(len(fit.estimates) for fit in fits[:SHOWN_LEADERS]) if len(fits) > SHOWN_WHOLE else None
     table = Table(columns, labels=3, headings={"value": "estimate"}, shown=shown)
     said = "Low and high bound a 95% interval."
     if any(fit.status == "boundary" for fit in fits):

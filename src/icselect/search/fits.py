@@ -103,7 +103,7 @@ class SearchedFits(Sequence[Fit]):
             figures[rows] = scorer.score(chosen, scorer.anchor(chosen[-1])).figures
         for subset, column in self._score_table.donors:
             figures[self._score_table.rows[subset], column] = figures_of(
-                name, self[self.position(subset, column)].coefficients
+                name, self[self.position(subset, column)].estimates
             )
         return figures.transpose(1, 0, 2).reshape(len(self), -1)
 
@@ -149,8 +149,8 @@ class SearchedFit(Fit):
         self._search, self._position = search, position
 
     @cached_property
-    def coefficients(self) -> Sequence[Coefficient]:
-        return () if self.status == "failed" else self._search.refit(self._position).coefficients
+    def estimates(self) -> Sequence[Coefficient]:
+        return () if self.status == "failed" else self._search.refit(self._position).estimates
 
     @property
     def has_rows(self) -> bool:

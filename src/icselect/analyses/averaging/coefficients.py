@@ -71,11 +71,11 @@ def coefficients_section(candidates: Candidates) -> Section:
 
 
 def _coefficients(fit: Fit) -> dict[str, Coefficient]:
-    if not (fit.coefficients or fit.has_rows):
+    if not (fit.estimates or fit.has_rows):
         raise needs_rows("coefficients", fit.name)
     return {
         row.name if row.role == "location" else f"{row.role}:{row.name}": row
-        for row in fit.coefficients
+        for row in fit.estimates
         if row.role != "parameter"
     }
 

@@ -17,11 +17,12 @@ from scipy.special import ndtri
 
 from icselect.analyses.pricing.figures import Figure, evaluate, smoothed
 from icselect.analyses.pricing.mixtures import Portfolio
-from icselect.analyses.pricing.separation import profile_intervals, separated_rows
+from icselect.analyses.pricing.separation import profile_intervals
 from icselect.arrays import Floats
 from icselect.data.partitions.rows import needs_memory
 from icselect.progress import track
 from icselect.ranking.fits.fit import Fit
+from icselect.ranking.fits.predictions import separated_rows
 from icselect.resampling.bootstrap import resample_weights
 from icselect.resampling.candidate_set import CandidateSet
 from icselect.resampling.experiments import Experiment

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from icselect.analyses.averaging.delta_method import row_slopes
 from icselect.arrays import Floats
 from icselect.families.distributions.distribution import Distribution
 from icselect.families.distributions.measures import Measures
 from icselect.families.numerics.inversion import solve_tail
 from icselect.families.numerics.jet import Value
+from icselect.ranking.fits.delta_method import row_slopes
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations

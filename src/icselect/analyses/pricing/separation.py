@@ -17,16 +17,15 @@ import numpy as np
 from scipy.special import chdtri
 
 from icselect.analyses.pricing.figures import Figure, evaluate, smoothed
-from icselect.arrays import Flags, Floats
+from icselect.arrays import Floats
 from icselect.families.kernels.kernel import LOCATION, ZERO
-from icselect.fitting import End, InMemoryLikelihood, SumsRequest
+from icselect.fitting import InMemoryLikelihood, SumsRequest
+from icselect.ranking.fits.predictions import FLAT
 
 if TYPE_CHECKING:
     from icselect.analyses.pricing.mixtures import Portfolio
-    from icselect.data.observations import Observations
     from icselect.fitting import Estimate
 
-_FLAT = 1e-3  # information below this, along a direction of the standardised coefficients, is none
 _RIDGE = 0.01
 _STEP = 1e-5
 _SLACK = 1e-4  # in the log-likelihood
@@ -36,24 +35,6 @@ _FARTHEST = 60.0  # the log of a figure so near its bound that there is no more 
 _ENDLESS_COUNT = 1e4  # times the largest count: such a mean has no bound, and its tails take too long
 _ROUNDS = 8
 _REACH = 3.0  # of one round's search, along each axis
-
-
-def separated_rows(estimate: Estimate, rows: Observations) -> Flags:
-    """The rows whose location or zero part can move at no cost in likelihood, as the fit is at an edge."""
-    point, separated = estimate.point, np.zeros(len(rows), dtype=bool)
-    assert point is not None
-    layout, kernel = point.layout, point.layout.kernel
-    if point.end == End.MAXIMUM or kernel.kink or not (kernel.discrete or kernel.logarithmic):
-        return separated
-    for name in {LOCATION, ZERO}.intersection(layout.family.free):
-        slot = layout.slots[name]
-        sizes, directions = np.linalg.eigh(estimate.information[slot, slot])
-        flat = directions.T[np.abs(sizes) < _FLAT]
-        if len(flat) and name in layout.roles:
-            separated |= np.abs(rows.designs[layout.roles[name]].times(flat)).max(axis=0) > _FLAT
-        elif len(flat):
-            separated[:] = True
-    return separated
 
 
 @np.errstate(all="ignore")
@@ -172,7 +153,7 @@ class _Region:
         """The fit, and points much farther along the way that it was running off."""
         fitted = self._point.vector[self._point.free]
         sizes, directions = np.linalg.eigh(self._loglik(fitted)[2])
-        flat = directions[:, np.abs(sizes) < _FLAT]
+        flat = directions[:, np.abs(sizes) < FLAT]
         points = fitted + np.outer([0, 4, 16], flat @ (flat.T @ (fitted - self._start)))
         return [x for x in points if self._loglik(x)[0] > self._least]
 

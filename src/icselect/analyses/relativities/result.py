@@ -45,7 +45,7 @@ def relativities_section(fit: Fit) -> Section:
     sums = _sums(0, rows) if estimate.partitioned_rows is None else estimate.partitioned_rows.total(_sums)
     volumes = dict(zip(design.names, np.linalg.solve(design.to_user.T, sums.T), strict=True))
     with np.errstate(over="ignore"):
-        ratios = {r.name: np.exp([r.value, r.low, r.high]) for r in fit.coefficients if r.role == "location"}
+        ratios = {r.name: np.exp([r.value, r.low, r.high]) for r in fit.estimates if r.role == "location"}
     lines = [_Line(BASE, "", *volumes[INTERCEPT], *_base(fit, ratios[INTERCEPT]))]
     for term in side.terms:
         lines += _lines(fit, term, volumes, ratios)

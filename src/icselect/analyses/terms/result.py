@@ -50,7 +50,7 @@ def across_models(candidates: Candidates, coefficient: str) -> pd.DataFrame:
     if isinstance(fits, SearchedFits):
         figures = fits.coefficient(coefficient)
     else:
-        figures = np.array([figures_of(coefficient, fit.coefficients) for fit in fits])
+        figures = np.array([figures_of(coefficient, fit.estimates) for fit in fits])
     order = candidates.ranking.order(criterion)
     order = order[~np.isnan(figures[order, 0])]
     if not len(order):

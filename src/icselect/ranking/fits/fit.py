@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,10 +23,13 @@ from icselect.families.family import Family, Setting
 from icselect.fitting import setting_of
 from icselect.output import wording
 from icselect.ranking.criteria import AIC, AICC, BIC, HQIC, TIC, Criterion
+from icselect.ranking.fits.coefficients import coefficient_table, coefficients_of
 from icselect.ranking.fits.equivalence import same_distribution
 from icselect.ranking.fits.meanings import meaning
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from icselect.data.dataset import Dataset
     from icselect.data.fingerprint import Fingerprint
     from icselect.data.model import Model
@@ -190,7 +193,7 @@ class Fit:
         return self._scores.get(criterion, math.nan)
 
     @cached_property
-    def coefficients(self) -> Sequence[Coefficient]:
+    def estimates(self) -> Sequence[Coefficient]:
         """Every parameter and coefficient, with its standard error and 95% interval."""
         if self._source is None or self.status == "failed":
             return self._rows
@@ -226,10 +229,34 @@ class Fit:
             plain = row.role == "location" or (row.role == "parameter" and row.name not in taken)
             return row.name if plain else f"{row.role}:{row.name}"
 
-        return {key(row): float(row.se) for row in self.coefficients}
+        return {key(row): float(row.se) for row in self.estimates}
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """By coefficient: `estimate`, `se`, a 95% interval from `low` to `high`, and `p_value` against 0.
+
+        Those of the other parts are named as in `se`. The family's own parameters are in `params`.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> fit = ics.counts("operations ~ lower", ics.example("santiago"), families=["negbin"]).best
+        >>> list(fit.coefficients), bool(fit.coefficients.loc["lower", "p_value"] < 0.05)
+        (['estimate', 'se', 'low', 'high', 'p_value'], True)
+        """
+        self._require_success("coefficients")
+        if not (self.estimates or self.has_rows):
+            raise needs_rows("coefficients", self.name)
+        rows = coefficients_of(self)
+        return coefficient_table(list(rows), list(rows.values()), self.error_df).frame()
+
+    @property
+    def error_df(self) -> float:
+        """The degrees of freedom of its t intervals and tests. Infinity stands for the normal."""
+        return math.inf
 
     def _values(self, role: str) -> dict[str, float]:
-        return {row.name: float(row.value) for row in self.coefficients if row.role == role}
+        return {row.name: float(row.value) for row in self.estimates if row.role == role}
 
     def summary(self) -> Summary:
         """Parameters and coefficients with standard errors, 95% intervals and ratios, as text."""
@@ -245,13 +272,23 @@ class Fit:
         """
         return self._distribution(self._encode(data, "distribution"))
 
-    def predict(self, data: Any = None, **reading: Any) -> Floats:
+    @overload
+    def predict(self, data: Any = None, *, se: Literal[False] = False, **reading: Any) -> Floats: ...
+    @overload
+    def predict(self, data: Any = None, *, se: bool, **reading: Any) -> Floats | pd.DataFrame: ...
+    def predict(self, data: Any = None, *, se: bool = False, **reading: Any) -> Floats | pd.DataFrame:
         """The mean of the whole model for each row of `data`, by default the fitted rows.
 
         It takes in the new rows' exposure and the zero part. For losses it is the trended ground-up mean,
         and is infinite where that mean does not exist. A file takes the options of `read`.
+        With `se`, a DataFrame of `mean`, `se`, `low` and `high` (95%), which take the model as given.
         """
-        rows = self._encode(read(data, **reading) if reading else data, "predict")
+        data = read(data, **reading) if reading else data
+        if se:
+            from icselect.ranking.fits.predictions import predictions_section
+
+            return predictions_section(self, data).frame()
+        rows = self._encode(data, "predict")
         return np.broadcast_to(self._distribution(rows).mean(), len(rows)).astype(float)
 
     def simulate(self, nsim: int = 1, seed: int | np.random.Generator | None = None) -> NDArray[Any]:
@@ -293,12 +330,15 @@ class Fit:
         """Each fitted row's log-likelihood, unweighted. With the weights they sum to `loglik`."""
         return self.estimate.pointwise(self._encode(None, "pointwise"))
 
-    def _encode(self, data: Any, use: str) -> Observations:
-        estimate, _, model = self._made_from(use)
+    def _require_success(self, use: str) -> None:
         if self.status == "failed":
             raise InputError(
-                f"The fit of {self.name} failed, so it has no {use}(): {wording.sentence(self.reason or '')}"
+                f"The fit of {self.name} failed, so it has no {use}: {wording.sentence(self.reason or '')}"
             )
+
+    def _encode(self, data: Any, use: str) -> Observations:
+        estimate, _, model = self._made_from(use)
+        self._require_success(f"{use}()")
         if data is not None:
             return model.encode(data)
         rows = estimate.observations

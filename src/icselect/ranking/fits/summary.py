@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from icselect.data.table import files_behind
 from icselect.output import terminal, wording
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
+from icselect.ranking.fits.coefficients import coefficient_table, ratio_name
 
 if TYPE_CHECKING:
     from icselect.fitting import Coefficient
@@ -23,7 +25,6 @@ _TITLES = {
     "dispersion": "Dispersion coefficients",
     "zero": "Zero part",
 }
-_RATIOS = {"logit": "odds ratio", "cloglog": "hazard ratio"}
 
 
 class Summary(Document, str):
@@ -42,12 +43,10 @@ class Summary(Document, str):
 def summarise(fit: Fit) -> Summary:
     parts = [Section("fit", fit.name, list(_overview(fit)))]
     for role, title in _TITLES.items():
-        rows = [row for row in fit.coefficients if row.role == role]
+        rows = [row for row in fit.estimates if row.role == role]
         # Without covariates, a density's intercept only repeats one of its parameters.
         if rows and not (role == "location" and _intercept_only(rows) and _is_density(fit)):
-            parts.append(
-                Section(role, title, list(_remarks(fit, role, rows)), _table(rows, _ratio(fit, role)))
-            )
+            parts.append(Section(role, title, list(_remarks(fit, role, rows)), _table(fit, role, rows)))
     summary = Summary(terminal.text(parts))
     summary.parts = parts
     if fit.has_rows:
@@ -94,32 +93,19 @@ def _remarks(fit: Fit, role: str, rows: Sequence[Coefficient]) -> Iterator[str]:
         yield f"Aliased with earlier columns, so left out of the fit and of k: {aliased}."
 
 
-def _ratio(fit: Fit, role: str) -> str | None:
-    """What the exponential of a coefficient is called, where it means something."""
-    if role != "location":
-        return {"zero": "odds ratio", "dispersion": "spread ratio"}.get(role)
-    family = fit.declaration
-    if fit.fingerprint is None or fit.family is None:
-        return None
-    if family is None:  # a user's own, reopened: only for counts is its link certain
-        return None if _is_density(fit) else "rate ratio"
-    if family.link == "log":
-        return "rate ratio" if family.kernel.discrete else "scale ratio"
-    return _RATIOS.get(str(family.link))
-
-
-def _table(rows: Sequence[Coefficient], ratio: str | None) -> Table:
-    value, se, low, high = (
-        np.array([getattr(row, f) for row in rows], float) for f in ("value", "se", "low", "high")
-    )
-    names = [row.name for row in rows]
-    columns: dict[str, Any] = {"name": names, "estimate": value, "se": se, "low": low, "high": high}
+def _table(fit: Fit, role: str, rows: Sequence[Coefficient]) -> Table:
+    names, ratio = [row.name for row in rows], ratio_name(fit, role)
+    table = coefficient_table(names, rows, fit.error_df)
+    columns = {"name" if name == "coefficient" else name: cells for name, cells in table.columns.items()}
+    if role == "parameter":
+        del columns["p_value"]  # zero is seldom a value that a parameter can take
     headings = {"name": "", "low": "2.5%", "high": "97.5%", "ratio_low": "2.5%", "ratio_high": "97.5%"}
-    if ratio is None:
-        return Table(columns, headings=headings)
-    if alone := _intercept_only(rows):
-        ratio = ratio.removesuffix(" ratio")  # the rate or the odds itself
-    with np.errstate(over="ignore"):
-        ratios = np.where(alone | (np.array(names) != "Intercept"), np.exp([value, low, high]), np.nan)
-    columns |= zip(("ratio", "ratio_low", "ratio_high"), ratios, strict=True)
-    return Table(columns, headings={**headings, "ratio": ratio})
+    if ratio is not None:
+        if alone := _intercept_only(rows):
+            ratio = ratio.removesuffix(" ratio")  # the rate or the odds itself
+        with np.errstate(over="ignore"):
+            ratios = np.exp([[row.value, row.low, row.high] for row in rows]).T
+        shown = np.where(alone | (np.array(names) != "Intercept"), ratios, np.nan)
+        columns |= zip(("ratio", "ratio_low", "ratio_high"), shown, strict=True)
+        headings["ratio"] = ratio
+    return replace(table, columns=columns, headings=headings, optional=("p_value",))

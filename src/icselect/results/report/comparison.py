@@ -196,7 +196,7 @@ def _parameters(plotter: Plotter) -> Iterator[Block]:
     leader, *others = fits
     for section in summarise(leader).parts[1:]:
         yield replace(section, title=f"{section.title} of {leader.name}")
-    if leader.coefficients and leader.status == "boundary":
+    if leader.estimates and leader.status == "boundary":
         yield Section("limit", "", ["This fit is at a boundary, so these are the estimates of its limit."])
     if others and (rest := tables.parameters_section(others)):
         title = "The next best models" if few else "The other candidates"

@@ -47,7 +47,7 @@ def reservations(candidates: Candidates, findings: Findings) -> Iterator[str]:
         yield "That the choice holds under another objective. AIC and BIC choose different models here."
     if candidates.best.terms:
         yield "That any term is a cause. The coefficients describe associations in these data."
-    if len(candidates) > 1 and candidates.best.coefficients:
+    if len(candidates) > 1 and candidates.best.estimates:
         how = ", by a search over its terms" if "search" in findings else ""
         yield (
             "That a model's own intervals are wide enough. They take the model as given, although it was "

@@ -1,0 +1,106 @@
+"""One fit's predicted means, with their standard errors and intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from icselect.arrays import Flags, Floats
+from icselect.families.kernels.kernel import LOCATION, ZERO
+from icselect.families.numerics.jet import Value
+from icselect.fitting import End
+from icselect.output.section import Section, Table
+from icselect.ranking.fits import delta_method
+from icselect.ranking.fits.transformed import Transformed
+from icselect.ranking.fits.wald import critical_value
+
+if TYPE_CHECKING:
+    from icselect.data.formulas.transform import Transform
+    from icselect.data.observations import Observations
+    from icselect.data.support import Support
+    from icselect.families.distributions.distribution import Distribution
+    from icselect.fitting import Estimate
+    from icselect.ranking.fits.fit import Fit
+
+FLAT = 1e-3  # information below this, along a direction of the standardised coefficients, is none
+_SHOWN = 20
+
+
+def predictions_section(fit: Fit, data: Any) -> Section:
+    table = predictions_table(fit, data, fit.predict(data), standard_errors(fit, data))
+    said = "Standard errors and 95% intervals are for the mean, and take the model as given."
+    return Section("predictions", f"Predictions of {fit.name}", [said], table)
+
+
+def predictions_table(fit: Fit, data: Any, mean: Floats, se: Floats) -> Table:
+    """For the means of this fit, or of an average that it leads."""
+    support, trials, separated = fit.dataset.observations.support, None, None
+    if support.of_trials:
+        rows = _rows(fit, data)
+        trials, separated = rows.size, separated_rows(fit.estimate, rows)
+    low, high = interval(support, mean, se, fit.error_df, trials, separated)
+    labels = fit.dataset.labels if data is None else np.arange(len(mean))
+    return Table({"row": labels, "mean": mean, "se": se, "low": low, "high": high}, shown=_SHOWN)
+
+
+def standard_errors(fit: Fit, data: Any) -> Floats:
+    return delta_method.standard_errors(fit.estimate, _rows(fit, data), mean_under(fit))
+
+
+def _rows(fit: Fit, data: Any) -> Observations:
+    return fit.estimate.observations if data is None else fit.model.encode(data)
+
+
+def mean_under(fit: Fit) -> Callable[[Distribution], Value]:
+    """From the distribution that was fitted to the mean that is predicted. It can be pickled."""
+    return partial(_mean, fit.model.transform, fit.estimate.observations.zero_truncated)
+
+
+def _mean(transform: Transform | None, zero_truncated: bool, distribution: Distribution) -> Value:
+    if zero_truncated:
+        distribution = distribution.window(0.0)
+    return (distribution if transform is None else Transformed(distribution, transform)).mean()
+
+
+@np.errstate(all="ignore")
+def interval(
+    support: Support,
+    mean: Floats,
+    se: Floats,
+    error_df: float,
+    trials: Value | None = None,
+    separated: Flags | None = None,
+) -> Floats:
+    """The two ends of a 95% interval, symmetric on the scale that keeps it inside the outcome's range."""
+    reach = np.multiply.outer(np.array([-1, 1]) * critical_value(error_df), se)
+    if support.signed:
+        return mean + reach
+    if support.of_trials:
+        most = 1.0 if trials is None else trials
+        chance = mean / most
+        ends = np.where(se == 0, chance, expit(logit(chance) + reach / (mean * (1 - chance))))
+        # A separated chance that rounds to 1 has lost its standard error, and is no more certain for that.
+        return most * (ends if separated is None else np.where(separated & (se == 0), [[0.0], [1.0]], ends))
+    return np.where(se == 0, mean, mean * np.exp(reach / mean))
+
+
+def separated_rows(estimate: Estimate, rows: Observations) -> Flags:
+    """The rows whose location or zero part can move at no cost in likelihood, as the fit is at an edge."""
+    point, separated = estimate.point, np.zeros(len(rows), dtype=bool)
+    assert point is not None
+    layout, kernel = point.layout, point.layout.kernel
+    if point.end == End.MAXIMUM or kernel.kink or not (kernel.discrete or kernel.logarithmic):
+        return separated
+    for name in {LOCATION, ZERO}.intersection(layout.family.free):
+        slot = layout.slots[name]
+        sizes, directions = np.linalg.eigh(estimate.information[slot, slot])
+        flat = directions.T[np.abs(sizes) < FLAT]
+        if len(flat) and name in layout.roles:
+            separated |= np.abs(rows.designs[layout.roles[name]].times(flat)).max(axis=0) > FLAT
+        elif len(flat):
+            separated[:] = True
+    return separated
