@@ -41,6 +41,7 @@ OUTCOMES = {
             Option("limit", "bound", "An amount at or above it is censored there."),
             _CENSORED,
             Option("upper", "bound", "The loss lies above the amount and at most here."),
+            Option("threshold", "number", "Keep the losses above it, and truncate there."),
             Option("truncated_above", "bound", "Larger losses were never recorded."),
             Option(
                 "amounts",

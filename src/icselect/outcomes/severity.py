@@ -25,6 +25,7 @@ def severity(
     limit: PerRow = None,
     censored: PerRow = None,
     upper: PerRow = None,
+    threshold: PerRow = None,
     truncated_above: PerRow = None,
     amounts: str | None = None,
     coinsurance: PerRow = None,
@@ -53,6 +54,8 @@ def severity(
         True where the loss is at least the amount.
     upper
         The loss lies above the amount and at most here. Equal to the amount, it is exact.
+    threshold
+        Keep the losses above it, and truncate there. It is a ground-up loss, after any `trend`.
     truncated_above
         Right truncation: larger losses were never recorded.
     amounts
@@ -86,6 +89,7 @@ def severity(
         "limit": limit,
         "censored": censored,
         "upper": upper,
+        "threshold": threshold,
         "truncated_above": truncated_above,
         "amounts": amounts,
         "coinsurance": coinsurance,

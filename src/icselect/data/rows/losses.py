@@ -28,22 +28,23 @@ def check_losses(rows: Rows, options: Mapping[str, Any], selected: Truncation) -
     payments, zeros = options.get("amounts") == "payments", options.get("zeros")
     rows = _settle_zeros(_check_values(rows), zeros)
     rows = _within_selection(rows, selected)
+    if "threshold" in rows.values:
+        rows = _above_threshold(rows, _amounts(rows, payments))
+        zeros = None  # a loss below its deductible is now truncated, like any other that is too small
     deductible = rows.values.get("deductible")
     # A payment is truncated at zero, which every amount already exceeds.
     given = _as_given(rows, None if payments else deductible, truncated=zeros != "below_deductible")
     amounts = _amounts(rows, payments)
-    trend = rows.values.get("trend")
-    threshold = unless_all(deductible if deductible is None or trend is None else deductible * trend, 0)
     y = amounts.ground_up(given.y)
     upper, ceiling, limit = (
         None if bound is None else amounts.ground_up(bound)
         for bound in (given.upper, given.truncated_above, given.limit)
     )
-    floor, reported_above = threshold, None
+    floor, reported_above = amounts.deductible, None
     if zeros == "below_deductible":
-        floor, reported_above = None, threshold
-        if threshold is not None and (below := _zeros(rows)).any():
-            upper = np.where(below, threshold, y if upper is None else upper)
+        floor, reported_above = None, amounts.deductible
+        if reported_above is not None and (below := _zeros(rows)).any():
+            upper = np.where(below, reported_above, y if upper is None else upper)
             y = np.where(below, 0, y)
             given_upper = given.y if given.upper is None else given.upper
             given = replace(given, upper=np.where(below, rows.values["deductible"], given_upper))
@@ -52,9 +53,11 @@ def check_losses(rows: Rows, options: Mapping[str, Any], selected: Truncation) -
             )
     else:
         given = replace(given, truncated_below=deductible)
-        if selected.below:
+        if selected.below or "threshold" in rows.values:
             least = np.full(rows.size, selected.below)
-            floor = np.maximum(amounts.ground_up(least), 0 if floor is None else floor)
+            threshold = rows.values.get("threshold", np.zeros(rows.size))
+            floor = np.maximum(np.maximum(amounts.ground_up(least), threshold), 0 if floor is None else floor)
+            least = np.maximum(least, amounts.as_given(threshold))
             if deductible is not None:
                 least = least + deductible if payments else np.maximum(least, deductible)
             given = replace(given, truncated_below=least)
@@ -80,11 +83,30 @@ def money_notes(options: Mapping[str, Any]) -> Iterator[str]:
     """What the parameters and prices are of, where that is not the amounts as given."""
     if options.get("amounts") == "payments":
         yield "The amounts are payments. The models describe the ground-up losses behind them."
+    if "threshold" in options:
+        yield "The losses above `threshold` are kept, and truncated there. The models say nothing of the rest."
     trend = options.get("trend")
     if isinstance(trend, int | float):
         yield f"`trend` is {trend:g} in every row, which changes only the unit of money. {YEARLY_RATE}"
     elif trend is not None:
         yield f"Amounts and thresholds are brought to current money by `trend`: {trend}."
+
+
+def _above_threshold(rows: Rows, amounts: Amounts) -> Rows:
+    """The rows that are known to exceed `threshold`, which is a ground-up loss in current money."""
+    values = rows.values
+    if "mean_of" in values:
+        raise InputError("`threshold` selects single losses, and with `mean_of` the amounts are averages.")
+    point, y = amounts.as_given(rows.not_negative("threshold")), values[RESPONSE]
+    upper, under, over = values.get("upper", y), point * (1 - _ROUNDING), point * (1 + _ROUNDING)
+    straddles = (y < under) & (upper > over) & (upper < np.inf)
+    rows.forbid(straddles, "threshold", "lies inside the loss's band", "Put it on the edge of a band.")
+    open_above = (upper == np.inf) | ((values.get("censored", 0) > 0) & (upper == y))
+    # Rows that were censored short of the threshold never come into view, as in delayed entry.
+    hidden = (values.get("limit", np.inf) <= over) | (open_above & (y < under))
+    small = ~open_above & (upper <= over)
+    rows = rows.drop(small, "a loss at or below `threshold`")
+    return rows.drop(hidden[~small], "a limit or a censoring point that hides whether it passed `threshold`")
 
 
 def _within_selection(rows: Rows, selected: Truncation) -> Rows:
@@ -211,8 +233,8 @@ def _cut_below(
 
 def _amounts(rows: Rows, payments: bool) -> Amounts:
     trend, share = rows.values.get("trend"), rows.values.get("coinsurance")
-    base = unless_all(rows.values.get("deductible"), 0) if payments else None
-    if base is not None and trend is not None:
-        base = base * trend
+    deductible = unless_all(rows.values.get("deductible"), 0)
+    if deductible is not None and trend is not None:
+        deductible = deductible * trend
     factor = trend if share is None else (1 if trend is None else trend) / share
-    return Amounts(base, unless_all(factor, 1))
+    return Amounts(deductible if payments else None, unless_all(factor, 1), deductible, unless_all(share, 1))

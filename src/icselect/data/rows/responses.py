@@ -19,6 +19,8 @@ class Amounts:
 
     base: Floats | None = None  # the trended deductible, where the amounts are payments
     factor: Floats | None = None  # trend / coinsurance
+    deductible: Floats | None = None  # the policy's own, trended, whatever else truncates the loss
+    coinsurance: Floats | None = None
 
     def ground_up(self, given: Floats) -> Floats:
         scaled = given if self.factor is None else given * self.factor
