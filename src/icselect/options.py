@@ -25,7 +25,9 @@ class OutcomeListing:
 
 SHARED = (
     Option("weights", "number", "Frequency weights: a row of weight 3 is three rows."),
-    Option("cluster", "groups", "Groups of dependent rows, for standard errors and resampling."),
+    Option("sampling_weights", "number", "A survey's weights. Their scale changes nothing."),
+    Option("strata", "groups", "A survey's strata."),
+    Option("cluster", "groups", "Groups of dependent rows, such as a survey's primary sampling units."),
     Option("by", "groups", "One comparison for each value, or each combination of values."),
 )
 _DISPERSION = Option("dispersion", "terms", "Terms for the log of the family's spread.")

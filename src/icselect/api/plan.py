@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ from icselect.data.dataset import Dataset
 from icselect.data.files.read_options import READ_OPTIONS, ReadOptions
 from icselect.data.observations import Observations
 from icselect.data.outcome import Outcome
-from icselect.data.table import Where
+from icselect.data.table import Where, files_behind
 from icselect.errors import InputError
 from icselect.families import builtin
 from icselect.families.catalogue import Catalogue, Requested
@@ -58,7 +57,6 @@ class Plan:
         for name in ("keep", "max_terms"):
             if name in given and search is None:
                 raise InputError(f'`{name}` applies to a search. Add search="all" or search="stepwise".')
-        is_file = isinstance(data, str | os.PathLike) and data != "-"
         return cls(
             outcome,
             Aim.of(shared.get("objective"), shared.get("criterion")),
@@ -70,7 +68,7 @@ class Plan:
             shared.get("by"),
             ReadOptions.of(**{name: given[name] for name in READ_OPTIONS if name in given}),
             given.get("where"),
-            (Path(data).expanduser().absolute(),) if is_file else (),
+            files_behind(data),
             {name: _for_the_record(given[name]) for name in OWN_KEYWORDS if name in given},
         )
 

@@ -34,8 +34,10 @@ class SharedOptions(TypedDict, total=False):
         Ranks by `"aic"`, `"aicc"`, `"bic"`, `"hqic"` or `"tic"` instead.
     weights
         Frequency weights: a row of weight 3 is three rows.
+    sampling_weights, strata
+        A survey's design. The weights' scale changes nothing, and n is the number of rows.
     cluster
-        Groups of dependent rows, for sandwich standard errors and for resampling.
+        Groups of dependent rows, or a survey's primary sampling units within its strata.
     fixed
         Parameters to hold at a value, by family, as in `{"gamma": {"alpha": 2}}`. They leave k.
     search
@@ -68,6 +70,8 @@ class SharedOptions(TypedDict, total=False):
     objective: str | None
     criterion: str | None
     weights: PerRow
+    sampling_weights: PerRow
+    strata: PerRow
     cluster: PerRow
     fixed: Mapping[str, Mapping[str, float]] | None
     search: str | None

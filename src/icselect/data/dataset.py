@@ -28,6 +28,7 @@ from icselect.data.rows.reading import complete_rows, is_list_of_columns, read_g
 from icselect.data.rows.responses import Amounts, Responses, transformed
 from icselect.data.rows.rows import RESPONSE, Rows, Tally
 from icselect.data.rows.truncation import truncation_notes
+from icselect.data.sampling import design_notes, require_several_units, with_design
 from icselect.data.table import Factor, Table
 from icselect.errors import InputError
 from icselect.threads import in_background
@@ -109,7 +110,7 @@ class Dataset:
     def notes(self) -> tuple[str, ...]:
         """What was done to the data, in plain sentences."""
         notes = [*self.table.notes, *self.tally.notes(), *money_notes(self.options)]
-        notes += truncation_notes(self.request)
+        notes += truncation_notes(self.request) + design_notes(self.observations)
         notes += [
             f"Column {name!r} holds whole numbers stored as text, so it is a factor. For a slope, store them "
             "as numbers, or write I(...) around the name."
@@ -226,15 +227,19 @@ class Dataset:
 def check_rows(request: Request, rows: Rows) -> Responses:
     """Drop incomplete rows and validate the rest. Nothing is learnt, so partitions can do this apart."""
     rows = complete_rows(request, rows)
-    return request.outcome.check(rows, request.options, request.truncation or Truncation())
+    return with_design(request.outcome.check(rows, request.options, request.truncation or Truncation()))
 
 
 def fingerprint_rows(responses: Responses) -> Fingerprint:
     """The fingerprint of checked rows, with each column that explains them."""
     given, columns = responses.given, _explanatory_columns(responses.rows)
-    labelled = responses.rows.success is not None
-    mirror = _fingerprint(replace(given, y=1 - given.y), columns) if labelled else None
-    return replace(_fingerprint(given, columns), mirror=mirror)
+    variant = ""
+    if responses.observations.weighted_sample:
+        columns["sampling_weights"], variant = responses.observations.row_weights, "weighted for a survey"
+    mirror = None
+    if responses.rows.success is not None:
+        mirror = replace(_fingerprint(replace(given, y=1 - given.y), columns), variant=variant)
+    return replace(_fingerprint(given, columns), variant=variant, mirror=mirror)
 
 
 @np.errstate(all="ignore")
@@ -249,14 +254,11 @@ def build_dataset(request: Request, unchecked: Rows, overlap: bool = False) -> D
             "Every row is censored, with no upper bound, so the likelihood has no maximum. "
             "Check `censored`, `limit` and `upper`."
         )
-    if "cluster" in rows.groups and len(rows.groups["cluster"].levels) < 2:
-        raise InputError(
-            f"{rows.describe('cluster')} has one value only, and standard errors need several clusters."
-        )
+    require_several_units(responses)
     models = learn_models(request, responses)
     digest: Fingerprint | Future[Fingerprint] | None = None
     # Covariates are the user's own arrays, which may change. The responses are ours, and can wait.
-    if _explanatory_columns(rows) or rows.success is not None:
+    if _explanatory_columns(rows) or rows.success is not None or plain.weighted_sample:
         job = partial(fingerprint_rows, responses)
         digest = in_background(job) if overlap and rows.size > _WORTH_OVERLAP else job()
     return Dataset(
@@ -287,7 +289,7 @@ def learn_models(request: Request, responses: Responses) -> dict[str, Model]:
     for name, model in request.models.items():
         plain, transform = responses.observations, model.transform
         if transform is not None:
-            transform = transform.learn(plain.y, plain.weights)
+            transform = transform.learn(plain.y, plain.frequencies)
             plain = transformed(responses, transform)
         roles, designs = {}, {}
         for role, side in model.sides.items():

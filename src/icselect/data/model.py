@@ -46,7 +46,6 @@ class Encoder:
             plain,
             offset=offset,
             designs={role: design for role, design in designs.items() if design is not None},
-            cluster=rows.groups["cluster"].codes if "cluster" in rows.groups else None,
         )
 
     def require_independent_rows(self) -> None:

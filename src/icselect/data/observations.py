@@ -30,7 +30,7 @@ class Observations:
     upper: Floats | None = None  # equal to y where exact, infinite where right-censored
     truncated_below: Floats | None = None  # 0 for a loss that has none, and for zero-truncated counts
     truncated_above: Floats | None = None  # infinite where there is none
-    weights: Floats | None = None  # whole and positive
+    weights: Floats | None = None  # positive; frequencies, unless `weighted_sample`
     offset: Floats | None = None  # added to the location: log exposure and offset() terms
     size: Floats | None = None  # `trials`, or `mean_of`
     # By role: "location", "dispersion", "zero". A role that is absent has an intercept only.
@@ -39,7 +39,10 @@ class Observations:
     log_jacobian: Floats | None = None
     limit: Floats | None = None  # where the row would have been right-censored; infinite for nowhere
     reported_above: Floats | None = None  # where the row would have been left-censored
+    # The independent units, wherever a sampling design is given. They may be single rows.
     cluster: Ints | None = None
+    strata: Ints | None = None
+    weighted_sample: bool = False  # `weights` are sampling weights, scaled so that n is unchanged
     boxcox: bool = False  # `y` is still to be raised to a Box–Cox power, which the family estimates
     # For that power, where these rows stand for a partitioned table: its means of log y and of (log y)².
     log_moments: tuple[float, float] | None = None
@@ -57,7 +60,12 @@ class Observations:
         counts = self.weights
         if self.support.of_trials and self.size is not None:
             counts = self.size if counts is None else self.size * counts
-        return len(self) if counts is None else int(counts.sum())
+        return len(self) if counts is None else round(counts.sum())
+
+    @property
+    def frequencies(self) -> Floats | None:
+        """How many observations each row stands for. A sampling weight makes no copies."""
+        return None if self.weighted_sample else self.weights
 
     @property
     def row_weights(self) -> Floats:

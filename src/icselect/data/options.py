@@ -27,6 +27,11 @@ def check_options(outcome: str, options: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError(
             '`coinsurance` applies to payments. Add amounts="payments" if the amounts are net of it.'
         )
+    if "weights" in given and given.keys() & {"sampling_weights", "strata"}:
+        raise InputError(
+            "`weights` are frequencies, which a survey's design cannot take. Give its weights as "
+            "`sampling_weights` alone, with one row for each respondent."
+        )
     if "exposure" in given and "trials" in given:
         raise InputError(
             "Give `exposure` or `trials`, not both: exposure cannot multiply a mean that trials bound."

@@ -4,8 +4,8 @@ Other packages import from here only. docs/architecture.md follows one fit throu
 """
 
 from icselect.fitting.estimates.batch import Estimates
-from icselect.fitting.estimates.estimate import Estimate
-from icselect.fitting.estimates.inference import Z_95, Coefficient, invert
+from icselect.fitting.estimates.estimate import Errors, Estimate
+from icselect.fitting.estimates.inference import Z_95, Coefficient, critical_value, invert
 from icselect.fitting.estimates.point import Point
 from icselect.fitting.fits import by_scale, fit, fit_batch, fit_likelihood
 from icselect.fitting.likelihood.in_memory import InMemoryLikelihood, of_samples, subsample_size
@@ -16,7 +16,7 @@ from icselect.fitting.likelihood.partitioned import (
     likelihood_of,
     weighted_batches,
 )
-from icselect.fitting.likelihood.pointwise import pointwise, score_products, scores
+from icselect.fitting.likelihood.pointwise import pointwise, row_jets, score_products, scores
 from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.likelihood.setting import setting_of
 from icselect.fitting.likelihood.sums import SumsRequest
@@ -32,6 +32,7 @@ __all__ = [
     "Z_95",
     "Coefficient",
     "End",
+    "Errors",
     "Estimate",
     "Estimates",
     "Graph",
@@ -45,6 +46,7 @@ __all__ = [
     "SumsRequest",
     "Weighing",
     "by_scale",
+    "critical_value",
     "fit",
     "fit_batch",
     "fit_each",
@@ -56,6 +58,7 @@ __all__ = [
     "pointwise",
     "refit",
     "refit_likelihood",
+    "row_jets",
     "score_products",
     "scores",
     "setting_of",

@@ -1,6 +1,7 @@
 """Takeuchi's (1976) criterion, −2ℓ + 2 tr(J⁻¹K), which does not assume that the model is true.
 
-J is the observed information, and K the sum of the outer products of the observations' scores.
+J is the observed information, and K the sum of the outer products of the scores: the observations', or
+under a sampling design the units'.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from icselect.fitting import score_products
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations
-    from icselect.fitting import Estimate, Layout
+    from icselect.fitting import Estimate, Point
 
 # Towards an edge the scores vanish faster than the curvature, so their ratio falls far below this.
 _VANISHED = 1e-5
@@ -28,13 +29,10 @@ def tic(estimate: Estimate) -> float:
     if estimate.status == "failed":
         return math.nan
     assert estimate.point is not None
-    products = partial(_products, estimate.point.layout, estimate.vector)
-    total = (
-        products(0, estimate.observations)
-        if estimate.partitioned_rows is None
-        else estimate.partitioned_rows.total(products)
-    )
-    ratios = estimate.inverse_information @ total
+    if estimate.observations.cluster is None:
+        ratios = estimate.inverse_information @ estimate.total(partial(_products, estimate.point))
+    else:
+        ratios = estimate.sandwich.covariance @ estimate.information
     if not np.isfinite(ratios).all():
         return math.nan
     if estimate.status == "ok":
@@ -45,5 +43,5 @@ def tic(estimate: Estimate) -> float:
     return 2 * (float(charges.sum()) + estimate.k - len(charges) - estimate.loglik)
 
 
-def _products(layout: Layout, vector: Floats, partition: int, rows: Observations) -> Floats:
-    return score_products(layout, vector, single_trials(rows)[0], None)
+def _products(point: Point, block: int, rows: Observations) -> Floats:
+    return score_products(point.layout, point.vector, single_trials(rows)[0])

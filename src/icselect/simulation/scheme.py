@@ -177,7 +177,9 @@ class Sample:
         if rows.reported_above is not None:
             upper = self.y if upper is None else upper
             upper = np.where(upper == 0, rows.reported_above, upper)
-        return replace(rows, y=self.y, upper=upper, weights=None, log_jacobian=None, cluster=None)
+        return replace(
+            rows, y=self.y, upper=upper, weights=None, log_jacobian=None, cluster=None, strata=None
+        )
 
 
 def top(rows: Observations) -> Floats | float:

@@ -258,8 +258,9 @@ def test_several_columns_make_segments_together():
 def test_columns_and_arithmetic_need_no_heavy_import():
     code = (
         "import sys; from icselect.data.prepare import prepare;"
-        "prepare('counts', 'y ~ x + C(g)', {'y': [1, 2, 4], 'x': [3, 1, 2], 'g': [1, 1, 2]});"
-        "prepare('continuous', 'log(y) ~ x * I(x^2)', {'y': [1, 2], 'x': [3, 1]});"
+        "from icselect.outcomes import outcome;"
+        "prepare(outcome('counts'), 'y ~ x + C(g)', {'y': [1, 2, 4], 'x': [3, 1, 2], 'g': [1, 1, 2]});"
+        "prepare(outcome('continuous'), 'log(y) ~ x * I(x^2)', {'y': [1, 2], 'x': [3, 1]});"
         "print({'pandas', 'formulaic'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

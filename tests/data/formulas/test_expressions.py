@@ -186,16 +186,16 @@ def test_durations_typed_as_text_need_their_function(people, tmp_path):
 )
 def test_a_duration_in_weeks_is_converted_where_a_unit_is_named(expression, per_week):
     path = Path(__file__).parents[1] / "files" / "r" / "columns.rds"
-    offset = prepare("continuous", f"y ~ offset({expression})", path).observations.offset
+    offset = prepare(outcomes.outcome("continuous"), f"y ~ offset({expression})", path).observations.offset
     assert offset == pytest.approx(np.array([1, 2, 3]) * per_week)
 
 
 def test_a_duration_in_an_spss_file_is_converted_from_seconds(tmp_path):
     frame = pd.DataFrame({"y": [1.0, 2], "wait": [43200.0, 172800]})
     pyreadstat.write_sav(frame, str(path := tmp_path / "a.sav"), variable_format={"wait": "DTIME11"})
-    assert prepare("continuous", "y ~ offset(days(wait))", path).observations.offset == pytest.approx(
-        [0.5, 2]
-    )
+    assert prepare(
+        outcomes.outcome("continuous"), "y ~ offset(days(wait))", path
+    ).observations.offset == pytest.approx([0.5, 2])
 
 
 def test_nested_factors_have_columns_only_for_the_cells_that_occur():

@@ -25,7 +25,7 @@ from icselect.data.rows.reading import is_list_of_columns
 from icselect.data.rows.truncation import RowSelection, allow_for_selection
 from icselect.data.table import ReadOptions, Table
 from icselect.errors import InputError
-from icselect.options import PER_ROW
+from icselect.options import GROUPINGS, PER_ROW
 
 
 def prepare_partitioned(
@@ -50,8 +50,8 @@ def prepare_partitioned(
 
     assert request.response is not None
     labelled = outcome.support.of_trials and request.response.is_column and "trials" not in request.options
-    by = options.get("by", ())
-    used = [*request.columns_read, *map(header.resolve, by if isinstance(by, list | tuple) else ())]
+    crossed = [options[name] for name in GROUPINGS if isinstance(options.get(name), list | tuple)]
+    used = [*request.columns_read, *(header.resolve(column) for columns in crossed for column in columns)]
     wanted = tuple(conditions(where))
     selecting = [header.resolve(condition.column) for condition in wanted]
     view = View(tuple(dict.fromkeys([*used, *selecting])), read.decimal)
@@ -77,11 +77,13 @@ def _on_table(task: Callable[[Table], Any], part: Partition) -> Any:
 def _refuse_arrays(formulas: Mapping[str, str] | None, options: Mapping[str, Any], header: Table) -> None:
     if formulas is None:
         raise InputError("With a partitioned table, the first argument must be a column's name or a formula.")
-    if "cluster" in options:
-        raise needs_memory("`cluster`", "Leave it out: it changes standard errors, and no criterion.")
+    for name in options.keys() & {"sampling_weights", "strata"}:
+        raise needs_memory(
+            f"`{name}`", "Bring the survey's columns into memory, with data[columns].compute()."
+        )
     for name, given in options.items():
-        columns = name == "by" and is_list_of_columns(given, header)
-        if name in (*PER_ROW, "by") and not (is_single(given) or columns):
+        columns = name in GROUPINGS and is_list_of_columns(given, header)
+        if name in (*PER_ROW, *GROUPINGS) and not (is_single(given) or columns):
             raise needs_memory(f"An array for `{name}`", "Make it a column, and give its name.")
 
 

@@ -14,6 +14,7 @@ from icselect.data.formulas.transform import Transform
 from icselect.data.model import Encoder, with_log_exposure
 from icselect.data.observations import Observations
 from icselect.data.rows.responses import Responses, transformed
+from icselect.data.sampling import with_hashed_clusters
 from icselect.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class ObservationEncoder:
     def observations(self, responses: Responses) -> Observations:
         plain = responses.observations if self.transform is None else transformed(responses, self.transform)
         rows = with_log_exposure(responses.rows) if self.request.zero_is_same else responses.rows
-        return self.encoder.attach(plain, rows)
+        return self.encoder.attach(with_hashed_clusters(plain, rows), rows)
 
 
 @dataclass(frozen=True, eq=False)

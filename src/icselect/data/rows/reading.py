@@ -15,6 +15,7 @@ from icselect.data.formulas.operands import evaluate_column, is_data_dependent
 from icselect.data.options import is_single
 from icselect.data.request import Request
 from icselect.data.rows.rows import MISSING, RESPONSE, Rows, Tally
+from icselect.data.support import Support
 from icselect.data.table import Factor, Table, open_table
 from icselect.errors import InputError
 from icselect.options import BOUNDS, GROUPINGS, OPTIONS, PER_ROW
@@ -99,11 +100,10 @@ def complete_rows(request: Request, rows: Rows) -> Rows:
         lacking = Counter({name: int(flags.sum()) for name, flags in gaps.items()})
         rows = rows.counting(Tally(missing=lacking)).drop(np.logical_or.reduce(list(gaps.values())), MISSING)
     if "weights" in rows.values:
-        remedy = "Weights are frequencies: a row of weight 3 is three rows."
-        if request.outcome.support.of_counts:
-            remedy += " For time at risk, use `exposure`."
-        weights = rows.integers("weights", remedy)
+        weights = rows.integers("weights", _meanings_of_weights(request.outcome.support))
         rows = rows.with_values(weights=weights).drop(weights == 0, "weight 0")
+    if "sampling_weights" in rows.values:
+        rows = rows.drop(rows.not_negative("sampling_weights") == 0, "sampling weight 0")
     for name in BOUNDS:
         if name in rows.values and (unbounded := np.isnan(rows.values[name])).any():
             rows = rows.with_values(**{name: np.where(unbounded, np.inf, rows.values[name])})
@@ -111,6 +111,23 @@ def complete_rows(request: Request, rows: Rows) -> Rows:
                 unbounded, f"`{name}` is missing in {{rows}}, which is read as no upper bound."
             )
     return _with_computed(request, rows)
+
+
+def _meanings_of_weights(support: Support) -> str:
+    """The three things that are called weights, and the option for each."""
+    if support.of_trials:
+        precision = "For the number of trials behind a share, give the successes and their `trials`."
+    elif support.discrete:
+        precision = "For time at risk, use `exposure`."
+    else:
+        precision = (
+            "For precision, use `mean_of` where a value is an average of several, or `dispersion` where the "
+            "spread follows a column."
+        )
+    return (
+        "Weights are frequencies: a row of weight 3 is three rows. For a survey's weights, use "
+        f"`sampling_weights`. {precision}"
+    )
 
 
 def _with_stated_bounds(rows: Rows) -> Rows:

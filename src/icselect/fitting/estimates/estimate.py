@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import math
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 import numpy as np
 
-from icselect.arrays import Floats, Ints
+from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.errors import Error
 from icselect.families.distributions.distribution import Distribution
 from icselect.families.family import Family
+from icselect.families.kernels.kernel import LOCATION
 from icselect.families.numerics.jet import Value
+from icselect.families.standard.location_scale import SCALE, LocationScale
+from icselect.families.standard.normal import Normal
 from icselect.fitting.estimates import boundaries, inference
 from icselect.fitting.estimates.inference import Coefficient
 from icselect.fitting.estimates.point import Point
-from icselect.fitting.likelihood.pointwise import pointwise, score_products, scores
+from icselect.fitting.estimates.sandwich import Sandwich, sandwich
+from icselect.fitting.likelihood.pointwise import pointwise, scores
 from icselect.fitting.newton.solver import End
 
 if TYPE_CHECKING:
@@ -25,6 +32,10 @@ if TYPE_CHECKING:
     from icselect.fitting.multistart.result import MultistartResult
 
 Status = Literal["ok", "boundary", "failed"]
+Errors = Literal["model", "robust"]
+Summed = TypeVar("Summed")
+
+_SMALL_SAMPLE = 50  # observations for each coefficient, below which any regression with a spread gets t
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +51,8 @@ class Estimate:
     dispersed: bool = False  # whether the family took the `dispersion` terms
     multistart: MultistartResult | None = None  # for warm starts
     partitioned_rows: PartitionedRows | None = None  # all the rows, where `observations` is a sample
+    errors: Errors | None = None  # by default, robust under a sampling design
+    c_hat: float = 1.0  # the overdispersion that multiplies the model's variances
 
     @property
     def _point(self) -> Point:
@@ -90,38 +103,86 @@ class Estimate:
     def inverse_information(self) -> Floats:
         return inference.invert(self.information)
 
+    def total(
+        self,
+        task: Callable[..., Summed],
+        *others: Estimate,
+        merge: Callable[[Summed, Summed], Summed] = operator.add,
+    ) -> Summed:
+        """A task summed over every block of the fitted rows. Rows in memory are one block.
+
+        The task gets a block's number and observations, and then the same rows as the `others` encode them.
+        """
+        if self.partitioned_rows is None:
+            return task(0, *(own.observations for own in (self, *others)))
+        encodings = [own.partitioned_rows for own in others if own.partitioned_rows is not None]
+        return self.partitioned_rows.total(task, *encodings, merge=merge)
+
+    @property
+    def robust(self) -> bool:
+        """Whether the standard errors are the sandwich's."""
+        return self.errors == "robust" or (self.errors is None and self.observations.cluster is not None)
+
+    @cached_property
+    def sandwich(self) -> Sandwich:
+        return sandwich(self._point, self.inverse_information, self.observations, self.total)
+
+    @property
+    def least_squares(self) -> bool:
+        """Whether it is an ordinary linear regression, of the response or its log, whose t and F are exact."""
+        rows, layout = self.observations, self._point.layout
+        normal = isinstance(layout.kernel, LocationScale) and isinstance(layout.kernel.standard, Normal)
+        plain = all(part is None for part in (rows.upper, rows.truncated_below, rows.truncated_above))
+        return normal and plain and SCALE in layout.family.free and SCALE not in layout.roles
+
+    @property
+    def residual_df(self) -> float:
+        """n − p for a normal regression, and for a small sample under any other family whose spread is
+        estimated. Otherwise infinite."""
+        layout, p = self._point.layout, self._point.location_coefficients
+        family = layout.family
+        small = LOCATION in layout.roles and self.n < _SMALL_SAMPLE * p
+        if family.kernel.discrete or family.spread not in family.free or self.n <= p:
+            return math.inf
+        return self.n - p if small or (self.least_squares and not family.kernel.logarithmic) else math.inf
+
+    @property
+    def error_df(self) -> float:
+        """The degrees of freedom of its intervals and tests. Infinite for the normal approximation."""
+        return self.sandwich.df if self.robust else self.residual_df
+
     @cached_property
     def covariance(self) -> Floats:
-        """Of `vector`: the inverse information, or the sandwich where the rows come in clusters."""
-        bread, cluster = self.inverse_information, self.observations.cluster
-        if cluster is None:
-            return bread
-        groups = len(np.unique(cluster))
-        return (
-            bread @ self.score_covariance(cluster) @ bread * (groups / (groups - 1) if groups > 1 else np.nan)
-        )
+        """Of `vector`."""
+        if self.robust:
+            return self.sandwich.covariance
+        factor = np.full(len(self.vector), math.sqrt(self.c_hat))
+        if (df := self.residual_df) < math.inf:  # the maximum divides the squared residuals by n, not n − p
+            factor[self._point.layout.slots.get(LOCATION, slice(0))] *= math.sqrt(self.n / df)
+        return self.inverse_information * np.outer(factor, factor)
 
     def scores(self, rows: Observations) -> Floats:
         """(rows, coefficients): the gradient of each row's log-likelihood, before its weight."""
         return scores(self._point.layout, self.vector, rows)
 
-    def score_covariance(self, cluster: Ints | None = None) -> Floats:
-        """The sum of the outer products of the scores, of observations or else of whole clusters."""
-        return score_products(self._point.layout, self.vector, self.observations, cluster)
-
     def parameters(self) -> list[Coefficient]:
         """The parameters that take no covariates."""
-        return (
-            [] if self.point is None else inference.parameters(self.point, self.covariance, self.observations)
-        )
+        if self.point is None:
+            return []
+        found = inference.parameters(self.point, self.covariance, self.error_df, self.observations)
+        if self.robust or not self.least_squares or self.residual_df == math.inf:
+            return found
+        spread = [own.name for own in self.model.parameters if own.predictor == SCALE]
+        return [
+            inference.normal_spread(own, self.n, self.residual_df) if own.name in spread else own
+            for own in found
+        ]
 
     def coefficients(self) -> list[Coefficient]:
         """The coefficients of the location, and of the dispersion and the zero part where there are any."""
-        return (
-            []
-            if self.point is None
-            else inference.coefficients(self.point, self.covariance, self.observations)
-        )
+        if self.point is None:
+            return []
+        return inference.coefficients(self.point, self.covariance, self.error_df, self.observations)
 
     def pointwise(self, rows: Observations | None = None) -> Floats:
         """Each row's log-likelihood, before its weight."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import chdtri, ndtri, stdtrit
 
 from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
@@ -29,6 +31,18 @@ class Coefficient:
     meaning: str | None = None  # equal for coefficients that may be averaged; None where it is unknown
 
 
+def critical_value(df: float, level: float = 0.95) -> float:
+    """The standard errors on each side of an interval: Student's t, or with infinite `df` the normal."""
+    upper = (1 + level) / 2
+    return float(ndtri(upper) if df == math.inf else stdtrit(df, upper))
+
+
+def normal_spread(spread: Coefficient, n: int, df: float) -> Coefficient:
+    """With the exact interval for σ in a normal regression, where nσ̂²/σ² is χ² on n − p."""
+    low, high = (spread.value * np.sqrt(n / chdtri(df, [0.025, 0.975]))).tolist()
+    return replace(spread, low=low, high=high)
+
+
 def invert(information: Floats) -> Floats:
     """The inverse, over the directions that have any curvature."""
     diagonal = np.abs(information.diagonal())
@@ -39,7 +53,7 @@ def invert(information: Floats) -> Floats:
     return (vectors[:, kept] / curvatures[kept]) @ vectors[:, kept].T * outer
 
 
-def parameters(point: Point, covariance: Floats, rows: Observations) -> list[Coefficient]:
+def parameters(point: Point, covariance: Floats, df: float, rows: Observations) -> list[Coefficient]:
     """One that mixes predictors with and without covariates is given where every covariate is zero."""
     layout, found = point.layout, []
     for parameter in layout.family.parameters_at(layout.intercepts(point.vector[None])):
@@ -51,13 +65,13 @@ def parameters(point: Point, covariance: Floats, rows: Observations) -> list[Coe
                 combination[0, layout.slots[name]] = weight
             elif "Intercept" in (design := rows.designs[layout.roles[name]]).names:
                 combination[0, layout.slots[name]] = weight * design.to_user[design.names.index("Intercept")]
-        found += _rows((parameter.name,), "parameter", combination, parameter.link, point, covariance)
+        found += _rows((parameter.name,), "parameter", combination, parameter.link, point, covariance, df)
         if parameter.integer:
             found[-1] = Coefficient(**{**vars(found[-1]), "value": float(np.round(found[-1].value))})
     return found
 
 
-def coefficients(point: Point, covariance: Floats, rows: Observations) -> list[Coefficient]:
+def coefficients(point: Point, covariance: Floats, df: float, rows: Observations) -> list[Coefficient]:
     layout, found = point.layout, []
     for name, slot in layout.slots.items():
         if name in layout.roles:
@@ -70,13 +84,19 @@ def coefficients(point: Point, covariance: Floats, rows: Observations) -> list[C
             continue
         combinations = np.zeros((len(names), layout.size))
         combinations[:, slot] = to_user
-        found += _rows(names, role, combinations, IDENTITY, point, covariance)
+        found += _rows(names, role, combinations, IDENTITY, point, covariance, df)
     return found
 
 
 @np.errstate(all="ignore")
 def _rows(
-    names: tuple[str, ...], role: str, combinations: Floats, link: Link, point: Point, covariance: Floats
+    names: tuple[str, ...],
+    role: str,
+    combinations: Floats,
+    link: Link,
+    point: Point,
+    covariance: Floats,
+    df: float,
 ) -> list[Coefficient]:
     """`link` of each combination of the coefficients. Intervals are symmetric before the link."""
     eta = combinations @ point.vector
@@ -92,7 +112,8 @@ def _rows(
         if point.undetermined is not None:
             eta[_moved(combinations, point.undetermined)] = np.nan
         se = np.where(np.isfinite(eta), se, np.nan)
-    ends = np.sort([link.to_parameter(eta - Z_95 * se), link.to_parameter(eta + Z_95 * se)], axis=0)
+    reach = critical_value(df) * se
+    ends = np.sort([link.to_parameter(eta - reach), link.to_parameter(eta + reach)], axis=0)
     columns = link.to_parameter(eta), np.abs(link.slope(eta)) * se, ends[0], ends[1], fixed
     return [
         Coefficient(name, role, *row)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from icselect.arrays import Flags, Floats
+from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.likelihood.layout import Layout
 
 
@@ -17,3 +18,8 @@ class Point:
     heading: Floats
     free: Flags  # the coefficients that were estimated
     undetermined: Floats | None = None  # as rows, directions among the slopes that make no difference
+
+    @property
+    def location_coefficients(self) -> int:
+        """How many were estimated: the p of a regression's n − p."""
+        return int(self.free[self.layout.slots.get(LOCATION, slice(0))].sum())

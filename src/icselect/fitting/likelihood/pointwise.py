@@ -4,34 +4,46 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from icselect.arrays import Floats, Ints
+from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.families.kernels.kernel import Free
 from icselect.families.numerics.jet import Jet, pairs
 from icselect.fitting.likelihood.contributions import split
 from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.likelihood.sums import Sums, Weighted, add_derivatives
+from icselect.pieces import for_pieces
 
 _CELLS = 1 << 16
+_FULL_LEVERAGE = 0.99
 
 
-def _row_jets(
-    layout: Layout, vectors: Floats, observations: Observations, free: Free
+def row_jets(
+    layout: Layout, vectors: Floats, observations: Observations, free: Free, curvature: bool = False
 ) -> Iterator[tuple[slice, Observations, Jet]]:
-    """For each block of rows, their log-likelihoods and first derivatives as (vectors, rows)."""
+    """For each block of rows, their log-likelihoods and first derivatives as (vectors, rows).
+
+    With `curvature`, also each predictor's own second derivative.
+    """
     length, kernel = max(_CELLS // len(vectors), 64), layout.kernel
     for start in range(0, len(observations), length):
         place = slice(start, start + length)
         rows = observations.take(place)
         shape = len(vectors), len(rows)
-        total = Jet(np.zeros(shape), {name: np.zeros(shape) for name in free})
+        own_pairs = [(name, name) for name in free if curvature]
+        total = Jet(
+            np.zeros(shape),
+            {name: np.zeros(shape) for name in free},
+            {key: np.zeros(shape) for key in own_pairs},
+        )
         if rows.log_jacobian is not None:
             total.value += rows.log_jacobian
         with np.errstate(all="ignore"):
             for part in split(rows, kernel.logarithmic, None):
                 jet = part.evaluate(kernel, layout.predictors(vectors, part), free)
                 jet = Jet(
-                    jet.value - (part.y if kernel.logarithmic and part.kind == "density" else 0.0), jet.d
+                    jet.value - (part.y if kernel.logarithmic and part.kind == "density" else 0.0),
+                    jet.d,
+                    {key: jet.dd[key] for key in own_pairs if key in jet.dd},
                 )
                 if part.weights is not None:  # the samples in which the row is of this kind
                     jet = jet.map(lambda entry, chosen=part.weights: np.where(chosen != 0, entry, 0.0))  # type: ignore[misc]
@@ -39,13 +51,15 @@ def _row_jets(
                 total.value[:, own] += sign * jet.value
                 for name, entry in jet.d.items():
                     total.d[name][:, own] += sign * entry
+                for key, entry in jet.dd.items():
+                    total.dd[key][:, own] += sign * entry
         yield place, rows, total
 
 
 def pointwise(layout: Layout, vectors: Floats, observations: Observations) -> Floats:
     """(vectors, rows). A row whose whole truncation window is impossible is impossible itself."""
     values = np.empty((len(vectors), len(observations)))
-    for place, _, jet in _row_jets(layout, vectors, observations, ()):
+    for place, _, jet in row_jets(layout, vectors, observations, ()):
         values[:, place] = np.where(np.isnan(jet.value), -np.inf, jet.value)
     return values
 
@@ -53,7 +67,7 @@ def pointwise(layout: Layout, vectors: Floats, observations: Observations) -> Fl
 def scores(layout: Layout, vector: Floats, observations: Observations) -> Floats:
     """(rows, coefficients), which is dense: callers with many rows take a block at a time."""
     matrix = np.zeros((len(observations), layout.size))
-    for place, rows, jet in _row_jets(layout, vector[None], observations, layout.family.free):
+    for place, rows, jet in row_jets(layout, vector[None], observations, layout.family.free):
         for name, slope in jet.d.items():
             columns = rows.designs[layout.roles[name]].dense() if name in layout.roles else 1.0
             matrix[place, layout.slots[name]] = slope.T * columns
@@ -61,32 +75,29 @@ def scores(layout: Layout, vector: Floats, observations: Observations) -> Floats
 
 
 def score_products(
-    layout: Layout, vector: Floats, observations: Observations, cluster: Ints | None
+    layout: Layout, vector: Floats, observations: Observations, covariance: Floats | None = None
 ) -> Floats:
-    """Σ ssᵀ over observations, or over clusters whose rows' scores are first added up."""
-    if cluster is not None:
-        totals = _cluster_scores(layout, vector, observations, np.unique(cluster, return_inverse=True)[1])
-        return totals.T @ totals
-    sums, free = Sums(1, layout.size), layout.family.free
-    for _, rows, jet in _row_jets(layout, vector[None], observations, free):
-        products = {(a, b): jet.d[a] * jet.d[b] for a, b in pairs(free)}
-        add_derivatives(
-            sums,
-            slice(None),
-            Jet(jet.value, None, products),
-            layout,
-            rows,
-            Weighted(rows.weights, jet.value.shape),
-        )
-    return sums.hessian[0]
+    """Σ w ssᵀ over the rows. Given the model's `covariance`, each score is the one that its row would have
+    had if left out of the fit: HC3 (MacKinnon and White 1985)."""
+    free = layout.family.free
+
+    def products(piece: slice) -> Floats:
+        sums = Sums(1, layout.size)
+        for _, rows, jet in row_jets(
+            layout, vector[None], observations.take(piece), free, covariance is not None
+        ):
+            if covariance is not None:
+                for name, role in layout.roles.items():
+                    x, slot = rows.designs[role].dense(), layout.slots[name]
+                    leverage = -jet.dd[name, name] * np.vecdot(x @ covariance[slot, slot], x)
+                    jet.d[name] *= jackknife_factor(leverage)
+            squares = Jet(jet.value, None, {(a, b): jet.d[a] * jet.d[b] for a, b in pairs(free)})
+            add_derivatives(sums, slice(None), squares, layout, rows, Weighted(rows.weights, jet.value.shape))
+        return sums.hessian[0]
+
+    return np.sum(for_pieces(products, len(observations)), axis=0)
 
 
-def _cluster_scores(layout: Layout, vector: Floats, observations: Observations, codes: Ints) -> Floats:
-    totals = np.zeros((codes.max() + 1, layout.size))
-    length = max(16 * _CELLS // layout.size, 256)
-    for start in range(0, len(observations), length):
-        rows = observations.take(slice(start, start + length))
-        weighted = scores(layout, vector, rows) * (1.0 if rows.weights is None else rows.weights[:, None])
-        cells = codes[start : start + length, None] * layout.size + np.arange(layout.size)
-        np.add.at(totals.ravel(), cells.ravel(), weighted.ravel())
-    return totals
+def jackknife_factor(leverage: Floats) -> Floats:
+    """1 / (1 − h). A unit that settles a coefficient alone has no residual to scale."""
+    return 1 / (1 - np.where((leverage > 0) & (leverage < _FULL_LEVERAGE), leverage, 0.0))
