@@ -54,7 +54,7 @@ def test_one_censored_partition_is_no_fault(losses, cut):
     assert fit.params["theta"] == pytest.approx(frame.loss.sum(), rel=1e-5)
 
 
-@pytest.mark.parametrize("options", [{"cluster": "region"}, {"weights": np.ones(6000)}, {"by": [1] * 6000}])
+@pytest.mark.parametrize("options", [{"strata": "region"}, {"weights": np.ones(6000)}, {"by": [1] * 6000}])
 def test_refused_before_any_row_is_read(policies, options):
     unreadable = dd.from_delayed([dask.delayed(lambda: 1 / 0)()], meta=policies[:0])
     assert "not available on a partitioned table" in message(ics.counts, "claims", unreadable, **options)

@@ -6,11 +6,12 @@ Units are taken as drawn with replacement within their strata (Binder 1983), as 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from hashlib import blake2b
+from numbers import Real
 
 import numpy as np
 
 from icselect.arrays import Floats, Ints
-from icselect.data.fingerprint import row_hashes
 from icselect.data.observations import Observations
 from icselect.data.rows.responses import Responses
 from icselect.data.rows.rows import Rows
@@ -42,7 +43,18 @@ def with_hashed_clusters(observations: Observations, rows: Rows) -> Observations
     """With codes that follow from the clusters' labels alone, and so agree between partitions."""
     if "cluster" not in rows.groups:
         return observations
-    return replace(observations, cluster=row_hashes([rows.groups["cluster"]], rows.size).view(np.intp))
+    cluster = rows.groups["cluster"]
+    hashes = np.array([_label_hash(label) for label in cluster.levels], dtype=np.intp)
+    return replace(observations, cluster=hashes[cluster.codes])
+
+
+def _label_hash(label: object) -> int:
+    """A partition with a gap stores its whole numbers as floats, which must not change their hashes."""
+    if isinstance(label, tuple):
+        label = [_label_hash(part) for part in label]
+    elif isinstance(label, Real) and float(label).is_integer():
+        label = int(label)  # type: ignore[call-overload]
+    return int.from_bytes(blake2b(ascii(label).encode(), digest_size=8).digest(), signed=True)
 
 
 def require_several_units(responses: Responses) -> None:
@@ -55,8 +67,8 @@ def require_several_units(responses: Responses) -> None:
         )
     if observations.strata is not None and Units.of(observations).df < 1:
         raise InputError(
-            f"{rows.describe('strata')} has only one sampling unit in each stratum, so nothing shows how units "
-            "vary. Join neighbouring strata, or check that `strata` and `cluster` are not swapped."
+            f"{rows.describe('strata')} has only one sampling unit in each stratum, so nothing shows how "
+            "units vary. Join neighbouring strata, or check that `strata` and `cluster` are not swapped."
         )
 
 
@@ -98,7 +110,7 @@ class Units:
         return UnitSums(self.labels, self.strata, np.array([self.sum(column) for column in values]).T)
 
     def sum(self, values: Floats) -> Floats:
-        return np.bincount(self.codes, values, len(self.labels))
+        return np.bincount(self.codes, values, len(self.labels)).astype(float, copy=False)
 
 
 @dataclass(frozen=True, eq=False)

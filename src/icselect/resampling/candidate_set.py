@@ -10,6 +10,7 @@ from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.data.partitions.rows import needs_memory
 from icselect.data.trials import single_trials
+from icselect.errors import InputError
 from icselect.ranking.comparability import require_one_success
 from icselect.resampling.alignment import align
 from icselect.resampling.refitting import fit_again
@@ -81,7 +82,7 @@ class CandidateSet:
 
     @property
     def n(self) -> int:
-        return int(self.weights.sum())
+        return round(self.weights.sum())
 
     @property
     def origin(self) -> Ints:
@@ -112,5 +113,9 @@ def _arrange(rows: Observations, order: Ints | None) -> tuple[Observations, Ints
     """The rows in the common order, and where each came from."""
     if order is None:
         return single_trials(rows)
+    if rows.weighted_sample:
+        raise InputError(
+            "With `sampling_weights`, give the formulas to one call, to share their rows."
+        )
     rows, places = single_trials(replace(rows.take(order), weights=None))
     return rows, order[places]

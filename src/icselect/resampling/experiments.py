@@ -38,6 +38,11 @@ class Experiment:
     ) -> Experiment:
         """`scheme` is that of the true `model`."""
         require_simulable(scheme)
+        if scheme.rows.weighted_sample:
+            raise InputError(
+                "This takes whole samples simulated from a model, and no model here says how a survey with "
+                "`sampling_weights` drew its rows. Use stability(), which resamples its units."
+            )
         estimate, truth = list(candidate_set)[model]
         part = scheme.take(truth.origin[times > 0], times[times > 0])
         if part.rows.support.of_trials:  # each of the set's rows stands for one trial
@@ -76,7 +81,7 @@ class Samples:
         drawn, times = self.drawn, self.experiment.times
         if drawn.weights is not None:
             return drawn, np.ones(self.count, dtype=bool)
-        rows = replace(group.rows.take(repeated(times, len(times))), weights=None, cluster=None)
+        rows = replace(group.rows.take(repeated(times, len(times))), weights=None, cluster=None, strata=None)
         y, log_jacobian = _as_given(self.experiment.truth.transform, drawn.y), None
         if group.transform is not None:
             y, log_jacobian = group.transform.forward(y), group.transform.log_jacobian(y)

@@ -27,7 +27,7 @@ def record_of(candidates: Candidates, findings: Findings, provenance: Mapping[st
         if place < DETAILED:
             fields = ("name", "role", *ESTIMATE_NUMBERS, "fixed", "meaning")
             model["parameters"] = [{name: getattr(row, name) for name in fields} for row in fit.estimates]
-            model |= {"notes": fit.notes, "cautions": fit.cautions}
+            model |= {"notes": fit.notes, "cautions": fit.cautions, "error_df": fit.error_df}
     return strict(
         {
             "format": FORMAT,

@@ -106,6 +106,7 @@ def _fit(model: Mapping[str, Any], n: int, shared: Fingerprint | None, data_note
         cautions=model.get("cautions", ()),
         rows=rows,
         data_notes=data_notes,
+        error_df=number(model.get("error_df", math.inf)),
         identity=model["same_as"] or model["name"],
         scores={
             own: number(model[name]) for name, own in CRITERIA.items() if own.needs_rows and name in model

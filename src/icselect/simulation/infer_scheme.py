@@ -36,6 +36,10 @@ _OVERLAP = "the bands overlap, so there is no telling how a different loss would
 def infer_scheme(rows: Observations, dataset: Dataset, transform: Transform | None) -> ObservationScheme:
     """The scheme of `rows`, which are those of `dataset` under one of its formulas."""
     given = dataset.given
+    if rows.weighted_sample:
+        # Systematic rounding makes frequencies that mirror the population, and still add up to the rows.
+        ends = np.rint(np.cumsum(rows.row_weights) * (len(rows) / rows.row_weights.sum()))
+        rows = replace(rows, weights=np.diff(ends, prepend=0.0))
     plain = ObservationScheme(rows, given.y, dataset.amounts or Amounts(), transform, given.limit)
     if rows.upper is None or given.upper is None:
         return plain

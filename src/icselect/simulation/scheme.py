@@ -68,6 +68,10 @@ class ObservationScheme:
         """Each row's place, as many times as its weight."""
         return repeated(self.rows.weights, len(self.rows))
 
+    def as_sampled(self) -> ObservationScheme:
+        """With a survey's rows once each, in place of the frequencies that mirror its population."""
+        return replace(self, rows=replace(self.rows, weights=self.rows.frequencies))
+
     def expanded(self) -> ObservationScheme:
         """One row for each observation."""
         return self if self.rows.weights is None else self.take(self.repeats())

@@ -129,7 +129,7 @@ class Estimate:
 
     @property
     def least_squares(self) -> bool:
-        """Whether it is an ordinary linear regression, of the response or its log, whose t and F are exact."""
+        """Whether it is a linear regression, of the response or its log, whose t and F are exact."""
         rows, layout = self.observations, self._point.layout
         normal = isinstance(layout.kernel, LocationScale) and isinstance(layout.kernel.standard, Normal)
         plain = all(part is None for part in (rows.upper, rows.truncated_below, rows.truncated_above))

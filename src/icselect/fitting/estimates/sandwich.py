@@ -63,7 +63,7 @@ def _products(point: Point, bread: Floats | None, block: int, rows: Observations
 
 
 def _many_single_rows(rows: Observations) -> bool:
-    """Whether a survey's units are its rows, and too many for a table of their scores to be worth making."""
+    """Whether a survey's units are its rows, and too many to be worth a table of their scores."""
     return (
         rows.weighted_sample
         and rows.strata is None

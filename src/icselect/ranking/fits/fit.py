@@ -93,6 +93,7 @@ class Fit:
         identity: str | None = None,
         scores: Mapping[Criterion, float] | None = None,
         data_notes: Sequence[str] = (),
+        error_df: float = math.inf,
     ) -> None:
         self.name, self.family, self.terms = name, family, tuple(terms)
         self.loglik, self.k, self.n = float(loglik), int(k), int(n)
@@ -101,6 +102,7 @@ class Fit:
         self.cautions = tuple(cautions)  # sentences for the verdict
         self.identity = identity  # shared by saved fits that were found to be one distribution
         self._fingerprint, self._rows, self._data_notes = fingerprint, rows, data_notes
+        self._error_df = error_df
         self._scores = dict(scores or {})  # under the criteria that take the rows
         self._source: tuple[Estimate, Dataset, Model] | None = None
 
@@ -253,7 +255,7 @@ class Fit:
     @property
     def error_df(self) -> float:
         """The degrees of freedom of its t intervals and tests. Infinity stands for the normal."""
-        return math.inf
+        return self.estimate.error_df if self.has_rows and self.status != "failed" else self._error_df
 
     def _values(self, role: str) -> dict[str, float]:
         return {row.name: float(row.value) for row in self.estimates if row.role == role}
@@ -301,10 +303,10 @@ class Fit:
 
         rows = self._encode(None, "simulate")
         nsim = require_integer("nsim", nsim, least=1)
-        limits.SIMULATED_VALUES.check(self.scheme.count * nsim)
-        require_simulable(self.scheme)
-        values = RowSampler(self.estimate, self.scheme).sample(generator(seed), nsim).amounts
-        values = self.scheme.snapped(values)
+        scheme = self.scheme.as_sampled()
+        limits.SIMULATED_VALUES.check(scheme.count * nsim)
+        require_simulable(scheme)
+        values = scheme.snapped(RowSampler(self.estimate, scheme).sample(generator(seed), nsim).amounts)
         return (values.astype(np.int64) if rows.support.discrete else values).T
 
     def residuals(self, seed: int | np.random.Generator | None = 0) -> Floats:
@@ -317,7 +319,7 @@ class Fit:
 
         self._encode(None, "residuals")
         limits.SIMULATED_VALUES.check(self.scheme.count)
-        return quantile_residuals(self.estimate, self.scheme, generator(seed))
+        return quantile_residuals(self.estimate, self.scheme.as_sampled(), generator(seed))
 
     @cached_property
     def scheme(self) -> ObservationScheme:

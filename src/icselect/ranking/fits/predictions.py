@@ -12,11 +12,10 @@ from scipy.special import expit, logit
 from icselect.arrays import Flags, Floats
 from icselect.families.kernels.kernel import LOCATION, ZERO
 from icselect.families.numerics.jet import Value
-from icselect.fitting import End
+from icselect.fitting import End, critical_value
 from icselect.output.section import Section, Table
 from icselect.ranking.fits import delta_method
 from icselect.ranking.fits.transformed import Transformed
-from icselect.ranking.fits.wald import critical_value
 
 if TYPE_CHECKING:
     from icselect.data.formulas.transform import Transform

@@ -1,4 +1,4 @@
-"""Wald intervals and tests: Student's t on a fit's `error_df`, which is the normal where that is infinite."""
+"""Wald tests: Student's t on a fit's `error_df`, which is the normal where that is infinite."""
 
 import math
 
@@ -6,12 +6,6 @@ import numpy as np
 from scipy import special
 
 from icselect.families.numerics.jet import Value
-from icselect.fitting import Z_95
-
-
-def critical_value(error_df: float) -> float:
-    """The half-width of a 95% interval, in standard errors."""
-    return Z_95 if error_df == math.inf else float(special.stdtrit(error_df, 0.975))
 
 
 @np.errstate(all="ignore")
