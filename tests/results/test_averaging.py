@@ -93,7 +93,7 @@ def test_a_limit_with_no_ground_up_mean_stays_out_of_predictions():
 def test_the_standard_error_of_a_continuous_mean_follows_its_unit(data):
     frame = data.assign(v=1e9 * data.loss)
     table = ics.continuous("v ~ a", frame, families=["normal"]).predict(NEW, se=True)
-    expected = smf.ols("v ~ a", frame).fit().get_prediction(NEW).se_mean * np.sqrt(118 / 120)
+    expected = smf.ols("v ~ a", frame).fit().get_prediction(NEW).se_mean
     assert_allclose(table["se"], expected, rtol=1e-5)
 
 

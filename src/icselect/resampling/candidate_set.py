@@ -114,8 +114,6 @@ def _arrange(rows: Observations, order: Ints | None) -> tuple[Observations, Ints
     if order is None:
         return single_trials(rows)
     if rows.weighted_sample:
-        raise InputError(
-            "With `sampling_weights`, give the formulas to one call, to share their rows."
-        )
+        raise InputError("With `sampling_weights`, give the formulas to one call, to share their rows.")
     rows, places = single_trials(replace(rows.take(order), weights=None))
     return rows, order[places]

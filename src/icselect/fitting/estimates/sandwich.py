@@ -111,8 +111,8 @@ def _add_by_unit(sums: Floats, values: Floats, design: Design, units: Units) -> 
 def _jackknifed(point: Point, bread: Floats, found: UnitSums, sample: Observations) -> UnitSums:
     """Each unit's score as it would be if the unit were left out (CR3; Bell and McCaffrey 2002).
 
-    Only the unit's mean residual is scaled, by the leverage of its mean covariates. That is the part which a
-    fit shrinks, and it needs no matrix for each unit.
+    Only the unit's mean residual is scaled, by the leverage of its mean covariates. That is the part which
+    a fit shrinks, and it needs no matrix for each unit.
     """
     scores, moments = np.hsplit(found.sums.copy(), 2)
     for name, role in point.layout.roles.items():
@@ -134,8 +134,8 @@ def _jackknifed(point: Point, bread: Floats, found: UnitSums, sample: Observatio
 def _completed(bread: Floats, meat: Floats) -> Floats:
     """bread × meat × bread, except where the scores have no variance at all.
 
-    That is so of a level with one unit, of a separated term, and with more coefficients than units. A variance
-    of zero would be false there, so those directions take the model's variance times the others' mean ratio.
+    That is so of a level with one unit, of a separated term, and with more coefficients than units. Zero
+    would be false there, so those directions take the model's variance times the others' mean ratio.
     """
     if not np.isfinite(meat).all():
         return np.full_like(bread, np.nan)
