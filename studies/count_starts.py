@@ -12,15 +12,16 @@ from collections import Counter
 import numpy as np
 from scipy.special import expit
 
-from icselect.fitting.likelihood.in_memory import InMemoryLikelihood
+from icselect.families.counts import CATALOGUE
+from icselect.fitting import InMemoryLikelihood
 from icselect.fitting.multistart.profiles import round_integer
 from icselect.fitting.multistart.start_sets import StartSet, maximize_sets
 from icselect.fitting.multistart.starts import guesses
 from studies.count_formulas import base_name
-from studies.counts import NAMES, SHAPES, TOLERANCE, Problem, draw_counts, excess
+from studies.counts import SHAPES, TOLERANCE, Problem, draw_counts, excess
 
-WITH_SPREAD = [name for name in NAMES if SHAPES.get(base_name(name), True)]
-FAMILIES = [name for name in NAMES if name in WITH_SPREAD or name != base_name(name)]
+WITH_SPREAD = [name for name in CATALOGUE.names if SHAPES.get(base_name(name), True)]
+FAMILIES = [name for name in CATALOGUE.names if name in WITH_SPREAD or name != base_name(name)]
 
 
 def make_problem(seed):
@@ -76,11 +77,11 @@ def main():
     tally = Counter()
     for seed in range(arguments.first, arguments.first + arguments.problems):
         problem = make_problem(seed)
-        optimum, detail = judge(problem, np.random.default_rng([8, seed]), arguments.starts)
-        tally[optimum] += 1
+        outcome, detail = judge(problem, np.random.default_rng([8, seed]), arguments.starts)
+        tally[outcome] += 1
         if detail is not None:
             what = f"{problem.family}, {problem.formula}, {len(problem.data['y'])} rows, {problem.options}"
-            print(f"- {seed} ({what}): {optimum}, {detail}", flush=True)
+            print(f"- {seed} ({what}): {outcome}, {detail}", flush=True)
     print(", ".join(f"{tally[name]} {name}" for name in ("ok", "boundary", "failed", "short", "too high")))
 
 

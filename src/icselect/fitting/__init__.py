@@ -23,7 +23,7 @@ from icselect.fitting.likelihood.sums import SumsRequest
 from icselect.fitting.multistart.graph import Graph, Node
 from icselect.fitting.multistart.multimodality import may_be_multimodal
 from icselect.fitting.multistart.result import MultistartResult
-from icselect.fitting.newton.solver import End
+from icselect.fitting.newton.runs import End
 from icselect.fitting.refits import refit, refit_likelihood
 from icselect.fitting.stacked_fits import MOST_STACKED_ROWS, fit_each
 

@@ -15,7 +15,7 @@ from icselect.fitting.multistart.result import MultistartResult
 from icselect.fitting.multistart.search import EVERY_DETAIL, Multistart
 from icselect.fitting.multistart.start_sets import stopping_for
 from icselect.fitting.multistart.starts import Detail
-from icselect.fitting.newton.solver import End
+from icselect.fitting.newton.runs import End
 from icselect.fitting.newton.step import Quadratic
 from icselect.threads import single_threaded_blas
 
@@ -94,7 +94,7 @@ def _chord_steps(
         (sums,) = likelihood.totals([SumsRequest(layout, layout.family.free, point, only, order=1)])
         if not sums.value[0] > height:
             return before
-        model = Quadratic(sums.gradient * free, hessian, free)
+        model = Quadratic(sums.gradient * free, hessian, free, stopping_for(likelihood))
         decrement = model.decrement[0]
         if not decrement < _SLOW * last:
             break

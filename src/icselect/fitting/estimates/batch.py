@@ -21,7 +21,7 @@ from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.multistart.graph import Node
 from icselect.fitting.multistart.optima import INSIDE
 from icselect.fitting.multistart.result import MultistartResult
-from icselect.fitting.newton.solver import End
+from icselect.fitting.newton.runs import End
 
 _STATUSES = np.array(["ok", "boundary", "failed"])
 
@@ -48,7 +48,7 @@ class Estimates:
         # A flat direction spoils a family's own shapes. Among covariates, or at a limit, it harms nothing.
         unidentified = inside & (self._ends == End.FLAT)
         if unidentified.any():
-            heading = np.abs(optimum.own.headings)
+            heading = np.abs(optimum.own.directions)
             for name in layout.roles:
                 slopes = heading[:, layout.slots[name]][:, 1:].max(axis=1, initial=0.0)
                 unidentified &= slopes <= 0.02 * heading.max(axis=1)
@@ -97,7 +97,7 @@ class Estimates:
         own = self.multistart.optima[node].own
         columns = self.columns and {role: mask[problem, None] for role, mask in self.columns.items()}
         free = node.layout.free_under(columns).ravel()
-        parts = own.points[problem], own.hessians[problem], own.ends[problem], own.headings[problem]
+        parts = own.points[problem], own.hessians[problem], own.ends[problem], own.directions[problem]
         return detect_separation(Point(node.layout, *parts, free), self.likelihood, problem), None
 
     def models(self) -> Iterator[tuple[Ints, Layout, Floats]]:

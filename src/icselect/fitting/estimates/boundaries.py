@@ -12,7 +12,7 @@ from icselect.families.family import Family
 from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.estimates.point import Point
 from icselect.fitting.likelihood.protocol import Likelihood
-from icselect.fitting.newton.solver import End
+from icselect.fitting.newton.runs import End
 
 
 def detect_separation(point: Point, likelihood: Likelihood, problem: int) -> Point:

@@ -25,7 +25,7 @@ from icselect.fitting.estimates.inference import Coefficient
 from icselect.fitting.estimates.point import Point
 from icselect.fitting.estimates.sandwich import Sandwich, sandwich
 from icselect.fitting.likelihood.pointwise import pointwise, scores
-from icselect.fitting.newton.solver import End
+from icselect.fitting.newton.runs import End
 
 if TYPE_CHECKING:
     from icselect.data.partitions.rows import PartitionedRows

@@ -14,7 +14,7 @@ from icselect.families.family import IDENTITY, Link
 from icselect.families.kernels.kernel import LOCATION, ZERO
 from icselect.fitting.estimates.boundaries import drift
 from icselect.fitting.estimates.point import Point
-from icselect.fitting.newton.solver import End
+from icselect.fitting.newton.runs import End
 
 Z_95 = 1.959963984540054
 

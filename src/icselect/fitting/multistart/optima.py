@@ -14,7 +14,7 @@ import numpy as np
 
 from icselect.arrays import Floats, Ints
 from icselect.fitting.multistart.graph import Node
-from icselect.fitting.newton.solver import End, Runs
+from icselect.fitting.newton.runs import End, Runs
 
 INSIDE = -1
 

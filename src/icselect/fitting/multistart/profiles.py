@@ -13,7 +13,7 @@ from icselect.fitting.likelihood.kink_places import NEAR
 from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.likelihood.sums import SumsRequest
 from icselect.fitting.multistart.start_sets import StartSet, maximize_sets
-from icselect.fitting.newton.solver import End, Runs
+from icselect.fitting.newton.runs import End, Runs
 
 _GRID = 24
 _FAR_BEHIND = 60.0

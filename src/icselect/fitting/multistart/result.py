@@ -9,7 +9,7 @@ import numpy as np
 from icselect.arrays import Flags, Floats
 from icselect.fitting.multistart.graph import Graph, Node
 from icselect.fitting.multistart.optima import INSIDE, Optima, Optimum
-from icselect.fitting.newton.solver import End
+from icselect.fitting.newton.runs import End
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from icselect.fitting.multistart.optima import INSIDE, LowerBound, Optima, decid
 from icselect.fitting.multistart.profiles import fit_kink, round_integer
 from icselect.fitting.multistart.start_sets import StartSet, maximize_sets
 from icselect.fitting.multistart.starts import Detail
-from icselect.fitting.newton.solver import End, Runs
+from icselect.fitting.newton.runs import End, Runs
 from icselect.threads import single_threaded_blas
 
 EVERY_DETAIL: frozenset[Detail] = frozenset(get_args(Detail))

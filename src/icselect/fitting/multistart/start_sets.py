@@ -14,7 +14,9 @@ from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.likelihood.sums import SumsRequest
-from icselect.fitting.newton.solver import Runs, Starts, Stopping, maximize
+from icselect.fitting.newton.runs import Runs, Starts
+from icselect.fitting.newton.solver import maximize
+from icselect.fitting.newton.tolerances import Tolerances as Stopping
 
 _SHAPE_REACH = 3.0
 
@@ -51,24 +53,24 @@ def maximize_sets(
         np.ones(shape),
         np.full(shape, _SHAPE_REACH),
         np.empty(shape[0]),
-        not attempts[0].layout.kernel.discrete,
         np.empty(shape[0], dtype=np.intp),
         [(a * count + problem, b * count + problem) for a, b in nested for problem in range(count)],
+        not attempts[0].layout.kernel.discrete,
     )
     problems = np.empty(shape[0], dtype=np.intp)
     for index, runs in places.items():
         attempt = attempts[index]
         layout, kernel = attempt.layout, attempt.layout.kernel
         starts.points[runs, : layout.size], starts.free[runs, : layout.size] = attempt.points, attempt.free
-        starts.floor[runs], problems[runs] = attempt.floor, attempt.problems
-        starts.contest[runs] = index * count + attempt.problems
+        starts.lower_bound[runs], problems[runs] = attempt.floor, attempt.problems
+        starts.group[runs] = index * count + attempt.problems
         if not attempt.rivals:
-            starts.contest[runs] = len(attempts) * count + np.arange(runs.start, runs.stop)
+            starts.group[runs] = len(attempts) * count + np.arange(runs.start, runs.stop)
         if kernel.discrete:  # a step in the zero part or the spread can need coefficients in the thousands
             for name in layout.roles:
-                starts.reach[runs, layout.slots[name]] = np.inf
+                starts.longest_step[runs, layout.slots[name]] = np.inf
         if LOCATION in layout.slots:
-            starts.reach[runs, layout.slots[LOCATION]] = np.inf
+            starts.longest_step[runs, layout.slots[LOCATION]] = np.inf
             starts.unit[runs, layout.slots[LOCATION]] = likelihood.unit(kernel)
 
     objective = _Objective(likelihood, problems, [places[group[0]].start for group in groups] + [shape[0]])
@@ -86,7 +88,7 @@ def maximize_sets(
                 objective.prior[runs, slot.start + 1 : slot.stop] = likelihood.ridge
         objective.prior /= starts.unit**2
     stopping = stopping_for(likelihood)
-    stopping = replace(stopping, tolerance=max(tolerance, stopping.tolerance))
+    stopping = replace(stopping, decrement=max(tolerance, stopping.decrement))
     with np.errstate(all="ignore"):
         found = maximize(objective, starts, stopping)
 
@@ -97,7 +99,7 @@ def maximize_sets(
             found.values[runs],
             found.hessians[runs, :size, :size],
             found.ends[runs],
-            found.headings[runs, :size],
+            found.directions[runs, :size],
         )
 
     return [share(index) for index in range(len(attempts))]
@@ -107,7 +109,7 @@ def stopping_for(likelihood: Likelihood) -> Stopping:
     """The last step moves a typical coefficient by at most 3e-6, or on very many rows by 3e-5."""
     n = likelihood.n
     if likelihood.ridge:  # a subsample's maximum is itself further off than a decrement of 1
-        return Stopping(n, 1e-3, last_step=1.0, steady=False)
+        return Stopping(n, 1e-3, last_step=1.0, steady_hessian=False)
     # A rare level or an outlying row is far less certain than the typical coefficient.
     steady = bool(likelihood.designs)
     return Stopping(n, min(max(1e-11 * n, 1e-10), 1e-3), min(1e-15 * n**2, 1e-3), steady)

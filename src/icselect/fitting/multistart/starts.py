@@ -14,7 +14,7 @@ from icselect.fitting.likelihood.in_memory import InMemoryLikelihood
 from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.multistart.graph import Node
 from icselect.fitting.multistart.optima import INSIDE, Optima
-from icselect.fitting.newton.solver import End
+from icselect.fitting.newton.runs import End
 
 Points = list[tuple[Floats, Ints]]  # vectors, with the problem of each; one vector may serve them all
 

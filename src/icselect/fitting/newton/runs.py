@@ -1,0 +1,87 @@
+"""What the solver is given and what it returns. A *run* is the path from one start."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats, Ints
+
+
+class End:
+    """How a run ended. The first three have reached a supremum. (NumPy is slow with an enum.)"""
+
+    MAXIMUM = 0  # no gradient, negative curvature
+    EDGE = 1  # the value has converged, while the point keeps moving
+    FLAT = 2  # the value has converged, and some direction makes no difference
+    BEHIND = 3  # stopped, as it cannot pass its lower bound or the leader of its group
+    STALLED = 4
+    UNBOUNDED = 5
+    INVALID = 6  # the objective is not finite at the start
+
+
+# By end: a bonus below the accuracy of any value, so that of runs at one height the best verified wins.
+_PREFERENCE = np.array([3e-6, 2e-6, 1e-6, 0, 0, 0, 0])
+
+
+@dataclass
+class Starts:
+    """Where runs begin, and how they may move. Arrays lead with the runs.
+
+    Only the first coordinate is watched for lying far from zero in its units, or for closing to a spike.
+    """
+
+    points: Floats
+    free: Flags  # the coordinates that move
+    unit: Floats  # a distance, in each coordinate, that changes the objective appreciably
+    longest_step: Floats  # in units, so that a coordinate cannot leap onto a plateau
+    lower_bound: Floats  # a value attained elsewhere: a run that cannot pass it need not finish
+    group: Ints  # runs with the same number seek the same maximum, so each is a lower bound for the others
+    nested: Sequence[tuple[int, int]] = ()  # pairs of groups, of which the second bounds the first
+    may_be_unbounded: bool = True
+
+
+@dataclass
+class Runs:
+    """Where runs ended. Arrays lead with the runs."""
+
+    points: Floats
+    values: Floats
+    hessians: Floats
+    ends: Ints
+    directions: Floats  # in units: the direction of recession at an EDGE, the flat one at a FLAT end
+
+    def take(self, runs: Ints | slice, coordinates: slice = slice(None)) -> Runs:
+        return Runs(
+            self.points[runs, coordinates],
+            self.values[runs],
+            self.hessians[runs, coordinates, coordinates],
+            self.ends[runs],
+            self.directions[runs, coordinates],
+        )
+
+    def best(self, problems: Ints, count: int, earlier: Runs | None = None) -> Runs:
+        """The best run for each of `count` problems, among these and one `earlier` run for each."""
+        runs = self
+        if earlier is not None:
+            pairs = zip(vars(earlier).values(), vars(self).values(), strict=True)
+            runs, problems = Runs(*map(np.concatenate, pairs)), np.concatenate([np.arange(count), problems])
+        if len(problems) == count:
+            return runs
+        merit = runs.values + _PREFERENCE[runs.ends]
+        if count == 1:
+            first = int(merit.argmax())
+            return runs.take(slice(first, first + 1))
+        order = np.lexsort((-merit, problems))
+        return runs.take(order[problems[order].searchsorted(np.arange(count))])
+
+
+class RunState:
+    """A part of the solver's state, in which every array leads with the runs that are still going."""
+
+    def keep(self, going: Ints) -> None:
+        for name, value in vars(self).items():
+            if type(value) is np.ndarray:
+                setattr(self, name, value.take(going, axis=0))

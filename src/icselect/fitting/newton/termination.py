@@ -1,0 +1,124 @@
+"""When a run ends, and how: converged, outdone by another, stalled or unbounded."""
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats, Ints
+from icselect.fitting.newton.runs import End, RunState, Starts
+from icselect.fitting.newton.step import Quadratic
+from icselect.fitting.newton.tolerances import Tolerances
+from icselect.fitting.newton.trust_region import TrustRegion
+
+GOING = -1  # in place of an `End`
+
+
+class Race:
+    """The highest value that each group of runs has reached, counting the runs that have ended."""
+
+    def __init__(self, starts: Starts, tolerances: Tolerances) -> None:
+        self._group, self._nested, self._tie = starts.group, starts.nested, tolerances.tie
+        self.is_contested = len(set(starts.group.tolist())) < len(starts.group) or bool(starts.nested)
+        self._highest = np.full(starts.group.max() + 1, -np.inf)
+
+    def gap(self, number: Ints, value: Floats) -> Floats:
+        """Enter the values of these runs, and give how far each is from tying with its leader."""
+        group = self._group[number]
+        np.maximum.at(self._highest, group, value)
+        for outer, inner in self._nested:
+            self._highest[outer] = max(self._highest[outer], self._highest[inner])
+        return self._highest[group] - value - self._tie
+
+
+class Termination(RunState):
+    """The tests that end a run, and what they remember of its earlier iterations."""
+
+    def __init__(self, starts: Starts, tolerances: Tolerances) -> None:
+        count = len(starts.points)
+        self.tolerances, self._may_be_unbounded = tolerances, starts.may_be_unbounded
+        self._origin, self._lower_bound = starts.points, starts.lower_bound
+        self.quiet = np.zeros(count, dtype=np.intp)  # the quiet iterations in a row
+        self._least_curvature, self._lagging = np.zeros(count), np.zeros(count, dtype=bool)
+        self._value_at_review = self._value_when_wide = np.full(count, -np.inf)
+
+    def ends(self, region: TrustRegion, model: Quadratic, race: Race, iteration: int) -> Ints | None:
+        """The end of each run, or GOING; None where all go on."""
+        tol, curvature, at_best = self.tolerances, model.least_curvature, region.relaxed == 0
+        gap = self._lower_bound - region.value
+        if race.is_contested:
+            gap = np.maximum(gap, race.gap(region.number, region.value))
+        behind = self._is_behind(region, model, gap, at_best)
+        tolerance = tol.decrement + region.rounding**2
+        small = (model.decrement < np.maximum(tolerance, tol.quiet_decrement)) & at_best
+        near = (model.decrement < np.maximum(tolerance, tol.last_step)) & at_best
+        quiet = small & (curvature > -tol.convex)
+        was_quiet, last_curvature = self.quiet > 0, self._least_curvature
+        self.quiet, self._least_curvature = np.where(at_best, (self.quiet + 1) * quiet, self.quiet), curvature
+        wide = self._sharpness(region) < tol.spike_curvature * tol.scale
+        self._value_when_wide = np.where(wide | (iteration == 1), region.value, self._value_when_wide)
+        review = iteration % tol.review_every == 0
+        if not (review or (small | near | behind).any()):
+            return None
+
+        travelled = np.abs(region.point - self._origin) / region.unit
+        allowed = tol.settled_step * region.unit * (1 + tol.settled_growth * travelled)
+        settled = np.all(np.abs(model.newton) < allowed, axis=1)
+        # Beside a flat ridge the curvature along it is small but not nil, and halves or worse at each step.
+        holding = region.improved & was_quiet
+        holding &= np.abs(curvature - last_curvature) < tol.holding_change * curvature
+        curved = (curvature > tol.clear_curvature) | (holding & (curvature > tol.faint_curvature))
+
+        ends = np.where(behind | (quiet & (gap > tol.least_gap)), End.BEHIND, GOING)
+        if self.quiet.max() >= tol.quiet_iterations:
+            levelled = np.where(settled & ~region.hessian_changing, End.FLAT, End.EDGE)
+            ends = np.where((self.quiet >= tol.quiet_iterations) & at_best, levelled, ends)
+        # The way to an asymptote can take short steps too, but its curvature never stops fading.
+        fading = np.where(self.quiet >= tol.unsteady_iterations, End.EDGE, GOING)
+        ends = np.where(near & settled & curved, np.where(region.hessian_changing, fading, End.MAXIMUM), ends)
+        if review:
+            ends = np.where(ends == GOING, self._review(region, travelled, gap, iteration), ends)
+        if review or (ends != GOING).any():
+            if self._may_be_unbounded and not wide.all():
+                ends = np.where(self._has_collapsed(region, ends), End.UNBOUNDED, ends)
+            ends = np.where(region.value == -np.inf, End.INVALID, ends)
+        return ends if (ends != GOING).any() else None
+
+    def _is_behind(self, region: TrustRegion, model: Quadratic, gap: Floats, at_best: Flags) -> Flags:
+        """The runs whose decrement shows that they cannot close their `gap`."""
+        tol, decrement = self.tolerances, model.decrement
+        allowed = tol.hopeless_share * gap
+        if decrement.min() < tol.closing_decrement and gap.max() > 0:
+            # Closing on an asymptote, the decrement equals the gap that is left. Were there a maximum higher
+            # by h, the decrement would exceed the gap by about √(h × gap) / 2. A much smaller decrement means
+            # a curved ridge, where it understates what is left and proves nothing.
+            closing = (decrement > tol.closing_share * gap) | (decrement < tol.closed_decrement)
+            closing &= decrement < tol.closing_decrement
+            closing &= np.abs(model.newton / region.unit).max(axis=1) > tol.closing_step
+            allowed = np.where(closing, gap + np.sqrt(tol.missed_height / 4 * gap), allowed)
+        lagging = (model.least_curvature > 0) & (decrement < allowed) & (gap > tol.least_gap) & at_best
+        behind = lagging & ((self._lagging & region.improved) | (decrement < tol.hopeless_decrement))
+        self._lagging = lagging
+        return behind
+
+    def _review(self, region: TrustRegion, travelled: Floats, gap: Floats, iteration: int) -> Ints:
+        """The ends of runs whose progress since the last review is too little to matter, or has no limit."""
+        tol = self.tolerances
+        progress, self._value_at_review = region.value - self._value_at_review, region.value
+        # A long, curved ridge that has levelled out is an edge, though rounding hides its curvature.
+        levelled = np.where(travelled.max(axis=1) > tol.edge_distance, End.EDGE, End.STALLED)
+        ends = np.where(progress < max(tol.least_progress, tol.decrement), levelled, GOING)
+        ends = np.where(tol.reviews_to_catch_up * progress < gap, End.BEHIND, ends)
+        if self._may_be_unbounded:
+            far = np.any((travelled > tol.escape_distance) & np.isfinite(region.longest_step), axis=1)
+            ends = np.where(far & (progress > tol.escape_progress), End.UNBOUNDED, ends)
+        return np.where((ends == GOING) & (iteration == tol.most_iterations), End.STALLED, ends)
+
+    @staticmethod
+    def _sharpness(region: TrustRegion) -> Floats:
+        return np.abs(region.hessian[:, 0, 0]) * region.unit[:, 0] ** 2
+
+    def _has_collapsed(self, region: TrustRegion, ends: Ints) -> Flags:
+        """The runs that rise to a spike until rounding stops them. Towards a cusp the value levels off."""
+        tol, curvature = self.tolerances, np.abs(region.hessian.diagonal(axis1=1, axis2=2))
+        risen = region.value > np.maximum(self._value_when_wide, self._lower_bound) + tol.spike_rise
+        narrowest = tol.resolution * np.abs(region.point) + tol.least_width * region.unit
+        unreal = (curvature * narrowest**2 > 1).any(axis=1)
+        return np.where(ends == End.MAXIMUM, unreal, risen & (unreal | (ends != GOING)))
