@@ -52,7 +52,7 @@ def best_of_random_starts(estimate, rng, count):
     noise = rng.normal(size=(count, layout.size)) * rng.choice([1.0, 2.0, 3.0], (count, 1)) * layout.free
     noise[:, layout.slots["location"]] *= 0.2
     points = guesses(likelihood, node)[0] + noise
-    attempt = StartSet(layout, points, np.zeros(count, dtype=int), layout.free, np.full(count, -np.inf))
+    attempt = StartSet(layout, points, np.zeros(count, dtype=int), layout.free)
     return np.nanmax(round_integer(likelihood, attempt, maximize_sets(likelihood, [attempt])[0]).values)
 
 

@@ -1,6 +1,6 @@
 """Search a cheap pilot likelihood first, and then fit only the models in contention to all the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,60 +9,63 @@ from icselect.arrays import Floats
 from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.likelihood.sums import SumsRequest
+from icselect.fitting.multistart import strategies
 from icselect.fitting.multistart.graph import Graph, Node
 from icselect.fitting.multistart.optima import INSIDE, Optima, contenders
 from icselect.fitting.multistart.result import MultistartResult
-from icselect.fitting.multistart.search import EVERY_DETAIL, Multistart
-from icselect.fitting.multistart.start_sets import stopping_for
-from icselect.fitting.multistart.starts import Detail
+from icselect.fitting.multistart.search import Multistart
+from icselect.fitting.multistart.start_sets import tolerances_for
+from icselect.fitting.multistart.starts import Strategy
 from icselect.fitting.newton.runs import End
 from icselect.fitting.newton.step import Quadratic
 from icselect.threads import single_threaded_blas
 
 _RULED_OUT = np.array([-1e300])  # the value of a model that an earlier pilot left behind
-_LEAST_COLUMNS = 12
+_LEAST_COLUMNS = 12  # with fewer, a Hessian costs little more than a gradient
 _MOST_PASSES = 4
 # The share of the decrement that a step leaves: as a rule, and where the Hessian misleads.
 _USUAL, _SLOW = 0.003, 0.05
 
 
 def search_after_pilot(
-    likelihood: Likelihood, graph: Graph, use_pilot: bool = True, details: frozenset[Detail] = EVERY_DETAIL
+    likelihood: Likelihood, graph: Graph, use_pilot: bool = True, omitted: Collection[Strategy] = ()
 ) -> MultistartResult:
+    """The search of a likelihood of one problem, from its pilot's maxima if it has a pilot."""
     pilot = likelihood.pilot(graph.roots[0].layout.kernel) if use_pilot else None
     if pilot is None:
-        return MultistartResult(graph, Multistart(likelihood, graph.nodes, details=details).run(graph.nodes))
-    shown = frozenset[Detail](["walls"] if pilot.binned else [])
-    stage = search_after_pilot(pilot.likelihood, graph, pilot.staged, details & shown)
-    # A model that an earlier stage left behind is still known, since a simulated sample may need it.
-    piloted = {
-        node: replace(old, value=_RULED_OUT) for node, old in stage.pilot_optima.items()
-    } | stage.optima
-    wanted = contenders(graph.roots, piloted, pilot.margin)
-    warm = MultistartResult(graph, {}, piloted).warm_starts
+        return MultistartResult(graph, Multistart(likelihood, graph.nodes, omitted=omitted).run(graph.nodes))
+    shown = set(strategies.SHOWN_BY_BINS if pilot.binned else ())
+    earlier = search_after_pilot(pilot.likelihood, graph, pilot.staged, set(strategies.FEW_ROWS) - shown)
+    # A model that the pilot's own pilot ruled out is still known, since a simulated sample may need it.
+    ruled_out = {node: replace(old, value=_RULED_OUT) for node, old in earlier.pilot_optima.items()}
+    piloted = ruled_out | earlier.optima
+    wanted, warm = (
+        contenders(graph.roots, piloted, pilot.margin),
+        MultistartResult(graph, piloted).warm_starts,
+    )
     interior = _interior(wanted, piloted)
     if pilot.staged and likelihood.partitioned_rows is None:
         share = pilot.likelihood.n / likelihood.n
         for node in interior:
             warm[node] = _chord_steps(likelihood, node.layout, warm[node], piloted[node].own.hessians, share)
-    search = Multistart(likelihood, graph.nodes, warm=warm, details=details - shown)
-    found = search.run(wanted, interior, False, piloted if pilot.binned else None)
-    # Between its nodes a summary can flatter a sharp corner, and so hide the limits that matter.
+    search = Multistart(likelihood, graph.nodes, warm=warm, omitted={*omitted, *shown})
+    optima = search.run(wanted, first=interior, thorough=False, binned=piloted if pilot.binned else None)
+    # Bins can flatter a sharp cusp that lies between them, and so hide the limits that matter.
     misled = [
         root
         for root in graph.roots
-        if (pilot.binned and found[root].value[0] < piloted[root].value[0] - pilot.margin / 2)
-        or (found[root].limit[0] == INSIDE and found[root].own.ends[0] in (End.BEHIND, End.STALLED))
+        if (pilot.binned and optima[root].value[0] < piloted[root].value[0] - pilot.margin / 2)
+        or (optima[root].limit[0] == INSIDE and optima[root].own.ends[0] in (End.BEHIND, End.STALLED))
     ]
     if misled:
-        bars = {root: found[root].value[0] for root in misled if pilot.binned}
-        again = contenders(misled, piloted, pilot.margin, bars) if bars else graph.within(misled)
-        found = search.run(list(dict.fromkeys([*wanted, *again])), thorough=False)
-    return MultistartResult(graph, found, piloted)
+        suprema = {root: optima[root].value[0] for root in misled}
+        again = contenders(misled, piloted, pilot.margin, suprema) if pilot.binned else graph.within(misled)
+        optima = search.run(list(dict.fromkeys([*wanted, *again])), thorough=False)
+    return MultistartResult(graph, optima, piloted)
 
 
 def _interior(nodes: Sequence[Node], found: Optima) -> list[Node]:
-    """Those that had a regular maximum, and so will most likely have one close by, with no kink about."""
+    """The models that had a regular maximum and no kink about, and so will most likely have one close by."""
     return [
         node
         for node in nodes
@@ -86,7 +89,7 @@ def _chord_steps(
     designs = likelihood.designs
     if sum(len(designs[role].dense_columns) for role in layout.roles.values()) < _LEAST_COLUMNS:
         return point
-    free, only = layout.free[None], np.zeros(1, dtype=np.intp)
+    free, only, tolerances = layout.free[None], np.zeros(1, dtype=np.intp), tolerances_for(likelihood)
     hessian = hessian * np.outer(free, free) / share
     # Sampling alone leaves a decrement of about one for each coefficient, on the subsample's scale.
     before, last, height = point, 10 * layout.size / share / _SLOW, -np.inf
@@ -94,14 +97,14 @@ def _chord_steps(
         (sums,) = likelihood.totals([SumsRequest(layout, layout.family.free, point, only, order=1)])
         if not sums.value[0] > height:
             return before
-        model = Quadratic(sums.gradient * free, hessian, free, stopping_for(likelihood))
+        model = Quadratic(sums.gradient * free, hessian, free, tolerances)
         decrement = model.decrement[0]
         if not decrement < _SLOW * last:
             break
         before, point = point, point + model.newton
         # Slow progress means rows of high leverage, whose curvature the solver's last step would change.
         rate = decrement / last
-        if passes and rate * decrement * max(rate / _USUAL, 1) ** 1.5 < stopping_for(likelihood).last_step:
+        if passes and rate * decrement * max(rate / _USUAL, 1) ** 1.5 < tolerances.last_step:
             break
         last, height = decrement, sums.value[0]
     return point

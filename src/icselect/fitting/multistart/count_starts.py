@@ -4,20 +4,20 @@ Where such terms explain little, their best use is often to single out the rows 
 make them certain zeros, or to give them alone a long tail. No run from constant predictors gets there.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 
-from icselect.arrays import Flags, Floats, Ints
+from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
+from icselect.families.family import Submodel
 from icselect.families.kernels.kernel import LOCATION, ZERO
 from icselect.fitting.likelihood.in_memory import InMemoryLikelihood
 from icselect.fitting.likelihood.layout import Layout
-from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.multistart.graph import Node
-from icselect.fitting.multistart.optima import INSIDE, Optima
-from icselect.fitting.multistart.starts import Points, embed, guesses
+from icselect.fitting.multistart.optima import INSIDE
+from icselect.fitting.multistart.starts import Proposal, SearchState, embed, guesses
 
 # A few rows cannot rival a gain over the smaller model of this much, plus 1 for each coefficient.
 _WEAK_GAIN = 15.0
@@ -36,110 +36,91 @@ _RANDOM_SCALES = np.repeat([1.5, 3.0, 6.0], 12)  # one for each random start
 _LOCATION_SHARE = 0.2  # of that scale
 
 
-def _uninflated(node: Node, found: Optima) -> tuple[Node, Floats] | None:
-    """If `node` is zero-inflated with terms: the family without extra zeros, and its fits as starts."""
-    slot = node.layout.slots.get(ZERO, slice(0, 0))
-    for inner, submodel in node.inner:
-        if (
-            slot.stop - slot.start > 1
-            and submodel.limit
-            and ZERO not in inner.layout.slots
-            and inner in found
-        ):
-            return inner, embed(node, inner, submodel.start, found[inner].own.points)
-    return None
+def zero_steps(state: SearchState) -> Iterator[Proposal]:
+    """The chance of an extra zero rises along some direction, from the fit without extra zeros."""
+    if (uninflated := _uninflated(state)) is None:
+        return
+    node, (plain, submodel) = state.node, uninflated
+    optimum = state.optima[plain]
+    weak = _is_weak(state.best - optimum.value, node.layout.slots[ZERO])
+    # Where that family is at a limit, the limit's zero-inflated form has made much the same runs, and has
+    # passed on the best of them. Only on few rows could another of them gain enough inside to overtake it.
+    inherits = any(sub.start is not None for inner, sub in node.inner if inner is not plain)
+    if inherits and not _has_few_rows(state):
+        weak &= optimum.limit == INSIDE
+    vectors = embed(node, plain, submodel.start, optimum.own.points)
+    for problem in np.flatnonzero(weak).tolist():
+        yield _steps(state, ZERO, vectors[problem], problem, -np.inf)
+
+
+def spread_steps(state: SearchState) -> Iterator[Proposal]:
+    """The spread rises along some direction, from the best run so far."""
+    layout, spread = state.node.layout, str(state.node.family.spread)
+    if not _has_spread_terms(layout):
+        return
+    vectors = state.runs[state.node].points.copy()
+    for name in set(layout.family.free) - {LOCATION, *layout.roles}:
+        vectors[:, layout.slots[name]] = vectors[:, layout.slots[name]].clip(-_MODERATE, _MODERATE)
+    least = state.best - (np.inf if _has_few_rows(state) else _CONTENDING)
+    for problem in np.flatnonzero(_is_weak(state.best - state.lower_bound, layout.slots[spread])).tolist():
+        yield _steps(state, spread, vectors[problem], problem, least[problem])
+
+
+def random_starts(state: SearchState) -> Iterator[Proposal]:
+    """Seeded random starts, for the maxima at which several predictors are extreme together."""
+    node, layout = state.node, state.node.layout
+    if not (_has_spread_terms(layout) or _uninflated(state)) or not _has_few_rows(state):
+        return
+    for problem in np.flatnonzero(_is_weak(state.best - state.lower_bound, slice(0, layout.size))).tolist():
+        noise, free = np.zeros((len(_RANDOM_SCALES), layout.size)), _free(state, problem)
+        noise[:, free] = _normal_draws(len(noise), int(free.sum())) * _RANDOM_SCALES[:, None]
+        noise[:, layout.slots[LOCATION]] *= _LOCATION_SHARE
+        centre = guesses(InMemoryLikelihood(state.likelihood.sample(problem)), node)[0]
+        yield Proposal(node, centre + noise, np.full(len(noise), problem))
+
+
+def _uninflated(state: SearchState) -> tuple[Node, Submodel] | None:
+    """The limit without extra zeros, if the model is zero-inflated with terms."""
+    slot = state.node.layout.slots.get(ZERO, slice(0, 0))
+    if slot.stop - slot.start < 2:
+        return None
+    return next(
+        ((own, sub) for own, sub in state.submodels if sub.limit and ZERO not in own.layout.slots), None
+    )
 
 
 def _has_spread_terms(layout: Layout) -> bool:
     return layout.kernel.discrete and layout.family.spread in layout.roles
 
 
+def _has_few_rows(state: SearchState) -> bool:
+    return len(state.likelihood.sample(0)) <= _FEW_ROWS
+
+
 def _is_weak(gain: Floats, slot: slice) -> Flags:
     return gain < _WEAK_GAIN + slot.stop - slot.start
 
 
-def zero_steps(
-    likelihood: Likelihood, node: Node, found: Optima, best: Floats, columns: Mapping[str, Flags] | None
-) -> Points:
-    """The chance of an extra zero rises along some direction, from the fit without extra zeros."""
-    if (uninflated := _uninflated(node, found)) is None:
-        return []
-    plain, vectors = uninflated
-    # Where that family is at a limit, the limit's zero-inflated form has made much the same runs, and has
-    # passed on the best of them. Only on few rows could another of them gain enough inside to overtake it.
-    inherits = any(sub.start is not None for inner, sub in node.inner if inner is not plain)
-    repeats = (found[plain].limit != INSIDE) & (inherits and len(likelihood.sample(0)) > _FEW_ROWS)
-    weak = _is_weak(best - found[plain].value, node.layout.slots[ZERO]) & ~repeats
-    free = np.broadcast_to(node.layout.free_under(columns), vectors.shape)
-    return [
-        _steps(likelihood, node.layout, ZERO, vectors[problem], free[problem], problem, -np.inf)
-        for problem in np.flatnonzero(weak).tolist()
-    ]
+def _free(state: SearchState, problem: int) -> Flags:
+    free = state.node.layout.free_under(state.columns)
+    return free if free.ndim == 1 else free[problem]
 
 
-def spread_steps(
-    likelihood: Likelihood,
-    node: Node,
-    points: Floats,
-    floor: Floats,
-    best: Floats,
-    columns: Mapping[str, Flags] | None,
-) -> Points:
-    """The spread rises along some direction, from the best `points` so far."""
-    layout, spread = node.layout, str(node.family.spread)
-    if not _has_spread_terms(layout):
-        return []
-    vectors = points.copy()
-    for name in set(node.family.free) - {LOCATION, *layout.roles}:
-        vectors[:, layout.slots[name]] = vectors[:, layout.slots[name]].clip(-_MODERATE, _MODERATE)
-    free = np.broadcast_to(layout.free_under(columns), vectors.shape)
-    least = best - (np.inf if len(likelihood.sample(0)) <= _FEW_ROWS else _CONTENDING)
-    return [
-        _steps(likelihood, layout, spread, vectors[problem], free[problem], problem, least[problem])
-        for problem in np.flatnonzero(_is_weak(best - floor, layout.slots[spread])).tolist()
-    ]
-
-
-def scattered(
-    likelihood: Likelihood,
-    node: Node,
-    found: Optima,
-    floor: Floats,
-    best: Floats,
-    columns: Mapping[str, Flags] | None,
-) -> Points:
-    """Seeded random starts, for the maxima at which several predictors are extreme together."""
-    layout = node.layout
-    if len(likelihood.sample(0)) > _FEW_ROWS or not (_has_spread_terms(layout) or _uninflated(node, found)):
-        return []
-    free, points = np.broadcast_to(layout.free_under(columns), (len(best), layout.size)), []
-    for problem in np.flatnonzero(_is_weak(best - floor, slice(0, layout.size))).tolist():
-        noise = np.zeros((len(_RANDOM_SCALES), layout.size))
-        noise[:, free[problem]] = (
-            _normal_draws(len(noise), int(free[problem].sum())) * _RANDOM_SCALES[:, None]
-        )
-        noise[:, layout.slots[LOCATION]] *= _LOCATION_SHARE
-        centre = guesses(InMemoryLikelihood(likelihood.sample(problem)), node)[0]
-        points.append((centre + noise, np.full(len(noise), problem)))
-    return points
-
-
-def _steps(
-    likelihood: Likelihood, layout: Layout, name: str, vector: Floats, free: Flags, problem: int, least: float
-) -> tuple[Floats, Ints]:
-    """Copies of `vector` in which predictor `name` is a step or a ramp: the likeliest few of each shape."""
+def _steps(state: SearchState, name: str, vector: Floats, problem: int, least: float) -> Proposal:
+    """Copies of `vector` in which predictor `name` is a step or a ramp: the likeliest few above `least`."""
+    likelihood, layout, free = state.likelihood, state.node.layout, _free(state, problem)
     rows, slot = likelihood.sample(problem), layout.slots[name]
     design, columns = rows.designs[layout.roles[name]], np.flatnonzero(free[slot])[1 : _MOST_COLUMNS + 1]
     if not len(columns):
-        return np.empty((0, layout.size)), columns
+        return Proposal(state.node, np.empty((0, layout.size)), columns)
     mixes = _directions(len(columns), oblique=len(rows) <= _FEW_ROWS)
     directions = np.zeros((len(mixes), design.width))
     directions[:, columns] = mixes
     along = design.times(directions)
-    shapes = _shapes(rows, along, _ZERO_RAMPS if name == ZERO else _SPREAD_RAMPS)
-    vectors = np.tile(vector, (*shapes[0].shape, 1))
-    vectors[:, :, slot] = shapes[1][:, :, None] * directions
-    vectors[:, :, slot.start] = -shapes[0] * shapes[1]
+    crossings, slopes = _shapes(rows, along, _ZERO_RAMPS if name == ZERO else _SPREAD_RAMPS)
+    vectors = np.tile(vector, (*crossings.shape, 1))
+    vectors[:, :, slot] = slopes[:, :, None] * directions
+    vectors[:, :, slot.start] = -crossings * slopes
     valid, values = np.isfinite(vectors).all(axis=2), np.full(vectors.shape[:2], np.nan)
     if valid.any():
         values[valid] = likelihood.values(layout, vectors[valid], np.full(valid.sum(), problem))
@@ -149,7 +130,7 @@ def _steps(
             kept[place] = own[place] > least and not (alike[place] & kept).any()
             if kept.sum() == _BEST_OF_EACH:
                 break
-    return vectors[chosen], np.full(chosen.sum(), problem)
+    return Proposal(state.node, vectors[chosen], np.full(chosen.sum(), problem))
 
 
 def _shapes(

@@ -17,6 +17,9 @@ from icselect.fitting.multistart.graph import Node
 from icselect.fitting.newton.runs import End, Runs
 
 INSIDE = -1
+SAME_VALUE = 1e-7  # log-likelihoods this close are equal
+_ROUNDING = 1e-12  # of a log-likelihood, for each observation
+_CLEAR_GAIN = 1e-4
 
 
 @dataclass
@@ -35,55 +38,59 @@ class LowerBound(NamedTuple):
     """What the models inside one have reached, problem by problem."""
 
     value: Floats  # the best of them
-    edge: Floats  # the best of those that lie at an edge
-    holder: Ints  # the place in the graph of that one
+    limit_value: Floats  # the best of those that are limits
+    limit_place: Ints  # the place in the graph of that one
 
 
-def lower_bound_of(node: Node, found: Optima, places: Mapping[Node, int], problems: int) -> LowerBound:
-    value = edge = np.full(problems, -np.inf)
-    holder = np.full(problems, INSIDE)
+def lower_bound_of(node: Node, optima: Optima, places: Mapping[Node, int], problems: int) -> LowerBound:
+    value = limit_value = np.full(problems, -np.inf)
+    limit_place = np.full(problems, INSIDE)
     for inner, submodel in node.inner:
-        if inner not in found:
+        if inner not in optima:
             continue
-        optimum = found[inner]
+        optimum = optima[inner]
         value = np.maximum(value, optimum.value)
         beyond = optimum.limit != INSIDE
         if submodel.limit or beyond.any():
-            higher = (beyond | submodel.limit) & (optimum.value > edge + 1e-7)
-            edge = np.where(higher, optimum.value, edge)
-            holder = np.where(higher, np.where(beyond, optimum.limit, places[inner]), holder)
-    return LowerBound(value, edge, holder)
+            higher = (beyond | submodel.limit) & (optimum.value > limit_value + SAME_VALUE)
+            limit_value = np.where(higher, optimum.value, limit_value)
+            limit_place = np.where(higher, np.where(beyond, optimum.limit, places[inner]), limit_place)
+    return LowerBound(value, limit_value, limit_place)
 
 
-def decide(node: Node, own: Runs, floor: LowerBound, found: Optima, n: float) -> Optimum:
+def decide(node: Node, own: Runs, bound: LowerBound, optima: Optima, n: float) -> Optimum:
     """Set a model's best run against the models inside it, and revise how that run ended."""
     # A verified maximum need only clear rounding; any other run must be clearly higher than the limit.
-    rounding = 1e-7 + 1e-12 * n
-    at_limit = own.values <= floor.edge + np.where(own.ends == End.MAXIMUM, rounding, 1e-4 + rounding)
-    at_limit &= (floor.holder != INSIDE) & (own.ends != End.UNBOUNDED)
-    outdone = ~at_limit & (own.values < floor.value - 1e-4 - rounding)
+    rounding = SAME_VALUE + _ROUNDING * n
+    at_limit = own.values <= bound.limit_value + np.where(
+        own.ends == End.MAXIMUM, rounding, _CLEAR_GAIN + rounding
+    )
+    at_limit &= (bound.limit_place != INSIDE) & (own.ends != End.UNBOUNDED)
+    outdone = ~at_limit & (own.values < bound.value - _CLEAR_GAIN - rounding)
     if outdone.any():  # a local maximum, since a model inside does better
         own.ends = np.where(outdone, np.maximum(own.ends, End.BEHIND), own.ends)
     for inner, _ in node.inner:
-        if inner in found and (unbounded := found[inner].own.ends == End.UNBOUNDED).any():
+        if inner in optima and (unbounded := optima[inner].own.ends == End.UNBOUNDED).any():
             own.ends, at_limit = np.where(unbounded, End.UNBOUNDED, own.ends), at_limit & ~unbounded
-    return Optimum(own, np.where(at_limit, floor.edge, own.values), np.where(at_limit, floor.holder, INSIDE))
+    return Optimum(
+        own, np.where(at_limit, bound.limit_value, own.values), np.where(at_limit, bound.limit_place, INSIDE)
+    )
 
 
 def contenders(
-    roots: Sequence[Node], found: Optima, margin: float, suprema: Mapping[Node, float] | None = None
+    roots: Sequence[Node], optima: Optima, margin: float, suprema: Mapping[Node, float] | None = None
 ) -> list[Node]:
     """The roots, and the limits that came within `margin` of a root's supremum (as found, unless given)."""
     wanted = dict.fromkeys(roots)
 
-    def visit(node: Node, bar: float) -> bool:
+    def visit(node: Node, least: float) -> bool:
         """Whether a limit inside `node` is in contention. The models on the way to it are kept too."""
         any_kept = False
         for inner, submodel in node.inner:
-            if inner in found and found[inner].value[0] > bar and (visit(inner, bar) or submodel.limit):
+            if inner in optima and optima[inner].value[0] > least and (visit(inner, least) or submodel.limit):
                 wanted[inner], any_kept = None, True
         return any_kept
 
     for root in roots:
-        visit(root, (found[root].value[0] if suprema is None else suprema[root]) - margin)
+        visit(root, (optima[root].value[0] if suprema is None else suprema[root]) - margin)
     return list(wanted)

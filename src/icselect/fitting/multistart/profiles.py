@@ -1,6 +1,7 @@
-"""Parameters that Newton's method cannot move: the place of a kink, and a whole number.
+"""Parameters that Newton's method cannot move: the place of a kink, and an integer.
 
-Each is held at candidate values while the solver fits the rest.
+A *kink* is an endpoint of the support, or a cusp of the density. Each is held at candidate values while the
+solver fits the rest: a profile likelihood.
 """
 
 from dataclasses import replace
@@ -15,130 +16,141 @@ from icselect.fitting.likelihood.sums import SumsRequest
 from icselect.fitting.multistart.start_sets import StartSet, maximize_sets
 from icselect.fitting.newton.runs import End, Runs
 
-_GRID = 24
+_GRID = 24  # places in the first scan
 _FAR_BEHIND = 60.0
+_COARSE_LOSS = 0.1  # what a rounded kink or a coarse grid can cost, for each observation
+_FIRST_BLUR, _BLUR_RATIO = 0.3, 0.05
+_LAST_BLUR_LOSS = 1e-5  # the blur is sharpened until it costs about this much
 
 
-def round_integer(likelihood: Likelihood, attempt: StartSet, runs: Runs, retry: bool = True) -> Runs:
-    """Each run again, at the whole numbers on either side of its end and at the least possible one.
+def round_integer(likelihood: Likelihood, starts: StartSet, runs: Runs, retry: bool = True) -> Runs:
+    """Each run again, at the integers on either side of its end and at the least possible one.
 
     A number of trials can have a second maximum there, at the largest count.
     """
-    layout, parameter = attempt.layout, attempt.layout.integer
+    layout, parameter = starts.layout, starts.layout.integer
     if parameter is None:
         return runs
     place, count = layout.slots[str(parameter.predictor)].start, len(runs.points)
     least = np.array([likelihood.sample(own).y.max(initial=1.0) for own in range(likelihood.problems)])
-    least, below = least[attempt.problems], np.floor(parameter.link.to_parameter(runs.points[:, place]))
-    points = np.concatenate([runs.points, runs.points, runs.points, attempt.points])
+    least, below = least[starts.problems], np.floor(parameter.link.to_parameter(runs.points[:, place]))
+    points = np.concatenate([runs.points, runs.points, runs.points, starts.points])
     points[:, place] = parameter.link.to_predictor(np.concatenate([below, below + 1, least, least]))
     origins = np.tile(np.arange(count), 4)
-    held = np.broadcast_to(attempt.free, runs.points.shape)[origins]
+    held = np.broadcast_to(starts.free, runs.points.shape)[origins]
     held[:, place] = False
-    again = StartSet(layout, points, attempt.problems[origins], held, np.full(len(points), -np.inf))
+    again = StartSet(layout, points, starts.problems[origins], held)
     best = maximize_sets(likelihood, [again])[0].best(origins, count)
     if retry and np.any((best.values > runs.values + 1e-3) & (runs.ends > End.FLAT)):
         # That run had stuck short of its maximum, so the number is set free once more.
-        freed = replace(attempt, points=best.points)
+        freed = replace(starts, points=best.points)
         further = round_integer(likelihood, freed, maximize_sets(likelihood, [freed])[0], retry=False)
         return further.best(np.arange(count), count, best)
     return best
 
 
 def fit_kink(
-    likelihood: Likelihood, attempt: StartSet, bar: Floats, find_slopes: bool = True
+    likelihood: Likelihood,
+    starts: StartSet,
+    pruning_bound: Floats | float = -np.inf,
+    find_slopes: bool = True,
 ) -> tuple[Runs, Ints]:
-    """Maxima of a kinked family, at least one for each problem of `attempt`, and the problem of each.
+    """Maxima of a kinked family, at least one for each problem of `starts`, and the problem of each.
 
-    The search is cut short where it is plain that the family is far below `bar`, which is given by problem.
+    The search is cut short where the family is plainly far below its problem's `pruning_bound`.
     """
-    slot = attempt.layout.slots[LOCATION]
-    attempt = replace(attempt, free=np.broadcast_to(attempt.free, attempt.points.shape))
-    if not attempt.free[:, slot.start].any():
-        return maximize_sets(likelihood, [attempt])[0], attempt.problems
-    hopeless = bar - (_FAR_BEHIND + likelihood.n / 10)  # a rounded kink or a coarse grid can cost that share
+    slot = starts.layout.slots[LOCATION]
+    free, bound = (
+        np.broadcast_to(starts.free, starts.points.shape),
+        np.full(len(starts.points), starts.lower_bound),
+    )
+    starts = replace(starts, free=free, lower_bound=bound)
+    if not starts.free[:, slot.start].any():
+        return maximize_sets(likelihood, [starts])[0], starts.problems
+    hopeless = np.full(likelihood.problems, -_FAR_BEHIND - _COARSE_LOSS * likelihood.n) + pruning_bound
     if find_slopes and slot.stop - slot.start > 1:
-        attempt = _find_slopes(likelihood, attempt, hopeless)
-    best = _scan(likelihood, attempt, hopeless)
-    if likelihood.setting.censored and np.any(best.values > hopeless[attempt.problems]):
-        best = _release(likelihood, attempt, best)
-    return best, attempt.problems
+        starts = _find_slopes(likelihood, starts, hopeless)
+    best = _scan(likelihood, starts, hopeless)
+    if likelihood.setting.censored and np.any(best.values > hopeless[starts.problems]):
+        best = _release(likelihood, starts, best)
+    return best, starts.problems
 
 
-def _find_slopes(likelihood: Likelihood, attempt: StartSet, hopeless: Floats) -> StartSet:
+def _find_slopes(likelihood: Likelihood, starts: StartSet, hopeless: Floats) -> StartSet:
     """Follow the maximum of a rounded kink as it sharpens: an interior-point method."""
-    layout, points = attempt.layout, attempt.points.copy()
+    layout, points = starts.layout, starts.points.copy()
     intercept, blur = layout.slots[LOCATION].start, layout.slots[BLUR].start
-    if layout.kernel.kink != "anywhere":  # begin well inside the wall
+    if layout.kernel.kink != "anywhere":  # begin well inside the support
         side = -1 if layout.kernel.kink == "lowest" else 1
-        places = likelihood.kink_places(layout, points, attempt.problems)
-        walls = np.array([own[0 if side < 0 else -1] for own in places])
-        points[:, intercept] = walls + 0.2 * side * likelihood.sketches(layout.kernel)[0].sd
+        places = likelihood.kink_places(layout, points, starts.problems)
+        endpoints = np.array([own[0 if side < 0 else -1] for own in places])
+        points[:, intercept] = endpoints + 0.2 * side * likelihood.sketches(layout.kernel)[0].sd
     shapes = [layout.slots[name].start for restart in layout.family.restarts for name in restart]
-    for stage, width in enumerate(0.3 * 0.05 ** np.arange(np.log(1e-5 / likelihood.n) / np.log(0.05))):
-        points[:, blur], free = width, attempt.free.copy()
+    stages = np.log(_LAST_BLUR_LOSS / likelihood.n) / np.log(_BLUR_RATIO)
+    for stage, width in enumerate(_FIRST_BLUR * _BLUR_RATIO ** np.arange(stages)):
+        points[:, blur], free = width, starts.free.copy()
         # Starts that differ in a shape would merge while the kink is round, so at first that shape is held.
         free[:, shapes] &= stage > 1
-        floor = hopeless[attempt.problems] - 2 * width * likelihood.n  # less what the rounding can cost
-        rounded = StartSet(layout, points, attempt.problems, free, floor, rivals=False)
-        runs = maximize_sets(likelihood, [rounded], tolerance=1e-6)[0]
+        lower_bound = hopeless[starts.problems] - 2 * width * likelihood.n  # less what the rounding can cost
+        rounded = StartSet(layout, points, starts.problems, free, lower_bound, racing=False)
+        runs = maximize_sets(likelihood, [rounded], decrement=1e-6)[0]
         points = runs.points
-        if stage > 0 and np.all(runs.values < hopeless[attempt.problems]):
+        if stage > 0 and np.all(runs.values < hopeless[starts.problems]):
             break
         if stage > 1:  # from here on, sharpening costs all the runs of a problem about the same
             leading = np.full(likelihood.problems, -np.inf)
-            np.maximum.at(leading, attempt.problems, runs.values)
-            kept = np.flatnonzero(runs.values >= leading[attempt.problems] - width * likelihood.n - 1e-3)
-            alike = np.column_stack([attempt.problems[kept], np.round(runs.values[kept], 5)])
+            np.maximum.at(leading, starts.problems, runs.values)
+            kept = np.flatnonzero(runs.values >= leading[starts.problems] - width * likelihood.n - 1e-3)
+            alike = np.column_stack([starts.problems[kept], np.round(runs.values[kept], 5)])
             kept = kept[np.sort(np.unique(alike, axis=0, return_index=True)[1])]
             points = points[kept]
-            attempt = StartSet(
-                layout, points, attempt.problems[kept], attempt.free[kept], attempt.floor[kept]
+            starts = StartSet(
+                layout, points, starts.problems[kept], starts.free[kept], np.take(starts.lower_bound, kept)
             )
     points[:, blur] = 0.0
-    return replace(attempt, points=points)
+    return replace(starts, points=points)
 
 
-def _scan(likelihood: Likelihood, attempt: StartSet, hopeless: Floats, zooms: int = 6) -> Runs:
+def _scan(likelihood: Likelihood, starts: StartSet, hopeless: Floats, zooms: int = 6) -> Runs:
     """Try the kink at a grid of the observed values, then ever more finely about the best."""
-    layout, count = attempt.layout, len(attempt.points)
+    layout, count = starts.layout, len(starts.points)
     slot = layout.slots[LOCATION]
-    candidates = likelihood.kink_places(layout, attempt.points, attempt.problems)
-    held = attempt.free.copy()
+    candidates = likelihood.kink_places(layout, starts.points, starts.problems)
+    held = starts.free.copy()
     held[:, slot] = False
     tried: list[dict[int, float]] = [{} for _ in candidates]
-    points, floor, best = attempt.points, attempt.floor, None
+    points, lower_bound, best = starts.points, np.asarray(starts.lower_bound), None
     while True:
         picks = [_next_ranks(len(places), seen) for places, seen in zip(candidates, tried, strict=True)]
-        starts = np.repeat(np.arange(count), [len(ranks) for ranks in picks])
-        if not len(starts) and best is not None:
+        origins = np.repeat(np.arange(count), [len(ranks) for ranks in picks])
+        if not len(origins) and best is not None:
             if (
                 likelihood.partitioned_rows is None
                 or not zooms
-                or not _far(candidates, attempt.points, best, slot.start)
+                or not _moved_far(candidates, starts.points, best, slot.start)
             ):
                 return best
             # A partitioned table gives every place only near the start, so look again from the best.
-            closer = _scan(likelihood, replace(attempt, points=best.points), hopeless, zooms - 1)
+            closer = _scan(likelihood, replace(starts, points=best.points), hopeless, zooms - 1)
             return closer.best(np.arange(count), count, best)
-        trials = points[starts]
+        trials = points[origins]
         trials[:, slot.start] = np.concatenate(
             [own[ranks] for own, ranks in zip(candidates, picks, strict=True)]
         )
-        batch = StartSet(layout, trials, attempt.problems[starts], held[starts], floor[starts])
+        batch = StartSet(layout, trials, starts.problems[origins], held[origins], lower_bound[origins])
         runs = maximize_sets(likelihood, [batch])[0]
-        for start, rank, value in zip(starts, np.concatenate(picks), runs.values, strict=True):
-            tried[start][rank] = value
-        best = runs.best(starts, count, best)
-        if np.all(np.isfinite(best.values) & (best.values < hopeless[attempt.problems])):
+        for run, rank, value in zip(origins, np.concatenate(picks), runs.values, strict=True):
+            tried[run][rank] = value
+        best = runs.best(origins, count, best)
+        if np.all(np.isfinite(best.values) & (best.values < hopeless[starts.problems])):
             return best
         # A run that drifted off to an edge is no place for the next to start.
-        points = np.where(best.ends[:, None] == End.MAXIMUM, best.points, attempt.points)
-        floor = np.maximum(floor, best.values)
+        points = np.where(best.ends[:, None] == End.MAXIMUM, best.points, starts.points)
+        lower_bound = np.maximum(lower_bound, best.values)
 
 
-def _far(candidates: list[Floats], starts: Floats, best: Runs, intercept: int) -> bool:
-    ends = np.column_stack([starts[:, intercept], best.points[:, intercept]])
+def _moved_far(candidates: list[Floats], origins: Floats, best: Runs, intercept: int) -> bool:
+    ends = np.column_stack([origins[:, intercept], best.points[:, intercept]])
     return any(np.ptp(own.searchsorted(pair)) > NEAR // 2 for own, pair in zip(candidates, ends, strict=True))
 
 
@@ -157,28 +169,28 @@ def _next_ranks(count: int, tried: dict[int, float]) -> Ints:
     return np.array(sorted(fresh - set(tried)), dtype=np.intp)
 
 
-def _release(likelihood: Likelihood, attempt: StartSet, best: Runs) -> Runs:
+def _release(likelihood: Likelihood, starts: StartSet, best: Runs) -> Runs:
     """With bands or censoring the maximum can lie between observed values, where the solver works."""
-    layout, count = attempt.layout, len(best.points)
+    layout, count = starts.layout, len(best.points)
     intercept = layout.slots[LOCATION].start
-    starts, sides = np.arange(count).repeat(4), np.tile([-1.0, 1.0], 2 * count)
-    points = best.points[starts]
+    origins, sides = np.arange(count).repeat(4), np.tile([-1.0, 1.0], 2 * count)
+    points = best.points[origins]
     # Beyond the truncation every place is as good, so the best may be far from the first that matters.
-    for start, places in enumerate(likelihood.kink_places(layout, best.points, attempt.problems)):
-        rank = places.searchsorted(best.points[start, intercept] - 1e-9) + np.array([-1, 1])
-        points[4 * start + 2 : 4 * start + 4, intercept] = places.take(rank, mode="clip")
+    for run, places in enumerate(likelihood.kink_places(layout, best.points, starts.problems)):
+        rank = places.searchsorted(best.points[run, intercept] - 1e-9) + np.array([-1, 1])
+        points[4 * run + 2 : 4 * run + 4, intercept] = places.take(rank, mode="clip")
     points[:, intercept] += 1e-7 * sides
-    beside = likelihood.totals([SumsRequest(layout, (LOCATION,), points, attempt.problems[starts], order=1)])[
+    beside = likelihood.totals([SumsRequest(layout, (LOCATION,), points, starts.problems[origins], order=1)])[
         0
     ]
-    as_good = (np.arange(4 * count) % 4 < 2) | (beside.value > best.values[starts] - 1e-3)
+    as_good = (np.arange(4 * count) % 4 < 2) | (beside.value > best.values[origins] - 1e-3)
     rising = as_good & np.isfinite(beside.value) & (beside.gradient[:, intercept] * sides > 1e-7)
     if not rising.any():
         return best
-    starts, free = starts[rising], attempt.free[starts[rising]]
+    origins, free = origins[rising], starts.free[origins[rising]]
     free[:, intercept + 1 : layout.slots[LOCATION].stop] = False
-    batch = StartSet(layout, points[rising], attempt.problems[starts], free, best.values[starts])
+    batch = StartSet(layout, points[rising], starts.problems[origins], free, best.values[origins])
     runs = maximize_sets(likelihood, [batch])[0]
     # One that ran into the next kink has still found a point of this family, as good as it could be made.
     runs.ends[runs.ends == End.STALLED] = End.MAXIMUM
-    return runs.best(starts, count, best)
+    return runs.best(origins, count, best)

@@ -2,33 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import get_args
 
 import numpy as np
 
-from icselect.arrays import Flags, Floats
+from icselect.arrays import Flags, Floats, Ints
 from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.likelihood.protocol import Likelihood
-from icselect.fitting.multistart import count_starts, starts
+from icselect.fitting.multistart import strategies
 from icselect.fitting.multistart.graph import Node
-from icselect.fitting.multistart.optima import INSIDE, LowerBound, Optima, decide, lower_bound_of
+from icselect.fitting.multistart.optima import INSIDE, SAME_VALUE, LowerBound, Optima, decide, lower_bound_of
 from icselect.fitting.multistart.profiles import fit_kink, round_integer
 from icselect.fitting.multistart.start_sets import StartSet, maximize_sets
-from icselect.fitting.multistart.starts import Detail
+from icselect.fitting.multistart.starts import Proposal, SearchState, Strategy, guesses
 from icselect.fitting.newton.runs import End, Runs
 from icselect.threads import single_threaded_blas
 
-EVERY_DETAIL: frozenset[Detail] = frozenset(get_args(Detail))
+_AT_THE_BOUND = 0.05  # a warm run that ends this near its lower bound has shown that the supremum is there
+_WORTH_PRUNING = 500  # on fewer observations no limit is far enough behind to repay finding out
 
 
 class Multistart:
     """One search over `nodes`, each of which comes after those inside it.
 
-    `columns` marks, by role, the columns of each design that each problem may use. `warm` holds
-    points from a like problem, which are tried first. `details` are the kinds of maximum to seek among
-    those that rest on a few rows.
+    `columns` marks, by role, the columns of each design that each problem may use. `warm` holds points from
+    a like problem, which are tried first. The strategies in `omitted` are left to another search.
     """
 
     def __init__(
@@ -37,13 +36,13 @@ class Multistart:
         nodes: Sequence[Node],
         columns: Mapping[str, Flags] | None = None,
         warm: Mapping[Node, Floats] | None = None,
-        details: frozenset[Detail] = EVERY_DETAIL,
+        omitted: Collection[Strategy] = (),
     ) -> None:
         self.likelihood, self.nodes, self.columns, self.warm = likelihood, nodes, columns, warm or {}
-        self.details, self.everyone = details, np.arange(likelihood.problems)
-        self.found: Optima = {}
-        self._own: dict[Node, Runs] = {}
-        self._place = {node: place for place, node in enumerate(nodes)}
+        self.optima: Optima = {}
+        self._omitted, self._problems = omitted, np.arange(likelihood.problems)
+        self._best: dict[Node, Runs] = {}  # each model's best run so far, for each problem
+        self._places = {node: place for place, node in enumerate(nodes)}
 
     @single_threaded_blas()
     @np.errstate(all="ignore")
@@ -52,177 +51,150 @@ class Multistart:
         wanted: Sequence[Node],
         first: Sequence[Node] = (),
         thorough: bool = True,
-        summarised: Optima | None = None,
+        binned: Optima | None = None,
     ) -> Optima:
-        """Solve `wanted`, level by level.
+        """Fit the models in `wanted`. Those of one level share each pass over the rows.
 
-        Those in `first` start warm all together, to share their passes over the rows. Unless `thorough`,
-        other starts are tried only where the warm one does not settle the matter. `summarised` is what a
-        search of these rows' summary found.
+        The models in `first` make their warm runs all together beforehand, whatever their level. Unless
+        `thorough`, the general starts are tried only where the warm one does not settle the matter. `binned`
+        is what a binned pilot of these rows found.
         """
-        self._climb({node: self._warm(node) for node in first})
+        self._maximize({node: self._warm_start(node) for node in first})
         for level in sorted({node.level for node in wanted}):
-            floors = {node: self._floor(node) for node in wanted if node.level == level}
-            smooth = {node: floor.value for node, floor in floors.items() if not node.layout.kernel.kink}
-            walls = {node: self._at_only_place(node) for node in floors if node not in smooth}
-            unsettled = {
-                node: floor for node, floor in smooth.items() if not self._confirms(node, floor, summarised)
-            }
+            bounds = {node: self._lower_bound(node) for node in wanted if node.level == level}
+            smooth = {node: bound.value for node, bound in bounds.items() if not node.layout.kernel.kink}
+            kinked = {node: self._at_only_endpoint(node) for node in bounds if node not in smooth}
+            needy = {node: bound for node, bound in smooth.items() if not self._confirms(node, bound, binned)}
             if not thorough:
-                self._climb({node: self._warm(node, floor) for node, floor in unsettled.items()})
-            self._climb({node: self._further(node, floor) for node, floor in unsettled.items()} | walls)
-            self._climb({node: self._in_detail(node, floor) for node, floor in smooth.items() if node.inner})
-            for node in (*smooth, *walls):
-                if node in walls and walls[node] is None:
-                    self._fit_kink(node, floors[node].value)
-                self._decide(node, floors[node])
-                self._lend_slopes(node)
-                self._restart_limits(node)
-        return self.found
+                self._maximize({node: self._warm_start(node, bound) for node, bound in needy.items()})
+            self._maximize(
+                {node: self._general_starts(node, bound) for node, bound in needy.items()} | kinked
+            )
+            self._maximize({node: self._few_row_starts(node, bound) for node, bound in smooth.items()})
+            for node in (*smooth, *kinked):
+                if node in kinked and kinked[node] is None:
+                    self._fit_kink(node, bounds[node].value)
+                self._decide(node, bounds[node])
+                self._restart_limits(node, bounds[node].value)
+        return self.optima
 
-    def _confirms(self, node: Node, floor: Floats, summarised: Optima | None) -> bool:
-        """Whether a run that lost to a limit on the summary loses by as much on the rows. If so it stands."""
-        if not summarised or summarised[node].limit[0] == INSIDE:
+    def _confirms(self, node: Node, bound: Floats, binned: Optima | None) -> bool:
+        """Whether a run that lost to a limit on the bins loses by as much on the rows. If so it stands."""
+        if not binned or binned[node].limit[0] == INSIDE:
             return False
-        own = summarised[node].own
-        value = self.likelihood.values(node.layout, own.points, self.everyone)
-        expected = summarised[node].value[0] - own.values[0]
-        if not abs(floor[0] - value[0] - expected) < 1e-6 + 0.1 * expected:
+        own = binned[node].own
+        value = self.likelihood.values(node.layout, own.points, self._problems)
+        expected = binned[node].value[0] - own.values[0]
+        if not abs(bound[0] - value[0] - expected) < 1e-6 + 0.1 * expected:
             return False
-        self._own[node] = replace(own, values=value)
+        self._best[node] = replace(own, values=value)
         return True
 
-    def _warm(self, node: Node, floor: Floats | None = None) -> StartSet | None:
-        untried = node in self.warm and node not in self._own
-        return self._attempt(node, [(self.warm[node], self.everyone)], floor) if untried else None
+    def _warm_start(self, node: Node, bound: Floats | None = None) -> StartSet | None:
+        if node not in self.warm or node in self._best:
+            return None
+        return self._start_set([Proposal(node, self.warm[node], self._problems)], bound)
 
-    def _further(self, node: Node, floor: Floats) -> StartSet | None:
-        """Runs from the family's own guesses and from the models inside it, for the problems in need."""
-        needy, points = self.everyone, []
-        if node in self._own:
-            own = self._own[node]
-            settled = (own.ends <= End.FLAT) & (own.values > floor - 1e-7)
-            # A run that has closed in on the floor has shown that the supremum is there.
-            settled |= (own.ends <= End.BEHIND) & (np.abs(own.values - floor) < 0.05)
-            needy = np.flatnonzero(~settled)
-            if not len(needy):
+    def _general_starts(self, node: Node, bound: Floats) -> StartSet | None:
+        """The starts of a fresh fit, for the problems that no earlier run has settled."""
+        unsettled, proposals = self._problems, []
+        if node in self._best:
+            best = self._best[node]
+            settled = (best.ends <= End.FLAT) & (best.values > bound - SAME_VALUE)
+            settled |= (best.ends <= End.BEHIND) & (np.abs(best.values - bound) < _AT_THE_BOUND)
+            unsettled = np.flatnonzero(~settled)
+            if not len(unsettled):
                 return None
         elif node in self.warm:
-            points.append((self.warm[node], needy))
-        points += starts.from_inside(self.likelihood, node, self.found, floor, needy)
-        points += starts.from_residuals(self.likelihood, node, self.found, needy)
-        points += [
-            (guess[needy] if len(guess) > 1 else guess, needy)
-            for guess in starts.guesses(self.likelihood, node)
-        ]
-        return self._attempt(node, points, floor)
+            proposals.append(Proposal(node, self.warm[node], unsettled))
+        return self._start_set(proposals + self._propose(strategies.GENERAL, node, bound, unsettled), bound)
 
-    def _in_detail(self, node: Node, floor: Floats) -> StartSet | None:
-        """Runs towards maxima that rest on a few rows, where the best so far is low enough to lose to one."""
-        best = np.maximum(floor, self._own[node].values)
-        points = starts.beside_kinks(self.likelihood, node, self.found, best, self.details)
-        if "zeros" in self.details:
-            points += count_starts.zero_steps(self.likelihood, node, self.found, best, self.columns)
-            own = self._own[node].points
-            points += count_starts.spread_steps(self.likelihood, node, own, floor, best, self.columns)
-            points += count_starts.scattered(self.likelihood, node, self.found, floor, best, self.columns)
-        points = [(vectors, problems) for vectors, problems in points if len(problems)]
-        return self._attempt(node, points, best) if points else None
+    def _few_row_starts(self, node: Node, bound: Floats) -> StartSet | None:
+        proposals = self._propose(strategies.FEW_ROWS, node, bound, self._problems) if node.inner else []
+        return self._start_set(proposals, np.maximum(bound, self._best[node].values)) if proposals else None
 
-    def _at_only_place(self, node: Node) -> StartSet | None:
-        """On exact values with no covariates a wall stands at the extreme one, and the rest is smooth."""
+    def _restart_limits(self, node: Node, bound: Floats) -> None:
+        proposals = (
+            self._propose(strategies.LIMIT_RESTARTS, node, bound, self._problems) if node.inner else []
+        )
+        for proposal in proposals:
+            limit, starts = proposal.node, self._start_set([proposal])
+            if limit.layout.kernel.kink:
+                self._enter(limit, *fit_kink(self.likelihood, starts, find_slopes=False))
+            else:
+                self._maximize({limit: starts})
+        if proposals:
+            for fitted in self.optima:
+                self._decide(fitted, self._lower_bound(fitted))
+
+    def _at_only_endpoint(self, node: Node) -> StartSet | None:
+        """On exact values with no covariates the support ends at the extreme one, and the rest is smooth."""
         layout = node.layout
         plain = not (layout.roles or self.likelihood.setting.censored or node.inner)
         if not plain or layout.kernel.kink == "anywhere" or LOCATION not in node.family.free:
             return None
-        attempt = self._attempt(node, [(starts.guesses(self.likelihood, node)[0], self.everyone)])
-        places = self.likelihood.kink_places(layout, attempt.points, attempt.problems)
+        starts = self._start_set([Proposal(node, guesses(self.likelihood, node)[0], self._problems)])
+        places = self.likelihood.kink_places(layout, starts.points, starts.problems)
         if any(len(own) != 1 for own in places):
             return None
-        attempt.points[:, layout.slots[LOCATION]] = places
-        attempt.free = attempt.free & (np.arange(layout.size) != layout.slots[LOCATION].start)
-        return attempt
+        starts.points[:, layout.slots[LOCATION]] = places
+        starts.free = starts.free & (np.arange(layout.size) != layout.slots[LOCATION].start)
+        return starts
 
-    def _fit_kink(self, node: Node, floor: Floats) -> None:
-        guesses = [self.warm[node]] if node in self.warm else starts.guesses(self.likelihood, node)
-        # Without covariates every place of the kink is tried anyway, so one start is enough.
-        points = [(guess, self.everyone) for guess in (guesses if node.layout.roles else guesses[:1])]
-        attempt = self._attempt(node, points, floor)
-        # On few rows nothing is far enough behind to repay the reckoning.
-        bar = self._bar(node) if self.likelihood.n > 500 else np.full(len(self.everyone), -np.inf)
-        runs, problems = fit_kink(self.likelihood, attempt, bar)
-        self._own[node] = runs.best(problems, len(self.everyone))
+    def _fit_kink(self, node: Node, bound: Floats) -> None:
+        vectors = [self.warm[node]] if node in self.warm else guesses(self.likelihood, node)
+        if not node.layout.roles:  # every place of the kink is tried anyway, so one start is enough
+            vectors = vectors[:1]
+        starts = self._start_set([Proposal(node, own, self._problems) for own in vectors], bound)
+        pruning_bound = self._pruning_bound(node) if self.likelihood.n > _WORTH_PRUNING else -np.inf
+        runs, problems = fit_kink(self.likelihood, starts, pruning_bound)
+        self._best[node] = runs.best(problems, len(self._problems))
 
-    def _bar(self, node: Node) -> Floats:
+    def _pruning_bound(self, node: Node) -> Floats:
         """What a model must reach to matter: the least that any candidate around it reaches without it."""
-        bar = np.full(len(self.everyone), -np.inf if node.candidate else np.inf)
+        least = np.full(len(self._problems), -np.inf if node.candidate else np.inf)
         for outer in self.nodes:
             if any(inner is node for inner, _ in outer.inner):
-                bar = np.minimum(bar, np.maximum(self._floor(outer).value, self._bar(outer)))
-        return bar
-
-    def _lend_slopes(self, node: Node) -> None:
-        """A run that passed a kinked limit without finding a maximum may be nearing it with better slopes."""
-        optimum = self.found[node]
-        if LOCATION not in node.layout.roles or node.layout.kernel.kink:
-            return
-        adrift = np.flatnonzero(
-            (optimum.limit == INSIDE) & np.isin(optimum.own.ends, (End.EDGE, End.STALLED))
-        )
-        kinked = [inner for inner, _ in node.inner if inner.layout.kernel.kink and inner in self.found]
-        for inner in kinked if len(adrift) else ():
-            points = starts.guesses(self.likelihood, inner)[0][:1].repeat(len(adrift), axis=0)
-            points[:, inner.layout.slots[LOCATION]] = optimum.own.points[adrift, node.layout.slots[LOCATION]]
-            attempt, no_bar = self._attempt(inner, [(points, adrift)]), np.full(len(self.everyone), -np.inf)
-            runs, problems = fit_kink(self.likelihood, attempt, no_bar, find_slopes=False)
-            self._own[inner] = runs.best(problems, len(self.everyone), self._own[inner])
-        for earlier in self.found if kinked and len(adrift) else ():
-            self._decide(earlier, self._floor(earlier))
-
-    def _restart_limits(self, node: Node) -> None:
-        """A run that passed a limit without finding a maximum may be nearing a higher one of that limit."""
-        optimum = self.found[node]
-        adrift = np.flatnonzero((optimum.limit == INSIDE) & (optimum.own.ends != End.MAXIMUM))
-        for inner, submodel in node.inner:
-            if submodel.back is None or inner not in self.found:
-                continue
-            # The limit's own run can run off too, where the way out and back gives it better coordinates.
-            own = self.found[inner].own
-            stuck = np.flatnonzero(own.ends == End.EDGE)
-            if len(adrift) or len(stuck):
-                outside = starts.embed(node, inner, submodel.start, own.points[stuck])
-                points = starts.embed(
-                    inner, node, submodel.back, np.vstack([optimum.own.points[adrift], outside])
+                least = np.minimum(
+                    least, np.maximum(self._lower_bound(outer).value, self._pruning_bound(outer))
                 )
-                self._climb({inner: self._attempt(inner, [(points, np.append(adrift, stuck))])})
-                for earlier in self.found:
-                    self._decide(earlier, self._floor(earlier))
+        return least
 
-    def _floor(self, node: Node) -> LowerBound:
-        return lower_bound_of(node, self.found, self._place, len(self.everyone))
+    def _lower_bound(self, node: Node) -> LowerBound:
+        return lower_bound_of(node, self.optima, self._places, len(self._problems))
 
-    def _decide(self, node: Node, floor: LowerBound) -> None:
-        self.found[node] = decide(node, self._own[node], floor, self.found, self.likelihood.n)
+    def _decide(self, node: Node, bound: LowerBound) -> None:
+        self.optima[node] = decide(node, self._best[node], bound, self.optima, self.likelihood.n)
 
-    def _attempt(self, node: Node, points: starts.Points, floor: Floats | None = None) -> StartSet:
-        problems = np.concatenate([problems for _, problems in points])
+    def _propose(
+        self, stage: Sequence[Strategy], node: Node, bound: Floats, problems: Ints
+    ) -> list[Proposal]:
+        state = SearchState(self.likelihood, node, self.optima, self.columns, problems, bound, self._best)
+        tried = (strategy for strategy in stage if strategy not in self._omitted)
+        return [proposal for strategy in tried for proposal in strategy(state) if len(proposal.problems)]
+
+    def _start_set(self, proposals: Sequence[Proposal], bound: Floats | None = None) -> StartSet:
+        """Proposals for one model, with the coefficients that a problem may not use held at zero."""
+        layout = proposals[0].node.layout
+        problems = np.concatenate([proposal.problems for proposal in proposals])
         vectors = np.concatenate(
-            [p if len(p) == len(own) else p.repeat(len(own), axis=0) for p, own in points]
+            [v if len(v) == len(own) else v.repeat(len(own), axis=0) for _, v, own in proposals]
         )
-        free = node.layout.free_under(self.columns)
+        free = layout.free_under(self.columns)
         if free.ndim == 2:
             free = free[problems]
-            vectors = np.where(free, vectors, node.layout.blank)
-        floors = np.full(len(problems), -np.inf) if floor is None else floor[problems]
-        return StartSet(node.layout, vectors, problems, free, floors)
+            vectors = np.where(free, vectors, layout.blank)
+        return StartSet(layout, vectors, problems, free, -np.inf if bound is None else bound[problems])
 
-    def _climb(self, attempts: Mapping[Node, StartSet | None]) -> None:
-        made = {node: attempt for node, attempt in attempts.items() if attempt is not None}
-        if not made:
+    def _maximize(self, start_sets: Mapping[Node, StartSet | None]) -> None:
+        given = {node: starts for node, starts in start_sets.items() if starts is not None}
+        if not given:
             return
-        order = {node: place for place, node in enumerate(made)}
-        nested = [(order[node], order[inner]) for node in made for inner, _ in node.inner if inner in made]
-        ends = maximize_sets(self.likelihood, list(made.values()), nested=nested)
-        for (node, attempt), runs in zip(made.items(), ends, strict=True):
-            rounded = round_integer(self.likelihood, attempt, runs)
-            self._own[node] = rounded.best(attempt.problems, len(self.everyone), self._own.get(node))
+        order = {node: place for place, node in enumerate(given)}
+        nested = [(order[node], order[inner]) for node in given for inner, _ in node.inner if inner in given]
+        found = maximize_sets(self.likelihood, list(given.values()), nested=nested)
+        for (node, starts), runs in zip(given.items(), found, strict=True):
+            self._enter(node, round_integer(self.likelihood, starts, runs), starts.problems)
+
+    def _enter(self, node: Node, runs: Runs, problems: Ints) -> None:
+        self._best[node] = runs.best(problems, len(self._problems), self._best.get(node))

@@ -1,11 +1,10 @@
-"""Hands the starts of several families to the solver as one batch, to share each pass over the rows."""
+"""From likelihoods to the solver: the starts of several families, as one batch that shares each pass."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -16,9 +15,9 @@ from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.likelihood.sums import SumsRequest
 from icselect.fitting.newton.runs import Runs, Starts
 from icselect.fitting.newton.solver import maximize
-from icselect.fitting.newton.tolerances import Tolerances as Stopping
+from icselect.fitting.newton.tolerances import Tolerances
 
-_SHAPE_REACH = 3.0
+_LONGEST_SHAPE_STEP = 3.0
 
 
 @dataclass
@@ -29,120 +28,110 @@ class StartSet:
     points: Floats
     problems: Ints
     free: Flags  # (runs, size), or (size,) for all
-    floor: Floats
-    rivals: bool = True  # only the best run of each problem matters, so laggards may be stopped
+    lower_bound: Floats | float = -np.inf
+    racing: bool = True  # only the best run of each problem matters, so those that lag may be stopped
 
 
 def maximize_sets(
     likelihood: Likelihood,
-    attempts: Sequence[StartSet],
-    tolerance: float = 0.0,
+    start_sets: Sequence[StartSet],
+    decrement: float = 0.0,
     nested: Sequence[tuple[int, int]] = (),
 ) -> list[Runs]:
-    """The end of every run, attempt by attempt. In each pair of `nested`, the first contains the second."""
-    groups = _groups(likelihood, attempts)
-    order = [index for group in groups for index in group]
-    edges = np.cumsum([0] + [len(attempts[index].points) for index in order]).tolist()
+    """The end of every run, set by set.
+
+    `decrement` may loosen the tolerance. In each pair of `nested`, the first set's model holds the second's.
+    """
+    shared = _sharing_requests(likelihood, start_sets)
+    order = [index for indices in shared for index in indices]
+    edges = np.cumsum([0] + [len(start_sets[index].points) for index in order]).tolist()
     places = {index: slice(*ends) for index, ends in zip(order, pairwise(edges), strict=True)}
 
-    count = likelihood.problems
-    shape = edges[-1], max(1, *(attempt.layout.size for attempt in attempts))
+    count, shape = likelihood.problems, (edges[-1], max(1, *(own.layout.size for own in start_sets)))
     starts = Starts(
-        np.zeros(shape),
-        np.zeros(shape, dtype=bool),
-        np.ones(shape),
-        np.full(shape, _SHAPE_REACH),
-        np.empty(shape[0]),
-        np.empty(shape[0], dtype=np.intp),
-        [(a * count + problem, b * count + problem) for a, b in nested for problem in range(count)],
-        not attempts[0].layout.kernel.discrete,
+        points=np.zeros(shape),
+        free=np.zeros(shape, dtype=bool),
+        unit=np.ones(shape),
+        longest_step=np.full(shape, _LONGEST_SHAPE_STEP),
+        lower_bound=np.empty(shape[0]),
+        group=len(start_sets) * count + np.arange(shape[0]),  # one to itself, unless it races
+        nested=[(a * count + problem, b * count + problem) for a, b in nested for problem in range(count)],
+        may_be_unbounded=not start_sets[0].layout.kernel.discrete,
     )
     problems = np.empty(shape[0], dtype=np.intp)
+    prior = np.zeros(shape) if likelihood.ridge else None
     for index, runs in places.items():
-        attempt = attempts[index]
-        layout, kernel = attempt.layout, attempt.layout.kernel
-        starts.points[runs, : layout.size], starts.free[runs, : layout.size] = attempt.points, attempt.free
-        starts.lower_bound[runs], problems[runs] = attempt.floor, attempt.problems
-        starts.group[runs] = index * count + attempt.problems
-        if not attempt.rivals:
-            starts.group[runs] = len(attempts) * count + np.arange(runs.start, runs.stop)
-        if kernel.discrete:  # a step in the zero part or the spread can need coefficients in the thousands
-            for name in layout.roles:
-                starts.longest_step[runs, layout.slots[name]] = np.inf
+        own = start_sets[index]
+        layout = own.layout
+        starts.points[runs, : layout.size], starts.free[runs, : layout.size] = own.points, own.free
+        starts.lower_bound[runs], problems[runs] = own.lower_bound, own.problems
+        if own.racing:
+            starts.group[runs] = index * count + own.problems
         if LOCATION in layout.slots:
             starts.longest_step[runs, layout.slots[LOCATION]] = np.inf
-            starts.unit[runs, layout.slots[LOCATION]] = likelihood.unit(kernel)
+            starts.unit[runs, layout.slots[LOCATION]] = likelihood.unit(layout.kernel)
+        for name in layout.roles:
+            slot = layout.slots[name]
+            if (
+                layout.kernel.discrete
+            ):  # a step in the zeros or the spread can take coefficients in the thousands
+                starts.longest_step[runs, slot] = np.inf
+            if prior is not None:
+                slopes = runs, slice(slot.start + 1, slot.stop)
+                prior[slopes] = likelihood.ridge / starts.unit[slopes] ** 2
 
-    objective = _Objective(likelihood, problems, [places[group[0]].start for group in groups] + [shape[0]])
-    for group in groups:
-        layout = attempts[group[0]].layout
-        moving: Any = starts.free[places[group[0]].start : places[group[-1]].stop].any(axis=0).tolist()
-        objective.parts.append(
-            (layout, tuple(name for name, slot in layout.slots.items() if any(moving[slot])))
-        )
-    if likelihood.ridge:
-        objective.prior = np.zeros(shape)
-        for index, runs in places.items():
-            for name in attempts[index].layout.roles:
-                slot = attempts[index].layout.slots[name]
-                objective.prior[runs, slot.start + 1 : slot.stop] = likelihood.ridge
-        objective.prior /= starts.unit**2
-    stopping = stopping_for(likelihood)
-    stopping = replace(stopping, decrement=max(tolerance, stopping.decrement))
-    with np.errstate(all="ignore"):
-        found = maximize(objective, starts, stopping)
-
-    def share(index: int) -> Runs:
-        runs, size = places[index], attempts[index].layout.size
-        return Runs(
-            found.points[runs, :size],
-            found.values[runs],
-            found.hessians[runs, :size, :size],
-            found.ends[runs],
-            found.directions[runs, :size],
-        )
-
-    return [share(index) for index in range(len(attempts))]
+    cuts = np.array([places[indices[0]].start for indices in shared] + [shape[0]])
+    models = []
+    for indices, (first, last) in zip(shared, pairwise(cuts), strict=True):
+        layout, moving = start_sets[indices[0]].layout, list(np.any(starts.free[first:last], axis=0))
+        models.append((layout, tuple(name for name, slot in layout.slots.items() if any(moving[slot]))))
+    objective = _Objective(likelihood, problems, models, cuts, prior)
+    found = maximize(objective, starts, tolerances_for(likelihood, decrement))
+    return [found.take(places[index], slice(own.layout.size)) for index, own in enumerate(start_sets)]
 
 
-def stopping_for(likelihood: Likelihood) -> Stopping:
-    """The last step moves a typical coefficient by at most 3e-6, or on very many rows by 3e-5."""
+def tolerances_for(likelihood: Likelihood, decrement: float = 0.0) -> Tolerances:
+    """Such that the last step moves a typical coefficient by at most 3e-6, or on very many rows by 3e-5."""
     n = likelihood.n
     if likelihood.ridge:  # a subsample's maximum is itself further off than a decrement of 1
-        return Stopping(n, 1e-3, last_step=1.0, steady_hessian=False)
-    # A rare level or an outlying row is far less certain than the typical coefficient.
-    steady = bool(likelihood.designs)
-    return Stopping(n, min(max(1e-11 * n, 1e-10), 1e-3), min(1e-15 * n**2, 1e-3), steady)
+        return Tolerances(n, decrement=max(1e-3, decrement), last_step=1.0)
+    return Tolerances(
+        n,
+        decrement=max(min(1e-11 * n, 1e-3), 1e-10, decrement),
+        last_step=min(1e-15 * n**2, 1e-3),
+        # The Hessian gives the standard errors, and a rare level's settles later than the value.
+        steady_hessian=bool(likelihood.designs),
+    )
 
 
-def _groups(likelihood: Likelihood, attempts: Sequence[StartSet]) -> list[list[int]]:
-    """On a few complete rows the cost is in the calls, so families on one kernel are evaluated together."""
-    if not likelihood.is_cheap(attempts[0].layout.kernel):
-        return [[index] for index in range(len(attempts))]
-    groups: dict[object, list[int]] = {}
-    for index, attempt in enumerate(attempts):
-        layout = attempt.layout
+def _sharing_requests(likelihood: Likelihood, start_sets: Sequence[StartSet]) -> list[list[int]]:
+    """The sets that are evaluated together: where the cost is in the calls, those on one kernel."""
+    if not likelihood.is_cheap(start_sets[0].layout.kernel):
+        return [[index] for index in range(len(start_sets))]
+    shared: dict[object, list[int]] = {}
+    for index, own in enumerate(start_sets):
+        kernel = own.layout.kernel
         # Count kernels take short cuts where a shape is fixed, which a mixed batch would lose.
-        key = index if layout.kernel.discrete else (id(layout.kernel), *layout.roles.items())
-        groups.setdefault(key, []).append(index)
-    return list(groups.values())
+        key = index if kernel.discrete else (id(kernel), *own.layout.roles.items())
+        shared.setdefault(key, []).append(index)
+    return list(shared.values())
 
 
+@dataclass(frozen=True)
 class _Objective:
-    def __init__(self, likelihood: Likelihood, problems: Ints, edges: list[int]) -> None:
-        self.likelihood, self.problems, self.edges = likelihood, problems, np.array(edges)
-        self.parts: list[tuple[Layout, tuple[str, ...]]] = []
-        self.prior: Floats | None = None  # the precision of each run's prior on each coordinate
+    likelihood: Likelihood
+    problems: Ints  # of each run
+    models: Sequence[tuple[Layout, tuple[str, ...]]]  # for each request, with the predictors that move
+    cuts: Ints  # the first run of each request, and the number of runs
+    prior: Floats | None  # the precision of each run's normal prior on each coordinate
 
     def __call__(self, points: Floats, numbers: Ints) -> tuple[Floats, Floats, Floats]:
-        problems, cuts = self.problems[numbers], numbers.searchsorted(self.edges).tolist()
+        problems, cuts = self.problems[numbers], numbers.searchsorted(self.cuts).tolist()
         places, requests = [], []
-        for (layout, free), (start, stop) in zip(self.parts, pairwise(cuts), strict=True):
+        for (layout, free), (start, stop) in zip(self.models, pairwise(cuts), strict=True):
             if stop > start:
-                places.append(slice(start, stop))
-                requests.append(
-                    SumsRequest(layout, free, points[start:stop, : layout.size], problems[start:stop])
-                )
+                places.append(runs := slice(start, stop))
+                requests.append(SumsRequest(layout, free, points[runs, : layout.size], problems[runs]))
 
         totals, (count, size) = self.likelihood.totals(requests), points.shape
         value, subtracted = np.empty(count), np.empty(count)

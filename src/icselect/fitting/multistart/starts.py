@@ -1,30 +1,121 @@
-"""Starting points: a kernel's own guess, or the fit of a model inside."""
+"""What a strategy for starting points is, and the strategies that serve every kind of family."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import replace
-from typing import Literal
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from icselect.arrays import Floats, Ints
+from icselect.arrays import Flags, Floats, Ints
 from icselect.data.designs.design import Design
-from icselect.families.family import Start
+from icselect.families.family import Start, Submodel
 from icselect.families.kernels.kernel import LOCATION, SHARPNESS
 from icselect.fitting.likelihood.in_memory import InMemoryLikelihood
 from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.multistart.graph import Node
 from icselect.fitting.multistart.optima import INSIDE, Optima
-from icselect.fitting.newton.runs import End
+from icselect.fitting.newton.runs import End, Runs
 
-Points = list[tuple[Floats, Ints]]  # vectors, with the problem of each; one vector may serve them all
-
-# A maximum can rest on a few rows: beside a wall or a corner, or where some are made certain zeros.
-Detail = Literal["walls", "corners", "zeros"]
-
-_BLUNT = 2.5
+_BLUNT = 2.5  # the sharpness of the usual start from a limit
 # A submodel this far behind the best one, per 100 observations or in all, is no place to start from.
 _HOPELESS = 8.0
-_CONTENDING = 3.0
+_CONTENDING = 3.0  # how far a kinked limit may trail, for a maximum beside it to be worth seeking
+
+
+class Proposal(NamedTuple):
+    """Starts for a model: a vector for each of `problems`, or one for them all."""
+
+    node: Node
+    vectors: Floats
+    problems: Ints
+
+
+@dataclass
+class SearchState:
+    """What a strategy may use when the search has come to `node`."""
+
+    likelihood: Likelihood
+    node: Node
+    optima: Optima  # of the models that are finished
+    columns: Mapping[str, Flags] | None
+    problems: Ints  # those that need starts
+    lower_bound: Floats  # for each problem, the most that a model inside has reached
+    runs: Mapping[Node, Runs]  # each model's best so far, for each problem
+
+    @property
+    def submodels(self) -> list[tuple[Node, Submodel]]:
+        """The models directly inside that have been fitted."""
+        return [(inner, submodel) for inner, submodel in self.node.inner if inner in self.optima]
+
+    @property
+    def best(self) -> Floats:
+        """The highest value so far, once the model has made a run."""
+        return np.maximum(self.lower_bound, self.runs[self.node].values)
+
+
+Strategy = Callable[[SearchState], Iterator[Proposal]]
+
+
+def from_guesses(state: SearchState) -> Iterator[Proposal]:
+    """The kernel's own guess, and the restarts that the family declares."""
+    for guess in guesses(state.likelihood, state.node):
+        yield Proposal(state.node, guess[state.problems] if len(guess) > 1 else guess, state.problems)
+
+
+def from_submodels(state: SearchState) -> Iterator[Proposal]:
+    """The fit of each model inside that comes near the best of them."""
+    least = state.lower_bound - _HOPELESS * max(1.0, state.likelihood.n / 100)
+    for inner, submodel in state.submodels:
+        if submodel.start is None:
+            continue
+        optimum = state.optima[inner]
+        # Far along a ridge the slope is lost in rounding. The limit there gives its own start.
+        sound = optimum.own.ends <= (End.FLAT if inner.layout.roles else End.MAXIMUM)
+        near = state.problems[(sound & (optimum.value > least) & (optimum.limit == INSIDE))[state.problems]]
+        if len(near):
+            yield Proposal(
+                state.node, embed(state.node, inner, submodel.start, optimum.own.points[near]), near
+            )
+
+
+def from_residuals(state: SearchState) -> Iterator[Proposal]:
+    """A mixture's guesses from the residuals of the smaller mixture, with that one's slopes."""
+    layout = state.node.layout
+    if not (layout.kernel.starts_from_clusters and LOCATION in layout.roles and state.submodels):
+        return
+    smaller, slot = state.submodels[0][0], layout.slots[LOCATION]
+    for problem in state.problems.tolist():
+        slopes, rows = np.zeros((1, layout.size)), state.likelihood.sample(problem)
+        slopes[0, slot] = state.optima[smaller].own.points[problem, smaller.layout.slots[LOCATION]]
+        slopes[0, slot.start] = 0.0
+        residuals = replace(rows, offset=layout.predictors(slopes, rows)[LOCATION][0])
+        vectors = np.concatenate(guesses(InMemoryLikelihood(residuals), state.node)) + slopes
+        yield Proposal(state.node, vectors, np.full(len(vectors), problem))
+
+
+def beside_endpoints(state: SearchState) -> Iterator[Proposal]:
+    """Where a limit's support ends at an observation, an end rounded over a few rows can be a maximum too."""
+    return _beside_kinks(state, ("lowest", "highest"))
+
+
+def beside_cusps(state: SearchState) -> Iterator[Proposal]:
+    """Where a limit's density has a cusp, one that is rounded over a few rows can be a maximum too."""
+    return _beside_kinks(state, ("anywhere",))
+
+
+def _beside_kinks(state: SearchState, kinks: tuple[str, ...]) -> Iterator[Proposal]:
+    for inner, submodel in state.node.inner:
+        if inner.layout.kernel.kink not in kinks or inner not in state.optima or submodel.start is None:
+            continue
+        optimum = state.optima[inner]
+        near = np.flatnonzero((optimum.limit == INSIDE) & (optimum.value > state.best - _CONTENDING))
+        if len(near):
+            # From a rounding that spans about two rows, each start is some four times blunter.
+            for sharpness in np.arange(np.log(state.likelihood.n) - 0.5, _BLUNT + 0.5, -1.5)[:4]:
+                vectors = embed(state.node, inner, submodel.start, optimum.own.points[near], sharpness)
+                yield Proposal(state.node, vectors, near)
 
 
 @np.errstate(all="ignore")
@@ -43,25 +134,8 @@ def guesses(likelihood: Likelihood, node: Node) -> list[Floats]:
     return found
 
 
-def from_residuals(likelihood: Likelihood, node: Node, found: Optima, problems: Ints) -> Points:
-    """A mixture's guesses from the residuals of the smaller mixture, with that one's slopes."""
-    layout = node.layout
-    smaller = next((inner for inner, _ in node.inner if inner in found), None)
-    if not layout.kernel.starts_from_clusters or LOCATION not in layout.roles or smaller is None:
-        return []
-    slopes = np.zeros((likelihood.problems, layout.size))
-    slopes[:, layout.slots[LOCATION]] = found[smaller].own.points[:, smaller.layout.slots[LOCATION]]
-    slopes[:, layout.slots[LOCATION].start] = 0.0
-    points = []
-    for problem in problems.tolist():
-        rows = likelihood.sample(problem)
-        residuals = replace(rows, offset=layout.predictors(slopes[problem, None], rows)[LOCATION][0])
-        vectors = np.concatenate(guesses(InMemoryLikelihood(residuals), node)) + slopes[problem]
-        points.append((vectors, np.full(len(vectors), problem)))
-    return points
-
-
 def _constant(designs: Mapping[str, Design], node: Node, values: Mapping[str, float]) -> Floats:
+    """The vector that gives each predictor its value in every row."""
     layout = node.layout
     vector = layout.blank[None].copy()
     for name in node.family.free:
@@ -75,37 +149,6 @@ def _constant(designs: Mapping[str, Design], node: Node, values: Mapping[str, fl
                 values[name] * np.linalg.lstsq(design.gram(ones)[0], design.transposed_times(ones)[0])[0]
             )
     return vector
-
-
-def from_inside(likelihood: Likelihood, node: Node, found: Optima, floor: Floats, problems: Ints) -> Points:
-    """A start from each model inside that comes near the best of them."""
-    points = []
-    for inner, submodel in node.inner:
-        if inner in found and submodel.start is not None:
-            optimum = found[inner]
-            # Far along a ridge the slope is lost in rounding. The limit there gives its own start.
-            sound = optimum.own.ends <= (End.FLAT if inner.layout.roles else End.MAXIMUM)
-            close = optimum.value > floor - _HOPELESS * max(1.0, likelihood.n / 100)
-            near = problems[(sound & close & (optimum.limit == INSIDE))[problems]]
-            if len(near):
-                points.append((embed(node, inner, submodel.start, optimum.own.points[near]), near))
-    return points
-
-
-def beside_kinks(
-    likelihood: Likelihood, node: Node, found: Optima, best: Floats, details: Collection[Detail]
-) -> Points:
-    """Where a kinked limit is in contention, a kink rounded over just a few rows can be a maximum too."""
-    points = []
-    for inner, submodel in node.inner:
-        kink = inner.layout.kernel.kink
-        sought = kink and ("corners" if kink == "anywhere" else "walls") in details
-        if sought and inner in found and submodel.start is not None:
-            optimum = found[inner]
-            near = np.flatnonzero((optimum.limit == INSIDE) & (optimum.value > best - _CONTENDING))
-            for depth in np.arange(np.log(likelihood.n) - 0.5, _BLUNT + 0.5, -1.5)[: 4 * (len(near) > 0)]:
-                points.append((embed(node, inner, submodel.start, optimum.own.points[near], depth), near))
-    return points
 
 
 @np.errstate(all="ignore")
