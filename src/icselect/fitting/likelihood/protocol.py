@@ -29,6 +29,7 @@ class Likelihood(Protocol):
     counts: Ints  # the number of observations in each problem
     setting: Setting
     ridge: float = 0.0  # the precision of a normal prior on the slopes, which only a pilot may have
+    noise: float = 0.0  # the error of its values beyond rounding, as from a quadrature
     partitioned_rows: PartitionedRows | None = None  # all the rows, where they are not in memory
 
     def totals(self, requests: Sequence[SumsRequest]) -> list[Sums]:

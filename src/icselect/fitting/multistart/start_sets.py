@@ -92,13 +92,14 @@ def maximize_sets(
 
 def tolerances_for(likelihood: Likelihood, decrement: float = 0.0) -> Tolerances:
     """Such that the last step moves a typical coefficient by at most 3e-6, or on very many rows by 3e-5."""
-    n = likelihood.n
+    n, noise = likelihood.n, likelihood.noise
     if likelihood.ridge:  # a subsample's maximum is itself further off than a decrement of 1
-        return Tolerances(n, decrement=max(1e-3, decrement), last_step=1.0)
+        return Tolerances(n, decrement=max(1e-3, decrement), last_step=1.0, noise=noise)
     return Tolerances(
         n,
-        decrement=max(min(1e-11 * n, 1e-3), 1e-10, decrement),
-        last_step=min(1e-15 * n**2, 1e-3),
+        decrement=max(min(1e-11 * n, 1e-3), 1e-10, noise / 100, decrement),
+        last_step=max(min(1e-15 * n**2, 1e-3), noise / 10),
+        noise=noise,
         # The Hessian gives the standard errors, and a rare level's settles later than the value.
         steady_hessian=bool(likelihood.designs),
     )

@@ -15,6 +15,7 @@ class Tolerances:
     scale: float = 1.0  # the number of summands in the objective, which sizes its rounding and curvature
     decrement: float = 1e-10  # a run has converged below this
     last_step: float = 0.0  # at a clear maximum, a step of less decrement is taken without another look
+    noise: float = 0.0  # the error of the objective's values beyond rounding: a loss this small is none
     steady_hessian: bool = False  # whether the Hessian that is returned must have stopped changing too
 
     # The step.

@@ -50,7 +50,8 @@ class TrustRegion(RunState):
         if self._has_own_unit:  # the point may be huge beside its unit, as with timestamps
             steepness = np.sqrt(np.abs(self.hessian[:, 0, 0]))
             self.rounding = tol.point_rounding * np.abs(self.point).sum(axis=1) * steepness
-        better = valid & (gain >= -tol.sum_rounding * (np.abs(value) + tol.scale) - self.rounding)
+        error = tol.sum_rounding * (np.abs(value) + tol.scale) + (self.rounding + tol.noise)
+        better = valid & (gain >= -error)
         self.improved, self._poor = better, gain < tol.poor_gain * self._promised
         grown = np.where(self._poor, self._radius, np.maximum(self._radius, tol.growth * self._length))
         if better.all():  # the usual case, which needs no choosing by run
