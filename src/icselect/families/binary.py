@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from icselect.arrays import Floats
 from icselect.families.catalogue import Catalogue, wrong_support
+from icselect.families.counts.base import SPREAD
+from icselect.families.counts.beta_binomial import BetaBinomial
 from icselect.families.counts.binomial import KnownTrials
-from icselect.families.family import Family, LinkName, Setting
+from icselect.families.family import NEGATIVE_LOG, Family, LinkName, Parameter, Setting, Submodel
 from icselect.families.kernels.kernel import LOCATION, SIZE, Free, Predictors, Sketch
 from icselect.families.kernels.restricted import Restricted
 from icselect.families.numerics.gamma_functions import log_beta
@@ -82,19 +84,31 @@ _FAMILIES = (
     _binary("probit", Normal(), True, "the chance of a success is the normal distribution function"),
     _binary("cloglog", LogGamma(), False, "complementary log-log; coefficients are log hazard ratios"),
 )
-_DECLARED = {member.name: member for member in _FAMILIES}
+_BETA_BINOMIAL = Family(
+    "beta_binomial",
+    BetaBinomial(),
+    (Parameter("precision", SPREAD, NEGATIVE_LOG),),
+    spread=SPREAD,
+    submodels=lambda _: (Submodel(_FAMILIES[0], {SPREAD: -5.0}, limit=True),),
+    link="logit",
+    description="logit, with a chance that varies between rows; needs `trials`",
+)
+_DECLARED = {member.name: member for member in (*_FAMILIES, _BETA_BINOMIAL)}
+_WITHOUT_TRIALS = replace(
+    _BETA_BINOMIAL, unavailable="it needs `trials` above 1, since single trials cannot show extra variation"
+)
 
 
 def _build(name: str, setting: Setting) -> Family:
-    return _DECLARED[name]
+    return _WITHOUT_TRIALS if name == _BETA_BINOMIAL.name and not setting.sized else _DECLARED[name]
 
 
 def _defaults(setting: Setting) -> Sequence[str]:
-    return tuple(_DECLARED)
+    return tuple(_DECLARED) if setting.sized else tuple(family.name for family in _FAMILIES)
 
 
 def _refusal(family: Family, setting: Setting) -> str:
     return wrong_support(family, "binary")
 
 
-CATALOGUE = Catalogue("binary", tuple(_DECLARED), _build, _defaults, _refusal)
+CATALOGUE = Catalogue("binary", tuple(_DECLARED), _build, _defaults, _refusal, usable=_defaults)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from icselect.families.catalogue import Catalogue, wrong_support
+from icselect.families.extremes import GEV, GUMBEL
 from icselect.families.family import (
     IDENTITY,
     NEGATIVE_LOG,
@@ -20,19 +21,18 @@ from icselect.families.numerics.jet import Jet
 from icselect.families.severity import kernels
 from icselect.families.standard.base import LEFT, RIGHT
 from icselect.families.standard.beta import LogitBeta
-from icselect.families.standard.location_scale import SCALE, LocationScale
+from icselect.families.standard.location_scale import LOCATION_AND_SCALE, SCALE, LocationScale
 from icselect.families.standard.normal import Normal
 from icselect.families.standard.student import DF, Student
 
 _ONE_DF = -40.0  # 1 + exp(−40) is 1 in double precision
 _FROM_ONE = Link(lambda eta: 1 + np.exp(eta), lambda df: np.maximum(np.log(df - 1), _ONE_DF), np.exp)
-_LOCATION_AND_SCALE = (Parameter("location", LOCATION, IDENTITY), Parameter("scale", SCALE))
 _STUDENT = LocationScale(Student())
 
 NORMAL = Family(
     "normal",
     LocationScale(Normal()),
-    _LOCATION_AND_SCALE,
+    LOCATION_AND_SCALE,
     spread=SCALE,
     symmetric=True,
     description="least squares",
@@ -40,7 +40,7 @@ NORMAL = Family(
 CAUCHY = Family(
     "cauchy",
     _STUDENT,
-    _LOCATION_AND_SCALE,
+    LOCATION_AND_SCALE,
     fixed={DF: _ONE_DF},
     spread=SCALE,
     symmetric=True,
@@ -50,7 +50,7 @@ CAUCHY = Family(
 STUDENT_T = Family(
     "student_t",
     _STUDENT,
-    (*_LOCATION_AND_SCALE, Parameter("df", DF, _FROM_ONE)),
+    (*LOCATION_AND_SCALE, Parameter("df", DF, _FROM_ONE)),
     spread=SCALE,
     submodels=lambda _: (Submodel(NORMAL, {DF: 3.0}, limit=True), Submodel(CAUCHY, {DF: -1.0}, limit=True)),
     symmetric=True,
@@ -59,7 +59,7 @@ STUDENT_T = Family(
 LOGISTIC = Family(
     "logistic",
     LocationScale(LogitBeta()),
-    _LOCATION_AND_SCALE,
+    LOCATION_AND_SCALE,
     fixed={LEFT: 0.0, RIGHT: 0.0},
     spread=SCALE,
     symmetric=True,
@@ -82,7 +82,7 @@ GAMMA = Family(
 
 
 _USUAL = ("normal", "student_t", "logistic")
-_DECLARED = {member.name: member for member in (NORMAL, STUDENT_T, LOGISTIC, GAMMA)}
+_DECLARED = {member.name: member for member in (NORMAL, STUDENT_T, LOGISTIC, GAMMA, GUMBEL, GEV)}
 
 
 def _build(name: str, setting: Setting) -> Family:
@@ -103,4 +103,4 @@ def _losses() -> Catalogue:
     return CATALOGUE
 
 
-CATALOGUE = Catalogue("continuous", _USUAL, _build, _defaults, _refusal, ("gamma",), borrows=_losses)
+CATALOGUE = Catalogue("continuous", _USUAL, _build, _defaults, _refusal, ("gamma", "gumbel", "gev"), borrows=_losses)

@@ -44,6 +44,8 @@ class Parameter:
     link: Link = LOG
     # A whole number. The likelihood must be smooth in it, with one maximum, which is then rounded.
     integer: bool = False
+    # It is listed among the formula's coefficients, and not among the family's parameters, if "location".
+    role: Literal["parameter", "location"] = "parameter"
     linear: ClassVar[bool] = True
 
     @property
@@ -80,6 +82,12 @@ class Setting:
     threshold: float = 0.0  # the smallest deductible
     # Where a Box–Cox power is to be estimated: the log of the response's divisor, and the spread about it.
     boxcox: tuple[float, float] | None = None
+    magnitude: float = 1.0  # of an amount: a power of 16 that is near its largest values
+    intercept: bool = True  # the location's terms span a constant
+    size_aliased: bool = False  # they span the log of the exposure too
+    atoms: tuple[float, ...] = ()  # the ends of the support that occur, of those that have a point mass
+    categories: tuple[tuple[int, str], ...] = ()  # the code and label of each that occurs
+    ordered: bool = False  # the categories are
 
 
 class Origin(NamedTuple):
@@ -104,7 +112,8 @@ class Traceable:
         return super().__reduce_ex__(protocol) if self.origin is None else tuple(self.origin)
 
 
-LinkName = Literal["identity", "log", "logit", "probit", "cloglog"]
+# Under "inverse_hazard" a coefficient is minus a log hazard ratio, so that a positive one means more.
+LinkName = Literal["identity", "log", "logit", "probit", "cloglog", "inverse_hazard"]
 Intercepts = Mapping[str, float]
 Start = Intercepts | Callable[[Mapping[str, Value]], Mapping[str, Value]]
 
@@ -162,6 +171,7 @@ class Family(Traceable):
     # The scale on which the formula's terms act. By default the log, unless the response takes both signs.
     link: LinkName | None = None
     symmetric: bool = False  # about its location, which is then its mean or median under any other such
+    absorbs_intercept: bool = False  # into its parameters, as an ordered family does into its cuts
     zero_part: Literal["zero_inflated", "hurdle"] | None = None
     # The family that this one was made from: by holding parameters at these values, or by a Box–Cox power.
     base: Family | None = None

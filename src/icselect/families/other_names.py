@@ -32,10 +32,14 @@ _SAME = {
     "zero_inflated_negbin": ("zinb",),
     "binomial": ("binom",),
     "logit": ("binomial", "bernoulli"),
+    "beta_binomial": ("betabinomial", "betabinom"),
+    "beta": ("beta_family",),
+    "ordered_beta": ("ordbeta",),
+    "multinomial": ("multinom", "mnlogit"),
 }
 _ADVICE = {
     "quasipoisson": "A quasi-likelihood has no AIC. negbin1 has the same variance, and a likelihood.",
-    "quasibinomial": "A quasi-likelihood has no AIC. Fit logit, with `cluster` for robust standard errors.",
+    "quasibinomial": "A quasi-likelihood has no AIC. beta_binomial allows for the extra variation.",
     "genpareto": "actuar's is generalized_pareto, and SciPy's is gpd.",
     "truncated_poisson": "Fit poisson, with zero_truncated=True.",
     "truncated_nbinom2": "Fit negbin, with zero_truncated=True.",

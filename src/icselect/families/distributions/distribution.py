@@ -218,7 +218,11 @@ class Distribution(Measures):
     @property
     def _lowest(self) -> Value:
         kernel = self.family.kernel
-        return np.maximum(self.floor, 0.0) if kernel.logarithmic or kernel.discrete else self.floor
+        return np.maximum(self.floor, 0.0) if kernel.logarithmic or kernel.discrete else np.maximum(self.floor, kernel.bounds[0])
+
+    @property
+    def _highest(self) -> Value:
+        return np.minimum(self.ceiling, self.family.kernel.bounds[1])
 
     def _numerical_mean(self) -> Value:
         if self.family.kernel.discrete:
@@ -245,7 +249,7 @@ class Distribution(Measures):
 
     def _numerical_layer(self, width: Value, start: Value) -> Value:
         certain = np.clip(self._lowest - start, 0.0, width)
-        extent = np.maximum(np.minimum(width, self.ceiling - start) - certain, 0.0)
+        extent = np.maximum(np.minimum(width, self._highest - start) - certain, 0.0)
         start = start + certain
         known: Value = np.nan
         if self.family.kernel.logarithmic and self.family.ground_up and np.any(extent == np.inf):
@@ -261,7 +265,7 @@ class Distribution(Measures):
 
     def _on_each_side(self, pivot: Value, order: int) -> tuple[Value, Value]:
         """The parts of E|X − pivot|^order that come from above the pivot and from below it."""
-        above = self._area(pivot, np.maximum(self.ceiling - pivot, 0.0), True, order)
+        above = self._area(pivot, np.maximum(self._highest - pivot, 0.0), True, order)
         return above, self._area(pivot, np.maximum(pivot - self._lowest, 0.0), False, order)
 
     def _log_density(self, y: Floats) -> Floats:

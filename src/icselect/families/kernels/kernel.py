@@ -64,8 +64,23 @@ class Kernel(ABC):
     # Whether `y` is the logarithm of the response. Working there removes the currency unit.
     logarithmic: bool = False
     kink: Kink | None = None
+    # Of a continuous response that is not taken in logs: its range, and the ends that have a point mass.
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    atoms: tuple[float, ...] = ()
+    # Whether the trials of one row share a random chance, so that the row cannot be split into them.
+    dependent_trials: bool = False
     # Whether `start` looks for clusters of values, which covariates hide until their effect is taken out.
     starts_from_clusters: bool = False
+
+    @property
+    def has_unit(self) -> bool:
+        """Whether the location is in the unit of the response, and not on the scale of a link."""
+        return not (self.logarithmic or self.discrete) and self.bounds[0] == -np.inf
+
+    @property
+    def locations(self) -> Mapping[str, str]:
+        """The predictors that take the formula's terms, each with the prefix of its coefficients' names."""
+        return {LOCATION: ""}
 
     @abstractmethod
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:

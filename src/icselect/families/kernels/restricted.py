@@ -24,6 +24,14 @@ class Restricted(Kernel):
     def logarithmic(self) -> bool:  # type: ignore[override]
         return self.kernel.logarithmic
 
+    @property
+    def bounds(self) -> tuple[float, float]:  # type: ignore[override]
+        return self.kernel.bounds
+
+    @property
+    def atoms(self) -> tuple[float, ...]:  # type: ignore[override]
+        return self.kernel.atoms
+
     def inner(self, eta: Predictors) -> dict[str, Value]:
         """The predictors of the kernel that is restricted."""
         return {name: jet.value for name, jet in self._inputs(eta, ()).items()}

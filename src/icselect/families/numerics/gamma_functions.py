@@ -63,6 +63,34 @@ def stirling_slopes(x: Value) -> tuple[Value, Value]:
     )
 
 
+def stirling_terms(x: Value, derivatives: bool) -> tuple[Value, ...]:
+    """S(x) and, if asked, its first two derivatives in log x: to 1e-11, for less than one log-gamma costs.
+
+    An argument below 8 is raised by 8. The factors x + i that this takes pair off as x(x + 7) + c.
+    """
+    small = np.asarray(x < 8)
+    raised = x + 8 * small
+    inverse = 1 / raised
+    square = inverse * inverse
+    series = [inverse * horner(own, square) for own in _SERIES[: 3 if derivatives else 1]]
+    if not small.any():
+        return (series[0], series[1], series[1] + series[2]) if derivatives else (series[0],)
+    u, log_raised, log_x = x + 7, np.log(raised), np.log(x)
+    product = x * u
+    pairs = [product + c for c in (6, 10, 12)]
+    growth = x * (log_raised - log_x)
+    shift = growth + 7.5 * log_raised - 0.5 * log_x - np.log(u * pairs[0] * pairs[1] * pairs[2]) - 8
+    value = series[0] + np.where(small, shift, 0.0)
+    if not derivatives:
+        return (value,)
+    shares, share, slope = [1 / u, *(x / own for own in pairs)], x * inverse, x + u
+    total, squares = sum(shares[1:], shares[0]), sum((own * own for own in shares[1:]), shares[0] ** 2)
+    first = growth + share * (series[1] - 0.5) - slope * total + 0.5
+    second = share * (share * (series[2] + 0.5) - 8) + slope * slope * squares - 2 * x * total - 0.5
+    first = np.where(small, first, series[1])
+    return value, first, first + np.where(small, second, series[2])
+
+
 def log_beta(a: Value, b: Value) -> Value:
     """log B(a, b). Three log-gammas would lose nine digits at a shape of a million."""
     total = a + b

@@ -25,7 +25,7 @@ _DEFAULTS = (
     "inverse_burr",
     "generalized_gamma",
 )
-_ON_REQUEST = ("single_pareto", "gpd", "mixed_exponential_2", "mixed_lognormal_2", "lognormal_pareto")
+_ON_REQUEST = ("single_pareto", "gpd", "mixed_exponential_2", "mixed_lognormal_2", "lognormal_pareto", "gompertz")
 _MIXTURE = re.compile(r"(mixed_exponential|mixed_lognormal)_([1-9][0-9]{0,5})")
 _AVERAGED = ("exponential", "gamma", "inverse_gaussian")  # whose averages stay in the family
 
@@ -46,6 +46,10 @@ def _build(name: str, setting: Setting) -> Family:
         if not 2 <= count <= MOST_COMPONENTS[stem]:
             raise InputError(f"{stem} takes from 2 to {MOST_COMPONENTS[stem]} components, not {count}.")
         return mixture(stem, count)
+    if name == "gompertz":
+        from icselect.families.severity.gompertz import gompertz
+
+        return gompertz(setting.magnitude)
     from icselect.families.severity import tails
 
     if name == "lognormal_pareto":

@@ -16,7 +16,7 @@ from icselect.families.severity.kernels import THETA
 from icselect.families.severity.limits import limit, power_law
 from icselect.families.severity.loss_models import EXPONENTIAL, LOGNORMAL
 from icselect.families.standard.base import LEFT, RIGHT
-from icselect.families.standard.generalized_pareto import XI, LogGeneralizedPareto
+from icselect.families.standard.generalized_pareto import FROM_MINUS_ONE, XI, LogGeneralizedPareto
 from icselect.families.standard.location_scale import SCALE, LocationScale
 from icselect.families.standard.spliced import NormalThenExponential
 
@@ -57,7 +57,7 @@ _UNIFORM = replace(
 _GPD = Family(
     "gpd",
     LocationScale(LogGeneralizedPareto(), logarithmic=True),
-    (Parameter("xi", XI, Link(np.expm1, np.log1p, np.exp)), _SIGMA),
+    (Parameter("xi", XI, FROM_MINUS_ONE), _SIGMA),
     fixed={SCALE: 0.0},
     spread=XI,
     submodels=lambda _: (

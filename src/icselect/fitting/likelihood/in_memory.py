@@ -106,7 +106,7 @@ class InMemoryLikelihood(Likelihood):
     def sketches(self, kernel: Kernel) -> list[Sketch]:
         if kernel.logarithmic not in self._sketches:
             self._sketches[kernel.logarithmic] = sketch_of(
-                self.contributions(kernel.logarithmic), kernel.discrete
+                self.contributions(kernel.logarithmic), kernel
             )
         return [self._sketches[kernel.logarithmic]]
 
@@ -129,7 +129,7 @@ class InMemoryLikelihood(Likelihood):
         size = subsample_size(sum(design.width for design in rows.designs.values()))
         parts = self.contributions(logarithmic)
         long = [part for part in parts if len(part) > WORTH_BINNING]
-        if long and not kernel.discrete and all(map(can_bin, long)):
+        if long and (logarithmic or kernel.has_unit) and all(map(can_bin, long)):
             pilot = InMemoryLikelihood(rows, self.weights)
             pilot.setting = self.setting
             pilot._contributions[logarithmic] = [binned(part) if part in long else part for part in parts]

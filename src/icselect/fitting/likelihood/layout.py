@@ -30,7 +30,7 @@ class Layout:
 
     def __init__(self, family: Family, designs: Mapping[str, Design], dispersed: bool = True) -> None:
         self.family, self.kernel = family, family.kernel
-        takers = {LOCATION: "location", ZERO: "zero"}
+        takers = {**dict.fromkeys(self.kernel.locations, "location"), ZERO: "zero"}
         if dispersed and family.spread:
             takers[family.spread] = "dispersion"
         # The design that each predictor takes, if any.

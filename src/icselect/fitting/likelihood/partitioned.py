@@ -88,7 +88,7 @@ class PartitionedLikelihood(Likelihood):
         if kernel.logarithmic not in self._sketches:
             extremes = split(self.partitioned_rows.outline, kernel.logarithmic, None)
             self._sketches[kernel.logarithmic] = sketch_of(
-                [*self._sample.contributions(kernel.logarithmic), *extremes], kernel.discrete
+                [*self._sample.contributions(kernel.logarithmic), *extremes], kernel
             )
         return [self._sketches[kernel.logarithmic]]
 

@@ -80,7 +80,7 @@ class Likelihood(Protocol):
 
     def unit(self, kernel: Kernel) -> float:
         """A shift of the location that changes the model appreciably."""
-        return 1.0 if kernel.logarithmic or kernel.discrete else self.sketches(kernel)[0].sd
+        return self.sketches(kernel)[0].sd if kernel.has_unit else 1.0
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,14 @@
 """The facts about some observations that decide which models a family contains, and which limits it has."""
 
+import math
+
 import numpy as np
 
+from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.families.family import Setting
+
+_PROBED_ROWS = 1024
 
 
 def setting_of(rows: Observations) -> Setting:
@@ -22,7 +27,13 @@ def setting_of(rows: Observations) -> Setting:
         positive=not rows.support.signed or bool(rows.y.min() > 0),
         threshold=0.0 if rows.truncated_below is None else float(rows.truncated_below.min()),
         boxcox=_boxcox_scale(rows) if rows.boxcox else None,
+        magnitude=_magnitude(rows.y) if rows.support.of_amounts else 1.0,
     )
+
+
+def _magnitude(y: Floats) -> float:
+    largest = float(y[..., :: 1 + y.shape[-1] // _PROBED_ROWS].max(initial=0.0))
+    return 16.0 ** round(math.log(largest, 16)) if 0 < largest < 1e300 else 1.0
 
 
 def _boxcox_scale(rows: Observations) -> tuple[float, float]:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.kernels.kernel import Sketch
+from icselect.families.kernels.kernel import Kernel, Sketch
 from icselect.fitting.likelihood.contributions import Contribution
 
 _SKETCH_ROWS = 4096
 
 
-def sketch_of(parts: Sequence[Contribution], discrete: bool) -> Sketch:
+def sketch_of(parts: Sequence[Contribution], kernel: Kernel) -> Sketch:
+    discrete, shifts = kernel.discrete, kernel.logarithmic or kernel.has_unit
     columns: list[list[Floats]] = [[], [], [], []]
     for part in parts:
         if part.window:
@@ -19,7 +20,7 @@ def sketch_of(parts: Sequence[Contribution], discrete: bool) -> Sketch:
         y = part.y if part.end is None else (part.y + part.end) / 2
         if part.kind != "density" and part.end is None:
             y = y + (1.0 if discrete else 0.5 if part.kind == "above" else -0.5)
-        if part.offset is not None and not discrete:
+        if part.offset is not None and shifts:
             y = y - part.offset
         given = (1.0 if value is None else value for value in (part.weights, part.size))
         y, weights, size, offset = np.broadcast_arrays(y, *given, 0.0 if part.offset is None else part.offset)

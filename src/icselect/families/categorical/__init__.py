@@ -1,0 +1,1 @@
+"""Families for one of several labels, in an order or in none."""

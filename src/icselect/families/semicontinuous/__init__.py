@@ -1,0 +1,1 @@
+"""Families for a total amount that is often exactly zero."""

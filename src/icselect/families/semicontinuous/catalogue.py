@@ -1,0 +1,97 @@
+"""The Tweedie and the two-part families, by name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from icselect.families.catalogue import Catalogue, wrong_support
+from icselect.families.counts.base import SPREAD
+from icselect.families.family import IDENTITY, LOGIT, Family, Link, Parameter, Setting, Submodel
+from icselect.families.kernels.kernel import LOCATION, SIZE, ZERO
+from icselect.families.kernels.shifted import Shifted
+from icselect.families.numerics.jet import Jet
+from icselect.families.semicontinuous.hurdle import EXPOSURE_SLOPE, Amount, AmountHurdle, amount_given_exposure
+from icselect.families.semicontinuous.tweedie import GAMMA_LIMIT, POWER, Tweedie, power_level
+from icselect.families.severity import kernels, loss_models
+from icselect.families.standard.base import LEFT
+from icselect.families.standard.location_scale import SCALE
+
+_ONE_TO_TWO = Link(lambda eta: 1 + LOGIT.to_parameter(eta), lambda p: LOGIT.to_predictor(p - 1), LOGIT.slope)
+_MEAN = Parameter("mu", LOCATION)
+
+_GAMMA = Family(
+    "gamma",
+    GAMMA_LIMIT,
+    (_MEAN, Parameter("phi", SPREAD)),
+    spread=SPREAD,
+    link="log",
+    description="a gamma distribution, which has no zeros, at a power of 2",
+)
+_TWEEDIE = Family(
+    "tweedie",
+    Tweedie(),
+    (_MEAN, Parameter("phi", SPREAD), Parameter("power", POWER, _ONE_TO_TWO)),
+    spread=SPREAD,
+    submodels=lambda setting: () if setting.atoms else (Submodel(_GAMMA, {POWER: power_level(1.9)}, limit=True),),
+    restarts=({POWER: power_level(1.03)},),
+    link="log",
+    description="a Poisson number of gamma claims; variance φμ^power, with a log link for the mean",
+)
+_SIZES = (loss_models.GAMMA, loss_models.LOGNORMAL, loss_models.WEIBULL, loss_models.INVERSE_GAUSSIAN)
+_HURDLES = {f"hurdle_{size.name}": size for size in _SIZES}
+_NAMES = (_TWEEDIE.name, *_HURDLES)
+
+
+@cache
+def _positive(size: Family, sloped: bool) -> Family:
+    """A loss family for the totals themselves, which is a hurdle's limit where there are no zeros."""
+    slope = (Parameter("log_exposure", EXPOSURE_SLOPE, IDENTITY, role="location"),) if sloped else ()
+    return replace(
+        size,
+        kernel=amount_given_exposure(size.kernel, sloped),
+        parameters=(*size.parameters, *slope),
+        submodels=lambda _: tuple(replace(sub, family=_positive(sub.family, sloped)) for sub in _limits(size)),
+    )
+
+
+@cache
+def _hurdle(size: Family, sloped: bool) -> Family:
+    positive = _positive(size, sloped)
+
+    def submodels(setting: Setting) -> tuple[Submodel, ...]:
+        if not setting.atoms:
+            return (Submodel(positive, None, limit=True, identified=not setting.zero_terms),)
+        return tuple(replace(sub, family=_hurdle(sub.family, sloped)) for sub in _limits(size))
+
+    return replace(
+        positive,
+        name=f"hurdle_{size.name}",
+        kernel=AmountHurdle(positive.kernel),
+        parameters=(*positive.parameters, Parameter("p_positive", ZERO, LOGIT)),
+        submodels=submodels,
+        zero_part="hurdle",
+        description=f"logit for whether the amount is positive, then {size.name} for its size",
+    )
+
+
+def _limits(size: Family) -> list[Submodel]:
+    return [sub for sub in size.submodels(Setting()) if sub.limit]
+
+
+def _build(name: str, setting: Setting) -> Family:
+    return _hurdle(_HURDLES[name], setting.sized and not setting.size_aliased) if name in _HURDLES else _TWEEDIE
+
+
+def _defaults(setting: Setting) -> Sequence[str]:
+    return _NAMES
+
+
+def _refusal(family: Family, setting: Setting) -> str:
+    return wrong_support(family, "semicontinuous")
+
+
+CATALOGUE = Catalogue("semicontinuous", _NAMES, _build, _defaults, _refusal)

@@ -1,0 +1,168 @@
+"""The Tweedie with a power between 1 and 2: a Poisson number of gamma claims (Jørgensen 1987)."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit
+
+from icselect.arrays import Floats
+from icselect.families.counts.base import SPREAD, draw_poisson, unfixed
+from icselect.families.counts.piecewise import common_shape, split
+from icselect.families.kernels.kernel import LOCATION, SIZE, Free, Kernel, Predictors, Sketch
+from icselect.families.kernels.point_masses import between_ends
+from icselect.families.numerics.inversion import solve_tail
+from icselect.families.numerics.jet import Jet, Value, compose, differenced, log1mexp, variable
+from icselect.families.semicontinuous.series import CLAIMS, SHAPE, log_peak, log_tail_of_claims
+from icselect.families.kernels.restricted import Restricted
+from icselect.families.semicontinuous.hurdle import Amount
+from icselect.families.severity import kernels
+from icselect.families.standard.base import LEFT
+from icselect.families.standard.location_scale import SCALE
+
+POWER = "variance_power"  # the logit of p − 1, which is minus the log of each claim's gamma shape
+_TINY = np.finfo(float).tiny
+_MOST_CLAIMS = 1e12  # beyond this, rounding swamps the derivatives of the series
+
+
+class _Claims(NamedTuple):
+    """The compound Poisson form."""
+
+    log_rate: Value
+    shape: Value
+    log_scale: Value
+
+
+@dataclass(frozen=True)
+class Tweedie(Kernel):
+    """The location is the log of the mean total, and the spread log φ for one unit of exposure.
+
+    Exposure e multiplies the number of claims, so the variance is φ e^(1−p) × mean^p.
+    """
+
+    predictors = (LOCATION, SPREAD, POWER)
+    bounds = (0.0, np.inf)
+    atoms = (0.0,)
+
+    def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        jet = split(y > 0, partial(_log_positive, free=free), lambda _, eta: -_log_rate(eta, free).exp(), y, eta)
+        jet.value = np.where(y < 0, -np.inf, jet.value)
+        return jet
+
+    def log_sf(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        return differenced(lambda eta: _log_tail(y, eta, upper=True), eta, free)
+
+    def log_cdf(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        return differenced(lambda eta: _log_tail(y, eta, upper=False), eta, free)
+
+    def inverse_tail(self, log_p: Floats, eta: Predictors, upper: bool) -> Floats:
+        at_zero = _log_tail(np.zeros(1), eta, upper)
+        positive = log_p < at_zero if upper else log_p > at_zero
+        log_y = solve_tail(
+            lambda log_y: _log_tail(np.exp(log_y), eta, upper),
+            lambda log_y: self.log_density(np.exp(log_y), eta).value + log_y,
+            np.where(positive, log_p, np.nan),
+            eta[LOCATION] - _log_tail(np.zeros(1), eta, upper=True),
+            upper,
+        )
+        return np.where(positive, np.exp(log_y), 0.0)
+
+    def draw(self, rng: np.random.Generator, eta: Predictors, shape: tuple[int, ...]) -> Floats:
+        claims = _claims(eta)
+        count = draw_poisson(rng, np.exp(claims.log_rate), shape)
+        total = rng.standard_gamma(count * claims.shape) * np.exp(claims.log_scale)
+        return np.where(count > 0, np.maximum(total, _TINY), 0.0)
+
+    def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
+        """The zeros give the number of claims, and the spread of the positive amounts their shape."""
+        positive, zeros, _ = between_ends(sketch, self.bounds)
+        mean, variation = positive.mean * (1 - zeros), (positive.sd / positive.mean) ** 2
+        rate = -np.log(zeros)
+        squares = (1 + variation) / (1 - zeros) - 1  # variance over mean², which is (1 + 1/α) / rate
+        power = fixed.get(POWER, float(np.log(np.clip(squares * rate - 1, 0.2, 5.0))))
+        rest = expit(-power)
+        rate = rate if zeros > 1e-3 else 1 / (rest * squares)
+        spread = rest * np.log(mean) + (1 - rest) * np.log(sketch.mean_size) - np.log(rest * rate)
+        location = np.log(mean / sketch.mean_exposure)
+        return unfixed({LOCATION: float(location), SPREAD: float(spread), POWER: power}, fixed)
+
+    def mean(self, eta: Predictors) -> Value:
+        return np.exp(eta[LOCATION]) + np.zeros_like(eta[SPREAD])
+
+    def variance(self, eta: Predictors) -> Value:
+        claims = _claims(eta)
+        return np.exp(eta[LOCATION] + claims.log_scale) * (1 + claims.shape)
+
+
+class _GammaLimit(Amount):
+    def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
+        spread = np.log(sketch.mean_size * (sketch.sd / sketch.mean) ** 2)
+        return unfixed({LOCATION: float(np.log(sketch.mean / sketch.mean_exposure)), SPREAD: float(spread)}, fixed)
+
+
+def _as_gamma(eta: Mapping[str, Jet]) -> dict[str, Jet]:
+    """The shape is exposure / φ."""
+    left = eta[SPREAD] - eta[SIZE].log() if SIZE in eta else eta[SPREAD]
+    return {LOCATION: eta[LOCATION] + left, SCALE: Jet(0.0), LEFT: left}
+
+
+GAMMA_LIMIT = _GammaLimit(Restricted(kernels.GAMMA, (LOCATION, SPREAD), _as_gamma))
+
+
+def power_level(power: float) -> float:
+    """The predictor that stands for a power."""
+    return float(logit(power - 1))
+
+
+def _log_rate(eta: Predictors, free: Free) -> Jet:
+    """The log of the Poisson mean, e μ^(2−p) / (φ(2−p)) for a mean of μ per unit of exposure."""
+    power, log_exposure = variable(POWER, eta, free), np.log(eta.get(SIZE, 1.0))
+    cost = power.softplus()  # −log(2 − p)
+    per_unit = variable(LOCATION, eta, free) - log_exposure
+    return per_unit * (-cost).exp() + (cost - variable(SPREAD, eta, free)) + log_exposure
+
+
+def _claims(eta: Predictors) -> _Claims:
+    log_rate = _log_rate(eta, ()).value
+    return _Claims(log_rate, np.exp(-eta[POWER]), eta[LOCATION] - log_rate + eta[POWER])
+
+
+def _log_positive(y: Floats, eta: Predictors, free: Free) -> Jet:
+    """The log density: its value at a mean of y, less half the deviance over the dispersion."""
+    log_y, log_shape = np.log(y), -variable(POWER, eta, free)
+    shape = common_shape(y, eta)
+    log_claims = _log_rate({**eta, LOCATION: log_y}, [name for name in free if name != LOCATION])
+    flat = np.broadcast_to(log_claims.value, shape).reshape(-1)
+    flat = np.where(flat < np.log(_MOST_CLAIMS), flat, np.nan)
+    shapes = log_shape.value
+    shapes = np.reshape(shapes, ()) if np.size(shapes) == 1 else np.broadcast_to(shapes, shape).reshape(-1)
+    peak = log_peak(flat, shapes, bool(log_claims.d)).map(lambda term: term.reshape(shape))
+    # With r = log(mean / y), the deviance is m (exp((2−p) r) − 1) + m α (exp((1−p) r) − 1).
+    ratio = variable(LOCATION, eta, free) - log_y
+    rising, falling = ratio * (-(-log_shape).softplus()).exp(), -ratio * (-log_shape.softplus()).exp()
+    deviance = log_claims.exp() * (_expm1(rising) + log_shape.exp() * _expm1(falling))
+    return compose(peak, {CLAIMS: log_claims, SHAPE: log_shape}) - deviance - log_y
+
+
+def _expm1(x: Jet) -> Jet:
+    value = np.expm1(x.value)
+    return x.chain(value, value + 1, value + 1)
+
+
+def _log_tail(y: Floats, eta: Predictors, upper: bool) -> Floats:
+    """The tail that lies away from the mean is summed, and the other is what is left."""
+    y, log_rate, shape, log_scale = np.broadcast_arrays(y, *_claims(eta))
+    log_y = np.log(y) - log_scale
+    from_above = (log_y > log_rate + np.log(shape)) | (log_rate < 0)
+    summed = np.where(y < 0, -np.inf, np.where(y == np.inf, -np.inf, -np.exp(log_rate)))
+    from_above = (from_above & (y > 0)) | (y == np.inf)
+    for side in (True, False):
+        if (rows := (y > 0) & (y < np.inf) & (from_above == side)).any():
+            part = log_tail_of_claims(log_rate[rows], shape[rows], log_y[rows], side)
+            summed[rows] = part if side else np.logaddexp(summed[rows], part)
+    summed = np.minimum(np.where(np.isnan(y), np.nan, summed), 0.0)
+    return np.where(from_above == upper, summed, log1mexp(summed))
