@@ -42,7 +42,7 @@ ROOTS = [
     ("counts", [ics.Family.from_scipy(stats.nbinom)], Setting()),
     ("binary", "all", Setting()),
     ("binary", "all", Setting(sized=True)),
-    ("continuous", ["all", "gamma", ics.Family.from_scipy(stats.gumbel_r)], Setting()),
+    ("continuous", ["all", "gamma", "gumbel", "gev", ics.Family.from_scipy(stats.gumbel_r)], Setting()),
     ("continuous", "all", Setting(boxcox=(0.5, 1.0))),
 ]
 

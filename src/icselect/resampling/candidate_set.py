@@ -46,7 +46,9 @@ class FitGroup:
 
 @dataclass(frozen=True, eq=False)
 class CandidateSet:
-    """Row i is the same observation in every group. Of a binary outcome, each trial is an observation."""
+    """Row i is the same observation in every group. Of a binary outcome, each trial is an observation,
+    unless some candidate takes the trials of a row as dependent.
+    """
 
     names: tuple[str, ...]
     groups: tuple[FitGroup, ...]
@@ -71,10 +73,10 @@ class CandidateSet:
         for place, estimate in enumerate(estimates):
             together.setdefault(estimate.multistart, []).append(place)
 
-        groups = []
+        groups, dependent = [], any(estimate.family.kernel.dependent_trials for estimate in estimates)
         for members in together.values():
             first, own = fits[members[0]], tuple(estimates[member] for member in members)
-            rows, origin = _arrange(own[0].observations, orders[first.dataset])
+            rows, origin = _arrange(own[0].observations, orders[first.dataset], dependent)
             groups.append(FitGroup(tuple(members), own, rows, origin, models[members[0]].transform))
 
         clusters = (group.rows.cluster for group in groups if group.rows.cluster is not None)
@@ -83,6 +85,12 @@ class CandidateSet:
     @property
     def n(self) -> int:
         return round(self.weights.sum())
+
+    @property
+    def trials_per_unit(self) -> float:
+        """The observations in an average unit of resampling: 1, unless rows of trials stay whole."""
+        rows = self.groups[0].rows
+        return rows.n / self.n if rows.support.of_trials and rows.size is not None else 1.0
 
     @property
     def origin(self) -> Ints:
@@ -109,11 +117,11 @@ class CandidateSet:
         return max(1, _CELLS // ((rows or len(self.weights)) + 4 * widest**2))
 
 
-def _arrange(rows: Observations, order: Ints | None) -> tuple[Observations, Ints]:
+def _arrange(rows: Observations, order: Ints | None, dependent: bool) -> tuple[Observations, Ints]:
     """The rows in the common order, and where each came from."""
     if order is None:
-        return single_trials(rows)
+        return single_trials(rows, dependent)
     if rows.weighted_sample:
         raise InputError("With `sampling_weights`, give the formulas to one call, to share their rows.")
-    rows, places = single_trials(replace(rows.take(order), weights=None))
+    rows, places = single_trials(replace(rows.take(order), weights=None), dependent)
     return rows, order[places]

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from icselect.data.partitions.rows import needs_memory
 from icselect.errors import InputError
+from icselect.output.wording import listed
 from icselect.ranking.fits.fit import Fit, needs_rows
 
 if TYPE_CHECKING:
@@ -41,3 +43,21 @@ def entrants(
         if not fit.has_rows:
             raise needs_rows(use, fit.name)
     return fits, said
+
+
+def resampled_entrants(
+    candidates: Candidates, use: str, models: Sequence[str] | None
+) -> tuple[list[Fit], list[str]]:
+    """As `entrants`, where the real rows are resampled. One model's dependent trials keep all rows whole."""
+    fits, said = entrants(candidates, use, models)
+    whole = [fit for fit in fits if fit.status != "failed" and fit.estimate.family.kernel.dependent_trials]
+    if not whole:
+        return fits, said
+    names, sampled = [fit.name for fit in whole], whole[0].dataset.sampled
+    needless = not any(fit.estimate.model.kernel.dependent_trials for fit in whole)
+    if models is None and candidates.best.name not in names and (needless or sampled):
+        why = "found no variation between rows" if needless else "needs whole rows, and these are partitioned"
+        return [fit for fit in fits if fit.name not in names], [*said, f"Left out, as it {why}: {listed(names)}."]
+    if sampled:
+        raise needs_memory(f"With {names[0]}, {use}")
+    return fits, [*said, f"Each row of trials is one observation here, as {names[0]} takes them to be dependent."]

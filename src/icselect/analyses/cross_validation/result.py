@@ -22,7 +22,7 @@ from icselect.ranking import grades
 from icselect.ranking.grades import TOLERANCE
 from icselect.ranking.tables import SHOWN_LEADERS, SHOWN_WHOLE
 from icselect.resampling.candidate_set import CandidateSet
-from icselect.resampling.entrants import entrants
+from icselect.resampling.entrants import entrants, resampled_entrants
 from icselect.resampling.shares import failures
 from icselect.simulation.batches import generator
 
@@ -50,7 +50,7 @@ def cross_validate(
     groups: Any = None,
     models: Sequence[str] | None = None,
 ) -> Section:
-    (fits, remarks), seed = entrants(candidates, "cross-validation", models), whole_seed(seed)
+    (fits, remarks), seed = resampled_entrants(candidates, "cross-validation", models), whole_seed(seed)
     fitted = [fit for fit in fits if fit.status != "failed"]
     candidate_set = CandidateSet.of(fitted, sampled=True)
     if fitted[0].dataset.sampled:

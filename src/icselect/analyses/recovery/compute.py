@@ -49,7 +49,7 @@ def _batch(
     candidate_set: CandidateSet, truth: int, size: int, seed: int, scheme: ObservationScheme, numbers: range
 ) -> Recovered:
     rng, count = generator(seed, size, numbers.start), len(numbers)
-    times = _spread_over_rows(candidate_set.weights, size, rng)
+    times = _spread_over_rows(candidate_set.weights, max(round(size / candidate_set.trials_per_unit), 1), rng)
     samples = Experiment.of(candidate_set, truth, times, scheme).run(rng, count)
     # New responses on the same rows: this is the prediction whose loss AIC estimates.
     new = Experiment.of(candidate_set, truth, times * np.ceil(_NEW_ROWS / size), scheme).run(rng, count)
@@ -68,7 +68,7 @@ def _batch(
     ideal = _mean(np.array([true.pointwise(of_samples(rows, i)) for i in range(count)]), rows.weights)
     picks = board.choices()
     losses = np.where(picks == NOBODY, np.nan, ideal - scores[picks, np.arange(count)])
-    return Recovered(board.choice_counts(), losses)
+    return Recovered(board.choice_counts(), losses / candidate_set.trials_per_unit)
 
 
 def _mean(scores: Floats, weights: Floats | None) -> Floats:

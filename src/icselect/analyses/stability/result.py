@@ -16,7 +16,7 @@ from icselect.output import wording
 from icselect.output.section import Section
 from icselect.ranking.tables import SHOWN_LEADERS, SHOWN_WHOLE
 from icselect.resampling.candidate_set import CandidateSet
-from icselect.resampling.entrants import entrants
+from icselect.resampling.entrants import resampled_entrants
 from icselect.resampling.shares import failures, percent, share_columns, share_table
 from icselect.search.fits import SearchedFits
 
@@ -29,7 +29,7 @@ def stability_section(
     candidates: Candidates, nboot: int = 500, seed: Any = 0, models: Sequence[str] | None = None
 ) -> Section:
     nboot, seed = repetitions("nboot", nboot), whole_seed(seed)
-    fits, remarks = entrants(candidates, "stability", models)
+    fits, remarks = resampled_entrants(candidates, "stability", models)
     fitted = [fit for fit in fits if fit.status != "failed"]
     candidate_set, sampled = CandidateSet.of(fitted, sampled=True), fitted[0].dataset.sampled
     if sampled and candidates.aim.criterion.needs_rows:

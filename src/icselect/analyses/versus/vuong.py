@@ -45,10 +45,10 @@ def vuong(pair: CandidateSet) -> Vuong:
     products = None
     if first.partitioned_rows is not None and second.partitioned_rows is not None:
         task = partial(_partition_sums, _points(pair))
-        total, squares, products = first.partitioned_rows.total(
+        count, total, squares, products = first.partitioned_rows.total(
             task, second.partitioned_rows, merge=each_added
         )
-        variance = (squares - total**2 / first.n) * first.n / (first.n - 1)
+        variance = (squares - total**2 / count) * count / (count - 1)
     else:
         differences = first.pointwise(ours.rows) - second.pointwise(theirs.rows)
         total = (pair.weights * differences).sum()
@@ -72,13 +72,14 @@ def _points(pair: CandidateSet) -> list[Point]:
 
 
 def _partition_sums(points: list[Point], partition: int, *models: Observations) -> list[Any]:
-    rows = [single_trials(own)[0] for own in models]
+    dependent = any(point.layout.kernel.dependent_trials for point in points)
+    rows = [single_trials(own, dependent)[0] for own in models]
     weights = rows[0].row_weights
     ours, theirs = (
         pointwise(at.layout, at.vector[None], own)[0] for at, own in zip(points, rows, strict=True)
     )
     differences = ours - theirs
-    return [weights @ differences, weights @ differences**2, _score_products(points, rows, weights, None)]
+    return [weights.sum(), weights @ differences, weights @ differences**2, _score_products(points, rows, weights, None)]
 
 
 def _eigenvalues(pair: CandidateSet, products: Floats | None = None) -> Floats:

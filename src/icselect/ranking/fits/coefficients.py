@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from icselect.fitting import Coefficient
     from icselect.ranking.fits.fit import Fit
 
-_RATIOS = {"logit": "odds ratio", "cloglog": "hazard ratio"}
+_RATIOS = {"logit": "odds ratio", "cloglog": "hazard ratio", "inverse_hazard": "inverse hazard ratio"}
 
 
 def label_of(row: Coefficient) -> str:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
+from icselect.families import builtin
+
 if TYPE_CHECKING:
     from icselect.fitting import Coefficient
     from icselect.ranking.fits.fit import Fit
@@ -25,7 +27,12 @@ def _measured(fit: Fit, row: Coefficient) -> object:
         return fit.name, fit.loglik  # each model has a power of its own
     if row.role == "zero":
         return zero_part, rows.designs["zero"].names if "zero" in rows.designs else ()
-    if row.role == "dispersion" or rows.support.of_trials:
+    if row.role == "dispersion":
+        return own
+    if rows.support.of_trials:  # the beta-binomial's are the logit's
+        plain = builtin.family(str(model.link))
+        return plain.name, plain.description, scale
+    if model.link == "inverse_hazard":
         return own
     if rows.support.of_counts:
         if not (model.ground_up or slope) or model.zero_part == "hurdle":
