@@ -7,7 +7,6 @@ import numpy as np
 from icselect.families.catalogue import Catalogue, wrong_support
 from icselect.families.extremes import GEV, GUMBEL
 from icselect.families.family import (
-    IDENTITY,
     NEGATIVE_LOG,
     Family,
     Link,
@@ -103,4 +102,6 @@ def _losses() -> Catalogue:
     return CATALOGUE
 
 
-CATALOGUE = Catalogue("continuous", _USUAL, _build, _defaults, _refusal, ("gamma", "gumbel", "gev"), borrows=_losses)
+CATALOGUE = Catalogue(
+    "continuous", _USUAL, _build, _defaults, _refusal, ("gamma", "gumbel", "gev"), borrows=_losses
+)

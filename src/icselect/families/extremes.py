@@ -26,7 +26,8 @@ _REVERSED_EXPONENTIAL = Family(
     (Parameter("upper_end", LOCATION, IDENTITY), Parameter("scale", SCALE)),
     fixed={BLUR: 0.0},
     spread=SCALE,
-    description="a reversed exponential that ends at the largest value, at the least shape allowed, which is -1",
+    description="a reversed exponential that ends at the largest value, at the least shape allowed, -1",
+    described_as_limit=True,
 )
 GEV = Family(
     "gev",

@@ -51,9 +51,15 @@ def _batch_key(part: InMemoryLikelihood, families: Sequence[Family]) -> Hashable
         return None
     in_units = next((f.kernel for f in families if f.kernel.has_unit), None)
     spread = 1.0 if in_units is None else part.unit(in_units)
-    # The threshold and the magnitude matter only to the families that are built on them, and show in those.
+    # The threshold and the magnitude matter only to the families built on them, and show in those.
     models = tuple((f.name, id(f.kernel), *f.fixed.items(), f.unavailable) for f in families)
-    return replace(part.setting, threshold=0.0, magnitude=1.0), shapes, models, rows.n.bit_length(), math.frexp(spread)[1]
+    return (
+        replace(part.setting, threshold=0.0, magnitude=1.0),
+        shapes,
+        models,
+        rows.n.bit_length(),
+        math.frexp(spread)[1],
+    )
 
 
 def _fit_stacked(parts: list[InMemoryLikelihood], families: list[Family]) -> Iterator[list[Estimate]]:

@@ -44,4 +44,6 @@ def tic(estimate: Estimate) -> float:
 
 
 def _products(point: Point, block: int, rows: Observations) -> Floats:
-    return score_products(point.layout, point.vector, single_trials(rows, point.layout.kernel.dependent_trials)[0])
+    return score_products(
+        point.layout, point.vector, single_trials(rows, point.layout.kernel.dependent_trials)[0]
+    )

@@ -57,7 +57,13 @@ def resampled_entrants(
     needless = not any(fit.estimate.model.kernel.dependent_trials for fit in whole)
     if models is None and candidates.best.name not in names and (needless or sampled):
         why = "found no variation between rows" if needless else "needs whole rows, and these are partitioned"
-        return [fit for fit in fits if fit.name not in names], [*said, f"Left out, as it {why}: {listed(names)}."]
+        return [fit for fit in fits if fit.name not in names], [
+            *said,
+            f"Left out, as it {why}: {listed(names)}.",
+        ]
     if sampled:
         raise needs_memory(f"With {names[0]}, {use}")
-    return fits, [*said, f"Each row of trials is one observation here, as {names[0]} takes them to be dependent."]
+    return fits, [
+        *said,
+        f"Each row of trials counts as one observation here, for the sake of {names[0]}.",
+    ]

@@ -45,7 +45,7 @@ class Experiment:
             )
         estimate, truth = list(candidate_set)[model]
         part = scheme.take(truth.origin[times > 0], times[times > 0])
-        if part.rows.support.of_trials and truth.rows.size is None:  # each of the set's rows stands for one trial
+        if part.rows.support.of_trials and truth.rows.size is None:  # the set has single trials
             part = replace(part, rows=replace(part.rows, size=None))
         # A frequency table forgets which row is which, so no model may have anything of its own on the rows.
         if not any(g.rows.designs or g.rows.offset is not None or g.transform for g in candidate_set.groups):

@@ -79,7 +79,12 @@ def _partition_sums(points: list[Point], partition: int, *models: Observations) 
         pointwise(at.layout, at.vector[None], own)[0] for at, own in zip(points, rows, strict=True)
     )
     differences = ours - theirs
-    return [weights.sum(), weights @ differences, weights @ differences**2, _score_products(points, rows, weights, None)]
+    return [
+        weights.sum(),
+        weights @ differences,
+        weights @ differences**2,
+        _score_products(points, rows, weights, None),
+    ]
 
 
 def _eigenvalues(pair: CandidateSet, products: Floats | None = None) -> Floats:

@@ -64,7 +64,9 @@ class Categories(Kernel):
 
     def variance(self, eta: Predictors) -> Value:
         mean = self.mean(eta)
-        return sum(chance * (code - mean) ** 2 for code, chance in zip(self.codes, self.chances(eta), strict=True))
+        return sum(
+            chance * (code - mean) ** 2 for code, chance in zip(self.codes, self.chances(eta), strict=True)
+        )
 
     def shares(self, sketch: Sketch) -> Floats:
         """Each category's share of the sketch, which may have missed a rare one."""

@@ -23,7 +23,11 @@ from icselect.families.standard.normal import Normal
 Occurring = tuple[tuple[int, str], ...]  # each category's code and label
 
 _ORDERED: dict[str, tuple[Standard, LinkName, str]] = {
-    "ordered_logit": (LogitBeta(), "logit", "proportional odds; coefficients are log odds ratios of a higher category"),
+    "ordered_logit": (
+        LogitBeta(),
+        "logit",
+        "proportional odds of a higher category",
+    ),
     "ordered_probit": (Normal(), "probit", "cuts in a normal variable, whose mean the terms move"),
     "ordered_cloglog": (LogGamma(), "inverse_hazard", "proportional hazards of stopping at each category"),
 }
@@ -49,7 +53,9 @@ def _ordered(name: str, occurring: Occurring, intercept: bool) -> Family:
         for place, (below, above) in enumerate(pairwise(labels))
     ]
     fixed = {FIRST_CUT: 0.0} if intercept else {}
-    return Family(name, kernel, tuple(cuts), fixed, link=link, absorbs_intercept=True, description=description)
+    return Family(
+        name, kernel, tuple(cuts), fixed, link=link, absorbs_intercept=True, description=description
+    )
 
 
 @lru_cache(maxsize=64)

@@ -35,9 +35,15 @@ class Multinomial(Categories):
         log_odds = self._log_odds(eta)
         odds = np.exp(log_odds)
         total, chosen = odds.sum(axis=0), [rank == place for place in range(len(self.codes))]
-        jet = Jet(sum(own * is_chosen for own, is_chosen in zip(log_odds, chosen, strict=True)) - np.log(total))
+        jet = Jet(
+            sum(own * is_chosen for own, is_chosen in zip(log_odds, chosen, strict=True)) - np.log(total)
+        )
         chances = {name: odds[place] / total for place, name in enumerate(self.predictors, 1) if name in free}
-        jet.d = {name: chosen[place] - chances[name] for place, name in enumerate(self.predictors, 1) if name in free}
+        jet.d = {
+            name: chosen[place] - chances[name]
+            for place, name in enumerate(self.predictors, 1)
+            if name in free
+        }
         for a, chance in chances.items():
             jet.dd[a, a] = chance * (chance - 1)
             jet.dd |= {pair(a, b): chance * other for b, other in chances.items() if a < b}
@@ -51,4 +57,6 @@ class Multinomial(Categories):
 
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
         log_shares = np.log(self.shares(sketch))
-        return unfixed(dict(zip(self.predictors, (log_shares[1:] - log_shares[0]).tolist(), strict=True)), fixed)
+        return unfixed(
+            dict(zip(self.predictors, (log_shares[1:] - log_shares[0]).tolist(), strict=True)), fixed
+        )

@@ -48,7 +48,11 @@ class Cumulative(Categories):
         )
         # Moving a gap moves both cuts of the categories above it, and the upper cut of its own.
         slope = rise - fall
-        bend, mixed, own = rise_bend - fall_bend - slope * slope, rise_bend - rise * slope, rise_bend - rise * rise
+        bend, mixed, own = (
+            rise_bend - fall_bend - slope * slope,
+            rise_bend - rise * slope,
+            rise_bend - rise * rise,
+        )
         shifts = {name: sign for name, sign in ((LOCATION, -1.0), (FIRST_CUT, 1.0)) if name in free}
         jet.d = {name: sign * slope for name, sign in shifts.items()}
         jet.dd = {pair(a, b): bend if a == b else -bend for a in shifts for b in shifts}
@@ -63,7 +67,9 @@ class Cumulative(Categories):
         return jet
 
     def _log_between(self, low: Floats, high: Floats, has_low: Value, has_high: Value) -> Floats:
-        def difference(outer: Floats, inner: Floats, has_outer: Value, has_inner: Value, upper: bool) -> Floats:
+        def difference(
+            outer: Floats, inner: Floats, has_outer: Value, has_inner: Value, upper: bool
+        ) -> Floats:
             larger = np.where(has_outer, self.standard.log_tail_value(outer, _UNIT_SHAPES, upper), 0.0)
             smaller = np.where(has_inner, self.standard.log_tail_value(inner, _UNIT_SHAPES, upper), -np.inf)
             return np.where(larger > -np.inf, larger + log1mexp(smaller - larger), -np.inf)
@@ -80,7 +86,9 @@ class Cumulative(Categories):
         return ratio, ratio * density.d[Z]
 
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
-        cuts = self.standard.inverse_tail(np.log(np.cumsum(self.shares(sketch))[:-1]), _UNIT_SHAPES, upper=False)
+        cuts = self.standard.inverse_tail(
+            np.log(np.cumsum(self.shares(sketch))[:-1]), _UNIT_SHAPES, upper=False
+        )
         first = float(cuts[0] + np.log(sketch.mean_exposure))
         location = fixed[FIRST_CUT] - first if FIRST_CUT in fixed else 0.0
         gaps = dict(zip(self.gaps, np.log(np.diff(cuts)).tolist(), strict=True))

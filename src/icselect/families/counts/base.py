@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.counts.piecewise import common_shape, flatten, split, take
 from icselect.families.counts.sums import NODES, log_sum
 from icselect.families.kernels.kernel import LOCATION, Free, Kernel, Predictors, Sketch
+from icselect.families.kernels.piecewise import common_shape, flatten, split, take
 from icselect.families.numerics.jet import Jet, Value, log1mexp, logaddexp, where
 
 SPREAD = "spread"  # the log of a family's dispersion; larger is wider

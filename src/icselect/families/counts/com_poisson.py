@@ -12,8 +12,8 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.families.counts.base import SPREAD, VANISHING, CountKernel, start_location, unfixed
 from icselect.families.counts.com_moments import NAMES, moments, statistic
-from icselect.families.counts.piecewise import flatten, take
 from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
+from icselect.families.kernels.piecewise import flatten, take
 from icselect.families.numerics.jet import Jet, Value, pair, variable
 
 # At this spread, less log μ, only the counts beside μ are left. Past it the moments would lose their digits.

@@ -23,10 +23,10 @@ from icselect.families.counts.base import (
 )
 from icselect.families.counts.delaporte_integral import STEADY, log_mass
 from icselect.families.counts.negbin import draw_gamma_mean, negbin_mass, negbin_zero
-from icselect.families.counts.piecewise import common_shape, flatten, split
 from icselect.families.counts.poisson import Poisson, poisson_mass
 from icselect.families.counts.sums import NODES, log_sum
 from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
+from icselect.families.kernels.piecewise import common_shape, flatten, split
 from icselect.families.numerics.incomplete import log_beta_lower
 from icselect.families.numerics.jet import Jet, Value, compose, logaddexp, variable, where
 

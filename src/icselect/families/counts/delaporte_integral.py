@@ -12,10 +12,10 @@ from numpy.polynomial.hermite_e import hermegauss
 from icselect.arrays import Floats
 from icselect.families.counts.base import SPREAD
 from icselect.families.counts.negbin import NEARLY_POISSON
-from icselect.families.counts.piecewise import assign, take
 from icselect.families.counts.poisson_terms import log_poisson_peak, x_minus_log1p
 from icselect.families.counts.sums import log_weighted_sum
 from icselect.families.kernels.kernel import LOCATION, Free, Predictors
+from icselect.families.kernels.piecewise import assign, take
 from icselect.families.numerics.gamma_functions import HALF_LOG_2PI, stirling_remainder, stirling_slopes
 from icselect.families.numerics.jet import Jet, Value, pair
 from icselect.pieces import pieces

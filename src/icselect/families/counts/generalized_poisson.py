@@ -18,9 +18,9 @@ from icselect.families.counts.base import (
     start_location,
     unfixed,
 )
-from icselect.families.counts.piecewise import split
 from icselect.families.counts.poisson import poisson_mass
 from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
+from icselect.families.kernels.piecewise import split
 from icselect.families.numerics.jet import Jet, Value, variable
 
 # A draw by branching takes some multiple of φ generations.

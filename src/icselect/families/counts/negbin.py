@@ -22,7 +22,6 @@ from icselect.families.counts.base import (
     start_mixture,
     unfixed,
 )
-from icselect.families.counts.piecewise import split
 from icselect.families.counts.poisson_terms import (
     LARGE_COUNT,
     log_factorial,
@@ -31,6 +30,7 @@ from icselect.families.counts.poisson_terms import (
     x_minus_log1p,
 )
 from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
+from icselect.families.kernels.piecewise import split
 from icselect.families.numerics.gamma_functions import stirling_remainder, stirling_slopes
 from icselect.families.numerics.jet import Jet, Value, compose, pair, variable
 

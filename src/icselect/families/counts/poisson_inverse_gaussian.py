@@ -16,10 +16,10 @@ from scipy.special import comb, perm
 
 from icselect.arrays import Floats
 from icselect.families.counts.base import SPREAD, CountKernel, draw_poisson, start_mixture
-from icselect.families.counts.piecewise import split
 from icselect.families.counts.poisson import poisson_mass
 from icselect.families.counts.poisson_terms import log_factorial
 from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
+from icselect.families.kernels.piecewise import split
 from icselect.families.numerics.jet import Jet, Value, variable
 
 _DEBYE_FROM = 16

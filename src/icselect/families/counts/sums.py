@@ -12,8 +12,8 @@ from itertools import pairwise
 import numpy as np
 
 from icselect.arrays import Floats, Ints
-from icselect.families.counts.piecewise import Formula, assign, take
 from icselect.families.kernels.kernel import Predictors
+from icselect.families.kernels.piecewise import Formula, assign, take
 from icselect.families.numerics.jet import Jet, Value, logaddexp, pairs
 from icselect.pieces import pieces
 

@@ -11,8 +11,8 @@ from scipy.special import expit, logit
 
 from icselect.arrays import Floats
 from icselect.families.counts.base import CountKernel, raised_location, unfixed
-from icselect.families.counts.piecewise import flatten, split, take
 from icselect.families.kernels.kernel import LOCATION, ZERO, Free, Predictors, Sketch
+from icselect.families.kernels.piecewise import flatten, split, take
 from icselect.families.numerics.jet import Jet, Value, logaddexp, pair, pairs, variable
 
 

@@ -218,7 +218,11 @@ class Distribution(Measures):
     @property
     def _lowest(self) -> Value:
         kernel = self.family.kernel
-        return np.maximum(self.floor, 0.0) if kernel.logarithmic or kernel.discrete else np.maximum(self.floor, kernel.bounds[0])
+        return (
+            np.maximum(self.floor, 0.0)
+            if kernel.logarithmic or kernel.discrete
+            else np.maximum(self.floor, kernel.bounds[0])
+        )
 
     @property
     def _highest(self) -> Value:

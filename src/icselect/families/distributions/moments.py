@@ -177,8 +177,8 @@ def summed_moment(window: Window, order: float, about: Value = 0.0) -> Floats:
     """E(|X − about|^order | window) for counts, where the predictors and the ends are flat."""
     # Imported here, so that pricing a loss does not load the count families.
     from icselect.families.counts.base import CountKernel
-    from icselect.families.counts.piecewise import flatten
     from icselect.families.counts.sums import log_sum
+    from icselect.families.kernels.piecewise import flatten
 
     kernel: Kernel = window.kernel
     eta, high = window.eta, window.high

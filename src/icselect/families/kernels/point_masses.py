@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.counts.piecewise import split
 from icselect.families.kernels.kernel import Free, Kernel, Predictors, Sketch
+from icselect.families.kernels.piecewise import split
 from icselect.families.numerics.jet import Jet, Value, log1mexp, logaddexp, where
 
 
@@ -37,7 +37,9 @@ class PointMasses(Kernel):
         (lowest, highest), parts = self.bounds, self.parts(eta, free)
         inside = (y > lowest) & (y < highest)
         own = [name for name in free if name in self.between.predictors]
-        density = split(inside, lambda y, eta: self.between.log_density(y, eta, own), lambda *_: Jet(0.0), y, eta)
+        density = split(
+            inside, lambda y, eta: self.between.log_density(y, eta, own), lambda *_: Jet(0.0), y, eta
+        )
         ends = parts.low if highest == np.inf else where(y == highest, parts.high, parts.low)
         jet = density + where(inside, parts.between, ends)
         jet.value = np.where((y < lowest) | (y > highest), -np.inf, jet.value)
@@ -78,7 +80,11 @@ class PointMasses(Kernel):
     def _moments(self, eta: Predictors, variance: Value) -> list[tuple[Value, Value, Value]]:
         """The chance, mean and variance of each part."""
         low, between, high = (np.exp(part.value) for part in self.parts(eta))
-        ends = [(chance, end, 0.0) for chance, end in zip((low, high), self.bounds, strict=True) if end in self.atoms]
+        ends = [
+            (chance, end, 0.0)
+            for chance, end in zip((low, high), self.bounds, strict=True)
+            if end in self.atoms
+        ]
         return [(between, self.between.mean(eta), variance), *ends]
 
 

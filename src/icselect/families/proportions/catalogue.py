@@ -11,7 +11,14 @@ from icselect.families.counts.base import SPREAD
 from icselect.families.derived import DerivedParameter
 from icselect.families.family import IDENTITY, LOGIT, NEGATIVE_LOG, Family, Parameter, Setting
 from icselect.families.kernels.kernel import LOCATION
-from icselect.families.proportions.ends import AT_ONE, AT_ZERO, InflatedBeta, OrderedBeta, cut_at_one, log_odds_of_one
+from icselect.families.proportions.ends import (
+    AT_ONE,
+    AT_ZERO,
+    InflatedBeta,
+    OrderedBeta,
+    cut_at_one,
+    log_odds_of_one,
+)
 from icselect.families.proportions.kernels import Beta, LogitNormal
 from icselect.families.standard.location_scale import SCALE
 
@@ -85,4 +92,6 @@ def _refusal(family: Family, setting: Setting) -> str:
     return wrong_support(family, "proportions")
 
 
-CATALOGUE = Catalogue("proportions", _WITHOUT_ENDS + _WITH_ENDS, _build, _defaults, _refusal, usable=_defaults)
+CATALOGUE = Catalogue(
+    "proportions", _WITHOUT_ENDS + _WITH_ENDS, _build, _defaults, _refusal, usable=_defaults
+)

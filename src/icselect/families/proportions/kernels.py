@@ -80,7 +80,9 @@ class Beta(Share):
         p, q, precision = np.exp(log_p), np.exp(log_q), np.exp(-spread)
         a, b, gap_p, gap_q = precision * p, precision * q, log_p - log_y, log_q - log_rest
         divergence = a * gap_p + b * gap_q  # Kullback and Leibler's, of y from the mean, times the precision
-        (s_a, *of_a), (s_b, *of_b), (s_all, *of_all) = (stirling_terms(x, bool(free)) for x in (a, b, precision))
+        (s_a, *of_a), (s_b, *of_b), (s_all, *of_all) = (
+            stirling_terms(x, bool(free)) for x in (a, b, precision)
+        )
         value = 0.5 * (log_p + log_q) - log_y - log_rest - divergence - s_a - s_b
         jet = Jet(value + (s_all - 0.5 * spread - HALF_LOG_2PI))
         if free:

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-
-import numpy as np
 
 from icselect.families.catalogue import Catalogue, wrong_support
 from icselect.families.counts.base import SPREAD
 from icselect.families.family import IDENTITY, LOGIT, Family, Link, Parameter, Setting, Submodel
-from icselect.families.kernels.kernel import LOCATION, SIZE, ZERO
-from icselect.families.kernels.shifted import Shifted
-from icselect.families.numerics.jet import Jet
-from icselect.families.semicontinuous.hurdle import EXPOSURE_SLOPE, Amount, AmountHurdle, amount_given_exposure
+from icselect.families.kernels.kernel import LOCATION, ZERO
+from icselect.families.semicontinuous.hurdle import (
+    EXPOSURE_SLOPE,
+    AmountHurdle,
+    amount_given_exposure,
+)
 from icselect.families.semicontinuous.tweedie import GAMMA_LIMIT, POWER, Tweedie, power_level
-from icselect.families.severity import kernels, loss_models
-from icselect.families.standard.base import LEFT
-from icselect.families.standard.location_scale import SCALE
+from icselect.families.severity import loss_models
 
 _ONE_TO_TWO = Link(lambda eta: 1 + LOGIT.to_parameter(eta), lambda p: LOGIT.to_predictor(p - 1), LOGIT.slope)
 _MEAN = Parameter("mu", LOCATION)
@@ -30,13 +28,16 @@ _GAMMA = Family(
     spread=SPREAD,
     link="log",
     description="a gamma distribution, which has no zeros, at a power of 2",
+    described_as_limit=True,
 )
 _TWEEDIE = Family(
     "tweedie",
     Tweedie(),
     (_MEAN, Parameter("phi", SPREAD), Parameter("power", POWER, _ONE_TO_TWO)),
     spread=SPREAD,
-    submodels=lambda setting: () if setting.atoms else (Submodel(_GAMMA, {POWER: power_level(1.9)}, limit=True),),
+    submodels=lambda setting: (
+        () if setting.atoms else (Submodel(_GAMMA, {POWER: power_level(1.9)}, limit=True),)
+    ),
     restarts=({POWER: power_level(1.03)},),
     link="log",
     description="a Poisson number of gamma claims; variance φμ^power, with a log link for the mean",
@@ -54,7 +55,9 @@ def _positive(size: Family, sloped: bool) -> Family:
         size,
         kernel=amount_given_exposure(size.kernel, sloped),
         parameters=(*size.parameters, *slope),
-        submodels=lambda _: tuple(replace(sub, family=_positive(sub.family, sloped)) for sub in _limits(size)),
+        submodels=lambda _: tuple(
+            replace(sub, family=_positive(sub.family, sloped)) for sub in _limits(size)
+        ),
     )
 
 
@@ -74,6 +77,7 @@ def _hurdle(size: Family, sloped: bool) -> Family:
         parameters=(*positive.parameters, Parameter("p_positive", ZERO, LOGIT)),
         submodels=submodels,
         zero_part="hurdle",
+        described_as_limit=False,
         description=f"logit for whether the amount is positive, then {size.name} for its size",
     )
 
@@ -83,7 +87,9 @@ def _limits(size: Family) -> list[Submodel]:
 
 
 def _build(name: str, setting: Setting) -> Family:
-    return _hurdle(_HURDLES[name], setting.sized and not setting.size_aliased) if name in _HURDLES else _TWEEDIE
+    return (
+        _hurdle(_HURDLES[name], setting.sized and not setting.size_aliased) if name in _HURDLES else _TWEEDIE
+    )
 
 
 def _defaults(setting: Setting) -> Sequence[str]:

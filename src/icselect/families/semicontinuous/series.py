@@ -1,8 +1,8 @@
 """The sums over the number of claims in a Tweedie's density and tails (Dunn and Smyth 2005).
 
-Given an amount y, the likeliest number of claims is about m = y^(2−p) / (φ(2−p)), whatever the mean. The terms
-form a bell around m. Where it is wide, the trapezoidal rule on every few terms gives the sum to rounding error,
-so no sum costs more than a few dozen terms.
+Given an amount y, the likeliest number of claims is about m = y^(2−p) / (φ(2−p)), whatever the mean. The
+terms form a bell around m. Where it is wide, the trapezoidal rule on every few terms gives the sum to
+rounding error, so no sum costs more than a few dozen terms.
 """
 
 from __future__ import annotations
@@ -47,7 +47,11 @@ def _grids(low: Floats, high: Floats, sd: Floats) -> Iterator[tuple[Ints, Floats
         group, steps = np.flatnonzero(kinds == kind), np.arange(_WIDTHS[kind // 2], dtype=float)[:, None]
         for piece in pieces(len(group), max(_CELLS // len(steps), 1)):
             rows = group[piece]
-            yield (rows, steps + 1, np.ones(1)) if kind % 2 else (rows, low[rows] + stride[rows] * steps, stride[rows])
+            yield (
+                (rows, steps + 1, np.ones(1))
+                if kind % 2
+                else (rows, low[rows] + stride[rows] * steps, stride[rows])
+            )
 
 
 def log_peak(log_claims: Floats, log_shape: Floats, derivatives: bool) -> Jet:
@@ -117,6 +121,8 @@ def log_tail_of_claims(log_rate: Floats, shape: Floats, log_y: Floats, upper: bo
     low, high = _range(np.maximum(claims, rate) if upper else claims, np.ones(1))
     result = np.full(len(rate), np.nan)
     for rows, j, stride in _grids(low, high, np.sqrt(claims / (1 + shape))):
-        terms = log_poisson(j, log_rate[rows], rate[rows]) + log_gamma_tail(j * shape[rows], log_y[rows], upper)
+        terms = log_poisson(j, log_rate[rows], rate[rows]) + log_gamma_tail(
+            j * shape[rows], log_y[rows], upper
+        )
         result[rows] = special.logsumexp(terms, axis=0) + np.log(stride)
     return result

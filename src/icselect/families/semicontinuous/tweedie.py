@@ -12,14 +12,14 @@ from scipy.special import expit, logit
 
 from icselect.arrays import Floats
 from icselect.families.counts.base import SPREAD, draw_poisson, unfixed
-from icselect.families.counts.piecewise import common_shape, split
 from icselect.families.kernels.kernel import LOCATION, SIZE, Free, Kernel, Predictors, Sketch
+from icselect.families.kernels.piecewise import common_shape, split
 from icselect.families.kernels.point_masses import between_ends
+from icselect.families.kernels.restricted import Restricted
 from icselect.families.numerics.inversion import solve_tail
 from icselect.families.numerics.jet import Jet, Value, compose, differenced, log1mexp, variable
-from icselect.families.semicontinuous.series import CLAIMS, SHAPE, log_peak, log_tail_of_claims
-from icselect.families.kernels.restricted import Restricted
 from icselect.families.semicontinuous.hurdle import Amount
+from icselect.families.semicontinuous.series import CLAIMS, SHAPE, log_peak, log_tail_of_claims
 from icselect.families.severity import kernels
 from icselect.families.standard.base import LEFT
 from icselect.families.standard.location_scale import SCALE
@@ -49,7 +49,9 @@ class Tweedie(Kernel):
     atoms = (0.0,)
 
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
-        jet = split(y > 0, partial(_log_positive, free=free), lambda _, eta: -_log_rate(eta, free).exp(), y, eta)
+        jet = split(
+            y > 0, partial(_log_positive, free=free), lambda _, eta: -_log_rate(eta, free).exp(), y, eta
+        )
         jet.value = np.where(y < 0, -np.inf, jet.value)
         return jet
 
@@ -101,7 +103,9 @@ class Tweedie(Kernel):
 class _GammaLimit(Amount):
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
         spread = np.log(sketch.mean_size * (sketch.sd / sketch.mean) ** 2)
-        return unfixed({LOCATION: float(np.log(sketch.mean / sketch.mean_exposure)), SPREAD: float(spread)}, fixed)
+        return unfixed(
+            {LOCATION: float(np.log(sketch.mean / sketch.mean_exposure)), SPREAD: float(spread)}, fixed
+        )
 
 
 def _as_gamma(eta: Mapping[str, Jet]) -> dict[str, Jet]:

@@ -25,7 +25,14 @@ _DEFAULTS = (
     "inverse_burr",
     "generalized_gamma",
 )
-_ON_REQUEST = ("single_pareto", "gpd", "mixed_exponential_2", "mixed_lognormal_2", "lognormal_pareto", "gompertz")
+_ON_REQUEST = (
+    "single_pareto",
+    "gpd",
+    "mixed_exponential_2",
+    "mixed_lognormal_2",
+    "lognormal_pareto",
+    "gompertz",
+)
 _MIXTURE = re.compile(r"(mixed_exponential|mixed_lognormal)_([1-9][0-9]{0,5})")
 _AVERAGED = ("exponential", "gamma", "inverse_gaussian")  # whose averages stay in the family
 

@@ -35,7 +35,10 @@ class Gompertz(Kernel):
 
     def _terms(self, y: Floats, eta: Predictors, free: Free) -> tuple[Jet, Jet, Jet]:
         """log(rate × t), shape × t, and the log of the cumulative hazard."""
-        base, growth = y - variable(LOCATION, eta, free), variable(GROWTH, eta, free) * (np.exp(y) / self.unit)
+        base, growth = (
+            y - variable(LOCATION, eta, free),
+            variable(GROWTH, eta, free) * (np.exp(y) / self.unit),
+        )
         return base, growth, base + growth.chain(*_log_mean_growth(growth.value))
 
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
@@ -89,14 +92,17 @@ def _log_mean_growth(u: Value) -> tuple[Value, Value, Value]:
         1 / (u * u) - np.exp(-size) / (rest * rest),
     )
     value, first, second = (
-        np.where(size < 0.1, near, far) for near, far in zip(horner_with_slopes(_SERIES, u), direct, strict=True)
+        np.where(size < 0.1, near, far)
+        for near, far in zip(horner_with_slopes(_SERIES, u), direct, strict=True)
     )
     return value, first, second
 
 
 @lru_cache(maxsize=64)
 def gompertz(unit: float) -> Family:
-    per_time = Link(lambda eta: eta / unit, lambda shape: shape * unit, lambda eta: np.full_like(eta, 1 / unit))
+    per_time = Link(
+        lambda eta: eta / unit, lambda shape: shape * unit, lambda eta: np.full_like(eta, 1 / unit)
+    )
     return Family(
         "gompertz",
         Gompertz(unit),

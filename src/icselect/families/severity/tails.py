@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from icselect.families.family import IDENTITY, Family, Link, Parameter, Setting, Submodel
+from icselect.families.family import IDENTITY, Family, Parameter, Setting, Submodel
 from icselect.families.kernels.kernel import LOCATION
 from icselect.families.kernels.shifted import Shifted
 from icselect.families.numerics.jet import Jet, Value

@@ -54,7 +54,9 @@ class ExtremeValue(Standard):
         xi = nonzero_shape(eta)
         first, second = special.gammaln(1 - xi), special.gammaln(1 - 2 * xi)
         near = np.abs(xi) < _NEAR_GUMBEL
-        mean = np.where(near, np.euler_gamma + xi * (np.euler_gamma**2 / 2 + np.pi**2 / 12), np.expm1(first) / xi)
+        mean = np.where(
+            near, np.euler_gamma + xi * (np.euler_gamma**2 / 2 + np.pi**2 / 12), np.expm1(first) / xi
+        )
         variance = np.exp(2 * first) * np.expm1(second - 2 * first) / xi**2
         variance = np.where(near, np.pi**2 / 6 + xi * _VARIANCE_SLOPE, variance)
         return np.where(xi < 1, mean, np.inf), np.where(xi < 0.5, variance, np.inf)

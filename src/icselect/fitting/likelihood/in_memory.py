@@ -105,9 +105,7 @@ class InMemoryLikelihood(Likelihood):
 
     def sketches(self, kernel: Kernel) -> list[Sketch]:
         if kernel.logarithmic not in self._sketches:
-            self._sketches[kernel.logarithmic] = sketch_of(
-                self.contributions(kernel.logarithmic), kernel
-            )
+            self._sketches[kernel.logarithmic] = sketch_of(self.contributions(kernel.logarithmic), kernel)
         return [self._sketches[kernel.logarithmic]]
 
     def is_cheap(self, kernel: Kernel) -> bool:
