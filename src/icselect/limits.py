@@ -34,5 +34,6 @@ REFITTED_ROWS = Limit(10_000_000_000, "rows to fit again (rows times resamples o
 SAMPLE_SIZE = Limit(10_000_000, "observations in one simulated sample")
 UNPACKED_BYTES = Limit(1_000_000_000, "bytes in a workbook or compressed file once unpacked")
 SHEET_CELLS = Limit(30_000_000, "cells in a sheet, from its first cell to its last")
+EFFECT_VALUES = Limit(10_000, "values in one effect", "Give fewer in `at`.")
 WORD_CELLS = Limit(100_000, "cells in a Word table", "Save it as Excel or CSV.")
 COLUMNS = Limit(20_000, "columns in a file")

@@ -15,6 +15,7 @@ _FOLDERS = (
     "stability",
     "cross_validation",
     "recovery",
+    "effects",
     "pricing",
     "averaging",
     "relativities",

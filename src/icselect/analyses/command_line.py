@@ -16,6 +16,7 @@ Options = Mapping[str, Any]  # as click parsed them
 
 FIT = "Whether the models fit"
 CERTAINTY = "How sure the choice is"
+PAPER = "Effects and tables for a paper"
 PRICES = "Prices and predictions"
 
 

@@ -85,7 +85,7 @@ class Plotter:
             rows = fit.estimate.observations
             if rows not in self._schemes:
                 self._schemes[rows] = fit.scheme
-            response = fit.dataset.response if fit.model.transform is None else _untransformed(fit)
+            response = response_name(fit)
             self._plotted[fit.name] = PlottedFit(
                 fit.name,
                 self.fits.index(fit),
@@ -137,7 +137,9 @@ def distinct_leaders(candidates: Candidates) -> list[Fit]:
     return [candidates.fits[position] for position in positions]
 
 
-def _untransformed(fit: Fit) -> str:
-    """The column under a transformed response, on whose scale the data are drawn."""
+def response_name(fit: Fit) -> str:
+    """For a transformed response, the column under it, on whose scale the data are drawn."""
     response = fit.dataset.request.response
-    return fit.dataset.response if response is None else response.variables[0].name
+    if response is None or fit.model.transform is None:
+        return fit.dataset.response
+    return response.variables[0].name

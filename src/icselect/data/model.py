@@ -66,7 +66,7 @@ class Encoder:
         sides = [encoding.side for encoding in self.roles.values()]
         variables = [v for side in sides for v in side.variables if v != LOG_EXPOSURE]
         table.load(variable.name for variable in variables)
-        covariates = {variable: self._read_covariate(variable, table) for variable in variables}
+        covariates = {variable: self.read_covariate(variable, table) for variable in variables}
         rows = Rows(table, len(table), *self._read_options(table), covariates)
         for name, lacking in find_gaps(rows).items():
             raise InputError(
@@ -85,7 +85,7 @@ class Encoder:
         )
         return self.attach(plain, with_log_exposure(rows))
 
-    def _read_covariate(self, variable: Variable, table: Table) -> Floats | Factor:
+    def read_covariate(self, variable: Variable, table: Table) -> Floats | Factor:
         """With the type that it had in the fitted rows."""
         if variable in self.factors:
             return as_fitted(table.factor(variable.name), self.factors[variable])

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -51,6 +52,9 @@ class Table:
 
     def rows(self) -> Iterator[tuple[Cell, ...]]:
         return zip(*map(self.cells, self.columns), strict=True)
+
+    def where(self, kept: Sequence[bool]) -> Table:
+        return replace(self, columns={name: list(compress(self.cells(name), kept)) for name in self.columns})
 
     def frame(self) -> pd.DataFrame:
         """The table as a DataFrame, indexed by its labels."""

@@ -398,6 +398,41 @@ class Comparison(Document):
         self.inputs = [*self.inputs, *files_behind(data)]
         return predict(self.candidates, self.findings, read(data, **reading) if reading else data, se)
 
+    def effects(
+        self, term: str | Sequence[str], at: Any = None, *, model: str | Fit | None = None
+    ) -> pd.DataFrame:
+        """The mean prediction with every fitted row set to each value of a covariate, or of two.
+
+        Parameters
+        ----------
+        term
+            A covariate, or a term such as `"bs(age, df=4)"`. Two are `["age", "sex"]` or `"age:sex"`.
+        at
+            Its values, or a dict of each covariate's. By default every level of a factor, and round values
+            along a number's range. A dict may also hold other covariates, each at one value.
+        model
+            By default the models are averaged as in `predict`, and the intervals allow for the choice.
+
+        Returns
+        -------
+        DataFrame
+            By value: `estimate`, `se`, and a 95% interval from `low` to `high`. With exposure or trials,
+            `rate` is the estimate for each one.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> result = ics.counts("operations ~ lower + vendors", ics.example("santiago"), families=["negbin"])
+        >>> effects = result.effects("lower", at=[20, 40, 60])
+        >>> effects["estimate"].is_monotonic_decreasing, list(effects.index)
+        (True, [20, 40, 60])
+        """
+        from icselect.analyses.effects.result import effects, keep
+
+        effect = effects(self.candidates, term, at, model)
+        keep(self.findings, effect, None if model is None else self.candidates.one(model).name)
+        return effect.frame()
+
     @cached_property
     def coefficients(self) -> pd.DataFrame:
         """Each coefficient under each model, side by side, and its average where that has a meaning.
@@ -459,11 +494,12 @@ class Comparison(Document):
         kind
             The choice: `"ranking"`, `"penalty"`. The fit: `"histograms"`, `"statistics"`, `"rootogram"`,
             `"density"`, `"cdf"`, `"survival"`, `"mean_excess"`, `"calibration"`, `"qq"`, `"residuals"`.
+            What the model says: `"effects"`, `"forest"`.
             An analysis: `"stability"`, `"cross_validation"`, `"quantities"`, `"recovery"`, `"importance"`,
             `"coefficient"`. One that has not been run is run with its defaults, except `recovery`.
         name
             For `"coefficient"`, the coefficient: by default the first of the most important term. For
-            `"residuals"`, a column to set them against.
+            `"residuals"`, a column to set them against. For `"effects"`, a covariate, or two as `"a:b"`.
         models
             The models to draw. By default the plots of fit take the four best that are distinct.
             `"penalty"` takes two.

@@ -45,10 +45,10 @@ def predictions_section(candidates: Candidates, data: Any) -> Section:
     return Section("predictions", "Averaged predictions", sentences, table, details=AverageDetails(weights))
 
 
-def predicting_weights(candidates: Candidates) -> tuple[dict[str, float], list[str]]:
+def predicting_weights(candidates: Candidates, use: str = "predict") -> tuple[dict[str, float], list[str]]:
     """A limit that holds only inside the truncation window has no ground-up mean to set beside the others."""
     weights = weights_of(candidates)
-    fits = [candidates[name].with_rows("predict") for name in weights]
+    fits = [candidates[name].with_rows(use) for name in weights]
     if not fits[0].dataset.observations.support.of_amounts:
         return weights, []
     partial = [fit.name for fit in fits if not fit.estimate.model.ground_up or starts_at_deductible(fit)]

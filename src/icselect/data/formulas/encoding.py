@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect import limits
-from icselect.arrays import Floats, Ints
+from icselect.arrays import Flags, Floats, Ints
 from icselect.data.designs.basis import Basis, learn_design
+from icselect.data.designs.columns import ModelMatrix
 from icselect.data.designs.design import Design
 from icselect.data.formulas.coding import Coding, learn_coding
 from icselect.data.formulas.evaluation.values import Labels
@@ -47,14 +48,22 @@ class Encoding:
         if self.basis is None:
             return None
         values = {operand: evaluate(operand, frame, self.states[operand]) for operand in self.side.operands}
-        codes = _codes(values, self.codings, frame)
-        for term, seen in self.cells.items():
-            if (unseen := ~np.isin(_cells(term, codes, self.codings), seen)).any():
+        matrix, unseen = self.matrix(values, frame)
+        for term, rows in unseen.items():
+            if rows.any():
                 raise InputError(
                     f"{term_name(term)} has a combination of levels that the fitted rows never had, in "
-                    f"{frame.where(unseen)}, so the model has no estimate for it."
+                    f"{frame.where(rows)}, so the model has no estimate for it."
                 )
-        return self.basis.apply(model_matrix(self.side, values, codes, self.codings, self.occupied, frame))
+        return self.basis.apply(matrix)
+
+    def matrix(
+        self, values: Mapping[Expression, OperandValue], frame: ModelFrame
+    ) -> tuple[ModelMatrix, dict[Term, Flags]]:
+        """The formula's own columns, and by term the rows whose combination of levels was never fitted."""
+        codes = _codes(values, self.codings, frame)
+        unseen = {term: ~np.isin(_cells(term, codes, self.codings), own) for term, own in self.cells.items()}
+        return model_matrix(self.side, values, codes, self.codings, self.occupied, frame), unseen
 
     def offset(self, frame: ModelFrame) -> Floats | None:
         parts = [evaluate_column(operand, frame, self.states[operand]) for operand in self.side.offsets]

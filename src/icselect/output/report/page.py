@@ -66,11 +66,6 @@ class Report:
                     yield from plot.panels
 
 
-def rows_where(table: Table, kept: Sequence[bool]) -> Table:
-    columns = {name: list(itertools.compress(table.cells(name), kept)) for name in table.columns}
-    return replace(table, columns=columns)
-
-
 def illustrated(section: Section, plots: Sequence[Plot]) -> list[Block]:
     narrow = section.table is not None and total_width(section.table.display()) <= _HALF_PAGE
     if narrow and sum(len(plot.panels) for plot in plots) == 1:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.kernels.kernel import LOCATION
+from icselect.families.kernels.kernel import LOCATION, Kernel
 from icselect.families.numerics.jet import Value
 from icselect.pieces import pieces
 
@@ -45,20 +45,33 @@ def row_slopes(
 ) -> Iterator[tuple[slice, Design | None, Value]]:
     """For each estimated predictor: its coefficients' places, its design, and each row's slope in it."""
     assert estimate.point is not None
-    layout, distribution = estimate.point.layout, estimate.distribution(rows)
+    layout = estimate.point.layout
+    for name, slope in predictor_slopes(estimate.distribution(rows), steps_of(estimate), measure):
+        yield layout.slots[name], rows.designs[layout.roles[name]] if name in layout.roles else None, slope
+
+
+def steps_of(estimate: Estimate) -> dict[str, float]:
+    """For each estimated predictor, the step of its central difference."""
+    assert estimate.point is not None
+    layout, steps = estimate.point.layout, {}
     for name, slot in layout.slots.items():
         variance = estimate.covariance.diagonal()[slot].max(initial=0.0)
-        if variance == 0:
-            continue
-        # Only the location of a continuous outcome has a unit.
-        has_unit = name == LOCATION and not (layout.kernel.logarithmic or layout.kernel.discrete)
-        step = 1e-3 * np.sqrt(variance) if has_unit else _STEP
+        if variance != 0:
+            steps[name] = 1e-3 * np.sqrt(variance) if has_unit(layout.kernel, name) else _STEP
+    return steps
+
+
+def has_unit(kernel: Kernel, predictor: str) -> bool:
+    """Only the location of a continuous outcome has one."""
+    return predictor == LOCATION and not (kernel.logarithmic or kernel.discrete)
+
+
+def predictor_slopes(
+    distribution: Distribution, steps: Mapping[str, float], measure: Callable[[Distribution], Value]
+) -> Iterator[tuple[str, Value]]:
+    for name, step in steps.items():
         up, down = (
             measure(replace(distribution, eta={**distribution.eta, name: distribution.eta[name] + move}))
             for move in (step, -step)
         )
-        yield (
-            slot,
-            rows.designs[layout.roles[name]] if name in layout.roles else None,
-            (up - down) / (2 * step),
-        )
+        yield name, (up - down) / (2 * step)

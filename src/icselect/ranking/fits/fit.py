@@ -293,6 +293,28 @@ class Fit:
         rows = self._encode(data, "predict")
         return np.broadcast_to(self._distribution(rows).mean(), len(rows)).astype(float)
 
+    def effects(self, term: str | Sequence[str], at: Any = None) -> pd.DataFrame:
+        """The mean prediction with every fitted row set to each value of a covariate, or of two.
+
+        The arguments and the DataFrame are those of `Comparison.effects`. The intervals take the model as
+        given.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> book = {"claims": [1, 3, 6, 4, 5], "area": ["rural", "rural", "urban", "urban", "urban"]}
+        >>> ics.counts("claims ~ area", book, families=["poisson"]).best.effects("area").round(2)
+               estimate    se   low  high
+        area
+        rural       2.0  1.00  0.75  5.33
+        urban       5.0  1.29  3.01  8.29
+        """
+        from icselect.ranking.fits.effects.grid import grid_of
+        from icselect.ranking.fits.effects.result import effect_of
+
+        self.require_estimate("effects")
+        return effect_of(self, grid_of([self], term, at)).frame()
+
     def simulate(self, nsim: int = 1, seed: int | np.random.Generator | None = None) -> NDArray[Any]:
         """New responses for the fitted rows, as an n × nsim array. A row of weight 3 gives three rows.
 
@@ -392,6 +414,11 @@ class Fit:
         """This fit, which must have its rows for that `use`."""
         if not self.has_rows:
             raise needs_rows(use, self.name)
+        return self
+
+    def require_estimate(self, use: str) -> Fit:
+        """This fit, which must have its rows and must not have failed."""
+        self.with_rows(use)._require_success(use)
         return self
 
     def _made_from(self, use: str) -> tuple[Estimate, Dataset, Model]:

@@ -14,17 +14,13 @@ from icselect.output import terminal, wording
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
 from icselect.ranking.fits.coefficients import coefficient_table, ratio_name
+from icselect.ranking.fits.labels import PART_TITLES
 
 if TYPE_CHECKING:
     from icselect.fitting import Coefficient
     from icselect.ranking.fits.fit import Fit
 
-_TITLES = {
-    "parameter": "Parameters",
-    "location": "Coefficients",
-    "dispersion": "Dispersion coefficients",
-    "zero": "Zero part",
-}
+_TITLES = {"parameter": "Parameters", **PART_TITLES}
 
 
 class Summary(Document, str):

@@ -17,7 +17,7 @@ from icselect.analyses.terms.plot import PlottedCoefficients
 from icselect.errors import InputError
 from icselect.output import wording
 from icselect.output.plots.panels import NothingToPlot, Plot
-from icselect.output.report.page import Block, Chapter, Figures, Points, Report, illustrated, rows_where
+from icselect.output.report.page import Block, Chapter, Figures, Points, Report, illustrated
 from icselect.output.section import Section, Table
 from icselect.ranking import grades, tables
 from icselect.ranking.candidates import Candidates
@@ -216,7 +216,7 @@ def without_repeats(parameters: Section, fits: Sequence[Fit]) -> Section:
     roles = table.cells("role")
     hidden = ("role",) if set(roles) <= {"parameter", "location"} else ()
     if plain and hidden and "parameter" in roles:
-        table = rows_where(table, [role != "location" for role in roles])
+        table = table.where([role != "location" for role in roles])
     return replace(parameters, table=replace(table, hidden=hidden))
 
 

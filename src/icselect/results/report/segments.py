@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from icselect.analyses.choice import plot as choice
 from icselect.analyses.plotting import Plotter
 from icselect.output import wording
-from icselect.output.report.page import Block, Chapter, Figures, Points, Report, rows_where
+from icselect.output.report.page import Block, Chapter, Figures, Points, Report
 from icselect.output.section import Section
 from icselect.results.report import record
 from icselect.results.report.comparison import (
@@ -101,7 +101,7 @@ def _of_choices(check: Section, segments: Segments) -> Section:
     chosen = {(segment_name(label), result.verdict.model) for label, result in segments.items()}
     kept = [pair in chosen for pair in zip(table.cells("segment"), table.cells("model"), strict=True)]
 
-    return replace(check, title="Simulation check of each choice", table=rows_where(table, kept))
+    return replace(check, title="Simulation check of each choice", table=table.where(kept))
 
 
 def _segment(label: Any, result: Comparison, refusal: str) -> Iterator[Block]:

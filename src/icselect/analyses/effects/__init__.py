@@ -1,0 +1,24 @@
+"""What a model says: its mean prediction over a covariate, and its coefficients in a picture."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from icselect.analyses.analysis import Analysis, PlotKind, Topic
+from icselect.output.details import Details
+
+
+@dataclass(frozen=True)
+class EffectDetails(Details):
+    model: str | None  # None for the average
+    curves: Sequence[str]  # the covariates whose values may be joined by a line
+
+
+ANALYSIS = Analysis(
+    Topic.CONSEQUENCES,
+    {"effects": EffectDetails},
+    (
+        PlotKind("effects", f"{__name__}.plot:effects", "effects", takes_models=True, takes_name=True),
+        PlotKind("forest", f"{__name__}.forest:forest", takes_models=True),
+    ),
+    command=f"{__name__}.command:COMMAND",
+)

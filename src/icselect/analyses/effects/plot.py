@@ -1,0 +1,191 @@
+"""Each effect with its interval, over the data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from icselect.analyses.effects import EffectDetails, result
+from icselect.analyses.effects.observed import Observed, column_of, observed
+from icselect.analyses.plotting import PlotRequest, response_name
+from icselect.arrays import Floats
+from icselect.errors import InputError
+from icselect.output.plots import marks
+from icselect.output.plots.panels import NothingToPlot, Panel, Plot
+from icselect.output.section import Cell, Section, Table, show
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import FigureBase
+
+    from icselect.ranking.fits.fit import Fit
+
+_MOST_PANELS = 12
+_MOST_LEVELS = 30
+_MOST_SERIES = len(marks.COLOURS)
+_REACH = 1.5  # an interval is cut off this many spans of the estimates and the data beyond them
+
+
+@dataclass(frozen=True)
+class _Series:
+    name: str
+    values: list[Cell]
+    estimate: Floats
+    low: Floats
+    high: Floats
+    data: Observed | None
+
+
+def effects(request: PlotRequest) -> Plot:
+    sections, fit = _sections(request), request.candidates.best
+    first = next(iter(sections.values()))
+    pairs = list(dict.fromkeys(zip(first.grid.cells("term"), first.grid.cells("by"), strict=True)))
+    curves, panels, with_data = first.details_as(EffectDetails).curves, [], False
+    for term, by in ((str(term), str(by)) for term, by in pairs[:_MOST_PANELS]):
+        series = list(_series(sections, term, by, fit))[:_MOST_SERIES]
+        with_data |= any(own.data is not None for own in series)
+        title, axis = f"{term}, by {by}" if by else term, _axis(fit, "rate" in first.grid.columns)
+        if term in curves:
+            height = 2.9 + 0.2 * (len(series) > 1) + marks.legend_height([own.name for own in series])
+            panels.append(Panel(title, partial(_draw_curves, series, term, axis), height))
+        else:
+            names = [_name(value) for value in series[0].values[:_MOST_LEVELS]]
+            height = marks.rows_height(names) + 0.1 * len(names) * (len(series) - 1)
+            panels.append(Panel(title, partial(_draw_levels, series, names, axis), height))
+    model = first.details_as(EffectDetails).model
+    under = "each model" if len(sections) > 1 else model or "the plausible models together"
+    caption = f"The mean prediction of {under} with every fitted row set to each value, and its 95% interval."
+    if with_data:
+        caption += (
+            " Open marks are the data or their means, which do not hold the other covariates equal, so they "
+            "may stray from a model that fits."
+        )
+    return Plot("Effects", caption + marks.leading(len(panels), len(pairs), "effects"), panels)
+
+
+def _sections(request: PlotRequest) -> dict[str, Section]:
+    """By model: those that were asked for, or else the effects that the result keeps."""
+    candidates, findings = request.candidates, request.findings
+    if request.plotter.asked is not None:
+        names = request.plotter.asked
+        terms = (
+            result.covariates(candidates, names[0])[:_MOST_PANELS] if request.name is None else [request.name]
+        )
+        return dict(zip(names, result.of_each_model(candidates, terms, names), strict=True))
+    kept, details = findings.get(result.KEY), findings.details(EffectDetails)
+    model = None if details is None else details.model
+    if request.name is None:
+        if kept is None:
+            for term in _covariates(request)[:_MOST_PANELS]:
+                result.keep(findings, result.effects(candidates, term), None)
+        return {"": findings[result.KEY]}
+    if kept is not None and (found := result.only(kept, request.name)) is not None:
+        return {"": found}
+    effect = result.effects(candidates, request.name, model=model)
+    result.keep(findings, effect, model)
+    return {"": result.effect_section(effect, model)}
+
+
+def _covariates(request: PlotRequest) -> list[str]:
+    try:
+        return result.covariates(request.candidates)
+    except InputError as refusal:
+        raise NothingToPlot(str(refusal)) from None
+
+
+def _series(sections: Mapping[str, Section], term: str, by: str, fit: Fit) -> Iterator[_Series]:
+    data = observed(fit, term) if fit.has_rows else None
+    groups = column_of(fit, by) if by and data is not None else None
+    for model, section in sections.items():
+        table = section.grid
+        keys = list(zip(*map(table.cells, ("term", "by", "by_value")), strict=True))
+        levels = list(dict.fromkeys(key[2] if by else None for key in keys if key[:2] == (term, by)))
+        # The data are split by the second covariate only where its values are all that the rows have.
+        split = groups is not None and bool(np.logical_or.reduce([groups == own for own in levels]).all())
+        for level in levels:
+            name = ", ".join(filter(None, [model, f"{by} = {_name(level)}" if by else ""]))
+            own = data.where(np.asarray(groups == level)) if split and data is not None else data
+            rows = [key[:2] == (term, by) and (not by or key[2] == level) for key in keys]
+            yield _from_rows(name, table.where(rows), own)
+            data = data if split else None
+        data = None
+
+
+def _from_rows(name: str, table: Table, data: Observed | None) -> _Series:
+    estimate, low, high = (marks.numbers(table, column) for column in ("estimate", "low", "high"))
+    with np.errstate(all="ignore"):
+        scale = marks.numbers(table, "rate") / estimate if "rate" in table.columns else 1.0
+    return _Series(name, table.cells("value"), scale * estimate, scale * low, scale * high, data)
+
+
+def _name(value: Cell) -> str:
+    return show(value, ".10g")
+
+
+def _axis(fit: Fit, rate: bool) -> str:
+    if not fit.has_rows:
+        return "Mean rate" if rate else "Mean prediction"
+    dataset, response = fit.dataset, response_name(fit)
+    if dataset.observations.support.of_trials:
+        return f"Chance of {response}" + ("" if dataset.success is None else f" = {dataset.success}")
+    return f"{response} per unit of exposure" if rate else f"Mean {response}"
+
+
+def _data_style(series: Sequence[_Series], place: int, size: float) -> dict[str, Any]:
+    apart = sum(own.data is not None for own in series) > 1
+    colour, shape = (marks.colour(place), marks.SHAPES[place]) if apart else (marks.MUTED, "o")
+    return {"linestyle": "", "marker": shape, "mec": colour, "mfc": "none", "mew": 0.7, "ms": size}
+
+
+def _draw_curves(series: Sequence[_Series], term: str, axis: str, part: FigureBase) -> None:
+    axes = part.subplots()
+    for place, own in enumerate(series):
+        order = np.argsort(x := np.array(own.values, dtype=float))
+        axes.plot(x[order], own.estimate[order], **marks.line(place, label=marks.named(own.name)))
+        if own.data is not None:
+            points = own.data.points()
+            axes.plot(*points, **_data_style(series, place, 4.5 if len(points[0]) < 100 else 2.5))
+    low, high = _limits(axes.get_ylim(), series)
+    for place, own in enumerate(series):
+        order = np.argsort(x := np.array(own.values, dtype=float))
+        ends = np.clip([own.low[order], own.high[order]], low, high)
+        axes.fill_between(x[order], *ends, color=marks.colour(place), alpha=0.16, linewidth=0)
+    marks.finish(axes, term, axis)
+    _legend(part, axes, series)
+
+
+def _draw_levels(series: Sequence[_Series], names: Sequence[str], axis: str, part: FigureBase) -> None:
+    axes, rows = marks.row_axes(part, names)
+    heights, shown = [marks.dodged(rows, place, len(series)) for place in range(len(series))], len(names)
+    for place, own in enumerate(series):
+        style: dict[str, Any] = {"color": marks.colour(place), "label": marks.named(own.name), "zorder": 3}
+        axes.plot(own.estimate[:shown], heights[place], marks.SHAPES[place], **style)
+        if own.data is not None:
+            means = [own.data.mean_at(value) for value in own.values[:shown]]
+            axes.plot(means, heights[place], **_data_style(series, place, 7))
+    low, high = _limits(axes.get_xlim(), series)
+    for place, own in enumerate(series):
+        ends = np.clip([own.low[:shown], own.high[:shown]], low, high)
+        axes.hlines(heights[place], *ends, color=marks.colour(place))
+    if len(series[0].values) > shown:
+        axis += f" (the first {shown} of {len(series[0].values):,} levels)"
+    axes.set_xlabel(marks.label(axis, 60))
+    marks.plain_ticks(axes.xaxis)
+    _legend(part, axes, series)
+
+
+def _limits(drawn: tuple[float, float], series: Sequence[_Series]) -> tuple[float, float]:
+    """How far intervals are drawn, so that a boundless one does not flatten the rest."""
+    widths = np.concatenate([own.high - own.low for own in series])
+    usual = np.median(widths[np.isfinite(widths)]) if np.isfinite(widths).any() else 0.0
+    reach = _REACH * max(drawn[1] - drawn[0], usual)
+    return drawn[0] - reach, drawn[1] + reach
+
+
+def _legend(part: FigureBase, axes: Axes, series: Sequence[_Series]) -> None:
+    if len(series) > 1:
+        marks.legend(part, axes)

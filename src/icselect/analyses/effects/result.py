@@ -1,0 +1,173 @@
+"""Effects under one model or averaged, and the one table in which a result keeps all that were asked for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from icselect.analyses.averaging.predictions import predicting_weights
+from icselect.analyses.averaging.weights import average, describe
+from icselect.analyses.effects import EffectDetails
+from icselect.errors import InputError
+from icselect.output.section import Cell, Section, Table
+from icselect.progress import track
+from icselect.ranking.fits.effects.grid import Grid, covariates_named, covariates_of, grid_of
+from icselect.ranking.fits.effects.result import Effect, effect_of
+
+if TYPE_CHECKING:
+    from icselect.analyses.findings import Findings
+    from icselect.ranking.candidates import Candidates
+    from icselect.ranking.fits.fit import Fit
+
+KEY = "effects"
+LABELS = ("term", "by", "by_value", "value")
+_SHOWN = 100
+
+
+def effects(
+    candidates: Candidates, term: str | Sequence[str], at: Any = None, model: str | Fit | None = None
+) -> Effect:
+    if model is not None:
+        fit = candidates.one(model).require_estimate("effects")
+        return effect_of(fit, grid_of([fit], term, at))
+    weights, said = predicting_weights(candidates, "effects")
+    grid = grid_of(_with_all_terms(candidates, list(weights)), term, at)
+    found = []
+    with track("Effects", total=len(weights)) as advance:
+        for name in weights:
+            found.append(effect_of(candidates[name], grid))
+            advance(1)
+    mean, se = average(
+        (share, own.estimate, own.se) for share, own in zip(weights.values(), found, strict=True)
+    )
+    if len(weights) > 1:
+        said += [describe(weights, candidates.aim.label), "The intervals allow for the choice among them."]
+    return replace(
+        found[0],
+        estimate=np.asarray(mean),
+        se=np.asarray(se),
+        separated=any(own.separated for own in found),
+        notes=list(dict.fromkeys([*said, *(note for own in found for note in own.notes)])),
+    )
+
+
+def several(
+    candidates: Candidates, terms: Sequence[str], at: Mapping[str, Sequence[Any]], model: str | None
+) -> Iterator[Effect]:
+    """A covariate with several values in `at` takes them in its own effects, and is not set in others."""
+    fits = (
+        _with_all_terms(candidates, []) if model is None else [candidates[model].require_estimate("effects")]
+    )
+    named = [covariates_named(fits, term) for term in terms]
+    values = {covariates_named(fits, name)[0]: own for name, own in at.items()}
+    spread = {name for name, own in values.items() if len(own) > 1}.intersection(chain(*named))
+    for names in named:
+        own = {name: given for name, given in values.items() if name in names or name not in spread}
+        yield effects(candidates, names, own, model)
+
+
+def of_each_model(candidates: Candidates, terms: Sequence[str], models: Sequence[str]) -> list[Section]:
+    """The same effects, at the same values, under each of these models."""
+    fits = [candidates[name].require_estimate("effects") for name in models]
+    grids = [grid_of(fits, term, None) for term in terms]
+    return [reduce(_joined, [effect_section(effect_of(fit, own), fit.name) for own in grids]) for fit in fits]
+
+
+def _with_all_terms(candidates: Candidates, names: Sequence[str]) -> list[Fit]:
+    """Few models that hold every term between them, these first. A search would fit each one again."""
+    holders: dict[tuple[int, str], Fit] = {}
+    for fit in (*(candidates[name] for name in names), *candidates.leaders()):
+        if fit.has_rows and fit.status != "failed":
+            for term in ("", *fit.terms):
+                holders.setdefault((id(fit.dataset), term), fit)
+    return list(dict.fromkeys(holders.values())) or [candidates.best.require_estimate("effects")]
+
+
+def covariates(candidates: Candidates, model: str | Fit | None = None) -> list[str]:
+    """Those of that model, or of the choice, less any that serves only as an offset."""
+    fit = (candidates.best if model is None else candidates.one(model)).require_estimate("effects")
+    operands = [own for encoding in fit.model.encoder.roles.values() for own in encoding.side.operands]
+    in_terms = {variable.name for operand in operands for variable in operand.variables}
+    if names := [name for name in covariates_of([fit]) if name in in_terms]:
+        return names
+    raise InputError(f"{fit.name} has no covariate, so there is no effect to show.")
+
+
+def keep(findings: Findings, effect: Effect, model: str | None) -> None:
+    """It joins the earlier effects of the same model, and replaces one over the same covariates."""
+    section = effect_section(effect, model)
+    earlier, details = findings.get(KEY), findings.details(EffectDetails)
+    if earlier is not None and details is not None and details.model == model:
+        section = _joined(earlier, section)
+    findings.add(section)
+
+
+def effect_section(effect: Effect, model: str | None) -> Section:
+    grid = effect.grid
+    term, by = [*grid.values, ""][:2]
+    points = [(*point, None)[:2] for point in grid.points]
+    # Each value of the second covariate has its own run of rows.
+    order = np.arange(len(points)).reshape(len(grid.values[term]), -1).T.ravel()
+    columns: dict[str, Any] = {
+        "term": [term] * len(points),
+        "by": [by] * len(points),
+        "by_value": [_cell(points[place][1]) for place in order],
+        "value": [_cell(points[place][0]) for place in order],
+        **{name: own[order] for name, own in effect.columns.items()},
+    }
+    title = "Effects" if model is None else f"Effects under {model}"
+    details = EffectDetails(model, _curves(grid))
+    return Section(KEY, title, effect.sentences, _table(columns), details=details)
+
+
+def only(section: Section, term: str | Sequence[str]) -> Section | None:
+    """The one effect that is named as "a" or "a:b", if the section has it."""
+    table, wanted = section.grid, term if isinstance(term, str) else ":".join(term)
+    pairs = zip(table.cells("term"), table.cells("by"), strict=True)
+    kept = [wanted == (f"{first}:{by}" if by else first) for first, by in pairs]
+    return replace(section, table=table.where(kept)) if any(kept) else None
+
+
+def _curves(grid: Grid) -> list[str]:
+    return list(grid.values)[:1] if grid.curve else []
+
+
+def _cell(value: Any) -> Cell:
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def _table(columns: dict[str, Any]) -> Table:
+    return Table(
+        columns,
+        labels=len(LABELS),
+        formats=dict.fromkeys(("value", "by_value"), ".10g"),
+        headings={"by_value": "at"},
+        hidden=() if any(columns["by"]) else ("by", "by_value"),
+        optional=("se",),
+        shown=_SHOWN,
+    )
+
+
+def _joined(earlier: Section, latest: Section) -> Section:
+    old, new = earlier.grid, latest.grid
+    replaced = new.cells("term", 1)[0], new.cells("by", 1)[0]
+    kept = [pair != replaced for pair in zip(old.cells("term"), old.cells("by"), strict=True)]
+    if not any(kept):
+        return latest
+    old = old.where(kept)
+    columns = {
+        name: [*(old.cells(name) if name in old.columns else [math.nan] * len(old)), *new.cells(name)]
+        for name in new.columns
+    }
+    details = latest.details_as(EffectDetails)
+    curves = list(dict.fromkeys([*earlier.details_as(EffectDetails).curves, *details.curves]))
+    sentences = list(dict.fromkeys([*earlier.sentences, *latest.sentences]))
+    return replace(
+        latest, sentences=sentences, table=_table(columns), details=replace(details, curves=curves)
+    )

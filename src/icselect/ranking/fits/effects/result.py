@@ -1,0 +1,127 @@
+"""An effect under one model, with standard errors by the delta method (Graubard and Korn 1999)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.errors import InputError
+from icselect.output import wording
+from icselect.output.section import show
+from icselect.ranking.fits.delta_method import steps_of
+from icselect.ranking.fits.effects.grid import Grid
+from icselect.ranking.fits.effects.sums import Counterfactual, Sums
+from icselect.ranking.fits.predictions import interval, mean_under
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from icselect.data.partitions.partition import Partition
+    from icselect.data.partitions.rows import ObservationEncoder
+    from icselect.data.support import Support
+    from icselect.ranking.fits.fit import Fit
+
+MEANING = (
+    "An estimate is the mean prediction over the fitted rows, once every row is set to that value. Low and "
+    "high bound a 95% interval."
+)
+
+
+@dataclass(frozen=True)
+class Effect:
+    grid: Grid
+    estimate: Floats
+    se: Floats
+    support: Support
+    error_df: float
+    per: Floats | None  # the rows' mean exposure or trials, where they have any
+    separated: bool
+    notes: Sequence[str]
+
+    @cached_property
+    def columns(self) -> dict[str, Floats]:
+        separated = np.full(len(self.se), self.separated)
+        low, high = interval(self.support, self.estimate, self.se, self.error_df, self.per, separated)
+        columns = {"estimate": self.estimate, "se": self.se, "low": low, "high": high}
+        return columns if self.per is None else columns | {"rate": self.estimate / self.per}
+
+    @property
+    def sentences(self) -> list[str]:
+        unit = "trial" if self.support.of_trials else "unit of exposure"
+        rate = [] if self.per is None else [f"The rate is the estimate for each {unit}."]
+        return [MEANING, *rate, *self.notes]
+
+    def frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        index = pd.MultiIndex.from_tuples(self.grid.points, names=list(self.grid.values))
+        frame = pd.DataFrame(self.columns, index=index if index.nlevels > 1 else index.get_level_values(0))
+        frame.attrs["notes"] = self.sentences
+        return frame
+
+
+@np.errstate(all="ignore")
+def effect_of(fit: Fit, grid: Grid) -> Effect:
+    sums, estimate = _sums(fit, grid), fit.estimate
+    mean, gradient = sums.mean / sums.weight, sums.gradient / sums.weight
+    if np.isnan(mean).all():
+        raise InputError(
+            f"{fit.name} has no effect over {wording.listed(list(grid.values))}: every value would give some "
+            "rows a combination of levels that the fitted rows never had. Take it over both factors."
+        )
+    se = np.sqrt(np.maximum(np.sum(gradient @ estimate.covariance * gradient, axis=1), 0.0))
+    se[~np.isfinite(mean)] = np.nan
+    rows, per = estimate.observations, None
+    if rows.support.of_trials:
+        per = None if rows.size is None else sums.trials / sums.weight
+    elif has_exposure(fit):
+        per = sums.exposure / sums.weight
+    notes = list(_notes(fit, grid, mean))
+    return Effect(grid, mean, se, rows.support, fit.error_df, per, bool(estimate.separated_terms), notes)
+
+
+def has_exposure(fit: Fit) -> bool:
+    """A count's offset is the log of its exposure, however it was given."""
+    rows = fit.estimate.observations
+    return rows.offset is not None and (rows.support.of_counts or "exposure" in fit.dataset.request.options)
+
+
+def _sums(fit: Fit, grid: Grid) -> Sums:
+    estimate, encoder, dataset = fit.estimate, fit.model.encoder, fit.dataset
+    encoder.require_independent_rows()
+    model = Counterfactual(estimate, encoder, mean_under(fit), steps_of(estimate), grid.columns())
+    if (everywhere := estimate.partitioned_rows) is None:
+        dataset.table.require_unchanged()
+        return model.sums(estimate.observations, dataset.table, dataset.kept)
+    light = replace(estimate, observations=everywhere.outline, multistart=None, partitioned_rows=None)
+    task = partial(_of_partition, replace(model, estimate=light), everywhere.encoder)
+    return everywhere.passes.scan(everywhere.view, task)
+
+
+def _of_partition(model: Counterfactual, encoder: ObservationEncoder, part: Partition) -> Sums | None:
+    responses = part.checked(encoder.request)[1] if len(part.excerpt) else None
+    if responses is None or not responses.rows.size:
+        return None
+    return model.sums(encoder.observations(responses), responses.rows.table, responses.rows.kept)
+
+
+def _notes(fit: Fit, grid: Grid, mean: Floats) -> Iterator[str]:
+    over = wording.listed(list(grid.values))
+    if grid.held:
+        held = [f"{name} is held at {show(own, '.10g')}" for name, own in grid.held.items()]
+        yield f"For {over}, {wording.listed(held, 20)}."
+    if np.isnan(mean).any():
+        yield f"A value of {over} has no estimate where it makes a combination of levels that never occurred."
+    if np.isinf(mean).any():
+        yield f"The effect of {over} is infinite where {fit.name} has no mean."
+    if separated := fit.estimate.separated_terms:
+        yield f"A coefficient of {wording.listed(separated)} is infinite, so an interval may say nothing."
+    if any(design.aliased for design in fit.estimate.observations.designs.values()):
+        yield "Some columns are aliased, so the effect of one that repeats others depends on their order."
+    if not fit.estimate.model.ground_up:
+        yield "These are the means of losses inside the truncation window."
