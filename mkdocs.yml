@@ -22,6 +22,7 @@ nav:
       - checks.md
       - uncertainty.md
       - pricing.md
+      - paper.md
       - plots.md
       - report.md
       - dask.md
