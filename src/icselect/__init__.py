@@ -1,7 +1,8 @@
 """Choose a statistical model by AIC or BIC, and defend the choice.
 
-`severity`, `counts`, `binary` and `continuous` fit candidates and rank them; `compare` ranks what is
-already fitted. Each name is imported when it is first used, so that importing the package costs nothing.
+`severity`, `counts`, `semicontinuous`, `binary`, `categorical`, `proportions` and `continuous` fit candidates
+and rank them; `compare` ranks what is already fitted. Each name is imported when it is first used, so that
+importing the package costs nothing.
 """
 
 from importlib import import_module
@@ -20,9 +21,12 @@ if TYPE_CHECKING:
     from icselect.families.builtin import family as family
     from icselect.families.family import Family as Family
     from icselect.outcomes.binary import binary as binary
+    from icselect.outcomes.categorical import categorical as categorical
     from icselect.outcomes.continuous import continuous as continuous
     from icselect.outcomes.counts import counts as counts
     from icselect.outcomes.fitted import Fitted as Fitted
+    from icselect.outcomes.proportions import proportions as proportions
+    from icselect.outcomes.semicontinuous import semicontinuous as semicontinuous
     from icselect.outcomes.severity import severity as severity
     from icselect.ranking.fits.fit import Fit as Fit
     from icselect.ranking.fits.reported import Reported as Reported

@@ -9,7 +9,7 @@ class Option:
     """A number or a flag for each row is given as a column's name, one value, or an array."""
 
     name: str
-    kind: Literal["number", "bound", "flag", "groups", "terms", "choice", "switch", "label"]
+    kind: Literal["number", "bound", "flag", "groups", "terms", "choice", "switch", "label", "labels"]
     help: str
     choices: tuple[str, ...] = ()
 
@@ -32,6 +32,7 @@ SHARED = (
 )
 _DISPERSION = Option("dispersion", "terms", "Terms for the log of the family's spread.")
 _CENSORED = Option("censored", "flag", "True where the loss is at least the amount.")
+_EVENT = Option("event", "flag", "True where the value is exact: the opposite of censored.")
 _TRIALS = Option("trials", "number", "The binomial's number of trials.")
 
 OUTCOMES = {
@@ -42,6 +43,7 @@ OUTCOMES = {
             Option("deductible", "number", "Smaller losses were never recorded."),
             Option("limit", "bound", "An amount at or above it is censored there."),
             _CENSORED,
+            _EVENT,
             Option("upper", "bound", "The loss lies above the amount and at most here."),
             Option("threshold", "number", "Keep the losses above it, and truncate there."),
             Option("truncated_above", "bound", "Larger losses were never recorded."),
@@ -88,10 +90,14 @@ OUTCOMES = {
     "continuous": OutcomeListing(
         "Rank regressions for a continuous outcome.",
         'example:santiago "budget ~ lower" "log(budget) ~ lower"',
-        (_DISPERSION,),
+        (
+            replace(_CENSORED, help="True where the value is at least the one given."),
+            _EVENT,
+            Option("upper", "bound", "The value lies above the one given, if any, and at most here."),
+            _DISPERSION,
+        ),
     ),
 }
-
 OPTIONS = {option.name: option for listing in OUTCOMES.values() for option in (*SHARED, *listing.options)}
 
 
@@ -101,4 +107,5 @@ def names_of(*kinds: str) -> tuple[str, ...]:
 
 BOUNDS = names_of("bound")  # where one is missing, there is none
 PER_ROW = names_of("number", "flag", "bound")
+LABEL_LISTS = names_of("labels")
 GROUPINGS = names_of("groups")

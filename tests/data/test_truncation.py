@@ -177,7 +177,6 @@ def test_a_cell_may_state_its_bound(cells, tmp_path):
     ("outcome", "cells", "message"),
     [
         ("severity", ["1.5", "n.d.", "4"], "not detected"),
-        ("continuous", ["1.5", "<0.8", "4"], "must hold numbers"),
         ("counts", ["1", "-", "4"], "may mean zero"),
         ("counts", [1, "None", 4], "may mean zero"),
     ],

@@ -1,4 +1,4 @@
-"""The four commands that fit and rank. Each option is handed to the Python function under its own name."""
+"""The commands that fit and rank. Each option is handed to the Python function under its own name."""
 
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -37,6 +37,11 @@ def _columns(context: click.Context, option: click.Parameter, value: Any) -> str
     return columns[0] if columns and len(columns) == 1 else columns
 
 
+def _labels(context: click.Context, option: click.Parameter, value: Any) -> list[str] | None:
+    """One use of the option lists them with commas. Several give a label each, which may hold a comma."""
+    return list(value) if len(value) > 1 else names(context, option, value)
+
+
 def _option(declared: Option) -> click.Option:
     name, help = declared.name.replace("_", "-"), declared.help
     match declared.kind:
@@ -46,6 +51,8 @@ def _option(declared: Option) -> click.Option:
             return flag(name, help)
         case "groups":
             return click.Option([f"--{name}"], metavar="COL,COL", multiple=True, callback=_columns, help=help)
+        case "labels":
+            return click.Option([f"--{name}"], metavar="A,B,C", multiple=True, callback=_labels, help=help)
         case "choice":
             return text(name, "|".join(declared.choices), help)
         case kind:

@@ -21,14 +21,14 @@ from icselect.errors import InputError
 from icselect.pieces import for_pieces
 
 VERSION = 1
-Kind = Literal["density", "mass"]
+Kind = Literal["density", "mass", "mixed"]
 Hashes = NDArray[np.uint64]
 
 _MODULUS = 1 << 64
 _IGNORED_BITS = 20  # of a float's 53
 _SUMS = ("values", "censoring", "truncation", "trials", "rows")
 _UNUSUAL = ("variant", "fixed_effects")
-_KINDS = {"density": "a density", "mass": "a probability mass"}
+_KINDS = {"density": "a density", "mass": "a probability mass", "mixed": "a density with point masses"}
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,8 @@ class Fingerprint:
             name: (own + other.covariates[name]) % _MODULUS for name, own in self.covariates.items()
         }
         mirror = self.mirror and other.mirror and self.mirror + other.mirror
-        return replace(self, n=self.n + other.n, covariates=covariates, mirror=mirror, **sums)
+        kind = self.kind if self.kind == other.kind else "mixed"  # a partition may have no point mass
+        return replace(self, kind=kind, n=self.n + other.n, covariates=covariates, mirror=mirror, **sums)
 
     def differences(self, other: Fingerprint) -> list[str]:
         """What keeps the two from being ranked together, in phrases. Empty where nothing does."""
@@ -238,10 +239,10 @@ def _as_numbers(column: ArrayLike | Factor) -> tuple[Floats, NDArray[np.intp] | 
         if (array := np.asarray(column)).dtype.kind in "biuf":
             return array.astype(float, copy=False), None
         column = open_table({"column": column}).factor("column")
-    return np.array([_level_number(level) for level in column.levels]), column.codes
+    return np.array([level_number(level) for level in column.levels]), column.codes
 
 
-def _level_number(level: Any) -> float:
+def level_number(level: Any) -> float:
     """A level that reads as a number is that number, so that storing codes as text changes nothing."""
     try:
         return float(level)

@@ -32,6 +32,8 @@ def check_options(outcome: str, options: Mapping[str, Any]) -> dict[str, Any]:
             "`weights` are frequencies, which a survey's design cannot take. Give its weights as "
             "`sampling_weights` alone, with one row for each respondent."
         )
+    if "event" in given and "censored" in given:
+        raise InputError("Give `event` or `censored`, not both: each is the opposite of the other.")
     if "exposure" in given and "trials" in given:
         raise InputError(
             "Give `exposure` or `trials`, not both: exposure cannot multiply a mean that trials bound."

@@ -27,6 +27,8 @@ class Truncation:
 class ReadResponse(NamedTuple):
     values: dict[str, Floats]  # the response, and whatever its cells say besides, such as "or more"
     success: Any = None  # the label that counts as one
+    support: Support | None = None  # where the column has its own, such as its categories
+    notes: Sequence[str] = ()  # true of the whole column, whichever of its rows were read
 
 
 class PlotsOfFit(NamedTuple):
@@ -45,6 +47,7 @@ class Outcome:
     support: Support
     read: Callable[[Table, str, Mapping[str, Any]], ReadResponse]  # from a column, under the call's options
     check: Callable[[Rows, Mapping[str, Any], Truncation], Responses]  # one row at a time
+    defaults: Mapping[str, Any]  # the options that hold unless they are given
     # The options that a prediction depends on, and whether new rows must give them.
     prediction_options: Mapping[str, bool]
     selection_remedy: str  # for a `where` on the response that cannot be fitted

@@ -15,6 +15,9 @@ _MODULES = {
     "continuous": "continuous",
     "counts": "counts",
     "binary": "binary",
+    "semicontinuous": "semicontinuous.catalogue",
+    "proportions": "proportions.catalogue",
+    "categorical": "categorical.catalogue",
 }
 
 

@@ -25,7 +25,7 @@ def binary(
     success: Any = None,
     **shared: Unpack[SharedOptions],
 ) -> Ranked:
-    """Fit logit, probit and complementary log-log regressions, and rank them.
+    """Fit logit, probit and complementary log-log regressions, and with `trials` the beta-binomial.
 
     Parameters
     ----------
@@ -59,7 +59,10 @@ def _read(table: Table, name: str, options: Mapping[str, Any]) -> ReadResponse:
 
 def _check(rows: Rows, options: Mapping[str, Any], selected: Truncation) -> Responses:
     rows = rows.with_values(
-        response=rows.integers(RESPONSE, "Give the number of successes, not their share.")
+        response=rows.integers(
+            RESPONSE,
+            "Give the number of successes, not their share. For a measured share, use `proportions`.",
+        )
     )
     if "trials" not in rows.values:
         rows.forbid(
@@ -81,6 +84,7 @@ OUTCOME = Outcome(
     support=SUCCESSES,
     read=_read,
     check=_check,
+    defaults={},
     prediction_options={"trials": False},
     selection_remedy="Select the rows by a covariate instead.",
     unit="trial",

@@ -14,7 +14,14 @@ from icselect.data.files.gap_signs import NIL
 from icselect.data.observations import Observations
 from icselect.data.outcome import Outcome, PlotsOfFit, ReadResponse, Truncation
 from icselect.data.rows.reading import require_true_gaps
-from icselect.data.rows.responses import Responses, censoring_points, check_trials, log_exposure, unless_all
+from icselect.data.rows.responses import (
+    Responses,
+    censoring_points,
+    check_trials,
+    log_exposure,
+    unless_all,
+    with_exposure,
+)
 from icselect.data.rows.rows import RESPONSE, Rows
 from icselect.data.support import COUNTS
 from icselect.data.table import Table
@@ -89,13 +96,11 @@ def _read(table: Table, name: str, options: Mapping[str, Any]) -> ReadResponse:
 
 def _check(rows: Rows, options: Mapping[str, Any], selected: Truncation) -> Responses:
     rows = rows.with_values(
-        response=rows.integers(RESPONSE, "For rates, give the counts and their `exposure`.")
+        response=rows.integers(
+            RESPONSE, "For rates, give the counts and their `exposure`. For amounts, use `semicontinuous`."
+        )
     )
-    if "exposure" in rows.values:
-        idle = rows.not_negative("exposure") == 0
-        rows.forbid(idle & (rows.values[RESPONSE] > 0), "exposure", "is zero although the count is positive")
-        rows = rows.drop(idle, "no exposure and no claims")
-    rows = check_trials(rows)
+    rows = check_trials(with_exposure(rows, "count"))
     y = rows.values[RESPONSE]
     floor = upper = limit = None
     if options.get("zero_truncated"):
@@ -126,6 +131,7 @@ OUTCOME = Outcome(
     support=COUNTS,
     read=_read,
     check=_check,
+    defaults={},
     prediction_options={"exposure": True, "trials": True},
     selection_remedy="Only leaving out the zeros of a plain count can be fitted, as zero truncation.",
     unit="count",

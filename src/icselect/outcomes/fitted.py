@@ -30,7 +30,7 @@ class Fitted(Fit):
         As for `severity` and the others: a column's name, a formula or the values, and the table. A formula
         names the covariates to fingerprint. Its response may be transformed, as in `"log(y) ~ x"`.
     outcome
-        `"severity"`, `"counts"`, `"binary"` or `"continuous"`.
+        The name of an entry point, such as `"severity"` or `"counts"`.
     loglik
         The maximised log-likelihood, with every constant, of the response as `first` states it. The
         Jacobian of a transformation is added.

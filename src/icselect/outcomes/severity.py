@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Unpack
 
 from icselect.api.run import run
 from icselect.api.signature import PerRow, Ranked, SharedOptions, with_shared_options
 from icselect.data.observations import Observations
-from icselect.data.outcome import Outcome, PlotsOfFit, ReadResponse
+from icselect.data.outcome import Outcome, PlotsOfFit
 from icselect.data.rows.losses import check_losses
-from icselect.data.rows.reading import SIDE, require_detected
-from icselect.data.rows.rows import RESPONSE
+from icselect.data.rows.reading import read_measurements
 from icselect.data.support import POSITIVE
-from icselect.data.table import Table
 
 
 @with_shared_options
@@ -24,6 +22,7 @@ def severity(
     deductible: PerRow = None,
     limit: PerRow = None,
     censored: PerRow = None,
+    event: PerRow = None,
     upper: PerRow = None,
     threshold: PerRow = None,
     truncated_above: PerRow = None,
@@ -52,6 +51,8 @@ def severity(
         An amount at or above it is right-censored there. A missing limit is no limit.
     censored
         True where the loss is at least the amount.
+    event
+        The opposite of `censored`, as lifetimes are recorded: true where the amount is exact.
     upper
         The loss lies above the amount and at most here. Equal to the amount, it is exact.
     threshold
@@ -88,6 +89,7 @@ def severity(
         "deductible": deductible,
         "limit": limit,
         "censored": censored,
+        "event": event,
         "upper": upper,
         "threshold": threshold,
         "truncated_above": truncated_above,
@@ -101,13 +103,6 @@ def severity(
     return run(OUTCOME, formula, data, own, shared)
 
 
-def _read(table: Table, name: str, options: Mapping[str, Any]) -> ReadResponse:
-    amounts, sides = table.amounts(name)
-    if "upper" not in options:
-        require_detected(table, name, amounts)
-    return ReadResponse({RESPONSE: amounts} if sides is None else {RESPONSE: amounts, SIDE: sides})
-
-
 def _statistics(rows: Observations) -> Sequence[str]:
     names = ("mean", "sd", "median", "q90", "q99", "max")
     return names if rows.reported_above is None else (*names, "share_zero")
@@ -116,8 +111,9 @@ def _statistics(rows: Observations) -> Sequence[str]:
 OUTCOME = Outcome(
     name="severity",
     support=POSITIVE,
-    read=_read,
+    read=read_measurements,
     check=check_losses,
+    defaults={},
     prediction_options={"mean_of": False},
     selection_remedy="Only <, <=, > and >= on a plain amount can be fitted, as truncation.",
     unit="loss",

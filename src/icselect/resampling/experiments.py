@@ -86,6 +86,8 @@ class Samples:
         if group.transform is not None:
             y, log_jacobian = group.transform.forward(y), group.transform.log_jacobian(y)
         possible = np.isfinite(y) if log_jacobian is None else np.isfinite(y) & np.isfinite(log_jacobian)
+        if drawn.upper is not None:
+            possible |= y == -np.inf  # left-censored
         if drawn.upper is None and group.estimates[0].family.kernel.logarithmic:
             possible &= y > 0
         return replace(rows, y=y, upper=drawn.upper, log_jacobian=log_jacobian), np.asarray(
@@ -105,7 +107,12 @@ class Samples:
 def require_one_scale(candidate_set: CandidateSet) -> None:
     """A transformation can be undone for each model, but differences of trend cannot."""
     first, *others = (_as_given(group.transform, group.rows.y) for group in candidate_set.groups)
-    if not all(np.allclose(first, other, rtol=1e-6, atol=1e-9 * np.abs(first).max()) for other in others):
+    if not all(
+        np.allclose(
+            first, other, rtol=1e-6, atol=1e-9 * np.abs(first).max(where=np.isfinite(first), initial=0.0)
+        )
+        for other in others
+    ):
         raise InputError("These fits bring their amounts to different money, so one sample cannot serve all.")
 
 

@@ -28,9 +28,13 @@ _MIDPOINTS = (
     "Simulated losses are put in the data's bands. A band counts as its midpoint, and an open one as its "
     "lower end, in real and simulated data alike."
 )
+_MIDPOINTS_ON_LINE = (
+    "Simulated values are put in the data's bands. A band counts as its midpoint, and an open one as its "
+    "end, or half a band beyond that, in real and simulated data alike."
+)
 _BY_ROW = "Rows with an exact amount stay exact, and banded rows stay banded."
-_BY_SIZE = "A loss outside all those bands is recorded exactly."
-_OVERLAP = "the bands overlap, so there is no telling how a different loss would have been recorded"
+_BY_SIZE = "A value outside all those bands is recorded exactly."
+_OVERLAP = "the bands overlap, so there is no telling how a different value would have been recorded"
 
 
 def infer_scheme(rows: Observations, dataset: Dataset, transform: Transform | None) -> ObservationScheme:
@@ -89,10 +93,11 @@ def _banded(plain: ObservationScheme, upper: Floats, limit: Floats, banded: Flag
     own_high = open_ended(rows) | (upper == limit)
     edges = np.concatenate([low[banded & ~own_low], upper[banded & ~own_high]])
     exact = np.asarray(rows.upper == rows.y)
-    bands = Bands.infer(low[banded], upper[banded], edges, low[exact])
+    bands = Bands.infer(low[banded], upper[banded], edges, low[exact], rows.support.lower)
     if bands is None:
         return replace(plain, unavailable=_OVERLAP)
     if (banded & (upper > limit)).any():  # bands are not cut at the limit, so it acts at the next edge
         limit = bands.edges[np.searchsorted(bands.edges, limit)]
-    notes = (_MIDPOINTS,) if bands.complete else (_MIDPOINTS, _BY_ROW if bands.by_row else _BY_SIZE)
+    first = _MIDPOINTS_ON_LINE if rows.support.signed else _MIDPOINTS
+    notes = (first,) if bands.complete else (first, _BY_ROW if bands.by_row else _BY_SIZE)
     return replace(_limited(plain, limit), bands=bands, banded=~exact if bands.by_row else None, notes=notes)

@@ -43,6 +43,12 @@ def places_of(distribution: Distribution, rows: Observations, count: int) -> Pla
         upper = rows.y if rows.upper is None else rows.upper
         return Places(_logit(distribution, rows.y - 1), _logit(distribution, upper))
     low = high = _logit(distribution, rows.y)
+    for end in distribution.family.kernel.atoms:  # a point mass spans the probability that it holds
+        if (at_end := rows.y == end).any():
+            log_mass = distribution.logpdf(end)
+            odds, is_lowest = log_mass - log1mexp(log_mass), end == rows.support.lower
+            low = np.where(at_end, -np.inf if is_lowest else -odds, low)
+            high = np.where(at_end, odds if is_lowest else np.inf, high)
     if rows.upper is not None:
         spans = np.broadcast_to(rows.upper > rows.y, low.shape)
         high = np.where(spans, np.inf, low)

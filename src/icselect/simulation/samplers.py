@@ -124,6 +124,7 @@ def examples(
 @np.errstate(all="ignore")
 def _table(estimate: Estimate, scheme: ObservationScheme, atoms: bool) -> TableSampler | None:
     discrete, bands = estimate.model.kernel.discrete, scheme.bands
+    atoms = atoms and not estimate.model.kernel.atoms  # a point mass would fall between the quantiles
     if not (discrete or atoms or (bands is not None and bands.complete)):
         return None
     groups = scheme.groups
@@ -165,9 +166,10 @@ def _bands(distribution: Distribution, own: ObservationScheme, edges: Floats) ->
     rows = own.rows
     cuts = np.broadcast_to(own.amounts.ground_up(edges[:, None]), (len(edges), len(rows)))
     thresholds = [bound for bound in (rows.limit, rows.reported_above) if bound is not None]
-    cuts = np.sort(np.vstack([np.zeros(len(rows)), cuts, *thresholds]), axis=0)
-    cuts = np.clip(cuts, 0.0 if rows.truncated_below is None else rows.truncated_below, top(rows))
-    x = np.where(cuts[1:] < np.inf, (cuts[:-1] + cuts[1:]) / 2, 2 * cuts[:-1] + 1)
+    cuts = np.sort(np.vstack([np.full(len(rows), edges[0]), cuts, *thresholds]), axis=0)
+    cuts = np.clip(cuts, edges[0] if rows.truncated_below is None else rows.truncated_below, top(rows))
+    x = np.where(cuts[1:] < np.inf, (cuts[:-1] + cuts[1:]) / 2, cuts[:-1] + np.abs(cuts[:-1]) + 1)
+    x = np.where(x == -np.inf, np.maximum(cuts[1:] - np.abs(cuts[1:]) - 1, np.finfo(float).min), x)
     return x, np.maximum(-np.diff(distribution.sf(cuts), axis=0), 0.0)
 
 

@@ -163,15 +163,21 @@ class Sample:
 
     @property
     def amounts(self) -> Floats:
-        """On the scale as given. A band stands at its lower end."""
-        return self.scheme.as_given(self.y) if self.given is None else self.given
+        """On the scale as given. A band stands at its lower end, unless it has none."""
+        amounts = self.scheme.as_given(self.y) if self.given is None else self.given
+        return amounts if self.ends is None else np.where(amounts == -np.inf, self.ends, amounts)
 
     @property
     def values(self) -> Floats:
         """On the scale as given. A closed band stands at its midpoint."""
         if self.ends is None:
             return self.amounts
-        return np.where(self.ends > self.y, self.scheme.as_given((self.y + self.ends) / 2), self.amounts)
+        values = np.where(self.ends > self.y, self.scheme.as_given((self.y + self.ends) / 2), self.amounts)
+        if not self.scheme.rows.support.signed:
+            return values
+        below, above = (0.0, 0.0) if self.scheme.bands is None else self.scheme.bands.open_margins
+        values = values if self.censored is None else values + above * self.censored
+        return np.where(self.y == -np.inf, self.ends - below, values)
 
     def observations(self) -> Observations:
         """The sample as a likelihood takes it, without its weights."""

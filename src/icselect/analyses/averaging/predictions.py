@@ -20,7 +20,7 @@ from icselect.families.numerics.jet import Value
 from icselect.output.section import Section
 from icselect.output.wording import listed
 from icselect.progress import track
-from icselect.ranking.fits.predictions import predictions_table, standard_errors
+from icselect.ranking.fits.predictions import as_predictions, predicted, predictions_table, standard_errors
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,16 +63,18 @@ def predicting_weights(candidates: Candidates, use: str = "predict") -> tuple[di
 def _predictions(
     candidates: Candidates, weights: Mapping[str, float], data: Any, se: bool
 ) -> Iterator[tuple[float, Floats, Value]]:
+    best = candidates.best
     with track("Predicting", total=len(weights)) as advance:
         for name, weight in weights.items():
             fit = candidates[name]
-            yield weight, fit.predict(data), standard_errors(fit, data) if se else 0.0
+            yield weight, predicted(fit, data, best), standard_errors(fit, data, best) if se else 0.0
             advance(1)
 
 
 def predict(candidates: Candidates, findings: Findings, data: Any, se: bool) -> Floats | pd.DataFrame:
     if not se:
-        return average(_predictions(candidates, predicting_weights(candidates)[0], data, se=False))[0]
+        mean = average(_predictions(candidates, predicting_weights(candidates)[0], data, se=False))[0]
+        return as_predictions(candidates.best, data, mean)
     section = predictions_section(candidates, data)
     if data is not None and len(section.grid) <= _MOST_KEPT:
         findings.add(section)

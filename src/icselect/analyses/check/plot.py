@@ -37,6 +37,10 @@ def histograms(request: PlotRequest) -> Plot:
     first = fits[0]
     if first.scheme.unavailable:
         raise NothingToPlot(f"These rows cannot be simulated: {first.scheme.unavailable}.")
+    if first.support.of_categories:
+        raise NothingToPlot(
+            "Every model fits the categories' overall shares. See the calibration plot instead."
+        )
     simulate = partial(examples, count=_EXAMPLES, seed=first.seed)
     bins = bins_for(first, _BARS, (values for values, _ in simulate(first.estimate, first.scheme)))
     observed = bins.count(first.observed.values, first.observed.weights)

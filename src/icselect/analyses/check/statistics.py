@@ -102,6 +102,17 @@ class Batch:
         order = np.argsort(self.values[0], kind="stable")
         return self.values[0, order], np.cumsum(self.weights[:, order], axis=1)
 
+    def positive_quantile(self, level: float) -> Floats:
+        """The least positive value that this share of the positive ones do not exceed; NaN without any."""
+        if self.weights is not None:
+            values, totals = self._cumulative
+            zeros = self.share(0) * self.n
+            return values[np.count_nonzero(totals < (zeros + level * (self.n - zeros))[:, None], axis=1)]
+        positives = (row[row > 0] for row in self.values)
+        return np.array(
+            [np.quantile(own, level, method="inverted_cdf") if len(own) else np.nan for own in positives]
+        )
+
     def share(self, value: float) -> Floats:
         return self.average(self.sample.y == value)
 
@@ -116,28 +127,36 @@ class Batch:
     @once
     def _residuals(self) -> Floats:
         centre, spread = self.expected.centre_and_spread
-        residuals = (np.atleast_2d(self.sample.y) - centre) / spread
+        residuals = (
+            (np.atleast_2d(self.sample.y) if self.sample.ends is None else self.values) - centre
+        ) / spread
         return residuals - self.average(residuals)[:, None]
 
     def calibration(self) -> Floats:
-        """Hosmer and Lemeshow's (1980) chi-square, over tenths of the fitted probability."""
-        mean, variance = self.expected.mean_and_variance
-        gaps, variances = self._by_tenth(self.values - mean), self._by_tenth(variance[None])
-        return _ratio(gaps * gaps, variances).sum(axis=1)
+        """Hosmer and Lemeshow's (1980) chi-square, over tenths of the fitted mean; summed over categories."""
+        total = np.zeros(1)
+        for part in self.expected.parts:
+            mean, variance = part.mean_and_variance
+            gaps, variances = (
+                self._by_tenth(part, own) for own in (part.of(self.values) - mean, variance[None])
+            )
+            total = total + _ratio(gaps * gaps, variances).sum(axis=1)
+        return total
 
-    def _by_tenth(self, terms: Floats) -> Floats:
+    def _by_tenth(self, part: Expected, terms: Floats) -> Floats:
         """(samples, groups): the weighted sums."""
-        return np.array([np.bincount(self.expected.tenths, own) for own in self.weighted(terms)])
+        return np.array([np.bincount(part.tenths, own) for own in self.weighted(terms)])
 
     def worst_tenth(self) -> str:
-        """Where the real share of successes is farthest from the fitted one."""
-        rows = self.sample.scheme.rows
-        trials = np.ones(len(rows)) if rows.size is None else rows.size
-        terms = self.values, self.expected.mean_and_variance[0][None], trials[None]
-        real, fitted, total = (self._by_tenth(term)[0] for term in terms)
-        worst = np.argmax(np.abs(real - fitted) / np.maximum(total, 1))
-        shares = real[worst] / total[worst], fitted[worst] / total[worst]
-        return "at worst, a group's share of successes is {:.3g} against a fitted {:.3g}".format(*shares)
+        """Where the real mean, per trial or unit of exposure, is farthest from the fitted one."""
+        rows, found = self.sample.scheme.rows, []
+        size = np.ones(len(rows)) if rows.size is None else rows.size
+        for part in self.expected.parts:
+            terms = part.of(self.values), part.mean_and_variance[0][None], size[None]
+            real, fitted, total = (self._by_tenth(part, term)[0] for term in terms)
+            real, fitted = real[total > 0] / total[total > 0], fitted[total > 0] / total[total > 0]
+            found += [(abs(a - b), part.words, a, b) for a, b in zip(real, fitted, strict=True)]
+        return "at worst, a group's {} is {:.3g} against a fitted {:.3g}".format(*max(found)[1:])
 
     def dispersion(self) -> Floats:
         """The mean squared Pearson residual."""
@@ -179,6 +198,10 @@ _STATISTICS = {
     "median": _quantile(0.5, "median"),
     "q90": _quantile(0.9, "90th percentile"),
     "q99": _quantile(0.99, "99th percentile"),
+    "positive_median": Statistic(partial(Batch.positive_quantile, level=0.5), "median positive amount"),
+    "positive_q90": Statistic(
+        partial(Batch.positive_quantile, level=0.9), "90th percentile of positive amounts"
+    ),
     "max": Statistic(partial(Batch.extreme, largest=True), "maximum"),
     "share_zero": Statistic(partial(Batch.share, value=0), "share of zeros"),
     "share_one": Statistic(partial(Batch.share, value=1), "share of ones"),

@@ -10,7 +10,7 @@ ANALYSIS = Analysis(
         plot_of_fit("cdf", f"{__name__}.plot_frequencies:cdf"),
         plot_of_fit("survival", f"{__name__}.plot_tails:survival"),
         plot_of_fit("mean_excess", f"{__name__}.plot_tails:mean_excess"),
-        plot_of_fit("calibration", f"{__name__}.plot_residuals:calibration"),
+        plot_of_fit("calibration", f"{__name__}.plot_calibration:calibration"),
         plot_of_fit("qq", f"{__name__}.plot_residuals:qq"),
         plot_of_fit("residuals", f"{__name__}.plot_residuals:residuals", takes_name=True),
     ),

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _SKEWED = 12  # the largest value over the median, past which a linear axis would crowd the data into a corner
 _FENCE = 6  # interquartile ranges
 _STEEP = 2000
+_MANY_ZEROS = 8  # times the tallest other bar
 _ROUNDING = 1e-10
 _AMONG_EXACT = 30  # bins for the exact amounts that lie between bands
 _PROBED = 4096  # values
@@ -72,7 +73,7 @@ class Bins:
         axes.set_xlim(sides[0], sides[-1])
         if self.scale in ("ranges", "bands"):
             starts = self.edges[:-1] + (self.scale == "ranges")
-            places = np.arange(0, len(self), math.ceil(len(self) / (most + 1)))
+            places = np.arange(int(starts[0] == -np.inf), len(self), math.ceil(len(self) / (most + 1)))
             texts = marks.Numbers().format_ticks([float(f"{start:.4g}") for start in starts[places]])
             axes.set_xticks(places, texts)
         else:
@@ -92,7 +93,9 @@ class Bins:
             axes.set_xticks([*ticks, last], [*texts, f"{end}+"])
 
     def is_steep(self, heights: Floats) -> bool:
-        """Whether counts fall away so fast that their tail shows only on a log scale."""
+        """Whether counts fall away so fast, or zeros are so many, that the rest needs a log scale."""
+        if self.zeros:
+            return bool(heights[0] > _MANY_ZEROS * heights[1:].max())
         return not self.continuous and bool(heights.max() > _STEEP * heights[heights > 0].min())
 
     def title(self, response: str) -> str:
@@ -102,6 +105,8 @@ class Bins:
 
 def _is_logarithmic(fit: PlottedFit) -> bool:
     values = fit.observed.values
+    if fit.support.of_totals:
+        return bool(np.ptp(values[values > 0]) > 0)
     if fit.support.of_amounts:
         positive = values[values > 0]
         return bool(positive.size and positive.max() > _SKEWED * positive.min())
@@ -111,8 +116,11 @@ def _is_logarithmic(fit: PlottedFit) -> bool:
 def bins_for(fit: PlottedFit, most: int, others: Iterable[Floats] = ()) -> Bins:
     """Bins for the real data. They reach out to `others`, but not so far as to squeeze the data."""
     values, bands = fit.observed.values, fit.scheme.bands
-    if bands is not None:
-        spaced = np.geomspace(values[values > 0].min(), values.max(), _AMONG_EXACT + 1)[1:-1]
+    if bands is not None and (any(bands.open_margins) or not fit.support.signed):
+        if fit.support.signed:
+            spaced = np.linspace(values.min(), values.max(), _AMONG_EXACT + 1)[1:-1]
+        else:
+            spaced = np.geomspace(values[values > 0].min(), values.max(), _AMONG_EXACT + 1)[1:-1]
         edges = np.union1d(bands.edges, spaced[~bands.used[bands.place(spaced)]])  # they split no band
         edges = edges[max(np.searchsorted(edges, values.min()) - 1, 0) :]
         return Bins(np.append(edges[: -1 : math.ceil(len(edges) / 60)], np.inf), "bands")
@@ -127,10 +135,11 @@ def bins_for(fit: PlottedFit, most: int, others: Iterable[Floats] = ()) -> Bins:
                 max(low, first - _FENCE * (third - first)),
                 min(high, third + _FENCE * (third - first)),
             )
+        low, high, step = max(low, fit.support.lower), min(high, fit.support.upper), 0.0
         if low == high:
             return Bins(low + np.array([-0.5, 0.5]), "linear")
         width = (high - low) / count
-        if step := _rounding(fit, width):
+        if fit.support.upper == np.inf and (step := _rounding(fit, width)):
             width = step * math.ceil(width / step)
             low = step * (math.floor(low / step + 0.5) - 0.5)
             high = low + width * (count := math.ceil((high - low) / width))

@@ -29,6 +29,10 @@ _AS_RECORDED = "The models allow for each row's covariates, truncation and censo
 def _bins(fit: PlottedFit) -> Bins:
     if fit.scheme.unavailable:
         raise NothingToPlot(f"These rows have no histogram: {fit.scheme.unavailable}.")
+    if fit.support.of_categories:
+        raise NothingToPlot(
+            "Every model fits the categories' overall shares. See the calibration plot instead."
+        )
     return bins_for(fit, _BARS)
 
 
@@ -103,6 +107,7 @@ def density(request: PlotRequest) -> Plot:
     rows = first.scheme.rows
     unlimited = rows.limit is None or rows.limit.min() > rows.y.max()
     smooth = bins.continuous and not (bins.zeros or bins.rounded) and rows.upper is None and unlimited
+    smooth = smooth and not first.estimate.model.kernel.atoms
     curves = [_curve(fit, bins, smooth) for fit in fits]
 
     def draw(part: FigureBase) -> None:

@@ -1,4 +1,4 @@
-"""Quantile residuals, which are standard normal under a model that is right, and binary calibration."""
+"""Quantile residuals, which are standard normal under a model that is right."""
 
 from __future__ import annotations
 
@@ -11,11 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from icselect.analyses.diagnostics.expected import Expected
-from icselect.analyses.diagnostics.plotted_fit import PlottedFit, suited
+from icselect.analyses.diagnostics.plotted_fit import PlottedFit
 from icselect.analyses.plotting import PlotRequest
 from icselect.arrays import Floats
-from icselect.data.support import SUCCESSES
 from icselect.errors import InputError
 from icselect.output.plots import marks
 from icselect.output.plots.panels import Panel, Plot
@@ -93,13 +91,13 @@ def _draw_qq(
     axes, (observed, low, high, expected) = part.subplots(), heights
     axes.fill_between(x, low, high, color=marks.PALE, linewidth=0)
     axes.plot(x, expected, color=marks.MUTED, linewidth=0.8)
-    _dots(axes, x, observed, marks.colour(fit.place))
+    dots(axes, x, observed, marks.colour(fit.place))
     _set_limits(axes, limits)
     name = f"Quantile residual of {fit.response}"
     marks.finish(axes, "Normal quantile", f"{name}, less the normal quantile" if detrended else name)
 
 
-def _dots(axes: Axes, x: Floats, y: Floats, colour: str, alpha: float = 1) -> None:
+def dots(axes: Axes, x: Floats, y: Floats, colour: str, alpha: float = 1) -> None:
     size = 4 if len(x) < 100 else 2.6
     axes.plot(x, y, "o", color=colour, markersize=size, markeredgewidth=0, alpha=alpha)
 
@@ -169,10 +167,10 @@ def _scatter(fit: PlottedFit, against: tuple[str, NDArray[Any]] | None) -> _Scat
     sizes = np.array([own.sum() for own in members])
     ranks = np.ceil(np.outer(_LEVELS, sizes)).astype(np.intp)
     found = np.transpose([np.sort(y[own])[rank - 1] for own, rank in zip(members, ranks.T, strict=True)])
-    dots = x[:_MOST_DOTS] + (rng.uniform(-0.25, 0.25, len(x[:_MOST_DOTS])) if levels else 0)
+    shown = x[:_MOST_DOTS] + (rng.uniform(-0.25, 0.25, len(x[:_MOST_DOTS])) if levels else 0)
     centres = np.array([np.median(x[own]) for own in members])
     percentiles = np.array([found.reshape(ranks.shape), *envelope(ranks, sizes)])
-    return _Scatter(dots, y[:_MOST_DOTS], centres, percentiles, name, levels, len(x))
+    return _Scatter(shown, y[:_MOST_DOTS], centres, percentiles, name, levels, len(x))
 
 
 def _codes(labels: NDArray[Any]) -> tuple[list[str], Floats]:
@@ -191,8 +189,8 @@ def _fitted(fit: PlottedFit, places: NDArray[Any]) -> tuple[str, Floats]:
     distribution = fit.estimate.distribution(rows)
     if fit.support.of_trials:
         name, values = "probability", distribution.mean() / (1.0 if rows.size is None else rows.size)
-    elif fit.support.of_counts:
-        name, values = "mean", distribution.mean()
+    elif fit.support.discrete or fit.support.atoms:
+        name, values = "mean place" if fit.support.of_categories else "mean", distribution.mean()
     else:
         median = np.asarray(distribution.median())
         name, values = "median", median if transform is None else transform.inverse(median)
@@ -201,7 +199,7 @@ def _fitted(fit: PlottedFit, places: NDArray[Any]) -> tuple[str, Floats]:
 
 def _draw_scatter(fit: PlottedFit, scatter: _Scatter, limits: tuple[float, float], part: FigureBase) -> None:
     axes, x, centres = part.subplots(), scatter.x, scatter.centres
-    _dots(axes, x, scatter.y, marks.colour(fit.place), alpha=0.9 if len(x) < 100 else 0.35)
+    dots(axes, x, scatter.y, marks.colour(fit.place), alpha=0.9 if len(x) < 100 else 0.35)
     axes.axhline(0, color=marks.MUTED, linewidth=0.7)
     if len(centres) < 2:
         axes.axhspan(*special.ndtri([0.025, 0.975]), color=marks.FAINT, zorder=0)
@@ -227,32 +225,3 @@ def _draw_scatter(fit: PlottedFit, scatter: _Scatter, limits: tuple[float, float
             {"rotation": 40, "ha": "right"} if len(names) * max(map(len, names)) > 44 else {}
         )
         axes.set_xticks(range(len(names)), names, **tilt)
-
-
-def calibration(request: PlotRequest) -> Plot:
-    fits = suited(request.kind, SUCCESSES, "binary", request.plotted())
-    panels = []
-    for fit in fits:
-        rows, weights = fit.scheme.rows, fit.scheme.rows.row_weights
-        fitted = Expected(fit.estimate, fit.scheme, fit.scheme)
-        parts = (1.0 if rows.size is None else rows.size, rows.y, *fitted.mean_and_variance)
-        trials, seen, mean, variance = (np.bincount(fitted.tenths, weights * part) for part in parts)
-        used = trials > 0
-        shares = np.array([mean, seen, special.ndtri(0.975) * np.sqrt(variance)])[:, used] / trials[used]
-        panels.append(Panel(fit.name, partial(_draw_calibration, fit, shares), 3.0))
-    caption = (
-        "The share of successes in each tenth of the rows, by fitted probability. If the model is right, the "
-        "dots follow the diagonal, and about 95% lie within their grey bars."
-    )
-    return Plot("Calibration", caption, panels)
-
-
-def _draw_calibration(fit: PlottedFit, shares: Floats, part: FigureBase) -> None:
-    axes, (expected, seen, margin) = part.subplots(), shares
-    ends = np.clip([expected - margin, expected + margin], 0, 1)
-    axes.vlines(expected, *ends, color=marks.PALE, linewidth=5)
-    axes.axline((expected[0], expected[0]), slope=1, color=marks.MUTED, linewidth=0.8)
-    _dots(axes, expected, seen, marks.colour(fit.place))
-    marks.finish(axes, f"Fitted probability of {fit.response}", "Observed share")
-    marks.percent_ticks(axes.xaxis)
-    marks.percent_ticks(axes.yaxis)

@@ -125,7 +125,9 @@ class _Classes:
     @classmethod
     def of(cls, table: TableSampler, places: Places) -> _Classes | None:
         """None where there are too few to test anything."""
-        starts = np.flatnonzero(np.diff(table.cells.values, prepend=-np.inf) > 1e-9 * table.cells.values)
+        starts = np.flatnonzero(
+            np.diff(table.cells.values, prepend=-np.inf) > 1e-9 * np.abs(table.cells.values)
+        )
         expected = np.add.reduceat(_expected(table, places)[0], starts)
         many = np.count_nonzero(expected >= _LEAST_EXPECTED) > _MOST_CLASSES
         least = expected.sum() / _MOST_CLASSES if many else _LEAST_EXPECTED
@@ -143,7 +145,8 @@ class _Classes:
         if sample.scheme is self.table.scheme and sample.weights is not None:
             observed = np.add.reduceat(sample.weights, self.firsts, axis=1)
         else:
-            lowest = self.table.cells.values[self.firsts[1:]] * (1 - 1e-9)
+            lowest = self.table.cells.values[self.firsts[1:]]
+            lowest = lowest - 1e-9 * np.maximum(np.abs(lowest), 1e-290)
             observed = np.bincount(np.searchsorted(lowest, sample.values), sample.weights, len(self.firsts))
         return (np.square(observed - expected) / np.maximum(expected, 1e-9)).sum(axis=1)
 

@@ -77,8 +77,11 @@ def _obstacle(fit: Fit) -> str | None:
     if fit.status == "failed":
         return "its fit failed"
     estimate, rows = fit.estimate, fit.estimate.observations
-    if not (rows.support.of_counts or rows.support.of_amounts) or fit.model.transform is not None:
-        return "only counts and untransformed losses have them"
+    multiplies = rows.support.of_counts or rows.support.of_amounts or rows.support.of_totals
+    if not multiplies or fit.model.transform is not None:
+        return "only counts, totals and untransformed losses have them"
+    if estimate.model.link == "inverse_hazard":
+        return "its terms act on the hazard, and do not multiply the mean"
     if "location" not in rows.designs or INTERCEPT not in fit.coef:
         return "it has no terms, or no intercept"
     if not math.isfinite(fit.coef[INTERCEPT]):

@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.fitting import invert
+from icselect.data.designs.aliasing import spans
 
 if TYPE_CHECKING:
     from icselect.data.designs.design import Design
-
-_SPANNED = 1e-7  # a residual this small beside its vector is rounding
 
 
 @dataclass(frozen=True)
@@ -29,10 +27,4 @@ class ColumnSpace:
         return self.spans(other.design.times(generic))
 
     def spans(self, vectors: Floats) -> bool:
-        if self.design is None:
-            left = vectors - vectors.mean(axis=1, keepdims=True)
-        else:
-            inverse, left = invert(self.design.gram(np.ones((1, self.rows)))[0]), vectors
-            for _ in range(2):  # the second pass wins back the digits that the Gram matrix lost
-                left = left - self.design.times(self.design.transposed_times(left) @ inverse)
-        return bool(np.linalg.norm(left) <= _SPANNED * np.linalg.norm(vectors))
+        return spans(self.design, vectors)

@@ -27,6 +27,18 @@ class Aliasing:
     residuals: dict[int, Floats] = field(default_factory=dict)
 
 
+def spans(design: Design | None, vectors: Floats) -> bool:
+    """Whether these vectors (rows) are combinations of its columns. None stands for a constant alone."""
+    left = vectors = np.atleast_2d(vectors)
+    if design is None:
+        left = vectors - vectors.mean(axis=1, keepdims=True)
+    elif design.width:
+        inverse = np.linalg.pinv(design.gram(np.ones((1, len(design))))[0], 1e-13, hermitian=True)
+        for _ in range(2):  # the second pass wins back the digits that the Gram matrix lost
+            left = left - design.times(design.transposed_times(left) @ inverse)
+    return bool(np.linalg.norm(left) <= _RECORDED * np.linalg.norm(vectors))
+
+
 def clearly_full_rank(design: Design) -> bool:
     """Whether the columns are far from dependent. Rows can only add to a residual, so a sample is proof."""
     size = 2048 + 4 * design.width

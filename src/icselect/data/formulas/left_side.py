@@ -51,7 +51,7 @@ def split_sides(formula: str, table: Table) -> tuple[str, str]:
 
 
 def parse_left_side(text: str, table: Table, support: Support) -> LeftSide:
-    """An amount or a measurement may be transformed. A count or a success may be any expression."""
+    """An amount or a measurement may be transformed. Categories are a column. Others may be computed."""
     if text in table.names:
         return LeftSide(column_expression(text, table))
     try:
@@ -83,8 +83,11 @@ def _left_side(node: Node, text: str, table: Table, support: Support) -> LeftSid
                 f"The response {text} is two columns to statsmodels, and their sum to R. For successes and "
                 f"failures write cbind({pair}), and for the sum I({text})."
             )
-    if support.discrete:
-        return LeftSide(bind(node, table, text))
+    if support.discrete or support.atoms:
+        response = bind(node, table, text)
+        if support.of_categories and not response.is_column:
+            raise InputError(f"The categories must be a column. Store {text} as one, and state any `order`.")
+        return LeftSide(response)
     column, transform = parse_transform(node, text, table)
     return LeftSide(column_expression(column, table), transform)
 
@@ -101,7 +104,7 @@ def _successes_and_failures(call: FunctionCall, table: Table, support: Support) 
 
 
 def _survival(call: FunctionCall, table: Table, support: Support) -> LeftSide:
-    if not support.of_amounts:
+    if not (support.of_amounts or support.signed):
         raise InputError("Surv(time, event) is a response for `severity`, which has the survival families.")
     named = {node.name: node.operands[0] for node in call.operands if isinstance(node, Keyword)}
     kind = named.pop("type", Constant("right"))

@@ -133,6 +133,12 @@ def _of_kept_rows(request: Request, responses: Responses, keys: Floats, ids: Int
     yield "inexact", _least(upper == plain.y, keys, ids)._replace(joins=False)
     yield "floor", _least(0.0 if plain.truncated_below is None else plain.truncated_below, keys, ids)
     yield "ceiling", _least(-np.inf if plain.truncated_above is None else -plain.truncated_above, keys, ids)
+    if plain.support.of_categories:
+        yield from _each_level(
+            "category", Factor(plain.y.astype(np.intp), plain.support.categories), keys, ids
+        )
+    if plain.support.atoms:
+        yield "between the ends", _least(np.isin(plain.y, plain.support.atoms), keys, ids)
     ranged: dict[Hashable, Floats | float] = {
         "y": plain.y,
         "offset": 0.0 if plain.offset is None else plain.offset,

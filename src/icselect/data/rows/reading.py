@@ -13,6 +13,7 @@ from icselect.arrays import Flags, Floats
 from icselect.data.files.gap_signs import NOT_DETECTED
 from icselect.data.formulas.operands import evaluate_column, is_data_dependent
 from icselect.data.options import is_single
+from icselect.data.outcome import ReadResponse
 from icselect.data.request import Request
 from icselect.data.rows.rows import MISSING, RESPONSE, Rows, Tally
 from icselect.data.support import Support
@@ -37,11 +38,11 @@ def read_rows(request: Request, table: Table, values: Table | None = None) -> Ro
         raise InputError("There are no rows to fit.")
     if values is not None and len(values) != size:
         raise InputError(f"There are {len(values):,} values, but the table has {size:,} rows.")
-    read: dict[str, Floats] = {}
-    success = None
+    found = ReadResponse({})
     if plain or values is not None:
         source, column = table if values is None else values, plain or RESPONSE
-        read, success = request.outcome.read(source, column, request.options)
+        found = request.outcome.read(source, column, request.options)
+    read, tally = found.values, Tally(size, remarks=Counter(found.notes))
     for name, given in request.options.items():
         if name in PER_ROW and name not in request.computed:
             read[name] = read_option(name, given, request.columns.get(name), table)
@@ -50,7 +51,17 @@ def read_rows(request: Request, table: Table, values: Table | None = None) -> Ro
     }
     covariates = {v: table.factor(v.name) if v.as_factor else table.column(v.name) for v in request.variables}
     sources = {**request.columns, **({RESPONSE: plain} if plain else {})}
-    return Rows(table, size, read, sources, covariates, groups, tally=Tally(size), success=success)
+    return Rows(
+        table,
+        size,
+        read,
+        sources,
+        covariates,
+        groups,
+        tally=tally,
+        success=found.success,
+        support=found.support,
+    )
 
 
 def read_option(name: str, given: Any, column: str | None, table: Table) -> Floats:
@@ -94,7 +105,7 @@ def is_list_of_columns(given: Any, table: Table) -> bool:
 
 def complete_rows(request: Request, rows: Rows) -> Rows:
     """Drop the rows that lack a needed value or have no weight, and count them."""
-    rows = _with_stated_bounds(rows)
+    rows = _with_stated_bounds(rows, request.outcome.support.lower)
     gaps = find_gaps(rows)
     if gaps:
         lacking = Counter({name: int(flags.sum()) for name, flags in gaps.items()})
@@ -110,6 +121,8 @@ def complete_rows(request: Request, rows: Rows) -> Rows:
             rows = rows.remark(
                 unbounded, f"`{name}` is missing in {{rows}}, which is read as no upper bound."
             )
+    if "event" in rows.values:
+        rows = rows.with_values(censored=1 - rows.values["event"])
     return _with_computed(request, rows)
 
 
@@ -117,8 +130,10 @@ def _meanings_of_weights(support: Support) -> str:
     """The three things that are called weights, and the option for each."""
     if support.of_trials:
         precision = "For the number of trials behind a share, give the successes and their `trials`."
-    elif support.discrete:
+    elif support.of_counts or support.of_totals:
         precision = "For time at risk, use `exposure`."
+    elif support.of_categories:
+        precision = "For a table of shares, give the number in each category."
     else:
         precision = (
             "For precision, use `mean_of` where a value is an average of several, or `dispersion` where the "
@@ -130,18 +145,18 @@ def _meanings_of_weights(support: Support) -> str:
     )
 
 
-def _with_stated_bounds(rows: Rows) -> Rows:
+def _with_stated_bounds(rows: Rows, lowest: float) -> Rows:
     """An empty lower bound, and cells such as "<0.8" and ">100", as the censoring that they state."""
     if "upper" in rows.values:
         y, upper = rows.values[RESPONSE], rows.values["upper"]
         empty = np.isnan(y) & np.isfinite(upper)
-        rows = rows.with_values(response=np.where(empty, 0, y))
+        rows = rows.with_values(response=np.where(empty, lowest, y))
         rows = rows.remark(empty, "The amount is empty in {rows}, which is read as at most `upper`.")
     if SIDE not in rows.values:
         return rows
     y, below, above = rows.values[RESPONSE], rows.values[SIDE] < 0, rows.values[SIDE] > 0
     upper = np.where(below, y, np.where(above, np.inf, rows.values.get("upper", y)))
-    rows = rows.with_values(response=np.where(below, 0, y), upper=upper)
+    rows = rows.with_values(response=np.where(below, lowest, y), upper=upper)
     rows = rows.remark(below, "The amount is written with < in {rows}, which is read as at most that.")
     return rows.remark(above, "The amount is written with > in {rows}, which is read as at least that.")
 
@@ -217,6 +232,10 @@ def require_true_gaps(table: Table, name: str, y: Floats, signs: Sequence[str], 
         )
 
 
-def require_detected(table: Table, name: str, y: Floats) -> None:
-    meaning = '"not detected". Write such a value with its limit, as in <0.8'
-    require_true_gaps(table, name, y, NOT_DETECTED, meaning)
+def read_measurements(table: Table, name: str, options: Mapping[str, Any]) -> ReadResponse:
+    """Numbers, of which some may be written as "<0.8" or ">100"."""
+    values, sides = table.amounts(name)
+    if "upper" not in options:
+        meaning = '"not detected". Write such a value with its limit, as in <0.8'
+        require_true_gaps(table, name, values, NOT_DETECTED, meaning)
+    return ReadResponse({RESPONSE: values} if sides is None else {RESPONSE: values, SIDE: sides})

@@ -60,7 +60,8 @@ def transformed(responses: Responses, transform: Transform) -> Observations:
     ):
         raise InputError(
             f"The transformed response {transform.text!r} cannot be combined with deductibles, limits, "
-            "bands, payments or trend. Fit the amounts as they are: their unit changes no ranking."
+            "censoring, bands, payments or trend. Fit the values as they are: their unit changes no ranking, "
+            "and the lognormal is the normal on the log scale."
         )
     y, log_jacobian = transform.forward(plain.y), transform.log_jacobian(plain.y)
     outside = ~(np.isfinite(y) & np.isfinite(log_jacobian))
@@ -70,6 +71,29 @@ def transformed(responses: Responses, transform: Transform) -> Observations:
     return replace(
         plain, y=y, log_jacobian=log_jacobian if transform.steps else None, boxcox=transform.boxcox
     )
+
+
+def with_exposure(rows: Rows, response: str) -> Rows:
+    """Without the rows that have no exposure, and so can have nothing. `response` says what it holds."""
+    if "exposure" not in rows.values:
+        return rows
+    idle = rows.not_negative("exposure") == 0
+    rows.forbid(
+        idle & (rows.values[RESPONSE] > 0), "exposure", f"is zero although the {response} is positive"
+    )
+    return rows.drop(idle, "no exposure and no claims")
+
+
+def require_variation(responses: Responses) -> None:
+    """Refuse rows that are all in one category, or that have no value between the ends of their range."""
+    y, support, subject = responses.given.y, responses.given.support, responses.rows.describe(RESPONSE)
+    if support.of_categories and y.min() == y.max():
+        label = support.categories[int(y[0])]
+        raise InputError(f"{subject} is {label!r} in every row, so there is nothing to model.")
+    if support.atoms and np.isin(y, support.atoms).all():
+        held = " or ".join(f"{end:g}" for end in np.unique(y))
+        remedy = "Use `binary`." if y.min() < y.max() else "There is nothing to model."
+        raise InputError(f"{subject} is {held} in every row. {remedy}")
 
 
 def log_exposure(rows: Rows) -> Floats | None:

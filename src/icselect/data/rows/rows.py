@@ -12,6 +12,7 @@ import numpy as np
 from icselect.arrays import Flags, Floats, Ints
 from icselect.data.formulas.frame import ModelFrame, TransformStates, take_rows
 from icselect.data.formulas.syntax.tree import Node, Variable
+from icselect.data.support import Support
 from icselect.data.table import Factor, Table
 from icselect.errors import InputError
 
@@ -65,6 +66,7 @@ class Rows:
     kept: Ints | None = None  # places in the table; None for all of it
     tally: Tally = field(default_factory=Tally)
     success: Any = None  # the label that counts as a success, where a binary response has labels
+    support: Support | None = None  # where the response's column has its own, such as its categories
     # Where these are a sample: the knots and centres that operands have learnt from all the rows.
     learnt: Mapping[Node, TransformStates] = field(default_factory=dict)
 

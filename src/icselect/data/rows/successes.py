@@ -45,7 +45,8 @@ def read_successes(table: Table, name: str, options: Mapping[str, Any]) -> tuple
         shown = ", ".join(map(repr, factor.levels[:6])) + ", ..." * (len(factor.levels) > 6)
         raise InputError(
             f"A binary response has two values, but {name!r} has {len(factor.levels):,} ({shown}): see "
-            f"{table.describe_rows(others)}. For numbers of successes, give `trials`."
+            f"{table.describe_rows(others)}. For numbers of successes, give `trials`. For several labels, "
+            "use `categorical`, and for shares `proportions`."
         )
     if wanted is None:
         success = _default_success(factor.levels, table.declares_levels(name), name)

@@ -27,7 +27,7 @@ from icselect.data.table import Table
 from icselect.errors import InputError
 
 # Options whose columns say what the response was, so that selecting by them selects by the response.
-_PARTS_OF_RESPONSE = ("upper", "censored")
+_PARTS_OF_RESPONSE = ("upper", "censored", "event")
 _MISSING_CODE = "If the value is a code for missing, empty those cells instead."
 
 
@@ -122,6 +122,10 @@ def _same_numbers(table: Table, column: str, values: Table) -> bool:
     return False
 
 
+def _is_flagged(request: Request) -> bool:
+    return not request.options.keys().isdisjoint(("censored", "event"))
+
+
 def _is_computed(request: Request) -> bool:
     return request.response is not None and not request.response.is_column
 
@@ -130,6 +134,8 @@ def _allowing(
     request: Request, condition: Condition, selection: RowSelection, positive: bool
 ) -> Request | None:
     """The request that is right for the rows that meet a condition on the response, if there is one."""
+    if request.outcome.support.of_categories:  # the models are then of the categories that are left
+        return request
     if request.outcome.support.of_trials and "trials" not in request.options:
         if _is_computed(request):
             harmless = not condition.needs_order or _keeps_positive(condition, selection.decimal)
@@ -149,7 +155,7 @@ def _allowing(
         return request if positive or logged else None
     if condition.holds_for(0, selection.decimal):
         return request
-    if request.outcome.support.of_trials:
+    if not request.outcome.support.of_counts:
         return None
     return replace(request, options={**request.options, "zero_truncated": True})
 
@@ -183,7 +189,7 @@ def _allowing_losses(request: Request, condition: Condition, decimal: str | None
     (point,), known = condition.numbers(decimal), request.truncation or Truncation()
     if from_below:
         return replace(request, truncation=replace(known, below=max(known.below, point)))
-    if "censored" in request.options:  # a loss censored below the point may lie above it
+    if _is_flagged(request):  # a loss censored below the point may lie above it
         return None
     if point == math.inf:
         return request
@@ -197,7 +203,7 @@ def _remedy(request: Request, condition: Condition) -> str:
         return "Remove the bands beforehand, and give their edge as `deductible` or `truncated_above`."
     if options.get("zeros") == "below_deductible":
         return 'Leave out zeros="below_deductible", which needs every loss.'
-    if request.outcome.support.of_amounts and "censored" in options and condition.sign in ("<", "<="):
+    if request.outcome.support.of_amounts and _is_flagged(request) and condition.sign in ("<", "<="):
         return "A `censored` loss below that point may lie above it. Give the point as `limit` instead."
     return (
         request.outcome.selection_remedy

@@ -74,7 +74,7 @@ def drifting_terms(point: Point, rows: Observations) -> list[str]:
         found += [
             term + suffix for term, columns in rows.designs[role].terms.items() if own[list(columns)].any()
         ]
-    return found
+    return list(dict.fromkeys(found))
 
 
 def _parameters(point: Point) -> list[str]:

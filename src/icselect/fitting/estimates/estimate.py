@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from icselect.errors import Error
 from icselect.families.distributions.distribution import Distribution
 from icselect.families.family import Family
 from icselect.families.kernels.kernel import LOCATION
+from icselect.families.kernels.shifted import Shifted
 from icselect.families.numerics.jet import Value
 from icselect.families.standard.location_scale import SCALE, LocationScale
 from icselect.families.standard.normal import Normal
@@ -131,7 +132,9 @@ class Estimate:
     def least_squares(self) -> bool:
         """Whether it is a linear regression, of the response or its log, whose t and F are exact."""
         rows, layout = self.observations, self._point.layout
-        normal = isinstance(layout.kernel, LocationScale) and isinstance(layout.kernel.standard, Normal)
+        averaged = isinstance(layout.kernel, Shifted) and rows.size is not None  # weighted least squares
+        kernel = cast(Shifted, layout.kernel).kernel if averaged else layout.kernel
+        normal = isinstance(kernel, LocationScale) and isinstance(kernel.standard, Normal)
         plain = all(part is None for part in (rows.upper, rows.truncated_below, rows.truncated_above))
         return normal and plain and SCALE in layout.family.free and SCALE not in layout.roles
 

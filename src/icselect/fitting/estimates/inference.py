@@ -11,7 +11,7 @@ from scipy.special import chdtri, ndtri, stdtrit
 from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
 from icselect.families.family import IDENTITY, Link
-from icselect.families.kernels.kernel import LOCATION, ZERO
+from icselect.families.kernels.kernel import ZERO
 from icselect.fitting.estimates.boundaries import drift
 from icselect.fitting.estimates.point import Point
 from icselect.fitting.newton.runs import End
@@ -53,11 +53,13 @@ def invert(information: Floats) -> Floats:
     return (vectors[:, kept] / curvatures[kept]) @ vectors[:, kept].T * outer
 
 
-def parameters(point: Point, covariance: Floats, df: float, rows: Observations) -> list[Coefficient]:
+def parameters(
+    point: Point, covariance: Floats, df: float, rows: Observations, role: str = "parameter"
+) -> list[Coefficient]:
     """One that mixes predictors with and without covariates is given where every covariate is zero."""
     layout, found = point.layout, []
     for parameter in layout.family.parameters_at(layout.intercepts(point.vector[None])):
-        if all(name in layout.roles for name in parameter.weights):
+        if parameter.role != role or all(name in layout.roles for name in parameter.weights):
             continue
         combination = np.zeros((1, layout.size))
         for name, weight in parameter.weights.items():
@@ -65,27 +67,34 @@ def parameters(point: Point, covariance: Floats, df: float, rows: Observations) 
                 combination[0, layout.slots[name]] = weight
             elif "Intercept" in (design := rows.designs[layout.roles[name]]).names:
                 combination[0, layout.slots[name]] = weight * design.to_user[design.names.index("Intercept")]
-        found += _rows((parameter.name,), "parameter", combination, parameter.link, point, covariance, df)
+        found += _rows((parameter.name,), role, combination, parameter.link, point, covariance, df)
         if parameter.integer:
             found[-1] = Coefficient(**{**vars(found[-1]), "value": float(np.round(found[-1].value))})
     return found
 
 
 def coefficients(point: Point, covariance: Floats, df: float, rows: Observations) -> list[Coefficient]:
-    layout, found = point.layout, []
+    layout, found, prefixes = point.layout, [], point.layout.kernel.locations
     for name, slot in layout.slots.items():
         if name in layout.roles:
             role, design = layout.roles[name], rows.designs[layout.roles[name]]
             used = np.abs(design.to_user) @ point.free[slot] > 0  # a term search leaves some out
             names, to_user = tuple(np.array(design.names, dtype=object)[used]), design.to_user[used]
-        elif name in (LOCATION, ZERO) and name in layout.family.free:
-            role, names, to_user = name, ("Intercept",), np.ones((1, 1))
+        elif name in (*prefixes, ZERO) and name in layout.family.free:
+            role, names, to_user = "zero" if name == ZERO else "location", ("Intercept",), np.ones((1, 1))
         else:
             continue
+        if role == "location":
+            shown = [
+                at
+                for at, own in enumerate(names)
+                if not (layout.family.absorbs_intercept and own == "Intercept")
+            ]
+            names, to_user = tuple(prefixes[name] + names[at] for at in shown), to_user[shown]
         combinations = np.zeros((len(names), layout.size))
         combinations[:, slot] = to_user
         found += _rows(names, role, combinations, IDENTITY, point, covariance, df)
-    return found
+    return found + parameters(point, covariance, df, rows, "location")
 
 
 @np.errstate(all="ignore")

@@ -113,7 +113,10 @@ def _on_response_scale(rows: Observations, weights: Floats | None) -> Iterator[C
         like: Contribution, low: Floats, high: Floats, among: Flags | np.bool_
     ) -> Iterator[Contribution]:
         low, high = np.broadcast_arrays(low, high)
-        below, above = (low >= 0 if counts else low > 0), high < np.inf  # whether each end is a bound
+        below, above = (
+            (low >= 0 if counts else low > rows.support.lower),
+            high < np.inf,
+        )  # whether each end is a bound
         yield from _where(among & below & ~above, replace(like, kind="above", y=low))
         yield from _where(among & ~below & above, replace(like, kind="below", y=high))
         yield from _where(among & below & above, replace(like, kind="between", y=low, end=high))

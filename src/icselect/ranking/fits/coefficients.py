@@ -51,5 +51,7 @@ def ratio_name(fit: Fit, role: str) -> str | None:
     if family is None:  # a user's own, reopened: only for counts is its link certain
         return None if fit.fingerprint.kind == "density" else "rate ratio"
     if family.link == "log":
+        if family.kernel.bounds[0] == 0 and not family.zero_part:
+            return "mean ratio"
         return "rate ratio" if family.kernel.discrete else "scale ratio"
     return _RATIOS.get(str(family.link))

@@ -63,7 +63,7 @@ def steps_of(estimate: Estimate) -> dict[str, float]:
 
 def has_unit(kernel: Kernel, predictor: str) -> bool:
     """Only the location of a continuous outcome has one."""
-    return predictor == LOCATION and not (kernel.logarithmic or kernel.discrete)
+    return predictor == LOCATION and kernel.has_unit
 
 
 def predictor_slopes(

@@ -32,8 +32,11 @@ def _measured(fit: Fit, row: Coefficient) -> object:
     if rows.support.of_trials:  # the beta-binomial's are the logit's
         plain = builtin.family(str(model.link))
         return plain.name, plain.description, scale
-    if model.link == "inverse_hazard":
-        return own
+    if model.link == "inverse_hazard" or rows.support.of_categories:
+        return own if rows.support.categories == () else (*own, rows.support.categories)
+    if rows.support.atoms:  # a hurdle's slope multiplies the positive amounts, whatever their family
+        shared = model.zero_part == "hurdle" and slope and not fit.estimate.dispersed
+        return "positive amounts" if shared else own
     if rows.support.of_counts:
         if not (model.ground_up or slope) or model.zero_part == "hurdle":
             return own

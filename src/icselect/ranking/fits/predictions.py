@@ -7,17 +7,21 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from icselect.arrays import Flags, Floats
-from icselect.families.kernels.kernel import LOCATION, ZERO
+from icselect.families.kernels.kernel import ZERO
 from icselect.families.numerics.jet import Value
 from icselect.fitting import End, critical_value
 from icselect.output.section import Section, Table
 from icselect.ranking.fits import delta_method
+from icselect.ranking.fits.categories import categories_of, chances_under
 from icselect.ranking.fits.transformed import Transformed
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from icselect.data.formulas.transform import Transform
     from icselect.data.observations import Observations
     from icselect.data.support import Support
@@ -30,7 +34,7 @@ _SHOWN = 20
 
 
 def predictions_section(fit: Fit, data: Any) -> Section:
-    table = predictions_table(fit, data, fit.predict(data), standard_errors(fit, data))
+    table = predictions_table(fit, data, predicted(fit, data), standard_errors(fit, data))
     said = "Standard errors and 95% intervals are for the mean, and take the model as given."
     return Section("predictions", f"Predictions of {fit.name}", [said], table)
 
@@ -42,12 +46,49 @@ def predictions_table(fit: Fit, data: Any, mean: Floats, se: Floats) -> Table:
         rows = _rows(fit, data)
         trials, separated = rows.size, separated_rows(fit.estimate, rows)
     low, high = interval(support, mean, se, fit.error_df, trials, separated)
-    labels = fit.dataset.labels if data is None else np.arange(len(mean))
-    return Table({"row": labels, "mean": mean, "se": se, "low": low, "high": high}, shown=_SHOWN)
+    labels = {"row": _row_labels(fit, data, len(mean))}
+    if categories := list(categories_of(fit)):
+        labels = {"row": labels["row"].repeat(len(categories)), "category": np.tile(categories, len(mean))}
+    figures = {"mean": mean, "se": se, "low": low, "high": high}
+    columns = {**labels, **{name: values.ravel() for name, values in figures.items()}}
+    return Table(columns, labels=len(labels), shown=_SHOWN)
 
 
-def standard_errors(fit: Fit, data: Any) -> Floats:
-    return delta_method.standard_errors(fit.estimate, _rows(fit, data), mean_under(fit))
+def _row_labels(fit: Fit, data: Any, count: int) -> NDArray[Any]:
+    return fit.dataset.labels if data is None else np.arange(count)
+
+
+def predicted(fit: Fit, data: Any, like: Fit | None = None) -> Floats:
+    """Each row's mean; or its probabilities, as (rows, categories) in the order that `like` has them."""
+    rows = fit._encode(data, "predict")
+    distribution = fit.estimate.distribution(rows)
+    return _side_by_side([np.broadcast_to(own(distribution), len(rows)) for own in _measures(fit, like)])
+
+
+def as_predictions(fit: Fit, data: Any, values: Floats) -> Floats | pd.DataFrame:
+    """As users get them: probabilities come as a table, with a column for each category."""
+    if values.ndim == 1:
+        return values
+    import pandas as pd
+
+    rows = pd.Index(_row_labels(fit, data, len(values)), name="row", tupleize_cols=False)
+    return pd.DataFrame(values, rows, list(categories_of(fit)))
+
+
+def standard_errors(fit: Fit, data: Any, like: Fit | None = None) -> Floats:
+    """Of what is `predicted`."""
+    rows = _rows(fit, data)
+    return _side_by_side(
+        [delta_method.standard_errors(fit.estimate, rows, own) for own in _measures(fit, like)]
+    )
+
+
+def _measures(fit: Fit, like: Fit | None) -> list[Callable[[Distribution], Value]]:
+    return chances_under(fit, like or fit) or [mean_under(fit)]
+
+
+def _side_by_side(columns: list[Floats]) -> Floats:
+    return columns[0].astype(float) if len(columns) == 1 else np.column_stack(columns)
 
 
 def _rows(fit: Fit, data: Any) -> Observations:
@@ -78,7 +119,7 @@ def interval(
     reach = np.multiply.outer(np.array([-1, 1]) * critical_value(error_df), se)
     if support.signed:
         return mean + reach
-    if support.of_trials:
+    if support.of_trials or support.of_categories or support.upper == 1:
         most = 1.0 if trials is None else trials
         chance = mean / most
         ends = np.where(se == 0, chance, expit(logit(chance) + reach / (mean * (1 - chance))))
@@ -92,9 +133,9 @@ def separated_rows(estimate: Estimate, rows: Observations) -> Flags:
     point, separated = estimate.point, np.zeros(len(rows), dtype=bool)
     assert point is not None
     layout, kernel = point.layout, point.layout.kernel
-    if point.end == End.MAXIMUM or kernel.kink or not (kernel.discrete or kernel.logarithmic):
+    if point.end == End.MAXIMUM or kernel.kink or kernel.has_unit:
         return separated
-    for name in {LOCATION, ZERO}.intersection(layout.family.free):
+    for name in {*kernel.locations, ZERO}.intersection(layout.family.free):
         slot = layout.slots[name]
         sizes, directions = np.linalg.eigh(estimate.information[slot, slot])
         flat = directions.T[np.abs(sizes) < FLAT]

@@ -63,8 +63,17 @@ def scheme(rows: Observations) -> Iterator[tuple[str, str]]:
         count = int(flags.sum() if rows.weights is None else rows.weights[flags].sum())
         return f"{wording.counted(count, 'observation')} ({100 * count / rows.n:.3g}%)"
 
-    if not rows.support.of_trials:
-        yield "Recorded values", _span(rows.y)
+    if rows.support.of_categories:
+        for code in np.unique(rows.y).astype(int).tolist():
+            yield f"Category {rows.support.categories[code]}", share(rows.y == code)
+    elif not rows.support.of_trials:
+        yield (
+            "Recorded values",
+            _span(rows.y if rows.upper is None else np.where(rows.y == -np.inf, rows.upper, rows.y)),
+        )
+    for end in rows.support.atoms:
+        if (rows.y == end).any():
+            yield f"Exactly {end:g}", share(rows.y == end)
     if rows.truncated_below is not None and rows.support.of_amounts and (rows.truncated_below > 0).any():
         yield (
             "Left-truncated",
