@@ -1,0 +1,171 @@
+"""A fitted family with random effects."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.data.effects import RandomEffects, no_effects_for
+from icselect.data.observations import Observations
+from icselect.data.sampling import Units, UnitSums
+from icselect.families.distributions.distribution import Distribution
+from icselect.families.distributions.mixed import MixedDistribution
+from icselect.families.numerics.jet import Value
+from icselect.fitting.estimates.estimate import Estimate
+from icselect.fitting.marginal import covariances, quadrature
+from icselect.fitting.marginal.approximation import laplace_error
+from icselect.fitting.marginal.covariances import Singularity, VarianceComponent
+from icselect.fitting.marginal.layout import MixedLayout
+from icselect.fitting.marginal.likelihood import MarginalLikelihood, Method
+from icselect.fitting.marginal.posterior import Posterior, Shifts
+from icselect.fitting.newton.runs import End
+
+_STEP = 0.01  # in standard errors, for a derivative by differences
+
+
+@dataclass(frozen=True, eq=False)
+class MixedEstimate(Estimate):
+    """Its likelihood is no sum over rows, so what needs one is refused."""
+
+    method: Method | None = None  # None if it failed
+
+    @property
+    def layout(self) -> MixedLayout:
+        assert isinstance(self._point.layout, MixedLayout)
+        return self._point.layout
+
+    @property
+    def effects(self) -> RandomEffects:
+        assert self.observations.effects is not None
+        return self.observations.effects
+
+    @cached_property
+    def singularities(self) -> list[Singularity]:
+        return [] if self.point is None else covariances.singularities(self.effects, self.layout, self.vector)
+
+    @property
+    def _other_boundary(self) -> bool:
+        return self.model is not self.family or self._point.end != End.MAXIMUM
+
+    @property
+    def limit(self) -> str | None:
+        if not self.singularities:
+            return super().limit
+        other = super().limit if self._other_boundary else None
+        return ", with ".join(filter(None, [other, " and ".join(own.limit for own in self.singularities)]))
+
+    @property
+    def reason(self) -> str | None:
+        if not self.singularities:
+            return super().reason
+        own = [f"its likelihood is highest with {own.limit}, as {own.simpler}" for own in self.singularities]
+        return "; ".join(filter(None, [super().reason if self._other_boundary else None, *own]))
+
+    def _likelihood(self) -> MarginalLikelihood:
+        """Made afresh, since it holds a sorted copy of the rows."""
+        return MarginalLikelihood(self.observations)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        return Posterior(self._likelihood(), self.layout, self.vector)
+
+    @cached_property
+    def approximation_error(self) -> float:
+        """An estimate of the true log-likelihood less `loglik`: zero unless that is Laplace's."""
+        return laplace_error(self._likelihood(), self.layout, self.vector) if self.method == "laplace" else 0.0
+
+    @cached_property
+    def information(self) -> Floats:
+        likelihood, point = self._likelihood(), self._point
+        if self.method != "laplace" and likelihood.accuracy is not None or not point.layout.roles:
+            return -point.hessian
+        with np.errstate(all="ignore"):
+            hessian = likelihood.at(self.layout, self.vector, 2, complete=True).hessian[0]
+        held = point.hessian.diagonal() == 0
+        return -np.where(held[:, None] | held, 0.0, hessian)
+
+    @property
+    def least_squares(self) -> bool:
+        return False
+
+    @property
+    def residual_df(self) -> float:
+        return math.inf
+
+    @property
+    def error_df(self) -> float:
+        return self._scores_by_unit.df if self.robust else math.inf
+
+    @cached_property
+    def covariance(self) -> Floats:
+        bread = self.inverse_information
+        return bread @ self._scores_by_unit.covariance() @ bread if self.robust else bread
+
+    @cached_property
+    def _scores_by_unit(self) -> UnitSums:
+        """The groups' scores, summed within any clusters."""
+        likelihood, rows = self._likelihood(), self.observations
+        if likelihood.accuracy is None:
+            raise no_effects_for("A robust standard error", "It needs one grouping factor.")
+        (grouping,) = self.effects
+        scores = np.zeros((self.layout.size, len(grouping.levels)))
+        with np.errstate(all="ignore"):
+            for block in likelihood.blocks:
+                for part in quadrature.integrals(block, self.layout, self.vector, True, likelihood.accuracy):
+                    scores[:, part.block.structure.groups[0][part.kept]] = part.group_scores()[:, part.kept]
+        groups, first_rows = np.unique(grouping.codes, return_index=True)
+        units = rows if rows.cluster is not None else replace(rows, cluster=grouping.codes)
+        return Units.of(units.take(first_rows)).sums(scores[:, groups])
+
+    def variance_components(self) -> list[VarianceComponent]:
+        if self.point is None:
+            return []
+        return covariances.components(self.effects, self.layout, self.vector, self.covariance)
+
+    def scores(self, rows: Observations) -> Floats:
+        raise no_effects_for("A score for each row")
+
+    def pointwise(self, rows: Observations | None = None) -> Floats:
+        raise no_effects_for("A log-likelihood for each row", "The rows of a group share one.")
+
+    def without_effects(self, rows: Observations | None = None) -> Distribution:
+        """Each row's distribution where its effects are zero."""
+        return super().distribution(rows)
+
+    def shifts(self, rows: Observations) -> Shifts:
+        return self.posterior.shifts(rows, self.without_effects(rows))
+
+    def distribution(  # type: ignore[override]
+        self, rows: Observations | None = None, vectors: Floats | None = None
+    ) -> MixedDistribution:
+        """Each row's distribution, over what is not known of its effects: all, for a row in a new group."""
+        if vectors is not None:
+            raise no_effects_for("This analysis")
+        rows = self.observations if rows is None else rows
+        shifts = self.shifts(rows)
+        return MixedDistribution(self.without_effects(rows).shifted(shifts.centres), shifts.deviations)
+
+    def at(self, vector: Floats) -> MixedEstimate:
+        moved = replace(self, point=replace(self._point, vector=vector), loglik=np.nan)
+        vars(moved)["posterior"] = replace(self.posterior, vector=vector)
+        return moved
+
+    def variance_of(self, figure: Callable[[MixedEstimate], Value]) -> Value:
+        """Of any figure that follows from the coefficients, by the delta method.
+
+        A group's effects move with the coefficients, so the figure is differenced whole, along each of the
+        independent directions in which they vary.
+        """
+        deviations = np.sqrt(np.abs(self.covariance.diagonal()))
+        scale = np.where(deviations > 0, deviations, 1.0)
+        sizes, directions = np.linalg.eigh(self.covariance / np.outer(scale, scale))
+        here = figure(self)
+        variance = np.zeros(np.shape(here))
+        for direction in (scale[:, None] * directions * np.sqrt(np.maximum(sizes, 0.0))).T[sizes > 0]:
+            variance += ((figure(self.at(self.vector + _STEP * direction)) - here) / _STEP) ** 2
+        return variance

@@ -1,0 +1,149 @@
+"""Fit families to rows with random effects, and verify the integrals behind each maximum."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import fields, replace
+
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.data.designs.columns import INTERCEPT
+from icselect.data.effects import is_nested
+from icselect.data.observations import Observations
+from icselect.errors import InputError
+from icselect.families.family import Family
+from icselect.fitting.estimates.batch import Estimates
+from icselect.fitting.estimates.estimate import Estimate
+from icselect.fitting.likelihood.layout import Layout
+from icselect.fitting.marginal.estimate import MixedEstimate
+from icselect.fitting.marginal.layout import MixedLayout
+from icselect.fitting.marginal.likelihood import MarginalLikelihood
+from icselect.fitting.marginal.normal import is_normal
+from icselect.fitting.marginal.quadrature import MOST_DIMENSIONS
+from icselect.fitting.marginal.search import MixedSearch, Models, WarmStart, obstacle
+from icselect.fitting.multistart.graph import Node
+from icselect.fitting.newton.runs import End
+from icselect.threads import single_threaded_blas
+
+_SETTLED = 1e-3  # a log-likelihood that finer rules move by less is settled
+_ACCEPTABLE = 4e-3  # and where none finer is affordable, so is one that they move by less than this
+_REFINEMENTS = 2
+_NEGLIGIBLE = 1e-6  # a loss of log-likelihood that a simpler covariance may cost, beside the values' noise
+_NEAR_ZERO = 0.01  # a cell of L whose removal is forecast to cost less is tried at zero
+_RUNAWAY = 20.0  # a standard deviation, in units, past which a search that fails has been following it
+
+
+@single_threaded_blas()
+@np.errstate(all="ignore")
+def fit_mixed(rows: Observations, families: Sequence[Family], warm: WarmStart | None = None) -> list[Estimate]:
+    """The verified maximum of each family, in the order given. A failure is a value, not an exception."""
+    likelihood, estimates = MarginalLikelihood(rows), {}
+    usable = [family for family in families if not (family.unavailable or obstacle(family))]
+    for logarithmic in (False, True):
+        if alike := [family for family in usable if family.kernel.logarithmic == logarithmic]:
+            estimates |= _fit_alike(likelihood, alike, warm)
+    return [estimates.get(family) or _unavailable(likelihood, family) for family in families]
+
+
+def require_estimable(rows: Observations, families: Sequence[Family]) -> None:
+    """Refuse effects that the rows cannot tell from their own noise, and designs that they cannot take."""
+    assert rows.effects is not None
+    for grouping in rows.effects:
+        repeated = len(grouping.levels) < rows.n or (rows.size is not None and np.ptp(rows.size) > 0)
+        if repeated or INTERCEPT not in grouping.effects:
+            continue
+        for family in families:
+            normal = is_normal(Layout(family, rows.designs), rows) and family.spread in family.free
+            if normal or rows.support.of_trials:
+                raise InputError(
+                    f"{grouping.name} has a group for every row, so under the {family.name} its variance "
+                    "cannot be told from that of the rows themselves. Leave out its random effect, or group "
+                    "the rows by a column that they share."
+                )
+    if rows.cluster is not None:
+        first, *others = rows.effects
+        if others or first.dimension > MOST_DIMENSIONS or not is_nested(first.codes, rows.cluster):
+            raise InputError(
+                "With random effects, `cluster` needs one grouping factor, each of whose groups lies within "
+                "one cluster. Leave out `cluster`, or give the clusters an effect too, as in (1 | cluster)."
+            )
+
+
+def _unavailable(likelihood: MarginalLikelihood, family: Family) -> Estimate:
+    k = int(Layout(family, likelihood.designs).free.sum()) + likelihood.effects.parameters
+    failure = family.unavailable or obstacle(family)
+    return MixedEstimate(family, likelihood.observations, "failed", np.nan, k, int(likelihood.n), failure=failure)
+
+
+def _fit_alike(
+    likelihood: MarginalLikelihood, families: Sequence[Family], warm: WarmStart | None
+) -> dict[Family, Estimate]:
+    models = Models(families, likelihood)
+    for refinement in range(_REFINEMENTS + 1):
+        search = MixedSearch(likelihood, models, warm)
+        result = search.run()
+        found = {root: Estimates(root, result, likelihood)[0] for root in models.mixed.roots}
+        errors = {root: _integration_error(likelihood, own) for root, own in found.items()}
+        if max(errors.values()) < _SETTLED or refinement == _REFINEMENTS:
+            break
+        likelihood = likelihood.refined()
+        warm = {node.layout: point[0] for node, point in result.warm_starts.items()}.get
+    return {root.family: _finished(search, root, own, errors[root]) for root, own in found.items()}
+
+
+def _integration_error(likelihood: MarginalLikelihood, estimate: Estimate) -> float:
+    """What finer rules change. On many groups a sample of them is checked, and stands for all."""
+    point = estimate.point
+    if point is None or likelihood.method(point.layout) != "quadrature":
+        return 0.0
+    assert isinstance(point.layout, MixedLayout)
+    checked = likelihood.subsample or likelihood
+    assert likelihood.accuracy is not None
+    coarse, fine = (
+        checked.by_quadrature(point.layout, point.vector, 0, accuracy).value[0]
+        for accuracy in (likelihood.accuracy, likelihood.accuracy.refined())
+    )
+    return float(np.nan_to_num(abs(fine - coarse) * likelihood.n / checked.n, nan=np.inf))
+
+
+def _finished(search: MixedSearch, root: Node, found: Estimate, error: float) -> MixedEstimate:
+    likelihood, own = search.likelihood, search.optima[root].own
+    estimate = MixedEstimate(**{field.name: getattr(found, field.name) for field in fields(Estimate)})
+    layout, point = root.layout, found.point
+    assert isinstance(layout, MixedLayout)
+    if point is None or error > _ACCEPTABLE or _variance_drifts(estimate):
+        failure = found.failure or "the integral over its random effects did not settle"
+        if np.abs(own.points[0, layout.effects]).max() > _RUNAWAY or _variance_drifts(estimate):
+            failure = "its likelihood keeps rising with a variance, as the groups alone all but fix the responses"
+        return replace(estimate, status="failed", loglik=np.nan, point=None, failure=failure)
+    assert isinstance(point.layout, MixedLayout)
+    vector = _simplified(likelihood, point.layout, point.vector, point.hessian)
+    estimate = replace(estimate, point=replace(point, vector=vector), method=likelihood.method(point.layout))
+    if search.is_outdone(root):
+        failure = "a limit that takes no random effects fits better than any maximum that was found with them"
+        return replace(estimate, status="failed", loglik=np.nan, point=None, failure=failure)
+    return replace(estimate, status="boundary") if estimate.singularities else estimate
+
+
+def _variance_drifts(estimate: MixedEstimate) -> bool:
+    point = estimate.point
+    if point is None or point.end != End.EDGE:
+        return False
+    return bool(np.abs(point.vector[estimate.layout.effects]).max() > _RUNAWAY)
+
+
+def _simplified(likelihood: MarginalLikelihood, layout: MixedLayout, vector: Floats, hessian: Floats) -> Floats:
+    """With exact zeros in each row and column of L that the maximum does not need."""
+    cells, places = layout.cells, np.arange(layout.size)[layout.effects]
+    height = None
+    for effect in reversed(range(len(cells.diagonal))):
+        for chosen in (places[cells.columns == effect], places[cells.rows == effect]):
+            part = vector[chosen]
+            if part.any() and abs(part @ hessian[np.ix_(chosen, chosen)] @ part) < _NEAR_ZERO:
+                height = likelihood.at(layout, vector, 0).value[0] if height is None else height
+                simpler = vector.copy()
+                simpler[chosen] = 0.0
+                if likelihood.at(layout, simpler, 0).value[0] > height - _NEGLIGIBLE - likelihood.noise / 10:
+                    vector = simpler
+    return vector

@@ -1,0 +1,169 @@
+"""The maximum of a marginal likelihood, for every model of a containment graph, smallest first."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats
+from icselect.families.family import Family
+from icselect.families.kernels.kernel import LOCATION
+from icselect.fitting.estimates.inference import invert
+from icselect.fitting.likelihood.layout import Layout
+from icselect.fitting.marginal.layout import Cells, MixedLayout
+from icselect.fitting.marginal.likelihood import MarginalLikelihood
+from icselect.fitting.multistart import starts
+from icselect.fitting.multistart.graph import Graph, Node
+from icselect.fitting.multistart.optima import INSIDE, Optima, Optimum, contenders, decide, lower_bound_of
+from icselect.fitting.multistart.profiles import round_integer
+from icselect.fitting.multistart.result import MultistartResult
+from icselect.fitting.multistart.start_sets import StartSet, maximize_sets
+from icselect.fitting.newton.runs import End, Runs
+from icselect.fitting.pilots import search_after_pilot
+
+WarmStart = Callable[[MixedLayout], "Floats | None"]
+
+_CLEAR = 6.0  # standard errors from zero, past which a cell of L leaves no higher maximum at zero
+_PILOT_MARGIN = 30.0
+_HOPELESS = 0.1  # for each observation: a model that trails another by this much gives no start
+_WIDER = 4.0  # times the usual start, for a variance that may have a second maximum away from zero
+_SAME = 1e-4  # log-likelihoods this close belong to one maximum
+
+
+def obstacle(family: Family) -> str | None:
+    """Why a family cannot take random effects, if it cannot."""
+    if LOCATION not in family.free:
+        return "it has no single location on which random effects could act"
+    if family.kernel.kink:
+        return "its density has a corner or an end at its location, so it takes no random effects"
+    return None
+
+
+class Models:
+    """The graph of some families without effects, and the graph of those of its models that take them."""
+
+    def __init__(self, families: Sequence[Family], likelihood: MarginalLikelihood) -> None:
+        self.fixed = Graph(families, likelihood.setting, likelihood.designs)
+        cells, unit = Cells.of(likelihood.effects), likelihood.unit(families[0].kernel)
+        mixed: dict[Node, Node] = {}
+        for node in self.fixed.nodes:
+            if not obstacle(node.family):
+                inner = tuple((mixed[own], submodel) for own, submodel in node.inner if own in mixed)
+                mixed[node] = replace(node, layout=MixedLayout(node.layout, cells, unit), inner=inner)
+        self.without_effects = {own: node for node, own in mixed.items()}
+        self.mixed = copy(self.fixed)
+        self.mixed.nodes, self.mixed.roots = list(mixed.values()), [mixed[root] for root in self.fixed.roots]
+
+
+class MixedSearch:
+    """One search. A model that has a `warm` start tries others only if that one leaves doubt."""
+
+    def __init__(self, likelihood: MarginalLikelihood, models: Models, warm: WarmStart | None = None) -> None:
+        self.likelihood, self.models, self.warm = likelihood, models, warm
+        self.optima: Optima = {}
+        self._places = {node: place for place, node in enumerate(models.mixed.nodes)}
+
+    def run(self) -> MultistartResult:
+        graph, pilot = self.models.mixed, self.likelihood.subsample if self.warm is None else None
+        wanted, piloted = graph.nodes, {}
+        if pilot is not None and not self.likelihood.is_summarised(graph.nodes):
+            piloted = MixedSearch(pilot, self.models).run().optima
+            wanted = contenders(graph.roots, piloted, _PILOT_MARGIN)
+        for node in graph.nodes:
+            if node in wanted:
+                self._solve(node, piloted)
+        return MultistartResult(graph, self.optima, piloted)
+
+    @cached_property
+    def without_effects(self) -> Optima:
+        return search_after_pilot(self.likelihood.without_effects, self.models.fixed).optima
+
+    def is_outdone(self, root: Node) -> bool:
+        """Whether the family does better without effects, at a limit that cannot take them."""
+        plain = self.models.without_effects[root]
+        if not any(obstacle(node.family) for node in self.models.fixed.within([plain])):
+            return False
+        return bool(self.without_effects[plain].value[0] > self.optima[root].value[0] + _SAME)
+
+    def _solve(self, node: Node, piloted: Mapping[Node, Optimum]) -> None:
+        bound = lower_bound_of(node, self.optima, self._places, 1)
+        warm = None if self.warm is None else self.warm(_layout(node))
+        if node in piloted and piloted[node].own.ends[0] == End.MAXIMUM and piloted[node].limit[0] == INSIDE:
+            warm = piloted[node].own.points[0]
+        best = None if warm is None else self._maximize(node, [warm], bound.value)
+        if best is None or best.ends[0] != End.MAXIMUM or best.values[0] < bound.value[0] + _SAME:
+            best = self._maximize(node, self._starts(node, bound.value[0]), bound.value, best)
+        if not self.likelihood.ridge and (others := self._other_variances(node, best, bound.value[0])):
+            best = self._maximize(node, others, np.maximum(bound.value, best.values - _SAME), best)
+        self.optima[node] = decide(node, best, bound, self.optima, self.likelihood.n)
+
+    def _maximize(self, node: Node, points: list[Floats], bound: Floats, earlier: Runs | None = None) -> Runs:
+        count = len(points)
+        problems = np.zeros(count, dtype=np.intp)
+        runs = StartSet(node.layout, np.array(points), problems, node.layout.free, bound.repeat(count))
+        found = round_integer(self.likelihood, runs, maximize_sets(self.likelihood, [runs])[0])
+        return found.best(problems, 1, earlier)
+
+    def _starts(self, node: Node, bound: float) -> list[Floats]:
+        """From the fit without effects, if that is regular, and from each model inside."""
+        layout, plain = _layout(node), self.models.without_effects[node]
+        fixed = self.without_effects.get(plain)
+        regular = fixed is not None and fixed.limit[0] == INSIDE and fixed.own.ends[0] == End.MAXIMUM
+        points = [fixed.own.points[0]] if fixed is not None and regular else []
+        if not regular or node.family.restarts:
+            points += [guess[0] for guess in starts.guesses(self.likelihood.without_effects, plain)]
+        points = [self._with_variances(layout, point) for point in points]
+        for inner, submodel in node.inner:
+            optimum = self.optima.get(inner)
+            if optimum is None or submodel.start is None or optimum.limit[0] != INSIDE:
+                continue
+            if optimum.own.ends[0] <= End.FLAT and optimum.value[0] > bound - _HOPELESS * self.likelihood.n:
+                point = starts.embed(node, inner, submodel.start, optimum.own.points)[0]
+                point[layout.effects] = optimum.own.points[0, _layout(inner).effects]
+                points.append(point)
+        return points
+
+    def _with_variances(self, layout: MixedLayout, fixed: Floats) -> Floats:
+        """A point without effects, with independent ones as large as the groups' scores there suggest."""
+        vector = np.append(fixed, np.zeros(len(layout.cells.rows)))
+        vector[layout.effects][layout.cells.diagonal] = self.likelihood.moment_estimates(layout, vector)
+        return vector
+
+    def _other_variances(self, node: Node, best: Runs, bound: float) -> list[Floats]:
+        """Starts that guard against a second maximum in the variances: at zero, or else away from it."""
+        layout, vector = _layout(node), best.points[0]
+        if best.ends[0] > End.BEHIND or best.values[0] < bound - 1:
+            return []
+        points, doubtful = [], _doubtful_effects(layout, vector, best.hessians[0])
+        if not doubtful.any():
+            return points
+        for effect in np.flatnonzero(doubtful).tolist():
+            zeroed = vector.copy()
+            zeroed[layout.effects][(layout.cells.rows == effect) | (layout.cells.columns == effect)] = 0.0
+            if zeroed[layout.effects].any() and np.abs(zeroed - vector).max() > _SAME:
+                points.append(zeroed)
+        diagonal = layout.effects.start + layout.cells.diagonal
+        if (vanished := np.abs(vector[diagonal]) < _SAME).any():
+            points.append(vector.copy())
+            usual = self._with_variances(layout, vector[: layout.effects.start])
+            points[-1][diagonal[vanished]] = _WIDER * usual[diagonal[vanished]]
+        fixed = self.without_effects.get(self.models.without_effects[node])
+        if fixed is not None and fixed.own.values[0] > best.values[0] + _SAME / 10:
+            points.append(np.append(fixed.own.points[0], np.zeros(len(layout.cells.rows))))
+        return points
+
+
+def _doubtful_effects(layout: MixedLayout, vector: Floats, hessian: Floats) -> Flags:
+    diagonal = layout.effects.start + layout.cells.diagonal
+    variances = invert(-hessian).diagonal()[diagonal]
+    return ~((vector[diagonal] ** 2 > _CLEAR**2 * variances) & (variances > 0))
+
+
+def _layout(node: Node) -> MixedLayout:
+    layout: Layout = node.layout
+    assert isinstance(layout, MixedLayout)
+    return layout
