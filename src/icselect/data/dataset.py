@@ -153,7 +153,7 @@ class Dataset:
     def hurdle_needs_zero(self) -> bool:
         """Whether a hurdle would give rows with different means the same chance of a zero."""
         return "zero" not in self.request.options and any(
-            "location" in rows.designs or (rows.offset is not None and np.ptp(rows.offset) > 0)
+            "location" in rows.designs or rows.effects is not None or (rows.offset is not None and np.ptp(rows.offset) > 0)
             for rows in (model.observations for model in self.models.values())
         )
 
@@ -296,8 +296,13 @@ def learn_models(request: Request, responses: Responses) -> dict[str, Model]:
             if side not in learnt:
                 learnt[side] = learn_encoding(side, rows.frame)
             roles[role], designs[role] = learnt[side]
-        encoder = Encoder(request, roles, factors)
-        observations = encoder.attach(plain, rows, designs)
+        observations, effects = Encoder(request, roles, factors).attach(plain, rows, designs), None
+        if random := model.sides["location"].random:
+            from icselect.data.formulas.random_terms import learn_effects
+
+            effects, encoded = learn_effects(random, rows.frame, designs["location"])
+            observations = replace(observations, effects=encoded)
+        encoder = Encoder(request, roles, factors, effects)
         models[name] = Model(name, model.formula, observations, transform, encoder)
     return models
 

@@ -14,6 +14,7 @@ from icselect.data.support import Support
 
 if TYPE_CHECKING:
     from icselect.data.designs.design import Design
+    from icselect.data.effects import RandomEffects
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ class Observations:
     size: Floats | None = None  # `trials`, or `mean_of`
     # By role: "location", "dispersion", "zero". A role that is absent has an intercept only.
     designs: Mapping[str, Design] = field(default_factory=dict)
+    effects: RandomEffects | None = None
     # Added to each row's log-likelihood to bring it back to the response as given. Zero where not exact.
     log_jacobian: Floats | None = None
     limit: Floats | None = None  # where the row would have been right-censored; infinite for nowhere
@@ -80,4 +82,5 @@ class Observations:
             if isinstance(value := getattr(self, name), np.ndarray)
         }
         designs = {role: design.take(rows) for role, design in self.designs.items()}
-        return replace(self, designs=designs, **arrays)  # type: ignore[arg-type]
+        effects = None if self.effects is None else self.effects.take(rows)
+        return replace(self, designs=designs, effects=effects, **arrays)  # type: ignore[arg-type]

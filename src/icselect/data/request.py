@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from icselect.data.effects import no_effects_for
 from icselect.data.formulas.compared_labels import check_compared_labels
 from icselect.data.formulas.expressions import Expression, read_expression
 from icselect.data.formulas.left_side import LeftSide, parse_left_side, split_sides
@@ -50,6 +51,10 @@ class Request:
         return [side for model in self.models.values() for side in model.sides.values()]
 
     @property
+    def has_effects(self) -> bool:
+        return any(side.random for side in self.sides)
+
+    @property
     def given_options(self) -> dict[str, Any]:
         return {name: value for name, value in self.options.items() if name not in self.implied}
 
@@ -74,7 +79,7 @@ class Request:
 
     def with_codes(self, holds_codes: Callable[[str], bool]) -> Request:
         """Codes stored as text become factors, unless some formula computes with them."""
-        sides = self.sides
+        sides = [*self.sides, *(term.effects for side in self.sides for term in side.random)]
         computed = [own for side in sides for own in (*side.operands, *side.offsets) if not own.is_column]
         numbers = {variable for own in computed for variable in own.variables}
         bare = [own.variables[0] for side in sides for own in side.operands if own.is_column]
@@ -188,11 +193,11 @@ def _sides(
         sides[role] = parse_right_side(options[role].strip().removeprefix("~"), table, reserved)
         if sides[role].offsets:
             raise InputError(f"`{role}` cannot hold an offset. Enter it as an ordinary term.")
-    for random in (term for side in sides.values() for term in side.random):
-        raise InputError(
-            f"Random effects, such as {random.text}, are not supported. Enter the groups as a factor, or "
-            "give them as `cluster`, for standard errors that allow for them."
-        )
+        for random in sides[role].random:
+            raise InputError(f"Random effects act on the location, so `{role}` cannot hold {random.text}.")
+    for name in ("sampling_weights", "strata"):
+        if name in options and sides["location"].random:
+            raise no_effects_for(f"`{name}`", "Leave the effects out, and give their groups as `cluster`.")
     return sides
 
 
@@ -203,7 +208,7 @@ def same_terms(location: RightSide, options: Mapping[str, Any], columns: Mapping
         extra.append(Expression(f"log({columns.get('exposure', 'exposure')})", LOG_EXPOSURE))
     written = {operand.text for term in location.terms if len(term) == 1 for operand in term}
     terms = [(operand,) for operand in extra if operand.text not in written]
-    return replace(location, terms=(*location.terms, *terms), offsets=())
+    return replace(location, terms=(*location.terms, *terms), offsets=(), random=())
 
 
 def _column_for(option: str, text: str, table: Table) -> str:

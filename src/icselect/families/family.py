@@ -72,12 +72,13 @@ class Setting:
     truncated_below: bool = False  # every row is
     truncated_above: bool = False  # every row is
     censored: bool = False  # some row is censored or banded
-    varying_location: bool = False  # covariates, or an offset that varies
+    varying_location: bool = False  # covariates, random effects, or an offset that varies
     offset: bool = False
     dispersion_terms: bool = False
     zero_terms: bool = False
     sized: bool = False  # `trials` or `mean_of` is given
     location_terms: bool = False
+    random_effects: bool = False
     positive: bool = True  # every response is
     threshold: float = 0.0  # the smallest deductible
     # Where a Box–Cox power is to be estimated: the log of the response's divisor, and the spread about it.

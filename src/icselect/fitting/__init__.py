@@ -20,6 +20,9 @@ from icselect.fitting.likelihood.pointwise import pointwise, row_jets, score_pro
 from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.likelihood.setting import setting_of
 from icselect.fitting.likelihood.sums import SumsRequest
+from icselect.fitting.marginal.covariances import VarianceComponent
+from icselect.fitting.marginal.estimate import MixedEstimate
+from icselect.fitting.marginal.fits import fit_mixed
 from icselect.fitting.multistart.graph import Graph, Node
 from icselect.fitting.multistart.multimodality import may_be_multimodal
 from icselect.fitting.multistart.result import MultistartResult
@@ -39,11 +42,13 @@ __all__ = [
     "InMemoryLikelihood",
     "Layout",
     "Likelihood",
+    "MixedEstimate",
     "MultistartResult",
     "Node",
     "PartitionedLikelihood",
     "Point",
     "SumsRequest",
+    "VarianceComponent",
     "Weighing",
     "by_scale",
     "critical_value",
@@ -51,6 +56,7 @@ __all__ = [
     "fit_batch",
     "fit_each",
     "fit_likelihood",
+    "fit_mixed",
     "invert",
     "likelihood_of",
     "may_be_multimodal",

@@ -12,6 +12,7 @@ from icselect.fitting.estimates.estimate import Estimate
 from icselect.fitting.likelihood.in_memory import InMemoryLikelihood
 from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.likelihood.protocol import Likelihood
+from icselect.fitting.marginal.fits import fit_mixed, require_estimable
 from icselect.fitting.multistart.graph import graph_of
 from icselect.fitting.multistart.result import MultistartResult
 from icselect.fitting.multistart.search import Multistart
@@ -25,6 +26,9 @@ def fit(observations: Observations, families: Sequence[Family]) -> list[Estimate
 
 def fit_likelihood(likelihood: Likelihood, families: Sequence[Family]) -> list[Estimate]:
     """As `fit`, for any likelihood of one problem."""
+    if (rows := likelihood.sample(0)).effects is not None:
+        require_estimable(rows, families)
+        return fit_mixed(rows, families)
     estimates: dict[Family, Estimate] = {}
     for alike in by_scale(families):
         graph = graph_of(alike, likelihood.setting, likelihood.designs)

@@ -47,7 +47,8 @@ def _batch_key(part: InMemoryLikelihood, families: Sequence[Family]) -> Hashable
     """Problems with one key share their models, and the sizes that set the solver's steps and tolerances."""
     rows = part.observations
     shapes = tuple((role, design.width, design.has_intercept) for role, design in rows.designs.items())
-    if len(rows) > MOST_STACKED_ROWS or not all(0 < width <= _MOST_COLUMNS for _, width, _ in shapes):
+    small = len(rows) <= MOST_STACKED_ROWS and all(0 < width <= _MOST_COLUMNS for _, width, _ in shapes)
+    if not small or rows.effects is not None:
         return None
     in_units = next((f.kernel for f in families if f.kernel.has_unit), None)
     spread = 1.0 if in_units is None else part.unit(in_units)

@@ -35,7 +35,14 @@ class RightSide:
 
     @property
     def variables(self) -> list[Variable]:
-        return [variable for operand in (*self.operands, *self.offsets) for variable in operand.variables]
+        groups = (operand for term in self.random for factor in term.groups for operand in factor)
+        return [*self.covariates, *(variable for operand in groups for variable in operand.variables)]
+
+    @property
+    def covariates(self) -> list[Variable]:
+        """The variables, less those that only name the groups of a random effect."""
+        own = [variable for operand in (*self.operands, *self.offsets) for variable in operand.variables]
+        return own + [variable for term in self.random for variable in term.effects.variables]
 
     def margins(self) -> list[tuple[int, ...]]:
         """For each term, the places of the others that it contains: an interaction enters only with these."""
@@ -53,12 +60,13 @@ class RightSide:
                 return replace(operand, tree=replace(operand.tree, as_factor=True))
             return operand
 
-        return replace(self, terms=tuple(tuple(map(changed, term)) for term in self.terms))
+        random = tuple(replace(term, effects=term.effects.with_factors(columns)) for term in self.random)
+        return replace(self, terms=tuple(tuple(map(changed, term)) for term in self.terms), random=random)
 
     def written(self) -> str:
         """The side as a formula's text."""
         parts = [":".join(operand.source or operand.text for operand in term) for term in self.terms]
-        parts += [offset.text for offset in self.offsets]
+        parts += [offset.text for offset in self.offsets] + [term.text for term in self.random]
         return " + ".join(parts if self.intercept else ["0", *parts]) or "1"
 
 
@@ -249,7 +257,8 @@ class _TermParser:
             start = self.parser.advance().start
             found = self._sum()
             if bar := self.parser.accept("|", "||"):
-                groups = self._crossable(self._sum())
+                named = RightSide(self._crossable(self._sum()))
+                groups = named.with_factors([variable.name for variable in named.variables]).terms
                 text = self.parser.text[start : self.parser.peek().stop]
                 found = _TermSet(random=(RandomTerm(text, _right_side(found), groups, bar == "|"),))
             self._close(")")

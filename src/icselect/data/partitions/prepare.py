@@ -45,6 +45,8 @@ def prepare_partitioned(
     formulas = formulas_in(first, header)
     _refuse_arrays(formulas, options, header)
     request = make_request(outcome, formulas, header, options)
+    if request.has_effects:
+        raise needs_memory("A formula with random effects", "Or give the groups as `cluster`.")
     if vet is not None:
         vet(request, header)
 

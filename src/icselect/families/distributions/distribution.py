@@ -15,7 +15,7 @@ from icselect.errors import InputError
 from icselect.families.distributions.measures import Measures
 from icselect.families.distributions.moments import closed_moment, summed_moment
 from icselect.families.family import Family
-from icselect.families.kernels.kernel import Predictors
+from icselect.families.kernels.kernel import LOCATION, Predictors
 from icselect.families.kernels.windows import Window
 from icselect.families.numerics.jet import Value
 from icselect.pieces import PIECE, pieces
@@ -65,6 +65,10 @@ class Distribution(Measures):
             floor=self.floor if floor is None else np.maximum(self.floor, floor),
             ceiling=self.ceiling if ceiling is None else np.minimum(self.ceiling, ceiling),
         )
+
+    def shifted(self, shift: Value) -> Distribution:
+        """The same distribution, with `shift` added to the predictor that takes the formula's terms."""
+        return replace(self, eta={**self.eta, LOCATION: self.eta[LOCATION] + shift})
 
     @property
     def shape(self) -> tuple[int, ...]:

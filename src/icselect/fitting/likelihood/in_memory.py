@@ -11,6 +11,7 @@ import numpy as np
 
 from icselect.arrays import Floats, Ints
 from icselect.data.designs.design import Design
+from icselect.data.effects import no_effects_for
 from icselect.data.observations import Observations
 from icselect.families.family import Setting
 from icselect.families.kernels.kernel import Kernel, Sketch
@@ -82,6 +83,8 @@ class InMemoryLikelihood(Likelihood):
         return replace(rows, weights=self.weights if self.weights.ndim == 1 else self.weights[problem])
 
     def contributions(self, logarithmic: bool) -> list[Contribution]:
+        if self.observations.effects is not None:
+            raise no_effects_for("This analysis")
         if logarithmic not in self._contributions:
             parts = split(self.observations, logarithmic, self.weights)
             self._contributions[logarithmic] = [merge_ties(replace(part, rows=None)) for part in parts]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from icselect.arrays import Floats
+from icselect.data.effects import no_effects_for
 from icselect.data.observations import Observations
 from icselect.families.kernels.kernel import Free
 from icselect.families.numerics.jet import Jet, pairs
@@ -24,6 +25,8 @@ def row_jets(
 
     With `curvature`, also each predictor's own second derivative.
     """
+    if observations.effects is not None:
+        raise no_effects_for("This analysis")
     length, kernel = max(_CELLS // len(vectors), 64), layout.kernel
     for start in range(0, len(observations), length):
         place = slice(start, start + length)

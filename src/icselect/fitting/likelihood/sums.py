@@ -65,7 +65,7 @@ def total(parts: Sequence[Contribution], request: SumsRequest) -> Sums:
     cells = runs * sum(map(len, parts))
     if cells <= _CELLS:
         return sum_blocks([(part, slice(0, _CELLS), slice(0, runs)) for part in parts], request)
-    _keep_freed_memory()
+    keep_freed_memory()
     blocks = [block for part in parts for block in _blocks(part, runs, len(request.free))]
     if cells < _WORTH_THREADS or len(blocks) < 2:
         return sum_blocks(blocks, request)
@@ -78,7 +78,7 @@ def total(parts: Sequence[Contribution], request: SumsRequest) -> Sums:
 
 
 @cache
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """Freeing one large, untouched array makes glibc keep smaller ones for reuse (see mallopt(3)).
 
     Otherwise each block's temporaries go back to the system, and page faults take half the time.
