@@ -55,7 +55,7 @@ class _Grids:
     least_levels: Ints  # (axes, groups)
 
     def take(self, groups: Flags) -> _Grids:
-        return _Grids(*(own[..., groups] for own in vars(self).values()))
+        return _Grids(*(own[..., groups] for own in (self.centres, self.axes, self.heights, self.least_levels)))
 
     @cached_property
     def lengths(self) -> Floats:
