@@ -24,6 +24,13 @@ class Limit:
 DESIGN_CELLS = Limit(1_000_000_000, "cells in the design (rows times numeric columns)")
 COEFFICIENTS = Limit(5_000, "coefficients in one model")
 FACTOR_LEVELS = Limit(4_000, "levels in one factor")
+GROUPS = Limit(10_000_000, "groups in one random effect")
+EFFECTS = Limit(20, "random effects for each group of one factor")
+CROSSED_EFFECTS = Limit(
+    6_000,
+    "random effects that are linked to each other, outside the factor that has the most",
+    "Group the levels of the smaller factors, or leave out their slopes.",
+)
 NESTING = Limit(60, "levels of brackets and operators in one formula")
 SEQUENCE = Limit(1_000_000, "values in a sequence that a formula makes")
 MODELS = Limit(500_000, "models in one comparison")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sized
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,6 +24,9 @@ from icselect.data.rows.rows import Rows
 from icselect.data.table import Factor, Table, open_table
 from icselect.errors import InputError
 
+if TYPE_CHECKING:
+    from icselect.data.formulas.random_terms import EffectsEncoding
+
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
@@ -32,6 +35,7 @@ class Encoder:
     request: Request
     roles: Mapping[str, Encoding]
     factors: Mapping[Variable, Factor]  # the levels and order of each variable that held levels
+    effects: EffectsEncoding | None = None
 
     def attach(
         self, plain: Observations, rows: Rows, designs: Mapping[str, Design | None] | None = None
@@ -50,7 +54,7 @@ class Encoder:
 
     def require_independent_rows(self) -> None:
         """Refuse to encode other rows where the formula's values depend on which rows are present."""
-        for encoding in self.roles.values():
+        for encoding in (*self.roles.values(), *(self.effects.encodings if self.effects else ())):
             for operand in encoding.data_dependent:
                 raise InputError(
                     f"{operand.text} is computed from all the rows together, so it would mean something "
@@ -59,12 +63,23 @@ class Encoder:
                 )
 
     @np.errstate(all="ignore")
-    def new_rows(self, data: Any) -> Observations:
-        """Rows to predict for. None is dropped, so a missing value is an error."""
+    def new_rows(self, data: Any, population: bool = False) -> Observations:
+        """Rows to predict for. None is dropped, so a missing value is an error.
+
+        For the `population` no group is read, and every row counts as one of a new group.
+        """
         self.require_independent_rows()
         table = open_table(_spread(data) if isinstance(data, Mapping) else data)
         sides = [encoding.side for encoding in self.roles.values()]
-        variables = [v for side in sides for v in side.variables if v != LOG_EXPOSURE]
+        variables = [v for side in sides for v in side.covariates if v != LOG_EXPOSURE]
+        for group in [] if population else [v for side in sides for v in side.variables]:
+            if group not in variables and group != LOG_EXPOSURE:
+                if not table.has(group.name):
+                    raise InputError(
+                        f"The new rows need a column {group.name!r}, which gives their groups. For the mean "
+                        "over all groups, ask for population=True."
+                    )
+                variables.append(group)
         table.load(variable.name for variable in variables)
         covariates = {variable: self.read_covariate(variable, table) for variable in variables}
         rows = Rows(table, len(table), *self._read_options(table), covariates)
@@ -83,6 +98,8 @@ class Encoder:
             offset=log_exposure(rows),
             size=rows.values.get("trials", rows.values.get("mean_of")),
         )
+        if self.effects is not None:
+            plain = replace(plain, effects=self.effects.encode(rows.frame, population))
         return self.attach(plain, with_log_exposure(rows))
 
     def read_covariate(self, variable: Variable, table: Table) -> Floats | Factor:
@@ -141,9 +158,9 @@ class Model:
         """The formula's terms, without the intercept and offsets."""
         return tuple(map(term_name, self.encoder.roles["location"].side.terms))
 
-    def encode(self, data: Any) -> Observations:
+    def encode(self, data: Any, population: bool = False) -> Observations:
         """New rows under the fitted encoding, with no response."""
-        return replace(self.encoder.new_rows(data), boxcox=self.observations.boxcox)
+        return replace(self.encoder.new_rows(data, population), boxcox=self.observations.boxcox)
 
     def notes(self, searched: bool = False) -> list[str]:
         notes = []
