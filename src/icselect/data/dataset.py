@@ -153,7 +153,9 @@ class Dataset:
     def hurdle_needs_zero(self) -> bool:
         """Whether a hurdle would give rows with different means the same chance of a zero."""
         return "zero" not in self.request.options and any(
-            "location" in rows.designs or rows.effects is not None or (rows.offset is not None and np.ptp(rows.offset) > 0)
+            "location" in rows.designs
+            or rows.effects is not None
+            or (rows.offset is not None and np.ptp(rows.offset) > 0)
             for rows in (model.observations for model in self.models.values())
         )
 

@@ -37,7 +37,9 @@ class Grouping:
     @property
     def entries(self) -> list[tuple[int, int]]:
         """The free cells (row, column) of the Cholesky factor of the effects' covariance."""
-        return [(row, column) for block in self.blocks for column in block for row in range(column, block.stop)]
+        return [
+            (row, column) for block in self.blocks for column in block for row in range(column, block.stop)
+        ]
 
     def take(self, rows: slice | Ints | Flags) -> Grouping:
         """Some of the rows. The levels stay, whether or not these rows hold them."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from icselect.arrays import Floats, Ints
+from icselect.data.effects import no_effects_for
 from icselect.data.observations import Observations
 from icselect.data.partitions.rows import needs_memory
 from icselect.data.trials import single_trials
@@ -69,6 +70,8 @@ class CandidateSet:
         orders = dict(zip(datasets, align(datasets), strict=True))
         # In one pass, since a large search lets go of its fits and makes them anew when next asked.
         estimates, models = zip(*((fit.estimate, fit.model) for fit in fits), strict=True)
+        if any(estimate.observations.effects is not None for estimate in estimates):
+            raise no_effects_for("This analysis")
         together: dict[object, list[int]] = {}
         for place, estimate in enumerate(estimates):
             together.setdefault(estimate.multistart, []).append(place)

@@ -298,8 +298,6 @@ def test_random_effects_are_parsed_as_lme4_reads_them(people):
 @pytest.mark.parametrize(
     ("terms", "message"),
     [
-        ("x + (1|region)", r"Random effects, such as \(1\|region\), are not supported"),
-        ("(1 + x || region)", "Random effects"),
         ("s(x)", r"ns\(x, df=4\)"),
         ("math.log(x)", r"Write log\("),
         ("x + x^2", r"write I\(x\^2\)"),

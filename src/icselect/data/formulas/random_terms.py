@@ -1,4 +1,4 @@
-"""From lme4's terms to random effects. What the fitted rows teach is kept, so that others are encoded alike."""
+"""From lme4's terms to random effects. What the fitted rows teach is kept, to encode others alike."""
 
 from __future__ import annotations
 
@@ -54,7 +54,9 @@ class _GroupingEncoding:
 
     def _codes(self, frame: ModelFrame) -> Ints:
         factors = [_labels(operand, frame, states) for operand, states in self.states.items()]
-        codes = [positions(own.levels, known)[own.codes] for own, known in zip(factors, self.levels, strict=True)]
+        codes = [
+            positions(own.levels, known)[own.codes] for own, known in zip(factors, self.levels, strict=True)
+        ]
         if self.cells is None:
             return codes[0]
         numbers = cell_numbers(codes, list(map(len, self.levels)), "")
@@ -108,7 +110,8 @@ def _learn_grouping(
             f"{terms[0].text}."
         )
     limits.GROUPS.check(len(factor.levels))
-    columns, values, to_user, names, widths = [], [], [], [], []
+    columns, values, to_user, widths = [], [], [], []
+    names: list[str] = []
     for term in terms:
         encoding, design = _learn_effects_design(term, frame)
         own = (INTERCEPT,) if design is None else design.names
@@ -195,7 +198,9 @@ def _require_distinct(effects: RandomEffects) -> None:
 def _require_apart_from(fixed: Design, grouping: Grouping) -> None:
     """The fixed terms span an effect's columns if they span a random combination of them."""
     rng = np.random.default_rng(0)
-    for name, column in zip(grouping.effects, np.linalg.inv(grouping.to_user).T @ grouping.values, strict=True):
+    for name, column in zip(
+        grouping.effects, np.linalg.inv(grouping.to_user).T @ grouping.values, strict=True
+    ):
         if np.count_nonzero(np.bincount(grouping.codes, column != 0)) > fixed.width:
             continue
         left = combination = (rng.standard_normal(len(grouping.levels))[grouping.codes] * column)[None]

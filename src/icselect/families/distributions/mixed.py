@@ -51,7 +51,9 @@ class MixedDistribution(Measures):
         return replace(self, given=self.given.shifted(shift))
 
     def select(self, shape: tuple[int, ...], cells: Any) -> MixedDistribution:
-        return MixedDistribution(self.given.select(shape, cells), np.broadcast_to(self.deviations, shape)[cells])
+        return MixedDistribution(
+            self.given.select(shape, cells), np.broadcast_to(self.deviations, shape)[cells]
+        )
 
     def logpdf(self, x: ArrayLike) -> Value:
         return self.expectation(Distribution.logpdf, x, logarithmic=True)
@@ -99,7 +101,11 @@ class MixedDistribution(Measures):
 
     @np.errstate(all="ignore")
     def expectation(
-        self, measure: Callable[..., Value], *arguments: ArrayLike, logarithmic: bool = False, growth: float = 0
+        self,
+        measure: Callable[..., Value],
+        *arguments: ArrayLike,
+        logarithmic: bool = False,
+        growth: float = 0,
     ) -> Value:
         """The mean over the shifts of `measure(given, *arguments)`; of its exponential, if `logarithmic`.
 
@@ -114,7 +120,9 @@ class MixedDistribution(Measures):
             values[cells] = self.select(values.shape, cells)._integrate(measure, own, logarithmic, int(reach))
         return values.reshape(shape)[()]
 
-    def _integrate(self, measure: Callable[..., Value], arguments: list[Floats], logarithmic: bool, reach: int) -> Floats:
+    def _integrate(
+        self, measure: Callable[..., Value], arguments: list[Floats], logarithmic: bool, reach: int
+    ) -> Floats:
         """The trapezoid rule, with the spacing halved for each value until it settles."""
         count = len(self.deviations)
 
@@ -133,8 +141,13 @@ class MixedDistribution(Measures):
         going, spacing = np.arange(count), 1.0
         values = total(going, np.arange(-reach, reach + 1.0), spacing)
         for _ in range(_MOST_HALVINGS):
-            between, before = total(going, np.arange(spacing / 2 - reach, reach, spacing), spacing), values[going]
-            values[going] = np.logaddexp(before, between) - np.log(2) if logarithmic else (before + between) / 2
+            between, before = (
+                total(going, np.arange(spacing / 2 - reach, reach, spacing), spacing),
+                values[going],
+            )
+            values[going] = (
+                np.logaddexp(before, between) - np.log(2) if logarithmic else (before + between) / 2
+            )
             size = 1.0 if logarithmic else np.abs(before) + np.abs(between)
             going, spacing = going[np.abs(between - before) > _SETTLED * size], spacing / 2
             if not len(going):

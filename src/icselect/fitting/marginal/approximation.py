@@ -41,6 +41,11 @@ def _of_block(block: Block, layout: MixedLayout, vector: Floats) -> float:
             values = loadings[effect, None] / size
             alone = replace(grouping, effects=grouping.effects[:1], blocks=(range(1),), values=values)
             rows = replace(block.rows, offset=offset - parts[effect], effects=RandomEffects((alone,)))
-            conditional, point = MarginalLikelihood(rows), np.append(vector[: layout.fixed.size], size / layout.unit)
-            error += conditional.at(single, point, 0).value[0] - conditional.by_laplace(single, point, 0).value[0]
+            conditional, point = (
+                MarginalLikelihood(rows),
+                np.append(vector[: layout.fixed.size], size / layout.unit),
+            )
+            error += (
+                conditional.at(single, point, 0).value[0] - conditional.by_laplace(single, point, 0).value[0]
+            )
     return float(error)

@@ -86,8 +86,13 @@ class Structure:
                 groups, codes = own.codes[self.starts], self.of_rows(np.arange(len(self.starts)))
             else:
                 groups, codes = np.unique(own.codes, return_inverse=True)
-            self.columns[self.spans[place]] = self.size + len(groups) * np.arange(own.dimension)[:, None] + codes
-            self.groups[place], self.slots[place] = groups, slice(self.size, self.size + len(groups) * own.dimension)
+            self.columns[self.spans[place]] = (
+                self.size + len(groups) * np.arange(own.dimension)[:, None] + codes
+            )
+            self.groups[place], self.slots[place] = (
+                groups,
+                slice(self.size, self.size + len(groups) * own.dimension),
+            )
             self.size = self.slots[place].stop
         self.is_main = np.zeros(len(self.values), dtype=bool)
         self.is_main[self.spans[main]] = True
@@ -100,7 +105,7 @@ class Structure:
     @cached_property
     def set_of_effect(self) -> Ints:
         """The independent set of each entry of u."""
-        sets, count = np.empty(self.size, dtype=np.intp), self.columns.shape[1]
+        sets, count = np.empty(self.size, dtype=np.intp), len(self.codes)
         sets[self.columns] = np.arange(len(self.set_starts)).repeat(np.diff(self.set_starts, append=count))
         return sets
 
@@ -109,7 +114,9 @@ class Structure:
         """The pairs of a main group and another factor's effect that share a row, and each row's pairs."""
         first = self.slots[self.main].stop
         width = self.size - first
-        pairs, places = np.unique(self.codes * width + self.columns[~self.is_main] - first, return_inverse=True)
+        pairs, places = np.unique(
+            self.codes * width + self.columns[~self.is_main] - first, return_inverse=True
+        )
         return pairs // width, pairs % width, places.reshape(-1, len(self.codes))
 
     def by_group(self, values: Floats) -> Floats:
@@ -126,7 +133,7 @@ class Structure:
 
     def gather(self, loadings: Floats, values: Floats) -> Floats:
         """A′ times one value for each row."""
-        return np.bincount(self.columns.ravel(), (loadings * values).ravel(), self.size)
+        return np.asarray(np.bincount(self.columns.ravel(), (loadings * values).ravel(), self.size), float)
 
 
 class ConditionalRows:

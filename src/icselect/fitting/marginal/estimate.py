@@ -77,12 +77,14 @@ class MixedEstimate(Estimate):
     @cached_property
     def approximation_error(self) -> float:
         """An estimate of the true log-likelihood less `loglik`: zero unless that is Laplace's."""
-        return laplace_error(self._likelihood(), self.layout, self.vector) if self.method == "laplace" else 0.0
+        return (
+            laplace_error(self._likelihood(), self.layout, self.vector) if self.method == "laplace" else 0.0
+        )
 
     @cached_property
     def information(self) -> Floats:
         likelihood, point = self._likelihood(), self._point
-        if self.method != "laplace" and likelihood.accuracy is not None or not point.layout.roles:
+        if (self.method != "laplace" and likelihood.accuracy is not None) or not point.layout.roles:
             return -point.hessian
         with np.errstate(all="ignore"):
             hessian = likelihood.at(self.layout, self.vector, 2, complete=True).hessian[0]
@@ -133,6 +135,14 @@ class MixedEstimate(Estimate):
     def pointwise(self, rows: Observations | None = None) -> Floats:
         raise no_effects_for("A log-likelihood for each row", "The rows of a group share one.")
 
+    def conditional_pointwise(self) -> Floats:
+        """(2, rows): each row's log-likelihood where its effects add up to 0, and to a standard deviation."""
+        rows = self.observations
+        plain = replace(rows, effects=None)
+        shifts = self.shifts(replace(rows, effects=self.effects.in_new_groups())).deviations
+        moved = replace(plain, offset=shifts if rows.offset is None else rows.offset + shifts)
+        return np.array([Estimate.pointwise(self, own) for own in (plain, moved)])
+
     def without_effects(self, rows: Observations | None = None) -> Distribution:
         """Each row's distribution where its effects are zero."""
         return super().distribution(rows)
@@ -144,7 +154,7 @@ class MixedEstimate(Estimate):
         self, rows: Observations | None = None, vectors: Floats | None = None
     ) -> MixedDistribution:
         """Each row's distribution, over what is not known of its effects: all, for a row in a new group."""
-        if vectors is not None:
+        if vectors is not None or self.method:
             raise no_effects_for("This analysis")
         rows = self.observations if rows is None else rows
         shifts = self.shifts(rows)

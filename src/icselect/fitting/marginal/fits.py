@@ -36,9 +36,12 @@ _RUNAWAY = 20.0  # a standard deviation, in units, past which a search that fail
 
 @single_threaded_blas()
 @np.errstate(all="ignore")
-def fit_mixed(rows: Observations, families: Sequence[Family], warm: WarmStart | None = None) -> list[Estimate]:
+def fit_mixed(
+    rows: Observations, families: Sequence[Family], warm: WarmStart | None = None
+) -> list[Estimate]:
     """The verified maximum of each family, in the order given. A failure is a value, not an exception."""
-    likelihood, estimates = MarginalLikelihood(rows), {}
+    likelihood = MarginalLikelihood(rows)
+    estimates: dict[Family, Estimate] = {}
     usable = [family for family in families if not (family.unavailable or obstacle(family))]
     for logarithmic in (False, True):
         if alike := [family for family in usable if family.kernel.logarithmic == logarithmic]:
@@ -73,7 +76,9 @@ def require_estimable(rows: Observations, families: Sequence[Family]) -> None:
 def _unavailable(likelihood: MarginalLikelihood, family: Family) -> Estimate:
     k = int(Layout(family, likelihood.designs).free.sum()) + likelihood.effects.parameters
     failure = family.unavailable or obstacle(family)
-    return MixedEstimate(family, likelihood.observations, "failed", np.nan, k, int(likelihood.n), failure=failure)
+    return MixedEstimate(
+        family, likelihood.observations, "failed", np.nan, k, int(likelihood.n), failure=failure
+    )
 
 
 def _fit_alike(
@@ -115,14 +120,16 @@ def _finished(search: MixedSearch, root: Node, found: Estimate, error: float) ->
     if point is None or error > _ACCEPTABLE or _variance_drifts(estimate):
         failure = found.failure or "the integral over its random effects did not settle"
         if np.abs(own.points[0, layout.effects]).max() > _RUNAWAY or _variance_drifts(estimate):
-            failure = "its likelihood keeps rising with a variance, as the groups alone all but fix the responses"
+            failure = (
+                "its likelihood keeps rising with a variance, as the groups alone all but fix the responses"
+            )
+        return replace(estimate, status="failed", loglik=np.nan, point=None, failure=failure)
+    if search.is_outdone(root):
+        failure = "a limit that takes no random effects fits better than any maximum that was found with them"
         return replace(estimate, status="failed", loglik=np.nan, point=None, failure=failure)
     assert isinstance(point.layout, MixedLayout)
     vector = _simplified(likelihood, point.layout, point.vector, point.hessian)
     estimate = replace(estimate, point=replace(point, vector=vector), method=likelihood.method(point.layout))
-    if search.is_outdone(root):
-        failure = "a limit that takes no random effects fits better than any maximum that was found with them"
-        return replace(estimate, status="failed", loglik=np.nan, point=None, failure=failure)
     return replace(estimate, status="boundary") if estimate.singularities else estimate
 
 
@@ -133,7 +140,9 @@ def _variance_drifts(estimate: MixedEstimate) -> bool:
     return bool(np.abs(point.vector[estimate.layout.effects]).max() > _RUNAWAY)
 
 
-def _simplified(likelihood: MarginalLikelihood, layout: MixedLayout, vector: Floats, hessian: Floats) -> Floats:
+def _simplified(
+    likelihood: MarginalLikelihood, layout: MixedLayout, vector: Floats, hessian: Floats
+) -> Floats:
     """With exact zeros in each row and column of L that the maximum does not need."""
     cells, places = layout.cells, np.arange(layout.size)[layout.effects]
     height = None

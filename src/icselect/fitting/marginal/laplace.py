@@ -62,7 +62,11 @@ def _determinant_hessian(point: Expansion, motions: Floats, chosen: Flags) -> Fl
     steps = np.ones(layout.size)
     steps[layout.slots[LOCATION]] = point.width
     # A cell of L matters on its own scale, or on that of the error of a group's mean.
-    error = point.width / layout.unit / np.sqrt(structure.columns.shape[1] / min(map(len, structure.groups.values())))
+    error = (
+        point.width
+        / layout.unit
+        / np.sqrt(len(structure.codes) / min(map(len, structure.groups.values())))
+    )
     steps[layout.effects] = np.abs(point.vector[layout.effects]) + error
     hessian = np.zeros((layout.size, layout.size))
     for place in np.flatnonzero(chosen).tolist():
@@ -123,7 +127,9 @@ class Expansion:
         add_rows(sums, layout, rows, Jet(0.0, None, self._jet.dd))
         mixed = self._with_location()
         add_cross_terms(sums, layout, rows, {name: own * self._cell_slopes for name, own in mixed.items()})
-        sums.hessian[0, layout.effects, layout.effects] += (self._cell_slopes * self._bends) @ self._cell_slopes.T
+        sums.hessian[0, layout.effects, layout.effects] += (
+            self._cell_slopes * self._bends
+        ) @ self._cell_slopes.T
         cross = np.zeros((structure.size, layout.size))  # the second derivatives in u and a coefficient
         for columns, loadings in zip(structure.columns, self._loadings, strict=True):
             first = columns.min()
@@ -167,6 +173,9 @@ class Expansion:
         """Of −½ log det H, with the mode moving too. `skew` carries the mode's part to every coefficient."""
         moved = self.block.structure.shifts(self._loadings, self.skew)
         slopes = {name: self._direct[name] + moved * own for name, own in self._with_location().items()}
-        loading = self._slopes * self.skew.take(self._places) + self._bends * self._solved[self.layout.cells.columns]
+        loading = (
+            self._slopes * self.skew.take(self._places)
+            + self._bends * self._solved[self.layout.cells.columns]
+        )
         of_cells = self._cell_slopes @ slopes[LOCATION] + (self._covariates * loading).sum(axis=1)
         return self._gradient(slopes, of_cells)

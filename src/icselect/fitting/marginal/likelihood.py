@@ -89,7 +89,11 @@ class MarginalLikelihood(Likelihood):
         sums = Sums(len(request.vectors), layout.size, order)
         for run, vector in enumerate(request.vectors):
             own = self.at(layout, vector, order)
-            sums.value[run], sums.gradient[run], sums.hessian[run] = own.value[0], own.gradient[0], own.hessian[0]
+            sums.value[run], sums.gradient[run], sums.hessian[run] = (
+                own.value[0],
+                own.gradient[0],
+                own.hessian[0],
+            )
         return sums
 
     def at(self, layout: MixedLayout, vector: Floats, order: int, complete: bool = False) -> Sums:
@@ -159,7 +163,10 @@ class MarginalLikelihood(Likelihood):
         wanted = subsample_size(sum(design.width for design in rows.designs.values())) / len(rows)
         if wanted > 1 / 3:
             return None
-        for codes in (self.effects.independent_sets(), self.effects.groupings[main_factor(self.effects)].codes):
+        for codes in (
+            self.effects.independent_sets(),
+            self.effects.groupings[main_factor(self.effects)].codes,
+        ):
             share = max(wanted, _PILOT_GROUPS / (codes.max() + 1))
             chosen = np.flatnonzero((np.random.default_rng(0).random(codes.max() + 1) < share)[codes])
             if 0 < len(chosen) <= len(rows) / 3:

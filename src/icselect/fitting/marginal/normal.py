@@ -112,7 +112,9 @@ class CrossProducts:
         hessian[scale, scale] += 2 * (of_changes[0] - squares)
         in_covariance = np.einsum("iag,ibg->ab", roots, small.product(excess, roots))
         same_column = np.equal.outer(layout.cells.columns, layout.cells.columns)
-        hessian[layout.effects, layout.effects] += in_covariance[np.ix_(*[layout.cells.rows] * 2)] * same_column
+        hessian[layout.effects, layout.effects] += (
+            in_covariance[np.ix_(*[layout.cells.rows] * 2)] * same_column
+        )
         return sums
 
 
@@ -124,5 +126,7 @@ def _roots(grams: Floats) -> tuple[Floats, Floats]:
         left = grams[row] - np.einsum("kg,kjg->jg", roots[:row, row], roots[:row])
         pivot = np.where(left[row] > _RANK * grams[row, row], left[row], np.inf) ** -0.5
         roots[row, row:] = left[row:] * pivot
-        inverses[row] = (small.identity(size)[row] - np.einsum("kg,kjg->jg", roots[:row, row], inverses[:row])) * pivot
+        inverses[row] = (
+            small.identity(size)[row] - np.einsum("kg,kjg->jg", roots[:row, row], inverses[:row])
+        ) * pivot
     return roots, inverses

@@ -60,7 +60,7 @@ class Posterior:
 
     @np.errstate(all="ignore")
     def modes(self, place: int) -> tuple[Floats, Floats]:
-        """One grouping's conditional modes and their standard errors, as users know them: (effects, groups)."""
+        """One grouping's conditional modes and standard errors, as users know them: (effects, groups)."""
         grouping, factor = list(factors(self.likelihood.effects, self.layout, self.vector))[place]
         loadings, count = grouping.to_user @ factor, len(grouping.levels)
         modes, variances = np.zeros((len(factor), count)), (loadings**2).sum(axis=1)[:, None].repeat(count, 1)
@@ -68,7 +68,9 @@ class Posterior:
             structure = point.block.structure
             groups = structure.groups[place]
             modes[:, groups] = loadings @ point.u[structure.slots[place]].reshape(len(factor), -1)
-            variances[:, groups] = np.einsum("ia,abg,ib->ig", loadings, point.precision.covariances(place), loadings)
+            variances[:, groups] = np.einsum(
+                "ia,abg,ib->ig", loadings, point.precision.covariances(place), loadings
+            )
         return modes, np.sqrt(variances)
 
     @np.errstate(all="ignore")
@@ -88,7 +90,9 @@ class Posterior:
             return Shifts(*self._by_quadrature(codes, loadings[0], given), new)
         means, _ = self._normal_approximation
         parts = zip(loadings, means, rows.effects, strict=True)
-        centres = np.sum([(own * mean[:, grouping.codes]).sum(axis=0) for own, mean, grouping in parts], axis=0)
+        centres = np.sum(
+            [(own * mean[:, grouping.codes]).sum(axis=0) for own, mean, grouping in parts], axis=0
+        )
         return Shifts(centres, self._variances(rows.effects), new)
 
     @cached_property
@@ -111,10 +115,15 @@ class Posterior:
             fitted, count = grouping.codes != NEW_GROUP, len(grouping.levels)
             # Spare groups stand for the new ones. In the main factor each row has its own, to link no others.
             spare = np.cumsum(~fitted) if place == main_factor(wanted) else np.ones(1, dtype=np.intp)
-            codes = [*(own[place].codes for own in blocks), np.where(fitted, grouping.codes, count + spare - 1)]
+            codes = [
+                *(own[place].codes for own in blocks),
+                np.where(fitted, grouping.codes, count + spare - 1),
+            ]
             values = [*(own[place].values for own in blocks), grouping.values * fitted]
             levels = (None,) * (count + int(spare[-1]))
-            joined.append(replace(grouping, levels=levels, codes=np.concatenate(codes), values=np.hstack(values)))
+            joined.append(
+                replace(grouping, levels=levels, codes=np.concatenate(codes), values=np.hstack(values))
+            )
         variances, first = np.zeros(len(joined[0].codes)), len(curvatures)
         curvatures = np.append(curvatures, variances[first:])
         for places, structure in partition(RandomEffects(tuple(joined)), _BLOCK_ROWS, limited=False):
@@ -125,7 +134,7 @@ class Posterior:
         return np.maximum(variances[first:], 0.0)
 
     def _by_quadrature(self, codes: Ints, loadings: Floats, given: Distribution) -> tuple[Floats, Floats]:
-        """The posterior's own variance, and the centre at which a normal gives the posterior's mean response."""
+        """The centre at which a normal gives the posterior's mean response, and the posterior's variance."""
         centres, variances = np.zeros(len(codes)), (loadings**2).sum(axis=0)
         link = self.layout.family.link
         for rows, shifts, shares in self._nodes(codes, loadings):
@@ -166,7 +175,8 @@ def _matching(given: Distribution, deviations: Floats, target: Floats) -> Floats
     shift = np.zeros(len(target))
     for _ in range(_MATCHING_STEPS):
         here, ahead = (
-            np.log(MixedDistribution(given.shifted(shift + step), deviations).mean()) for step in (0, _SHIFT_STEP)
+            np.log(MixedDistribution(given.shifted(shift + step), deviations).mean())
+            for step in (0, _SHIFT_STEP)
         )
         step = np.nan_to_num((np.log(target) - here) / (ahead - here) * _SHIFT_STEP)
         shift += np.clip(step, -deviations / 2, deviations / 2)

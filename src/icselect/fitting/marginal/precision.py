@@ -44,7 +44,7 @@ class Precision:
 
         structure, width = self.structure, self.structure.size - self._first
         groups, _, places = structure.links
-        cross = np.array([np.bincount(places.ravel(), (own * self._rest).ravel()) for own in weighted])
+        cross = np.array([np.bincount(places.ravel(), (own * self._rest).ravel()) for own in weighted], float)
         self._linked = small.times(self._inverse_factors[:, :, groups], cross)  # the filled cells of F
         self._whitened = self._as_matrix(self._linked, width)
         self._places = structure.columns[~structure.is_main] - self._first
@@ -71,13 +71,18 @@ class Precision:
         """H⁻¹ times a vector, or times the columns of a matrix."""
         shape = (len(self._main), -1, *right.shape[1:])
         flat = (self._first, *right.shape[1:])
-        main, rest = small.times(self._inverse_factors, right[: self._first].reshape(shape)), right[self._first :]
+        main, rest = (
+            small.times(self._inverse_factors, right[: self._first].reshape(shape)),
+            right[self._first :],
+        )
         if len(rest):
             from scipy.linalg import lapack
 
             rest = lapack.dpotrs(self._factor, rest - self._whitened.T @ main.reshape(flat), lower=True)[0]
             main = main - (self._whitened @ rest).reshape(shape)
-        return np.concatenate([small.times(small.transposed(self._inverse_factors), main).reshape(flat), rest])
+        return np.concatenate(
+            [small.times(small.transposed(self._inverse_factors), main).reshape(flat), rest]
+        )
 
     @cached_property
     def _inverse_parts(self) -> tuple[Floats, Floats, Floats]:
@@ -92,7 +97,9 @@ class Precision:
             own = slice(*np.searchsorted(groups, [piece.start, piece.stop]))
             for effect in range(len(solved)):
                 rows = slice(effect * count + piece.start, effect * count + min(piece.stop, count))
-                solved[effect, own] = (self._whitened[rows] @ inverse)[groups[own] - piece.start, columns[own]]
+                solved[effect, own] = (self._whitened[rows] @ inverse)[
+                    groups[own] - piece.start, columns[own]
+                ]
         starts = np.searchsorted(groups, np.arange(count))
         return inverse, solved, np.add.reduceat(solved[:, None] * self._linked, starts, axis=-1)
 
@@ -115,7 +122,9 @@ class Precision:
         structure, factors = self.structure, self._inverse_factors
         if grouping != structure.main:
             slot = structure.slots[grouping]
-            places = np.arange(slot.start, slot.stop).reshape(-1, len(structure.groups[grouping])) - self._first
+            places = (
+                np.arange(slot.start, slot.stop).reshape(-1, len(structure.groups[grouping])) - self._first
+            )
             return self._inverse_parts[0][places[:, None], places]
         widened = factors + small.product(self._inverse_parts[2], factors) if len(self._rest) else factors
         return small.product(small.transposed(factors), widened)

@@ -55,7 +55,9 @@ class _Grids:
     least_levels: Ints  # (axes, groups)
 
     def take(self, groups: Flags) -> _Grids:
-        return _Grids(*(own[..., groups] for own in (self.centres, self.axes, self.heights, self.least_levels)))
+        return _Grids(
+            *(own[..., groups] for own in (self.centres, self.axes, self.heights, self.least_levels))
+        )
 
     @cached_property
     def lengths(self) -> Floats:
@@ -72,7 +74,7 @@ class _Grids:
 def marginal_sums(block: Block, layout: MixedLayout, vector: Floats, order: int, accuracy: Accuracy) -> Sums:
     sums, count = Sums(1, layout.size, order), 0
     for part in integrals(block, layout, vector, order > 0, accuracy):
-        count += np.count_nonzero(part.kept)
+        count += int(part.kept.sum())
         sums.value += part.values[part.kept].sum()
         if order:
             part.add_derivatives(sums)
@@ -100,7 +102,7 @@ def integrals(
         coarse &= (levels < rules.LEVELS - 1)[:, None]
         finer = levels + coarse.any(axis=1)
         # A group that the finest affordable rule leaves unsettled shows in the final check.
-        unsettled = coarse.any(axis=0) & (grids.size(finer) <= accuracy.most_nodes)
+        unsettled = np.asarray(coarse.any(axis=0)) & (grids.size(finer) <= accuracy.most_nodes)
         part.kept = ~unsettled
         if unsettled.all():
             pending.append((block, grids, finer))

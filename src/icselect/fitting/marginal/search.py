@@ -138,7 +138,8 @@ class MixedSearch:
         layout, vector = _layout(node), best.points[0]
         if best.ends[0] > End.BEHIND or best.values[0] < bound - 1:
             return []
-        points, doubtful = [], _doubtful_effects(layout, vector, best.hessians[0])
+        points: list[Floats] = []
+        doubtful = _doubtful_effects(layout, vector, best.hessians[0])
         if not doubtful.any():
             return points
         for effect in np.flatnonzero(doubtful).tolist():

@@ -20,12 +20,13 @@ from icselect.data.table import read
 from icselect.errors import InputError
 from icselect.families import builtin
 from icselect.families.family import Family, Setting
-from icselect.fitting import setting_of
+from icselect.fitting import MixedEstimate, setting_of
 from icselect.output import wording
 from icselect.ranking.criteria import AIC, AICC, BIC, HQIC, TIC, Criterion
 from icselect.ranking.fits.coefficients import coefficient_table, coefficients_of
 from icselect.ranking.fits.equivalence import same_distribution
 from icselect.ranking.fits.meanings import meaning
+from icselect.ranking.fits.random_effects import RandomPart, group_effects
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -94,6 +95,8 @@ class Fit:
         scores: Mapping[Criterion, float] | None = None,
         data_notes: Sequence[str] = (),
         error_df: float = math.inf,
+        random_part: RandomPart | None = None,
+        approximation_error: float = 0.0,
     ) -> None:
         self.name, self.family, self.terms = name, family, tuple(terms)
         self.loglik, self.k, self.n = float(loglik), int(k), int(n)
@@ -102,7 +105,11 @@ class Fit:
         self.cautions = tuple(cautions)  # sentences for the verdict
         self.identity = identity  # shared by saved fits that were found to be one distribution
         self._fingerprint, self._rows, self._data_notes = fingerprint, rows, data_notes
-        self._error_df = error_df
+        self._error_df, self._random_part, self._approximation_error = (
+            error_df,
+            random_part,
+            approximation_error,
+        )
         self._scores = dict(scores or {})  # under the criteria that take the rows
         self._source: tuple[Estimate, Dataset, Model] | None = None
 
@@ -123,6 +130,8 @@ class Fit:
             cautions.append(_HURDLE_CAUTION)
         if observations.cluster is not None:
             cautions.append(_CLUSTER_CAUTION)
+        if isinstance(estimate, MixedEstimate) and estimate.method == "laplace":
+            notes.append("its log-likelihood is Laplace's approximation")
         fit = Fit(
             name,
             loglik=estimate.loglik,
@@ -256,6 +265,55 @@ class Fit:
     def error_df(self) -> float:
         """The degrees of freedom of its t intervals and tests. Infinity stands for the normal."""
         return self.estimate.error_df if self.has_rows and self.status != "failed" else self._error_df
+
+    @cached_property
+    def random_part(self) -> RandomPart | None:
+        """None without random effects, or if it failed."""
+        if self._source is None:
+            return self._random_part
+        if not isinstance(estimate := self.estimate, MixedEstimate) or estimate.method is None:
+            return None
+        return RandomPart(estimate.method, estimate.variance_components())
+
+    @property
+    def random(self) -> dict[str, dict[str, Any]]:
+        """By grouping factor: its number of `groups`, the `sd` of each effect, and their `correlation`.
+
+        That is one number for two effects, and a dict by pair for more. `summary()` adds the intervals.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> yields = {"y": [1, 3, 6, 8, 11, 13], "farm": ["a", "a", "b", "b", "c", "c"]}
+        >>> random = ics.continuous("y ~ (1 | farm)", yields, families=["normal"]).best.random
+        >>> random["farm"]["groups"], round(random["farm"]["sd"]["Intercept"], 3)
+        (3, 3.958)
+        """
+        return {} if self.random_part is None else self.random_part.by_factor()
+
+    @property
+    def approximation_error(self) -> float:
+        """An estimate of the true log-likelihood less `loglik`. It is zero unless that is Laplace's."""
+        if self.has_rows and isinstance(self.estimate, MixedEstimate):
+            return self.estimate.approximation_error
+        return self._approximation_error
+
+    def group_effects(self, factor: str | None = None) -> pd.DataFrame:
+        """By group of this factor: each effect's conditional mode, and its standard error as `<effect>_se`.
+
+        The factor need not be named where the model has only one.
+        """
+        return group_effects(self.with_effects("group_effects()"), factor).frame()
+
+    def with_effects(self, use: str) -> MixedEstimate:
+        """Its estimate, which must have random effects for that `use`."""
+        estimate = self._made_from(use)[0]
+        self._require_success(use)
+        if not isinstance(estimate, MixedEstimate):
+            raise InputError(
+                f"{self.name} has no random effects, as {use} needs. Add a term such as (1 | g)."
+            )
+        return estimate
 
     def _values(self, role: str) -> dict[str, float]:
         return {row.name: float(row.value) for row in self.estimates if row.role == role}
@@ -429,7 +487,12 @@ class Fit:
     def alike(self, other: Fit) -> bool:
         """Given equal log-likelihoods, whether the two are one distribution."""
         limit = self.limit or self.family
-        if limit is not None and (limit, {*self.terms}) == (other.limit or other.family, {*other.terms}):
+        plain = self.random_part is None and other.random_part is None
+        if (
+            plain
+            and limit is not None
+            and (limit, {*self.terms}) == (other.limit or other.family, {*other.terms})
+        ):
             return True
         if self.has_rows and other.has_rows:
             return same_distribution(self.estimate, other.estimate)

@@ -43,6 +43,8 @@ def summarise(fit: Fit) -> Summary:
         # Without covariates, a density's intercept only repeats one of its parameters.
         if rows and not (role == "location" and _intercept_only(rows) and _is_density(fit)):
             parts.append(Section(role, title, list(_remarks(fit, role, rows)), _table(fit, role, rows)))
+    if fit.random_part is not None:
+        parts.append(fit.random_part.section(fit.approximation_error))
     summary = Summary(terminal.text(parts))
     summary.parts = parts
     if fit.has_rows:
