@@ -62,7 +62,9 @@ def components(
         slopes = halves + halves.swapaxes(1, 2)  # of Σ, in each cell
         for effect, name in enumerate(grouping.effects):
             slope = slopes[:, effect, effect]
-            figures = _deviation(float(sigma[effect, effect]), np.sqrt(slope @ among_cells @ slope), groups)
+            figures = _deviation(
+                float(sigma[effect, effect]), float(np.sqrt(slope @ among_cells @ slope)), groups
+            )
             found.append(VarianceComponent(grouping.name, groups, (name,), *figures))
         for block in grouping.blocks:
             for a, b in combinations(block, 2):

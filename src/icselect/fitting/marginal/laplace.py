@@ -63,9 +63,7 @@ def _determinant_hessian(point: Expansion, motions: Floats, chosen: Flags) -> Fl
     steps[layout.slots[LOCATION]] = point.width
     # A cell of L matters on its own scale, or on that of the error of a group's mean.
     error = (
-        point.width
-        / layout.unit
-        / np.sqrt(len(structure.codes) / min(map(len, structure.groups.values())))
+        point.width / layout.unit / np.sqrt(len(structure.codes) / min(map(len, structure.groups.values())))
     )
     steps[layout.effects] = np.abs(point.vector[layout.effects]) + error
     hessian = np.zeros((layout.size, layout.size))

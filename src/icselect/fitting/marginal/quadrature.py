@@ -55,9 +55,8 @@ class _Grids:
     least_levels: Ints  # (axes, groups)
 
     def take(self, groups: Flags) -> _Grids:
-        return _Grids(
-            *(own[..., groups] for own in (self.centres, self.axes, self.heights, self.least_levels))
-        )
+        parts = self.centres[:, groups], self.axes[:, :, groups], self.heights[groups]
+        return _Grids(*parts, self.least_levels[:, groups])
 
     @cached_property
     def lengths(self) -> Floats:
