@@ -1,0 +1,1 @@
+"""Evidence scaled to how much the estimates really vary. docs/evidence.md states the rule."""

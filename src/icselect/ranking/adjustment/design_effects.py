@@ -1,0 +1,148 @@
+"""How much more a fit's coefficients vary than its family says, term by term (Rao and Scott 1984)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from icselect.arrays import Flags, Floats, Ints
+from icselect.data.observations import Observations
+from icselect.data.sampling import Units, UnitSums
+from icselect.fitting import Estimate, Point, pointwise
+from icselect.pieces import pieces
+
+if TYPE_CHECKING:
+    from icselect.ranking.fits.fit import Fit
+
+_JOINT_WIDTH = 128  # coefficients; with more, each term keeps the design effect that it has in the full model
+_BATCH_CELLS = 1 << 21
+_RIDGE = 1e-10  # on unit variances, so that a direction with no variance has a design effect of 1
+LEAST_EFFECT = 0.01
+
+
+def term_columns(fit: Fit) -> dict[str, Ints]:
+    """The places of each term's coefficients that have a variance, in every predictor that takes the term."""
+    estimate = fit.estimate
+    assert estimate.point is not None
+    layout, varies = estimate.point.layout, estimate.inverse_information.diagonal() > 0
+    roles = ("location", "zero") if fit.dataset.request.zero_is_same else ("location",)
+    found: dict[str, list[int]] = {term: [] for term in fit.terms}
+    for name, role in layout.roles.items():
+        if role in roles:
+            for term, columns in estimate.observations.designs[role].terms.items():
+                found.get(term, []).extend(layout.slots[name].start + column for column in columns)
+    return {term: np.array([at for at in own if varies[at]], dtype=np.intp) for term, own in found.items()}
+
+
+def robust_covariance(estimate: Estimate) -> Floats:
+    """The sandwich, widened as Student's t is wider than the normal, since it is itself an estimate."""
+    df = max(estimate.sandwich.df, 3)
+    return estimate.sandwich.covariance * (df / (df - 2))
+
+
+def mean_design_effect(estimate: Estimate, columns: Ints | None = None) -> float:
+    """The mean eigenvalue of model variance⁻¹ × sandwich variance, for some coefficients or all."""
+    if columns is None:
+        columns = np.flatnonzero(estimate.inverse_information.diagonal() > 0)
+    model, robust, _ = _standardised(estimate, columns)
+    return float(np.linalg.solve(model, robust).trace() / len(columns)) if len(columns) else 1.0
+
+
+def _standardised(estimate: Estimate, columns: Ints) -> tuple[Floats, Floats, Floats]:
+    """Both covariances and the values of some coefficients, in units of their model-based errors."""
+    block, scale = np.ix_(columns, columns), estimate.inverse_information.diagonal()[columns] ** -0.5
+    outer, ridge = np.outer(scale, scale), _RIDGE * np.eye(len(columns))
+    model, robust = estimate.inverse_information[block] * outer, robust_covariance(estimate)[block] * outer
+    return model + ridge, np.where(np.isfinite(robust), robust, model) + ridge, estimate.vector[columns] * scale
+
+
+@dataclass(frozen=True, eq=False)
+class DesignEffects:
+    """What each set of terms adds to k, once k is replaced by the trace of Takeuchi's penalty.
+
+    One reference fit serves every subset of its terms (Lumley and Scott 2015). Arrays by term follow the
+    candidates' terms, of which the reference may lack some.
+    """
+
+    owners: Ints  # the term of each of the reference's coefficients below
+    model: Floats
+    robust: Floats
+    overall: float  # the reference's own excess over its k
+    widths: Floats  # by term: its coefficients,
+    effects: Floats  # their mean design effect beside the other terms,
+    walds: Floats  # and their model-based Wald statistic
+    least: float  # no term's design effect is taken as less
+
+    @classmethod
+    def of(cls, reference: Fit, others: Sequence[Fit], terms: Sequence[str], least: float) -> DesignEffects:
+        """A term that the reference lacks is measured in the first of the `others` that holds it."""
+        estimate, columns = reference.estimate, term_columns(reference)
+        overall = mean_design_effect(estimate)
+        widths, effects, walds = np.ones(len(terms)), np.full(len(terms), overall), np.zeros(len(terms))
+        for place, term in enumerate(terms):
+            holder = next((fit for fit in (reference, *others) if term in fit.terms), None)
+            if holder is not None and len(own := (columns if holder is reference else term_columns(holder))[term]):
+                model, robust, values = _standardised(holder.estimate, own)
+                widths[place], walds[place] = len(own), values @ np.linalg.solve(model, values)
+                effects[place] = np.linalg.solve(model, robust).trace() / len(own)
+            elif holder is not None:
+                widths[place] = 0
+        places = np.concatenate([np.empty(0, dtype=np.intp), *columns.values()])
+        owners = np.repeat([terms.index(term) for term in columns], [len(own) for own in columns.values()])
+        owners = owners.astype(np.intp)
+        model, robust, _ = _standardised(estimate, places)
+        shortfall = np.maximum(least - effects, 0)
+        robust += model * (owners[:, None] == owners) * shortfall[owners]
+        excess = (overall - 1) * np.count_nonzero(estimate.inverse_information.diagonal()) + shortfall[owners].sum()
+        return cls(owners, model, robust, excess, widths, effects + shortfall, walds, least)
+
+    def excess(self, held: Flags) -> Floats:
+        """For each row of (models, terms) flags. No term lowers k plus this."""
+        each, inside = self.widths * (self.effects - 1), np.isin(np.arange(len(self.widths)), self.owners)
+        added = self.overall + held[:, ~inside] @ each[~inside]
+        width = len(self.owners)
+        if not 0 < width <= _JOINT_WIDTH:
+            return added - ~held[:, inside] @ each[inside]
+        dropped, identity = ~held[:, self.owners], np.eye(width)
+        for rows in pieces(len(held), _BATCH_CELLS // width**2):
+            both = dropped[rows, :, None] & dropped[rows, None, :]
+            ratios = np.linalg.solve(np.where(both, self.model, identity), np.where(both, self.robust, identity))
+            added[rows] -= ratios.trace(axis1=1, axis2=2) - width
+        return added
+
+    def beside(self, held: Flags) -> Floats:
+        """Each term's mean design effect when it is added to, or dropped from, a model with these terms."""
+        toggled = self.excess(held ^ np.eye(len(held), dtype=bool)) - self.excess(held[None])
+        return np.maximum(1 + np.where(held, -toggled, toggled) / np.maximum(self.widths, 1), self.least)
+
+    @cached_property
+    def least_step(self) -> float:
+        """The least that one more coefficient adds to k plus the excess."""
+        least = float(self.effects.min(initial=1.0))
+        if not 0 < len(self.owners) <= _JOINT_WIDTH:
+            return least
+        return max(min(least, np.linalg.eigvals(np.linalg.solve(self.model, self.robust)).real.min()), 0.0)
+
+
+def design_effect_of_difference(first: Estimate, second: Estimate) -> float:
+    """Of the difference between two fits' log-likelihoods: its variance under the design, over that for
+    independent rows. The two must have the same rows in the same order."""
+    assert first.point is not None and second.point is not None
+    found: UnitSums = first.total(partial(_differences, first.point, second.point), second)
+    counts, sums, squares = found.sums.T
+    mean = sums.sum() / counts.sum()
+    independent = squares.sum() - mean * sums.sum()
+    if not independent > 1e-10 * counts.sum():  # one distribution
+        return 1.0
+    variance = UnitSums(found.labels, found.strata, (sums - mean * counts)[:, None]).covariance().item()
+    df = max(found.df, 3)
+    return max(variance / independent * df / (df - 2), LEAST_EFFECT)
+
+
+def _differences(first: Point, second: Point, block: int, ours: Observations, theirs: Observations) -> UnitSums:
+    values = [pointwise(at.layout, at.vector[None], rows)[0] for at, rows in ((first, ours), (second, theirs))]
+    return Units.of(ours).sums(ours.row_weights * (values[0] - values[1]) ** np.arange(3)[:, None])

@@ -1,0 +1,123 @@
+"""Whether a fit's coefficients vary clearly more than its family says: an information matrix test.
+
+The statistic is each term's design effect (White 1982). Its null distribution is skewed, and far from its
+asymptotic form in samples of any usual size, so it is simulated from the fit (Horowitz 1994).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from icselect.arrays import Floats, Ints
+from icselect.data.observations import Observations
+from icselect.families.numerics.jet import pairs
+from icselect.fitting import Estimate, Point, invert, row_jets, score_products
+from icselect.ranking.adjustment.design_effects import term_columns
+
+if TYPE_CHECKING:
+    from icselect.ranking.fits.fit import Fit
+
+MATERIAL = 1.2  # a design effect at which AIC keeps an idle term in 20% of samples, not 16%
+LEVEL = 0.015
+_DRAWS, _BATCH = 400, 50
+_CLEAR = 3  # times the largest simulated departure, past which further draws would change nothing
+_SIMULATED_ROWS = 1_000
+_PROJECTIONS = 4
+_WITHOUT_SIMULATION = 2.0  # the design effect that is taken as proof where the rows cannot be simulated
+
+
+def varies_more(fit: Fit) -> bool:
+    """For a fit without a sampling design. Each term is tested, and all the coefficients together."""
+    estimate = fit.estimate
+    assert estimate.point is not None
+    terms = [columns for columns in term_columns(fit).values() if len(columns)]
+    if not terms:
+        return False
+    slots = estimate.point.layout.slots
+    together = [np.arange(slots[name].start, slots[name].stop) for name in estimate.point.layout.roles]
+    blocks = [_directions(estimate, columns) for columns in (*terms, np.concatenate(together))]
+    products = estimate.total(partial(_products, estimate.point))
+    observed = np.array([np.sum(products @ block * block) for block in blocks])
+    if not observed.max() > MATERIAL:
+        return False
+    if fit.scheme.unavailable:
+        return bool(observed.max() > _WITHOUT_SIMULATION)
+    for totals in _null_totals(fit, blocks):
+        # Cube roots bring the terms' skewed distributions near one shape (Wilson and Hilferty 1931).
+        null = np.cbrt(np.maximum(1 + totals - totals.mean(axis=0), 0)) - 1
+        spread = np.maximum(null.std(axis=0), 1e-9)
+        largest = (null / spread).max(axis=1)
+        departure = ((np.cbrt(observed) - 1) / spread)[observed > MATERIAL].max()
+        if np.count_nonzero(largest >= departure) >= LEVEL * _DRAWS:  # stopping early (Besag and Clifford 1991)
+            return False
+        if departure > _CLEAR * largest.max():
+            break
+    return True
+
+
+def _products(point: Point, block: int, rows: Observations) -> Floats:
+    return score_products(point.layout, point.vector, rows)
+
+
+def _directions(estimate: Estimate, columns: Ints) -> Floats:
+    """A, such that tr(AᵀKA) is these coefficients' mean design effect where the scores have the variance K."""
+    covariance = estimate.inverse_information
+    variances, axes = np.linalg.eigh(invert(covariance[np.ix_(columns, columns)]))
+    return covariance[:, columns] @ (axes * np.sqrt(np.maximum(variances, 0) / len(columns)))
+
+
+def _null_totals(fit: Fit, blocks: list[Floats]) -> Iterator[Floats]:
+    """(draws, blocks), with more draws each time: the statistics of simulated data, up to a constant."""
+    from icselect.simulation.samplers import RowSampler
+
+    estimate, rng = fit.estimate, np.random.default_rng(0)
+    assert estimate.point is not None
+    layout, free = estimate.point.layout, estimate.model.free
+    places, multipliers = _influential_rows(fit, blocks[:-1], rng)
+    sampler = RowSampler(estimate, fit.scheme.take(places))
+    rows = sampler.scheme.rows
+
+    def projected(name: str, block: Floats) -> Floats:
+        own = block[layout.slots[name]].T
+        return rows.designs[layout.roles[name]].times(own) if name in layout.roles else own
+
+    # A row's part in a statistic is a quadratic form in the derivatives by its predictors.
+    forms = {key: np.zeros((len(rows), len(blocks))) for key in pairs(free)}
+    for place, block in enumerate(blocks):
+        parts = {name: projected(name, block) for name in free}
+        for (a, b), form in forms.items():
+            form[:, place] = (parts[a] * parts[b]).sum(axis=0) * multipliers * (1 if a == b else 2)
+    vectors, totals = np.tile(estimate.vector, (_BATCH, 1)), np.zeros((_DRAWS, len(blocks)))
+    for done in range(_BATCH, _DRAWS + 1, _BATCH):
+        for place, _, jet in row_jets(layout, vectors, sampler.sample(rng, _BATCH).observations(), free):
+            for (a, b), form in forms.items():
+                totals[done - _BATCH : done] += np.nan_to_num(jet.d[a] * jet.d[b], posinf=0, neginf=0) @ form[place]
+        yield totals[:done]
+
+
+def _influential_rows(fit: Fit, blocks: list[Floats], rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """The observations to simulate, and multipliers that give their sum the variance of the sum over all.
+
+    Of many, those with a high leverage for some term are the likelier to be taken.
+    """
+    estimate, rows = fit.estimate, fit.scheme.rows
+    assert estimate.point is not None
+    layout, weights = estimate.point.layout, rows.row_weights
+    expected = weights
+    if weights.sum() > _SIMULATED_ROWS:
+        # A few random projections give the leverages roughly, at no more cost than a prediction.
+        directions = np.hstack(blocks)
+        vectors = rng.standard_normal((_PROJECTIONS, directions.shape[1])) @ directions.T
+        leverage = np.sum(
+            [rows.designs[role].times(vectors[:, layout.slots[name]]) ** 2 for name, role in layout.roles.items()],
+            axis=(0, 1),
+        )
+        shares = weights * (leverage / (weights @ leverage) + 1 / weights.sum()) / 2
+        expected = np.minimum(weights, _SIMULATED_ROWS * shares)
+    copies = np.diff(np.floor(np.cumsum(expected) + rng.random()), prepend=0).astype(np.intp)
+    places = np.repeat(np.arange(len(rows)), copies)
+    return places, np.sqrt(weights[places] / expected[places] * (estimate.n / rows.n))
