@@ -12,12 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from icselect import limits
+from icselect.api.plan import checked_errors
 from icselect.api.rank import in_catalogue_order
 from icselect.data.files.read_options import LAYOUT_OPTIONS, MissingCells, ReadOptions, RowNumbers, Sheets
 from icselect.data.table import Table, open_table
 from icselect.errors import InputError, NotComparable
+from icselect.output import wording
 from icselect.output.document import Document
-from icselect.ranking.candidates import Candidates
+from icselect.ranking.adjustment.calibration import calibrated
+from icselect.ranking.candidates import DETAILED
 from icselect.ranking.comparability import require_comparable, taken_on_trust
 from icselect.ranking.criteria import Aim
 from icselect.ranking.fits.fit import Fit
@@ -36,6 +39,8 @@ def compare(
     *,
     objective: str | None = None,
     criterion: str | None = None,
+    c_hat: float | None = None,
+    errors: str | None = None,
     sheet: Sheets = None,
     header: int | str | None = None,
     skip: RowNumbers = None,
@@ -57,7 +62,12 @@ def compare(
     objective
         `"prediction"` (the default) ranks by AIC, and `"parsimony"` by BIC.
     criterion
-        Ranks by `"aic"`, `"aicc"`, `"bic"`, `"hqic"` or `"tic"` instead.
+        Ranks by the plain `"aic"`, `"aicc"`, `"bic"`, `"hqic"`, `"tic"`, `"qaic"` or `"qaicc"` instead.
+        Without it, the objective's criterion is adjusted wherever its assumptions fail.
+    c_hat
+        The overdispersion for QAIC and QAICc. By default Pearson's, from the largest model.
+    errors
+        `"model"` or `"robust"` standard errors. By default robust wherever the ranking would be adjusted.
     sheet, header, skip, as_data, encoding, decimal, missing
         How to read a table, as for `severity`.
 
@@ -74,7 +84,7 @@ def compare(
     >>> result.verdict.model, result.verdict.conflict
     ('gamma', True)
     """
-    aim = Aim.of(objective, criterion)
+    aim = Aim.of(objective, criterion, c_hat)
     entries = _entries(fits)
     tables = [entry for _, entry in entries if _is_table(entry) or _is_table_file(entry)]
     read = ReadOptions.of(
@@ -98,17 +108,30 @@ def compare(
     require_comparable(named)
     # Reported numbers and other libraries' fits have no place in the catalogue, so the order given decides.
     ordered = in_catalogue_order(named) if all(fit.has_rows for fit in named) else named
-    arguments = {name: value for name, value in (("objective", objective), ("criterion", criterion)) if value}
+    given = {"objective": objective, "criterion": criterion, "c_hat": c_hat, "errors": errors}
+    arguments = {name: value for name, value in given.items() if value}
     datasets = list(dict.fromkeys(fit.dataset for fit in named if fit.has_rows))
     notes = list(dict.fromkeys(note for fit in named for note in fit.data_notes))
     call = Call("compare", arguments, datasets[0] if datasets else None, notes, datasets[1:])
-    result = Comparison(Candidates(ordered, aim, remarks=taken_on_trust(named)), call)
+    remarks = [*taken_on_trust(named), *_cannot_adjust(named)]
+    result = Comparison(calibrated(ordered, aim, checked_errors(errors), remarks), call)
     result.inputs = [
         *(Path(entry).expanduser().absolute() for _, entry in entries if isinstance(entry, _PATH)),
         *(path for _, entry in entries if isinstance(entry, Comparison) for path in entry.inputs),
         *(dataset.table.path for dataset in datasets if dataset.table.path),
     ]
     return result
+
+
+def _cannot_adjust(fits: list[Fit]) -> list[str]:
+    """Where some fit needed robust errors, the ranking needs adjusting, and that takes every fit's rows."""
+    bare = [fit.name for fit in fits if not fit.has_rows]
+    if not bare or len(fits) == 1 or not any(fit.robust for fit in fits[:DETAILED]):
+        return []
+    return [
+        f"The criteria are not adjusted, since there are no rows for {wording.listed(bare)}. They may overstate "
+        "the evidence, as the standard errors needed to be robust: fit all the models in one call."
+    ]
 
 
 def _entries(fits: Any) -> list[tuple[str | None, Any]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast, get_args
 
 from icselect.api.signature import SharedOptions
 from icselect.arguments import one_of, require_integer
@@ -18,7 +18,7 @@ from icselect.errors import InputError
 from icselect.families import builtin
 from icselect.families.catalogue import Catalogue, Requested
 from icselect.families.family import Family, Setting
-from icselect.fitting import setting_of
+from icselect.fitting import Errors, setting_of
 from icselect.ranking.candidates import Candidates
 from icselect.ranking.criteria import Aim
 from icselect.results.comparison import Comparison
@@ -26,13 +26,25 @@ from icselect.results.provenance import Call
 
 SEARCHES = ("all", "stepwise")
 # The keywords that the plan takes for itself, in the order in which the record gives them.
-OWN_KEYWORDS = ("families", "fixed", "objective", "criterion", "keep", "max_terms", "where", *READ_OPTIONS)
+OWN_KEYWORDS = (
+    "families",
+    "fixed",
+    "objective",
+    "criterion",
+    "c_hat",
+    "errors",
+    "keep",
+    "max_terms",
+    "where",
+    *READ_OPTIONS,
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     outcome: Outcome
     aim: Aim
+    errors: Errors | None
     families: Requested
     fixed: Mapping[str, Mapping[str, float]]
     search: str | None
@@ -59,7 +71,8 @@ class Plan:
                 raise InputError(f'`{name}` applies to a search. Add search="all" or search="stepwise".')
         return cls(
             outcome,
-            Aim.of(shared.get("objective"), shared.get("criterion")),
+            Aim.of(shared.get("objective"), shared.get("criterion"), shared.get("c_hat")),
+            checked_errors(shared.get("errors")),
             given.get("families"),
             _checked_fixed(given.get("fixed", {})),
             one_of("search", search, SEARCHES) if search is not None else None,
@@ -103,6 +116,10 @@ class Plan:
             yield "`zero` has no effect: only the zero_inflated_ and hurdle_ families have a zero part."
         if "trials" in given and not any(family.link != "log" for family in families):
             yield "`trials` has no effect: only the binomial uses it. To multiply the mean, give `exposure`."
+
+
+def checked_errors(errors: Any) -> Errors | None:
+    return None if errors is None else cast(Errors, one_of("errors", errors, get_args(Errors)))
 
 
 def _settled(value: Any) -> Any:

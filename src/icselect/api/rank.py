@@ -10,7 +10,7 @@ from icselect import limits
 from icselect.api.plan import Plan
 from icselect.families import catalogue
 from icselect.fitting import fit_likelihood, likelihood_of
-from icselect.ranking.candidates import Candidates
+from icselect.ranking.adjustment.calibration import calibrated
 from icselect.ranking.fits.fit import Fit
 from icselect.results.comparison import Comparison
 
@@ -38,7 +38,7 @@ def rank(plan: Plan, dataset: Dataset, fitted: Mapping[Model, list[Estimate]] | 
             family = estimate.family.name
             name = family if len(models) == 1 else model.name if one_family else f"{family} ({model.name})"
             fits.append(Fit.of(name, estimate, dataset, model))
-    return plan.comparison(dataset, Candidates(in_catalogue_order(fits), plan.aim))
+    return plan.comparison(dataset, calibrated(in_catalogue_order(fits), plan.aim, plan.errors))
 
 
 def in_catalogue_order(fits: list[Fit]) -> list[Fit]:

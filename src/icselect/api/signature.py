@@ -31,7 +31,12 @@ class SharedOptions(TypedDict, total=False):
     objective
         `"prediction"` (the default) ranks by AIC, and `"parsimony"` by BIC.
     criterion
-        Ranks by `"aic"`, `"aicc"`, `"bic"`, `"hqic"` or `"tic"` instead.
+        Ranks by the plain `"aic"`, `"aicc"`, `"bic"`, `"hqic"`, `"tic"`, `"qaic"` or `"qaicc"` instead.
+        Without it, the objective's criterion is adjusted wherever its assumptions fail.
+    c_hat
+        The overdispersion for QAIC and QAICc. By default Pearson's, from the largest model.
+    errors
+        `"model"` or `"robust"` standard errors. By default robust wherever the ranking would be adjusted.
     weights
         Frequency weights: a row of weight 3 is three rows.
     sampling_weights, strata
@@ -69,6 +74,8 @@ class SharedOptions(TypedDict, total=False):
     families: Requested
     objective: str | None
     criterion: str | None
+    c_hat: float | None
+    errors: str | None
     weights: PerRow
     sampling_weights: PerRow
     strata: PerRow

@@ -61,7 +61,11 @@ AIM = [
         "prediction|parsimony",
         "What the model is for. Prediction (the default) ranks by AIC, parsimony by BIC.",
     ),
-    text("criterion", "aic|aicc|bic|hqic|tic", "Rank by this, in place of the objective's criterion."),
+    text("criterion", "aic|aicc|bic|hqic|tic|qaic|qaicc", "Rank by this one, with no adjustment."),
+    click.Option(
+        ["--c-hat"], type=float, help="The overdispersion for qaic and qaicc. By default, Pearson's."
+    ),
+    text("errors", "model|robust", "The standard errors. By default, robust where they need to be."),
 ]
 READING = [
     _repeated("sheet", "NAME|NUMBER|all", "The workbook's sheet. Several, or all, are joined as one table."),

@@ -11,7 +11,9 @@ import numpy as np
 from icselect.arrays import Floats, Ints
 from icselect.errors import InputError, UnknownName, did_you_mean
 from icselect.output import wording
-from icselect.ranking.criteria import AIC, BIC, Aim
+from icselect.ranking import criteria
+from icselect.ranking.adjustment.adjustment import Adjustment
+from icselect.ranking.criteria import AIC, Aim, Criterion
 from icselect.ranking.fits.fit import Fit
 from icselect.ranking.order import Ranking
 from icselect.ranking.tradeoff import Tradeoff
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 DETAILED = 100  # the models whose notes and parameters are worked out
 _MANY_TERMS = 5
+_WEIGHTLESS = 40  # so far behind, a model has under a billionth of the leader's weight
 
 
 class Scorecard(NamedTuple):
@@ -42,13 +45,21 @@ class Candidates:
     """`fits` are in the catalogue's order, since the earlier model takes a tie. Iteration is best first."""
 
     def __init__(
-        self, fits: Sequence[Fit], aim: Aim, scorecard: Scorecard | None = None, remarks: Sequence[str] = ()
+        self,
+        fits: Sequence[Fit],
+        aim: Aim,
+        scorecard: Scorecard | None = None,
+        remarks: Sequence[str] = (),
+        adjustment: Adjustment | None = None,
+        weighs_repeats: bool = False,
     ) -> None:
-        self.fits, self.aim, self.n = fits, aim, fits[0].n
+        """`weighs_repeats` is for a saved result in which a repeated distribution kept a weight of its own."""
+        self.fits, self.aim, self.n = fits, aim if adjustment is None else aim.adjusted(), fits[0].n
         self.names, self.loglik, self.k, self.status = scorecard or Scorecard.of(fits)
         self.remarks = tuple(remarks)  # they join the verdict
-        criterion, given = aim.criterion, {}
-        if criterion.needs_rows:
+        self.adjustment, self.weighs_repeats = adjustment, weighs_repeats
+        criterion, given = aim.criterion, {} if adjustment is None else dict(adjustment.scores)
+        if criterion.of_estimate is not None:
             given[criterion] = np.array([fit.score(criterion) for fit in fits])
         self.ranking = Ranking(self.names, self.loglik, self.k, self.n, self._alike, given)
         if criterion != AIC and self.ranking.leader(criterion) is None and self.ranking.ranked(AIC):
@@ -60,19 +71,33 @@ class Candidates:
         return self.fits[first].alike(self.fits[second])
 
     @cached_property
+    def repeats(self) -> dict[int, int]:
+        """Each model that is the same distribution as a better-ranked one, with that one's position."""
+        ranking, criterion = self.ranking, self.aim.criterion
+        ranked = ranking.ranked(criterion)
+        return ranking.repeats(ranked[: max(DETAILED, len(ranking.ranked(criterion, within=_WEIGHTLESS)))])
+
+    def weights(self, criterion: Criterion) -> Floats:
+        """By position. Each distribution counts once."""
+        scores = self.ranking.scores(criterion).copy()
+        if not self.weighs_repeats:
+            scores[list(self.repeats)] = np.nan
+        return criteria.weights(scores)
+
+    @cached_property
     def verdict(self) -> Verdict:
         """On the ranking alone, before anything that analyses add."""
         leaders = self.leaders()
         cautions = dict.fromkeys(caution for fit in leaders for caution in fit.cautions)
         remarks = [*self._differences(leaders[0]), *cautions, *self.remarks]
-        return judge(self.ranking, self.aim, leaders[0].boundary, remarks)
+        return judge(self.ranking, self.aim, leaders[0].boundary, remarks, self.adjustment)
 
     def _differences(self, leader: Fit) -> Iterator[str]:
         """How the rivals that the verdict names differ from the leader, where the names are long."""
         if len(leader.terms) < _MANY_TERMS or self.ranking.leader(self.aim.criterion) is None:
             return
         rivals = {self.ranking.runner_up(self.aim.criterion): "the runner-up"}
-        for criterion in (AIC, BIC):
+        for criterion in self.aim.aic_and_bic:
             rivals.setdefault(self.ranking.leader(criterion), f"{criterion.label}'s choice")
         for position, called in rivals.items():
             rival = leader if position is None else self.fits[position]
@@ -126,7 +151,7 @@ class Candidates:
 
     def picks(self) -> list[Fit]:
         """The choices of AIC and of BIC."""
-        return [self.fits[int(self.ranking.order(criterion)[0])] for criterion in (AIC, BIC)]
+        return [self.fits[int(self.ranking.order(criterion)[0])] for criterion in self.aim.aic_and_bic]
 
     def one(self, model: str | Fit) -> Fit:
         """The fit that an argument names, or is."""

@@ -68,12 +68,22 @@ class Ranking:
         equal = np.flatnonzero(np.abs(self.loglik - self.loglik[model]) <= SAME_LOGLIK).tolist()
         return [other for other in equal if other != model and self.same(model, other)]
 
+    def repeats(self, models: list[int]) -> dict[int, int]:
+        """Those of these models that are the same distribution as one before them, each with that one."""
+        places = np.argsort(self.loglik[models], kind="stable")
+        loglik = self.loglik[models][places]
+        first, past = (np.searchsorted(loglik, loglik + gap) for gap in (-SAME_LOGLIK, SAME_LOGLIK))
+        found: dict[int, int] = {}
+        crowded = np.flatnonzero(past - first > 1)
+        for at in crowded[np.argsort(places[crowded])].tolist():
+            model, near = models[places[at]], np.sort(places[first[at] : past[at]])
+            earlier = (models[place] for place in near[near < places[at]].tolist())
+            original = next((own for own in earlier if own not in found and self.same(own, model)), None)
+            if original is not None:
+                found[model] = original
+        return found
+
     def distinct(self, models: Sequence[int]) -> list[int]:
         """These models, less any that is the same distribution as one before it."""
-        kept: list[int] = []
-        repeats: set[int] = set()
-        for model in models:
-            if model not in repeats:
-                kept.append(model)
-                repeats.update(self.twins(model))
-        return kept
+        repeats = self.repeats(list(models))
+        return [model for model in models if model not in repeats]

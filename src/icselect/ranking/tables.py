@@ -24,10 +24,11 @@ def ranking_table(candidates: Candidates) -> Table:
     scored = dict.fromkeys((AIC, AICC, BIC, ranked_by))
     scores = {criterion.name: ranking.scores(criterion)[order] for criterion in scored}
     deltas = {f"delta_{own.name}": criteria.differences(scores[own.name]) for own in compared}
-    weights = {f"weight_{own.name}": criteria.weights(scores[own.name]) for own in compared}
+    weights = {f"weight_{own.name}": candidates.weights(own)[order] for own in compared}
     behind = deltas[f"delta_{ranked_by.name}"].tolist()
-    evidence = [grades.grade(delta) if delta == delta else "" for delta in behind]
-    evidence[0] = evidence[0] and "best"
+    graded = candidates.adjustment is None or candidates.adjustment.graded
+    evidence = [grades.grade(delta) if graded and delta == delta else "" for delta in behind]
+    evidence[0] = "best" if behind[0] == 0 or evidence[0] else ""
     columns: dict[str, Any] = {
         "name": [ranking.names[position] for position in candidates.order],
         "k": ranking.k[order],
@@ -46,13 +47,15 @@ def ranking_table(candidates: Candidates) -> Table:
     if set(columns["status"]) == {"ok"}:
         hidden.append("status")
     optional = (*others, "loglik", ranked_by.name)
+    if ranked_by.plain is not None:
+        hidden += [name for own in others if own != ranked_by.plain.name for name in (own, f"delta_{own}")]
     return Table(
         columns,
         formats={**dict.fromkeys(["loglik", *scores, *deltas], "z.2f"), **dict.fromkeys(weights, ".3f")},
         headings={
             "name": "model",
-            **{criterion.name: criterion.label for criterion in scored},
-            **{f"delta_{criterion.name}": f"d{criterion.label}" for criterion in compared},
+            **{criterion.name: criterion.heading for criterion in scored},
+            **{f"delta_{criterion.name}": f"d{criterion.heading}" for criterion in compared},
             **dict.fromkeys(weights, "weight"),
         },
         hidden=tuple(hidden),
@@ -64,15 +67,15 @@ def ranking_table(candidates: Candidates) -> Table:
 
 def _notes(candidates: Candidates) -> list[str]:
     positions = candidates.order
-    twins = set(candidates.ranking.twins(positions[0]))
     notes = []
     for place, position in enumerate(positions):
         said = []
         if place < DETAILED or candidates.status[position] == "failed":
             fit = candidates.fits[position]
             said = [*filter(None, [fit.standing]), *fit.notes]
-        if position in twins:
-            said.append(f"the same distribution as {candidates.names[positions[0]]}")
+        original = candidates.repeats.get(position)
+        if original is not None and (original == positions[0] or not candidates.weighs_repeats):
+            said.append(f"the same distribution as {candidates.names[original]}")
         notes.append("; ".join(note.rstrip(".") for note in said))
     return notes
 

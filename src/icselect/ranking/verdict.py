@@ -9,6 +9,7 @@ import numpy as np
 
 from icselect.output import wording
 from icselect.ranking import grades
+from icselect.ranking.adjustment.adjustment import Adjustment
 from icselect.ranking.criteria import AIC, AICC, BIC, OBJECTIVES, Aim, Criterion
 from icselect.ranking.grades import grade
 from icselect.ranking.order import Ranking
@@ -26,13 +27,16 @@ class Verdict(wording.Paragraph):
     model, runner_up
         Names. The runner-up is never the same distribution as the choice. None where there is none.
     objective, criterion
-        What was asked for, and what ranked the models.
+        What was asked for, and the criterion that ranked the models, plain or adjusted.
     margin, grade
-        The runner-up's distance behind, and Raftery's grade of it. None without a runner-up.
+        The runner-up's distance behind, and Raftery's grade of it. None without a runner-up. There is no
+        grade where the clusters are too few.
     close, tie
         Whether the margin is under 2, and whether it is 0.
     conflict
         Whether AIC and BIC choose different models.
+    inflation
+        The factor by which the evidence was scaled down: a design effect, or c-hat. It is 1 where it was not.
     """
 
     model: str | None
@@ -45,6 +49,7 @@ class Verdict(wording.Paragraph):
     tie: bool
     conflict: bool
     text: str
+    inflation: float = 1.0
 
     def __repr__(self) -> str:
         return self.text
@@ -55,6 +60,7 @@ def judge(
     aim: Aim,
     boundary: str | None = None,
     remarks: Sequence[str] = (),
+    adjustment: Adjustment | None = None,
 ) -> Verdict:
     """The verdict on a ranking.
 
@@ -65,20 +71,21 @@ def judge(
     if leader is None:
         text = f"{_objective(aim)} No candidate could be fitted, so there is no choice to make."
         return Verdict(None, None, aim.objective, aim.criterion.name, None, None, False, False, False, text)
-    case = _Case(ranking, aim, leader, ranking.runner_up(aim.criterion))
+    case = _Case(ranking, aim, leader, ranking.runner_up(aim.criterion), adjustment)
     said = [_objective(aim), *case.sentences(boundary), *remarks]
     margin = None if case.second is None else ranking.margin(aim.criterion, leader, case.second)
     return Verdict(
         model=ranking.names[leader],
         runner_up=None if case.second is None else ranking.names[case.second],
         objective=aim.objective,
-        criterion=aim.criterion.name,
+        criterion=aim.plain.name,
         margin=margin,
-        grade=None if margin is None else grade(margin),
+        grade=grade(margin) if margin is not None and case.graded else None,
         close=margin is not None and margin < 2,
         tie=margin == 0,
         conflict=case.conflict,
         text=" ".join(said),
+        inflation=adjustment.inflation if adjustment else aim.criterion.c_hat or 1.0,
     )
 
 
@@ -93,9 +100,14 @@ def unchecked(verdict: Verdict, candidates: int) -> str:
 def _objective(aim: Aim) -> str:
     opening = f"Objective: {aim.objective}" + ("" if aim.stated else " (the default)")
     usual = OBJECTIVES[aim.objective]
-    if aim.criterion == usual:
+    if aim.plain == usual:
         return f"{opening}, so models are ranked by {aim.label}."
     return f"{opening}, with models ranked by {aim.label} in place of {usual.label}, as asked."
+
+
+def _opening(criterion: Criterion) -> str:
+    """Its label at the start of a sentence."""
+    return criterion.label[0].upper() + criterion.label[1:]
 
 
 @dataclass(frozen=True)
@@ -104,6 +116,11 @@ class _Case:
     aim: Aim
     leader: int
     second: int | None
+    adjustment: Adjustment | None
+
+    @property
+    def graded(self) -> bool:
+        return self.adjustment is None or self.adjustment.graded
 
     @property
     def name(self) -> str:
@@ -111,15 +128,18 @@ class _Case:
 
     @property
     def conflict(self) -> bool:
-        return not self.ranking.same(self._pick(AIC), self._pick(BIC))
+        return not self.ranking.same(*map(self._pick, self.aim.aic_and_bic))
 
     def sentences(self, boundary: str | None) -> Iterator[str]:
         yield self._alone() if self.second is None else self._choice(self.second)
         yield from self._also_close()
         if len(self.ranking.ranked(AIC)) > 1 + len(self.ranking.twins(self.leader)):
             yield self._conflict() if self.conflict else self._agreement()
-            yield from self._price_of_simplicity()
-            yield from self._small_sample()
+            if self.adjustment is None:
+                yield from self._price_of_simplicity()
+                yield from self._small_sample()
+            else:
+                yield from self._adjusted(self.adjustment)
         if boundary:
             yield (
                 f"The fit of {self.name} is at a boundary ({boundary}), where the assumptions behind "
@@ -142,14 +162,16 @@ class _Case:
         rival, k = self.ranking.names[second], self.ranking.k
         margin = self.ranking.margin(self.aim.criterion, self.leader, second)
         if margin:
-            return f"{self.aim.label} favours {self.name} over {rival} by {grades.margin(margin)}."
+            return (
+                f"{_opening(self.aim.criterion)} favours {self.name} over {rival} by {self._margin(margin)}."
+            )
         why = (
             "has fewer parameters"
             if k[self.leader] < k[second]
             else "has as many parameters and is listed first"
         )
         return (
-            f"{self.aim.label} gives a tie between {self.name} and {rival}, which is as close as can be; "
+            f"{_opening(self.aim.criterion)} gives a tie between {self.name} and {rival}, which is as close as can be; "
             f"it goes to {self.name}, which {why}."
         )
 
@@ -162,21 +184,25 @@ class _Case:
 
     def _agreement(self) -> str:
         ranking, pick = self.ranking, self._pick(AIC)
-        if self.aim.criterion not in (AIC, BIC):
+        aic, bic = self.aim.aic_and_bic
+        if self.aim.criterion not in (aic, bic):
             if ranking.same(pick, self.leader):
                 return "AIC and BIC make the same choice."
             return f"AIC and BIC would both choose {ranking.names[pick]} instead."
-        other = BIC if self.aim.criterion == AIC else AIC
+        other = bic if self.aim.criterion == aic else aic
         second = ranking.runner_up(other)
         assert second is not None  # AIC and BIC rank the same models
         margin = ranking.margin(other, self.leader, second)
         if not margin:
-            return f"{other.label} makes the same choice, but only on a tie with {ranking.names[second]}."
+            return f"{_opening(other)} makes the same choice, but only on a tie with {ranking.names[second]}."
         over = "" if second == self.second else f" over {ranking.names[second]}"
-        return f"{other.label} agrees, favouring {self.name}{over} by {self._further(margin)}."
+        return f"{_opening(other)} agrees, favouring {self.name}{over} by {self._further(margin)}."
 
     def _conflict(self) -> str:
         ranking = self.ranking
+        if self.adjustment is not None:
+            other = next(own for own in self.aim.aic_and_bic if own != self.aim.criterion)
+            return f"{_opening(other)} disagrees, favouring {self._preference(other, self.leader)}."
         picks = {criterion: self._pick(criterion) for criterion in (AIC, BIC)}
         simple, complex_ = sorted(picks.values(), key=lambda model: ranking.k[model])
         why = self._tradeoff(complex_, simple).explanation()
@@ -199,7 +225,29 @@ class _Case:
         if margin < 2 and self.second is not None:
             close = self.ranking.margin(self.aim.criterion, self.leader, self.second) < 2
             return f"{grades.amount(margin)} ({'also close' if close else 'close'})"
-        return grades.margin(margin)
+        return self._margin(margin)
+
+    def _margin(self, margin: float) -> str:
+        return grades.margin(margin) if self.graded else grades.amount(margin)
+
+    def _adjusted(self, adjustment: Adjustment) -> Iterator[str]:
+        """That the evidence was adjusted, why, by how much, and what the plain criterion would have chosen."""
+        ranking, plain = self.ranking, self.aim.plain
+        pick = self._pick(plain)
+        if ranking.same(pick, self.leader):
+            otherwise = "would make the same choice"
+        else:
+            margin = grades.amount(ranking.margin(plain, pick, self.leader))
+            otherwise = f"would choose {ranking.names[pick]}, by {margin}"
+        yield (
+            f"Because {adjustment.cause}, the evidence is divided by a design effect of "
+            f"{adjustment.inflation:,.{1 if adjustment.inflation >= 3 else 2}f}; plain {plain.label} {otherwise}."
+        )
+        if not adjustment.graded:
+            yield (
+                f"That leaves {wording.counted(adjustment.df, 'degree')} of freedom, too few to tell how much the "
+                "estimates vary, so the evidence is not graded."
+            )
 
     def _tradeoff(self, complex_: int, simple: int) -> Tradeoff:
         ranking = self.ranking

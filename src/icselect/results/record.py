@@ -27,7 +27,12 @@ def record_of(candidates: Candidates, findings: Findings, provenance: Mapping[st
         if place < DETAILED:
             fields = ("name", "role", *ESTIMATE_NUMBERS, "fixed", "meaning")
             model["parameters"] = [{name: getattr(row, name) for name in fields} for row in fit.estimates]
-            model |= {"notes": fit.notes, "cautions": fit.cautions, "error_df": fit.error_df}
+            model |= {
+                "notes": fit.notes,
+                "cautions": fit.cautions,
+                "error_df": fit.error_df,
+                "robust": fit.robust,
+            }
     return strict(
         {
             "format": FORMAT,
@@ -37,7 +42,9 @@ def record_of(candidates: Candidates, findings: Findings, provenance: Mapping[st
                 **asdict(findings.verdict(candidates)),
                 "objective_stated": candidates.aim.stated,
                 "remarks": candidates.remarks,
+                "weighs_repeats": candidates.weighs_repeats,
             },
+            "adjustment": candidates.adjustment and candidates.adjustment.record(candidates.order),
             "sections": {key: section_record(section) for key, section in findings.items()},
             "fingerprint": _fingerprint_record(fingerprint),
             **provenance,
@@ -51,6 +58,4 @@ def _fingerprint_record(fingerprint: Fingerprint | None) -> dict[str, Any] | Non
 
 def _same_as(candidates: Candidates) -> dict[str, str]:
     """For each model that repeats the distribution of a better one, that one's name."""
-    ranking = candidates.ranking
-    originals = ranking.distinct(ranking.ranked(candidates.aim.criterion)[:DETAILED])
-    return {ranking.names[twin]: ranking.names[model] for model in originals for twin in ranking.twins(model)}
+    return {candidates.names[own]: candidates.names[first] for own, first in candidates.repeats.items()}

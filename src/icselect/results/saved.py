@@ -17,6 +17,7 @@ from icselect.fitting import Coefficient
 from icselect.output.details import Details
 from icselect.output.files import StrPath
 from icselect.output.record import FORMAT, number, section_from
+from icselect.ranking.adjustment.adjustment import Adjustment
 from icselect.ranking.candidates import Candidates
 from icselect.ranking.comparability import require_comparable
 from icselect.ranking.criteria import CRITERIA, Aim
@@ -69,7 +70,13 @@ def _comparison(record: Mapping[str, Any]) -> Comparison:
         Aim.of(verdict["objective"], verdict["criterion"]), stated=bool(verdict["objective_stated"])
     )
     provenance = {key: record[key] for key in ("call", "data", "versions")}
-    result = Comparison(Candidates(fits, aim, remarks=verdict["remarks"]), provenance)
+    if aim.criterion.c_hat is not None:
+        aim = aim.with_c_hat(finite("inflation", verdict["inflation"]))
+    adjustment = Adjustment.from_record(record["adjustment"], len(fits)) if record.get("adjustment") else None
+    weighs_repeats = bool(verdict.get("weighs_repeats", True))
+    result = Comparison(
+        Candidates(fits, aim, None, verdict["remarks"], adjustment, weighs_repeats), provenance
+    )
     kinds = {key: kind for analysis in analyses.declared() for key, kind in analysis.sections.items()}
     for key, section in record["sections"].items():
         result.findings.add(section_from(key, section, kinds.get(key, Details)))
@@ -106,6 +113,7 @@ def _fit(model: Mapping[str, Any], n: int, shared: Fingerprint | None, data_note
         cautions=model.get("cautions", ()),
         rows=rows,
         data_notes=data_notes,
+        robust=bool(model.get("robust")),
         error_df=number(model.get("error_df", math.inf)),
         identity=model["same_as"] or model["name"],
         scores={

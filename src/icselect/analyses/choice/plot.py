@@ -90,7 +90,7 @@ def _pair(request: PlotRequest) -> list[Fit]:
         if len(plotter.fits) != 2 or plotter.fits[0].k == plotter.fits[1].k:
             raise InputError("The penalty plot takes two `models` with different numbers of parameters.")
         return plotter.fits
-    if candidates.verdict.conflict:
+    if candidates.verdict.conflict and len({fit.k for fit in candidates.picks()}) > 1:
         return candidates.picks()
     others = [*distinct_leaders(candidates), *(fit for fit in candidates.leaders() if fit.status != "failed")]
     best = candidates.best

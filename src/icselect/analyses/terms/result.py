@@ -67,7 +67,7 @@ def across_models(candidates: Candidates, coefficient: str) -> pd.DataFrame:
         "family": [fits[position].family for position in order.tolist()],
         **dict(zip(("estimate", "se", "low", "high"), figures[order].T, strict=True)),
         "delta": criteria.differences(scores)[order],
-        "weight": criteria.weights(scores)[order],
+        "weight": candidates.weights(criterion)[order],
     }
     return Table(columns).frame()
 
@@ -81,9 +81,7 @@ def importance_section(
         return _summed(weights.reshape(-1, len(held)).sum(axis=0), held, len(terms))
 
     shown = candidates.aim.compared
-    shares = {
-        own.name: np.minimum(by_term(criteria.weights(candidates.ranking.scores(own))), 1) for own in shown
-    }
+    shares = {own.name: np.minimum(by_term(candidates.weights(own)), 1) for own in shown}
     order = np.argsort(-shares[candidates.aim.criterion.name].round(_DECIMALS), kind="stable")
     columns = {
         "term": [terms[term] for term in order],
@@ -93,7 +91,7 @@ def importance_section(
     table = Table(
         columns,
         formats=dict.fromkeys(shares, ".3f"),
-        headings={own.name: own.label for own in shown},
+        headings={own.name: own.heading for own in shown},
         shown=None if len(terms) <= tables.SHOWN_WHOLE else 2 * tables.SHOWN_LEADERS,
     )
     said = f"The summed weights of the models that hold each term. {remark}".strip()

@@ -29,7 +29,13 @@ class Adjustment:
     def record(self, order: Sequence[int]) -> dict[str, Any]:
         """With the models in this order."""
         scores = {plain.name: self.scores[adjusted][order] for plain, adjusted in ADJUSTED.items()}
-        return {"cause": self.cause, "inflation": self.inflation, "df": self.df, "excess": self.excess[order], **scores}
+        return {
+            "cause": self.cause,
+            "inflation": self.inflation,
+            "df": self.df,
+            "excess": self.excess[order],
+            **scores,
+        }
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], models: int) -> Adjustment:
@@ -37,4 +43,6 @@ class Adjustment:
             return np.array(record[key], dtype=float).reshape(models)
 
         scores = {adjusted: numbers(plain.name) for plain, adjusted in ADJUSTED.items()}
-        return cls(str(record["cause"]), float(record["inflation"]), int(record["df"]), scores, numbers("excess"))
+        return cls(
+            str(record["cause"]), float(record["inflation"]), int(record["df"]), scores, numbers("excess")
+        )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,12 +24,12 @@ from icselect.ranking.candidates import Candidates, Scorecard
 from icselect.ranking.criteria import ADJUSTED, Aim
 from icselect.ranking.fits.fit import Fit
 
-_PLAIN_AS_ASKED = (
-    "{} is the plain one, as asked, and may overstate the evidence, since {}: leave out `criterion` to adjust it."
-)
+_PLAIN_AS_ASKED = "{} is the plain one, as asked, and may overstate the evidence, since {}: leave out `criterion` to adjust it."
 
 
-def calibrated(fits: Sequence[Fit], aim: Aim, errors: Errors | None, remarks: Sequence[str] = ()) -> Candidates:
+def calibrated(
+    fits: Sequence[Fit], aim: Aim, errors: Errors | None, remarks: Sequence[str] = ()
+) -> Candidates:
     """These fits, ranked under the rule."""
     terms = list(dict.fromkeys(term for fit in fits for term in fit.terms))
     differ = len({frozenset(fit.terms) for fit in fits if fit.status != "failed"}) > 1
@@ -64,7 +64,9 @@ class Calibration:
     rivals: Mapping[Hashable, _Rival] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, fits: Sequence[Fit], terms: Sequence[str], aim: Aim, errors: Errors | None, differ: bool) -> Calibration:
+    def of(
+        cls, fits: Sequence[Fit], terms: Sequence[str], aim: Aim, errors: Errors | None, differ: bool
+    ) -> Calibration:
         """`terms` are those of all the candidates, and `differ` says whether they differ in them."""
         fitted = [fit for fit in fits if fit.status != "failed"]
         if fitted and aim.criterion.c_hat is not None:
@@ -76,7 +78,9 @@ class Calibration:
             return cls(aim, errors)
         # The leading family's fits come first, and within a family the largest.
         leading = min(designed or fitted, key=lambda fit: fit.aic).response_model
-        pool = sorted(designed or fitted, key=lambda fit: (fit.response_model != leading, -round(fit.loglik, 4), -fit.k))
+        pool = sorted(
+            designed or fitted, key=lambda fit: (fit.response_model != leading, -round(fit.loglik, 4), -fit.k)
+        )
         reference = pool[0]
         if designed:
             cause = _design_in_words(reference)
@@ -99,13 +103,15 @@ class Calibration:
             c_hat, source = pearson_c_hat(largest), f"Pearson's, from {largest.name}"
         remark = f"The overdispersion c-hat is {c_hat:.4g} ({source})"
         remark += ", and counts as a parameter." if c_hat >= 1 else ", and is taken as 1."
-        return cls(replace(aim, criterion=replace(aim.criterion, c_hat=max(c_hat, 1.0))), errors, (remark,))
+        return cls(aim.with_c_hat(c_hat), errors, (remark,))
 
     @property
     def c_hat(self) -> float:
         return self.aim.criterion.c_hat or 1.0
 
-    def adjustment(self, card: Scorecard, n: int, held: Flags, response_models: Sequence[Hashable]) -> Adjustment:
+    def adjustment(
+        self, card: Scorecard, n: int, held: Flags, response_models: Sequence[Hashable]
+    ) -> Adjustment:
         """For models with these (models, terms) flags.
 
         The trace penalty settles the leader. A model's distance behind it is then divided by the design effect
@@ -139,7 +145,9 @@ class Calibration:
         of_terms = self.effects.beside(held[leader])
         effects = np.concatenate([of_terms, [rival.effect for rival in self.rivals.values()]])
         nearest = [np.fmin.reduce(behind[own], initial=np.inf) for own in is_rival.T]
-        shares = np.concatenate([np.abs(self.effects.walds - charge * self.effects.widths * of_terms), nearest])
+        shares = np.concatenate(
+            [np.abs(self.effects.walds - charge * self.effects.widths * of_terms), nearest]
+        )
         shares = np.nan_to_num(shares, posinf=0) + 1e-9 * effects
         differences = np.hstack([held ^ held[leader], is_rival ^ is_rival[leader]])
         scaled = differences @ (shares / effects)
@@ -173,7 +181,11 @@ def _rival(fit: Fit, reference: Fit) -> _Rival:
         and np.array_equal(ours.positions, theirs.positions)
     )
     # Separate calls may hold the rows in different orders, and then only the coefficients can tell.
-    effect = design_effect_of_difference(reference.estimate, fit.estimate) if aligned else mean_design_effect(reference.estimate)
+    effect = (
+        design_effect_of_difference(reference.estimate, fit.estimate)
+        if aligned
+        else mean_design_effect(reference.estimate)
+    )
     shapes = [own.k - sum(map(len, term_columns(own).values())) for own in (fit, reference)]
     return _Rival(effect, shapes[0] - shapes[1])
 

@@ -57,7 +57,11 @@ def _standardised(estimate: Estimate, columns: Ints) -> tuple[Floats, Floats, Fl
     block, scale = np.ix_(columns, columns), estimate.inverse_information.diagonal()[columns] ** -0.5
     outer, ridge = np.outer(scale, scale), _RIDGE * np.eye(len(columns))
     model, robust = estimate.inverse_information[block] * outer, robust_covariance(estimate)[block] * outer
-    return model + ridge, np.where(np.isfinite(robust), robust, model) + ridge, estimate.vector[columns] * scale
+    return (
+        model + ridge,
+        np.where(np.isfinite(robust), robust, model) + ridge,
+        estimate.vector[columns] * scale,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +89,9 @@ class DesignEffects:
         widths, effects, walds = np.ones(len(terms)), np.full(len(terms), overall), np.zeros(len(terms))
         for place, term in enumerate(terms):
             holder = next((fit for fit in (reference, *others) if term in fit.terms), None)
-            if holder is not None and len(own := (columns if holder is reference else term_columns(holder))[term]):
+            if holder is not None and len(
+                own := (columns if holder is reference else term_columns(holder))[term]
+            ):
                 model, robust, values = _standardised(holder.estimate, own)
                 widths[place], walds[place] = len(own), values @ np.linalg.solve(model, values)
                 effects[place] = np.linalg.solve(model, robust).trace() / len(own)
@@ -97,7 +103,9 @@ class DesignEffects:
         model, robust, _ = _standardised(estimate, places)
         shortfall = np.maximum(least - effects, 0)
         robust += model * (owners[:, None] == owners) * shortfall[owners]
-        excess = (overall - 1) * np.count_nonzero(estimate.inverse_information.diagonal()) + shortfall[owners].sum()
+        excess = (overall - 1) * np.count_nonzero(estimate.inverse_information.diagonal()) + shortfall[
+            owners
+        ].sum()
         return cls(owners, model, robust, excess, widths, effects + shortfall, walds, least)
 
     def excess(self, held: Flags) -> Floats:
@@ -110,7 +118,9 @@ class DesignEffects:
         dropped, identity = ~held[:, self.owners], np.eye(width)
         for rows in pieces(len(held), _BATCH_CELLS // width**2):
             both = dropped[rows, :, None] & dropped[rows, None, :]
-            ratios = np.linalg.solve(np.where(both, self.model, identity), np.where(both, self.robust, identity))
+            ratios = np.linalg.solve(
+                np.where(both, self.model, identity), np.where(both, self.robust, identity)
+            )
             added[rows] -= ratios.trace(axis1=1, axis2=2) - width
         return added
 
@@ -143,6 +153,10 @@ def design_effect_of_difference(first: Estimate, second: Estimate) -> float:
     return max(variance / independent * df / (df - 2), LEAST_EFFECT)
 
 
-def _differences(first: Point, second: Point, block: int, ours: Observations, theirs: Observations) -> UnitSums:
-    values = [pointwise(at.layout, at.vector[None], rows)[0] for at, rows in ((first, ours), (second, theirs))]
+def _differences(
+    first: Point, second: Point, block: int, ours: Observations, theirs: Observations
+) -> UnitSums:
+    values = [
+        pointwise(at.layout, at.vector[None], rows)[0] for at, rows in ((first, ours), (second, theirs))
+    ]
     return Units.of(ours).sums(ours.row_weights * (values[0] - values[1]) ** np.arange(3)[:, None])

@@ -52,7 +52,9 @@ def varies_more(fit: Fit) -> bool:
         spread = np.maximum(null.std(axis=0), 1e-9)
         largest = (null / spread).max(axis=1)
         departure = ((np.cbrt(observed) - 1) / spread)[observed > MATERIAL].max()
-        if np.count_nonzero(largest >= departure) >= LEVEL * _DRAWS:  # stopping early (Besag and Clifford 1991)
+        if (
+            np.count_nonzero(largest >= departure) >= LEVEL * _DRAWS
+        ):  # stopping early (Besag and Clifford 1991)
             return False
         if departure > _CLEAR * largest.max():
             break
@@ -95,7 +97,9 @@ def _null_totals(fit: Fit, blocks: list[Floats]) -> Iterator[Floats]:
     for done in range(_BATCH, _DRAWS + 1, _BATCH):
         for place, _, jet in row_jets(layout, vectors, sampler.sample(rng, _BATCH).observations(), free):
             for (a, b), form in forms.items():
-                totals[done - _BATCH : done] += np.nan_to_num(jet.d[a] * jet.d[b], posinf=0, neginf=0) @ form[place]
+                totals[done - _BATCH : done] += (
+                    np.nan_to_num(jet.d[a] * jet.d[b], posinf=0, neginf=0) @ form[place]
+                )
         yield totals[:done]
 
 
@@ -113,7 +117,10 @@ def _influential_rows(fit: Fit, blocks: list[Floats], rng: np.random.Generator) 
         directions = np.hstack(blocks)
         vectors = rng.standard_normal((_PROJECTIONS, directions.shape[1])) @ directions.T
         leverage = np.sum(
-            [rows.designs[role].times(vectors[:, layout.slots[name]]) ** 2 for name, role in layout.roles.items()],
+            [
+                rows.designs[role].times(vectors[:, layout.slots[name]]) ** 2
+                for name, role in layout.roles.items()
+            ],
             axis=(0, 1),
         )
         shares = weights * (leverage / (weights @ leverage) + 1 / weights.sum()) / 2

@@ -29,7 +29,9 @@ def pearson_c_hat(fit: Fit) -> float:
     assert estimate.point is not None
     chi_square, count = estimate.total(partial(_pearson, estimate.point))
     if round(count) <= fit.k:
-        raise InputError(f"{fit.name} leaves no degrees of freedom from which to estimate c-hat. Give `c_hat`.")
+        raise InputError(
+            f"{fit.name} leaves no degrees of freedom from which to estimate c-hat. Give `c_hat`."
+        )
     return float(chi_square / (count - fit.k))
 
 

@@ -20,7 +20,7 @@ from icselect.data.table import read
 from icselect.errors import InputError
 from icselect.families import builtin
 from icselect.families.family import Family, Setting
-from icselect.fitting import MixedEstimate, setting_of
+from icselect.fitting import Errors, MixedEstimate, setting_of
 from icselect.output import wording
 from icselect.ranking.criteria import AIC, AICC, BIC, HQIC, TIC, Criterion
 from icselect.ranking.fits.coefficients import coefficient_table, coefficients_of
@@ -42,10 +42,6 @@ if TYPE_CHECKING:
 _HURDLE_CAUTION = (
     "A hurdle here gives every row the same chance of a zero, whatever its covariates and exposure, and may "
     'lose for that reason alone: try zero="same".'
-)
-_CLUSTER_CAUTION = (
-    "Standard errors allow for the clusters, but the criteria assume independent rows, so they may overstate "
-    "the evidence and favour too large a model."
 )
 
 
@@ -97,6 +93,7 @@ class Fit:
         error_df: float = math.inf,
         random_part: RandomPart | None = None,
         approximation_error: float = 0.0,
+        robust: bool = False,
     ) -> None:
         self.name, self.family, self.terms = name, family, tuple(terms)
         self.loglik, self.k, self.n = float(loglik), int(k), int(n)
@@ -105,11 +102,8 @@ class Fit:
         self.cautions = tuple(cautions)  # sentences for the verdict
         self.identity = identity  # shared by saved fits that were found to be one distribution
         self._fingerprint, self._rows, self._data_notes = fingerprint, rows, data_notes
-        self._error_df, self._random_part, self._approximation_error = (
-            error_df,
-            random_part,
-            approximation_error,
-        )
+        self._random_part, self._approximation_error = random_part, approximation_error
+        self._error_df, self._robust = error_df, robust
         self._scores = dict(scores or {})  # under the criteria that take the rows
         self._source: tuple[Estimate, Dataset, Model] | None = None
 
@@ -128,8 +122,6 @@ class Fit:
             and setting_of(observations).varying_location
         ):
             cautions.append(_HURDLE_CAUTION)
-        if observations.cluster is not None:
-            cautions.append(_CLUSTER_CAUTION)
         if isinstance(estimate, MixedEstimate) and estimate.method == "laplace":
             notes.append("its log-likelihood is Laplace's approximation")
         fit = Fit(
@@ -170,6 +162,25 @@ class Fit:
         # Fixed values follow the name in brackets. A binomial with given trials has no such parameter.
         name = self.family.partition("(")[0]
         return builtin.find(name, Setting(sized=name.endswith("binomial") and "trials" not in self.params))
+
+    @property
+    def response_model(self) -> tuple[str | None, str | None]:
+        """What it is apart from its terms: its family, and any transformation of the response."""
+        transform = self.model.transform
+        return self.family, None if transform is None else transform.text
+
+    def with_errors(self, errors: Errors | None, c_hat: float = 1.0) -> Fit:
+        """With standard errors of this kind, if it has the rows for them. None leaves them as they are."""
+        if self._source is None or (errors is None and c_hat == 1):
+            return self
+        twin, estimate = copy.copy(self), self.estimate
+        vars(twin).pop("estimates", None)
+        twin._source = (
+            replace(estimate, errors=errors or estimate.errors, c_hat=c_hat),
+            self.dataset,
+            self.model,
+        )
+        return twin
 
     def renamed(self, name: str) -> Fit:
         twin = copy.copy(self)
@@ -260,6 +271,11 @@ class Fit:
             raise needs_rows("coefficients", self.name)
         rows = coefficients_of(self)
         return coefficient_table(list(rows), list(rows.values()), self.error_df).frame()
+
+    @property
+    def robust(self) -> bool:
+        """Whether its standard errors are the sandwich's."""
+        return self.estimate.robust if self.has_rows else self._robust
 
     @property
     def error_df(self) -> float:
