@@ -8,7 +8,7 @@ from icselect.arrays import Ints
 from icselect.output.plots import marks
 from icselect.output.plots.panels import Panel
 from icselect.output.section import Table
-from icselect.ranking.criteria import AIC, BIC, CRITERIA, Criterion
+from icselect.ranking.criteria import ADJUSTED, AIC, BIC, CRITERIA, Criterion
 
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
@@ -22,7 +22,8 @@ def criterion_mark(criterion: Criterion, **changes: Any) -> dict[str, Any]:
 
 def criteria_in(table: Table) -> list[Criterion]:
     """Those that have a column."""
-    return [CRITERIA[name] for name in table.columns if name in CRITERIA]
+    adjusted = [own for own in ADJUSTED.values() if table.headings.get(own.name) == own.heading]
+    return [*(CRITERIA[name] for name in table.columns if name in CRITERIA), *adjusted]
 
 
 def shares_panel(table: Table, column: str, places: Ints, title: str, axis: str) -> Panel:

@@ -129,8 +129,8 @@ def _cannot_adjust(fits: list[Fit]) -> list[str]:
     if not bare or len(fits) == 1 or not any(fit.robust for fit in fits[:DETAILED]):
         return []
     return [
-        f"The criteria are not adjusted, since there are no rows for {wording.listed(bare)}. They may overstate "
-        "the evidence, as the standard errors needed to be robust: fit all the models in one call."
+        f"The criteria are not adjusted, since there are no rows for {wording.listed(bare)}. They may "
+        "overstate the evidence, as the standard errors needed to be robust: fit all the models in one call."
     ]
 
 

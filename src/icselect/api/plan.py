@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast, get_args
 
@@ -19,6 +19,7 @@ from icselect.families import builtin
 from icselect.families.catalogue import Catalogue, Requested
 from icselect.families.family import Family, Setting
 from icselect.fitting import Errors, setting_of
+from icselect.output import wording
 from icselect.ranking.candidates import Candidates
 from icselect.ranking.criteria import Aim
 from icselect.results.comparison import Comparison
@@ -38,6 +39,11 @@ OWN_KEYWORDS = (
     "where",
     *READ_OPTIONS,
 )
+_ROWS_PER_COEFFICIENT = 10
+_FEW_ROWS = (
+    "With under {} observations for each coefficient, the default leaves out {}, which can win by threading "
+    "a few of them. Name `families` to fit those too."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +61,7 @@ class Plan:
     where: Where | None
     inputs: tuple[Path, ...]  # the file that was read, if one was
     arguments: Mapping[str, Any]  # for the record; the options that describe rows are the dataset's
+    notes: tuple[str, ...] = ()  # on the choice of candidates
 
     @classmethod
     def of(cls, outcome: Outcome, data: Any, shared: SharedOptions) -> Plan:
@@ -93,13 +100,31 @@ class Plan:
         """The candidate families in catalogue order, with the `fixed` parameters held."""
         return self.catalogue.resolve(self.families, setting_of(observations), self.fixed)
 
+    def for_rows(self, dataset: Dataset) -> Plan:
+        """With the default families narrowed to those that suit the question and the number of rows."""
+        if self.families is not None:
+            return self
+        catalogue, models = self.catalogue, list(dataset.models.values())
+        usual = catalogue.defaults(setting_of(dataset.outline(models[0])))
+        kept, notes = set(usual), list(self.notes)
+        if catalogue.for_terms is not None and (self.search is not None or len(models) > 1):
+            kept &= set(catalogue.for_terms)
+        designs = [own.observations.designs.get("location") for own in models]
+        widest = max((design.width for design in designs if design is not None), default=1)
+        if catalogue.for_few_rows is not None and widest > 1 and dataset.n < _ROWS_PER_COEFFICIENT * widest:
+            if flexible := [name for name in usual if name in kept and name not in catalogue.for_few_rows]:
+                notes.append(_FEW_ROWS.format(_ROWS_PER_COEFFICIENT, wording.listed(flexible)))
+            kept -= set(flexible)
+        families = [name for name in usual if name in kept or name in self.fixed]
+        return self if len(families) == len(usual) else replace(self, families=families, notes=tuple(notes))
+
     def fits_positive_values(self) -> bool:
         """Whether every candidate family is of positive values only."""
         families = self.catalogue.resolve(self.families, Setting(), self.fixed)
         return all(family.kernel.logarithmic for family in families)
 
     def call(self, dataset: Dataset) -> Call:
-        return Call(self.outcome.name, self.arguments, dataset, list(self._unused(dataset)))
+        return Call(self.outcome.name, self.arguments, dataset, [*self.notes, *self._unused(dataset)])
 
     def comparison(self, dataset: Dataset, candidates: Candidates) -> Comparison:
         result = Comparison(candidates, self.call(dataset))

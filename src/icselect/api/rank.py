@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 def rank(plan: Plan, dataset: Dataset, fitted: Mapping[Model, list[Estimate]] | None = None) -> Comparison:
     """Fit every family under every formula, unless already `fitted`, or search the formula's terms."""
+    plan = plan.for_rows(dataset)
     if plan.search is not None:
         from icselect.api.search import search_terms
 

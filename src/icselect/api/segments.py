@@ -11,7 +11,7 @@ from icselect.errors import InputError
 from icselect.fitting import MOST_STACKED_ROWS, fit_each
 from icselect.output import wording
 from icselect.results.provenance import provenance_of
-from icselect.results.segments.pooling import Contest, pooled_section
+from icselect.results.segments.pooling import Contest, common_aim, pooled_section
 from icselect.results.segments.segments import Segments
 from icselect.search.fits import SearchedFits
 from icselect.simulation.batches import run_batches
@@ -47,7 +47,8 @@ def by_segment(plan: Plan, dataset: Dataset) -> Segments:
         label, reason = next(iter(found.items()))
         raise InputError(f"No segment could be fitted. In {label!r}, the first of {len(found):,}: {reason}")
     sizes = {label: part.n for label, part in usable.items()}
-    pooled = pooled_section(_contests(plan, dataset, fitted, len(parts)), plan.aim, len(fitted))
+    aim = common_aim([result.candidates for result in fitted.values()])
+    pooled = pooled_section(_contests(plan, dataset, fitted, len(parts)), aim, len(fitted))
     provenance = provenance_of(plan.call(dataset))
     result = Segments(found, sizes, dataset.n, pooled, provenance)
     result.inputs = plan.inputs
@@ -57,7 +58,7 @@ def by_segment(plan: Plan, dataset: Dataset) -> Segments:
 def _check_call(plan: Plan, dataset: Dataset) -> None:
     """A fault in the call itself must be raised, and not passed off as each segment's."""
     for model in dataset.models.values():
-        families = plan.families_for(dataset.outline(model))
+        families = plan.for_rows(dataset).families_for(dataset.outline(model))
     if plan.search is not None:
         from icselect.api.search import search_space
 
@@ -81,9 +82,11 @@ def _compare_some(plan: Plan, batches: Sequence[list[Dataset]], places: range) -
 
 def compare_segments(plan: Plan, parts: Sequence[Dataset]) -> list[Comparison | str]:
     """Each segment's comparison, or why it has none. A batch depends on no other."""
-    models = [] if plan.search else [model for part in parts for model in part.models.values()]
-    problems = [(model.observations, plan.families_for(model.observations)) for model in models]
-    fitted = dict(zip(models, fit_each(problems), strict=True))
+    plans = {
+        model: plan.for_rows(part) for part in parts for model in part.models.values() if not plan.search
+    }
+    problems = [(model.observations, own.families_for(model.observations)) for model, own in plans.items()]
+    fitted = dict(zip(plans, fit_each(problems), strict=True))
     return [_compare(plan, part, fitted) for part in parts]
 
 
@@ -94,7 +97,7 @@ def _compare(
         result = rank(plan, part, fitted)
     except InputError as error:
         return str(error)
-    if result.candidates.ranking.leader(plan.aim.criterion) is None:
+    if result.candidates.ranking.leader(result.candidates.aim.criterion) is None:
         simplest = result.candidates.fits[int(result.candidates.k.argmin())]
         return f"No candidate could be fitted. {simplest.name}: {wording.sentence(simplest.reason or '')}"
     return result

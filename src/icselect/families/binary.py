@@ -111,4 +111,12 @@ def _refusal(family: Family, setting: Setting) -> str:
     return wrong_support(family, "binary")
 
 
-CATALOGUE = Catalogue("binary", tuple(_DECLARED), _build, _defaults, _refusal, usable=_defaults)
+CATALOGUE = Catalogue(
+    "binary",
+    tuple(_DECLARED),
+    _build,
+    _defaults,
+    _refusal,
+    usable=_defaults,
+    for_terms=("logit", "beta_binomial"),
+)

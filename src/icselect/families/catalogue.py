@@ -33,6 +33,10 @@ class Catalogue:
     # What "all" stands for, where the setting rules some of `names` out.
     usable: Callable[[Setting], Sequence[str]] | None = None
     borrows: Callable[[], Catalogue] | None = None  # another whose families may be named too
+    # The defaults that remain where the question is the terms, and where a regression has so few rows for
+    # each coefficient that a flexible family could thread some of them. None keeps them all.
+    for_terms: tuple[str, ...] | None = None
+    for_few_rows: tuple[str, ...] | None = None
 
     @property
     def listed(self) -> tuple[str, ...]:

@@ -103,5 +103,13 @@ def _losses() -> Catalogue:
 
 
 CATALOGUE = Catalogue(
-    "continuous", _USUAL, _build, _defaults, _refusal, ("gamma", "gumbel", "gev"), borrows=_losses
+    "continuous",
+    _USUAL,
+    _build,
+    _defaults,
+    _refusal,
+    ("gamma", "gumbel", "gev"),
+    borrows=_losses,
+    for_terms=("normal",),
+    for_few_rows=("normal",),
 )

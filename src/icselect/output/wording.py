@@ -30,5 +30,10 @@ def listed(names: Sequence[str], most: int = 4) -> str:
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
+def capitalised(text: str) -> str:
+    """Unlike str.capitalize, it leaves the other letters as they are."""
+    return text[:1].upper() + text[1:]
+
+
 def sentence(text: str) -> str:
     return text if text.endswith((".", "?", "!")) else f"{text}."

@@ -53,7 +53,7 @@ class Candidates:
         adjustment: Adjustment | None = None,
         weighs_repeats: bool = False,
     ) -> None:
-        """`weighs_repeats` is for a saved result in which a repeated distribution kept a weight of its own."""
+        """`weighs_repeats` is for a saved result in which a repeated distribution had its own weight."""
         self.fits, self.aim, self.n = fits, aim if adjustment is None else aim.adjusted(), fits[0].n
         self.names, self.loglik, self.k, self.status = scorecard or Scorecard.of(fits)
         self.remarks = tuple(remarks)  # they join the verdict

@@ -105,11 +105,6 @@ def _objective(aim: Aim) -> str:
     return f"{opening}, with models ranked by {aim.label} in place of {usual.label}, as asked."
 
 
-def _opening(criterion: Criterion) -> str:
-    """Its label at the start of a sentence."""
-    return criterion.label[0].upper() + criterion.label[1:]
-
-
 @dataclass(frozen=True)
 class _Case:
     ranking: Ranking
@@ -160,6 +155,7 @@ class _Case:
 
     def _choice(self, second: int) -> str:
         rival, k = self.ranking.names[second], self.ranking.k
+        label = wording.capitalised(self.aim.label)
         margin = self.ranking.margin(self.aim.criterion, self.leader, second)
         if margin:
             return (
@@ -171,7 +167,7 @@ class _Case:
             else "has as many parameters and is listed first"
         )
         return (
-            f"{_opening(self.aim.criterion)} gives a tie between {self.name} and {rival}, which is as close as can be; "
+            f"{label} gives a tie between {self.name} and {rival}, which is as close as can be; "
             f"it goes to {self.name}, which {why}."
         )
 
@@ -194,15 +190,15 @@ class _Case:
         assert second is not None  # AIC and BIC rank the same models
         margin = ranking.margin(other, self.leader, second)
         if not margin:
-            return f"{_opening(other)} makes the same choice, but only on a tie with {ranking.names[second]}."
+            return f"{wording.capitalised(other.label)} makes the same choice, but only on a tie with {ranking.names[second]}."
         over = "" if second == self.second else f" over {ranking.names[second]}"
-        return f"{_opening(other)} agrees, favouring {self.name}{over} by {self._further(margin)}."
+        return f"{wording.capitalised(other.label)} agrees, favouring {self.name}{over} by {self._further(margin)}."
 
     def _conflict(self) -> str:
         ranking = self.ranking
         if self.adjustment is not None:
             other = next(own for own in self.aim.aic_and_bic if own != self.aim.criterion)
-            return f"{_opening(other)} disagrees, favouring {self._preference(other, self.leader)}."
+            return f"{wording.capitalised(other.label)} disagrees, favouring {self._preference(other, self.leader)}."
         picks = {criterion: self._pick(criterion) for criterion in (AIC, BIC)}
         simple, complex_ = sorted(picks.values(), key=lambda model: ranking.k[model])
         why = self._tradeoff(complex_, simple).explanation()
@@ -231,7 +227,7 @@ class _Case:
         return grades.margin(margin) if self.graded else grades.amount(margin)
 
     def _adjusted(self, adjustment: Adjustment) -> Iterator[str]:
-        """That the evidence was adjusted, why, by how much, and what the plain criterion would have chosen."""
+        """Why the evidence was adjusted, by how much, and what the plain criterion would have chosen."""
         ranking, plain = self.ranking, self.aim.plain
         pick = self._pick(plain)
         if ranking.same(pick, self.leader):
@@ -239,14 +235,15 @@ class _Case:
         else:
             margin = grades.amount(ranking.margin(plain, pick, self.leader))
             otherwise = f"would choose {ranking.names[pick]}, by {margin}"
+        effect = f"{adjustment.inflation:,.{1 if adjustment.inflation >= 3 else 2}f}"
         yield (
-            f"Because {adjustment.cause}, the evidence is divided by a design effect of "
-            f"{adjustment.inflation:,.{1 if adjustment.inflation >= 3 else 2}f}; plain {plain.label} {otherwise}."
+            f"Because {adjustment.cause}, the evidence is divided by a design effect of {effect}; "
+            f"plain {plain.label} {otherwise}."
         )
         if not adjustment.graded:
             yield (
-                f"That leaves {wording.counted(adjustment.df, 'degree')} of freedom, too few to tell how much the "
-                "estimates vary, so the evidence is not graded."
+                f"That leaves {wording.counted(adjustment.df, 'degree')} of freedom, too few to tell how "
+                "much the estimates vary, so the evidence is not graded."
             )
 
     def _tradeoff(self, complex_: int, simple: int) -> Tradeoff:

@@ -34,7 +34,7 @@ def share_table(columns: Mapping[str, list[Any]], criteria: Sequence[Criterion],
     return Table(
         columns,
         formats={criterion.name: ".1%" for criterion in criteria},
-        headings={criterion.name: criterion.label for criterion in criteria},
+        headings={criterion.name: criterion.heading for criterion in criteria},
         hidden=() if any(columns["failed"]) else ("failed",),
         **options,
     )

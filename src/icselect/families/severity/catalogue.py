@@ -90,5 +90,13 @@ def _not_for_averages(name: str) -> str:
 
 
 CATALOGUE = Catalogue(
-    "severity", tuple(_DECLARED), _build, _defaults, _refusal, _ON_REQUEST, _series, _usable
+    "severity",
+    tuple(_DECLARED),
+    _build,
+    _defaults,
+    _refusal,
+    _ON_REQUEST,
+    _series,
+    _usable,
+    for_few_rows=tuple(name for name in _DEFAULTS if len(_DECLARED[name].free) <= 2),
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,9 +22,12 @@ from icselect.ranking.adjustment.misspecification import varies_more
 from icselect.ranking.adjustment.overdispersion import pearson_c_hat
 from icselect.ranking.candidates import Candidates, Scorecard
 from icselect.ranking.criteria import ADJUSTED, Aim
-from icselect.ranking.fits.fit import Fit
+from icselect.ranking.fits.fit import Fit, ResponseModel
 
-_PLAIN_AS_ASKED = "{} is the plain one, as asked, and may overstate the evidence, since {}: leave out `criterion` to adjust it."
+_PLAIN_AS_ASKED = (
+    "{} is the plain one, as asked, and may overstate the evidence, since {}: leave out `criterion` to "
+    "adjust it."
+)
 
 
 def calibrated(
@@ -61,7 +64,7 @@ class Calibration:
     effects: DesignEffects | None = None  # where the ranking is to be adjusted
     cause: str = ""
     df: int = 0
-    rivals: Mapping[Hashable, _Rival] = field(default_factory=dict)
+    rivals: Mapping[ResponseModel, _Rival] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -110,12 +113,12 @@ class Calibration:
         return self.aim.criterion.c_hat or 1.0
 
     def adjustment(
-        self, card: Scorecard, n: int, held: Flags, response_models: Sequence[Hashable]
+        self, card: Scorecard, n: int, held: Flags, response_models: Sequence[ResponseModel]
     ) -> Adjustment:
         """For models with these (models, terms) flags.
 
-        The trace penalty settles the leader. A model's distance behind it is then divided by the design effect
-        of what the two differ in, which puts it on the scale on which Raftery's grades hold.
+        The trace penalty settles the leader. A model's distance behind it is then divided by the design
+        effect of what the two differ in, which puts it on the scale on which Raftery's grades hold.
         """
         assert self.effects is not None
         keys, rivals = list(self.rivals), self.rivals.values()
@@ -138,8 +141,8 @@ class Calibration:
     def _scales(self, charge: float, leader: int, behind: Floats, held: Flags, is_rival: Flags) -> Floats:
         """Each model's design effect beside the leader.
 
-        Where they differ in several things, it is the harmonic mean that divides each one's share of the distance
-        by its own effect. So a term within clusters is not diluted by one between them.
+        Where they differ in several things, it is the harmonic mean that divides each one's share of the
+        distance by its own effect. So a term within clusters is not diluted by one between them.
         """
         assert self.effects is not None
         of_terms = self.effects.beside(held[leader])

@@ -52,9 +52,7 @@ def varies_more(fit: Fit) -> bool:
         spread = np.maximum(null.std(axis=0), 1e-9)
         largest = (null / spread).max(axis=1)
         departure = ((np.cbrt(observed) - 1) / spread)[observed > MATERIAL].max()
-        if (
-            np.count_nonzero(largest >= departure) >= LEVEL * _DRAWS
-        ):  # stopping early (Besag and Clifford 1991)
+        if np.count_nonzero(largest >= departure) >= LEVEL * _DRAWS:  # as Besag and Clifford (1991) stop
             return False
         if departure > _CLEAR * largest.max():
             break
@@ -66,7 +64,7 @@ def _products(point: Point, block: int, rows: Observations) -> Floats:
 
 
 def _directions(estimate: Estimate, columns: Ints) -> Floats:
-    """A, such that tr(AᵀKA) is these coefficients' mean design effect where the scores have the variance K."""
+    """A, such that tr(AᵀKA) is these coefficients' mean design effect where the scores' variance is K."""
     covariance = estimate.inverse_information
     variances, axes = np.linalg.eigh(invert(covariance[np.ix_(columns, columns)]))
     return covariance[:, columns] @ (axes * np.sqrt(np.maximum(variances, 0) / len(columns)))
@@ -95,10 +93,10 @@ def _null_totals(fit: Fit, blocks: list[Floats]) -> Iterator[Floats]:
             form[:, place] = (parts[a] * parts[b]).sum(axis=0) * multipliers * (1 if a == b else 2)
     vectors, totals = np.tile(estimate.vector, (_BATCH, 1)), np.zeros((_DRAWS, len(blocks)))
     for done in range(_BATCH, _DRAWS + 1, _BATCH):
-        for place, _, jet in row_jets(layout, vectors, sampler.sample(rng, _BATCH).observations(), free):
+        for part, _, jet in row_jets(layout, vectors, sampler.sample(rng, _BATCH).observations(), free):
             for (a, b), form in forms.items():
                 totals[done - _BATCH : done] += (
-                    np.nan_to_num(jet.d[a] * jet.d[b], posinf=0, neginf=0) @ form[place]
+                    np.nan_to_num(jet.d[a] * jet.d[b], posinf=0, neginf=0) @ form[part]
                 )
         yield totals[:done]
 

@@ -39,6 +39,8 @@ if TYPE_CHECKING:
     from icselect.ranking.fits.summary import Summary
     from icselect.simulation.scheme import ObservationScheme
 
+ResponseModel = tuple[str | None, str | None]
+
 _HURDLE_CAUTION = (
     "A hurdle here gives every row the same chance of a zero, whatever its covariates and exposure, and may "
     'lose for that reason alone: try zero="same".'
@@ -164,7 +166,7 @@ class Fit:
         return builtin.find(name, Setting(sized=name.endswith("binomial") and "trials" not in self.params))
 
     @property
-    def response_model(self) -> tuple[str | None, str | None]:
+    def response_model(self) -> ResponseModel:
         """What it is apart from its terms: its family, and any transformation of the response."""
         transform = self.model.transform
         return self.family, None if transform is None else transform.text

@@ -8,13 +8,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from icselect.output import wording
 from icselect.output.section import Section, Table
 from icselect.ranking import grades
-from icselect.ranking.criteria import AIC, BIC, Aim, Criterion
+from icselect.ranking.adjustment.design_effects import LEAST_EFFECT, mean_design_effect
+from icselect.ranking.candidates import Candidates
+from icselect.ranking.criteria import Aim, Criterion
 from icselect.ranking.fits.fit import Fit
 
 _BROAD = 0.9  # of the observations: a model that fits no more than part of them cannot lead
+_ADJUSTED_SHARE = 0.1  # of the segments
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +42,22 @@ class Contest:
     def loglik(self) -> float:
         return math.fsum(fit.loglik for fit in self.separate.values())
 
+    @cached_property
+    def design_effect(self) -> float:
+        """The mean over the separate fits' coefficients. A pooled fit's would grow with real differences."""
+        fits = self.separate.values()
+        effects = [mean_design_effect(fit.estimate) for fit in fits]
+        least = LEAST_EFFECT if any(fit.estimate.observations.cluster is not None for fit in fits) else 1.0
+        return max(float(np.average(effects, weights=[fit.k for fit in fits])), least)
+
     def scores(self, criterion: Criterion) -> tuple[float, float]:
         """Separate and pooled. The separate fits are one model of all the rows, so n is their total."""
+        if criterion.plain is not None:
+            loglik, k = (math.nan, 0) if self.pooled is None else (self.pooled.loglik, self.pooled.k)
+            both = criterion.plain.score(
+                np.array([self.loglik, loglik]) / self.design_effect, [self.k, k], self.n
+            )
+            return float(both[0]), float(both[1])
         pooled = math.nan if self.pooled is None else self.pooled.score(criterion)
         if criterion.needs_rows:
             return math.fsum(fit.score(criterion) for fit in self.separate.values()), pooled
@@ -52,6 +71,16 @@ class Contest:
         """A tie goes to the pooled fit, as the simpler."""
         delta = grades.snap(self.delta(criterion))
         return "" if math.isnan(delta) else "separate" if delta < 0 else "pooled"
+
+
+def common_aim(rankings: Sequence[Candidates]) -> Aim:
+    """For the segments together: adjusted if more of them were than chance explains, or with their ĉ."""
+    aim = replace(rankings[0].aim, criterion=rankings[0].aim.plain)
+    if aim.criterion.c_hat is not None:
+        c_hats = [own.aim.criterion.c_hat or 1.0 for own in rankings]
+        return aim.with_c_hat(float(np.average(c_hats, weights=[own.n for own in rankings])))
+    adjusted = sum(own.adjustment is not None for own in rankings)
+    return aim.adjusted() if adjusted > _ADJUSTED_SHARE * len(rankings) else aim
 
 
 def pooled_section(contests: Sequence[Contest], aim: Aim, segments: int) -> Section:
@@ -82,7 +111,7 @@ def pooled_section(contests: Sequence[Contest], aim: Aim, segments: int) -> Sect
         columns,
         formats=dict.fromkeys([*sides, *(f"delta_{name}" for name in names)], "z.2f"),
         headings={"k_separate": "k separate", "k_pooled": "k pooled"}
-        | {f"delta_{own.name}": f"d{own.label}" for own in shown},
+        | {f"delta_{own.name}": f"d{own.heading}" for own in shown},
         hidden=(*sides, *(() if not complete else ("segments", "n"))),
         optional=("n", "k_pooled", "k_separate"),
     )
@@ -123,9 +152,9 @@ def _findings(contests: Sequence[Contest], aim: Aim) -> Iterator[str]:
     lead, choice = contests[0], contests[0].choice(aim.criterion)
     among = ", the leading model" if len(contests) > 1 else ""
     yield f"With {lead.name}{among}, {aim.label} {_preference(lead, aim.criterion)}."
-    for other in (AIC, BIC):
+    for other in aim.aic_and_bic:
         if other != aim.criterion and lead.choice(other) != choice:
-            yield f"{other.label} disagrees, and {_preference(lead, other)}."
+            yield f"{wording.capitalised(other.label)} disagrees, and {_preference(lead, other)}."
     if contrary := [contest.name for contest in contests if contest.choice(aim.criterion) != choice]:
         yield f"It goes the other way under {aim.label} with {wording.listed(contrary)}."
 

@@ -17,6 +17,7 @@ from icselect.output.section import Section, Table
 from icselect.ranking import tables
 from icselect.ranking.candidates import DETAILED
 from icselect.results.provenance import data_section, headline
+from icselect.results.segments.pooling import common_aim
 from icselect.results.segments.stacking import stack
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class Segments(Document, Mapping[Any, "Comparison"]):
         self._pooled_table = pooled.table
         self._fitted = {label: result for label, result in found.items() if not isinstance(result, str)}
         self.skipped = {label: reason for label, reason in found.items() if isinstance(reason, str)}
-        self.aim = next(iter(self._fitted.values())).candidates.aim
+        self.aim = common_aim([result.candidates for result in self._fitted.values()])
         self.n = n
 
     def __getitem__(self, label: Any) -> Comparison:
@@ -110,6 +111,7 @@ class Segments(Document, Mapping[Any, "Comparison"]):
         for finding, flags in (
             ("The margin is under 2, which is close,", [verdict.close for verdict in verdicts]),
             ("AIC and BIC disagree", [verdict.conflict for verdict in verdicts]),
+            ("The evidence is adjusted", [own.candidates.adjustment is not None for own in self.values()]),
             ("The choice is at a boundary, where its score is only a guide,", self._at_boundary),
             ("The choice fails the simulation check", list(map(_fails_check, self.values()))),
         ):
@@ -248,7 +250,7 @@ class Segments(Document, Mapping[Any, "Comparison"]):
                 "pooled": rows_record(self._pooled_table),
                 "verdict": {
                     "objective": self.aim.objective,
-                    "criterion": self.aim.criterion.name,
+                    "criterion": self.aim.plain.name,
                     "text": self.verdict,
                 },
                 "sections": {"pooled": section_record(self._pooled)},

@@ -43,6 +43,7 @@ def _table(tables: Mapping[str, Table], shown: int, each: int | None) -> Table:
         columns=columns,
         labels=parts[0].labels + 1,
         formats={name: spec for part in parts for name, spec in part.formats.items()},
+        headings={name: heading for part in parts for name, heading in part.headings.items()},
         hidden=tuple(
             name
             for name in columns
