@@ -158,9 +158,7 @@ class _Case:
         label = wording.capitalised(self.aim.label)
         margin = self.ranking.margin(self.aim.criterion, self.leader, second)
         if margin:
-            return (
-                f"{_opening(self.aim.criterion)} favours {self.name} over {rival} by {self._margin(margin)}."
-            )
+            return f"{label} favours {self.name} over {rival} by {self._margin(margin)}."
         why = (
             "has fewer parameters"
             if k[self.leader] < k[second]
@@ -186,19 +184,20 @@ class _Case:
                 return "AIC and BIC make the same choice."
             return f"AIC and BIC would both choose {ranking.names[pick]} instead."
         other = bic if self.aim.criterion == aic else aic
-        second = ranking.runner_up(other)
+        second, label = ranking.runner_up(other), wording.capitalised(other.label)
         assert second is not None  # AIC and BIC rank the same models
         margin = ranking.margin(other, self.leader, second)
         if not margin:
-            return f"{wording.capitalised(other.label)} makes the same choice, but only on a tie with {ranking.names[second]}."
+            return f"{label} makes the same choice, but only on a tie with {ranking.names[second]}."
         over = "" if second == self.second else f" over {ranking.names[second]}"
-        return f"{wording.capitalised(other.label)} agrees, favouring {self.name}{over} by {self._further(margin)}."
+        return f"{label} agrees, favouring {self.name}{over} by {self._further(margin)}."
 
     def _conflict(self) -> str:
         ranking = self.ranking
         if self.adjustment is not None:
             other = next(own for own in self.aim.aic_and_bic if own != self.aim.criterion)
-            return f"{wording.capitalised(other.label)} disagrees, favouring {self._preference(other, self.leader)}."
+            label = wording.capitalised(other.label)
+            return f"{label} disagrees, favouring {self._preference(other, self.leader)}."
         picks = {criterion: self._pick(criterion) for criterion in (AIC, BIC)}
         simple, complex_ = sorted(picks.values(), key=lambda model: ranking.k[model])
         why = self._tradeoff(complex_, simple).explanation()
