@@ -111,7 +111,7 @@ def test_a_hurdle_without_zero_terms_is_left_out_or_cautioned():
 def test_clusters_and_a_missing_spread_are_remarked_on():
     options = {"cluster": np.arange(34) // 2, "dispersion": "lower", "families": ["poisson", "negbin"]}
     result = ics.counts("operations ~ lower", PATH, **options)
-    assert "assume independent rows" in str(result.verdict)
+    assert "clusters, the evidence is divided by a design effect" in str(result.verdict)
     assert "without the dispersion terms" in result.table.loc["poisson", "note"]
     assert (result["poisson"].k, result["negbin"].k) == (2, 4)
 
