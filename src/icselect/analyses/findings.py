@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -21,10 +21,22 @@ class Findings(Mapping[str, Section]):
     def __init__(self) -> None:
         self._sections: dict[str, Section] = {}
         self._results: dict[type, Any] = {}
+        self._deferred: dict[str, Callable[[], Section | None]] = {}
 
     def add(self, section: Section) -> Section:
         self._sections[section.key] = section
         return section
+
+    def defer(self, key: str, make: Callable[[], Section | None]) -> None:
+        """A section that takes some fitting, and so waits until it is read or the result is saved."""
+        self._deferred[key] = make
+
+    def complete(self, key: str | None = None) -> None:
+        """Make this deferred section, or all of them."""
+        for own in [own for own in self._deferred if key in (None, own)]:
+            if (section := self._deferred[own]()) is not None:
+                self.add(section)
+            del self._deferred[own]
 
     def discard(self, key: str) -> None:
         self._sections.pop(key, None)

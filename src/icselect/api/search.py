@@ -2,150 +2,137 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
-from icselect.analyses.terms import SearchDetails
-from icselect.analyses.terms.result import importance_section
+from icselect.analyses.terms import importance
+from icselect.analyses.terms.account import search_section
+from icselect.api.search_options import SearchOptions
 from icselect.data.formulas.kept_terms import find_terms
-from icselect.data.subsets import Subsets
+from icselect.data.subsets import Subset, Subsets
 from icselect.errors import InputError
-from icselect.output import wording
-from icselect.output.section import Section
+from icselect.search.best.search import BestSearch, Wanted
 from icselect.search.fits import SearchedFits
 from icselect.search.partitioned import PartitionedScorer, PartitionedScoreTable
+from icselect.search.penalty import Penalty
+from icselect.search.procedure import Procedure
 from icselect.search.score_table import ScoreTable
 from icselect.search.scores import ExtraFigures
 from icselect.search.scoring import Scorer
-from icselect.search.space import Space
+from icselect.search.space import Space, in_order
 from icselect.search.stepwise import Stepwise, Walk
 
 if TYPE_CHECKING:
     from icselect.api.plan import Plan
     from icselect.data.dataset import Dataset
+    from icselect.data.formulas.parsing import RightSide
     from icselect.data.request import Request
     from icselect.data.table import Table
-    from icselect.ranking.candidates import Candidates
     from icselect.results.comparison import Comparison
 
-OPTIMISM = (
-    "The terms were chosen on these same data, so the chosen model's standard errors, intervals and p-values "
-    "are optimistic."
+_WEIGHED_AT_ONCE = (
+    20  # terms; with more, an exact importance costs several searches, and waits until it is read
 )
-_MOST_NAMED = 8
+_STEPS_ONLY = 'These are only the models that the steps reached; search="all" weighs every one.'
+
+
+def _asked(plan: Plan) -> SearchOptions:
+    limit = {} if plan.max_terms is None else {"max_terms": plan.max_terms}
+    asked = SearchOptions.of(plan.search, {"keep": list(plan.keep), **limit})
+    assert asked is not None
+    return asked
 
 
 def search_space(plan: Plan, formulas: Request, table: Table, families: int = 1) -> Space:
     """The subsets that the call allows. It needs no rows, so a hopeless search is refused at once."""
+    assert plan.search is not None
     model, *others = formulas.models.values()
     if others:
         raise InputError(
             "`search` takes one formula. Put all the terms in one, or search each formula and rank the "
             "results together with compare()."
         )
-    side = model.sides["location"]
+    side, asked = model.sides["location"], _asked(plan)
     if not side.terms:
         raise InputError('`search` needs a formula with terms to choose among, such as "y ~ a + b".')
-    space = Space(side.margins(), find_terms(side, plan.keep, table), plan.max_terms)
-    if plan.search == "all":
+    if asked.method == "best" and plan.aim.criterion.needs_rows:
+        raise InputError(
+            f'search="best" needs a penalty that is known before a model is fitted, and that of '
+            f'{plan.aim.label} is not. Use search="all" or search="stepwise", or another criterion.'
+        )
+    exclusive = [_exclusive_terms(side, group, table) for group in asked.exclusive]
+    space = Space(side.margins(), find_terms(side, asked.keep, table, "keep"), asked.max_terms, exclusive)
+    if asked.method == "all":
         space.check_size(families)
     return space
 
 
+def _exclusive_terms(side: RightSide, group: Sequence[str], table: Table) -> Subset:
+    terms = find_terms(side, group, table, "exclusive")
+    if len(terms) < 2:
+        raise InputError(f"Each group of `exclusive` needs two terms or more, and {list(group)} has fewer.")
+    return terms
+
+
 def search_terms(plan: Plan, dataset: Dataset) -> Comparison:
-    full, criterion = next(iter(dataset.models.values())), plan.aim.criterion
-    families = plan.families_for(dataset.outline(full))
-    space = search_space(plan, dataset.request, dataset.table, len(families))
-    subsets = Subsets(dataset)
-    parts = (
-        subsets,
-        families,
-        plan.families_for,
-        None if criterion.of_estimate is None else ExtraFigures(criterion.of_estimate),
-    )
-    scorer = PartitionedScorer(*parts, dataset=dataset) if dataset.sampled else Scorer(*parts)
-    score_table = PartitionedScoreTable(scorer) if dataset.sampled else ScoreTable(scorer)
+    procedure = _procedure(plan, dataset)
+    scorer, space, terms = procedure.scorer, procedure.space, procedure.scorer.subsets.terms
     walks: list[Walk] = []
-    if plan.search == "all":
-        score_table.add(space.every(), scorer.anchor(space.ends[-1]))
+    best = None
+    if procedure.method == "best":
+        # The verdict on parsimony names the best simpler model, and segments are pooled by family.
+        best = BestSearch(procedure, Wanted(plan.aim.objective == "parsimony", plan.by is not None))
+        fits = _leaders(dataset, procedure, best)
     else:
-        walks = Stepwise(score_table, space, criterion).run()
-        score_table.sort()
-    fits = SearchedFits(dataset, score_table, criterion)
+        score_table = _score_table(scorer)
+        if procedure.method == "all":
+            score_table.add(
+                space.every(), scorer.anchor(space.possible if space.exclusive else space.ends[-1])
+            )
+        else:
+            walks = Stepwise(score_table, space, procedure.penalties[0]).run()
+            score_table.sort()
+        fits = SearchedFits(dataset, score_table, procedure)
     candidates = fits.candidates(plan.aim)
 
-    kept = [subsets.terms[term] for term in space.smallest]
-    said = [*_scope(plan, fits, kept, any(subsets.sides["location"].margins()))]
-    remark = ""
-    steps: Sequence[dict[str, Any]] = ()
-    if walks:
-        steps = list(_steps(candidates, fits, walks, space))
-        said += _story(candidates, steps)
-        remark = 'These are only the models that the steps reached; search="all" weighs every one.'
-    details = SearchDetails(str(plan.search), subsets.terms, kept, plan.max_terms, len(fits.chosen), steps)
     result = plan.comparison(dataset, candidates)
-    result.findings.add(Section("search", "Search", [" ".join(said)], verdict=OPTIMISM, details=details))
-    result.findings.add(importance_section(candidates, subsets.terms, fits.chosen, remark))
+    result.findings.add(search_section(candidates, fits, walks, best))
+    if best is None:
+        result.findings.add(
+            importance.summed_weights(candidates, terms, fits.chosen, _STEPS_ONLY if walks else "")
+        )
+    else:
+        result.findings.defer("importance", partial(importance.differences, candidates, terms, best))
+        if len(terms) <= _WEIGHED_AT_ONCE or not best.proven or dataset.sampled:
+            result.findings.complete("importance")
     return result
 
 
-def _scope(plan: Plan, fits: SearchedFits, kept: list[str], interactions: bool) -> Iterator[str]:
-    count = len(fits.scorer.families)
-    yield (
-        f"{'An exhaustive' if plan.search == 'all' else 'A stepwise'} search fitted "
-        f"{wording.counted(len(fits.chosen), 'subset')} of "
-        f"{wording.counted(len(fits.scorer.subsets.terms), 'term')}"
-        + (f" under {count} families, or {len(fits):,} models" if count > 1 else "")
-        + "."
-    )
-    if kept:
-        yield f"Every model holds {wording.listed(kept, _MOST_NAMED)}."
-    if plan.max_terms is not None:
-        yield f"None has more than {wording.counted(plan.max_terms, 'term')}."
-    if interactions:
-        yield "An interaction enters only with the terms that it contains."
-    if "zero" in fits.scorer.subsets.roles:
-        yield "A term enters the count part and the zero part together."
+def _procedure(plan: Plan, dataset: Dataset) -> Procedure:
+    assert plan.search is not None
+    full, criterion = next(iter(dataset.models.values())), plan.aim.criterion
+    families = plan.families_for(dataset.outline(full))
+    space = search_space(plan, dataset.request, dataset.table, len(families))
+    measure = None if criterion.of_estimate is None else ExtraFigures(criterion.of_estimate)
+    parts = Subsets(dataset), families, plan.families_for, measure
+    scorer = PartitionedScorer(*parts, dataset=dataset) if dataset.sampled else Scorer(*parts)
+    penalties = [Penalty(own, dataset.n) for own in dict.fromkeys([criterion, *plan.aim.compared])]
+    asked = _asked(plan)
+    return Procedure(asked.method, scorer, space, penalties, asked.window, asked.budget)
 
 
-def _steps(
-    candidates: Candidates, fits: SearchedFits, walks: Sequence[Walk], space: Space
-) -> Iterator[dict[str, Any]]:
-    terms, scores = fits.scorer.subsets.terms, candidates.ranking.scores(candidates.aim.criterion)
-    starts = dict(zip(space.ends, ("smallest", "full"), strict=False))
-    for walk in walks:
-        changes = [""] + [
-            f"{'+' if len(new) > len(old) else '-'} {terms[min(set(old) ^ set(new))]}"
-            for old, new in pairwise(walk.subsets)
-        ]
-        for step, (subset, change) in enumerate(zip(walk.subsets, changes, strict=True)):
-            position = fits.position(subset, walk.family)
-            yield {
-                "family": fits.scorer.families[walk.family].name,
-                "start": starts.get(walk.subsets[0], "best so far"),
-                "step": step,
-                "change": change,
-                "model": fits.names[position],
-                "k": int(candidates.k[position]),
-                candidates.aim.criterion.name: float(scores[position]),
-            }
+def _score_table(scorer: Scorer) -> ScoreTable:
+    return PartitionedScoreTable(scorer) if isinstance(scorer, PartitionedScorer) else ScoreTable(scorer)
 
 
-def _story(candidates: Candidates, steps: Sequence[dict[str, Any]]) -> Iterator[str]:
-    """The walks of the leader's family, in words."""
-    family, criterion = candidates.leaders()[0].family, candidates.aim.criterion.name
-    for start in ("smallest", "full"):
-        own = [step for step in steps if (step["family"], step["start"]) == (family, start)]
-        if own and math.isnan(own[-1][criterion]):
-            yield f"The {start} model has no {candidates.aim.label} under {family}, so no steps start there."
-        elif own:
-            changes = [step["change"].replace(" ", "", 1) for step in own[1:]]
-            shown = [*changes[:_MOST_NAMED], "..."] if len(changes) > _MOST_NAMED else changes
-            told = f" ({', '.join(shown)})" if shown else ""
-            yield (
-                f"From the {start} model, {family} took {wording.counted(len(changes), 'step')}{told}, "
-                f"ending at {candidates.aim.label} {own[-1][criterion]:,.2f}."
-            )
-    yield "No single term, added or dropped, improves the leader, but a subset that was never reached might."
+def _leaders(dataset: Dataset, procedure: Procedure, best: BestSearch) -> SearchedFits:
+    """The models that branch and bound has found, fitted by the solver as those of any search are."""
+    families, found = procedure.scorer.families, best.models
+    cells = list(zip(found.subsets, found.family.tolist(), strict=True))
+    # Where nothing could be ranked, the smallest model says why.
+    cells = cells or [(procedure.space.smallest, family) for family in range(len(families))]
+    places, subsets = sorted({family for _, family in cells}), in_order({subset for subset, _ in cells})
+    score_table = _score_table(procedure.scorer.only([families[place] for place in places]))
+    score_table.add(subsets, score_table.scorer.anchor(cells[0][0]))
+    return SearchedFits(dataset, score_table, procedure, [(own, places.index(at)) for own, at in cells])

@@ -14,6 +14,7 @@ from icselect.data.dataset import Dataset, learn_models
 from icselect.data.designs.aliasing import clearly_independent, gram_of
 from icselect.data.designs.basis import Basis
 from icselect.data.designs.columns import INTERCEPT
+from icselect.data.designs.dependencies import Dependencies
 from icselect.data.designs.design import Design
 from icselect.data.formulas.encoding import learn_encoding
 from icselect.data.formulas.left_side import split_sides
@@ -33,6 +34,7 @@ class Subsets:
         self.request, self.full = dataset.request, next(iter(dataset.models.values()))
         self.sides = self.request.models[self.full.name].sides
         self.terms, self.n = self.full.terms, dataset.n
+        self.rows = dataset.n if dataset.sampled else dataset.rows  # how many a fit passes over
         # Models are encoded when they are first used, and the user's arrays may have changed by then.
         rows = dataset.checked.rows
         covariates = {key: v.copy() if isinstance(v, np.ndarray) else v for key, v in rows.covariates.items()}
@@ -77,7 +79,7 @@ class Subsets:
         return {role: gram_of(self.observations.designs[role]) for role in self.roles}
 
     @cached_property
-    def _owners(self) -> dict[str, Ints]:
+    def owners(self) -> dict[str, Ints]:
         """The term of each column; one past the last term for a column that every model has."""
         owners = {}
         for role in self.roles:
@@ -90,14 +92,14 @@ class Subsets:
     @cached_property
     def widths(self) -> list[int]:
         """Each term's number of columns, in all the predictors."""
-        owners = np.concatenate(list(self._owners.values()))
+        owners = np.concatenate(list(self.owners.values()))
         return np.bincount(owners, minlength=len(self.terms) + 1)[:-1].tolist()
 
     def terms_with(self, coefficient: str) -> set[int] | None:
         """The term whose columns include this one; None where any subset might have it."""
         design = self.observations.designs["location"]
         if self.sides["location"].intercept and not self._borrowings and coefficient != INTERCEPT:
-            owners = self._owners["location"].tolist()
+            owners = self.owners["location"].tolist()
             return {owner for owner, name in zip(owners, design.names, strict=True) if name == coefficient}
         return None
 
@@ -109,9 +111,43 @@ class Subsets:
         return held
 
     def masks(self, subsets: Sequence[Subset]) -> dict[str, Flags]:
-        """By role, the columns of `observations` that each subset uses. No model uses an empty one."""
-        held = self.held(subsets)
-        return {role: held[:, self._owners[role]] & (self._grams[role].diagonal() > 0) for role in self.roles}
+        """By role, the columns of `observations` that each subset uses: none that is empty or aliased."""
+        held = self.held(subsets)[:, :-1]
+        return {
+            role: independent if self._dependencies[role].exact else self._columns(held, role)
+            for role, independent in self.independent_columns(held).items()
+        }
+
+    def _columns(self, held: Flags, role: str) -> Flags:
+        always = self.owners[role] == len(self.terms)
+        return (held[:, self.owners[role] * ~always] | always) & (self._grams[role].diagonal() > 0)
+
+    @cached_property
+    def _dependencies(self) -> dict[str, Dependencies]:
+        return {role: Dependencies(self.observations.designs[role], self._grams[role]) for role in self.roles}
+
+    def independent_columns(self, held: Flags) -> dict[str, Flags]:
+        """By role, the columns of these (subsets, terms), less any that earlier ones span or nearly span."""
+        return {role: own.independent(self._columns(held, role)) for role, own in self._dependencies.items()}
+
+    def ranks(self, held: Flags) -> dict[str, Ints]:
+        """By role, a number of columns that each subset's own model has at least."""
+        return {role: columns.sum(axis=1) for role, columns in self.independent_columns(held).items()}
+
+    def entangled(self, held: Flags) -> Flags:
+        """(subsets, terms): where a subset has an aliased column, the terms that may take part in that."""
+        involved = self.owners["location"][self._dependencies["location"].involved]
+        if not len(involved):
+            return np.zeros(held.shape, dtype=bool)
+        aliased = self.ranks(held)["location"] < self._columns(held, "location").sum(axis=1)
+        return aliased[:, None] & np.isin(np.arange(len(self.terms)), involved)
+
+    @cached_property
+    def always_maskable(self) -> bool:
+        """Whether the masks give every subset's own model."""
+        if self._borrowings or not all(own.exact for own in self._dependencies.values()):
+            return False
+        return bool(self.maskable([tuple(range(len(self.terms)))])[0])
 
     def maskable(self, subsets: Sequence[Subset]) -> Flags:
         """Whether each subset's masks give exactly its own model. If not, it must be encoded on its own."""
@@ -141,7 +177,7 @@ class Subsets:
         """The observations with only the terms that some mask uses, and the places of their columns."""
         designs, places = dict(self.observations.designs), {}
         for role, mask in masks.items():
-            owners = self._owners[role]
+            owners = self.owners[role]
             places[role] = np.flatnonzero(np.isin(owners, [*owners[mask.any(axis=0)], len(self.terms)]))
             designs[role] = _select(designs[role], places[role])
         return replace(self.observations, designs=designs), places

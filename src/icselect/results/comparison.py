@@ -277,6 +277,8 @@ class Comparison(Document):
     def importance(self) -> pd.DataFrame:
         """For each term, the summed AIC weights and BIC weights of the models that hold it.
 
+        After `search="best"`, the score of the best model without it, less that of the best with it.
+
         Examples
         --------
         >>> import icselect as ics
@@ -285,9 +287,9 @@ class Comparison(Document):
         >>> result.importance.index[0], list(result.importance.columns)
         ('lower', ['aic', 'bic'])
         """
-        from icselect.analyses.terms.result import importance
+        from icselect.analyses.terms.importance import importance
 
-        return importance(self.candidates, self.findings).frame().drop(columns="models")
+        return importance(self.candidates, self.findings).frame().drop(columns="models", errors="ignore")
 
     @property
     def steps(self) -> pd.DataFrame:
@@ -533,6 +535,7 @@ class Comparison(Document):
         if not full:
             ranking = Section("ranking", title, [*self.provenance["data"]["notes"], *notes], table)
             return [ranking, *self.findings.values(), verdict]
+        self.findings.complete()
         described = (
             data_section(self.provenance, self.n),
             tables.parameters_section(self.candidates.leaders()),
@@ -544,6 +547,7 @@ class Comparison(Document):
         """The JSON record, as a dict."""
         from icselect.results.record import record_of
 
+        self.findings.complete()
         return record_of(self.candidates, self.findings, self.provenance)
 
     def _success(self) -> str | None:
@@ -557,4 +561,5 @@ class Comparison(Document):
         from icselect.output.report.page import html
         from icselect.results.report.comparison import report_of
 
+        self.findings.complete()
         return html(report_of(self.candidates, self.findings, self.provenance))

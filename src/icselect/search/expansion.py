@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.fitting import Layout, Likelihood, SumsRequest
+from icselect.fitting import Layout, Likelihood, SumsRequest, invert
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +56,23 @@ class Expansion:
         except np.linalg.LinAlgError:
             return np.tile(self.point[own], (count, 1)), np.full(count, np.nan)
         return points + self.layout.blank[own], height + np.vecdot(slopes, points) / 2
+
+    def profile(self, role: str) -> tuple[Floats, Floats] | None:
+        """The information in one design's coefficients, and their score at zero, the rest being maximised.
+
+        Where several predictors take the design, these are the first one's.
+        """
+        name = next((name for name, own in self.layout.roles.items() if own == role), None)
+        if name is None or not np.isfinite(self.information).all():
+            return None
+        own = np.arange(len(self.point))[self.layout.slots[name]]
+        rest = np.setdiff1d(np.flatnonzero(self.layout.free), own)
+        score = self.gradient + self.information @ (self.point - self.layout.blank)
+        across = self.information[np.ix_(own, rest)]
+        regression = across @ invert(self.information[np.ix_(rest, rest)])
+        return self.information[np.ix_(own, own)] - regression @ across.T, score[own] - regression @ score[
+            rest
+        ]
 
 
 def _coordinates(layout: Layout, places: Mapping[str, Ints]) -> Ints:

@@ -9,13 +9,16 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from icselect.arrays import Floats
 from icselect.data.subsets import Subset
 from icselect.families.family import Family
 from icselect.fitting import Estimate
 from icselect.ranking.candidates import Candidates, Scorecard
-from icselect.ranking.criteria import Aim, Criterion
+from icselect.ranking.criteria import Aim
 from icselect.ranking.fits.fit import Fit
+from icselect.search.procedure import Procedure
 from icselect.search.score_table import ScoreTable
 from icselect.search.scores import ExtraFigures, Scores
 
@@ -30,27 +33,55 @@ _LEAST_CACHED = 4
 
 
 class SearchedFits(Sequence[Fit]):
-    """Every subset under the first family, then under the second, and so on."""
+    """The subsets under the first family, then those under the second, and so on."""
 
-    def __init__(self, dataset: Dataset, score_table: ScoreTable, criterion: Criterion) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        score_table: ScoreTable,
+        procedure: Procedure,
+        only: Sequence[tuple[Subset, int]] | None = None,
+    ) -> None:
+        """`only` lists the subsets with their families' places, where not all in the table are wanted."""
         scorer, chosen = score_table.scorer, list(score_table.rows)
         self.dataset, self.scorer, self.chosen, self.scores = dataset, scorer, chosen, score_table.scores
-        self._score_table, self.criterion = score_table, criterion
-        terms = _short_names(scorer.subsets.terms)
-        empty = "intercept only" if scorer.subsets.sides["location"].intercept else "no terms"
-        labels = [" + ".join([terms[term] for term in subset]) or empty for subset in chosen]
-        self.names = [f"{family.name} ({label})" for family in scorer.families for label in labels]
+        self._score_table, self.procedure, self.criterion = (
+            score_table,
+            procedure,
+            procedure.penalties[0].criterion,
+        )
+        self._cells = np.arange(self.scores.k.size)
+        if only is not None:
+            self._cells = np.sort(
+                [family * len(chosen) + score_table.rows[subset] for subset, family in only]
+            )
+        # Each model's family and subset, as their places in the scores.
+        self.columns, self.rows = np.divmod(self._cells, len(chosen))
+        self._terms = _short_names(scorer.subsets.terms)
+        labels, families = list(map(self._label, chosen)), [family.name for family in scorer.families]
+        places = zip(self.columns.tolist(), self.rows.tolist(), strict=True)
+        self.names = [f"{families[column]} ({labels[row]})" for column, row in places]
         self._fits: dict[int, Fit] = {}
         self._whole: dict[int, Fit] = {}  # the most recently used last
 
+    def _label(self, subset: Subset) -> str:
+        empty = "intercept only" if self.scorer.subsets.sides["location"].intercept else "no terms"
+        return " + ".join([self._terms[term] for term in subset]) or empty
+
+    def name_of(self, subset: Subset, family: Family) -> str:
+        """Whether or not the model is one of these."""
+        return f"{family.name} ({self._label(subset)})"
+
     def candidates(self, aim: Aim) -> Candidates:
-        loglik, k, status = self.scores.loglik.T, self.scores.k.T, self.scores.status.T
-        return Candidates(
-            self, aim, Scorecard(self.names, loglik.ravel(), k.ravel(), status.ravel().tolist())
-        )
+        cells, scores = (self.rows, self.columns), self.scores
+        card = Scorecard(self.names, scores.loglik[cells], scores.k[cells], scores.status[cells].tolist())
+        return Candidates(self, aim, card)
+
+    def subset_of(self, position: int) -> Subset:
+        return self.chosen[self.rows[position]]
 
     def family_of(self, position: int) -> str:
-        return self.scorer.families[position // len(self.chosen)].name
+        return self.scorer.families[self.columns[position]].name
 
     def __len__(self) -> int:
         return len(self.names)
@@ -74,12 +105,11 @@ class SearchedFits(Sequence[Fit]):
         return found
 
     def _fit_afresh(self, position: int) -> Fit:
-        column, row = divmod(position, len(self.chosen))
-        model, estimate = self._score_table.own_fit(self.chosen[row], column)
+        model, estimate = self._score_table.own_fit(self.subset_of(position), int(self.columns[position]))
         return Fit.of(self.names[position], estimate, self.dataset, model)
 
     def position(self, subset: Subset, family: int) -> int:
-        return family * len(self.chosen) + self._score_table.rows[subset]
+        return int(self._cells.searchsorted(family * len(self.chosen) + self._score_table.rows[subset]))
 
     @cached_property
     def exemplars(self) -> list[Fit]:
@@ -101,11 +131,11 @@ class SearchedFits(Sequence[Fit]):
         ]:
             chosen = [self.chosen[row] for row in rows]
             figures[rows] = scorer.score(chosen, scorer.anchor(chosen[-1])).figures
-        for subset, column in self._score_table.donors:
-            figures[self._score_table.rows[subset], column] = figures_of(
-                name, self[self.position(subset, column)].estimates
-            )
-        return figures.transpose(1, 0, 2).reshape(len(self), -1)
+        found = figures[self.rows, self.columns]
+        for position in range(len(self)) if self._score_table.donors else ():
+            if (self.subset_of(position), self.columns[position]) in self._score_table.donors:
+                found[position] = figures_of(name, self[position].estimates)
+        return found
 
 
 def _short_names(terms: Sequence[str]) -> Sequence[str]:
@@ -127,7 +157,7 @@ def figures_of(name: str, rows: Sequence[Coefficient]) -> Sequence[float]:
 
 class SearchedFit(Fit):
     def __init__(self, search: SearchedFits, position: int) -> None:
-        column, row = divmod(position, len(search.chosen))
+        column, row = int(search.columns[position]), int(search.rows[position])
         scores, cell, exemplar = search.scores, (row, column), search.exemplars[column]
         terms = search.scorer.subsets.terms
         super().__init__(

@@ -11,6 +11,7 @@ import numpy as np
 from icselect.data.dataset import Dataset
 from icselect.data.model import Model
 from icselect.data.subsets import Subset
+from icselect.families.family import Family
 from icselect.fitting import Estimate, fit_likelihood, likelihood_of
 from icselect.progress import track
 from icselect.search.score_table import ScoreTable, fit_from
@@ -25,6 +26,13 @@ class PartitionedScorer(Scorer):
     dataset: Dataset
     # Fitting again would take more passes, so the estimates are kept, without their sample.
     kept: dict[Subset, list[Estimate]] = field(default_factory=dict)
+
+    def only(self, families: Sequence[Family]) -> PartitionedScorer:
+        return replace(self, families=families, kept={})
+
+    @property
+    def is_plain_regression(self) -> bool:
+        return False
 
     def score(self, chosen: Sequence[Subset], anchor: Anchor | None = None) -> Scores:
         scores = Scores.blank(len(chosen), len(self.families), self.measure)

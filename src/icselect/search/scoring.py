@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -55,6 +55,18 @@ class Scorer:
     families: Sequence[Family]
     families_for: Callable[[Observations], list[Family]]
     measure: ExtraFigures | None = None
+
+    def only(self, families: Sequence[Family]) -> Scorer:
+        return replace(self, families=families)
+
+    @property
+    def is_plain_regression(self) -> bool:
+        """Whether every subset is a mask over one design, on rows that are all exact and all at hand."""
+        rows = self.subsets.observations
+        plain = all(
+            part is None for part in (rows.upper, rows.truncated_below, rows.truncated_above, rows.effects)
+        )
+        return plain and list(rows.designs) == ["location"] and self.subsets.always_maskable
 
     def score(self, chosen: Sequence[Subset], anchor: Anchor | None = None) -> Scores:
         """The exact fits of these subsets. An `anchor` only makes them cheaper."""

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect import limits
-from icselect.arrays import Floats
+from icselect.arrays import Flags, Floats
 from icselect.data.subsets import Subset
 from icselect.progress import track
 from icselect.ranking import grades
-from icselect.ranking.criteria import Criterion
+from icselect.search.penalty import Penalty
 from icselect.search.score_table import ScoreTable
 from icselect.search.scoring import Anchor
 from icselect.search.space import Space, in_order
@@ -34,11 +34,11 @@ class Walk:
 class Stepwise:
     """Every subset that a walk fits is fitted under all the families, and stays in the ranking."""
 
-    def __init__(self, score_table: ScoreTable, space: Space, criterion: Criterion) -> None:
-        self._score_table, self._space, self._criterion = score_table, space, criterion
+    def __init__(self, score_table: ScoreTable, space: Space, penalty: Penalty) -> None:
+        self._score_table, self._space, self._penalty = score_table, space, penalty
         self._scorer = scorer = score_table.scorer
-        self._n = scorer.subsets.n
-        self._screening = len(scorer.subsets.full.observations) >= SCREENED_FROM and not criterion.needs_rows
+        self._needs_rows = penalty.criterion.needs_rows
+        self._screening = len(scorer.subsets.full.observations) >= SCREENED_FROM and not self._needs_rows
         self._values: dict[Subset, Floats] = {}  # by family; infinite where there is no score
         self._anchors: dict[Subset, Anchor | None] = {}
         self._latest: Anchor | None = None
@@ -91,12 +91,17 @@ class Stepwise:
     ) -> None:
         """Fit the most promising neighbour, and then any that might still beat the best so far."""
         gains, k = self._scorer.forecast([here, *unknown], self._scorer.families[family], anchor)
-        charges = self._criterion.penalty(k, self._n)
+        charges = self._penalty.score(0.0, self._penalty.effective(k, self._held([here, *unknown])))
         hoped = 2 * gains * np.where(gains > 0, _TRUSTED_FACTOR, 1 / _TRUSTED_FACTOR) + _TRUSTED_SLACK
-        bounds = np.nan_to_num(self._values[here][family] + charges - charges[0] - hoped, nan=-np.inf)[1:]
+        with np.errstate(invalid="ignore"):
+            changes = charges - charges[0] - self._penalty.deviance_weight * hoped
+            bounds = np.nan_to_num(self._values[here][family] + changes, nan=-np.inf)[1:]
         for share in (bounds == bounds.min(), True):
             bar = self._values[self._leader(family, [here, *near])][family]
             self._fit([unknown[row] for row in np.flatnonzero(share & (bounds < bar))], anchor)
+
+    def _held(self, subsets: list[Subset]) -> Flags:
+        return self._scorer.subsets.held(subsets)[:, :-1]
 
     def _anchor(self, subset: Subset) -> Anchor | None:
         if subset not in self._anchors:
@@ -111,10 +116,11 @@ class Stepwise:
         limits.MODELS.check((len(self._values) + len(subsets)) * len(self._scorer.families))
         self._score_table.add(subsets, anchor)
         scores = self._score_table.scores  # earlier ones may have been mended
-        if self._criterion.needs_rows:
+        if self._needs_rows:
             values = scores.figures[:, :, 0]
         else:
-            values = self._criterion.score(scores.loglik, scores.k, self._n)
+            effective = self._penalty.effective(scores.k.T, self._held(list(self._score_table.rows)))
+            values = self._penalty.score(-2 * scores.loglik, effective.T)
         self._values = dict(
             zip(self._score_table.rows, np.where(np.isnan(values), np.inf, values), strict=True)
         )

@@ -12,7 +12,6 @@ from icselect.output.plots import marks
 from icselect.output.plots.panels import Panel, Plot
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import FigureBase
 
 
@@ -34,7 +33,7 @@ def cross_validation(request: PlotRequest) -> Plot:
         axes.set_xlabel("Held-out log score behind the best")
         marks.plain_ticks(axes.xaxis)
         if delta[known].max(initial=0) > 50:
-            _compress(axes)
+            marks.compress(axes)
 
     caption = (
         "How far each model falls behind the best in predicting rows that it was not fitted to, with two "
@@ -42,15 +41,3 @@ def cross_validation(request: PlotRequest) -> Plot:
         + marks.leading(len(places), len(table))
     )
     return Plot("Cross-validation", caption, [Panel("Cross-validation", draw, marks.rows_height(names, 0.9))])
-
-
-def _compress(axes: Axes) -> None:
-    """So that one hopeless model does not crowd the others against zero."""
-    axes.set_xscale("symlog", linthresh=10)
-    axes.autoscale(axis="x")
-    low, high = axes.get_xlim()
-    powers = 10.0 ** np.arange(1, 300, 1 + int(np.log10(high)) // 4)
-    ticks = [float(tick) for tick in (*-powers[::-1], 0, *powers) if low <= tick <= high]
-    axes.set_xticks(ticks, marks.Numbers().format_ticks(ticks))
-    axes.set_xticks([], minor=True)
-    axes.set_xlabel(f"{axes.get_xlabel()} (log scale past 10)")

@@ -16,11 +16,24 @@ class SearchDetails(Details):
     max_terms: int | None
     subsets: int
     steps: Sequence[Mapping[str, Any]] = ()  # the rows of `Comparison.steps`
+    exclusive: Sequence[Sequence[str]] = ()
+    # Of branch and bound only.
+    window: float | None = None
+    fits: int | None = None
+    budget: int | None = None
+    proven: bool | None = None
+    gap: float | None = None  # the most by which a model that was not fitted could lead; None if unbounded
+
+
+@dataclass(frozen=True)
+class ImportanceDetails(Details):
+    differences: bool = False  # in the criterion, in place of summed weights
+    exact: bool = True
 
 
 ANALYSIS = Analysis(
     Topic.RANKING,
-    {"search": SearchDetails, "importance": Details},
+    {"search": SearchDetails, "importance": ImportanceDetails},
     (
         PlotKind("importance", f"{__name__}.plot:importance", follows="importance"),
         PlotKind("coefficient", f"{__name__}.plot:coefficient", takes_name=True),

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icselect.analyses.averaging.weights import WITHIN
-from icselect.analyses.criterion_marks import shares_panel
+from icselect.analyses.criterion_marks import criteria_in, criterion_mark, shares_panel
 from icselect.analyses.plotting import PlotRequest
-from icselect.analyses.terms import result
+from icselect.analyses.terms import ImportanceDetails, result
+from icselect.analyses.terms.importance import importance as importance_of
 from icselect.output import wording
 from icselect.output.plots import marks
 from icselect.output.plots.panels import NothingToPlot, Panel, Plot
@@ -20,21 +21,50 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import FigureBase
 
+    from icselect.arrays import Ints
+    from icselect.output.section import Table
+
 _NAMED = 16  # with more models than this, they are known by their rank
 _MOST = 256
+_IMPORTANCE = "Importance of the terms"
 
 
 def importance(request: PlotRequest) -> Plot:
-    table = result.importance(request.candidates, request.findings).grid
+    section = importance_of(request.candidates, request.findings)
+    table = section.grid
     places = np.arange(min(len(table), 30))
-    caption = (
-        "The summed weight of the models that hold each term. It measures support for including the term, "
-        f"not the size of its effect.{marks.leading(len(places), len(table), 'terms')}"
-    )
-    panel = shares_panel(
-        table, "term", places, "Importance of the terms", "Weight of the models that hold it"
-    )
-    return Plot("Importance", caption, [panel])
+    if section.details_as(ImportanceDetails).differences:
+        panel = _differences_panel(table, places)
+        caption = "How much worse the best model without each term scores than the best with it."
+    else:
+        panel = shares_panel(table, "term", places, _IMPORTANCE, "Weight of the models that hold it")
+        caption = "The summed weight of the models that hold each term."
+    caption += " It measures support for including the term, not the size of its effect."
+    return Plot("Importance", caption + marks.leading(len(places), len(table), "terms"), [panel])
+
+
+def _differences_panel(table: Table, places: Ints) -> Panel:
+    names, shown = marks.names(table, "term", places), criteria_in(table)
+    figures = np.array([marks.numbers(table, criterion.name)[places] for criterion in shown])
+
+    def draw(part: FigureBase) -> None:
+        axes, rows = marks.row_axes(part, names)
+        axes.axvline(0, color=marks.MUTED, linewidth=0.8)
+        for at, (criterion, values) in enumerate(zip(shown, figures, strict=True)):
+            mark, known = criterion_mark(criterion), np.isfinite(values)
+            own = marks.dodged(rows, at, len(shown))[known]
+            axes.hlines(own, 0, values[known], color=mark["color"], linewidth=1.4)
+            axes.plot(values[known], own, linestyle="", **mark)
+        for row, value in zip(rows, figures[0], strict=True):
+            if np.isinf(value):
+                marks.row_note(axes, row, "in every model" if value > 0 else "in no model")
+        axes.set_xlabel("Best without it, less best with it")
+        marks.plain_ticks(axes.xaxis)
+        if figures[np.isfinite(figures)].max(initial=0) > 50:
+            marks.compress(axes)
+        marks.legend(part, axes)
+
+    return Panel(_IMPORTANCE, draw, marks.rows_height(names))
 
 
 class PlottedCoefficients(dict[str, "pd.DataFrame"]):

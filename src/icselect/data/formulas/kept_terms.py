@@ -1,4 +1,4 @@
-"""The terms that `keep` names, found among those of a formula."""
+"""The terms that `keep` or `exclusive` names, found among those of a formula."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from icselect.data.table import Table
 from icselect.errors import InputError, did_you_mean
 
 
-def find_terms(side: RightSide, texts: Sequence[str], table: Table) -> tuple[int, ...]:
+def find_terms(side: RightSide, texts: Sequence[str], table: Table, option: str) -> tuple[int, ...]:
     """Their places in the formula, however they are spelled: b:a for a:b, or g for C(g)."""
     names, found = [term_name(term) for term in side.terms], set()
     exact = [{operand.tree for operand in term} for term in side.terms]
@@ -20,7 +20,7 @@ def find_terms(side: RightSide, texts: Sequence[str], table: Table) -> tuple[int
             found.add(names.index(text))
             continue
         unknown = InputError(
-            f"`keep` names {text!r}, which is not a term of the formula.{did_you_mean(text, names)} "
+            f"`{option}` names {text!r}, which is not a term of the formula.{did_you_mean(text, names)} "
             f"Its terms are {', '.join(names[:20])}{', ...' * (len(names) > 20)}."
         )
         try:

@@ -214,3 +214,15 @@ def leading(shown: int, count: int, what: str = "models") -> str:
 
 def names(table: Table, column: str, places: Ints) -> list[str]:
     return [str(table.columns[column][place]) for place in places]
+
+
+def compress(axes: Axes) -> None:
+    """So that one far value does not crowd the others against zero."""
+    axes.set_xscale("symlog", linthresh=10)
+    axes.autoscale(axis="x")
+    low, high = axes.get_xlim()
+    powers = 10.0 ** np.arange(1, 300, 1 + int(np.log10(high)) // 4)
+    ticks = [float(tick) for tick in (*-powers[::-1], 0, *powers) if low <= tick <= high]
+    axes.set_xticks(ticks, Numbers().format_ticks(ticks))
+    axes.set_xticks([], minor=True)
+    axes.set_xlabel(f"{axes.get_xlabel()} (log scale past 10)")

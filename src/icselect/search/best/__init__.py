@@ -1,0 +1,1 @@
+"""The exact best subsets, by branch and bound. docs/methods.md derives the bounds."""

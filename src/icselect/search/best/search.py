@@ -1,0 +1,126 @@
+"""`search="best"`: the passes over the tree that a verdict needs, the most important first."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from icselect.progress import track
+from icselect.ranking.criteria import AIC, AICC
+from icselect.search.best.budget import default_budget
+from icselect.search.best.goals import Goal, Importance, Simpler, Window
+from icselect.search.best.models import Models
+from icselect.search.best.tree import Tree
+from icselect.search.penalty import Penalty
+from icselect.search.procedure import Procedure
+from icselect.threads import single_threaded_blas
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Further models for the table."""
+
+    simpler: bool = False  # the best one with fewer parameters than the leader
+    each_family: bool = False  # every family's best
+
+
+def planted(procedure: Procedure) -> Tree:
+    tree = Tree(procedure.scorer, procedure.space)
+    tree.budget = procedure.budget or default_budget(list(tree.bounds.values()))
+    return tree
+
+
+class BestSearch:
+    """At its budget or on Ctrl-C it stops, with the best models so far."""
+
+    @single_threaded_blas()
+    def __init__(self, procedure: Procedure, wanted: Wanted) -> None:
+        self.tree, self.interrupted = planted(procedure), False
+        space, (ranking, *others) = procedure.space, procedure.penalties
+        self.window = Window(ranking, space, procedure.window, runner_up=True)
+        self._windows = [self.window, *(Window(penalty, space, runner_up=True) for penalty in others)]
+        self.goals: list[Goal] = list(self._windows)
+        try:
+            with track("Starting the search", total=1 + len(self._windows)) as advance:
+                self.tree.try_strongest(procedure.penalties)
+                for penalty in procedure.penalties:
+                    advance(1)
+                    self.tree.descend(penalty)
+        except KeyboardInterrupt:
+            self._interrupt()
+        self._explore("Searching", self._windows)
+        if len(self.window.models):
+            self.goals += self._explore("Completing the search", self._further(wanted))
+
+    def _further(self, wanted: Wanted) -> list[Goal]:
+        space, ranking = self.tree.space, self.window.penalty
+        goals: list[Goal] = [] if self._has_corrected_leader() else [Window(Penalty(AICC, ranking.n), space)]
+        if wanted.simpler:
+            goals.append(Simpler(ranking, space, int(self.window.models.k[0])))
+        if wanted.each_family:
+            goals += [Window(ranking, space, family=family) for family in self.tree.bounds]
+        return goals
+
+    def _has_corrected_leader(self) -> bool:
+        """Whether the table is sure to hold AICc's choice, which the verdict names. AICc is at least AIC."""
+        found = {goal.penalty: goal for goal in self._windows}
+        plain, corrected = (Penalty(criterion, self.window.penalty.n) for criterion in (AIC, AICC))
+        return corrected in found or (
+            plain in found and found[plain].models.scores(corrected).min(initial=np.inf) <= found[plain].edge
+        )
+
+    def _interrupt(self) -> None:
+        self.interrupted, self.tree.budget = True, self.tree.fits
+
+    def _explore(self, description: str, goals: Sequence[Goal]) -> Sequence[Goal]:
+        with track(description, total=1) as advance:
+            meter = _Meter(self.tree, len(goals), advance)
+            for goal in goals:
+                try:
+                    self.tree.explore(goal, meter.advance)
+                except KeyboardInterrupt:
+                    self._interrupt()
+        for goal in goals:
+            goal.enter(self.tree.seen)
+        return goals
+
+    @property
+    def models(self) -> Models:
+        """Those for the table."""
+        models = Models.joined([goal.models for goal in self.goals])
+        return models.take(models.distinct())
+
+    @property
+    def proven(self) -> bool:
+        return all(goal.proven for goal in self.goals)
+
+    @property
+    def gap(self) -> float:
+        """The most by which a model that was not fitted could lead."""
+        return max(float(self.window.scores.min(initial=np.inf)) - self.window.floor, 0.0)
+
+    @single_threaded_blas()
+    def importance(self) -> list[Importance]:
+        """Under each criterion, with what is left of the budget."""
+        goals = [
+            Importance(own.penalty, own.space, own.edge if own.proven else -np.inf) for own in self._windows
+        ]
+        self._explore("Weighing the terms", goals)
+        return goals
+
+
+class _Meter:
+    """Progress is the part of the trees that is closed, or the part of the budget that is spent if more."""
+
+    def __init__(self, tree: Tree, passes: int, show: Callable[[float], None]) -> None:
+        self._tree, self._passes, self._show, self._before = tree, passes, show, tree.fits
+        self._closed = self._shown = 0.0
+
+    def advance(self, portion: float) -> None:
+        self._closed += portion / self._passes
+        spent = (self._tree.fits - self._before) / max(self._tree.budget - self._before, 1)
+        done = max(self._closed, spent, self._shown)
+        self._show(done - self._shown)
+        self._shown = done
