@@ -3,6 +3,7 @@
 import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from icselect.output.section import GAP, Section, Shown, Table, printable, total_width
 
@@ -29,6 +30,9 @@ def _wrap(paragraph: str, width: int) -> str:
 def _table(table: Table, width: int) -> Iterator[str]:
     """The table, continued below itself where its columns do not fit side by side."""
     columns = table.display(width)
+    if total_width(columns) > width:  # it must be continued anyway
+        table = replace(table, optional=tuple(own for own in table.optional if own not in table.essential))
+        columns = table.display(width)
     labels = columns[: table.labels]
     # Long names go on lines of their own, rather than crowd the numbers out.
     apart = total_width(columns) > width and total_width(labels) > width // 2

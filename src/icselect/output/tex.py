@@ -101,7 +101,7 @@ def _tabulars(table: Table) -> Iterator[str]:
         height = max(math.ceil(len(text) / width) for text, width in zip(row, widths, strict=True))
         if rows and lines + height > LINES_PER_PAGE and row[table.labels - 1]:
             yield _tabular(alignment, headings, rows)
-            rows, lines = [], 0
+            rows, lines, row = [], 0, tuple(column.texts[place] for column in columns)
         cells = map(_cell, row, columns, widths)
         rule = r"\midrule " if place in table.rules else ""
         rows.append(rule + " & ".join(cells) + r" \tabularnewline")

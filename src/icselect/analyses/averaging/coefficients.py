@@ -1,20 +1,25 @@
-"""Each coefficient across the models, averaged where it means the same thing in all of them."""
+"""Each coefficient across the models, and its full and conditional averages (Burnham and Anderson 2002)."""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from icselect.analyses.averaging import AverageDetails
 from icselect.analyses.averaging.weights import AVERAGED, average, describe, leading, weights_of
-from icselect.fitting import Z_95
+from icselect.arrays import Floats
+from icselect.data.designs.columns import INTERCEPT
 from icselect.output.section import Section, Table
 from icselect.output.wording import listed
 from icselect.progress import track
+from icselect.ranking.fits.coefficients import coefficients_of
 from icselect.ranking.fits.fit import needs_rows
+from icselect.ranking.fits.wald import critical_value
 
 if TYPE_CHECKING:
     from icselect.fitting import Coefficient
@@ -23,7 +28,26 @@ if TYPE_CHECKING:
 
 _COLUMNS_AFTER_SEARCH = 10
 _COLUMNS_SHOWN = 4
-_SUMMARY = (AVERAGED, "se", "low", "high", "weight")
+_FULL, _CONDITIONAL = (AVERAGED, "se", "low", "high"), tuple(
+    f"conditional{end}" for end in ("", "_se", "_low", "_high")
+)
+_SUMMARY = (*_FULL, "weight", *_CONDITIONAL, "share")
+
+
+class _Member(NamedTuple):
+    fit: Fit
+    weight: float
+    coefficients: Mapping[str, Coefficient]
+
+    def meaning(self, label: str) -> str:
+        """Another library's fit, or one saved without its meanings, can be averaged with no other."""
+        return self.coefficients[label].meaning or self.fit.name
+
+    @property
+    def kind(self) -> tuple[str | None, str | None]:
+        """Equal for models of one family on one scale of the response."""
+        intercept = self.coefficients.get(INTERCEPT)
+        return self.fit.family, None if intercept is None else intercept.meaning
 
 
 def coefficients_section(candidates: Candidates) -> Section:
@@ -37,34 +61,43 @@ def coefficients_section(candidates: Candidates) -> Section:
         for name in names:
             held[name] = _coefficients(candidates[name])
             advance(1)
-    labels = sorted(dict.fromkeys(label for name in names for label in held[name]), key=_part)
+    parts = {label: row.role for name in names for label, row in held[name].items()}
+    labels = sorted(parts, key=lambda label: (parts[label] != "location", parts[label]))
     columns: dict[str, Any] = {"coefficient": labels}
-    for name in shown:
+    for name in filter(held.get, shown):
         heading = f"{name} (model)" if name in (*_SUMMARY, "coefficient") else name
         columns[heading] = [held[name][label].value if label in held[name] else math.nan for label in labels]
     models = list(columns)[1:]
 
-    members = [(candidates[name], weight, held[name]) for name, weight in weights.items()]
-    averages = [_average(label, members) for label in labels]
-    columns[AVERAGED] = [math.nan if found is None else found[0] for found in averages]
-    columns["se"] = [math.nan if found is None else found[1] for found in averages]
-    for end, z in (("low", -Z_95), ("high", Z_95)):
-        columns[end] = [value + z * se for value, se in zip(columns[AVERAGED], columns["se"], strict=True)]
-    columns["weight"] = [
-        math.fsum(weight for _, weight, rows in members if label in rows) for label in labels
-    ]
+    members = [_Member(candidates[name], weight, held[name]) for name, weight in weights.items()]
+    alike = {label: _alike(label, parts[label], members) for label in labels}
+    holders = {label: [own for own in alike[label] if label in own.coefficients] for label in labels}
+    reach = critical_value(members[0].fit.error_df)
+    columns |= zip(_FULL, _averages(alike, reach), strict=True)
+    columns["weight"] = [_weight(own for own in members if label in own.coefficients) for label in labels]
+    columns |= zip(_CONDITIONAL, _averages(holders, reach), strict=True)
+    columns["share"] = [_weight(alike[label]) for label in labels]
 
     sentences = [
         describe(weights, candidates.aim.label),
-        "A coefficient counts as 0 in a model without its term, and `weight` is that of the models that hold "
-        "it. Standard errors and 95% intervals allow for the choice among the models.",
+        "In `averaged`, the full average, a coefficient counts as 0 in a model without its term. The "
+        "`conditional` average is over the models that hold it, whose `weight` is given. Standard errors and "
+        "95% intervals allow for the choice among the models.",
+        *_narrowed(alike, members),
     ]
-    if apart := [label for label, found in zip(labels, averages, strict=True) if found is None]:
-        sentences.append(
-            f"Not averaged, for want of one meaning in all those models: {listed(apart, most=8)}."
-        )
-    hidden, optional = tuple(models[_COLUMNS_SHOWN:]), (*models[:0:-1], "low", "high")
-    table = Table(columns, formats={"weight": ".3f"}, hidden=hidden, optional=optional, shown=50)
+    hidden = [*models[_COLUMNS_SHOWN:], *_CONDITIONAL[2:]]
+    if all(len(holders[label]) == len(alike[label]) for label in labels):
+        hidden += _CONDITIONAL[:2]
+    if all(len(own) == len(members) for own in alike.values()):
+        hidden.append("share")
+    table = Table(
+        columns,
+        formats=dict.fromkeys(("weight", "share"), ".3f"),
+        headings={"conditional_se": "se"},
+        hidden=tuple(hidden),
+        optional=(*models[::-1], "share"),
+        shown=50,
+    )
     return Section(
         "coefficients", "Coefficients across models", sentences, table, details=AverageDetails(weights)
     )
@@ -73,46 +106,79 @@ def coefficients_section(candidates: Candidates) -> Section:
 def _coefficients(fit: Fit) -> dict[str, Coefficient]:
     if not (fit.estimates or fit.has_rows):
         raise needs_rows("coefficients", fit.name)
-    return {
-        row.name if row.role == "location" else f"{row.role}:{row.name}": row
-        for row in fit.estimates
-        if row.role != "parameter"
-    }
+    return coefficients_of(fit)
 
 
-def _part(label: str) -> int:
-    return label.startswith("dispersion:") + 2 * label.startswith("zero:")
+def _weight(members: Iterable[_Member]) -> float:
+    return math.fsum(member.weight for member in members)
 
 
-def _average(
-    label: str, members: Sequence[tuple[Fit, float, Mapping[str, Coefficient]]]
-) -> tuple[float, float] | None:
-    """The average and its standard error, or None where the models do not estimate one and the same thing."""
-    holders = [(fit, rows[label]) for fit, _, rows in members if label in rows]
+def _alike(label: str, role: str, members: Sequence[_Member]) -> list[_Member]:
+    """The models that can be averaged for a coefficient: those where it means what it does in the leader's
+    family, and those that merely lack its term."""
+    holders = [own for own in members if label in own.coefficients]
     if not holders:
-        return None if _part(label) or any(_related(fit, label) for fit, *_ in members) else (0.0, math.nan)
-    if len({(row.meaning, _related(fit, label)) for fit, row in holders}) > 1:
-        return None
-    if len(members) > 1 and any(row.meaning is None for _, _, rows in members for row in rows.values()):
-        return None  # another library's fit, or one saved without it
-    context = _related(holders[0][0], label)
-    estimates = []
-    for fit, weight, rows in members:
-        if label in rows:
-            estimates.append((weight, rows[label].value, 0.0 if rows[label].fixed else rows[label].se))
-        elif not _part(label) and _related(fit, label) < context:  # the same model, less this term
-            estimates.append((weight, 0.0, 0.0))
+        return [own for own in members if role == "location" and not _related(own.fit, label)]
+    first = next((own for own in holders if own.kind == members[0].kind), holders[0])
+    context = _related(first.fit, label) if role == "location" else None
+    agreeing = [own for own in holders if own.meaning(label) == first.meaning(label)]
+    # A zero is a zero under any link, but taking a family's zeros without its estimates would shrink them.
+    left_out = {own.kind for own in holders} - {own.kind for own in agreeing}
+
+    def belongs(member: _Member) -> bool:
+        if label in member.coefficients:
+            same = member.meaning(label) == first.meaning(label)
+            return same and (context is None or _related(member.fit, label) == context)
+        return context is not None and member.kind not in left_out and _related(member.fit, label) < context
+
+    return list(filter(belongs, members))
+
+
+def _averages(members: Mapping[str, Sequence[_Member]], reach: float) -> Floats:
+    """For each coefficient, its average over its members, the standard error, and the interval's ends."""
+
+    def triple(label: str, member: _Member) -> tuple[float, float, float]:
+        row = member.coefficients.get(label)
+        return (member.weight, 0.0, 0.0) if row is None else (member.weight, row.value, 0 if row.fixed else row.se)
+
+    figures = np.full((2, len(members)), np.nan)
+    for place, (label, own) in enumerate(members.items()):
+        if any(label in member.coefficients for member in own):
+            figures[:, place] = average(triple(label, member) for member in own)
+        elif own:
+            figures[0, place] = 0.0
+    value, se = figures
+    with np.errstate(invalid="ignore"):
+        return np.array([value, se, value - reach * se, value + reach * se])
+
+
+def _narrowed(alike: Mapping[str, Sequence[_Member]], members: Sequence[_Member]) -> Iterator[str]:
+    """Says which averages leave some of the models out, and why."""
+    families = list(dict.fromkeys(str(own.fit.family) for own in members))
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for label, own in alike.items():
+        if len(own) < len(members):
+            groups.setdefault(tuple(dict.fromkeys(str(member.fit.family) for member in own)), []).append(label)
+    for within, labels in groups.items():
+        named = listed(labels, most=8)
+        if not within:
+            yield f"Not averaged, since no model in the average holds it: {named}."
+        elif len(within) < len(families):
+            yield f"Averaged within {listed(within)} only, for want of one meaning in all the families: {named}."
         else:
-            return None
-    value, se = average(estimates)
-    return float(value), float(se)
+            yield (
+                "Averaged only where it means what it does in the best model that holds it, since an "
+                f"interaction, a power or another scale of the response changes that: {named}."
+            )
+    if any(groups):
+        yield "`share` is the weight of the models that each average takes."
 
 
 def _related(fit: Fit, label: str) -> frozenset[str]:
-    """The terms that share a variable with a coefficient. Beside x:z or x**2, that of x changes meaning."""
+    """The terms with all of a coefficient's variables. Beside x:z or x**2, that of x changes meaning."""
     covariates = () if fit.fingerprint is None else tuple(fit.fingerprint.covariates)
-    own = frozenset() if _part(label) else _variables(label, covariates)
-    return frozenset(term for term in fit.terms if own & _variables(term, covariates))
+    own = _variables(label, covariates)
+    return frozenset(term for term in fit.terms if own and own <= _variables(term, covariates))
 
 
 @lru_cache(maxsize=4096)

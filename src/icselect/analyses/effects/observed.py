@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 
 from icselect.arrays import Flags, Floats
 from icselect.errors import InputError
+from icselect.output.section import Cell
+from icselect.ranking.fits.effects.grid import bands_of
 from icselect.ranking.fits.effects.result import has_exposure
 
 if TYPE_CHECKING:
@@ -17,7 +20,7 @@ if TYPE_CHECKING:
 
 _BINS = 12
 _LEAST_IN_BIN = 15  # rows
-_MOST_POINTS = 60, 1000  # drawn one by one: of a response that is bounded or skewed, and of any other
+_MOST_POINTS = 60, 200  # drawn one by one: of a response that is bounded or skewed, and of any other
 
 
 @dataclass(frozen=True)
@@ -48,9 +51,9 @@ class Observed:
         return xs[totals > 0] / totals[totals > 0], ys[totals > 0] / totals[totals > 0]
 
 
-def observed(fit: Fit, covariate: str) -> Observed | None:
+def observed(fit: Fit, covariate: str, values: Sequence[Cell]) -> Observed | None:
     """None where the mean of the recorded values is not the mean that is predicted."""
-    rows, x = fit.estimate.observations, column_of(fit, covariate)
+    rows, x = fit.estimate.observations, column_of(fit, covariate, values)
     cut_off = rows.truncated_above is not None or (
         rows.truncated_below is not None and not rows.zero_truncated
     )
@@ -68,8 +71,13 @@ def observed(fit: Fit, covariate: str) -> Observed | None:
     return Observed(x, y / per, rows.row_weights * per * averaged, few)
 
 
-def column_of(fit: Fit, covariate: str) -> NDArray[Any] | None:
+def column_of(fit: Fit, covariate: str, values: Sequence[Cell]) -> NDArray[Any] | None:
+    """As the effect's `values` name it: by its bands, where they are text and the column is not."""
     try:
-        return fit.dataset.covariate(covariate)
+        column = fit.dataset.covariate(covariate)
+        if column.dtype == object or not isinstance(values[0], str):
+            return column
+        bands = bands_of(fit, covariate)
+        return None if bands is None else np.array(list(map(str, bands.levels)), dtype=object)[bands.codes]
     except InputError:  # changed since the fit, or a column of another model's table
         return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -98,21 +98,24 @@ def _covariates(request: PlotRequest) -> list[str]:
 
 
 def _series(sections: Mapping[str, Section], term: str, by: str, fit: Fit) -> Iterator[_Series]:
-    data = observed(fit, term) if fit.has_rows else None
-    groups = column_of(fit, by) if by and data is not None else None
+    """The data go with the first series, unless each value of the second covariate has rows of its own."""
+    with_data = fit.has_rows
     for model, section in sections.items():
-        table = section.grid
-        keys = list(zip(*map(table.cells, ("term", "by", "by_value")), strict=True))
-        levels = list(dict.fromkeys(key[2] if by else None for key in keys if key[:2] == (term, by)))
-        # The data are split by the second covariate only where its values are all that the rows have.
-        split = groups is not None and bool(np.logical_or.reduce([groups == own for own in levels]).all())
-        for level in levels:
-            name = ", ".join(filter(None, [model, f"{by} = {_name(level)}" if by else ""]))
-            own = data.where(np.asarray(groups == level)) if split and data is not None else data
-            rows = [key[:2] == (term, by) and (not by or key[2] == level) for key in keys]
-            yield _from_rows(name, table.where(rows), own)
-            data = data if split else None
-        data = None
+        pairs = zip(section.grid.cells("term"), section.grid.cells("by"), strict=True)
+        table = section.grid.where([pair == (term, by) for pair in pairs])
+        data = observed(fit, term, table.cells("value")) if with_data else None
+        with_data = False
+        if not by:
+            yield _from_rows(model, table, data)
+            continue
+        levels = list(dict.fromkeys(table.cells("by_value")))
+        groups = None if data is None else column_of(fit, by, levels)
+        members = [np.asarray(groups == level) for level in levels]
+        split = groups is not None and bool(np.logical_or.reduce(members).all())
+        for place, level in enumerate(levels):
+            name = ", ".join(filter(None, [model, f"{by} = {_name(level)}"]))
+            own = data.where(members[place]) if split and data is not None else None if place else data
+            yield _from_rows(name, table.where([cell == level for cell in table.cells("by_value")]), own)
 
 
 def _from_rows(name: str, table: Table, data: Observed | None) -> _Series:
@@ -154,6 +157,7 @@ def _draw_curves(series: Sequence[_Series], term: str, axis: str, part: FigureBa
         order = np.argsort(x := np.array(own.values, dtype=float))
         ends = np.clip([own.low[order], own.high[order]], low, high)
         axes.fill_between(x[order], *ends, color=marks.colour(place), alpha=0.16, linewidth=0)
+    _stop_at(axes.set_ylim, series, low, high)
     marks.finish(axes, term, axis)
     _legend(part, axes, series)
 
@@ -171,6 +175,7 @@ def _draw_levels(series: Sequence[_Series], names: Sequence[str], axis: str, par
     for place, own in enumerate(series):
         ends = np.clip([own.low[:shown], own.high[:shown]], low, high)
         axes.hlines(heights[place], *ends, color=marks.colour(place))
+    _stop_at(axes.set_xlim, series, low, high)
     if len(series[0].values) > shown:
         axis += f" (the first {shown} of {len(series[0].values):,} levels)"
     axes.set_xlabel(marks.label(axis, 60))
@@ -184,6 +189,12 @@ def _limits(drawn: tuple[float, float], series: Sequence[_Series]) -> tuple[floa
     usual = np.median(widths[np.isfinite(widths)]) if np.isfinite(widths).any() else 0.0
     reach = _REACH * max(drawn[1] - drawn[0], usual)
     return drawn[0] - reach, drawn[1] + reach
+
+
+def _stop_at(set_limits: Callable[..., Any], series: Sequence[_Series], low: float, high: float) -> None:
+    """An interval that is cut off runs to the edge, so that it does not seem to end."""
+    under, over = any((own.low < low).any() for own in series), any((own.high > high).any() for own in series)
+    set_limits(low if under else None, high if over else None)
 
 
 def _legend(part: FigureBase, axes: Axes, series: Sequence[_Series]) -> None:

@@ -117,8 +117,8 @@ def effect_section(effect: Effect, model: str | None) -> Section:
     columns: dict[str, Any] = {
         "term": [term] * len(points),
         "by": [by] * len(points),
-        "by_value": [_cell(points[place][1]) for place in order],
-        "value": [_cell(points[place][0]) for place in order],
+        "by_value": [_cell(grid.shown(by, points[place][1])) for place in order],
+        "value": [_cell(grid.shown(term, points[place][0])) for place in order],
         **{name: own[order] for name, own in effect.columns.items()},
     }
     title = "Effects" if model is None else f"Effects under {model}"

@@ -16,7 +16,6 @@ from icselect.arrays import Floats
 from icselect.data.files.names import matches
 from icselect.data.formulas.evaluation.values import Labels
 from icselect.data.formulas.expressions import Expression
-from icselect.data.formulas.frame import ModelFrame
 from icselect.data.formulas.operands import evaluate
 from icselect.data.formulas.parsing import term_name
 from icselect.data.formulas.syntax.tree import Variable
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
 _MOST_ON_CURVE = 21  # values of the first covariate
 _MOST_DISTINCT = 12, 5  # of the first covariate and of the second, for each distinct number to be taken
 _TAIL = 0.01  # the share of the rows beyond each end of a curve
+_MOST_BEYOND = 0.05  # the share that may be left beyond a round end
 _QUANTILES = 0.1, 0.5, 0.9  # of a second covariate
 _SAMPLE = 100_000  # rows enough to choose values by
 
@@ -44,10 +44,14 @@ class Grid:
     values: Mapping[str, Sequence[Any]]  # of the one or two covariates that the effect is over
     held: Mapping[str, Any]  # others, each at one value
     curve: bool  # whether the first covariate acts as a number, so that its values may be joined
+    bands: Mapping[str, Mapping[Any, str]]  # by covariate, the band that each value stands for
 
     @property
     def points(self) -> list[tuple[Any, ...]]:
         return list(product(*self.values.values()))
+
+    def shown(self, name: str, value: Any) -> Any:
+        return self.bands.get(name, {}).get(value, value)
 
     def columns(self) -> dict[str, list[Any]]:
         points = self.points
@@ -86,14 +90,15 @@ def grid_of(fits: Sequence[Fit], term: str | Sequence[str], at: Any) -> Grid:
     asked = {name: _as_typed(holders[name], name, _listed(name, own)) for name, own in given.items()}
     if several := [name for name, own in asked.items() if name not in names and len(own) > 1]:
         raise InputError(f"`at` gives {several[0]!r} several values. Give one, or name it among the terms.")
+    bands = {name: _usual_bands(holders[name], name) for name in names if name not in asked}
     values = {
-        name: asked[name] if name in asked else _usual_values(holders[name], name, place)
+        name: asked.get(name) or list(bands[name]) or _usual_values(holders[name], name, place)
         for place, name in enumerate(names)
     }
     limits.EFFECT_VALUES.check(math.prod(map(len, values.values())))
     held = {name: own[0] for name, own in asked.items() if name not in names}
     curve = len(values[names[0]]) > 2 and all(isinstance(own, Real) for own in values[names[0]])
-    return Grid(values, held, curve and not _only_as_factor(holders[names[0]], names[0]))
+    return Grid(values, held, curve and not _only_as_factor(holders[names[0]], names[0]), bands)
 
 
 def _named(text: str, fits: Sequence[Fit], holders: Mapping[str, Fit]) -> list[str]:
@@ -160,7 +165,7 @@ def _only_as_factor(fit: Fit, name: str) -> bool:
 
 
 def _usual_values(fit: Fit, name: str, place: int) -> list[Any]:
-    """Every level of a factor, one value in each band of a cut, and round values along a number's range."""
+    """Every level of a factor, and round values along a number's range."""
     frame, variable = fitted_frame(fit), _variable(fit, name)
     column, as_factor = frame.columns[variable], _only_as_factor(fit, name)
     if isinstance(column, Factor):
@@ -169,8 +174,6 @@ def _usual_values(fit: Fit, name: str, place: int) -> list[Any]:
             return levels
         # Such as dates, which a formula reads as text and turns into numbers.
         return levels[:: math.ceil(len(levels) / (_MOST_ON_CURVE, len(_QUANTILES))[place])]
-    if as_factor:
-        return _plain(_one_in_each_band(fit, variable, frame))
     numbers = column[spread_sample(len(column), _SAMPLE)] if len(column) > _SAMPLE else column
     numbers = numbers[~np.isnan(numbers)]
     if len(distinct := np.unique(numbers)) <= _MOST_DISTINCT[place]:
@@ -179,25 +182,41 @@ def _usual_values(fit: Fit, name: str, place: int) -> list[Any]:
     low, high = (low, high) if low < high else (distinct[0], distinct[-1])
     whole = bool((distinct == np.rint(distinct)).all())
     if not place:
-        return _plain(_round_values(low, high, whole))
+        values = _round_values(low, high, whole)
+        # A skewed covariate may have many of its rows short of the first round value.
+        ends = [end for end, beyond in ((low, numbers < values[0]), (high, numbers > values[-1])) if beyond.mean() > _MOST_BEYOND]
+        return _plain(np.union1d(values, ends))
     digits = 1 - math.floor(math.log10(high - low))
     quantiles = np.quantile(numbers, _QUANTILES, method="inverted_cdf")
     rounded = np.round(quantiles, digits)
     return _plain(np.unique(np.where((rounded < distinct[0]) | (rounded > distinct[-1]), quantiles, rounded)))
 
 
-def _one_in_each_band(fit: Fit, variable: Variable, frame: ModelFrame) -> Floats:
-    """The median of each set of values that the model does not tell apart."""
-    column = frame.columns[variable]
-    assert not isinstance(column, Factor)
-    bands = np.zeros(frame.size, dtype=np.intp)
-    for encoding, operand in _uses(fit, variable.name):
-        labels = evaluate(operand, frame, encoding.states[operand])
-        assert isinstance(labels, Labels)
-        bands = bands * len(labels.factor.levels) + labels.factor.codes
+def bands_of(fit: Fit, name: str) -> Factor | None:
+    """Each fitted row's band, where the model cuts a number into bands and does nothing else with it."""
+    frame, uses = fitted_frame(fit), _uses(fit, name)
+    if len({operand.tree for _, operand in uses}) != 1 or not _only_as_factor(fit, name):
+        return None
+    if isinstance(frame.columns[_variable(fit, name)], Factor):
+        return None
+    encoding, operand = uses[0]
+    labels = evaluate(operand, frame, encoding.states[operand])
+    assert isinstance(labels, Labels)
+    return labels.factor
+
+
+def _one_in_each_band(column: Floats, bands: Factor) -> dict[Any, str]:
+    """The median of each band, with the band's name."""
     known = ~np.isnan(column)
-    occupied = np.flatnonzero(np.bincount(bands[known]))
-    return np.sort([np.quantile(column[known & (bands == band)], 0.5, method="lower") for band in occupied])
+    codes = np.flatnonzero(np.bincount(bands.codes[known]))
+    medians = np.array([np.quantile(column[known & (bands.codes == own)], 0.5, method="lower") for own in codes])
+    return dict(sorted(zip(_plain(medians), (str(bands.levels[own]) for own in codes), strict=True)))
+
+
+def _usual_bands(fit: Fit, name: str) -> dict[Any, str]:
+    if (bands := bands_of(fit, name)) is None:
+        return {}
+    return _one_in_each_band(np.asarray(fitted_frame(fit).columns[_variable(fit, name)]), bands)
 
 
 def _round_values(low: float, high: float, whole: bool) -> Floats:

@@ -61,6 +61,8 @@ class Effect:
 
         index = pd.MultiIndex.from_tuples(self.grid.points, names=list(self.grid.values))
         frame = pd.DataFrame(self.columns, index=index if index.nlevels > 1 else index.get_level_values(0))
+        if bands := self.grid.bands.get(str(index.names[0])):
+            frame["band"] = [bands[point[0]] for point in self.grid.points]
         frame.attrs["notes"] = self.sentences
         return frame
 
