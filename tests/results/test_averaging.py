@@ -49,13 +49,19 @@ def test_a_search_is_averaged_over_the_models_within_ten(data):
         values, errors = np.array([(fit.params.get(name, 0), fit.bse.get(name, 0)) for fit in fits]).T
         expected = [*averaged(weights, values, errors), weights @ (errors > 0)]
         assert_allclose(result.coefficients.loc[name, ["averaged", "se", "weight"]], expected, rtol=1e-5)
+        held = errors > 0
+        conditional = averaged(weights[held] / weights[held].sum(), values[held], errors[held])
+        assert_allclose(
+            result.coefficients.loc[name, ["conditional", "conditional_se"]], conditional, rtol=1e-5
+        )
     assert {"coefficients", "predictions"} <= set(result.record()["sections"])
 
 
 def apart(result):
     table = result.coefficients
     assert len(result.findings["coefficients"].details.weights) > 1
-    return list(table.index[table["averaged"].isna()])
+    assert not table.isna().all().any() and not table["averaged"].isna().any()
+    return list(table.index[table["share"] < 1 - 1e-9])
 
 
 def test_loss_families_share_slopes_but_not_intercepts(data):
@@ -139,4 +145,25 @@ def test_what_is_averaged_follows_the_family_and_not_its_name():
     )
     skewed = ics.continuous(y, families=["normal", ics.Family.from_scipy(scipy.stats.gumbel_r, "logistic")])
     assert skewed.table["delta_aic"].max() < 10
-    assert np.isnan(skewed.coefficients.loc["Intercept", "averaged"])
+    assert skewed.coefficients.loc["Intercept", "averaged"] == pytest.approx(skewed.best.coef["Intercept"])
+
+
+def test_links_that_cannot_be_averaged_together_are_averaged_within_the_leader_s(data):
+    result = ics.binary(["yes ~ a", "yes ~ a + c"], data, families=["logit", "probit"], criterion="aic")
+    family = result.best.family
+    fits = [
+        getattr(smf, family)(f"yes ~ {terms}", data.astype(float)).fit(disp=0) for terms in ("a", "a + c")
+    ]
+    weights = np.exp(-np.array([fit.aic for fit in fits]) / 2)
+    table = result.coefficients
+    for name in ("a", "c"):
+        values, errors = np.array([(fit.params.get(name, 0), fit.bse.get(name, 0)) for fit in fits]).T
+        expected = averaged(weights / weights.sum(), values, errors)
+        assert_allclose(table.loc[name, ["averaged", "se"]], expected, rtol=1e-5)
+    assert table.loc["c", "conditional"] == pytest.approx(fits[1].params["c"])
+    assert f"Averaged within {family} only" in " ".join(table.attrs["notes"])
+
+
+def test_one_model_s_average_is_its_own_t_interval(data):
+    table = ics.continuous("loss ~ a", data.head(12), families=["normal"]).coefficients
+    assert_allclose(table[["low", "high"]], smf.ols("loss ~ a", data.head(12)).fit().conf_int(), rtol=1e-5)

@@ -144,6 +144,14 @@ def test_every_part_of_a_model_moves_with_the_covariate(entry, formula, options,
     assert ((table["low"] < table["estimate"]) & (table["estimate"] < table["high"])).all()
 
 
+def test_a_cut_has_a_row_for_each_band_and_its_data_beside_it(data):
+    result = ics.continuous("score ~ cut(x, [-9, 0, 1, 9])", data, families=["normal"])
+    means = data.groupby(pd.cut(data.x, [-9, 0, 1, 9]), observed=True).score.mean()
+    assert result.effects("x")["band"].tolist() == list(map(str, means.index))
+    for line in result.plot("effects").axes[0].lines:
+        assert_allclose(line.get_xdata(), means)
+
+
 def test_a_weight_stands_for_repeated_rows(data):
     times = np.arange(len(data)) % 3 + 1
     weighted = ics.binary("yes ~ x + g", data, weights=times, families=["logit"])

@@ -28,8 +28,9 @@ if TYPE_CHECKING:
 
 _COLUMNS_AFTER_SEARCH = 10
 _COLUMNS_SHOWN = 4
-_FULL, _CONDITIONAL = (AVERAGED, "se", "low", "high"), tuple(
-    f"conditional{end}" for end in ("", "_se", "_low", "_high")
+_FULL, _CONDITIONAL = (
+    (AVERAGED, "se", "low", "high"),
+    tuple(f"conditional{end}" for end in ("", "_se", "_low", "_high")),
 )
 _SUMMARY = (*_FULL, "weight", *_CONDITIONAL, "share")
 
@@ -139,7 +140,11 @@ def _averages(members: Mapping[str, Sequence[_Member]], reach: float) -> Floats:
 
     def triple(label: str, member: _Member) -> tuple[float, float, float]:
         row = member.coefficients.get(label)
-        return (member.weight, 0.0, 0.0) if row is None else (member.weight, row.value, 0 if row.fixed else row.se)
+        return (
+            (member.weight, 0.0, 0.0)
+            if row is None
+            else (member.weight, row.value, 0 if row.fixed else row.se)
+        )
 
     figures = np.full((2, len(members)), np.nan)
     for place, (label, own) in enumerate(members.items()):
@@ -158,7 +163,9 @@ def _narrowed(alike: Mapping[str, Sequence[_Member]], members: Sequence[_Member]
     groups: dict[tuple[str, ...], list[str]] = {}
     for label, own in alike.items():
         if len(own) < len(members):
-            groups.setdefault(tuple(dict.fromkeys(str(member.fit.family) for member in own)), []).append(label)
+            groups.setdefault(tuple(dict.fromkeys(str(member.fit.family) for member in own)), []).append(
+                label
+            )
     for within, labels in groups.items():
         named = listed(labels, most=8)
         if not within:

@@ -184,7 +184,11 @@ def _usual_values(fit: Fit, name: str, place: int) -> list[Any]:
     if not place:
         values = _round_values(low, high, whole)
         # A skewed covariate may have many of its rows short of the first round value.
-        ends = [end for end, beyond in ((low, numbers < values[0]), (high, numbers > values[-1])) if beyond.mean() > _MOST_BEYOND]
+        ends = [
+            end
+            for end, beyond in ((low, numbers < values[0]), (high, numbers > values[-1]))
+            if beyond.mean() > _MOST_BEYOND
+        ]
         return _plain(np.union1d(values, ends))
     digits = 1 - math.floor(math.log10(high - low))
     quantiles = np.quantile(numbers, _QUANTILES, method="inverted_cdf")
@@ -209,7 +213,9 @@ def _one_in_each_band(column: Floats, bands: Factor) -> dict[Any, str]:
     """The median of each band, with the band's name."""
     known = ~np.isnan(column)
     codes = np.flatnonzero(np.bincount(bands.codes[known]))
-    medians = np.array([np.quantile(column[known & (bands.codes == own)], 0.5, method="lower") for own in codes])
+    medians = np.array(
+        [np.quantile(column[known & (bands.codes == own)], 0.5, method="lower") for own in codes]
+    )
     return dict(sorted(zip(_plain(medians), (str(bands.levels[own]) for own in codes), strict=True)))
 
 
