@@ -117,7 +117,7 @@ def test_a_loaded_result_has_the_same_coefficients(tmp_path, formula, options, a
     if asked_first:
         _ = result.coefficients
     loaded = _reopened(result, tmp_path).coefficients
-    assert loaded["averaged"].isna().any()  # some differ in meaning between the models
+    assert (loaded["share"] < 0.999).any()  # some differ in meaning between the models
     assert loaded.equals(result.coefficients)
 
 
@@ -128,7 +128,8 @@ def test_loaded_slopes_are_averaged_only_where_their_meaning_was_saved(tmp_path)
     older = tmp_path / "older.json"
     older.write_text((tmp_path / "saved.json").read_text().replace('"meaning"', '"unknown"'))
     table = ics.load(older).coefficients
-    assert table["averaged"].isna().all() and table["negbin"].to_dict() == result["negbin"].coef
+    assert table["averaged"].to_dict() == pytest.approx(result.best.coef)
+    assert table["negbin"].to_dict() == result["negbin"].coef
 
 
 def test_reported_numbers_have_no_coefficients():

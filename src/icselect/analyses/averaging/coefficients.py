@@ -14,12 +14,12 @@ from icselect.analyses.averaging import AverageDetails
 from icselect.analyses.averaging.weights import AVERAGED, average, describe, leading, weights_of
 from icselect.arrays import Floats
 from icselect.data.designs.columns import INTERCEPT
+from icselect.fitting import critical_value
 from icselect.output.section import Section, Table
 from icselect.output.wording import listed
 from icselect.progress import track
 from icselect.ranking.fits.coefficients import coefficients_of
 from icselect.ranking.fits.fit import needs_rows
-from icselect.ranking.fits.wald import critical_value
 
 if TYPE_CHECKING:
     from icselect.fitting import Coefficient
@@ -171,7 +171,7 @@ def _narrowed(alike: Mapping[str, Sequence[_Member]], members: Sequence[_Member]
         if not within:
             yield f"Not averaged, since no model in the average holds it: {named}."
         elif len(within) < len(families):
-            yield f"Averaged within {listed(within)} only, for want of one meaning in all the families: {named}."
+            yield f"Averaged within {listed(within)} only, as its meaning differs between families: {named}."
         else:
             yield (
                 "Averaged only where it means what it does in the best model that holds it, since an "
