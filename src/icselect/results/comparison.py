@@ -439,15 +439,16 @@ class Comparison(Document):
     def coefficients(self) -> pd.DataFrame:
         """Each coefficient under each model, side by side, and its average where that has a meaning.
 
-        After the models' columns come `averaged`, its `se`, `low` and `high` (95%), which allow for the
-        choice of model, and the `weight` of the models that hold the coefficient.
+        After the models' columns come the full average, `averaged`, with its `se`, `low` and `high` (95%),
+        which allow for the choice of model. Then the `weight` of the models that hold the coefficient, the
+        `conditional` average over those, and the `share` of all the weight that could be averaged together.
 
         Examples
         --------
         >>> import icselect as ics
-        >>> families = ["poisson", "negbin"]
-        >>> list(ics.counts("operations ~ lower", ics.example("santiago"), families=families).coefficients)
-        ['negbin', 'poisson', 'averaged', 'se', 'low', 'high', 'weight']
+        >>> result = ics.counts("operations ~ lower", ics.example("santiago"), families=["poisson", "negbin"])
+        >>> list(result.coefficients)[:8]
+        ['negbin', 'poisson', 'averaged', 'se', 'low', 'high', 'weight', 'conditional']
         """
         from icselect.analyses.averaging.coefficients import coefficients_section
 
