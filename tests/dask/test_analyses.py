@@ -46,7 +46,9 @@ def test_quantities_start_at_the_smallest_deductible_of_all(losses, cut):
     ours, theirs = (ics.severity("loss", data, **options) for data in (cut(frame, 3000), frame))
     figures = ours.quantities(var=0.9, interval=True)
     assert ours.findings["quantities"].details.above == 20
-    assert figures.to_numpy() == pytest.approx(theirs.quantities(var=0.9, interval=True, nboot=0).to_numpy())
+    in_memory = theirs.quantities(var=0.9, interval=True, nboot=0)
+    assert figures.to_numpy()[:2] == pytest.approx(in_memory.to_numpy()[:2])
+    assert figures.loc["observed"].isna().all()  # a sample's figures are not the table's
     assert ours.best.distribution().median() == pytest.approx(theirs.best.distribution().median())
     assert "random sample" in str(ours.goodness_of_fit(nboot=19))
     with pytest.raises(ics.InputError, match="bootstrap interval is not available"):

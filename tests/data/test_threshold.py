@@ -45,5 +45,5 @@ def test_bands_are_kept_from_their_edge_and_never_cut():
 
 
 def test_one_above_every_loss_is_refused():
-    with pytest.raises(ics.InputError, match="No rows are left.*at or below `threshold`"):
+    with pytest.raises(ics.InputError, match=r"No rows are left.*at or below `threshold`"):
         theta([50, 60], threshold=100)

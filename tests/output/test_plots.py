@@ -213,7 +213,7 @@ def test_analyses_are_drawn_from_their_tables_even_after_loading(tmp_path):
 def test_an_infinite_price_is_written_out():
     losses = [120, 340, 560, 910, 1500, 2800, 5200, 9800, 24000, 88000]
     figure = ics.severity(losses, families=["pareto", "lognormal"]).plot("quantities")
-    assert texts(figure.axes[0]).count("infinite") == 2  # the Pareto's mean, and the mixture's
+    assert texts(figure.axes[0]).count("infinite") == 3  # the Pareto's mean, the mixture's, the recommended
 
 
 def test_a_search_has_its_importance_and_its_coefficients():

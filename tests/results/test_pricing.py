@@ -36,11 +36,18 @@ def test_every_family_matches_mpmath_at_its_fit():
     losses = stats.burr12(1.6, 0.9, scale=900).rvs(500, random_state=3)
     result = ics.severity(losses[losses > 200], deductible=200, families=["all", *ON_REQUEST])
     table = result.quantities(var=0.99, tvar=0.99, limited=1000, layers=[(500, 1000)])
-    assert list(table) == ["mean", "var_0.99", "tvar_0.99", "limited_1000", "layer_500_xs_1000"]
-    assert list(table.index) == [*result, "averaged"]
+    assert list(table) == [
+        "mean",
+        "var_0.99",
+        "tvar_0.99",
+        "limited_1000",
+        "layer_500_xs_1000",
+        "paid_layer_500_xs_1000",
+    ]
+    assert list(table.index) == [*result, "averaged", "observed", "recommended"]
     assert table.columns.name == "per loss above 200"
     for name in result:
-        fit, (mean, point, tvar, limited, layer) = result[name], table.loc[name]
+        fit, (mean, point, tvar, limited, layer, _) = result[name], table.loc[name]
         exact = Exact(
             LOG_DENSITIES[fit.limit or name](**fit.params), 200, marks=(900, fit.params.get("theta", 900))
         )
@@ -87,8 +94,8 @@ def test_the_average_is_the_mixture_of_the_conditioned_models():
     assert_allclose(table.loc["averaged"], mixture_figures(sf, 2000, 0.99, (5000, 10000)), rtol=1e-6)
     assert table.attrs["weights"] == pytest.approx(dict(zip(names, weights, strict=True)))
     costs = table.loc[names, "layer_5000_xs_10000"]
-    assert f"({costs.idxmin()}) and" in table.attrs["notes"][0]
-    assert f"({costs.idxmax()}), a factor of" in table.attrs["notes"][0]
+    assert f"({costs.idxmin()}) and" in " ".join(table.attrs["notes"])
+    assert f"({costs.idxmax()}), a factor of" in " ".join(table.attrs["notes"])
 
 
 def test_an_infinite_average_names_its_cause():
@@ -96,7 +103,7 @@ def test_an_infinite_average_names_its_cause():
     averaged = result.quantities(0.9, 0.9, 1000).loc["averaged"]
     assert np.isinf(averaged).tolist() == [True, False, True, False]
     assert "infinite, because pareto has no mean" in " ".join(str(result).split())
-    assert result.record()["sections"]["quantities"]["rows"][-1]["model"] == "averaged"
+    assert result.record()["sections"]["quantities"]["rows"][2]["model"] == "averaged"
 
 
 def test_a_limit_prices_above_the_deductible_only_and_enters_once():
@@ -132,7 +139,7 @@ def test_covariates_are_priced_for_one_row_or_pooled():
             return shares @ np.exp(-(x - 100) / np.r_[300, 2000]) / (shares @ np.exp(-400 / np.r_[300, 2000]))
 
         table = result.quantities(0.9, 0.9, layers=(500, 1000), above=500, data=given)
-        assert_allclose(table.loc["averaged"], mixture_figures(sf, 500, 0.9, (500, 1000)), rtol=1e-6)
+        assert_allclose(table.loc["averaged"].iloc[:4], mixture_figures(sf, 500, 0.9, (500, 1000)), rtol=1e-6)
 
 
 @pytest.mark.parametrize("scale", [1, 300])
@@ -161,7 +168,7 @@ def test_intervals_of_a_mean_are_those_of_theory(nboot):
     table = ics.severity(losses, families=["exponential"]).quantities(0.5, interval=0.9, nboot=nboot)
     expected = stats.gamma(400, scale=losses.mean() / 400).interval(0.9)
     assert_allclose(table.loc["averaged", ["mean_low", "mean_high"]], expected, rtol=0.008)
-    assert_allclose(table["var_0.5_high"], table["mean_high"] * np.log(2))
+    assert_allclose(table["var_0.5_high"].iloc[:2], table["mean_high"].iloc[:2] * np.log(2))
 
 
 def test_a_rare_separated_level_leaves_the_normal_approximation_sound():
@@ -301,7 +308,7 @@ def test_a_base_level_without_claims_among_many_levels():
 
 def test_every_link_gives_a_separated_level_the_same_interval():
     prices = ics.binary("y ~ g", with_a_rare_level([0, 0, 1, 1, 1], 1)).quantities(**RARE)
-    assert_allclose(prices["mean_low"], np.exp(-HALF_CHI2 / 28), rtol=1e-4)
+    assert_allclose(prices["mean_low"].drop("observed"), np.exp(-HALF_CHI2 / 28), rtol=1e-4)
 
 
 def test_a_level_that_is_wholly_censored_has_a_lower_bound():

@@ -339,7 +339,7 @@ class Comparison(Document):
         nboot: int | None = None,
         seed: int = 0,
     ) -> pd.DataFrame:
-        """The mean, VaR, TVaR, limited means and layer costs under each model, and under their mixture.
+        """The mean, VaR, TVaR, limited means and layer costs: by model, as observed, and the ones to use.
 
         Parameters
         ----------
@@ -348,7 +348,8 @@ class Comparison(Document):
         limited
             Limits u, for E min(X, u).
         layers
-            (width, attachment) pairs. A width may be infinite.
+            (width, attachment) pairs. A width may be infinite. Where deductibles or limits change a layer,
+            `paid_layer_...` beside it is its cost on what the insurer pays, for each recorded claim.
         above, below
             Figures are for a value that exceeds `above`, by default the smallest deductible, and is at most
             `below`. Losses are trended and ground-up: `above` is not subtracted from them.
@@ -363,18 +364,22 @@ class Comparison(Document):
         Returns
         -------
         DataFrame
-            By model, best first, then `averaged`. A figure that does not exist is infinite, and one that a
-            model cannot give is NaN. `.attrs["notes"]` holds the sentences that are printed with it.
+            By model, best first; then `averaged`, their mixture; `observed`, from the rows alone; and
+            `recommended`, which is the average unless the experience contradicts it. A figure that does not
+            exist is infinite, and one that cannot be given is NaN. `.attrs["notes"]` holds the sentences
+            that are printed with it, and `.attrs["contradicted"]` each model's contradicted figures.
 
         Examples
         --------
         >>> import icselect as ics
         >>> result = ics.severity([600, 900, 1500], deductible=500, families=["exponential"])
         >>> result.quantities(var=0.99, layers=[(500, 1000)]).round(1)
-        per loss above 500    mean  var_0.99  layer_500_xs_1000
+        per loss above 500    mean  var_0.99  layer_500_xs_1000  paid_layer_500_xs_1000
         model
-        exponential         1000.0    2802.6              116.3
-        averaged            1000.0    2802.6              116.3
+        exponential         1000.0    2802.6              116.3                    42.8
+        averaged            1000.0    2802.6              116.3                    42.8
+        observed            1000.0       NaN              166.7                     0.0
+        recommended         1000.0    2802.6              116.3                    42.8
         """
         from icselect.analyses.pricing.result import frame_of, quantities
 

@@ -17,10 +17,17 @@ from icselect.errors import InputError
 if TYPE_CHECKING:
     from icselect.analyses.pricing.mixtures import Functional, PricedMixture
 
+_CALLED = {
+    "mean": "the mean",
+    "limited": "the mean limited to ",
+    "layer": "the layer ",
+    "paid_layer": "the paid layer ",
+}
+
 
 @dataclass(frozen=True)
 class Figure:
-    kind: Literal["mean", "var", "tvar", "limited", "layer"]
+    kind: Literal["mean", "var", "tvar", "limited", "layer", "paid_layer"]
     arguments: tuple[float, ...] = ()  # a level, a limit, or a width and an attachment
 
     @property
@@ -37,9 +44,16 @@ class Figure:
         numbers = " xs ".join(
             "unlimited" if value == math.inf else written(value) for value in self.arguments
         )
-        return {"mean": "the mean", "limited": "the mean limited to ", "layer": "the layer "}[
-            self.kind
-        ] + numbers
+        return _CALLED[self.kind] + numbers
+
+    @property
+    def paid(self) -> bool:
+        """Whether it is of what the policies pay, and not of the ground-up loss."""
+        return self.kind == "paid_layer"
+
+    @property
+    def is_layer(self) -> bool:
+        return self.kind in ("layer", "paid_layer")
 
     @property
     def is_expectation(self) -> bool:
@@ -49,7 +63,7 @@ class Figure:
     @property
     def greatest(self) -> float:
         """The most that it can be under any model."""
-        return self.arguments[0] if self.kind in ("limited", "layer") else math.inf
+        return self.arguments[0] if self.is_layer or self.kind == "limited" else math.inf
 
     def of(self, mixture: PricedMixture) -> Floats:
         if self.is_expectation:
@@ -64,7 +78,7 @@ class Figure:
         """A measure whose expectation has the figure's slopes; for counts, as `smoothed`."""
         if self.kind == "mean":
             return methodcaller("mean")
-        if self.kind == "layer":
+        if self.is_layer:
             return mixture.layer(self.arguments[0], self.arguments[1])
         if self.kind == "limited":
             (limit,) = self.arguments

@@ -3,7 +3,7 @@
 The replicates come from fits to samples drawn from the model. They follow a ridge and cross a boundary, where
 a normal approximation does neither, so that is kept for work that would take too long. Resampled rows would
 hold no loss beyond the largest observed, and give too little room above a tail figure: they serve only where
-rows come in clusters or cannot be simulated. Separated fits take the profile likelihood.
+the errors are robust or the rows cannot be simulated. Separated fits take the profile likelihood.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -49,6 +50,13 @@ class Intervals:
     lost: Mapping[str, int]  # the resamples that could not be fitted or priced, where there are any
 
 
+class View(NamedTuple):
+    """Some figures, and the portfolio that gives them: of a fit's losses, or of its payments."""
+
+    portfolio: Portfolio
+    figures: Sequence[Figure]
+
+
 def _equal_tails(replicates: Floats, level: float) -> Floats:
     """(2, figures): the replicates that cut off equal tails, rounded outwards. NaN is left out."""
     ordered = np.sort(replicates, axis=0)
@@ -81,14 +89,14 @@ def span(intervals: Mapping[str, Floats], weights: Mapping[str, float], level: f
 
 def intervals_of(
     fits: Sequence[Fit],
-    portfolios: Mapping[str, Portfolio],
-    figures: Sequence[Figure],
+    views: Mapping[str, Sequence[View]],
     plausible: Collection[str],
     level: float,
     nboot: int | None,
     seed: int,
 ) -> Intervals:
     """With `nboot` None, resample the plausible fits if that is affordable, or else those at a boundary."""
+    portfolios = {name: own[0].portfolio for name, own in views.items()}
     if any(portfolio.estimate.partitioned_rows is not None for portfolio in portfolios.values()):
         if nboot:
             raise needs_memory("A bootstrap interval", "Leave out `nboot`, for a normal approximation.")
@@ -99,21 +107,21 @@ def intervals_of(
     if nboot is None:
         nboot, wanted = RESAMPLES, [fit for fit in regular if fit.name in plausible]
         for some in ([fit for fit in wanted if portfolios[fit.name].estimate.status == "boundary"], wanted):
-            if nboot * sum(_cost(portfolios[fit.name], figures) for fit in some) <= _AFFORDABLE:
+            if nboot * sum(_cost(views[fit.name]) for fit in some) <= _AFFORDABLE:
                 chosen = some
     ends, lost = {}, {}
     with track("Resampling", total=len(fits)) as advance:
         for fit in fits:
-            portfolio = portfolios[fit.name]
+            own = views[fit.name]
             if fit in chosen:
-                replicates = _resample(fit, portfolio, figures, nboot, seed)
+                replicates = _resample(fit, own, nboot, seed)
                 ends[fit.name] = _equal_tails(replicates, level)
                 if count := int(np.isnan(replicates).all(axis=1).sum()):
                     lost[fit.name] = count
             elif fit.name in profiled:
-                ends[fit.name] = profile_intervals(portfolio, figures, level)
+                ends[fit.name] = np.hstack([profile_intervals(*view, level) for view in own])
             else:
-                ends[fit.name] = _approximate(portfolio, figures, level)
+                ends[fit.name] = np.hstack([_approximate(*view, level) for view in own])
             advance(1)
     return Intervals(ends, [fit.name for fit in chosen], profiled, nboot, lost)
 
@@ -127,36 +135,36 @@ def _rests_on_separation(portfolio: Portfolio) -> bool:
     )
 
 
-def _cost(portfolio: Portfolio, figures: Sequence[Figure]) -> float:
+def _cost(views: Sequence[View]) -> float:
+    portfolio, figures = views[0]
     estimate = portfolio.estimate
     each = _PRICED_COUNT if portfolio.fitted.discrete and len(figures) > 1 else _PRICED_ROW
     # Counts without covariates are drawn as a frequency table.
     tabled = portfolio.fitted.discrete and not estimate.observations.designs and len(portfolio.rows) == 1
     fitted = min(estimate.n, _TABLE_ROWS) if tabled else estimate.n
     effort = max(1, len(estimate.family.free) / 2) ** 4 * max(1, estimate.k / 4)
-    return fitted * effort + each * len(portfolio.rows)
+    return fitted * effort + each * sum(len(view.portfolio.rows) for view in views)
 
 
 def _resample(
     fit: Fit,
-    portfolio: Portfolio,
-    figures: Sequence[Figure],
+    views: Sequence[View],
     nboot: int,
     seed: int,
 ) -> Floats:
     candidate_set, experiment = CandidateSet.of([fit]), None
-    if not fit.scheme.unavailable and candidate_set.cluster is None:
+    if not (fit.scheme.unavailable or fit.robust) and candidate_set.cluster is None:
         experiment = Experiment.of(candidate_set, 0, candidate_set.weights, fit.scheme)
     size = candidate_set.batch_size(None if experiment is None else experiment.width)
-    work = partial(_price_resamples, candidate_set, experiment, portfolio, figures, seed)
-    return np.vstack(run_batches("Resampling", work, nboot, min(size, max(1, _CELLS // len(portfolio.rows)))))
+    work = partial(_price_resamples, candidate_set, experiment, views, seed)
+    rows = max(len(view.portfolio.rows) for view in views)
+    return np.vstack(run_batches("Resampling", work, nboot, min(size, max(1, _CELLS // rows))))
 
 
 def _price_resamples(
     candidate_set: CandidateSet,
     experiment: Experiment | None,
-    portfolio: Portfolio,
-    figures: Sequence[Figure],
+    views: Sequence[View],
     seed: int,
     resamples: range,
 ) -> Floats:
@@ -165,11 +173,12 @@ def _price_resamples(
         fitted = [(0, np.arange(count), group.refit(resample_weights(candidate_set, seed, resamples))[0])]
     else:
         fitted = list(experiment.run(generator(seed, resamples.start), count).fits(group))
-    values = np.full((count, len(figures)), np.nan)
+    values = [np.full((count, len(view.figures)), np.nan) for view in views]
     for _, places, estimates in fitted:
-        for problems, distribution in estimates.distributions(portfolio.rows):
-            values[places[problems]] = evaluate(figures, portfolio.mixture(distribution))
-    return values
+        for (portfolio, figures), own in zip(views, values, strict=True):
+            for problems, distribution in estimates.distributions(portfolio.rows):
+                own[places[problems]] = evaluate(figures, portfolio.mixture(distribution))
+    return np.hstack(values)
 
 
 @np.errstate(all="ignore")

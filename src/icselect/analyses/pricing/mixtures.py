@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from icselect.arrays import Floats
+from icselect.arrays import Floats, Ints
 from icselect.families.distributions.distribution import Distribution
 from icselect.families.distributions.measures import Measures
 from icselect.families.numerics.inversion import solve_tail
@@ -165,7 +165,7 @@ class Portfolio:
 
     estimate: Estimate
     rows: Observations
-    above: float | None
+    above: Value | None
     below: float | None
     restore: Callable[[Distribution], Measures]  # to the response's own scale
 
@@ -214,15 +214,20 @@ class Portfolio:
 
 def distinct_rows(rows: Observations) -> Observations:
     """One row for each set of covariates, weighted by the observations that share it."""
-    weights = rows.row_weights
     if not rows.designs and rows.offset is None and rows.size is None:
         return replace(rows.take(slice(1)), weights=np.ones(1))
+    places, weights = distinct_places(rows)
+    return replace(rows.take(places), weights=weights)
+
+
+def distinct_places(rows: Observations, columns: Sequence[Floats] = ()) -> tuple[Ints, Floats]:
+    """The first of each set of rows with the same covariates, window and `columns`, and the set's weight."""
     rng = np.random.default_rng(0)  # rows that differ have different sums under random coefficients
     key = np.zeros(len(rows))
     for design in rows.designs.values():
         key += design.times(rng.random((1, design.width)))[0]
-    for values in (rows.offset, rows.size, rows.truncated_below, rows.truncated_above):
+    for values in (rows.offset, rows.size, rows.truncated_below, rows.truncated_above, *columns):
         if values is not None:
             key += rng.random() * np.arcsinh(np.clip(values, -1e300, 1e300))
     _, first, codes = np.unique(key, return_index=True, return_inverse=True)
-    return replace(rows.take(first), weights=np.bincount(codes, weights).astype(float))
+    return first, np.bincount(codes, rows.row_weights).astype(float)

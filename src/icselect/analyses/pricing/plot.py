@@ -10,6 +10,7 @@ import numpy as np
 
 from icselect.analyses.plotting import PlotRequest
 from icselect.analyses.pricing import PriceDetails, result
+from icselect.analyses.pricing.compute import SUMMARY_ROWS
 from icselect.arrays import Flags, Floats
 from icselect.output.plots import marks
 from icselect.output.plots.panels import Panel, Plot
@@ -26,35 +27,42 @@ def quantities(request: PlotRequest) -> Plot:
         result.quantities(request.candidates, request.findings, seed=request.seed)
     section = request.findings["quantities"]
     table, details = section.grid, section.details_as(PriceDetails)
-    places = np.append(np.arange(min(len(table), marks.MOST_ROWS) - 1), len(table) - 1)  # the average is last
-    names, weights = marks.names(table, "model", places), marks.numbers(table, "weight")[places]
+    models, weights = table.cells("model"), marks.numbers(table, "weight")
+    count = table.shown or len(table)
+    summaries = [models.index(name) for name in SUMMARY_ROWS if name in models[:count]]
+    others = [place for place in range(count) if place not in summaries]
+    places = np.array([*others[: marks.MOST_ROWS - len(summaries)], *summaries])
+    names = marks.names(table, "model", places)
     panels = []
     for figure in details.figures[-_MOST_FIGURES:]:
         columns = [figure, *(f"{figure}_{end}" for end in ("low", "high") if details.level)]
         values = np.array([marks.numbers(table, column)[places] for column in columns])
         title = details.labels[figure].removeprefix("the ")
-        draw = partial(_draw_prices, names, values, weights > 0, details.basis)
+        failed = np.array([figure in (details.contradicted or {}).get(name, ()) for name in names])
+        draw = partial(_draw_prices, names, values, weights[places] > 0, failed, details.basis_of(figure))
         panels.append(Panel(title[:1].upper() + title[1:], draw, marks.rows_height(names)))
-    caption = (
-        "What the choice of model does to each figure. The last row is the mixture of the plausible models."
-    )
+    caption = "What the choice of model does to each figure. The dotted line marks the last row."
     if details.level:
         caption += f" Lines are {100 * details.level:g}% intervals; an arrow runs off the scale."
-    caption += marks.leading(len(places) - 1, len(table) - 1)
+    caption += marks.leading(len(places) - len(summaries), len(others))
     return Plot("Quantities", caption + marks.leading(len(panels), len(details.figures), "figures"), panels)
 
 
-def _draw_prices(names: Sequence[str], values: Floats, averaged: Flags, basis: str, part: FigureBase) -> None:
+def _draw_prices(
+    names: Sequence[str], values: Floats, averaged: Flags, failed: Flags, basis: str, part: FigureBase
+) -> None:
     axes, rows = marks.row_axes(part, names)
-    prices, last = values[0], rows == rows[-1]
+    prices, summary = values[0], np.isin(names, SUMMARY_ROWS)
     known = np.isfinite(prices)
     low, high = _price_axis(axes, values)
     looks: list[dict[str, Any]] = [
         {"color": marks.BLUE, "marker": "o", "label": "In the average"},
         {"color": marks.GREY, "marker": "o", "markerfacecolor": "white", "label": "Left out"},
+        {"color": marks.RED, "marker": "X", "label": "Contradicted"},
         {"color": marks.INK, "marker": "D"},
     ]
-    for own, look in zip((averaged & ~last, ~averaged & ~last, last), looks, strict=True):
+    groups = averaged & ~summary & ~failed, ~averaged & ~summary, failed, summary & ~failed
+    for own, look in zip(groups, looks, strict=True):
         if (own := own & known).any():
             axes.plot(prices[own], rows[own], linestyle="", zorder=3, **look)
             for end, edge, arrow in zip(values[1:], (low, high), "<>", strict=False):

@@ -2,14 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from icselect.analyses.averaging.weights import AVERAGED, describe, starts_at_deductible
-from icselect.analyses.pricing import ANALYSIS, IntervalDetails, PriceDetails
-from icselect.analyses.pricing.compute import PriceBasis, Prices, price
+from icselect.analyses.pricing import (
+    ANALYSIS,
+    OBSERVED,
+    RECOMMENDED,
+    USUAL_LEVEL,
+    IntervalDetails,
+    PriceDetails,
+)
+from icselect.analyses.pricing.compute import Prices, price
+from icselect.analyses.pricing.experience_rating import Source
+from icselect.analyses.pricing.figures import Figure
+from icselect.analyses.pricing.reasons import (
+    between,
+    contradicted_figures,
+    experience_section,
+    price_verdict,
+    recommendation_sentences,
+    replacement_intervals,
+)
+from icselect.output.record import number
 from icselect.output.section import Section, Table, show
 from icselect.output.wording import counted, listed, threshold
 
@@ -35,8 +54,9 @@ def quantities(
     seed: int = 0,
 ) -> Prices:
     prices = price(candidates, (var, tvar, limited, layers), above, below, data, interval, nboot, seed)
-    findings.discard("quantity_intervals")
-    for section in _sections(prices, candidates.aim.label):
+    for key in ANALYSIS.sections:
+        findings.discard(key)
+    for section in sections_of(prices, candidates.aim.label):
         findings.add(section)
     return prices
 
@@ -44,7 +64,7 @@ def quantities(
 def frame_of(prices: Prices, findings: Findings) -> pd.DataFrame:
     """Every model that was priced, with what `quantities` said of them."""
     sections = [findings[key] for key in ANALYSIS.sections if key in findings]
-    frame = Table(_columns(prices, list(prices.values))).frame().rename_axis(columns=_heading(prices.basis))
+    frame = Table(_columns(prices, list(prices.values))).frame().rename_axis(columns=prices.basis.heading)
     frame.attrs = {
         **vars(sections[0].details),
         "notes": [text for part in sections for text in part.sentences],
@@ -53,71 +73,123 @@ def frame_of(prices: Prices, findings: Findings) -> pd.DataFrame:
 
 
 def headline(findings: Findings) -> Iterator[tuple[str, str, str]]:
-    """For the top of the report: the last figure that was asked for, which is a layer if any is."""
+    """For the top of the report: the last figure that was asked for, and a layer's paid figure beside it."""
     if (details := findings.details(PriceDetails)) is None:
         return
-    table, figure = findings["quantities"].grid, details.figures[-1]
-    if not (cost := show(table.cells(figure)[-1]).replace("inf", "infinite")):
-        return
-    remark = f"{details.basis}, averaged over {counted(len(details.weights), 'model')}"
-    if details.level:
-        low, high = (show(table.cells(f"{figure}_{end}")[-1]) for end in ("low", "high"))
-        if low and high:
-            remark += f"; {100 * details.level:g}% interval {low} to {high.replace('inf', 'infinity')}"
-    yield details.labels[figure].removeprefix("the "), cost, remark
+    table = findings["quantities"].grid
+    models = table.cells("model")
+    row = models.index(RECOMMENDED if RECOMMENDED in models else AVERAGED)
+    last = details.figures[-1]
+    for figure in details.figures[-2:] if last in details.paid else [last]:
+        if not (cost := show(table.cells(figure)[row]).replace("inf", "infinite")):
+            continue
+        source = Source((details.sources or {}).get(figure, Source.AVERAGE.value))
+        origin = f"averaged over {counted(len(details.weights), 'model')}"
+        if source is not Source.AVERAGE:
+            origin = f"from the {source.value}, which contradict the models"
+        remark, ends = f"{details.basis_of(figure)}, {origin}", (details.ranges or {}).get(figure)
+        if details.level:
+            ends = [number(table.cells(f"{figure}_{end}")[row]) for end in ("low", "high")]
+        if ends and (text := between(*map(number, ends))):
+            remark += f"; {100 * (details.level or USUAL_LEVEL):g}% interval {text}"
+        yield details.labels[figure].removeprefix("the "), cost, remark
 
 
-def _sections(prices: Prices, criterion: str) -> list[Section]:
-    basis, names = prices.basis, [*prices.shown, AVERAGED]
-    columns = _columns(prices, names)
-    weights = [*(prices.weights.get(name, 0.0) for name in prices.shown), sum(prices.weights.values())]
-    figures = [figure.name for figure in prices.figures]
-    hidden = tuple(name for name in columns if name not in ("model", *figures))
-    table = Table({"model": names, "weight": weights, **columns}, formats={"weight": ".3f"}, hidden=hidden)
+def sections_of(prices: Prices, criterion: str) -> list[Section]:
+    basis, found = prices.basis, prices.recommendation
+    figures = _side_by_side(prices)
+    contradicted = {} if found is None else contradicted_figures(found)
+    ranges = {} if found is None else replacement_intervals(prices)
     details = PriceDetails(
-        figures=figures,
-        labels={figure.name: figure.label for figure in prices.figures},
-        basis=_heading(basis),
+        figures=[figure.name for figure in figures],
+        labels={figure.name: figure.label for figure in figures},
+        basis=basis.heading,
         above=basis.above,
         below=basis.below,
-        extrapolation=basis.extrapolates_down or basis.extrapolates_up,
+        extrapolation=basis.extrapolates,
         weights=dict(prices.weights),
         level=prices.level,
+        paid=[figure.name for figure in figures if figure.paid],
+        paid_basis=basis.paid_heading,
+        contradicted={name: [own.name for own in failed] for name, failed in contradicted.items()},
+        sources=None
+        if found is None
+        else {own.name: s.value for own, s in zip(prices.figures, found.sources, strict=True)},
+        ranges={figure.name: ends for figure, ends in ranges.items()},
     )
-    sentences = [*_disagreement(prices), *_conditions(prices), *_gaps(prices), *_infinities(prices)]
-    if prices.weights:
+    sentences = [
+        *recommendation_sentences(prices, ranges),
+        *_disagreement(prices),
+        *_conditions(prices),
+        *_gaps(prices),
+        *_infinities(prices),
+    ]
+    if len(prices.weights) > 1:
         sentences.append(f"{describe(prices.weights, criterion)} Its figures are those of their mixture.")
-    section = Section("quantities", f"Quantities {_heading(basis)}", sentences, table, details=details)
-    return [section, *_interval_section(prices)]
+    title = f"Quantities {basis.heading}"
+    if basis.support.of_amounts:
+        title += ", ground-up unless paid" if details.paid else ", ground-up"
+    table = _table(prices, details.figures, contradicted)
+    section = Section("quantities", title, sentences, table, price_verdict(prices), details)
+    return [section, *experience_section(prices), *_interval_section(prices)]
+
+
+def _table(prices: Prices, figures: Sequence[str], contradicted: Mapping[str, Sequence[Figure]]) -> Table:
+    """What a reader needs comes first. The models of no weight, and an average of one, are not shown."""
+    weighted = [name for name in prices.shown if name in prices.weights]
+    names = [RECOMMENDED, OBSERVED, *([AVERAGED] if len(prices.weights) > 1 else []), *weighted]
+    shown = len(names) if weighted else None
+    names += [name for name in (*prices.shown, AVERAGED) if name not in names]
+    weights = {
+        **prices.weights,
+        AVERAGED: sum(prices.weights.values()),
+        RECOMMENDED: np.nan,
+        OBSERVED: np.nan,
+    }
+    marks = [_marked(contradicted.get(name, ()), prices.figures) for name in names]
+    columns = {
+        "model": names,
+        "weight": [weights.get(name, 0.0) for name in names],
+        **_columns(prices, names),
+        "contradicted": marks,
+    }
+    visible = ("model", "weight", *figures, *(["contradicted"] if any(marks) else []))
+    hidden = tuple(name for name in columns if name not in visible)
+    return Table(columns, formats={"weight": ".3f"}, hidden=hidden, optional=("weight",), shown=shown)
+
+
+def _marked(contradicted: Sequence[Figure], figures: Sequence[Figure]) -> str:
+    if len(contradicted) == len(figures):
+        return "all"
+    return ", ".join(dict.fromkeys(figure.kind for figure in contradicted))
+
+
+def _side_by_side(prices: Prices) -> list[Figure]:
+    """The figures, with each paid layer next to its ground-up one."""
+    figures = []
+    for figure in (own for own in prices.figures if not own.paid):
+        paid = replace(figure, kind="paid_layer")
+        figures += [figure, paid] if figure.is_layer and paid in prices.figures else [figure]
+    return figures
 
 
 def _columns(prices: Prices, names: Sequence[str]) -> dict[str, Any]:
     columns: dict[str, Any] = {"model": names}
-    for at, figure in enumerate(prices.figures):
-        columns[figure.name] = np.array([prices.values[name][at] for name in names])
+    places = {figure.name: prices.figures.index(figure) for figure in _side_by_side(prices)}
+    for figure, at in places.items():
+        columns[figure] = np.array([prices.values[name][at] for name in names])
     if prices.intervals is not None:
-        for at, figure in enumerate(prices.figures):
+        for figure, at in places.items():
             ends = np.array([prices.intervals[name][:, at] for name in names])
-            columns[f"{figure.name}_low"], columns[f"{figure.name}_high"] = ends.T
+            columns[f"{figure}_low"], columns[f"{figure}_high"] = ends.T
     return columns
-
-
-def _heading(basis: PriceBasis) -> str:
-    text = f"per {basis.unit}"
-    if basis.above is not None:
-        text += f" above {threshold(basis.above)}"
-    elif basis.support.of_amounts:
-        text += " above 0"
-    if basis.below is not None:
-        text += f" up to {threshold(basis.below)}"
-    return text + (" (extrapolation)" if basis.extrapolates_down or basis.extrapolates_up else "")
 
 
 def _disagreement(prices: Prices) -> Iterator[str]:
     """On the layer where the models differ most or, without layers, on the figure."""
     names = list(prices.weights)
     if len(names) == 1:
-        yield f"Only {names[0]} enters the average, so these figures rest on that one model."
+        yield f"Only {names[0]} has any weight, so the average is that one model."
     if len(names) < 2:
         return
     values = np.array([prices.values[name] for name in names])
@@ -158,6 +230,11 @@ def _conditions(prices: Prices) -> Iterator[str]:
             f"Under {name}, the {recorded:,} recorded losses stand for {show(losses)} above "
             f"{threshold(basis.above or 0)}. For the cost of them all, multiply by that number."
         )
+    if any(figure.paid for figure in prices.figures):
+        yield (
+            f"A paid layer is {basis.paid_heading}: it applies to what the insurer pays under each row's own "
+            "deductible and limit, and the other figures to the ground-up loss with no limit."
+        )
     if prices.rows > 1:
         source = "rows given" if prices.given_rows else "fitted rows"
         source += " of a random sample" if prices.sampled and not prices.given_rows else ""
@@ -172,12 +249,11 @@ def _gaps(prices: Prices) -> Iterator[str]:
     if prices.at_limits:
         yield f"At a boundary, and priced as the limit there: {listed(prices.at_limits, most=8)}."
     basis = prices.basis
-    extrapolates = basis.extrapolates_down or basis.extrapolates_up
     ends = {"above": basis.lowest, "up to": basis.highest}
     window = " and ".join(f"{word} {threshold(end)}" for word, end in ends.items() if end is not None)
     by_cause: dict[str, list[str]] = {}
     for fit in prices.unavailable:
-        if extrapolates and (not fit.estimate.model.ground_up or starts_at_deductible(fit)):
+        if basis.extrapolates and (not fit.estimate.model.ground_up or starts_at_deductible(fit)):
             model = "the family" if fit.limit is None else f"the limit at the boundary, {fit.limit},"
             cause = f"{model} describes only what lies {window}"
         else:
@@ -206,21 +282,25 @@ def _interval_section(prices: Prices) -> Iterator[Section]:
     if intervals is None or found is None or prices.level is None:
         return
     # The table of quantities holds every model's intervals. These are the ones worth reading.
-    names = [AVERAGED, *list(prices.weights)[:5]] if len(prices.weights) > 1 else list(prices.weights)
+    names = [AVERAGED, *list(prices.weights)[:3]] if len(prices.weights) > 1 else list(prices.weights)
     rows = [
         (figure.name, name, prices.values[name][at], *intervals[name][:, at])
-        for at, figure in enumerate(prices.figures)
-        for name in names or [AVERAGED]
+        for figure in _side_by_side(prices)
+        for at in [prices.figures.index(figure)]
+        for name in [RECOMMENDED, OBSERVED, *names]
+        if name != OBSERVED or not np.isnan(prices.values[name][at])
     ]
     headings = ("figure", "model", "estimate", "low", "high")
     table = Table(dict(zip(headings, map(list, zip(*rows, strict=True)), strict=True)), labels=2)
     sentences = [
         "A model's interval allows for its parameters. That of the average spans those of the leading models "
-        f"that hold {100 * prices.level:g}% of the weight. None allows for a shape that no candidate has."
+        f"that hold {100 * prices.level:g}% of the weight. Neither allows for a shape that no candidate has.",
+        "The recommended one does: it spans those of the observed losses, of a generalized Pareto tail "
+        "fitted to the largest, and of the average where that stands.",
     ]
     if found.resampled:
         every = len(found.resampled) == len(found.ends)
-        subject = "They" if every else f"Those of {listed(found.resampled, most=8)}"
+        subject = "The models' intervals" if every else f"Those of {listed(found.resampled, most=8)}"
         sentences.append(f"{subject} come from {counted(found.nboot, 'resample')}.")
     if found.profiled:
         sentences.append(
@@ -229,8 +309,9 @@ def _interval_section(prices: Prices) -> Iterator[Section]:
         )
     if (others := len(found.resampled) + len(found.profiled)) < len(found.ends):
         sentences.append(
-            f"{'The rest' if others else 'They'} come from a normal approximation, which gives "
-            "none for an infinite figure and is too narrow at a boundary. Set nboot to resample every model."
+            f"{'The rest' if others else 'Those of the models'} come from a normal approximation, which "
+            "gives none for an infinite figure and is too narrow at a boundary. Set nboot to resample every "
+            "model."
         )
     if lost := found.lost:
         counts = listed([f"{count:,} for {name}" for name, count in lost.items()], most=8)

@@ -1,0 +1,1 @@
+"""The losses' own distribution, and a generalized Pareto tail above a threshold."""
