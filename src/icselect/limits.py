@@ -31,6 +31,7 @@ CROSSED_EFFECTS = Limit(
     "random effects that are linked to each other, outside the factor that has the most",
     "Group the levels of the smaller factors, or leave out their slopes.",
 )
+CATEGORIES = Limit(50, "categories in a response", "Group them, or for numbers use `counts` or `continuous`.")
 NESTING = Limit(60, "levels of brackets and operators in one formula")
 SEQUENCE = Limit(1_000_000, "values in a sequence that a formula makes")
 MODELS = Limit(500_000, "models in one comparison")

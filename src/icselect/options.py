@@ -94,10 +94,31 @@ OUTCOMES = {
             replace(_CENSORED, help="True where the value is at least the one given."),
             _EVENT,
             Option("upper", "bound", "The value lies above the one given, if any, and at most here."),
+            Option("mean_of", "number", "The value is the average of this many."),
             _DISPERSION,
         ),
     ),
+    "semicontinuous": OutcomeListing(
+        "Rank the Tweedie and two-part models for totals with zeros.",
+        'policies.csv "cost ~ age + C(region)" --exposure years',
+        (
+            Option("exposure", "number", "The time or volume over which the total arose."),
+            Option("zero", "terms", "Terms for the chance of a positive amount. By default, the formula's."),
+            _DISPERSION,
+        ),
+    ),
+    "categorical": OutcomeListing(
+        "Rank ordered and multinomial regressions for labels.",
+        'survey.csv "view ~ age + C(region)" --order against,neutral,for',
+        (Option("order", "labels", "The categories from lowest to highest. May repeat."),),
+    ),
+    "proportions": OutcomeListing(
+        "Rank regressions for a share between 0 and 1.",
+        'loans.csv "recovered ~ age + C(collateral)"',
+        (_DISPERSION,),
+    ),
 }
+
 OPTIONS = {option.name: option for listing in OUTCOMES.values() for option in (*SHARED, *listing.options)}
 
 

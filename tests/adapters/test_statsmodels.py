@@ -157,7 +157,7 @@ def test_a_tweedie_with_zeros_is_ranked_among_its_like_only(data):
 
     other = smf.glm("cost ~ 1", data, family=families.Tweedie(var_power=1.5)).fit()
     assert ics.compare([theirs, other]).best.loglik == near(best_over_dispersion(compound))
-    with pytest.raises(ics.NotComparable, match="mass at zero"):
+    with pytest.raises(ics.NotComparable, match="point masses"):
         ics.compare([theirs, smf.ols("cost ~ x", data).fit()])
 
 

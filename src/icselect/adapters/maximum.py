@@ -17,13 +17,19 @@ from icselect.data.designs.basis import design_from
 from icselect.data.designs.columns import INTERCEPT
 from icselect.data.designs.design import Design
 from icselect.data.observations import Observations
-from icselect.data.support import COUNTS, POSITIVE, REAL, SUCCESSES
+from icselect.data.support import COUNTS, POSITIVE, REAL, SHARES, SUCCESSES
 from icselect.families.builtin import catalogue
 from icselect.fitting import fit, setting_of
 
 _PROBES = 14
 _IMPOSSIBLE = 1e12  # the cost of a point outside the domain, which the optimiser needs to be finite
-_CATALOGUES = {POSITIVE: "severity", COUNTS: "counts", SUCCESSES: "binary", REAL: "continuous"}
+_CATALOGUES = {
+    POSITIVE: "severity",
+    COUNTS: "counts",
+    SUCCESSES: "binary",
+    REAL: "continuous",
+    SHARES: "proportions",
+}
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,7 @@ class Plan:
 
     def _unused(self, dataset: Dataset) -> Iterator[str]:
         """A note on each option that none of the candidates can use."""
-        given = dataset.request.options
+        given = dataset.request.given_options
         if not given.keys() & {"zero", "trials"}:
             return
         families = self.families_for(dataset.outline(next(iter(dataset.models.values()))))

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from icselect import limits
 from icselect.arrays import Floats, Ints
+from icselect.data.designs.aliasing import spans
 from icselect.data.designs.design import Design
-from icselect.data.fingerprint import Fingerprint, fingerprint
+from icselect.data.fingerprint import Fingerprint, Kind, fingerprint, level_number
 from icselect.data.formulas.encoding import Encoding, learn_encoding
 from icselect.data.formulas.parsing import RightSide
 from icselect.data.formulas.syntax.tree import Variable
@@ -25,12 +26,13 @@ from icselect.data.outcome import Outcome, Truncation
 from icselect.data.request import Request
 from icselect.data.rows.losses import money_notes
 from icselect.data.rows.reading import complete_rows, is_list_of_columns, read_groups
-from icselect.data.rows.responses import Amounts, Responses, transformed
+from icselect.data.rows.responses import Amounts, Responses, require_variation, transformed
 from icselect.data.rows.rows import RESPONSE, Rows, Tally
 from icselect.data.rows.truncation import truncation_notes
 from icselect.data.sampling import design_notes, require_several_units, with_design
 from icselect.data.table import Factor, Table
 from icselect.errors import InputError
+from icselect.options import LABEL_LISTS
 from icselect.threads import in_background
 
 if TYPE_CHECKING:
@@ -102,7 +104,9 @@ class Dataset:
     def options(self) -> dict[str, Any]:
         """The options as given, as JSON can hold them."""
         return {
-            name: list(value) if is_list_of_columns(value, self.table) else record_option(value)
+            name: list(map(record_option, value))
+            if name in LABEL_LISTS or is_list_of_columns(value, self.table)
+            else record_option(value)
             for name, value in self.request.given_options.items()
         }
 
@@ -256,6 +260,7 @@ def build_dataset(request: Request, unchecked: Rows, overlap: bool = False) -> D
             "Every row is censored, with no upper bound, so the likelihood has no maximum. "
             "Check `censored`, `limit` and `upper`."
         )
+    require_variation(responses)
     require_several_units(responses)
     models = learn_models(request, responses)
     digest: Fingerprint | Future[Fingerprint] | None = None
@@ -298,14 +303,16 @@ def learn_models(request: Request, responses: Responses) -> dict[str, Model]:
             if side not in learnt:
                 learnt[side] = learn_encoding(side, rows.frame)
             roles[role], designs[role] = learnt[side]
-        observations, effects = Encoder(request, roles, factors).attach(plain, rows, designs), None
+        exposure = plain.size if plain.support.of_totals else None
+        aliased = exposure is not None and spans(designs["location"], np.log(exposure))
+        encoder = Encoder(request, roles, factors, aliased)
+        observations, effects = encoder.attach(plain, rows, designs), None
         if random := model.sides["location"].random:
             from icselect.data.formulas.random_terms import learn_effects
 
             effects, encoded = learn_effects(random, rows.frame, designs["location"])
             observations = replace(observations, effects=encoded)
-        encoder = Encoder(request, roles, factors, effects)
-        models[name] = Model(name, model.formula, observations, transform, encoder)
+        models[name] = Model(name, model.formula, observations, transform, replace(encoder, effects=effects))
     return models
 
 
@@ -315,9 +322,13 @@ def _explanatory_columns(rows: Rows) -> dict[str, Floats | Factor]:
 
 
 def _fingerprint(given: Observations, covariates: Mapping[str, Floats | Factor]) -> Fingerprint:
+    support, y = given.support, given.y
+    kind: Kind = "mass" if support.discrete else "mixed" if np.isin(y, support.atoms).any() else "density"
+    if support.of_categories:  # by label, so that their order changes nothing
+        y = np.array(list(map(level_number, support.categories)))[y.astype(np.intp)]
     return fingerprint(
-        given.y,
-        "mass" if given.support.discrete else "density",
+        y,
+        kind,
         weights=given.weights,
         upper=given.upper,
         floor=given.truncated_below,

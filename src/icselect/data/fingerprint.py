@@ -122,9 +122,10 @@ class Fingerprint:
                 sums["mirror"] = cls.from_json(record["mirror"])
             if record["kind"] not in _KINDS:
                 raise ValueError(record["kind"])
-            return cls(
-                record["kind"], int(record["n"]), covariates=covariates, version=record["version"], **sums
-            )
+            kind = record["kind"]
+            if sums["variant"] == "a density with a mass at zero":  # as release 0.2.0 marked a Tweedie
+                kind, sums["variant"] = "mixed", ""
+            return cls(kind, int(record["n"]), covariates=covariates, version=record["version"], **sums)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"The saved fingerprint of the observations is damaged ({error!r}).") from None
 

@@ -35,6 +35,7 @@ class Encoder:
     request: Request
     roles: Mapping[str, Encoding]
     factors: Mapping[Variable, Factor]  # the levels and order of each variable that held levels
+    size_aliased: bool = False  # the location's terms span the log of a total's exposure
     effects: EffectsEncoding | None = None
 
     def attach(
@@ -49,6 +50,7 @@ class Encoder:
         return replace(
             plain,
             offset=offset,
+            size_aliased=self.size_aliased,
             designs={role: design for role, design in designs.items() if design is not None},
         )
 
@@ -89,14 +91,16 @@ class Encoder:
             )
         for name in rows.values:
             rows.not_negative(name)
-        if any(LOG_EXPOSURE in side.variables for side in sides):
+        support, values = self.request.outcome.support, rows.values
+        exposure = values.get("exposure") if support.of_totals else None
+        if exposure is not None or any(LOG_EXPOSURE in side.variables for side in sides):
             rows.positive("exposure")
         plain = Observations(
-            self.request.outcome.support,
+            support,
             np.full(rows.size, np.nan),
             truncated_below=np.zeros(rows.size) if self.request.options.get("zero_truncated") else None,
             offset=log_exposure(rows),
-            size=rows.values.get("trials", rows.values.get("mean_of")),
+            size=values.get("trials", values.get("mean_of", exposure)),
         )
         if self.effects is not None:
             plain = replace(plain, effects=self.effects.encode(rows.frame, population))

@@ -27,13 +27,13 @@ class Observations:
     """
 
     support: Support
-    y: Floats  # the value, or the lower end (0 for a left-censored loss); successes for a binary outcome
+    y: Floats  # the value, or the lower end (that of the support, if left-censored), or the successes
     upper: Floats | None = None  # equal to y where exact, infinite where right-censored
     truncated_below: Floats | None = None  # 0 for a loss that has none, and for zero-truncated counts
     truncated_above: Floats | None = None  # infinite where there is none
     weights: Floats | None = None  # positive; frequencies, unless `weighted_sample`
     offset: Floats | None = None  # added to the location: log exposure and offset() terms
-    size: Floats | None = None  # `trials`, or `mean_of`
+    size: Floats | None = None  # `trials`, `mean_of`, or a total's `exposure`, whose log is in `offset` too
     # By role: "location", "dispersion", "zero". A role that is absent has an intercept only.
     designs: Mapping[str, Design] = field(default_factory=dict)
     effects: RandomEffects | None = None
@@ -48,6 +48,8 @@ class Observations:
     boxcox: bool = False  # `y` is still to be raised to a Box–Cox power, which the family estimates
     # For that power, where these rows stand for a partitioned table: its means of log y and of (log y)².
     log_moments: tuple[float, float] | None = None
+
+    size_aliased: bool = False  # the location's terms span the log of a total's exposure
 
     def __len__(self) -> int:
         return self.y.shape[-1]

@@ -44,6 +44,7 @@ class Request:
     implied: tuple[str, ...] = ()  # the options that the response gives, as cbind(s, f) gives `trials`
     codes: tuple[str, ...] = ()  # the columns that are factors because their numbers are stored as text
     truncation: Truncation | None = None
+    defaulted: tuple[str, ...] = ()  # the options that hold by the outcome's default
 
     @property
     def sides(self) -> list[RightSide]:
@@ -56,7 +57,11 @@ class Request:
 
     @property
     def given_options(self) -> dict[str, Any]:
-        return {name: value for name, value in self.options.items() if name not in self.implied}
+        return {
+            name: value
+            for name, value in self.options.items()
+            if name not in (*self.implied, *self.defaulted)
+        }
 
     @property
     def zero_is_same(self) -> bool:
@@ -131,6 +136,8 @@ def make_request(
     outcome: Outcome, formulas: Mapping[str, str] | None, table: Table, options: Mapping[str, Any]
 ) -> Request:
     """`options` have passed `check_options`."""
+    defaulted = tuple(name for name in outcome.defaults if name not in options)
+    options = {**outcome.defaults, **options}
     named = {
         name: value
         for name, value in options.items()
@@ -142,7 +149,7 @@ def make_request(
     columns = {name: _column_for(name, value, table) for name, value in named.items()}
     if formulas is None:
         model = ModelRequest("response ~ 1", _sides("1", table, options, columns, []))
-        return Request(outcome, None, {model.formula: model}, options, columns, computed)
+        return Request(outcome, None, {model.formula: model}, options, columns, computed, defaulted=defaulted)
     models, responses = {}, {}
     for name, formula in formulas.items():
         text, right = split_sides(formula, table)
@@ -166,6 +173,7 @@ def make_request(
         columns,
         {**computed, **left.options},
         tuple(implied),
+        defaulted=defaulted,
     )
     if response.is_column and response.variables[0].name in {v.name for v in request.formula_variables}:
         raise InputError(f"The response {response.text!r} cannot also be among the terms that explain it.")
@@ -175,6 +183,8 @@ def make_request(
 def _require_compatible(left: LeftSide, text: str, options: Mapping[str, Any]) -> None:
     for name in left.options.keys() & options.keys():
         raise InputError(f"The response {text} gives `{name}` already. Leave out the option.")
+    if "censored" in left.options and "event" in options:
+        raise InputError(f"The response {text} gives the events already. Leave out `event`.")
     if "success" in options and (left.options or not left.response.is_column):
         raise InputError(f"`success` chooses between a column's labels. Here {text} gives the successes.")
 

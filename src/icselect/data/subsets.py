@@ -151,7 +151,8 @@ class Subsets:
 
     def maskable(self, subsets: Sequence[Subset]) -> Flags:
         """Whether each subset's masks give exactly its own model. If not, it must be encoded on its own."""
-        if not self.sides["location"].intercept:  # which term stands in for it depends on the subset
+        # The subset decides which term stands in for an intercept, and whether exposure needs its own slope.
+        if not self.sides["location"].intercept or self.full.observations.size_aliased:
             return np.zeros(len(subsets), dtype=bool)
         held = self.held(subsets)
         maskable = np.ones(len(subsets), dtype=bool)

@@ -1,9 +1,12 @@
 """Families for a response on the whole real line, and the gamma as a regression for the mean."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from icselect.errors import InputError
 from icselect.families.catalogue import Catalogue, wrong_support
 from icselect.families.extremes import GEV, GUMBEL
 from icselect.families.family import (
@@ -14,7 +17,7 @@ from icselect.families.family import (
     Setting,
     Submodel,
 )
-from icselect.families.kernels.kernel import LOCATION
+from icselect.families.kernels.kernel import LOCATION, SIZE
 from icselect.families.kernels.shifted import Shifted
 from icselect.families.numerics.jet import Jet
 from icselect.families.severity import kernels
@@ -84,16 +87,40 @@ _USUAL = ("normal", "student_t", "logistic")
 _DECLARED = {member.name: member for member in (NORMAL, STUDENT_T, LOGISTIC, GAMMA, GUMBEL, GEV)}
 
 
+def _averaged(family: Family, power: float) -> Family:
+    """For the average of `size` values, whose spread is that of one times size to this power."""
+    narrowed = partial(_narrowed, str(family.spread), power)
+    return replace(family, kernel=Shifted(family.kernel, family.kernel.predictors, narrowed))
+
+
+def _narrowed(spread: str, power: float, eta: Mapping[str, Jet]) -> dict[str, Jet]:
+    return {**eta, spread: eta[spread] + eta.get(SIZE, Jet(1.0)).log() * power}
+
+
+_AVERAGED = {"normal": _averaged(NORMAL, -0.5), "gamma": _averaged(GAMMA, -1.0)}
+
+
+def _not_for_averages(name: str) -> str:
+    return (
+        f"`mean_of` works with {' and '.join(_AVERAGED)}, whose averages stay in the family. An average of "
+        f"{name} values has no such form: leave it out of `families`."
+    )
+
+
 def _build(name: str, setting: Setting) -> Family:
-    return _DECLARED[name]
+    if setting.sized and name not in _AVERAGED:
+        raise InputError(_not_for_averages(name))
+    return _AVERAGED[name] if setting.sized else _DECLARED[name]
 
 
 def _defaults(setting: Setting) -> Sequence[str]:
-    return _USUAL
+    return ("normal",) if setting.sized else _USUAL
 
 
 def _refusal(family: Family, setting: Setting) -> str | None:
-    return wrong_support(family, "continuous") if family.kernel.discrete else None
+    if family.kernel.discrete:
+        return wrong_support(family, "continuous")
+    return _not_for_averages(family.name) if setting.sized else None
 
 
 def _losses() -> Catalogue:
@@ -109,6 +136,7 @@ CATALOGUE = Catalogue(
     _defaults,
     _refusal,
     ("gamma", "gumbel", "gev"),
+    usable=_defaults,
     borrows=_losses,
     for_terms=("normal",),
     for_few_rows=("normal",),

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from icselect.adapters.from_statsmodels import discrete, glm, mixed
+from icselect.adapters.from_statsmodels import beta, discrete, glm, mixed
 from icselect.adapters.from_statsmodels.model_data import ModelData
 from icselect.adapters.restatement import PARTIAL, PENALISED, Restatement, Unrankable
 from icselect.errors import InputError
@@ -20,6 +20,7 @@ _ADAPTERS = {
     "HurdleCountModel": discrete.hurdle,
     "MNLogit": discrete.multinomial,
     "OrderedModel": discrete.ordered,
+    "BetaModel": beta.beta,
     "MixedLM": mixed.mixed,
 }
 _NO_LIKELIHOOD = "it minimises a loss and has no likelihood."

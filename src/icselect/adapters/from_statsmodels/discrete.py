@@ -37,6 +37,7 @@ _OURS = {
     ("NegativeBinomialP", 1): "negbin1",
     ("GeneralizedPoisson", 0): "generalized_poisson",
 }
+_ORDERED = {"logistic": "ordered_logit", "norm": "ordered_probit", "gumbel_l": "ordered_cloglog"}
 
 
 def binary(restated: Restatement, result: Any, observed: ModelData) -> None:
@@ -72,7 +73,7 @@ def counts(restated: Restatement, result: Any, observed: ModelData) -> None:
     if restated.family is None:
         # Our nearest model shows whether the data are separated.
         refit("poisson" if zero is None else "zero_inflated_poisson", rows)
-        maximum = _maximise(model, params, zero, regressors, extras)
+        maximum = maximise(model, params, zero, regressors, extras)
     else:
         maximum = refit(restated.family, rows)
         maximum = maximum if regressors.aliased else best_of(maximum, attained)
@@ -110,11 +111,11 @@ def hurdle(restated: Restatement, result: Any, observed: ModelData) -> None:
         "cloglog", Observations(SUCCESSES, positive.astype(float), designs=designs(location=regressors))
     )
     if extras[0]:
-        first = _maximise(model.model1, params[:split], None, regressors, extras[0])
+        first = maximise(model.model1, params[:split], None, regressors, extras[0])
     rows = Observations(COUNTS, y[positive], truncated_below=0 * y[positive], designs=designs(location=above))
     second = refit(family or "poisson", rows)
     if family is None:
-        second = _maximise(model.model2, params[split:], None, above, extras[1])
+        second = maximise(model.model2, params[split:], None, above, extras[1])
     edge = second if second.reason else first
     restated.settle(
         model.loglike(params), replace(edge, loglik=first.loglik + second.loglik), converged(result)
@@ -125,9 +126,8 @@ def hurdle(restated: Restatement, result: Any, observed: ModelData) -> None:
 
 
 def multinomial(restated: Restatement, result: Any, observed: ModelData) -> None:
-    """The response is fingerprinted by its codes 0, 1, 2, ..."""
     model, params = result.model, result.params.ravel(order="F")
-    restated.label = "multinomial logit"
+    restated.family, restated.label = "multinomial", "multinomial logit"
     y, regressors = np.asarray(model.endog, dtype=float), observed.regressors(model)
     for level in range(model.J):  # a term that sets one category apart from the rest separates the whole
         _require_overlap(y == level, regressors)
@@ -136,14 +136,14 @@ def multinomial(restated: Restatement, result: Any, observed: ModelData) -> None
         model.loglike(params), local_maximum(model.loglike, params, directions)[0], converged(result)
     )
     restated.k = regressors.rank * (model.J - 1)
-    observed.observe(y, "mass")
+    observed.observe_categories(y, [model._ynames_map[code] for code in range(model.J)])
     _note_k(restated, result)
 
 
 def ordered(restated: Restatement, result: Any, observed: ModelData) -> None:
     """It has the rank and the separation of one binary model for all its splits, each with a threshold."""
     model, splits = result.model, result.model.k_levels - 1
-    restated.label = f"ordered {model.distr.name}"
+    restated.family, restated.label = _ORDERED.get(model.distr.name), f"ordered {model.distr.name}"
     y, regressors = np.asarray(model.endog, dtype=float), observed.regressors(model)
     thresholds = np.repeat(np.eye(splits), len(y), axis=0)
     stacked = Regressors(
@@ -151,10 +151,10 @@ def ordered(restated: Restatement, result: Any, observed: ModelData) -> None:
         [*(f"threshold {j + 1}" for j in range(splits)), *regressors.names],
     )
     _require_overlap((y > np.arange(splits)[:, None]).ravel(), stacked)
-    maximum = _maximise(model, result.params, None, regressors, splits)
+    maximum = maximise(model, result.params, None, regressors, splits)
     restated.settle(model.loglike(result.params), maximum, converged(result))
     restated.k = stacked.rank
-    observed.observe(y, "mass")
+    observed.observe_categories(y, list(model.labels))
     _note_k(restated, result)
 
 
@@ -169,10 +169,13 @@ def _whole(model: Any, what: str) -> Floats:
     return np.round(y)
 
 
-def _maximise(model: Any, params: Floats, zero: Regressors | None, mean: Regressors, extras: int) -> Maximum:
+def maximise(
+    model: Any, params: Floats, first: Regressors | None, second: Regressors, extras: int
+) -> Maximum:
+    """Over the coefficients of one design or two, and then some further parameters."""
     from scipy.linalg import block_diag
 
-    blocks = [own.directions() for own in (zero, mean) if own is not None]
+    blocks = [own.directions() for own in (first, second) if own is not None]
     return local_maximum(model.loglike, params, block_diag(*blocks, np.eye(extras)))[0]
 
 

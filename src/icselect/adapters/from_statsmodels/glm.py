@@ -24,6 +24,9 @@ from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.data.rows.responses import unless_all
 from icselect.data.support import COUNTS, SUCCESSES
+from icselect.families.counts.base import SPREAD
+from icselect.families.kernels.kernel import LOCATION
+from icselect.families.semicontinuous.tweedie import POWER, Tweedie, power_level
 
 QUASI = "so it has only a quasi-likelihood, for which the criteria do not hold."
 _EXACT = 1e-13  # residuals this small beside the response are rounding error
@@ -178,15 +181,27 @@ def _dispersed(restated: Restatement, fit: _Glm, observed: ModelData) -> None:
                 "plug-in estimate"
             )
     restated.settle(attained, maximum, converged(result))
-    if (fit.precision != 1).any():
-        restated.notes.append("its var_weights are known precisions, and do not add to n")
-    observed.observe(fit.y, "density", frequency)
+    if tweedie and (fit.y == 0).any():
+        _observe_totals(restated, replace(fit, frequency=frequency), observed)
+    else:
+        if (fit.precision != 1).any():
+            restated.notes.append("its var_weights are known precisions, and do not add to n")
+        observed.observe(fit.y, "density", frequency)
     if tweedie:
         restated.label = f"Tweedie({family.var_power:g}) GLM"
         restated.trust("a Tweedie power counts as fixed: if it was estimated, k is one short")
-        if (fit.y == 0).any():
-            assert restated.fingerprint is not None
-            restated.fingerprint = replace(restated.fingerprint, variant="a density with a mass at zero")
+
+
+def _observe_totals(restated: Restatement, fit: _Glm, observed: ModelData) -> None:
+    """A Tweedie for rates, weighted by their exposure, is one for the totals but for a Jacobian."""
+    if (fit.precision != 1).any():
+        jacobian = -float(fit.frequency @ np.where(fit.y > 0, np.log(fit.precision), 0.0))
+        restated.loglik += jacobian
+        restated.notes.append(
+            "its weighted rates were read as totals, with the weights as exposure, which adds "
+            f"{jacobian:+.3f} to its log-likelihood"
+        )
+    observed.observe(fit.y * fit.precision, "mixed", fit.frequency)
 
 
 def _scale_is_fixed(result: Any) -> bool:
@@ -203,7 +218,11 @@ def _over_dispersion(fit: _Glm, mean: Floats, fixed: bool) -> tuple[float, Maxim
     The means enter only through the deviance, so the coefficients are maximised without the
     density, which for a Tweedie family is a long series.
     """
-    family = _UnclippedGamma if type(fit.family).__name__ == "Gamma" else fit.family
+    family, kind = fit.family, type(fit.family).__name__
+    if kind == "Gamma":
+        family = _UnclippedGamma
+    elif kind == "Tweedie" and family.var_power < 2:
+        family = _SummedTweedie(family)
     precision = fit.precision[0] if is_constant(fit.precision) else fit.precision  # one gamma function, not n
 
     def loglik(log_scale: float) -> float:
@@ -225,6 +244,18 @@ def _over_dispersion(fit: _Glm, mean: Floats, fixed: bool) -> tuple[float, Maxim
     moved = not fixed and gain.loglik > VISIBLE
     best = over_scale(log_scale, 2 * scale * gain.loglik)[0].loglik if moved else own.loglik + gain.loglik
     return own.loglik, replace(gain if gain.reason else own, loglik=best)
+
+
+class _SummedTweedie:
+    """With our density, since the Wright function that statsmodels uses is slow, and overflows."""
+
+    def __init__(self, family: Any) -> None:
+        self.deviance, self._power = family.deviance, power_level(family.var_power)
+
+    @np.errstate(all="ignore")
+    def loglike_obs(self, y: Floats, mean: Floats, precision: Floats, scale: float) -> Floats:
+        eta = {LOCATION: np.log(mean), SPREAD: np.log(scale / precision), POWER: self._power}
+        return Tweedie().log_density(y, eta).value
 
 
 class _UnclippedGamma:

@@ -13,7 +13,7 @@ import numpy as np
 from icselect.adapters.maximum import Regressors, is_constant
 from icselect.adapters.restatement import Restatement, Unrankable, jacobian_note
 from icselect.arrays import Flags, Floats
-from icselect.data.fingerprint import Kind, fingerprint
+from icselect.data.fingerprint import Kind, fingerprint, level_number
 from icselect.data.formulas.expressions import columns_mentioned
 from icselect.data.formulas.left_side import parse_left_side
 from icselect.data.formulas.transform import Step
@@ -82,6 +82,16 @@ class ModelData:
         if self.dropped:
             rows = wording.counted(len(self.dropped), "row")
             restated.data_notes.append(f"Dropped {rows} with a missing value (by statsmodels).")
+
+    def observe_categories(self, codes: Floats, labels: list[Any]) -> None:
+        """By label, as ours are. A formula names each category as a column, such as `y[low]`."""
+        response = "" if self.formula is None else self.formula.partition("~")[0].strip()
+        found = (_LEVEL.fullmatch(str(label)) for label in labels)
+        labels = [
+            match[2] if match and match[1] == response else own
+            for match, own in zip(found, labels, strict=True)
+        ]
+        self.observe(np.array(list(map(level_number, labels)))[codes.astype(np.intp)], "mass")
 
     def observe_successes(self, y: Floats, weights: Floats, trials: Floats) -> None:
         """Given labels, a formula models the first of them, so another fit may count the other."""

@@ -51,6 +51,7 @@ def prepare_partitioned(
         vet(request, header)
 
     assert request.response is not None
+    categorical = outcome.support.of_categories
     labelled = outcome.support.of_trials and request.response.is_column and "trials" not in request.options
     crossed = [options[name] for name in GROUPINGS if isinstance(options.get(name), list | tuple)]
     used = [*request.columns_read, *(header.resolve(column) for columns in crossed for column in columns)]
@@ -61,7 +62,9 @@ def prepare_partitioned(
         view = replace(view, within=_settled(passes, view, selecting), where=wanted)
     selection = RowSelection(wanted, read.decimal, partial(_total, passes, view.within or view))
     request = allow_for_selection(request, header, selection, positive)
-    view = _settled(passes, view, used, used[0] if labelled else None, "success" in options)
+    view = _settled(
+        passes, view, used, used[0] if labelled or categorical else None, categorical or "success" in options
+    )
     request = request.with_codes(lambda name: name in view.readings and view.readings[name].codes)
     readings = [(own, view.readings[own.name]) for own in request.variables if own.name in view.readings]
     request.check_labels({own: how.factor for own, how in readings if own.as_factor or how.kind == "levels"})
@@ -90,9 +93,9 @@ def _refuse_arrays(formulas: Mapping[str, str] | None, options: Mapping[str, Any
 
 
 def _settled(
-    passes: Passes, view: View, columns: Sequence[str], response: str | None = None, success: bool = False
+    passes: Passes, view: View, columns: Sequence[str], response: str | None = None, as_labels: bool = False
 ) -> View:
-    """One pass over the columns that may hold text, and over a binary `response`, if there are any."""
+    """One pass over the columns that may hold text, and over a `response` that may be labels."""
     names = [
         name for name in dict.fromkeys(columns) if name not in passes.partitions.numeric or name == response
     ]
@@ -102,7 +105,7 @@ def _settled(
     found = passes.scan(replace(view, columns=tuple(needed)), partial(_spellings, names), each_added)
     readings = {}
     for name, spellings in zip(names, found or (), strict=False):
-        labels = name == response and (success or not spellings.are_ones_and_zeros(name, view.decimal))
+        labels = name == response and (as_labels or not spellings.are_ones_and_zeros(name, view.decimal))
         if reading := format_of(name, spellings, view.decimal, labels):
             readings[name] = reading
     return replace(view, readings=readings)

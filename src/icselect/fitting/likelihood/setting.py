@@ -25,11 +25,27 @@ def setting_of(rows: Observations) -> Setting:
         sized=rows.size is not None,
         location_terms="location" in rows.designs,
         random_effects=rows.effects is not None,
-        positive=not rows.support.signed or bool(rows.y.min() > 0),
+        positive=not rows.support.signed or _is_positive(rows),
         threshold=0.0 if rows.truncated_below is None else float(rows.truncated_below.min()),
         boxcox=_boxcox_scale(rows) if rows.boxcox else None,
         magnitude=_magnitude(rows.y) if rows.support.of_amounts else 1.0,
+        intercept="location" not in rows.designs or rows.designs["location"].has_intercept,
+        size_aliased=rows.size_aliased,
+        atoms=tuple(end for end in rows.support.atoms if (rows.y == end).any()),
+        categories=_occurring(rows) if rows.support.of_categories else (),
+        ordered=rows.support.ordered,
     )
+
+
+def _occurring(rows: Observations) -> tuple[tuple[int, str], ...]:
+    codes = np.flatnonzero(np.bincount(rows.y.astype(np.intp).ravel())).tolist()
+    return tuple((code, str(rows.support.categories[code])) for code in codes)
+
+
+def _is_positive(rows: Observations) -> bool:
+    """A row that is known only to lie below a positive value may be positive."""
+    lowest = rows.y if rows.upper is None else np.where(rows.y == -np.inf, rows.upper, rows.y)
+    return bool(lowest.min() > 0)
 
 
 def _magnitude(y: Floats) -> float:

@@ -346,9 +346,10 @@ class Fit:
         """The fitted distribution, with SciPy's method names: `pdf`, `pmf`, `cdf`, `ppf`, `rvs` and so on.
 
         With covariates it holds one distribution for each row of `data`, by default the fitted rows. Losses
-        are trended and ground-up. A transformed response is brought back to its own scale.
+        are trended and ground-up. A transformed response is brought back to its own scale. Categories are
+        their places in the order, from 0.
         """
-        return self._distribution(self._encode(data, "distribution"))
+        return self._distribution(self.rows_for(data, "distribution"))
 
     @overload
     def predict(self, data: Any = None, *, se: Literal[False] = False, **reading: Any) -> Floats: ...
@@ -359,15 +360,15 @@ class Fit:
 
         It takes in the new rows' exposure and the zero part. For losses it is the trended ground-up mean,
         and is infinite where that mean does not exist. A file takes the options of `read`.
+        For categories it is a DataFrame of their probabilities.
         With `se`, a DataFrame of `mean`, `se`, `low` and `high` (95%), which take the model as given.
         """
+        from icselect.ranking.fits.predictions import as_predictions, predicted, predictions_section
+
         data = read(data, **reading) if reading else data
         if se:
-            from icselect.ranking.fits.predictions import predictions_section
-
             return predictions_section(self, data).frame()
-        rows = self._encode(data, "predict")
-        return np.broadcast_to(self._distribution(rows).mean(), len(rows)).astype(float)
+        return as_predictions(self, data, predicted(self, data))
 
     def effects(self, term: str | Sequence[str], at: Any = None) -> pd.DataFrame:
         """The mean prediction with every fitted row set to each value of a covariate, or of two.
@@ -399,12 +400,14 @@ class Fit:
         """
         from icselect.simulation.samplers import RowSampler, require_simulable
 
-        rows = self._encode(None, "simulate")
+        rows = self.rows_for(None, "simulate")
         nsim = require_integer("nsim", nsim, least=1)
         scheme = self.scheme.as_sampled()
         limits.SIMULATED_VALUES.check(scheme.count * nsim)
         require_simulable(scheme)
         values = scheme.snapped(RowSampler(self.estimate, scheme).sample(generator(seed), nsim).amounts)
+        if rows.support.of_categories:
+            return np.array(rows.support.categories)[values.astype(np.intp)].T
         return (values.astype(np.int64) if rows.support.discrete else values).T
 
     def residuals(self, seed: int | np.random.Generator | None = 0) -> Floats:
@@ -415,7 +418,7 @@ class Fit:
         """
         from icselect.simulation.residuals import quantile_residuals
 
-        self._encode(None, "residuals")
+        self.rows_for(None, "residuals")
         limits.SIMULATED_VALUES.check(self.scheme.count)
         return quantile_residuals(self.estimate, self.scheme.as_sampled(), generator(seed))
 
@@ -428,7 +431,7 @@ class Fit:
 
     def pointwise(self) -> Floats:
         """Each fitted row's log-likelihood, unweighted. With the weights they sum to `loglik`."""
-        return self.estimate.pointwise(self._encode(None, "pointwise"))
+        return self.estimate.pointwise(self.rows_for(None, "pointwise"))
 
     def _require_success(self, use: str) -> None:
         if self.status == "failed":
@@ -436,7 +439,8 @@ class Fit:
                 f"The fit of {self.name} failed, so it has no {use}: {wording.sentence(self.reason or '')}"
             )
 
-    def _encode(self, data: Any, use: str) -> Observations:
+    def rows_for(self, data: Any, use: str) -> Observations:
+        """The fitted rows, or `data` under their encoding. A refusal names the `use`."""
         estimate, _, model = self._made_from(use)
         self._require_success(f"{use}()")
         if data is not None:

@@ -60,7 +60,7 @@ def _row_labels(fit: Fit, data: Any, count: int) -> NDArray[Any]:
 
 def predicted(fit: Fit, data: Any, like: Fit | None = None) -> Floats:
     """Each row's mean; or its probabilities, as (rows, categories) in the order that `like` has them."""
-    rows = fit._encode(data, "predict")
+    rows = fit.rows_for(data, "predict")
     distribution = fit.estimate.distribution(rows)
     return _side_by_side([np.broadcast_to(own(distribution), len(rows)) for own in _measures(fit, like)])
 

@@ -84,7 +84,7 @@ def _remarks(fit: Fit, role: str, rows: Sequence[Coefficient]) -> Iterator[str]:
         yield f"Fixed, and not counted in k: {wording.listed(fixed, most=20)}."
     if role == "zero":
         hurdle = fit.declaration is not None and fit.declaration.zero_part == "hurdle"
-        yield f"These act on the logit of the chance of {'a positive count' if hurdle else 'an extra zero'}."
+        yield f"These act on the logit of the chance of {'a positive value' if hurdle else 'an extra zero'}."
     design = fit.model.observations.designs.get(role) if fit.has_rows else None
     if design is not None and design.aliased:
         aliased = wording.listed(design.aliased, most=20)
