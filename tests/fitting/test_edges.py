@@ -63,7 +63,7 @@ def test_a_rare_separated_level_is_named_beside_a_common_one():
 
 @pytest.mark.parametrize("family", ["poisson", "negbin"])
 def test_claim_free_levels_take_no_more_memory_than_other_levels(family):
-    levels, peaks = np.repeat(np.arange(500), 10), []
+    levels, peaks = np.repeat(np.arange(1000), 10), []
     sparse = np.random.default_rng(0).binomial(1, 0.1, len(levels))
     for y in (np.maximum(sparse, np.arange(len(levels)) % 10 == 0), sparse):
         tracemalloc.start()
@@ -72,4 +72,35 @@ def test_claim_free_levels_take_no_more_memory_than_other_levels(family):
         tracemalloc.stop()
         means = np.bincount(levels, y)[levels] / 10
         assert fit.loglik == pytest.approx(stats.poisson.logpmf(y, means).sum(), abs=1e-5)
-    assert peaks[1] < 2 * peaks[0]
+    assert peaks[1] < min(1.5 * peaks[0], 100e6)
+
+
+@pytest.mark.parametrize("reference_has_claims", [True, False])
+def test_a_wide_factor_has_the_figures_of_its_levels_own_means(reference_has_claims):
+    levels = np.repeat(np.arange(600), 4)
+    y = np.random.default_rng(0).poisson(0.5, len(levels))
+    y[:4] = reference_has_claims
+    totals = np.bincount(levels, y)
+    fit = ics.counts("y ~ C(g)", {"y": y, "g": levels}, families="poisson").best
+    assert fit.loglik == pytest.approx(stats.poisson.logpmf(y, totals[levels] / 4).sum(), abs=1e-4)
+    coef, se = (np.array(list(figures.values()))[1:] for figures in (fit.coef, fit.se))
+    claims = totals[1:] > 0
+    with np.errstate(all="ignore"):
+        assert coef[claims] == pytest.approx(np.log(totals[1:] / totals[0])[claims], abs=1e-6)
+    if reference_has_claims:
+        assert (coef[~claims] == -np.inf).all()
+        assert se[claims] == pytest.approx(np.sqrt(1 / 4 + 1 / totals[1:][claims]), rel=1e-5)
+    else:
+        assert fit.coef["Intercept"] == -np.inf
+
+
+def test_a_wide_factor_beside_other_terms_has_the_figures_of_least_squares():
+    rng = np.random.default_rng(1)
+    g, h, x = np.arange(1500) % 300, rng.integers(0, 4, 1500), rng.standard_normal(1500)
+    y = x + rng.standard_normal(300)[g] + rng.standard_normal(1500)
+    fit = ics.continuous("y ~ C(g) + C(h) + x", {"y": y, "g": g, "h": h, "x": x}, families="normal").best
+    design = np.column_stack([np.ones(1500), np.eye(300)[g, 1:], np.eye(4)[h, 1:], x])
+    coef, (squares,), *_ = np.linalg.lstsq(design, y)
+    variances = np.linalg.inv(design.T @ design).diagonal() * squares / (1500 - 304)
+    assert list(fit.coef.values()) == pytest.approx(coef, abs=1e-7)
+    assert [fit.se[name] for name in fit.coef] == pytest.approx(np.sqrt(variances), rel=1e-7)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from icselect.arrays import Flags, Floats
+from icselect.arrowhead import diagonal_block, eliminate
 from icselect.data.designs.design import Design
 from icselect.pieces import PIECE, pieces, spread_sample
 
@@ -119,7 +120,11 @@ def gram_of(design: Design) -> Floats:
 
 
 def _least_pivot(gram: Floats) -> float:
+    others, complement = np.arange(len(gram)), gram
+    if len(axes := diagonal_block(gram)) and gram.diagonal().all():
+        others, _, complement = eliminate(gram, axes)
     try:
-        return float(np.min(np.linalg.cholesky(gram).diagonal() / np.sqrt(gram.diagonal()), initial=1))
+        pivots = np.linalg.cholesky(complement).diagonal()
+        return float(np.min(pivots / np.sqrt(gram.diagonal()[others]), initial=1))
     except np.linalg.LinAlgError:
         return 0

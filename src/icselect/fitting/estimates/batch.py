@@ -11,7 +11,7 @@ from icselect.arrays import Flags, Floats, Ints
 from icselect.data.observations import Observations
 from icselect.families.distributions.distribution import Distribution
 from icselect.families.kernels.kernel import LOCATION
-from icselect.fitting.estimates.boundaries import detect_separation
+from icselect.fitting.estimates.boundaries import MOVING, detect_separation
 from icselect.fitting.estimates.estimate import FAILURES, Estimate
 from icselect.fitting.estimates.point import Point
 from icselect.fitting.likelihood.in_memory import of_samples
@@ -51,7 +51,7 @@ class Estimates:
             heading = np.abs(optimum.own.directions)
             for name in layout.roles:
                 slopes = heading[:, layout.slots[name]][:, 1:].max(axis=1, initial=0.0)
-                unidentified &= slopes <= 0.02 * heading.max(axis=1)
+                unidentified &= slopes <= MOVING * heading.max(axis=1)
         failed = unidentified | (self._ends > End.FLAT) | (self.n < self.k)
         regular = (
             inside

@@ -7,12 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from icselect.arrays import Floats, Ints
+from icselect.arrowhead import conjugate_basis, diagonal_block
 from icselect.data.observations import Observations
 from icselect.families.family import Family
 from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.estimates.point import Point
 from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.newton.runs import End
+
+MOVING = 0.02  # a coordinate moves along a direction if its entry is this share of the largest
+_FLAT = 1e-7  # a curvature, in units
+_SEPARATION_LOSS = 1e-4
 
 
 def detect_separation(point: Point, likelihood: Likelihood, problem: int) -> Point:
@@ -32,13 +37,13 @@ def detect_separation(point: Point, likelihood: Likelihood, problem: int) -> Poi
     points = np.vstack([point.vector, point.vector - far * unit])
     with np.errstate(all="ignore"):
         values = likelihood.values(layout, points, np.full(len(points), problem))
-    separated = ~(values[1:] > values[0] - 1e-4)
+    separated = ~(values[1:] > values[0] - _SEPARATION_LOSS)
     heading = np.zeros(layout.size)
     if point.end == End.EDGE:  # what the solver saw drifting, less what is sorted here
         heading = (point.heading - point.heading[pivots] @ directions) / np.abs(point.heading).max()
     if separated.any():
         heading += far[separated].sum(axis=0) / np.abs(far[separated]).max()
-    if np.abs(heading).max() < 0.02:
+    if np.abs(heading).max() < MOVING:
         return replace(point, end=End.FLAT, heading=np.abs(directions).sum(axis=0), undetermined=directions)
     return replace(point, end=End.EDGE, heading=heading, undetermined=directions[~separated])
 
@@ -51,20 +56,27 @@ def _flat_slopes(point: Point, unit: Floats) -> tuple[Ints, Floats]:
     for name in layout.roles:
         slopes[layout.slots[name]][1:] = True
     moved = np.flatnonzero(point.free & (slopes | (point.hessian.diagonal() != 0)))
-    curvatures, vectors = np.linalg.eigh((point.hessian * np.outer(unit, unit))[np.ix_(moved, moved)])
-    flat = np.zeros((np.count_nonzero(np.abs(curvatures) < 1e-7), len(unit)))
-    flat[:, moved] = vectors[:, np.abs(curvatures) < 1e-7].T
+    hessian = (point.hessian * np.outer(unit, unit))[np.ix_(moved, moved)]
+    curvatures, vectors, axes = conjugate_basis(hessian, diagonal_block(hessian))
+    is_flat = np.split(np.abs(curvatures) < _FLAT, [vectors.shape[1]])
+    lone = moved[axes[is_flat[1]]]  # each is a flat direction by itself
+    lone = lone[slopes[lone]]
+    flat, alone = np.zeros((is_flat[0].sum(), len(unit))), np.zeros((len(lone), len(unit)))
+    flat[:, moved], alone[np.arange(len(lone)), lone] = vectors[:, is_flat[0]].T, 1.0
     if not len(flat):
-        return np.zeros(0, dtype=np.intp), flat
+        return lone, alone
+    if len(axes):  # a unit vector over thousands of levels has no large entry
+        flat[:, lone] = 0.0
+        flat /= np.abs(flat).max(axis=1, keepdims=True)
     _, triangle, order = qr(flat * slopes, mode="economic", pivoting=True)
-    pivots = order[: np.count_nonzero(np.abs(triangle.diagonal()) > 0.02)]
-    return pivots, np.linalg.pinv(flat[:, pivots]) @ flat
+    pivots = order[: np.count_nonzero(np.abs(triangle.diagonal()) > MOVING)]
+    return np.append(pivots, lone), np.vstack([np.linalg.pinv(flat[:, pivots]) @ flat, alone])
 
 
 def drift(heading: Floats) -> Floats:
     """A direction, with the coordinates that have settled set to zero."""
     size = np.abs(heading)
-    return np.where(size > 0.02 * size.max(axis=-1, initial=0.0, keepdims=True), heading, 0.0)
+    return np.where(size > MOVING * size.max(axis=-1, initial=0.0, keepdims=True), heading, 0.0)
 
 
 def drifting_terms(point: Point, rows: Observations) -> list[str]:
@@ -82,7 +94,7 @@ def _parameters(point: Point) -> list[str]:
     heading = layout.intercepts(drift(point.heading)[None])
     for parameter in layout.family.parameters_at(layout.intercepts(point.vector[None])):
         way = sum(weight * heading[name][0] for name, weight in parameter.weights.items() if name in heading)
-        if abs(way) > 0.02 * np.abs(point.heading).max():
+        if abs(way) > MOVING * np.abs(point.heading).max():
             with np.errstate(all="ignore"):
                 end = f"{parameter.link.to_parameter(way * np.inf):g}".replace("inf", "infinity")
             found.append(f"{parameter.name} -> {end}")

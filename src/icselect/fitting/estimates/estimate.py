@@ -25,8 +25,11 @@ from icselect.fitting.estimates import boundaries, inference
 from icselect.fitting.estimates.inference import Coefficient
 from icselect.fitting.estimates.point import Point
 from icselect.fitting.estimates.sandwich import Sandwich, sandwich
+from icselect.fitting.likelihood.in_memory import InMemoryLikelihood
 from icselect.fitting.likelihood.pointwise import pointwise, scores
+from icselect.fitting.likelihood.sums import SumsRequest
 from icselect.fitting.newton.runs import End
+from icselect.threads import single_threaded_blas
 
 if TYPE_CHECKING:
     from icselect.data.partitions.rows import PartitionedRows
@@ -36,6 +39,9 @@ Status = Literal["ok", "boundary", "failed"]
 Errors = Literal["model", "robust"]
 Summed = TypeVar("Summed")
 
+# The solver's Hessian is from just before its last step, and right to some five digits. Up to this many rows
+# a pass at the maximum itself costs next to nothing.
+_REFINED_ROWS = 20_000
 _SMALL_SAMPLE = 50  # observations for each coefficient, below which any regression with a spread gets t
 
 
@@ -98,7 +104,16 @@ class Estimate:
     @cached_property
     def information(self) -> Floats:
         """The observed information; zero for coefficients that are held."""
-        return -self._point.hessian
+        point, rows = self._point, self.observations
+        cheap = self.partitioned_rows is None and len(rows) <= _REFINED_ROWS
+        if not cheap or point.end != End.MAXIMUM or point.layout.kernel.kink:
+            return -point.hessian
+        request = SumsRequest(point.layout, self.model.free, point.vector[None], np.zeros(1, dtype=np.intp))
+        with single_threaded_blas():
+            hessian = InMemoryLikelihood(rows).totals([request])[0].hessian[0]
+        held = point.hessian.diagonal() == 0
+        hessian[held], hessian[:, held] = 0.0, 0.0
+        return -hessian if np.isfinite(hessian).all() else -point.hessian
 
     @cached_property
     def inverse_information(self) -> Floats:

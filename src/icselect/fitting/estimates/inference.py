@@ -9,14 +9,17 @@ import numpy as np
 from scipy.special import chdtri, ndtri, stdtrit
 
 from icselect.arrays import Flags, Floats
+from icselect.arrowhead import conjugate_basis, diagonal_block
 from icselect.data.observations import Observations
 from icselect.families.family import IDENTITY, Link
 from icselect.families.kernels.kernel import ZERO
-from icselect.fitting.estimates.boundaries import drift
+from icselect.fitting.estimates.boundaries import MOVING, drift
 from icselect.fitting.estimates.point import Point
 from icselect.fitting.newton.runs import End
 
 Z_95 = 1.959963984540054
+_NO_CURVATURE = 1e-13  # on a unit diagonal
+_WORTH_SPARSE = 500  # coefficients, of which each combination then involves few
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,13 @@ def invert(information: Floats) -> Floats:
     """The inverse, over the directions that have any curvature."""
     diagonal = np.abs(information.diagonal())
     scale = np.where(diagonal > 0, np.maximum(diagonal, 1e-200) ** -0.5, 0.0)
-    outer = np.outer(scale, scale)
-    curvatures, vectors = np.linalg.eigh(information * outer)
-    kept = curvatures > 1e-13
-    return (vectors[:, kept] / curvatures[kept]) @ vectors[:, kept].T * outer
+    scaled = information * np.outer(scale, scale)
+    curvatures, vectors, axes = conjugate_basis(scaled, diagonal_block(scaled))
+    variances = np.divide(1, curvatures, out=np.zeros_like(curvatures), where=curvatures > _NO_CURVATURE)
+    vectors = vectors * scale[:, None]
+    inverse = (vectors * variances[: vectors.shape[1]]) @ vectors.T
+    inverse[axes, axes] += variances[vectors.shape[1] :] * scale[axes] ** 2
+    return inverse
 
 
 def parameters(
@@ -109,9 +115,9 @@ def _rows(
 ) -> list[Coefficient]:
     """`link` of each combination of the coefficients. Intervals are symmetric before the link."""
     eta = combinations @ point.vector
-    se = np.sqrt(np.maximum(((combinations @ covariance) * combinations).sum(axis=1), 0.0))
+    se = np.sqrt(np.maximum(np.vecdot(_compact(combinations) @ covariance, combinations), 0.0))
     fixed = np.abs(combinations) @ point.free == 0
-    # A kink or a whole number was held while the rest were fitted, so it has no curvature to go by.
+    # A kink or an integer was held while the rest were fitted, so it has no curvature to go by.
     held = np.abs(combinations) @ (point.free & (point.hessian.diagonal() == 0)) > 0
     se = np.where(fixed | held, np.nan, se)
     if point.end in (End.EDGE, End.FLAT):
@@ -135,8 +141,15 @@ def _moved(combinations: Floats, directions: Floats) -> Flags:
 
     A direction's slight parts move nothing, but can cancel the effect of its other parts.
     """
-    tests = [
-        np.abs(combinations @ d.T) > 0.02 * (np.abs(combinations) @ np.abs(d.T))
-        for d in (directions, drift(directions))
-    ]
-    return (tests[0] & tests[1]).any(axis=1)
+    matrix = _compact(combinations)
+    tests = [abs(matrix @ d.T) > MOVING * (abs(matrix) @ abs(d.T)) for d in (directions, drift(directions))]
+    return np.logical_and(*tests).sum(axis=1) > 0
+
+
+def _compact(combinations: Floats) -> Floats:
+    """The same matrix, for products only."""
+    if len(combinations) < _WORTH_SPARSE:
+        return combinations
+    from scipy.sparse import csr_array
+
+    return csr_array(combinations)

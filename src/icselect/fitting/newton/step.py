@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from icselect.arrays import Flags, Floats
+from icselect.arrowhead import conjugate_basis, diagonal_block
 from icselect.fitting.newton.tolerances import Tolerances
 
 # Eigenvectors cost several times a Cholesky factor, which matters from about this much work on.
@@ -29,13 +30,16 @@ class Quadratic:
         diagonal = np.abs(hessian.diagonal(axis1=1, axis2=2))
         self._scale = scale = np.where(diagonal > _NO_DIAGONAL, diagonal, 1.0) ** -0.5
         self._gradient = gradient * scale
-        self._curvature = hessian * (-scale[:, :, None] * scale[:, None, :])
+        self._curvature = -scale[:, :, None] * scale[:, None, :]
+        self._curvature *= hessian
         self._curvature.reshape(len(free), -1)[:, :: free.shape[1] + 1] += ~free
         self._free, self._tolerances = free, tolerances
-        if self._curvature.size * free.shape[1] < _WORTH_CHOLESKY or not self._solve_directly():
-            curvatures, directions, slopes = self._eigen
-            self.least_curvature = curvatures[:, 0]
-            self.newton = (directions @ self._lengths[:, :, None])[:, :, 0]
+        self._axes = diagonal_block(hessian)
+        small = self._curvature.size * free.shape[1] < _WORTH_CHOLESKY
+        if small or len(self._axes) or not self._solve_directly():
+            curvatures, _, slopes = self._basis
+            self.least_curvature = curvatures.min(axis=1) if len(self._axes) else curvatures[:, 0]
+            self.newton = self._along(self._lengths)
             self.decrement = (slopes * self._lengths).sum(axis=1)
 
     def _solve_directly(self) -> bool:
@@ -51,16 +55,26 @@ class Quadratic:
         return True
 
     @cached_property
-    def _eigen(self) -> tuple[Floats, Floats, Floats]:
-        """Curvatures, their directions (as columns, unscaled) and the slopes along them."""
-        curvatures, vectors = np.linalg.eigh(self._curvature)
+    def _basis(self) -> tuple[Floats, Floats, Floats]:
+        """Conjugate directions: their curvatures, the dense ones (as columns, unscaled), and their slopes."""
+        curvatures, vectors, axes = conjugate_basis(self._curvature, self._axes)
         slopes = (self._gradient[:, None, :] @ vectors)[:, 0]
+        if len(axes):
+            slopes = np.hstack([slopes, self._gradient[:, axes]])
         return curvatures, vectors * (self._scale * self._free)[:, :, None], slopes
+
+    def _along(self, lengths: Floats) -> Floats:
+        """The step that goes these lengths along the directions."""
+        vectors = self._basis[1]
+        step = (vectors @ lengths[:, : vectors.shape[2], None])[:, :, 0]
+        if len(self._axes):
+            step[:, self._axes] += lengths[:, vectors.shape[2] :] * (self._scale * self._free)[:, self._axes]
+        return step
 
     @cached_property
     def _lengths(self) -> Floats:
-        """Newton's step along each eigenvector."""
-        curvatures, _, slopes = self._eigen
+        """Newton's step along each direction."""
+        curvatures, _, slopes = self._basis
         sizes, noise = np.abs(curvatures), self._tolerances.curvature_noise
         if sizes.min() > 100 * noise:
             return slopes / sizes
@@ -68,7 +82,9 @@ class Quadratic:
         return np.where(nothing, 0.0, slopes / np.maximum(sizes, noise))
 
     def flattest(self, run: int) -> Floats:
-        return self._eigen[1][run, :, 0]
+        curvatures = self._basis[0]
+        chosen = np.arange(curvatures.shape[1]) == curvatures[run].argmin()
+        return self._along(np.broadcast_to(1.0 * chosen, curvatures.shape))[run]
 
     def step(self, bounds: Floats, correcting: Flags) -> tuple[Floats, Floats, Flags]:
         """A step that stays near `bounds` in each coordinate, and the gain that it promises.
@@ -78,8 +94,10 @@ class Quadratic:
         """
         if self.least_curvature.min() > 0 and not correcting.any() and np.all(np.abs(self.newton) <= bounds):
             return self.newton, self.decrement / 2, correcting
-        (curvatures, directions, slopes), tol = self._eigen, self._tolerances
+        (curvatures, directions, slopes), tol = self._basis, self._tolerances
         longest = 1 / np.abs(directions / bounds[:, :, None]).max(axis=1)
+        if len(self._axes):
+            longest = np.hstack([longest, (bounds / self._scale)[:, self._axes]])
         lengths = np.minimum(np.maximum(self._lengths, -longest), longest)
         if self.least_curvature.min() < 0:
             # At a saddle there is no slope to follow, but either way along the wrong curvature gains.
@@ -91,7 +109,7 @@ class Quadratic:
             across = np.where(along, 0.0, gains).sum(axis=1)
             correcting = correcting & along.any(axis=1) & (across > tol.ridge_gain * gains.sum(axis=1))
             lengths = np.where(along & correcting[:, None], 0.0, lengths)
-        step = (directions @ lengths[:, :, None])[:, :, 0]
+        step = self._along(lengths)
         shrink = 1 / np.maximum(np.abs(step / bounds).max(axis=1, keepdims=True) / tol.overshoot, 1.0)
         lengths = lengths * shrink
         return step * shrink, (lengths * (slopes - 0.5 * curvatures * lengths)).sum(axis=1), correcting
