@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
 import icselect as ics
 
@@ -44,3 +45,18 @@ def test_the_declared_success_survives_partitions_that_hold_one_level(cut):
     frame = pd.DataFrame({"y": pd.Categorical(["ill"] * 1000 + ["well"] * 3000, ["well", "ill"]), "k": 1})
     fit = ics.binary("y", cut(frame, 1000), where="k=1", families="logit").best
     assert fit.coef["Intercept"] == pytest.approx(np.log(1 / 3))
+
+
+@pytest.mark.parametrize("labels", [lambda g: 10**14 + g, lambda g: g.map("site {}".format)])
+def test_clusters_that_span_partitions_adjust_as_in_memory(policies, cut, labels):
+    frame = policies.assign(site=labels(policies.index.to_series() % 70))
+    formulas, options = (
+        ["claims ~ 1", "claims ~ region"],
+        {"cluster": "site", "families": ["poisson", "negbin"]},
+    )
+    ours, theirs = (ics.counts(formulas, data, **options) for data in (cut(frame, 1000, 2500), frame))
+    assert_allclose(ours.table["adjusted"], theirs.table["adjusted"], rtol=1e-6)
+    assert_allclose(ours.best.coefficients["se"], theirs.best.coefficients["se"], rtol=1e-3)
+    assert ours.best.error_df == 69
+    for pair in (list(theirs)[:2], list(theirs)[1:3]):
+        assert ours.versus(*pair).p_value == pytest.approx(theirs.versus(*pair).p_value, rel=0.01)

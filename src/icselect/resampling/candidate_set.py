@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 from icselect.arrays import Floats, Ints
 from icselect.data.effects import no_effects_for
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from icselect.data.formulas.transform import Transform
     from icselect.fitting import Estimate, Estimates
     from icselect.ranking.fits.fit import Fit
+
+Summed = TypeVar("Summed")
 
 _CELLS = 1 << 19  # problems × rows in one batch
 
@@ -76,7 +79,7 @@ class CandidateSet:
         for place, estimate in enumerate(estimates):
             together.setdefault(estimate.multistart, []).append(place)
 
-        groups, dependent = [], any(estimate.family.kernel.dependent_trials for estimate in estimates)
+        groups, dependent = [], any(map(_keeps_trials_together, estimates))
         for members in together.values():
             first, own = fits[members[0]], tuple(estimates[member] for member in members)
             rows, origin = _arrange(own[0].observations, orders[first.dataset], dependent)
@@ -109,6 +112,14 @@ class CandidateSet:
         }
         return (found[member] for member in range(len(self.names)))
 
+    def total(self, task: Callable[..., Summed], merge: Callable[[Summed, Summed], Summed]) -> Summed:
+        """A task summed over every block of rows. It gets the block's number, and each candidate's rows."""
+        first, *others = (estimate for estimate, _ in self)
+        if first.partitioned_rows is None:
+            return task(0, *(group.rows for _, group in self))
+        dependent = any(map(_keeps_trials_together, (first, *others)))
+        return first.total(partial(_on_single_trials, task, dependent), *others, merge=merge)
+
     def reversed(self) -> CandidateSet:
         last = len(self.names) - 1
         groups = (replace(g, members=tuple(last - member for member in g.members)) for g in self.groups)
@@ -118,6 +129,19 @@ class CandidateSet:
         """How many problems to solve at once, on these many rows or else on the candidate set's own."""
         widest = max(len(estimate.vector) for estimate, _ in self)
         return max(1, _CELLS // ((rows or len(self.weights)) + 4 * widest**2))
+
+
+def _keeps_trials_together(estimate: Estimate) -> bool:
+    """Robust errors take each row as a unit, since its trials may vary more than a binomial's."""
+    return estimate.family.kernel.dependent_trials or (
+        estimate.robust and estimate.observations.cluster is None
+    )
+
+
+def _on_single_trials(
+    task: Callable[..., Summed], dependent: bool, block: int, *rows: Observations
+) -> Summed:
+    return task(block, *(single_trials(own, dependent)[0] for own in rows))
 
 
 def _arrange(rows: Observations, order: Ints | None, dependent: bool) -> tuple[Observations, Ints]:

@@ -14,6 +14,7 @@ from icselect.analyses.versus.compute import Test, TestResult
 from icselect.arguments import one_of, repetitions, whole_seed
 from icselect.errors import InputError
 from icselect.output.section import Section, Table
+from icselect.ranking import grades
 from icselect.ranking.fits.fit import Fit, needs_rows
 from icselect.ranking.tradeoff import Tradeoff
 from icselect.resampling.candidate_set import CandidateSet
@@ -38,15 +39,17 @@ class Versus(Tradeoff):
     test
         Which test applies and why, in a sentence. None where the nesting is neither known nor stated.
     method
-        `"chi-square"`, `"boundary"`, `"bootstrap"`, `"vuong"` or `"none"`.
+        `"chi-square"`, `"f"`, `"boundary"`, `"bootstrap"`, `"vuong"` or `"none"`.
     p_value
         None where there is no test. A bootstrap runs when this is first read.
     figures
-        What lies behind the p-value: Vuong's `z` and `variance_p_value`, or a bootstrap's counts.
+        What lies behind the p-value: `f` and its residual `df`, Vuong's `z` and `variance_p_value`, or a
+        bootstrap's counts.
     """
 
     _test: Test | None = field(default=None, compare=False)
     _on_run: Callable[[], None] = field(default=lambda: None, compare=False)
+    _adjusted: str = field(default="", compare=False)  # the choice by an adjusted criterion
 
     @property
     def test(self) -> str | None:
@@ -87,7 +90,9 @@ class Versus(Tradeoff):
         return [self._test.text, *self._finding.remarks, figure]
 
     def sentences(self) -> list[str]:
-        return [*super().sentences(), *self.test_sentences()]
+        if not self._adjusted:
+            return [*super().sentences(), *self.test_sentences()]
+        return [super().sentences()[0], self._adjusted, *self.test_sentences()]
 
 
 class _Tests:
@@ -114,10 +119,33 @@ def versus(
     trade = candidates.tradeoff(*fits)
     test = _choose_test(trade, fits, nested, repetitions("nsim", nsim), whole_seed(seed))
     tests = findings.latest(_Tests) or findings.keep(_Tests(findings))
-    found = Versus(trade.gain, trade.extra, trade.n, trade.complex, trade.simple, test, tests.record)
+    found = Versus(
+        trade.gain,
+        trade.extra,
+        trade.n,
+        trade.complex,
+        trade.simple,
+        test,
+        tests.record,
+        _adjusted_choice(candidates, fits),
+    )
     tests.pairs[trade.complex, trade.simple] = found
     tests.record()
     return found
+
+
+def _adjusted_choice(candidates: Candidates, fits: list[Fit]) -> str:
+    """In an adjusted ranking the plain criteria's grades would mislead, so this takes their place."""
+    adjustment, criterion = candidates.adjustment, candidates.aim.criterion
+    if adjustment is None:
+        return ""
+    ahead, behind = sorted((candidates.names.index(fit.name) for fit in fits), key=candidates.order.index)
+    margin = candidates.ranking.margin(criterion, ahead, behind)
+    by = grades.margin(margin) if adjustment.graded else grades.amount(margin)
+    return (
+        f"But those charges do not hold, because {adjustment.cause}: {criterion.label} favours "
+        f"{candidates.names[ahead]} by {by}."
+    )
 
 
 def _choose_test(trade: Tradeoff, fits: list[Fit], nested: Any, nsim: int, seed: int) -> Test | None:

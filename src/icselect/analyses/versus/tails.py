@@ -1,7 +1,7 @@
 """Upper tails of the null distributions of a gain in −2ℓ."""
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, fdtrc
 
 from icselect.arrays import Floats
 from icselect.ranking.grades import TOLERANCE
@@ -20,6 +20,20 @@ def chi_square(gain: float, df: int) -> float:
 def boundary_mixture(gain: float, df: int) -> float:
     """½χ²(df − 1) + ½χ²(df), where one of the df parameters lies on its boundary (Self and Liang 1987)."""
     return (chi_square(gain, df - 1) + chi_square(gain, df)) / 2
+
+
+def f_test(gain: float, df: int, n: int, residual_df: float) -> tuple[float, float]:
+    """F and its p-value. In a normal regression the gain is n log(RSS₀ / RSS₁)."""
+    statistic = float(np.expm1(min(max(gain, 0.0) / n, 700)) * residual_df / df)
+    return statistic, float(fdtrc(df, residual_df, statistic))
+
+
+def rao_scott(gain: float, effects: Floats, residual_df: float) -> tuple[float, float]:
+    """F and its p-value, for squares that are weighted by estimated design effects (Rao and Scott 1984)."""
+    if gain <= TOLERANCE or not effects.sum() > 0:
+        return 0.0, 1.0
+    statistic, df = gain / effects.sum(), effects.sum() ** 2 / np.sum(effects**2)
+    return float(statistic), float(fdtrc(df, residual_df, statistic))
 
 
 def weighted_chi_square(value: float, weights: Floats) -> float:
