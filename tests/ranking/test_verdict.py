@@ -42,7 +42,7 @@ def test_worked_comparisons(n, gain, extra, delta_aic, delta_bic, by_aic, by_bic
 
 def test_a_conflict_gives_the_gain_and_both_charges():
     text = str(pair(40, 3.6, 1).verdict)
-    assert text.startswith("Objective: prediction (the default), so models are ranked by AIC.")
+    assert text.startswith("Objective: prediction (the default), for which AIC favours larger over")
     assert "AIC favours larger over simple by 1.6, which is close (weak evidence)." in text
     assert "BIC disagrees, favouring simple over larger by 0.089" in text
     assert "by 3.6, more than AIC charges (2) but less than BIC charges at n = 40 (3.69)." in text
@@ -99,7 +99,7 @@ def test_another_criterion_ranks_and_adds_its_columns():
     assert result.best.name == "simple"
     assert result.table.loc["larger", "delta_hqic"] == pytest.approx(2 * math.log(math.log(100)) - 2.5)
     assert result.table["weight_hqic"].sum() == pytest.approx(1)
-    assert "ranked by HQIC in place of AIC" in str(result.verdict)
+    assert "HQIC, asked for in place of AIC, favours simple" in str(result.verdict)
     assert "AIC and BIC disagree" in str(result.verdict)
 
 

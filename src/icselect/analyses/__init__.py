@@ -15,6 +15,7 @@ _FOLDERS = (
     "stability",
     "cross_validation",
     "recovery",
+    "side_by_side",
     "effects",
     "pricing",
     "averaging",

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from icselect.analyses.check import CheckDetails
 from icselect.output.details import OwnDetails
 from icselect.output.section import Section
 from icselect.ranking.candidates import Candidates
+from icselect.ranking.statements import Statement
 from icselect.ranking.verdict import Verdict, unchecked
 
 Kept = TypeVar("Kept")
@@ -53,17 +53,13 @@ class Findings(Mapping[str, Section]):
     def latest(self, kind: type[Kept]) -> Kept | None:
         return self._results.get(kind)
 
-    def remarks(self, candidates: Candidates) -> list[str]:
-        """What the analyses add to the verdict."""
-        said = [section.verdict for section in self.values() if section.verdict]
-        if self.details(CheckDetails) is None and candidates.verdict.model is not None:
-            said.append(unchecked(candidates.verdict, len(candidates)))
-        return said
-
     def verdict(self, candidates: Candidates) -> Verdict:
-        return replace(
-            candidates.verdict, text=" ".join([candidates.verdict.text, *self.remarks(candidates)])
-        )
+        """With what the analyses add to it."""
+        said = [(section.verdict, section.brief) for section in self.values() if section.verdict]
+        if self.details(CheckDetails) is None and candidates.verdict.model is not None:
+            said.append((unchecked(candidates.verdict, len(candidates)), None))
+        short = candidates.labels.shortened
+        return candidates.verdict.saying([Statement(short(text), brief and short(brief)) for text, brief in said])
 
     def __getitem__(self, key: str) -> Section:
         return self._sections[key]

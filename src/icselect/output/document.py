@@ -67,11 +67,15 @@ class Document(ABC):
             "json": lambda: record.json_text(self.record()),
             "xlsx": lambda: spreadsheets.workbook(self._sheets() if alone is None else sections()),
             "csv": lambda: spreadsheets.csv_text(grid()),
-            "md": lambda: markdown.markdown(sections()),
-            "tex": lambda: tex.tex(sections()),
-            "docx": lambda: word.document(sections()),
+            "md": lambda: markdown.markdown(self._readable(sections())),
+            "tex": lambda: tex.tex(self._readable(sections())),
+            "docx": lambda: word.document(self._readable(sections())),
         }
         files.write_whole(target, writers[files.kind_of(target)]())
+
+    def _readable(self, sections: list[Section]) -> list[Section]:
+        """As a reader should meet them, which a program need not."""
+        return sections
 
     def _success(self) -> str | None:
         """The label that a binary response's figures are about, which even a table alone must state."""
@@ -102,9 +106,9 @@ class Document(ABC):
         return notebook.page("icselect", self.sections(full=True))
 
     def __repr__(self) -> str:
-        return terminal.text(self.sections())
+        return terminal.text(self._readable(self.sections()))
 
     def _repr_html_(self) -> str:
         from icselect.output import notebook
 
-        return notebook.fragment(self.sections())
+        return notebook.fragment(self._readable(self.sections()))

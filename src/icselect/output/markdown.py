@@ -35,7 +35,7 @@ def _table(table: Table) -> str:
     return "\n".join(
         [
             _row(_escape(column.heading) for column in columns),
-            _row("---:" if column.numeric else ":---" for column in columns),
+            _row(":---:" if own.centred else "---:" if own.numeric else ":---" for own in columns),
             *map(_row, zip(*cells, strict=True)),
         ]
     )

@@ -40,4 +40,5 @@ def table_html(table: Table) -> str:
 
 
 def _cell(tag: str, text: str, column: Shown) -> str:
-    return f'<{tag} style="text-align:{"right" if column.numeric else "left"}">{escape(text)}</{tag}>'
+    side = "center" if column.centred else "right" if column.numeric else "left"
+    return f'<{tag} style="text-align:{side}">{escape(text)}</{tag}>'

@@ -45,6 +45,8 @@ def rows_record(table: Table) -> list[dict[str, Any]]:
 
 def section_record(section: Section) -> dict[str, Any]:
     record = {name: getattr(section, name) for name in ("title", "sentences", "verdict")}
+    if section.brief is not None:
+        record["brief"] = section.brief
     record["details"] = {
         own.name: value
         for own in fields(section.details)
@@ -71,4 +73,5 @@ def section_from(key: str, record: Mapping[str, Any], kind: type[Details] = Deta
     details = kind(
         **{own.name: record["details"][own.name] for own in fields(kind) if own.name in record["details"]}
     )
-    return Section(key, str(record["title"]), sentences, table, str(record["verdict"]), details)
+    brief = str(record["brief"]) if "brief" in record else None
+    return Section(key, str(record["title"]), sentences, table, str(record["verdict"]), details, brief)

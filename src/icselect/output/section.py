@@ -107,9 +107,8 @@ class Table:
         cells = self.cells(name, self.shown)
         texts = [show(cell, self.formats.get(name)) for cell in cells]
         numeric = name in self.figures or not any(isinstance(cell, str | bool) for cell in cells)
-        return Shown(
-            printable(self.headings.get(name, name)), texts, numeric, name in self.intervals.values()
-        )
+        heading = printable(self.headings.get(name, name))
+        return Shown(heading, texts, numeric, name in self.intervals.values(), name in self.figures)
 
 
 @dataclass(frozen=True)
@@ -120,6 +119,7 @@ class Shown:
     texts: list[str]
     numeric: bool
     ends_interval: bool = False  # so it must stay beside the column before it
+    centred: bool = False  # figures with stars and brackets have no last digit to line up
 
     @property
     def width(self) -> int:
@@ -136,6 +136,7 @@ class Section:
     table: Table | None = None
     verdict: str = ""  # what it adds to the verdict
     details: Details = field(default_factory=Details)
+    brief: str | None = None  # for a verdict that is too long: a shorter `verdict`, or "" for none
 
     @property
     def grid(self) -> Table:
@@ -167,7 +168,7 @@ class Section:
 
 def _typeset(heading: str) -> str:
     return {"loglik": "log L", "p_value": "p-value"}.get(heading) or re.sub(
-        r"^d(?=[A-Z]+ICc?$)", "Δ", heading
+        r"^d(?=[A-Z]+ICc?\b)", "Δ", heading
     )
 
 

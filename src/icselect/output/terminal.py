@@ -78,5 +78,12 @@ def _lines(columns: list[Shown]) -> list[str]:
     padded = []
     for column in columns:
         pad, width = str.rjust if column.numeric else str.ljust, column.width
-        padded.append([pad(text, width) for text in (column.heading, *column.texts)])
+        texts = (column.heading, *column.texts)
+        padded.append([_centred(text, width) if column.centred else pad(text, width) for text in texts])
     return [(" " * GAP).join(row).rstrip() for row in zip(*padded, strict=True)]
+
+
+def _centred(text: str, width: int) -> str:
+    """Stars hang to the right, where there is room."""
+    number = text.rstrip("*")
+    return (" " * min((width - len(number) + 1) // 2, width - len(text)) + text).ljust(width)

@@ -132,7 +132,7 @@ def _widths(columns: Sequence[Shown]) -> list[int]:
 
 def _alignment(column: Shown, width: int) -> str:
     if column.numeric:
-        return "r"
+        return "c" if column.centred else "r"
     return "l" if width >= column.width else f"p{{{width * _EM_PER_CHARACTER:.1f}em}}"
 
 
@@ -145,5 +145,5 @@ def _cell(text: str, column: Shown, width: int) -> str:
 def _heading(column: Shown, width: int) -> str:
     text = _escape(column.heading)
     if column.numeric and len(column.heading) > width:
-        return rf"\parbox[t]{{{width * _EM_PER_CHARACTER:.1f}em}}{{\raggedleft {text}\strut}}"
+        return rf"\parbox[t]{{{width * _EM_PER_CHARACTER:.1f}em}}{{\centering {text}\strut}}"
     return text

@@ -15,6 +15,7 @@ from icselect.ranking import criteria
 from icselect.ranking.adjustment.adjustment import Adjustment
 from icselect.ranking.criteria import AIC, Aim, Criterion
 from icselect.ranking.fits.fit import Fit
+from icselect.ranking.labels import Labels
 from icselect.ranking.order import Ranking
 from icselect.ranking.tradeoff import Tradeoff
 from icselect.ranking.verdict import Verdict, judge
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
 
 DETAILED = 100  # the models whose notes and parameters are worked out
-_MANY_TERMS = 5
 _WEIGHTLESS = 40  # so far behind, a model has under a billionth of the leader's weight
 
 
@@ -87,27 +87,14 @@ class Candidates:
     @cached_property
     def verdict(self) -> Verdict:
         """On the ranking alone, before anything that analyses add."""
-        leaders = self.leaders()
-        cautions = dict.fromkeys(caution for fit in leaders for caution in fit.cautions)
-        remarks = [*self._differences(leaders[0]), *cautions, *self.remarks]
-        return judge(self.ranking, self.aim, leaders[0].boundary, remarks, self.adjustment)
+        cautions = dict.fromkeys(caution for fit in self.leaders() for caution in fit.cautions)
+        remarks = [*cautions, *self.remarks]
+        return judge(self.ranking, self.aim, self.fits, self.labels, remarks, self.adjustment)
 
-    def _differences(self, leader: Fit) -> Iterator[str]:
-        """How the rivals that the verdict names differ from the leader, where the names are long."""
-        if len(leader.terms) < _MANY_TERMS or self.ranking.leader(self.aim.criterion) is None:
-            return
-        rivals = {self.ranking.runner_up(self.aim.criterion): "the runner-up"}
-        for criterion in self.aim.aic_and_bic:
-            rivals.setdefault(self.ranking.leader(criterion), f"{criterion.label}'s choice")
-        for position, called in rivals.items():
-            rival = leader if position is None else self.fits[position]
-            changes = {
-                "drops": [term for term in leader.terms if term not in rival.terms],
-                "adds": [term for term in rival.terms if term not in leader.terms],
-            }
-            said = [f"{verb} {wording.listed(terms, most=8)}" for verb, terms in changes.items() if terms]
-            if said and rival.terms:
-                yield f"Beside the leader, {called} {', and '.join(said)}."
+    @cached_property
+    def labels(self) -> Labels:
+        """Short ones, where the names are long."""
+        return Labels(list(dict.fromkeys([*self.leaders(), *self.picks()])))
 
     @property
     def best(self) -> Fit:

@@ -46,7 +46,7 @@ def ranking_table(candidates: Candidates) -> Table:
         hidden.append(AICC.name)
     if set(columns["status"]) == {"ok"}:
         hidden.append("status")
-    optional = (*others, "loglik", ranked_by.name)
+    optional = (*others, "loglik", ranked_by.name, *(f"delta_{name}" for name in others))
     if ranked_by.plain is not None:
         hidden += [name for own in others if own != ranked_by.plain.name for name in (own, f"delta_{own}")]
     return Table(
@@ -54,6 +54,7 @@ def ranking_table(candidates: Candidates) -> Table:
         formats={**dict.fromkeys(["loglik", *scores, *deltas], "z.2f"), **dict.fromkeys(weights, ".3f")},
         headings={
             "name": "model",
+            "evidence": "evidence against",
             **{criterion.name: criterion.heading for criterion in scored},
             **{f"delta_{criterion.name}": f"d{criterion.heading}" for criterion in compared},
             **dict.fromkeys(weights, "weight"),
@@ -62,6 +63,7 @@ def ranking_table(candidates: Candidates) -> Table:
         # A failed model's row is otherwise blank, so its status is the last to go.
         optional=(*optional, "status") if "failed" in columns["status"] else ("status", *optional),
         shown=None if len(order) <= SHOWN_WHOLE else SHOWN_LEADERS,
+        essential=("loglik", ranked_by.name),
     )
 
 

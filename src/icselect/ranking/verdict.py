@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,10 +13,16 @@ from icselect.ranking import grades
 from icselect.ranking.adjustment.adjustment import Adjustment
 from icselect.ranking.criteria import AIC, AICC, BIC, OBJECTIVES, Aim, Criterion
 from icselect.ranking.grades import grade
+from icselect.ranking.labels import Labels, difference
 from icselect.ranking.order import Ranking
+from icselect.ranking.statements import Importance, Statement, abridged
 from icselect.ranking.tradeoff import Tradeoff
 
+if TYPE_CHECKING:
+    from icselect.ranking.fits.fit import Fit
+
 BIC_STRICTER_FROM = 8  # ln n passes 2 between 7 and 8
+_MANY_TERMS = 5  # in the leader, for its rivals to be told by their differences
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +44,8 @@ class Verdict(wording.Paragraph):
         Whether AIC and BIC choose different models.
     inflation
         The factor by which the evidence was scaled down: a design effect, or c-hat. It is 1 where it was not.
+    details
+        The sentences that were shortened or left out, to keep the paragraph to about 120 words.
     """
 
     model: str | None
@@ -50,6 +59,13 @@ class Verdict(wording.Paragraph):
     conflict: bool
     text: str
     inflation: float = 1.0
+    details: Sequence[str] = ()
+    statements: Sequence[Statement] = field(default=(), compare=False)
+
+    def saying(self, more: Sequence[Statement]) -> Verdict:
+        statements = [*self.statements, *more]
+        kept, cut = abridged(statements)
+        return replace(self, text=" ".join(kept), details=cut, statements=statements)
 
     def __repr__(self) -> str:
         return self.text
@@ -58,21 +74,18 @@ class Verdict(wording.Paragraph):
 def judge(
     ranking: Ranking,
     aim: Aim,
-    boundary: str | None = None,
+    fits: Sequence[Fit],
+    labels: Labels,
     remarks: Sequence[str] = (),
     adjustment: Adjustment | None = None,
 ) -> Verdict:
-    """The verdict on a ranking.
-
-    `boundary` describes the edge that the leader is at, if it is at one. `remarks` are sentences from
-    elsewhere, such as what was taken on trust.
-    """
+    """The verdict on a ranking. `remarks` are sentences from elsewhere, such as what was taken on trust."""
     leader = ranking.leader(aim.criterion)
     if leader is None:
-        text = f"{_objective(aim)} No candidate could be fitted, so there is no choice to make."
-        return Verdict(None, None, aim.objective, aim.criterion.name, None, None, False, False, False, text)
-    case = _Case(ranking, aim, leader, ranking.runner_up(aim.criterion), adjustment)
-    said = [_objective(aim), *case.sentences(boundary), *remarks]
+        text = f"{_objective(aim)}. No candidate could be fitted, so there is no choice to make."
+        empty = Verdict(None, None, aim.objective, aim.criterion.name, None, None, False, False, False, "")
+        return empty.saying([Statement(text)])
+    case = _Case(ranking, aim, fits, labels, leader, ranking.runner_up(aim.criterion), adjustment)
     margin = None if case.second is None else ranking.margin(aim.criterion, leader, case.second)
     return Verdict(
         model=ranking.names[leader],
@@ -84,9 +97,9 @@ def judge(
         close=margin is not None and margin < 2,
         tie=margin == 0,
         conflict=case.conflict,
-        text=" ".join(said),
+        text="",
         inflation=adjustment.inflation if adjustment else aim.criterion.c_hat or 1.0,
-    )
+    ).saying([*case.statements(), *map(Statement, remarks)])
 
 
 def unchecked(verdict: Verdict, candidates: int) -> str:
@@ -98,17 +111,15 @@ def unchecked(verdict: Verdict, candidates: int) -> str:
 
 
 def _objective(aim: Aim) -> str:
-    opening = f"Objective: {aim.objective}" + ("" if aim.stated else " (the default)")
-    usual = OBJECTIVES[aim.objective]
-    if aim.plain == usual:
-        return f"{opening}, so models are ranked by {aim.label}."
-    return f"{opening}, with models ranked by {aim.label} in place of {usual.label}, as asked."
+    return f"Objective: {aim.objective}" + ("" if aim.stated else " (the default)")
 
 
 @dataclass(frozen=True)
 class _Case:
     ranking: Ranking
     aim: Aim
+    fits: Sequence[Fit]
+    labels: Labels
     leader: int
     second: int | None
     adjustment: Adjustment | None
@@ -119,14 +130,15 @@ class _Case:
 
     @property
     def name(self) -> str:
-        return self.ranking.names[self.leader]
+        return self._name(self.leader)
 
     @property
     def conflict(self) -> bool:
         return not self.ranking.same(*map(self._pick, self.aim.aic_and_bic))
 
-    def sentences(self, boundary: str | None) -> Iterator[str]:
-        yield self._alone() if self.second is None else self._choice(self.second)
+    def statements(self) -> Iterator[Statement]:
+        yield self._decision()
+        yield from self._differences()
         yield from self._also_close()
         if len(self.ranking.ranked(AIC)) > 1 + len(self.ranking.twins(self.leader)):
             yield self._conflict() if self.conflict else self._agreement()
@@ -135,84 +147,104 @@ class _Case:
                 yield from self._small_sample()
             else:
                 yield from self._adjusted(self.adjustment)
-        if boundary:
-            yield (
+        if boundary := self.fits[self.leader].boundary:
+            yield Statement(
                 f"The fit of {self.name} is at a boundary ({boundary}), where the assumptions behind "
-                "the criteria fail, so its score is only a guide."
+                "the criteria fail, so its score is only a guide.",
+                f"The fit of {self.name} is at a boundary, so its score is only a guide.",
+                Importance.CAVEAT,
             )
         yield from self._left_out()
 
     def _pick(self, criterion: Criterion) -> int:
         return int(self.ranking.order(criterion)[0])
 
+    def _name(self, model: int) -> str:
+        return self.labels[self.ranking.names[model]]
+
     def _names(self, models: Sequence[int]) -> str:
-        return wording.listed([self.ranking.names[model] for model in models])
+        return wording.listed(list(map(self._name, models)))
 
-    def _alone(self) -> str:
-        if len(self.ranking.names) == 1:
-            return f"The only candidate is {self.name}, so there is nothing to rank it against."
-        return f"The choice is {self.name}, for want of another distribution to rank it against."
+    def _decision(self) -> Statement:
+        """A choice with a label is named in full once, where there is room."""
+        whole = self.ranking.names[self.leader]
+        if whole == self.name:
+            return Statement(self._choice(whole))
+        return Statement(self._choice(f"{whole} [{self.name}]"), self._choice(self.name), Importance.DECISION)
 
-    def _choice(self, second: int) -> str:
-        rival, k = self.ranking.names[second], self.ranking.k
-        label = wording.capitalised(self.aim.label)
-        margin = self.ranking.margin(self.aim.criterion, self.leader, second)
-        if margin:
-            return f"{label} favours {self.name} over {rival} by {self._margin(margin)}."
-        why = (
-            "has fewer parameters"
-            if k[self.leader] < k[second]
-            else "has as many parameters and is listed first"
-        )
+    def _choice(self, name: str) -> str:
+        opening, usual, second = _objective(self.aim), OBJECTIVES[self.aim.objective], self.second
+        if second is None and len(self.ranking.names) == 1:
+            return f"{opening}. The only candidate is {name}, so there is nothing to rank it against."
+        if second is None:
+            return f"{opening}. The choice is {name}, for want of another distribution to rank it against."
+        asked = "" if self.aim.plain == usual else f", asked for in place of {usual.label},"
+        opening, rival, k = f"{opening}, for which {self.aim.label}{asked}", self._name(second), self.ranking.k
+        if margin := self.ranking.margin(self.aim.criterion, self.leader, second):
+            return f"{opening} favours {name} over {rival} by {self._margin(margin)}."
+        why = "has fewer parameters" if k[self.leader] < k[second] else "has as many parameters and is listed first"
         return (
-            f"{label} gives a tie between {self.name} and {rival}, which is as close as can be; "
+            f"{opening} gives a tie between {name} and {rival}, which is as close as can be; "
             f"it goes to {self.name}, which {why}."
         )
 
-    def _also_close(self) -> Iterator[str]:
+    def _differences(self) -> Iterator[Statement]:
+        """How the rivals that the verdict names differ from the leader, where their names do not show it."""
+        leader = self.fits[self.leader]
+        if self.second is None or not (self.labels or len(leader.terms) >= _MANY_TERMS):
+            return
+        rivals = dict.fromkeys([self.second, *map(self._pick, self.aim.aic_and_bic)])
+        changes = {self._name(model): difference(self.fits[model], leader) for model in rivals}
+        if said := [f"{name} {change}" for name, change in changes.items() if change]:
+            yield Statement(f"Beside {self.name}, {'; '.join(said)}.")
+
+    def _also_close(self) -> Iterator[Statement]:
         ranking, criterion = self.ranking, self.aim.criterion
         near = ranking.distinct(ranking.ranked(criterion, within=2))[2:]
         scores = ranking.scores(criterion)
         if others := [model for model in near if grade(scores[model] - scores[self.leader]) == "weak"]:
-            yield f"Also within 2 of it: {self._names(others)}."
+            yield Statement(
+                f"Also within 2 of the choice: {self._names(others)}.",
+                f"Also within 2: {wording.counted(len(others), 'other')}.",
+                Importance.REASON,
+            )
 
-    def _agreement(self) -> str:
+    def _agreement(self) -> Statement:
         ranking, pick = self.ranking, self._pick(AIC)
         aic, bic = self.aim.aic_and_bic
         if self.aim.criterion not in (aic, bic):
             if ranking.same(pick, self.leader):
-                return "AIC and BIC make the same choice."
-            return f"AIC and BIC would both choose {ranking.names[pick]} instead."
+                return Statement("AIC and BIC make the same choice.")
+            return Statement(f"AIC and BIC would both choose {self._name(pick)} instead.")
         other = bic if self.aim.criterion == aic else aic
         second, label = ranking.runner_up(other), wording.capitalised(other.label)
         assert second is not None  # AIC and BIC rank the same models
         margin = ranking.margin(other, self.leader, second)
         if not margin:
-            return f"{label} makes the same choice, but only on a tie with {ranking.names[second]}."
-        over = "" if second == self.second else f" over {ranking.names[second]}"
-        return f"{label} agrees, favouring {self.name}{over} by {self._further(margin)}."
+            return Statement(f"{label} makes the same choice, but only on a tie with {self._name(second)}.")
+        over = "" if second == self.second else f" over {self._name(second)}"
+        said = f"{label} agrees, favouring {self.name}{over} by {self._further(margin)}."
+        return Statement(said, f"{label} agrees.", Importance.REASON)
 
-    def _conflict(self) -> str:
-        ranking = self.ranking
+    def _conflict(self) -> Statement:
         if self.adjustment is not None:
             other = next(own for own in self.aim.aic_and_bic if own != self.aim.criterion)
             label = wording.capitalised(other.label)
-            return f"{label} disagrees, favouring {self._preference(other, self.leader)}."
+            return Statement(f"{label} disagrees, favouring {self._preference(other, self.leader)}.")
         picks = {criterion: self._pick(criterion) for criterion in (AIC, BIC)}
-        simple, complex_ = sorted(picks.values(), key=lambda model: ranking.k[model])
-        why = self._tradeoff(complex_, simple).explanation()
+        simple, complex_ = sorted(picks.values(), key=lambda model: self.ranking.k[model])
         aic, bic = self._preference(AIC, picks[BIC]), self._preference(BIC, picks[AIC])
-        if self.aim.criterion == AIC:
-            return f"BIC disagrees, favouring {bic}: {why}."
-        if self.aim.criterion == BIC:
-            return f"AIC disagrees, favouring {aic}: {why}."
-        return f"AIC and BIC disagree, AIC favouring {aic} and BIC {bic}: {why}."
+        said = {AIC: f"BIC disagrees, favouring {bic}", BIC: f"AIC disagrees, favouring {aic}"}.get(
+            self.aim.criterion, f"AIC and BIC disagree, AIC favouring {aic} and BIC {bic}"
+        )
+        why = self._tradeoff(complex_, simple).explanation()
+        return Statement(f"{said}: {why}.", f"{said}.", Importance.REASON)
 
     def _preference(self, criterion: Criterion, other: int) -> str:
         """A criterion's own choice, and its margin over another model."""
         pick = self._pick(criterion)
         margin = self.ranking.margin(criterion, pick, other)
-        pair = f"{self.ranking.names[pick]} over {self.ranking.names[other]}"
+        pair = f"{self._name(pick)} over {self._name(other)}"
         return f"{pair} by {self._further(margin)}" if margin else f"{pair} on a tie"
 
     def _further(self, margin: float) -> str:
@@ -225,7 +257,7 @@ class _Case:
     def _margin(self, margin: float) -> str:
         return grades.margin(margin) if self.graded else grades.amount(margin)
 
-    def _adjusted(self, adjustment: Adjustment) -> Iterator[str]:
+    def _adjusted(self, adjustment: Adjustment) -> Iterator[Statement]:
         """Why the evidence was adjusted, by how much, and what the plain criterion would have chosen."""
         ranking, plain = self.ranking, self.aim.plain
         pick = self._pick(plain)
@@ -233,14 +265,14 @@ class _Case:
             otherwise = "would make the same choice"
         else:
             margin = grades.amount(ranking.margin(plain, pick, self.leader))
-            otherwise = f"would choose {ranking.names[pick]}, by {margin}"
+            otherwise = f"would choose {self._name(pick)}, by {margin}"
         effect = f"{adjustment.inflation:,.{1 if adjustment.inflation >= 3 else 2}f}"
-        yield (
+        yield Statement(
             f"Because {adjustment.cause}, the evidence is divided by a design effect of {effect}; "
             f"plain {plain.label} {otherwise}."
         )
         if not adjustment.graded:
-            yield (
+            yield Statement(
                 f"That leaves {wording.counted(adjustment.df, 'degree')} of freedom, too few to tell how "
                 "much the estimates vary, so the evidence is not graded."
             )
@@ -249,9 +281,9 @@ class _Case:
         ranking = self.ranking
         gain = 2 * float(ranking.loglik[complex_] - ranking.loglik[simple])
         extra = int(ranking.k[complex_] - ranking.k[simple])
-        return Tradeoff(gain, extra, ranking.n, ranking.names[complex_], ranking.names[simple])
+        return Tradeoff(gain, extra, ranking.n, self._name(complex_), self._name(simple))
 
-    def _price_of_simplicity(self) -> Iterator[str]:
+    def _price_of_simplicity(self) -> Iterator[Statement]:
         """Someone who asked for parsimony and got a larger model is owed the reason."""
         ranking, criterion = self.ranking, self.aim.criterion
         if self.aim.objective != "parsimony":
@@ -261,39 +293,48 @@ class _Case:
             return
         trade = self._tradeoff(self.leader, simpler)
         saved = trade.gain - ranking.margin(criterion, self.leader, simpler)
-        yield (
+        yield _aside(
             f"Although the objective is parsimony, {self.aim.label} still favours a larger model: the best "
             f"simpler one, {trade.simple}, would give up {grades.amount(trade.gain)} in {grades.FIT} "
             f"to save {wording.counted(trade.extra, 'parameter')}, for which {self.aim.label} charges only "
             f"{grades.amount(saved)}."
         )
 
-    def _small_sample(self) -> Iterator[str]:
+    def _small_sample(self) -> Iterator[Statement]:
         ranking = self.ranking
         if ranking.n < BIC_STRICTER_FROM:
-            yield (
+            yield Statement(
                 f"With fewer than {BIC_STRICTER_FROM} observations (here {ranking.n}), BIC charges "
-                "less for a parameter than AIC does, and neither is reliable."
+                "less for a parameter than AIC does, and neither is reliable.",
+                f"With {wording.counted(ranking.n, 'observation')}, no criterion is reliable.",
+                Importance.CAVEAT,
             )
         pick = ranking.leader(AICC)
         if pick is not None and not ranking.same(pick, self.leader):
-            other = ranking.names[pick]
+            other = self._name(pick)
             if pick == self._pick(AIC):
-                yield f"AICc, like AIC, would choose {other}."
+                yield _aside(f"AICc, like AIC, would choose {other}.")
             else:
-                yield f"AICc, which corrects AIC for small samples, would choose {other} instead."
+                said = f"AICc, which corrects AIC for small samples, would choose {other} instead."
+                yield Statement(said, f"AICc would choose {other}.", Importance.ASIDE)
         if np.isnan(ranking.scores(AICC)[self.leader]):
-            yield f"AICc is undefined for {self.name}, which has too many parameters for this sample."
+            yield Statement(f"AICc is undefined for {self.name}, which has too many parameters for this sample.")
 
-    def _left_out(self) -> Iterator[str]:
+    def _left_out(self) -> Iterator[Statement]:
         ranking = self.ranking
         if twins := ranking.twins(self.leader):
             verb, rival = ("is", "a rival") if len(twins) == 1 else ("are", "rivals")
-            yield f"Here {self._names(twins)} {verb} the same distribution as {self.name}, not {rival}."
+            yield _aside(f"Here {self._names(twins)} {verb} the same distribution as {self.name}, not {rival}.")
         failed = np.isnan(ranking.loglik)
-        if failed.any():
-            yield f"Not ranked, as the fit failed: {self._names(np.flatnonzero(failed).tolist())}."
         undefined = np.isnan(ranking.scores(self.aim.criterion)) & ~failed
-        if undefined.any():
-            names = self._names(np.flatnonzero(undefined).tolist())
-            yield f"Not ranked, as {self.aim.label} is undefined: {names}."
+        for why, flags in (("the fit failed", failed), (f"{self.aim.label} is undefined", undefined)):
+            if models := np.flatnonzero(flags).tolist():
+                yield Statement(
+                    f"Not ranked, as {why}: {self._names(models)}.",
+                    f"Not ranked, as {why}: {wording.counted(len(models), 'model')}.",
+                    Importance.CAVEAT,
+                )
+
+
+def _aside(text: str) -> Statement:
+    return Statement(text, "", Importance.ASIDE)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from icselect.analyses.check.statistics import UserStatistic
     from icselect.analyses.goodness.result import Goodness
     from icselect.analyses.versus.result import Versus
+
+_NAMED_IN_FULL = ("verdict", "details", "data")  # sections whose long names stay
 
 
 class Comparison(Document):
@@ -460,6 +463,34 @@ class Comparison(Document):
         saved = self.findings.get("coefficients")
         return (saved or self.findings.add(coefficients_section(self.candidates))).frame()
 
+    def side_by_side(
+        self, models: str | Iterable[str] | None = None, *, show: str = "se", stars: bool = True
+    ) -> pd.DataFrame:
+        """Several models as journals print them: coefficients, with n, k, ℓ and the criterion below.
+
+        The cells are text. `save(path, table="side_by_side")` writes the last such table.
+
+        Parameters
+        ----------
+        models
+            The columns, in order. By default the four best that are distinct.
+        show
+            Under each estimate, its `"se"` or its 95% `"interval"`. `"ratio"` gives odds, rate or scale
+            ratios, with their intervals.
+        stars
+            Mark p-values under 0.05, 0.01 and 0.001.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> result = ics.counts("operations ~ lower", ics.example("santiago"), families=["poisson", "negbin"])
+        >>> result.side_by_side().loc["log L", "negbin"]
+        '-61.15'
+        """
+        from icselect.analyses.side_by_side.result import side_by_side_section
+
+        return self.findings.add(side_by_side_section(self.candidates, models, show, stars)).frame()
+
     def relativities(self, model: str | Fit | None = None) -> pd.DataFrame:
         """A rating table for counts or losses: a base mean, and the factor for each level.
 
@@ -535,19 +566,22 @@ class Comparison(Document):
         return provenance_of(self._origin) if isinstance(self._origin, Call) else self._origin
 
     def sections(self, full: bool = False) -> list[Section]:
-        verdict = Section("verdict", "Verdict", [self.verdict.text])
+        if full:
+            self.findings.complete()
+        judged = self.verdict
+        verdict = Section("verdict", "Verdict", [judged.text])
+        cut = [Section("details", "Details behind the verdict", judged.details)] if judged.details else []
         table = tables.ranking_table(self.candidates)
         title, notes = headline(self.provenance, self.n), tables.model_notes(table)
         if not full:
             ranking = Section("ranking", title, [*self.provenance["data"]["notes"], *notes], table)
-            return [ranking, *self.findings.values(), verdict]
-        self.findings.complete()
+            return [ranking, *self.findings.values(), *cut, verdict]
         described = (
             data_section(self.provenance, self.n),
             tables.parameters_section(self.candidates.leaders()),
         )
         ranking = Section("ranking", title, notes, table)
-        return [ranking, verdict, *self.findings.values(), *filter(None, described)]
+        return [ranking, verdict, *cut, *self.findings.values(), *filter(None, described)]
 
     def record(self) -> dict[str, Any]:
         """The JSON record, as a dict."""
@@ -555,6 +589,26 @@ class Comparison(Document):
 
         self.findings.complete()
         return record_of(self.candidates, self.findings, self.provenance)
+
+    def _readable(self, sections: list[Section]) -> list[Section]:
+        labels = self.candidates.labels
+        first, *rest = (own if own.key in _NAMED_IN_FULL else labels.in_section(own) for own in sections)
+        key = [line for line in labels.key_to([first, *rest]) if line not in first.notes]
+        return [replace(first, sentences=[*key, *first.sentences]), *rest]
+
+    def _sheets(self) -> list[Section]:
+        """With the key, since the verdict uses the labels."""
+        sheets = super()._sheets()
+        key = self.candidates.labels.key(text for own in sheets for text in own.sentences)
+        return [*sheets, Section("key", "Key", key)]
+
+    def _table_called(self, key: str) -> Table:
+        # These need no choices from the user, so they need not have been asked for.
+        if key == "side_by_side" and key not in self.findings:
+            self.side_by_side()
+        elif key == "coefficients":
+            _ = self.coefficients
+        return super()._table_called(key)
 
     def _success(self) -> str | None:
         return self.provenance["data"].get("success")

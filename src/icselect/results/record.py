@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
 from icselect.analyses.findings import Findings
@@ -21,6 +20,8 @@ def record_of(candidates: Candidates, findings: Findings, provenance: Mapping[st
     for place, model in enumerate(models):
         fit = candidates[model["name"]]
         model |= {name: getattr(fit, name) for name in ("family", "terms", "limit", "reason")}
+        if (label := candidates.labels[fit.name]) != fit.name:
+            model["label"] = label
         model["same_as"] = same_as.get(fit.name)
         if fit.fingerprint is not fingerprint:
             model["fingerprint"] = _fingerprint_record(fit.fingerprint)
@@ -39,7 +40,7 @@ def record_of(candidates: Candidates, findings: Findings, provenance: Mapping[st
             "n": candidates.n,
             "models": models,
             "verdict": {
-                **asdict(findings.verdict(candidates)),
+                **{name: own for name, own in vars(findings.verdict(candidates)).items() if name != "statements"},
                 "objective_stated": candidates.aim.stated,
                 "remarks": candidates.remarks,
                 "weighs_repeats": candidates.weighs_repeats,

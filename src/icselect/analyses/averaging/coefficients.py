@@ -98,6 +98,7 @@ def coefficients_section(candidates: Candidates) -> Section:
         hidden=tuple(hidden),
         optional=(*models[::-1], "share"),
         shown=50,
+        essential=(*models[:1], "share"),
     )
     return Section(
         "coefficients", "Coefficients across models", sentences, table, details=AverageDetails(weights)
@@ -167,7 +168,7 @@ def _narrowed(alike: Mapping[str, Sequence[_Member]], members: Sequence[_Member]
                 label
             )
     for within, labels in groups.items():
-        named = listed(labels, most=8)
+        named = "every coefficient" if len(labels) == len(alike) > 1 else listed(labels, most=8)
         if not within:
             yield f"Not averaged, since no model in the average holds it: {named}."
         elif len(within) < len(families):

@@ -69,7 +69,8 @@ class Check(Document):
     def _section(self, table: Table) -> Section:
         details = CheckDetails(self.nsim, self.seed, self.adequate, self.unavailable)
         sentences = list(self._sentences())
-        return Section("check", "Check", sentences, table if len(table) else None, self._verdict(), details)
+        shown = table if len(table) else None
+        return Section("check", "Check", sentences, shown, self._verdict(), details, self._brief())
 
     def _table(self, shown: int | None = None) -> Table:
         rows = [(name, *pair) for name, model in self.models.items() for pair in model.statistics.items()]
@@ -105,6 +106,16 @@ class Check(Document):
             if self._asked is not None and self._asked < self.nsim:
                 yield f"With the {self._asked:,} asked for, no model could have failed."
         yield from self._scope.sentences(self.models)
+
+    def _brief(self) -> str | None:
+        leader, passing = self._scope.leader, self._passing
+        own = self.models.get(leader)
+        if own is None or own.unavailable:
+            return None
+        if not own.failures:
+            return f"The leader, {leader}, passes the simulation check."
+        others = f"the best that passes is {passing[0]}" if passing else "no model that was checked passes"
+        return f"The leader, {leader}, fails the simulation check ({', '.join(own.failures)}); {others}."
 
     def _verdict(self) -> str:
         leader, passing, failing = self._scope.leader, self._passing, self._failing

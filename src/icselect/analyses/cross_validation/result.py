@@ -165,7 +165,7 @@ class CrossValidation:
             self.plan.folds, self.plan.unit, self.seed, self.found.unseen, recorded
         )
         verdict = _verdict(candidates, columns)
-        return Section("cross_validation", "Cross-validation", said, table, verdict, details)
+        return Section("cross_validation", "Cross-validation", said, table, verdict, details, _brief(candidates, columns))
 
     def pointwise(self) -> pd.DataFrame:
         if (by_row := self.found.by_row) is None:
@@ -218,6 +218,13 @@ class CrossValidation:
                 unseen += f" ({described(self._places(by_row.unseen_rows))})"
             said.append(f"Left out for all models, as a level was unseen in training: {unseen}.")
         return said
+
+
+def _brief(candidates: Candidates, columns: dict[str, Any]) -> str | None:
+    names, chosen = columns["model"], candidates.verdict.model
+    if chosen not in names or np.isnan(delta := columns["delta"][names.index(chosen)]):
+        return None
+    return f"Cross-validation favours {names[0]}." if delta > TOLERANCE else "Cross-validation agrees."
 
 
 def _verdict(candidates: Candidates, columns: dict[str, Any]) -> str:

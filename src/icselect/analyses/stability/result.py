@@ -72,7 +72,7 @@ def stability_section(
         )
         columns = {name: [values[at] for at in order] for name, values in columns.items()}
     table = share_table(columns, criteria, shown=SHOWN_LEADERS if len(names) > SHOWN_WHOLE else None)
-    return Section("stability", "Stability", said, table, verdict, StabilityDetails(nboot, seed))
+    return Section("stability", "Stability", said, table, verdict, StabilityDetails(nboot, seed), brief="")
 
 
 def _containment(candidates: Candidates, fits: Sequence[Fit]) -> Containment:

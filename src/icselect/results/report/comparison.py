@@ -77,9 +77,7 @@ def run_check(candidates: Candidates, findings: Findings, seed: int = 0) -> str:
 
 def verdict_paragraphs(candidates: Candidates, findings: Findings) -> list[str]:
     """The choice, and then what the analyses add to it."""
-    if not any(section.verdict for section in findings.values()):
-        return [findings.verdict(candidates).text]
-    return [candidates.verdict.text, " ".join(findings.remarks(candidates))]
+    return [findings.verdict(candidates).text]
 
 
 def check_status(candidates: Candidates, findings: Findings) -> str:
