@@ -56,8 +56,15 @@ def test_models_stand_side_by_side_with_their_scores_below(pair):
         for term, estimate in peer.params.items():
             stars = "*" * sum(peer.pvalues[term] < level for level in (0.05, 0.01, 0.001))
             place = list(table.index).index(term)
-            assert list(column.iloc[place : place + 2]) == [f"{estimate:.3f}{stars}", f"({peer.bse[term]:.3f})"]
-        assert list(column[["k", "log L", "AIC"]]) == [str(len(peer.params)), f"{peer.llf:.2f}", f"{peer.aic:.2f}"]
+            assert list(column.iloc[place : place + 2]) == [
+                f"{estimate:.3f}{stars}",
+                f"({peer.bse[term]:.3f})",
+            ]
+        assert list(column[["k", "log L", "AIC"]]) == [
+            str(len(peer.params)),
+            f"{peer.llf:.2f}",
+            f"{peer.aic:.2f}",
+        ]
     assert table.loc["garage", "small"] == ""
 
 
@@ -65,7 +72,10 @@ def test_ratios_come_with_their_intervals(pair):
     result, peers = pair
     column = result.side_by_side("small", show="ratio", stars=False)["small"]
     low, high = np.exp(peers["small"].conf_int().loc["vehicle_age"])
-    assert list(column.iloc[2:4]) == [f"{np.exp(peers['small'].params.iloc[1]):.3f}", f"[{low:.3f}, {high:.3f}]"]
+    assert list(column.iloc[2:4]) == [
+        f"{np.exp(peers['small'].params.iloc[1]):.3f}",
+        f"[{low:.3f}, {high:.3f}]",
+    ]
     assert "rate ratios" in str(result)
 
 

@@ -59,7 +59,9 @@ class Findings(Mapping[str, Section]):
         if self.details(CheckDetails) is None and candidates.verdict.model is not None:
             said.append((unchecked(candidates.verdict, len(candidates)), None))
         short = candidates.labels.shortened
-        return candidates.verdict.saying([Statement(short(text), brief and short(brief)) for text, brief in said])
+        return candidates.verdict.saying(
+            [Statement(short(text), brief and short(brief)) for text, brief in said]
+        )
 
     def __getitem__(self, key: str) -> Section:
         return self._sections[key]

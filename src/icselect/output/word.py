@@ -88,7 +88,9 @@ def _add_table(file: Any, table: Table) -> None:
             paragraph._p.style = style  # `paragraph.style` would search the styles again for each cell
             paragraph.add_run(text.replace("-", "−") if column.numeric and place else text)
             if column.numeric:
-                paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER if column.centred else WD_ALIGN_PARAGRAPH.RIGHT
+                paragraph.alignment = (
+                    WD_ALIGN_PARAGRAPH.CENTER if column.centred else WD_ALIGN_PARAGRAPH.RIGHT
+                )
             if len(texts) <= _ROWS_KEPT_TOGETHER and not last:
                 paragraph.paragraph_format.keep_with_next = True
             _rule(cell, top=rules.get(place), bottom=_HEAVY_RULE if last else None)

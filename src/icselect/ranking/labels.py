@@ -35,7 +35,11 @@ class Labels:
         if max(leaders, default=0) <= longest and max(lengths, default=0) <= _LONGEST_SHOWN:
             return
         several = len({fit.family for fit in fits}) > 1
-        letter = "M" if not any(re.search(r"\bM\d+\b", " ".join((fit.name, *fit.terms))) for fit in fits) else "Model "
+        letter = (
+            "M"
+            if not any(re.search(r"\bM\d+\b", " ".join((fit.name, *fit.terms))) for fit in fits)
+            else "Model "
+        )
         numbers: dict[str, str] = {}
         for fit in fits:
             prefix = f"{fit.family} ("

@@ -179,10 +179,18 @@ class _Case:
         if second is None:
             return f"{opening}. The choice is {name}, for want of another distribution to rank it against."
         asked = "" if self.aim.plain == usual else f", asked for in place of {usual.label},"
-        opening, rival, k = f"{opening}, for which {self.aim.label}{asked}", self._name(second), self.ranking.k
+        opening, rival, k = (
+            f"{opening}, for which {self.aim.label}{asked}",
+            self._name(second),
+            self.ranking.k,
+        )
         if margin := self.ranking.margin(self.aim.criterion, self.leader, second):
             return f"{opening} favours {name} over {rival} by {self._margin(margin)}."
-        why = "has fewer parameters" if k[self.leader] < k[second] else "has as many parameters and is listed first"
+        why = (
+            "has fewer parameters"
+            if k[self.leader] < k[second]
+            else "has as many parameters and is listed first"
+        )
         return (
             f"{opening} gives a tie between {name} and {rival}, which is as close as can be; "
             f"it goes to {self.name}, which {why}."
@@ -318,13 +326,17 @@ class _Case:
                 said = f"AICc, which corrects AIC for small samples, would choose {other} instead."
                 yield Statement(said, f"AICc would choose {other}.", Importance.ASIDE)
         if np.isnan(ranking.scores(AICC)[self.leader]):
-            yield Statement(f"AICc is undefined for {self.name}, which has too many parameters for this sample.")
+            yield Statement(
+                f"AICc is undefined for {self.name}, which has too many parameters for this sample."
+            )
 
     def _left_out(self) -> Iterator[Statement]:
         ranking = self.ranking
         if twins := ranking.twins(self.leader):
             verb, rival = ("is", "a rival") if len(twins) == 1 else ("are", "rivals")
-            yield _aside(f"Here {self._names(twins)} {verb} the same distribution as {self.name}, not {rival}.")
+            yield _aside(
+                f"Here {self._names(twins)} {verb} the same distribution as {self.name}, not {rival}."
+            )
         failed = np.isnan(ranking.loglik)
         undefined = np.isnan(ranking.scores(self.aim.criterion)) & ~failed
         for why, flags in (("the fit failed", failed), (f"{self.aim.label} is undefined", undefined)):

@@ -40,7 +40,11 @@ def record_of(candidates: Candidates, findings: Findings, provenance: Mapping[st
             "n": candidates.n,
             "models": models,
             "verdict": {
-                **{name: own for name, own in vars(findings.verdict(candidates)).items() if name != "statements"},
+                **{
+                    name: own
+                    for name, own in vars(findings.verdict(candidates)).items()
+                    if name != "statements"
+                },
                 "objective_stated": candidates.aim.stated,
                 "remarks": candidates.remarks,
                 "weighs_repeats": candidates.weighs_repeats,

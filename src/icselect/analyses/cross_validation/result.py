@@ -165,7 +165,9 @@ class CrossValidation:
             self.plan.folds, self.plan.unit, self.seed, self.found.unseen, recorded
         )
         verdict = _verdict(candidates, columns)
-        return Section("cross_validation", "Cross-validation", said, table, verdict, details, _brief(candidates, columns))
+        return Section(
+            "cross_validation", "Cross-validation", said, table, verdict, details, _brief(candidates, columns)
+        )
 
     def pointwise(self) -> pd.DataFrame:
         if (by_row := self.found.by_row) is None:

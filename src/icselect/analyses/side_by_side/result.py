@@ -90,7 +90,9 @@ def _rows(
     label: str, fits: Sequence[Fit], found: Sequence[Coefficient | None], show: str, stars: bool
 ) -> Iterator[Row]:
     """The estimates, and the line beneath them."""
-    figures = [None if row is None else _figures(fit, row, show) for fit, row in zip(fits, found, strict=True)]
+    figures = [
+        None if row is None else _figures(fit, row, show) for fit, row in zip(fits, found, strict=True)
+    ]
     spec = _format([own[1] for own in figures if own is not None])
     upper, lower = [], []
     for fit, row, own in zip(fits, found, figures, strict=True):
