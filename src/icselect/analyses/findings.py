@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from icselect.analyses.check import CheckDetails
@@ -21,11 +22,18 @@ class Findings(Mapping[str, Section]):
     def __init__(self) -> None:
         self._sections: dict[str, Section] = {}
         self._results: dict[type, Any] = {}
+        self._recorded: tuple[str, Sequence[str]] | None = None
         self._deferred: dict[str, Callable[[], Section | None]] = {}
 
     def add(self, section: Section) -> Section:
         self._sections[section.key] = section
+        if section.verdict:
+            self._recorded = None
         return section
+
+    def restore_verdict(self, text: str, details: Sequence[str]) -> None:
+        """A saved result keeps the words of its decision, until an analysis adds to them."""
+        self._recorded = text, details
 
     def defer(self, key: str, make: Callable[[], Section | None]) -> None:
         """A section that takes some fitting, and so waits until it is read or the result is saved."""
@@ -58,6 +66,8 @@ class Findings(Mapping[str, Section]):
         said = [(section.verdict, section.brief) for section in self.values() if section.verdict]
         if self.details(CheckDetails) is None and candidates.verdict.model is not None:
             said.append((unchecked(candidates.verdict, len(candidates)), None))
+        if self._recorded is not None:
+            return replace(candidates.verdict, text=self._recorded[0], details=self._recorded[1])
         short = candidates.labels.shortened
         return candidates.verdict.saying(
             [Statement(short(text), brief and short(brief)) for text, brief in said]

@@ -201,10 +201,15 @@ class _Case:
         leader = self.fits[self.leader]
         if self.second is None or not (self.labels or len(leader.terms) >= _MANY_TERMS):
             return
-        rivals = dict.fromkeys([self.second, *map(self._pick, self.aim.aic_and_bic)])
-        changes = {self._name(model): difference(self.fits[model], leader) for model in rivals}
+        rivals = {self.second: "the runner-up"}
+        for criterion in self.aim.aic_and_bic:
+            rivals.setdefault(self._pick(criterion), f"{criterion.label}'s choice")
+        changes = {
+            self._name(model) if self.labels else role: difference(self.fits[model], leader)
+            for model, role in rivals.items()
+        }
         if said := [f"{name} {change}" for name, change in changes.items() if change]:
-            yield Statement(f"Beside {self.name}, {'; '.join(said)}.")
+            yield Statement(f"Beside {self.name if self.labels else 'the leader'}, {'; '.join(said)}.")
 
     def _also_close(self) -> Iterator[Statement]:
         ranking, criterion = self.ranking, self.aim.criterion

@@ -22,6 +22,7 @@ from icselect.ranking.candidates import Candidates
 from icselect.ranking.comparability import require_comparable
 from icselect.ranking.criteria import CRITERIA, Aim
 from icselect.ranking.fits.fit import Fit
+from icselect.ranking.verdict import Verdict
 from icselect.results.comparison import Comparison
 from icselect.results.record import ESTIMATE_NUMBERS
 from icselect.results.segments.segments import segments_from
@@ -80,7 +81,15 @@ def _comparison(record: Mapping[str, Any]) -> Comparison:
     kinds = {key: kind for analysis in analyses.declared() for key, kind in analysis.sections.items()}
     for key, section in record["sections"].items():
         result.findings.add(section_from(key, section, kinds.get(key, Details)))
+    if _is_the_verdict(verdict, result.candidates.verdict):
+        result.findings.restore_verdict(str(verdict["text"]), list(map(str, verdict.get("details", ()))))
     return result
+
+
+def _is_the_verdict(saved: Mapping[str, Any], found: Verdict) -> bool:
+    """Whether the saved words are about the ranking that the saved numbers give."""
+    same_margin = math.isclose(saved["margin"] or 0, found.margin or 0, abs_tol=1e-6)
+    return same_margin and (saved["model"], saved["runner_up"]) == (found.model, found.runner_up)
 
 
 def _fingerprint(record: Mapping[str, Any] | None) -> Fingerprint | None:
