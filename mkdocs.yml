@@ -15,6 +15,7 @@ nav:
       - losses.md
       - frequency.md
       - binary-continuous.md
+      - evidence.md
       - terms.md
       - segments.md
       - custom-families.md
