@@ -37,6 +37,10 @@ class Support:
         """Whether it counts events, with no bound that belongs to the response itself."""
         return self.discrete and not (self.of_trials or self.of_categories)
 
+    @property
+    def takes_exposure(self) -> bool:
+        return self.of_counts or self.of_totals
+
 
 REAL = Support()
 POSITIVE = Support(lower=0.0)

@@ -115,7 +115,8 @@ class _Scatter:
     count: int
 
 
-def _column(request: PlotRequest) -> tuple[str, NDArray[Any]] | None:
+def named_column(request: PlotRequest) -> tuple[str, NDArray[Any]] | None:
+    """The name that the plot was given, and that column on the fitted rows."""
     if request.name is None:
         return None
     datasets = {fit.dataset for fit in request.plotter.fits}
@@ -126,7 +127,7 @@ def _column(request: PlotRequest) -> tuple[str, NDArray[Any]] | None:
 
 def residuals(request: PlotRequest) -> Plot:
     """Against a named column of the fitted rows, or else the fitted values, where those vary."""
-    fits, against = request.plotted(), _column(request)
+    fits, against = request.plotted(), named_column(request)
     rows = [fit.scheme.rows for fit in fits]
     if against is None and not any(own.designs or own.offset is not None for own in rows):
         return _qq(fits, detrended=True)

@@ -8,6 +8,8 @@ import numpy as np
 
 from icselect.analyses.diagnostics.excess import estimated_excess, fitted_excess
 from icselect.analyses.diagnostics.plot_frequencies import overlay_height
+from icselect.analyses.diagnostics.plot_lifetimes import survival_by_group
+from icselect.analyses.diagnostics.plot_residuals import named_column
 from icselect.analyses.diagnostics.plotted_fit import PlottedFit, losses
 from icselect.analyses.diagnostics.survival import estimated_survival, fitted_survival
 from icselect.analyses.plotting import PlotRequest
@@ -43,6 +45,8 @@ def _window(fit: PlottedFit) -> str:
 
 def survival(request: PlotRequest) -> Plot:
     fits = losses(request.kind, request.plotted())
+    if (column := named_column(request)) is not None:
+        return survival_by_group(fits, *column)
     first = fits[0]
     estimated = estimated_survival(first.scheme.rows)
     # Turnbull's iteration leaves a trace of probability where it converges to none.

@@ -116,12 +116,12 @@ class _Runs:
 
 
 @np.errstate(all="ignore")
-def fitted_survival(estimate: Estimate, x: Floats) -> Floats:
-    """What `estimated_survival` should be at `x` under the fit.
+def fitted_survival(estimate: Estimate, x: Floats, rows: Observations | None = None) -> Floats:
+    """What `estimated_survival` should be at `x` under the fit, for some of its rows or else all.
 
     Where rows differ in their distribution, that follows the average hazard of the rows at risk.
     """
-    rows, x = estimate.observations, np.asarray(x, dtype=float)
+    rows, x = estimate.observations if rows is None else rows, np.asarray(x, dtype=float)
     lowest, highest = (
         None if rows.truncated_below is None else rows.truncated_below.min(),
         None if rows.truncated_above is None else rows.truncated_above.max(),

@@ -40,7 +40,7 @@ def _numbers(name: str, metavar: str, help: str) -> click.Option:
 
 
 def _run(candidates: Candidates, findings: Findings, options: Options) -> None:
-    passed_on = ("var", "tvar", "limited", "layers", "above", "below", "data", "interval")
+    passed_on = ("var", "tvar", "limited", "layers", "return_periods", "above", "below", "data", "interval")
     arguments = given(options, nboot="interval_nboot", **{name: name for name in passed_on})
     if options["at"]:
         if "data" in arguments:
@@ -62,6 +62,7 @@ COMMAND = AnalysisCommand(
         ),
         _numbers("var", "LEVELS", "Value at risk, as in 0.99,0.995."),
         _numbers("tvar", "LEVELS", "Tail value at risk."),
+        _numbers("return-periods", "PERIODS", "Return levels of maxima, as in 10,100."),
         _numbers("limited", "LIMITS", "Limited expected values."),
         click.Option(
             ["--layers"],

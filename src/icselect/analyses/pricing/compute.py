@@ -54,7 +54,7 @@ class Prices:
 
 def price(
     candidates: Candidates,
-    asked: tuple[Any, Any, Any, Any],
+    asked: tuple[Any, ...],
     above: Any = None,
     below: Any = None,
     data: Any = None,
@@ -62,7 +62,7 @@ def price(
     nboot: Any = None,
     seed: Any = 0,
 ) -> Prices:
-    """See `Comparison.quantities`. `asked` holds its first four arguments."""
+    """See `Comparison.quantities`. `asked` holds the arguments of `requested`."""
     dataset = candidates.best.with_rows("quantities").dataset
     basis = PriceBasis.of(dataset, above, below)
     figures = _figures(asked, basis)
@@ -195,7 +195,9 @@ def _losses(fit: Fit, basis: PriceBasis) -> tuple[str, int, float] | None:
     return (fit.name, fit.n, total) if np.isfinite(total) else None
 
 
-def _figures(asked: tuple[Any, Any, Any, Any], basis: PriceBasis) -> list[Figure]:
+def _figures(asked: tuple[Any, ...], basis: PriceBasis) -> list[Figure]:
+    if basis.support.of_categories:
+        raise InputError("Categories have no mean or tail to price. predict() gives their probabilities.")
     if basis.support.of_amounts and all(argument is None for argument in asked):
         asked = 0.99, 0.99, None, None
     figures = requested(*asked)

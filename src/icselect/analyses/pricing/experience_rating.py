@@ -57,7 +57,9 @@ class ExperienceRating:
         self._weights = [weights[fit.name] for fit in self.fits]
         rows = self.leader.estimate.observations
         # An average of several claims, or a sum of trials, shows nothing but the mean of a single one.
-        self.only_mean = rows.support.of_trials or (rows.size is not None and not rows.support.of_counts)
+        self.only_mean = rows.support.of_trials or (rows.size is not None and not rows.support.takes_exposure)
+        if rows.support.signed and rows.upper is not None:  # bands on the whole line have no curve either
+            self.only_mean |= bool(((rows.y < rows.upper) & (rows.upper < np.inf)).any())
 
     @cached_property
     def experience(self) -> Experience:

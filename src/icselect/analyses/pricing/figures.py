@@ -29,16 +29,21 @@ _CALLED = {
 class Figure:
     kind: Literal["mean", "var", "tvar", "limited", "layer", "paid_layer"]
     arguments: tuple[float, ...] = ()  # a level, a limit, or a width and an attachment
+    period: float | None = None  # of a VaR that was asked for as a return level
 
     @property
     def name(self) -> str:
         """The column's name, such as `layer_500_xs_1000`."""
+        if self.period is not None:
+            return f"return_level_{np.format_float_positional(self.period, trim='-')}"
         numbers = "_xs_".join(np.format_float_positional(value, trim="-") for value in self.arguments)
         return f"{self.kind}_{numbers}" if numbers else self.kind
 
     @property
     def label(self) -> str:
         """As it is called in a sentence."""
+        if self.period is not None:
+            return f"the 1-in-{written(self.period)} return level"
         if self.kind in ("var", "tvar"):
             return f"the {100 * self.arguments[0]:.12g}% {'VaR' if self.kind == 'var' else 'TVaR'}"
         numbers = " xs ".join(
@@ -122,13 +127,14 @@ def _log_tails_around(count: Floats, mixture: PricedMixture) -> list[Floats]:
     return [np.log(mixture.expect(methodcaller("sf", count + move))) for move in (-1, 0)]
 
 
-def requested(var: Any, tvar: Any, limited: Any, layers: Any) -> list[Figure]:
+def requested(var: Any, tvar: Any, limited: Any, layers: Any, return_periods: Any = None) -> list[Figure]:
     """The mean, then the figures that these arguments ask for, each once."""
     figures = [
         Figure("mean"),
         *(Figure("var", (share("var", level),)) for level in _several(var)),
         *(Figure("tvar", (share("tvar", level),)) for level in _several(tvar)),
         *(Figure("limited", (_bound("limited", limit),)) for limit in _several(limited)),
+        *map(_return_level, _several(return_periods)),
         *map(_layer, _pairs(layers)),
     ]
     return list(dict.fromkeys(figures))
@@ -140,6 +146,15 @@ def share(name: str, value: Any) -> float:
         hint = f" For {level:g}%, write {level / 100:g}." if 1 < level < 100 else ""
         raise InputError(f"`{name}` takes a level between 0 and 1, not {level:g}.{hint}")
     return level
+
+
+def _return_level(given: Any) -> Figure:
+    period = finite("return_periods", given)
+    if not 1 < period < 1e12:
+        raise InputError(
+            f"`return_periods` count blocks, such as 100 for the 100-year level, not {period:g}."
+        )
+    return Figure("var", (1 - 1 / period,), period)
 
 
 def _several(given: Any) -> list[Any]:

@@ -191,5 +191,6 @@ def _approximate(portfolio: Portfolio, figures: Sequence[Figure], level: float) 
     reach = np.outer([-1, 1], ndtri((1 + level) / 2) * np.sqrt(np.maximum(variances, 0)))
     logarithmic = (values > 0) & (not estimate.observations.support.signed)
     ends = np.where(logarithmic, values * np.exp(reach / values), values + reach)
-    ends = np.where(np.isfinite(values), ends, np.nan)
+    support = estimate.observations.support
+    ends = np.where(np.isfinite(values), np.clip(ends, support.lower, support.upper), np.nan)
     return np.where([mixture.discrete and figure.kind == "var" for figure in figures], np.floor(ends), ends)

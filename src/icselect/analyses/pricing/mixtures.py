@@ -90,9 +90,11 @@ class PricedMixture(ABC):
         if not np.any(low < high):
             return low
         positive, upper = low >= 0, level > 0.5
-        unit = np.where(
-            positive, np.sqrt(np.maximum(low, 1e-150)) * np.sqrt(np.minimum(high, 1e300)), high - low
-        )
+        moving = low < high
+        if np.any(low == 0):  # a point mass at zero may hold the whole level
+            moving &= ~(self.expect(methodcaller("cdf", 0.0)) >= level) | (low != 0)
+        top = np.minimum(high, 1e300)
+        unit = np.where(positive, np.sqrt(np.where(low > 0, low, top / 100)) * np.sqrt(top), high - low)
 
         def point(y: Floats) -> Floats:
             return np.where(positive, unit * np.exp(y), low + unit * y)
@@ -104,9 +106,9 @@ class PricedMixture(ABC):
         def log_density(y: Floats) -> Floats:
             return np.log(self.expect(lambda part: part.pdf(point(y))) * np.where(positive, point(y), unit))
 
-        target = np.where(low < high, np.log(1 - level if upper else level), np.nan)
+        target = np.where(moving, np.log(1 - level if upper else level), np.nan)
         found = point(solve_tail(log_tail, log_density, target, np.zeros(low.shape), upper))
-        return np.where(low < high, np.clip(found, low, high), low)
+        return np.where(moving, np.clip(found, low, high), low)
 
 
 def _limited_count(part: Measures, limit: Value) -> Value:

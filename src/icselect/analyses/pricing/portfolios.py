@@ -35,7 +35,7 @@ def portfolios_of(fits: Sequence[Fit], basis: PriceBasis, data: Any) -> tuple[di
                 raise InputError("`data` has no rows to price.")
             if data is not None and basis.lowest is not None:
                 rows = replace(rows, truncated_below=np.full(len(rows), basis.lowest))
-            if not basis.support.of_counts and estimate.observations.size is not None:
+            if not basis.support.takes_exposure and estimate.observations.size is not None:
                 rows = _single(rows)
             encoded[model] = distinct_rows(rows)
             explained = bool(rows.designs) or rows.offset is not None or rows.size is not None

@@ -52,8 +52,11 @@ def quantities(
     interval: float | bool | None = None,
     nboot: int | None = None,
     seed: int = 0,
+    return_periods: Any = None,
 ) -> Prices:
-    prices = price(candidates, (var, tvar, limited, layers), above, below, data, interval, nboot, seed)
+    prices = price(
+        candidates, (var, tvar, limited, layers, return_periods), above, below, data, interval, nboot, seed
+    )
     for key in ANALYSIS.sections:
         findings.discard(key)
     for section in sections_of(prices, candidates.aim.label):

@@ -40,7 +40,7 @@ def relativities_section(fit: Fit) -> Section:
     if obstacle := _obstacle(fit.with_rows("relativities")):
         raise InputError(f"{fit.name} has no relativities: {obstacle}. Its summary() gives the coefficients.")
     estimate, side = fit.estimate, fit.model.encoder.roles["location"].side
-    rows, counts = estimate.observations, fit.dataset.observations.support.of_counts
+    rows, support = estimate.observations, fit.dataset.observations.support
     design = rows.designs["location"]
     sums = _sums(0, rows) if estimate.partitioned_rows is None else estimate.partitioned_rows.total(_sums)
     volumes = dict(zip(design.names, np.linalg.solve(design.to_user.T, sums.T), strict=True))
@@ -51,17 +51,19 @@ def relativities_section(fit: Fit) -> Section:
         lines += _lines(fit, term, volumes, ratios)
     columns = dict(zip(_Line._fields, map(np.array, zip(*lines, strict=True)), strict=True))
     columns["claims"] = np.abs(columns["claims"].round())  # rounding leaves -0 for a level with none
-    if not counts:
+    if not support.takes_exposure:
         del columns["exposure"]
-    formats = dict.fromkeys(("exposure", "claims"), ",.0f")
-    table = Table(columns, labels=2, formats=formats, optional=("claims", "exposure"), shown=_SHOWN)
-    unit = "claims for each unit of exposure" if counts else "ground-up loss"
+    volume = "total" if support.of_totals else "claims"
+    columns = {volume if name == "claims" else name: values for name, values in columns.items()}
+    formats = dict.fromkeys(("exposure", volume), ",.0f")
+    table = Table(columns, labels=2, formats=formats, optional=(volume, "exposure"), shown=_SHOWN)
+    unit = f"{volume} for each unit of exposure" if support.takes_exposure else "ground-up loss"
     sentences = [
         f"The base is the expected {unit} at the base levels, with every number at 0. Multiply it by the "
         f"relativity of each of a risk's levels, and by each one {_PER_UNIT} to the power of its number.",
         "Low and high bound a 95% interval, which takes the model as given.",
     ]
-    if counts and rows.truncated_below is not None:
+    if support.of_counts and rows.truncated_below is not None:
         sentences.append("The base counts the rows with a zero too, although none was recorded.")
     if not 0 < lines[0].relativity < math.inf:
         sentences.append(
@@ -82,6 +84,8 @@ def _obstacle(fit: Fit) -> str | None:
         return "only counts, totals and untransformed losses have them"
     if estimate.model.link == "inverse_hazard":
         return "its terms act on the hazard, and do not multiply the mean"
+    if rows.support.of_totals and estimate.family.zero_part:
+        return "its terms act on two parts, and do not simply multiply its mean, as the tweedie's do"
     if "location" not in rows.designs or INTERCEPT not in fit.coef:
         return "it has no terms, or no intercept"
     if not math.isfinite(fit.coef[INTERCEPT]):
@@ -104,7 +108,7 @@ def _sums(partition: int, rows: Observations) -> Floats:
     """The exposure and the claims, each times every internal column of the design."""
     weights = rows.row_weights
     exposure = weights if rows.offset is None else weights * np.exp(rows.offset)
-    claims = rows.y if rows.support.of_counts else 1 if rows.size is None else rows.size
+    claims = rows.y if rows.support.takes_exposure else 1 if rows.size is None else rows.size
     return rows.designs["location"].transposed_times(np.array([exposure, weights * claims]))
 
 
@@ -116,7 +120,7 @@ def _base(fit: Fit, intercept: Floats) -> Floats:
     origin = design.to_user[design.names.index(INTERCEPT)][:, None]
     designs = {**row.designs, "location": Design(design.basis, np.arange(design.width), origin)}
     mean = np.ravel(fit.estimate.distribution(replace(row, offset=None, designs=designs)).mean())[0]
-    plain = row.support.of_counts and math.isclose(mean, intercept[0], rel_tol=1e-9)
+    plain = row.support.takes_exposure and math.isclose(mean, intercept[0], rel_tol=1e-9)
     return intercept if plain else np.array([mean, math.nan, math.nan])
 
 

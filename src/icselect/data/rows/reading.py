@@ -130,7 +130,7 @@ def _meanings_of_weights(support: Support) -> str:
     """The three things that are called weights, and the option for each."""
     if support.of_trials:
         precision = "For the number of trials behind a share, give the successes and their `trials`."
-    elif support.of_counts or support.of_totals:
+    elif support.takes_exposure:
         precision = "For time at risk, use `exposure`."
     elif support.of_categories:
         precision = "For a table of shares, give the number in each category."

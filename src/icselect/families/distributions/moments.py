@@ -38,6 +38,9 @@ def closed_moment(window: Window, order: float) -> Value:
     kernel, eta = window.kernel, window.eta
     while isinstance(kernel, Restricted):
         eta, kernel = kernel.inner(eta), kernel.kernel
+    if kernel.bounds[0] == 0:
+        mean = kernel.partial_mean(window.low, window.high, eta) if order == 1 else np.nan
+        return mean * np.exp(-window.log_mass)
     if isinstance(kernel, PowerLaw):
         return _power_law_moment(kernel, eta, window, order)
     if kernel.discrete and order in (1, 2):

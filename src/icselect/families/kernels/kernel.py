@@ -106,6 +106,10 @@ class Kernel(ABC):
     def variance(self, eta: Predictors) -> Value:
         """The variance of the response itself; infinite where it does not exist."""
 
+    def partial_mean(self, low: Value, high: Value, eta: Predictors) -> Value:
+        """Of a response with `bounds`: E[Y; low < Y ≤ high], or NaN where there is no safe closed form."""
+        return np.nan
+
     def peak(self, eta: Predictors) -> Value:
         """Of counts: about where the positive ones are likeliest, which is where a sum over them starts."""
         return self.mean(eta) * np.exp(-self.log_sf(np.zeros(1), eta).value)

@@ -72,6 +72,15 @@ class PointMasses(Kernel):
     def mean(self, eta: Predictors) -> Value:
         return sum(chance * mean for chance, mean, _ in self._moments(eta, 0.0))
 
+    def partial_mean(self, low: Value, high: Value, eta: Predictors) -> Value:
+        parts, top = self.parts(eta), self.bounds[1]
+        inside = np.exp(parts.between.value) * self.between.partial_mean(low, high, eta)
+        return (
+            inside + top * np.exp(parts.high.value) * ((low < top) & (top <= high))
+            if top in self.atoms
+            else inside
+        )
+
     def variance(self, eta: Predictors) -> Value:
         moments, overall = self._moments(eta, self.between.variance(eta)), self.mean(eta)
         spread = sum(chance * (variance + (mean - overall) ** 2) for chance, mean, variance in moments)

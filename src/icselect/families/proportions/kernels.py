@@ -13,8 +13,9 @@ from icselect.arrays import Floats
 from icselect.families.counts.base import SPREAD, unfixed
 from icselect.families.kernels.kernel import LOCATION, Free, Kernel, Predictors, Sketch
 from icselect.families.kernels.restricted import Restricted
+from icselect.families.kernels.windows import Window
 from icselect.families.numerics.gamma_functions import HALF_LOG_2PI, stirling_terms
-from icselect.families.numerics.jet import Jet, Value, where
+from icselect.families.numerics.jet import Jet, Value, softplus, where
 from icselect.families.standard.base import LEFT, RIGHT
 from icselect.families.standard.beta import LogitBeta
 from icselect.families.standard.location_scale import SCALE, LocationScale
@@ -108,6 +109,12 @@ class Beta(Share):
 
     def mean(self, eta: Predictors) -> Value:
         return expit(eta[LOCATION]) + np.zeros_like(eta[SPREAD])
+
+    def partial_mean(self, low: Value, high: Value, eta: Predictors) -> Value:
+        """Weighting the density by y adds 1 to its first shape."""
+        log_a, log_b = (-eta[SPREAD] - softplus(sign * eta[LOCATION]) for sign in (-1, 1))
+        weighted = {LOCATION: softplus(log_a) - log_b, SPREAD: -softplus(-eta[SPREAD])}
+        return self.mean(eta) * np.exp(Window(self, weighted, low, high).log_mass)
 
     def variance(self, eta: Predictors) -> Value:
         return expit(eta[LOCATION]) * expit(-eta[LOCATION]) * expit(eta[SPREAD])

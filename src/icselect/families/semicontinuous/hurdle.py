@@ -10,9 +10,12 @@ from scipy.special import logit
 
 from icselect.arrays import Floats
 from icselect.families.counts.base import unfixed
+from icselect.families.distributions.distribution import to_kernel_scale
+from icselect.families.distributions.moments import closed_moment
 from icselect.families.kernels.kernel import LOCATION, SIZE, ZERO, Free, Kernel, Predictors, Sketch
 from icselect.families.kernels.point_masses import NO_MASS, Parts, PointMasses, between_ends
 from icselect.families.kernels.restricted import Restricted
+from icselect.families.kernels.windows import Window
 from icselect.families.numerics.jet import Jet, Value, variable, where
 
 EXPOSURE_SLOPE = "exposure_slope"  # of the log of a positive amount, on the log of the exposure
@@ -54,6 +57,10 @@ class Amount(Kernel):
 
     def mean(self, eta: Predictors) -> Value:
         return self.log_amount.mean(eta)
+
+    def partial_mean(self, low: Value, high: Value, eta: Predictors) -> Value:
+        window = Window(self.log_amount, eta, to_kernel_scale(low, True), to_kernel_scale(high, True))
+        return closed_moment(window, 1) * np.exp(window.log_mass)
 
     def variance(self, eta: Predictors) -> Value:
         return self.log_amount.variance(eta)

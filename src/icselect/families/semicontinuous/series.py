@@ -110,19 +110,21 @@ def _moments(
     ]
 
 
-def log_tail_of_claims(log_rate: Floats, shape: Floats, log_y: Floats, upper: bool) -> Floats:
+def log_tail_of_claims(
+    log_rate: Floats, shape: Floats, log_y: Floats, upper: bool, by_size: bool = False
+) -> Floats:
     """log P(N > 0 and the total exceeds y) if `upper`, else log P(N > 0 and it does not).
 
     All are flat: the Poisson mean of N, each claim's gamma shape, and y in units of the claims' scale. It is
     accurate for the tail that lies away from the mean, and for the upper one where claims are rare.
+    `by_size` weights each total by its share of the mean, which adds one claim, whose shape is greater by 1.
     """
     rate = np.exp(log_rate)
     claims = np.exp((log_rate + shape * (log_y - np.log(shape))) / (1 + shape))
     low, high = _range(np.maximum(claims, rate) if upper else claims, np.ones(1))
     result = np.full(len(rate), np.nan)
     for rows, j, stride in _grids(low, high, np.sqrt(claims / (1 + shape))):
-        terms = log_poisson(j, log_rate[rows], rate[rows]) + log_gamma_tail(
-            j * shape[rows], log_y[rows], upper
-        )
+        chances = log_poisson(j - by_size, log_rate[rows], rate[rows])
+        terms = chances + log_gamma_tail(j * shape[rows] + by_size, log_y[rows], upper)
         result[rows] = special.logsumexp(terms, axis=0) + np.log(stride)
     return result

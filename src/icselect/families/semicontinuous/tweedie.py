@@ -95,6 +95,10 @@ class Tweedie(Kernel):
     def mean(self, eta: Predictors) -> Value:
         return np.exp(eta[LOCATION]) + np.zeros_like(eta[SPREAD])
 
+    def partial_mean(self, low: Value, high: Value, eta: Predictors) -> Value:
+        above, beyond = (_share_of_mean_above(end, eta) for end in (low, high))
+        return self.mean(eta) * np.where(above - beyond >= 1e-6 * above, above - beyond, np.nan)
+
     def variance(self, eta: Predictors) -> Value:
         claims = _claims(eta)
         return np.exp(eta[LOCATION] + claims.log_scale) * (1 + claims.shape)
@@ -155,6 +159,14 @@ def _log_positive(y: Floats, eta: Predictors, free: Free) -> Jet:
 def _expm1(x: Jet) -> Jet:
     value = np.expm1(x.value)
     return x.chain(value, value + 1, value + 1)
+
+
+def _share_of_mean_above(y: Value, eta: Predictors) -> Floats:
+    y, log_rate, shape, log_scale = np.broadcast_arrays(y, *_claims(eta))
+    share, rows = np.where(y > 0, 0.0, 1.0), (y > 0) & (y < np.inf)
+    log_y = np.log(y[rows]) - log_scale[rows]
+    share[rows] = np.exp(log_tail_of_claims(log_rate[rows], shape[rows], log_y, upper=True, by_size=True))
+    return share
 
 
 def _log_tail(y: Floats, eta: Predictors, upper: bool) -> Floats:

@@ -84,7 +84,9 @@ def _remarks(fit: Fit, role: str, rows: Sequence[Coefficient]) -> Iterator[str]:
         yield f"Fixed, and not counted in k: {wording.listed(fixed, most=20)}."
     if role == "zero":
         hurdle = fit.declaration is not None and fit.declaration.zero_part == "hurdle"
-        yield f"These act on the logit of the chance of {'a positive value' if hurdle else 'an extra zero'}."
+        counted = fit.declaration is None or fit.declaration.kernel.discrete
+        event = "an extra zero" if not hurdle else "a positive count" if counted else "a positive amount"
+        yield f"These act on the logit of the chance of {event}."
     design = fit.model.observations.designs.get(role) if fit.has_rows else None
     if design is not None and design.aliased:
         aliased = wording.listed(design.aliased, most=20)
