@@ -8,6 +8,7 @@ import statsmodels.formula.api as smf
 from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from scipy import stats
+from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import icselect as ics
 from icselect.cli import app
@@ -131,6 +132,9 @@ def test_many_rows_that_are_merged_give_the_same_effect(terms):
         (ics.counts, "count ~ cut(x, [-9, 0, 1, 9]) + z", {"families": ["poisson"]}, "x"),
         (ics.severity, "score ~ g", {"families": ["lognormal"], "dispersion": "z"}, "z"),
         (ics.continuous, "log(score) ~ x + g", {"families": ["normal"]}, "g"),
+        (ics.semicontinuous, "count ~ x + g", {"families": ["tweedie"], "exposure": "years"}, "x"),
+        (ics.semicontinuous, "count ~ x + g", {"families": ["hurdle_gamma"], "exposure": "years"}, "g"),
+        (ics.proportions, "years ~ x * g", {"families": ["beta"]}, "x"),
         (ics.continuous, "sqrt(score) ~ x + g", {"families": ["normal"]}, "g"),
     ],
 )
@@ -150,6 +154,32 @@ def test_a_cut_has_a_row_for_each_band_and_its_data_beside_it(data):
     assert result.effects("x")["band"].tolist() == list(map(str, means.index))
     for line in result.plot("effects").axes[0].lines:
         assert_allclose(line.get_xdata(), means)
+
+
+@pytest.mark.parametrize("family", ["multinomial", "ordered_logit"])
+def test_each_category_has_its_own_effect(family, data):
+    order = ["low", "middle", "high"]
+    data = data.assign(grade=pd.qcut(data.score, 3, order))
+    result = ics.categorical("grade ~ x + h", data, families=[family], errors="model")
+    columns = pd.DataFrame({"x": data.x, "h": 1.0 * (data.h == "v")})
+    if family == "multinomial":
+        columns = sm.add_constant(columns)
+        peer = sm.MNLogit(data.grade.cat.codes, columns).fit(disp=0)
+    else:
+        peer = OrderedModel(data.grade, columns, distr="logit").fit(method="newton", disp=0)
+
+    def chances(params):
+        params = params.reshape(np.shape(peer.params), order="F")
+        return peer.model.predict(params, columns.assign(x=1.0).to_numpy()).mean(axis=0)
+
+    params = np.ravel(peer.params, order="F")
+    slopes = np.array([chances(params + step) - chances(params - step) for step in 1e-5 * np.eye(len(params))])
+    errors = np.sqrt(np.diag(slopes.T @ np.asarray(peer.cov_params()) @ slopes)) / 2e-5
+    table = result.effects("x", at=[0, 1]).loc[1]
+    assert list(table.index) == order
+    assert_allclose(table[["estimate", "se"]].T, [chances(params), errors], rtol=1e-5)
+    shares = pd.crosstab(data.h, data.grade, normalize="index")
+    assert_allclose(result.plot("effects", "h").axes[0].lines[-1].get_xdata(), shares["high"])
 
 
 def test_a_weight_stands_for_repeated_rows(data):

@@ -33,6 +33,9 @@ class Observed:
     def where(self, rows: Flags) -> Observed:
         return Observed(self.x[rows], self.y[rows], self.weights[rows], self.one_by_one)
 
+    def of_category(self, code: int) -> Observed:
+        return Observed(self.x, (self.y == code).astype(float), self.weights, one_by_one=False)
+
     def mean_at(self, value: object) -> float:
         rows = self.x == value
         return float(np.average(self.y[rows], weights=self.weights[rows])) if np.any(rows) else np.nan

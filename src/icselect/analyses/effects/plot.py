@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,8 @@ from icselect.errors import InputError
 from icselect.output.plots import marks
 from icselect.output.plots.panels import NothingToPlot, Panel, Plot
 from icselect.output.section import Cell, Section, Table, show
+from icselect.pieces import pieces
+from icselect.ranking.fits.categories import categories_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,6 +41,7 @@ class _Series:
     low: Floats
     high: Floats
     data: Observed | None
+    category: str = ""
 
 
 def effects(request: PlotRequest) -> Plot:
@@ -45,17 +49,17 @@ def effects(request: PlotRequest) -> Plot:
     first = next(iter(sections.values()))
     pairs = list(dict.fromkeys(zip(first.grid.cells("term"), first.grid.cells("by"), strict=True)))
     curves, panels, with_data = first.details_as(EffectDetails).curves, [], False
-    for term, by in ((str(term), str(by)) for term, by in pairs[:_MOST_PANELS]):
-        series = list(_series(sections, term, by, fit))[:_MOST_SERIES]
-        with_data |= any(own.data is not None for own in series)
-        title, axis = f"{term}, by {by}" if by else term, _axis(fit, "rate" in first.grid.columns)
-        if term in curves:
-            height = 2.9 + 0.2 * (len(series) > 1) + marks.legend_height([own.name for own in series])
-            panels.append(Panel(title, partial(_draw_curves, series, term, axis), height))
-        else:
-            names = [_name(value) for value in series[0].values[:_MOST_LEVELS]]
-            height = marks.rows_height(names) + 0.1 * len(names) * (len(series) - 1)
-            panels.append(Panel(title, partial(_draw_levels, series, names, axis), height))
+    axis = _axis(fit, first.grid)
+    for term, by in ((str(term), str(by)) for term, by in pairs):
+        for title, series in _panels(list(_series(sections, term, by, fit)), term, by):
+            with_data |= any(own.data is not None for own in series)
+            key = (0.25 + marks.legend_height([own.name for own in series])) * (len(series) > 1)
+            if term in curves:
+                panels.append(Panel(title, partial(_draw_curves, series, term, axis), 2.9 + key))
+            else:
+                names = [_name(value) for value in series[0].values[:_MOST_LEVELS]]
+                height = marks.rows_height(names, 0.9) + 0.1 * len(names) * (len(series) - 1) + key
+                panels.append(Panel(title, partial(_draw_levels, series, names, axis), height))
     model = first.details_as(EffectDetails).model
     under = "each model" if len(sections) > 1 else model or "the plausible models together"
     caption = f"The mean prediction of {under} with every fitted row set to each value, and its 95% interval."
@@ -64,7 +68,7 @@ def effects(request: PlotRequest) -> Plot:
             " Open marks are the data or their means, which do not hold the other covariates equal, so they "
             "may stray from a model that fits."
         )
-    return Plot("Effects", caption + marks.leading(len(panels), len(pairs), "effects"), panels)
+    return Plot("Effects", caption + marks.leading(_MOST_PANELS, len(panels), "panels"), panels[:_MOST_PANELS])
 
 
 def _sections(request: PlotRequest) -> dict[str, Section]:
@@ -106,7 +110,7 @@ def _series(sections: Mapping[str, Section], term: str, by: str, fit: Fit) -> It
         data = observed(fit, term, table.cells("value")) if with_data else None
         with_data = False
         if not by:
-            yield _from_rows(model, table, data)
+            yield from _by_category(model, table, data, fit)
             continue
         levels = list(dict.fromkeys(table.cells("by_value")))
         groups = None if data is None else column_of(fit, by, levels)
@@ -115,7 +119,34 @@ def _series(sections: Mapping[str, Section], term: str, by: str, fit: Fit) -> It
         for place, level in enumerate(levels):
             name = ", ".join(filter(None, [model, f"{by} = {_name(level)}"]))
             own = data.where(members[place]) if split and data is not None else None if place else data
-            yield _from_rows(name, table.where([cell == level for cell in table.cells("by_value")]), own)
+            rows = table.where([cell == level for cell in table.cells("by_value")])
+            yield from _by_category(name, rows, own, fit)
+
+
+def _by_category(name: str, table: Table, data: Observed | None, fit: Fit) -> Iterator[_Series]:
+    if "category" not in table.columns:
+        yield _from_rows(name, table, data)
+        return
+    codes = {} if data is None else {str(label): code for label, code in categories_of(fit).items()}
+    for category in map(str, dict.fromkeys(table.cells("category"))):
+        rows = table.where([cell == category for cell in table.cells("category")])
+        own = None if data is None else data.of_category(codes[category])
+        yield replace(_from_rows(name, rows, own), category=category)
+
+
+def _panels(series: Sequence[_Series], term: str, by: str) -> Iterator[tuple[str, Sequence[_Series]]]:
+    """Categories share a panel, so each model or value of the second covariate then has its own."""
+    groups: dict[str, list[_Series]] = {}
+    for own in series:
+        if own.category:
+            title = f"{term}, {own.name}" if own.name else term
+            groups.setdefault(title, []).append(replace(own, name=own.category))
+        else:
+            groups.setdefault(f"{term}, by {by}" if by else term, []).append(own)
+    for title, members in groups.items():
+        count = math.ceil(len(members) / _MOST_SERIES)
+        for rows in pieces(len(members), math.ceil(len(members) / count)):
+            yield title, members[rows]
 
 
 def _from_rows(name: str, table: Table, data: Observed | None) -> _Series:
@@ -129,7 +160,10 @@ def _name(value: Cell) -> str:
     return show(value, ".10g")
 
 
-def _axis(fit: Fit, rate: bool) -> str:
+def _axis(fit: Fit, table: Table) -> str:
+    rate = "rate" in table.columns
+    if "category" in table.columns:
+        return f"Chance of each {response_name(fit) if fit.has_rows else 'category'}"
     if not fit.has_rows:
         return "Mean rate" if rate else "Mean prediction"
     dataset, response = fit.dataset, response_name(fit)
@@ -164,7 +198,7 @@ def _draw_curves(series: Sequence[_Series], term: str, axis: str, part: FigureBa
 
 def _draw_levels(series: Sequence[_Series], names: Sequence[str], axis: str, part: FigureBase) -> None:
     axes, rows = marks.row_axes(part, names)
-    heights, shown = [marks.dodged(rows, place, len(series)) for place in range(len(series))], len(names)
+    heights, shown = [_dodged(rows, place, len(series)) for place in range(len(series))], len(names)
     for place, own in enumerate(series):
         style: dict[str, Any] = {"color": marks.colour(place), "label": marks.named(own.name), "zorder": 3}
         axes.plot(own.estimate[:shown], heights[place], marks.SHAPES[place], **style)
@@ -181,6 +215,11 @@ def _draw_levels(series: Sequence[_Series], names: Sequence[str], axis: str, par
     axes.set_xlabel(marks.label(axis, 60))
     marks.plain_ticks(axes.xaxis)
     _legend(part, axes, series)
+
+
+def _dodged(rows: Floats, place: int, count: int) -> Floats:
+    """Closer together where there are many, so that each stays nearest its own row."""
+    return rows + (marks.dodged(rows, place, count) - rows) * min(1.0, 4 / count)
 
 
 def _limits(drawn: tuple[float, float], series: Sequence[_Series]) -> tuple[float, float]:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from icselect.ranking.fits.fit import Fit
 
 KEY = "effects"
-LABELS = ("term", "by", "by_value", "value")
+_LABELS = ("term", "by", "by_value", "value", "category")
 _SHOWN = 100
 
 
@@ -41,7 +41,7 @@ def effects(
     found = []
     with track("Effects", total=len(weights)) as advance:
         for name in weights:
-            found.append(effect_of(candidates[name], grid))
+            found.append(effect_of(candidates[name], grid, candidates.best))
             advance(1)
     mean, se = average(
         (share, own.estimate, own.se) for share, own in zip(weights.values(), found, strict=True)
@@ -111,16 +111,21 @@ def keep(findings: Findings, effect: Effect, model: str | None) -> None:
 def effect_section(effect: Effect, model: str | None) -> Section:
     grid = effect.grid
     term, by = [*grid.values, ""][:2]
-    points = [(*point, None)[:2] for point in grid.points]
+    categories = list(effect.categories) or [None]
     # Each value of the second covariate has its own run of rows.
-    order = np.arange(len(points)).reshape(len(grid.values[term]), -1).T.ravel()
+    order = np.arange(len(effect.estimate)).reshape(len(grid.values[term]), -1, len(categories))
+    order = order.swapaxes(0, 1).ravel()
+    labels = [((*point, None)[:2], category) for point in grid.points for category in categories]
+    points = [labels[place][0] for place in order]
     columns: dict[str, Any] = {
-        "term": [term] * len(points),
-        "by": [by] * len(points),
-        "by_value": [_cell(grid.shown(by, points[place][1])) for place in order],
-        "value": [_cell(grid.shown(term, points[place][0])) for place in order],
-        **{name: own[order] for name, own in effect.columns.items()},
+        "term": [term] * len(order),
+        "by": [by] * len(order),
+        "by_value": [_cell(grid.shown(by, point[1])) for point in points],
+        "value": [_cell(grid.shown(term, point[0])) for point in points],
     }
+    if effect.categories:
+        columns["category"] = [str(labels[place][1]) for place in order]
+    columns |= {name: own[order] for name, own in effect.columns.items()}
     title = "Effects" if model is None else f"Effects under {model}"
     details = EffectDetails(model, _curves(grid))
     return Section(KEY, title, effect.sentences, _table(columns), details=details)
@@ -145,7 +150,7 @@ def _cell(value: Any) -> Cell:
 def _table(columns: dict[str, Any]) -> Table:
     return Table(
         columns,
-        labels=len(LABELS),
+        labels=sum(name in columns for name in _LABELS),
         formats=dict.fromkeys(("value", "by_value"), ".10g"),
         headings={"by_value": "at"},
         hidden=() if any(columns["by"]) else ("by", "by_value"),

@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from itertools import product
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from icselect.arrays import Floats
 from icselect.errors import InputError
+from icselect.families.categorical.base import Categories
 from icselect.output import wording
 from icselect.output.section import show
+from icselect.ranking.fits.categories import categories_of
 from icselect.ranking.fits.delta_method import steps_of
 from icselect.ranking.fits.effects.grid import Grid
 from icselect.ranking.fits.effects.sums import Counterfactual, Sums
@@ -24,10 +27,11 @@ if TYPE_CHECKING:
     from icselect.data.partitions.partition import Partition
     from icselect.data.partitions.rows import ObservationEncoder
     from icselect.data.support import Support
+    from icselect.families.distributions.distribution import Distribution
     from icselect.ranking.fits.fit import Fit
 
-MEANING = (
-    "An estimate is the mean prediction over the fitted rows, once every row is set to that value. Low and "
+_MEANING = (
+    "An estimate is the mean {} over the fitted rows, once every row is set to that value. Low and "
     "high bound a 95% interval."
 )
 
@@ -35,6 +39,7 @@ MEANING = (
 @dataclass(frozen=True)
 class Effect:
     grid: Grid
+    categories: Sequence[Any]  # of a categorical response, which has a row for each at every point
     estimate: Floats
     se: Floats
     support: Support
@@ -54,23 +59,28 @@ class Effect:
     def sentences(self) -> list[str]:
         unit = "trial" if self.support.of_trials else "unit of exposure"
         rate = [] if self.per is None else [f"The rate is the estimate for each {unit}."]
-        return [MEANING, *rate, *self.notes]
+        return [_MEANING.format("chance of its category" if self.categories else "prediction"), *rate, *self.notes]
 
     def frame(self) -> pd.DataFrame:
         import pandas as pd
 
-        index = pd.MultiIndex.from_tuples(self.grid.points, names=list(self.grid.values))
+        levels = [*self.grid.values.values(), *filter(None, [self.categories])]
+        points, names = list(product(*levels)), [*self.grid.values, "category"][: len(levels)]
+        index = pd.MultiIndex.from_tuples(points, names=names)
         frame = pd.DataFrame(self.columns, index=index if index.nlevels > 1 else index.get_level_values(0))
         if bands := self.grid.bands.get(str(index.names[0])):
-            frame["band"] = [bands[point[0]] for point in self.grid.points]
+            frame["band"] = [bands[point[0]] for point in points]
         frame.attrs["notes"] = self.sentences
         return frame
 
 
 @np.errstate(all="ignore")
-def effect_of(fit: Fit, grid: Grid) -> Effect:
-    sums, estimate = _sums(fit, grid), fit.estimate
-    mean, gradient = sums.mean / sums.weight, sums.gradient / sums.weight
+def effect_of(fit: Fit, grid: Grid, like: Fit | None = None) -> Effect:
+    """Any categories are in the order that `like` has them."""
+    categories = list(categories_of(like or fit))
+    sums, estimate = _sums(fit, grid, categories), fit.estimate
+    mean = sums.mean.ravel() / sums.weight
+    gradient = sums.gradient.reshape(len(mean), -1) / sums.weight
     if np.isnan(mean).all():
         raise InputError(
             f"{fit.name} has no effect over {wording.listed(list(grid.values))}: every value would give some "
@@ -84,25 +94,34 @@ def effect_of(fit: Fit, grid: Grid) -> Effect:
     elif has_exposure(fit):
         per = sums.exposure / sums.weight
     notes = list(_notes(fit, grid, mean))
-    return Effect(grid, mean, se, rows.support, fit.error_df, per, bool(estimate.separated_terms), notes)
+    separated = bool(estimate.separated_terms)
+    return Effect(grid, categories, mean, se, rows.support, fit.error_df, per, separated, notes)
 
 
 def has_exposure(fit: Fit) -> bool:
-    """A count's offset is the log of its exposure, however it was given."""
+    """The offset of a count or a total is the log of its exposure, however it was given."""
     rows = fit.estimate.observations
-    return rows.offset is not None and (rows.support.of_counts or "exposure" in fit.dataset.request.options)
+    return rows.offset is not None and (rows.support.of_counts or rows.support.of_totals)
 
 
-def _sums(fit: Fit, grid: Grid) -> Sums:
+def _sums(fit: Fit, grid: Grid, categories: Sequence[Any]) -> Sums:
     estimate, encoder, dataset = fit.estimate, fit.model.encoder, fit.dataset
     encoder.require_independent_rows()
-    model = Counterfactual(estimate, encoder, mean_under(fit), steps_of(estimate), grid.columns())
+    own = list(map(str, categories_of(fit)))
+    mean = partial(_chances, [own.index(str(label)) for label in categories]) if own else mean_under(fit)
+    model = Counterfactual(estimate, encoder, mean, len(own) or 1, steps_of(estimate), grid.columns())
     if (everywhere := estimate.partitioned_rows) is None:
         dataset.table.require_unchanged()
         return model.sums(estimate.observations, dataset.table, dataset.kept)
     light = replace(estimate, observations=everywhere.outline, multistart=None, partitioned_rows=None)
     task = partial(_of_partition, replace(model, estimate=light), everywhere.encoder)
     return everywhere.passes.scan(everywhere.view, task)
+
+
+def _chances(ranks: Sequence[int], distribution: Distribution) -> Floats:
+    kernel = distribution.family.kernel
+    assert isinstance(kernel, Categories)
+    return kernel.chances({name: np.atleast_2d(own) for name, own in distribution.eta.items()})[list(ranks)]
 
 
 def _of_partition(model: Counterfactual, encoder: ObservationEncoder, part: Partition) -> Sums | None:
@@ -126,4 +145,4 @@ def _notes(fit: Fit, grid: Grid, mean: Floats) -> Iterator[str]:
     if any(design.aliased for design in fit.estimate.observations.designs.values()):
         yield "Some columns are aliased, so the effect of one that repeats others depends on their order."
     if not fit.estimate.model.ground_up:
-        yield "These are the means of losses inside the truncation window."
+        yield "These are the means of the values inside the truncation window."

@@ -35,7 +35,7 @@ _AT_ONCE = 1 << 16  # points times rows
 
 @dataclass(frozen=True)
 class Sums:
-    """Weighted. Each array has a row for each point of the grid."""
+    """Weighted. Each array has a row for each point of the grid, and then one for each category, if any."""
 
     weight: float
     mean: Floats  # NaN where the model has no estimate for some row
@@ -53,7 +53,8 @@ class Counterfactual:
 
     estimate: Estimate
     encoder: Encoder
-    mean: Callable[[Distribution], Value]
+    mean: Callable[[Distribution], Value]  # or each category's chance, along a new first axis
+    categories: int  # 1 for a mean
     steps: Mapping[str, float]  # of the delta method
     settings: Mapping[str, Sequence[Any]]  # by column, its value at each point
 
@@ -171,19 +172,20 @@ class _Summation:
             if (size := self._set_option(option)) is not None:
                 eta[SIZE] = size[points, None]
         distribution = replace(cells.distribution, eta=eta)
-        mean = _total(self.model.mean(distribution), weights, shape)
+        each = (self.model.categories, *shape)
+        mean = _total(self.model.mean(distribution), weights, each).T
         mean[[any(own.unseen.any() for own in roles.values()) for roles in encoded]] = np.nan
-        gradient = np.zeros((len(encoded), layout.size))
+        gradient = np.zeros((*mean.shape, layout.size))
         for name, slope in predictor_slopes(distribution, self.model.steps, self.model.mean):
-            if name in layout.roles:
-                role = layout.roles[name]
-                weighted = np.broadcast_to(slope, shape) * weights
-                gradient[:, layout.slots[name]] = cells.designs[role].transposed_times(weighted)
-                if name in self._coefficients:
-                    moved = [_pulled(own[role], row) for own, row in zip(encoded, weighted, strict=True)]
-                    gradient[:, layout.slots[name]] += np.array(moved) @ self.moving[role].to_user
-            else:
-                gradient[:, layout.slots[name]] = _total(slope, weights, shape)[:, None]
+            slot = layout.slots[name]
+            if name not in layout.roles:
+                gradient[..., slot] = _total(slope, weights, each).T[..., None]
+                continue
+            role, weighted = layout.roles[name], np.broadcast_to(slope, each) * weights
+            for category, own in enumerate(weighted):
+                gradient[:, category, slot] = cells.designs[role].transposed_times(own)
+            for point, roles in enumerate(encoded if name in self._coefficients else ()):
+                gradient[point, :, slot] += _pulled(roles[role], weighted[:, point]) @ self.moving[role].to_user
         exposure = _total(np.exp(offset), weights * np.exp(cells.exposure), shape)
         return mean, gradient, exposure, _total(eta.get(SIZE, 1.0), weights, shape)
 
@@ -196,15 +198,15 @@ def _row(encoded: Encoded, row: int) -> Encoded:
     )
 
 
-def _total(values: Value, weights: Floats, shape: tuple[int, int]) -> Floats:
-    """Each point's weighted sum over the rows."""
-    values = np.atleast_2d(values)
-    sums = values[:, 0] * weights.sum() if values.shape[1] == 1 else values @ weights
-    return np.broadcast_to(sums, shape[0]).copy()
+def _total(values: Value, weights: Floats, shape: tuple[int, ...]) -> Floats:
+    """The weighted sum over the rows, which are the last axis of `shape`."""
+    values = np.atleast_1d(values)
+    sums = values[..., 0] * weights.sum() if values.shape[-1] == 1 else values @ weights
+    return np.broadcast_to(sums, shape[:-1]).copy()
 
 
 def _pulled(encoded: Encoded, weighted: Floats) -> Floats:
     """The rows' weighted slopes times the moving columns, which may be one row for all."""
     assert encoded.design is not None
-    own = weighted.sum(keepdims=True) if len(encoded.design) == 1 else weighted
-    return encoded.design.transposed_times(own[None])[0]
+    own = weighted.sum(axis=1, keepdims=True) if len(encoded.design) == 1 else weighted
+    return encoded.design.transposed_times(own)
