@@ -15,6 +15,7 @@ from icselect.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from icselect.api.compare import compare as compare
+    from icselect.api.costing import aggregate as aggregate
     from icselect.api.recovery import recovery as recovery
     from icselect.data.table import read as read
     from icselect.examples import example as example
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from icselect.ranking.fits.reported import Reported as Reported
     from icselect.ranking.tradeoff import tradeoff as tradeoff
     from icselect.ranking.verdict import Verdict as Verdict
+    from icselect.results.aggregate import Aggregate as Aggregate
     from icselect.results.comparison import Comparison as Comparison
     from icselect.results.saved import load as load
     from icselect.results.segments.segments import Segments as Segments
@@ -45,11 +47,13 @@ _PUBLIC = {
     "categorical": "outcomes.categorical",
     "proportions": "outcomes.proportions",
     "compare": "api.compare",
+    "aggregate": "api.costing",
     "tradeoff": "ranking.tradeoff",
     "recovery": "api.recovery",
     "read": "data.table",
     "load": "results.saved",
     "example": "examples",
+    "Aggregate": "results.aggregate",
     "Comparison": "results.comparison",
     "Fit": "ranking.fits.fit",
     "Fitted": "outcomes.fitted",

@@ -7,6 +7,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from icselect import analyses
@@ -27,13 +28,15 @@ from icselect.results.comparison import Comparison
 from icselect.results.record import ESTIMATE_NUMBERS
 from icselect.results.segments.segments import segments_from
 
+_COSTINGS = {"aggregate": "icselect.results.aggregate:Aggregate", "tariff": "icselect.results.tariff:Tariff"}
+
 
 def load(path: StrPath) -> Comparison | Any:
     """Reopen a result that was saved as JSON.
 
     It ranks, prints, exports and gives its coefficients as before, and can join others in `compare`. It holds
     no rows, so it cannot predict, simulate or run a new check. A result made with `by` comes back as its
-    segments.
+    segments, and a tariff or an aggregate with its tables.
 
     Examples
     --------
@@ -45,7 +48,7 @@ def load(path: StrPath) -> Comparison | Any:
     file = Path(path).expanduser()
     try:
         record = json.loads(file.read_bytes())
-        result = segments_from(record, _comparison) if "segments" in record else _comparison(record)
+        result = _result(record)
         repr(result)  # so that a damaged record is refused now, not when it is first shown
     except OSError as error:
         raise InputError(f"Cannot read {str(path)!r}: {error.strerror}.") from error
@@ -56,9 +59,22 @@ def load(path: StrPath) -> Comparison | Any:
     return result
 
 
-def _comparison(record: Mapping[str, Any]) -> Comparison:
+def _result(record: Mapping[str, Any]) -> Any:
+    if "segments" in record:
+        return segments_from(record, _comparison)
+    if record.get("kind") not in _COSTINGS:
+        return _comparison(record)
+    _require_format(record)
+    return resolve_name(_COSTINGS[record["kind"]]).from_record(record)
+
+
+def _require_format(record: Mapping[str, Any]) -> None:
     if record["format"] != FORMAT:
         raise InputError(f"it has format {record['format']!r}, and this version reads format {FORMAT}")
+
+
+def _comparison(record: Mapping[str, Any]) -> Comparison:
+    _require_format(record)
     n, verdict = require_integer("n", record["n"], least=1), record["verdict"]
     shared = _fingerprint(record["fingerprint"])
     fits = [_fit(model, n, shared, record["data"]["notes"]) for model in record["models"]]

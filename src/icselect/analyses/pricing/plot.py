@@ -14,6 +14,7 @@ from icselect.analyses.pricing.compute import SUMMARY_ROWS
 from icselect.arrays import Flags, Floats
 from icselect.output.plots import marks
 from icselect.output.plots.panels import Panel, Plot
+from icselect.output.section import Section
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,7 +26,10 @@ _MOST_FIGURES = 8
 def quantities(request: PlotRequest) -> Plot:
     if "quantities" not in request.findings:
         result.quantities(request.candidates, request.findings, seed=request.seed)
-    section = request.findings["quantities"]
+    return prices(request.findings["quantities"])
+
+
+def prices(section: Section) -> Plot:
     table, details = section.grid, section.details_as(PriceDetails)
     models, weights = table.cells("model"), marks.numbers(table, "weight")
     count = table.shown or len(table)
