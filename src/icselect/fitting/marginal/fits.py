@@ -90,7 +90,7 @@ def _fit_alike(
         result = search.run()
         found = {root: Estimates(root, result, likelihood)[0] for root in models.mixed.roots}
         errors = {root: _integration_error(likelihood, own) for root, own in found.items()}
-        if max(errors.values()) < _SETTLED or refinement == _REFINEMENTS:
+        if max(errors.values()) < max(_SETTLED, likelihood.noise) or refinement == _REFINEMENTS:
             break
         likelihood = likelihood.refined()
         warm = {node.layout: point[0] for node, point in result.warm_starts.items()}.get

@@ -30,8 +30,10 @@ from icselect.threads import in_parallel
 Method = Literal["exact", "quadrature", "laplace"]
 Found = TypeVar("Found")
 
-_TOTAL_ERROR = 1e-3  # that the groups' tolerances add up to. Most groups are far inside theirs
-_GROUP_ERRORS = (1e-7, 3e-6, 2e-5, 1e-4)  # the most for one group, by dimension: finer costs ever more
+# The groups' tolerances add up to this, and on very many groups to the second. Most are far inside theirs.
+_TOTAL_ERROR, _LARGEST_TOTAL_ERROR = 2e-3, 2e-2
+_FINE_ENOUGH = 2e-7  # for one group
+_GROUP_ERRORS = (1e-6, 5e-6, 2e-5, 1e-4)  # the most for one group, by dimension: finer costs ever more
 _BLOCK_ROWS = (12_000, 4000, 1000, 500)  # by dimension
 _LAPLACE_BLOCK_ROWS = 16_000
 LARGEST_CELL = 300.0  # of L, in units. Past this no rule resolves a row's own likelihood
@@ -54,7 +56,8 @@ class MarginalLikelihood(Likelihood):
         self.noise = 1e-8
         if len(self.effects) == 1 and first.dimension <= quadrature.MOST_DIMENSIONS:
             groups = np.count_nonzero(np.bincount(first.codes))
-            self.accuracy = Accuracy(min(_TOTAL_ERROR / groups, _GROUP_ERRORS[first.dimension - 1]))
+            total = np.clip(_FINE_ENOUGH * groups, _TOTAL_ERROR, _LARGEST_TOTAL_ERROR)
+            self.accuracy = Accuracy(min(total / groups, _GROUP_ERRORS[first.dimension - 1]))
             self.noise = self.accuracy.tolerance * groups / 10
 
     def refined(self) -> MarginalLikelihood:
