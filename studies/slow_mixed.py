@@ -8,6 +8,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 
 _GRIDS = {1: np.linspace(-14, 14, 351), 2: np.linspace(-9, 9, 41), 3: np.linspace(-6, 6, 17)}
+_FINE_GRID = np.linspace(-14, 14, 2001)
 
 
 def _poisson(y, eta):
@@ -130,7 +131,7 @@ class SlowModel:
         """
         eta, shapes, (factor,) = self.split(point)
         ((groups, z),), size = self.effects, len(factor)
-        count, axis = groups.max() + 1, _GRIDS[size]
+        count, axis = groups.max() + 1, _FINE_GRID if size == 1 and abs(factor[0, 0]) > 10 else _GRIDS[size]
         nodes = np.stack(np.meshgrid(*[axis] * size), axis=-1).reshape(-1, size)
         members = np.equal.outer(groups, np.arange(count)).astype(float)
         centres, roots = self._grid or (np.zeros((count, size)), np.tile(np.eye(size), (count, 1, 1)))

@@ -129,10 +129,12 @@ class Structure:
 
     def shifts(self, loadings: Floats, u: Floats) -> Floats:
         """Au, where row i of A has `loadings[:, i]` at `columns[:, i]`."""
-        return np.einsum("tn,tn->n", loadings, u.take(self.columns))
+        return np.einsum("tn,tn->n", loadings, u.take(self.columns, mode="clip"))
 
     def gather(self, loadings: Floats, values: Floats) -> Floats:
         """A′ times one value for each row."""
+        if len(self.effects) == 1:
+            return self.by_group(loadings * values).ravel()
         return np.asarray(np.bincount(self.columns.ravel(), (loadings * values).ravel(), self.size), float)
 
 

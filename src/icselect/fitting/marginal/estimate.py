@@ -24,6 +24,7 @@ from icselect.fitting.marginal.layout import MixedLayout
 from icselect.fitting.marginal.likelihood import MarginalLikelihood, Method
 from icselect.fitting.marginal.posterior import Posterior, Shifts
 from icselect.fitting.newton.runs import End
+from icselect.threads import single_threaded_blas
 
 _STEP = 0.01  # in standard errors, for a derivative by differences
 
@@ -83,13 +84,12 @@ class MixedEstimate(Estimate):
 
     @cached_property
     def information(self) -> Floats:
-        likelihood, point = self._likelihood(), self._point
-        if (self.method != "laplace" and likelihood.accuracy is not None) or not point.layout.roles:
-            return -point.hessian
-        with np.errstate(all="ignore"):
-            hessian = likelihood.at(self.layout, self.vector, 2, complete=True).hessian[0]
+        """The solver's last Hessian is a step old, and may lack some small terms."""
+        point = self._point
+        with np.errstate(all="ignore"), single_threaded_blas():
+            hessian = self._likelihood().at(self.layout, self.vector, 2, complete=True).hessian[0]
         held = point.hessian.diagonal() == 0
-        return -np.where(held[:, None] | held, 0.0, hessian)
+        return -np.where(held[:, None] | held, 0.0, hessian) if np.isfinite(hessian).all() else -point.hessian
 
     @property
     def least_squares(self) -> bool:

@@ -26,7 +26,7 @@ from icselect.fitting.multistart.graph import Node
 from icselect.fitting.newton.runs import End
 from icselect.threads import single_threaded_blas
 
-_SETTLED = 1e-3  # a log-likelihood that finer rules move by less is settled
+_SETTLED = 3e-4  # a log-likelihood that finer rules move by less is settled
 _ACCEPTABLE = 4e-3  # and where none finer is affordable, so is one that they move by less than this
 _REFINEMENTS = 2
 _NEGLIGIBLE = 1e-6  # a loss of log-likelihood that a simpler covariance may cost, beside the values' noise

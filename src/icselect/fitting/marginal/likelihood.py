@@ -37,9 +37,9 @@ _GROUP_ERRORS = (1e-6, 5e-6, 2e-5, 1e-4)  # the most for one group, by dimension
 _BLOCK_ROWS = (12_000, 4000, 1000, 500)  # by dimension
 _LAPLACE_BLOCK_ROWS = 16_000
 LARGEST_CELL = 300.0  # of L, in units. Past this no rule resolves a row's own likelihood
-_LEAST_START = 0.3  # for a variance, over that of the error of a group's effect
 _PILOT_GROUPS = 100
 _PILOT_RIDGE = 0.1
+_PILOT_ACCURACY, _PILOT_NOISE = Accuracy(3e-4, extra_levels=-1), 0.05
 
 
 class MarginalLikelihood(Likelihood):
@@ -65,6 +65,12 @@ class MarginalLikelihood(Likelihood):
         finer = copy(self)
         finer.accuracy = self.accuracy and self.accuracy.refined()
         return finer
+
+    def roughened(self) -> MarginalLikelihood:
+        """The same likelihood as a pilot: by coarser rules, and maximised loosely."""
+        rough = copy(self)
+        rough.ridge, rough.noise, rough.accuracy = _PILOT_RIDGE, _PILOT_NOISE, self.accuracy and _PILOT_ACCURACY
+        return rough
 
     def method(self, layout: Layout) -> Method:
         if is_normal(layout, self.observations):
@@ -102,13 +108,16 @@ class MarginalLikelihood(Likelihood):
     def at(self, layout: MixedLayout, vector: Floats, order: int, complete: bool = False) -> Sums:
         """`complete` asks for every term of the Hessian, including those that the solver can do without."""
         if has_cross_products(layout, self.observations):
-            logarithmic = layout.kernel.logarithmic
-            if logarithmic not in self._cross_products:
-                self._cross_products[logarithmic] = CrossProducts(self.observations, logarithmic)
-            return self._cross_products[logarithmic].sums(layout, vector, order)
+            return self.cross_products(layout).sums(layout, vector, order)
         if self.accuracy is None:
             return self.by_laplace(layout, vector, order, complete)
         return self.by_quadrature(layout, vector, order, self.accuracy)
+
+    def cross_products(self, layout: MixedLayout) -> CrossProducts:
+        logarithmic = layout.kernel.logarithmic
+        if logarithmic not in self._cross_products:
+            self._cross_products[logarithmic] = CrossProducts(self.observations, logarithmic)
+        return self._cross_products[logarithmic]
 
     def by_laplace(self, layout: MixedLayout, vector: Floats, order: int, complete: bool = False) -> Sums:
         return self._sum(partial(laplace.marginal_sums, complete=complete), layout, vector, order)
@@ -127,25 +136,6 @@ class MarginalLikelihood(Likelihood):
     def is_summarised(self, nodes: Sequence[Node]) -> bool:
         """Whether these models are evaluated from cross-products, at no cost that grows with the rows."""
         return all(has_cross_products(node.layout, self.observations) for node in nodes)
-
-    def moment_estimates(self, layout: MixedLayout, vector: Floats) -> Floats:
-        """A start for each effect's standard deviation, in units, from a point without effects.
-
-        A group's score there has variance w + σ²w², where w is its information. No start is below the
-        standard error of a typical group's effect, since Newton's method is slow to leave zero.
-        """
-        rows = ConditionalRows(self.without_effects.observations)
-        eta = layout.predictors(vector[None], rows.rows)
-        jet = rows.conditional(layout.kernel, eta, np.zeros((1, len(rows.rows))), (LOCATION,))
-        slopes, curvatures = jet.d[LOCATION][0], np.maximum(-jet.dd[LOCATION, LOCATION][0], 0.0)
-        variances = []
-        for grouping in self.effects:
-            for column in grouping.values:
-                scores = np.bincount(grouping.codes, column * slopes)
-                information = np.bincount(grouping.codes, column * column * curvatures)
-                excess = np.sum(scores**2 - information) / np.sum(information**2)
-                variances.append(max(excess, _LEAST_START / information[information > 0].mean()))
-        return np.fmin(np.sqrt(variances) / layout.unit, 1.0)
 
     def constant(self, logarithmic: bool) -> Floats:
         return self.without_effects.constant(logarithmic)
@@ -173,7 +163,7 @@ class MarginalLikelihood(Likelihood):
             share = max(wanted, _PILOT_GROUPS / (codes.max() + 1))
             chosen = np.flatnonzero((np.random.default_rng(0).random(codes.max() + 1) < share)[codes])
             if 0 < len(chosen) <= len(rows) / 3:
-                pilot = MarginalLikelihood(rows.take(chosen))
-                pilot.ridge, pilot.setting = _PILOT_RIDGE, self.setting
+                pilot = MarginalLikelihood(rows.take(chosen)).roughened()
+                pilot.setting = self.setting
                 return pilot
         return None

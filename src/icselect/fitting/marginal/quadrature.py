@@ -45,6 +45,9 @@ class Accuracy:
         return Accuracy(self.tolerance / 30, 3 * self.most_nodes, self.extra_levels + 1)
 
 
+ROUGH = Accuracy(0.01, extra_levels=-1)
+
+
 @dataclass(frozen=True, eq=False)
 class _Grids:
     """Where the nodes of each group lie: u = centre + axes × x. Groups are the last axis of each array."""
@@ -125,7 +128,7 @@ def _grids(block: Block, layout: MixedLayout, vector: Floats, accuracy: Accuracy
     axes = directions / np.sqrt(np.maximum(curvatures, 1.0))
     spreads = np.abs(np.einsum("cn,can->an", modes.precision.loadings, structure.of_rows(axes)))
     levels = rules.least_levels(np.maximum.reduceat(spreads, structure.starts, axis=1) / layout.unit, accuracy.tolerance)
-    levels = np.minimum(np.maximum(levels, curvatures > _INFORMED) + accuracy.extra_levels, rules.LEVELS - 1)
+    levels = np.minimum(np.maximum(levels + accuracy.extra_levels, curvatures > _INFORMED), rules.LEVELS - 1)
     return _Grids(modes.u.reshape(len(blocks), -1), axes, modes.joint, levels)
 
 

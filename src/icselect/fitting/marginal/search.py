@@ -16,6 +16,8 @@ from icselect.fitting.estimates.inference import invert
 from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.marginal.layout import Cells, MixedLayout
 from icselect.fitting.marginal.likelihood import MarginalLikelihood
+from icselect.fitting.marginal.quadrature import ROUGH
+from icselect.fitting.marginal.starts import from_cross_products, with_variances
 from icselect.fitting.multistart import starts
 from icselect.fitting.multistart.graph import Graph, Node
 from icselect.fitting.multistart.optima import INSIDE, Optima, Optimum, contenders, decide, lower_bound_of
@@ -31,6 +33,10 @@ _CLEAR = 6.0  # standard errors from zero, past which a cell of L leaves no high
 _PILOT_MARGIN = 30.0
 _HOPELESS = 0.1  # for each observation: a model that trails another by this much gives no start
 _WIDER = 4.0  # times the usual start, for a variance that may have a second maximum away from zero
+# The likelihood of many groups is nearly quadratic, so a last step of this decrement for each lands true.
+# The forecast of its gain is off by less than decrement^1.5 / √groups, which the second figure bounds.
+_LAST_STEP, _LAST_STEP_ERROR = 2e-5, 1e-3
+_ROUGH_DECREMENT, _ROUGH_STEP = 3.0, 0.5
 _SAME = 1e-4  # log-likelihoods this close belong to one maximum
 
 
@@ -73,6 +79,10 @@ class MixedSearch:
         if pilot is not None and not self.likelihood.is_summarised(graph.nodes):
             piloted = MixedSearch(pilot, self.models).run().optima
             wanted = contenders(graph.roots, piloted, _PILOT_MARGIN)
+        elif not self.likelihood.ridge and not all(node.family.ground_up for node in graph.nodes):
+            # Such a limit's integrand can have a corner, which makes it slow to settle, and it seldom leads.
+            rough = MixedSearch(self.likelihood.roughened(), self.models, self.warm).run().optima
+            wanted = contenders(graph.roots, rough, _PILOT_MARGIN / 3)
         for node in graph.nodes:
             if node in wanted:
                 self._solve(node, piloted)
@@ -91,32 +101,40 @@ class MixedSearch:
 
     def _solve(self, node: Node, piloted: Mapping[Node, Optimum]) -> None:
         bound = lower_bound_of(node, self.optima, self._places, 1)
-        warm = None if self.warm is None else self.warm(_layout(node))
+        warm, decrement = None if self.warm is None else self.warm(_layout(node)), 0.0
         if node in piloted and piloted[node].own.ends[0] == End.MAXIMUM and piloted[node].limit[0] == INSIDE:
-            warm = piloted[node].own.points[0]
-        best = None if warm is None else self._maximize(node, [warm], bound.value)
+            warm = _rough_steps(self.likelihood, _layout(node), piloted[node].own.points[0])
+            groups = min(len(grouping.levels) for grouping in self.likelihood.effects)
+            decrement = min(_LAST_STEP * groups, (_LAST_STEP_ERROR**2 * groups) ** (1 / 3))
+        best = None if warm is None else self._maximize(node, [warm], bound.value, decrement=decrement)
+        if best is not None and decrement and best.ends[0] != End.MAXIMUM:
+            best = self._maximize(node, list(best.points), bound.value)
         if best is None or best.ends[0] != End.MAXIMUM or best.values[0] < bound.value[0] + _SAME:
             best = self._maximize(node, self._starts(node, bound.value[0]), bound.value, best)
         if not self.likelihood.ridge and (others := self._other_variances(node, best, bound.value[0])):
             best = self._maximize(node, others, np.maximum(bound.value, best.values - _SAME), best)
         self.optima[node] = decide(node, best, bound, self.optima, self.likelihood.n)
 
-    def _maximize(self, node: Node, points: list[Floats], bound: Floats, earlier: Runs | None = None) -> Runs:
+    def _maximize(
+        self, node: Node, points: list[Floats], bound: Floats, earlier: Runs | None = None, decrement: float = 0.0
+    ) -> Runs:
         count = len(points)
         problems = np.zeros(count, dtype=np.intp)
         runs = StartSet(node.layout, np.array(points), problems, node.layout.free, bound.repeat(count))
-        found = round_integer(self.likelihood, runs, maximize_sets(self.likelihood, [runs])[0])
+        found = round_integer(self.likelihood, runs, maximize_sets(self.likelihood, [runs], decrement)[0])
         return found.best(problems, 1, earlier)
 
     def _starts(self, node: Node, bound: float) -> list[Floats]:
         """From the fit without effects, if that is regular, and from each model inside."""
         layout, plain = _layout(node), self.models.without_effects[node]
+        if self.likelihood.is_summarised([node]):
+            return [from_cross_products(self.likelihood.cross_products(layout), layout)]
         fixed = self.without_effects.get(plain)
         regular = fixed is not None and fixed.limit[0] == INSIDE and fixed.own.ends[0] == End.MAXIMUM
         points = [fixed.own.points[0]] if fixed is not None and regular else []
         if not regular or node.family.restarts:
             points += [guess[0] for guess in starts.guesses(self.likelihood.without_effects, plain)]
-        points = [self._with_variances(layout, point) for point in points]
+        points = [with_variances(self.likelihood, layout, point) for point in points]
         for inner, submodel in node.inner:
             optimum = self.optima.get(inner)
             if optimum is None or submodel.start is None or optimum.limit[0] != INSIDE:
@@ -126,12 +144,6 @@ class MixedSearch:
                 point[layout.effects] = optimum.own.points[0, _layout(inner).effects]
                 points.append(point)
         return points
-
-    def _with_variances(self, layout: MixedLayout, fixed: Floats) -> Floats:
-        """A point without effects, with independent ones as large as the groups' scores there suggest."""
-        vector = np.append(fixed, np.zeros(len(layout.cells.rows)))
-        vector[layout.effects][layout.cells.diagonal] = self.likelihood.moment_estimates(layout, vector)
-        return vector
 
     def _other_variances(self, node: Node, best: Runs, bound: float) -> list[Floats]:
         """Starts that guard against a second maximum in the variances: at zero, or else away from it."""
@@ -150,12 +162,31 @@ class MixedSearch:
         diagonal = layout.effects.start + layout.cells.diagonal
         if (vanished := np.abs(vector[diagonal]) < _SAME).any():
             points.append(vector.copy())
-            usual = self._with_variances(layout, vector[: layout.effects.start])
+            usual = with_variances(self.likelihood, layout, vector[: layout.effects.start])
             points[-1][diagonal[vanished]] = _WIDER * usual[diagonal[vanished]]
         fixed = self.without_effects.get(self.models.without_effects[node])
         if fixed is not None and fixed.own.values[0] > best.values[0] + _SAME / 10:
             points.append(np.append(fixed.own.points[0], np.zeros(len(layout.cells.rows))))
         return points
+
+
+def _rough_steps(likelihood: MarginalLikelihood, layout: MixedLayout, vector: Floats) -> Floats:
+    """Newton's steps from a pilot's maximum on coarser rules, which are good enough to steer by."""
+    if likelihood.method(layout) != "quadrature":
+        return vector
+    before, last = vector, np.inf
+    while last > _ROUGH_DECREMENT:
+        sums = likelihood.by_quadrature(layout, vector, 2, ROUGH)
+        gradient, information = sums.gradient[0] * layout.free, -sums.hessian[0] * np.outer(*[layout.free] * 2)
+        if not np.isfinite(sums.value + information.sum()):
+            return before
+        step = invert(information) @ gradient
+        if not gradient @ step < last / 4:
+            return before
+        if np.abs(step).max() > _ROUGH_STEP:
+            return vector
+        before, vector, last = vector, vector + step, gradient @ step
+    return vector
 
 
 def _doubtful_effects(layout: MixedLayout, vector: Floats, hessian: Floats) -> Flags:
