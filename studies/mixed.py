@@ -66,7 +66,9 @@ def _df_of(fit):
 def problem(seed):
     rng = np.random.default_rng([18, seed])
     family = str(rng.choice(list(ENTRY_POINTS)))
-    kinds = ["intercept"] * 8 + ["correlated", "independent"] + ["crossed", "nested"] * 4 * (family == "normal")
+    kinds = (
+        ["intercept"] * 8 + ["correlated", "independent"] + ["crossed", "nested"] * 4 * (family == "normal")
+    )
     kind = rng.choice(kinds)
     sloped, count = kind in ("correlated", "independent"), int(rng.choice([4, 8, 15, 30, 50]))
     count = min(count, 15) if sloped else count

@@ -63,7 +63,10 @@ SURVIVALS = {
 LINKS = {
     "logit": lambda eta: (special.log_expit(eta), special.log_expit(-eta)),
     "probit": lambda eta: (special.log_ndtr(eta), special.log_ndtr(-eta)),
-    "cloglog": lambda eta: (np.log(-np.expm1(-np.exp(np.clip(eta, -700, 50)))), -np.exp(np.minimum(eta, 700))),
+    "cloglog": lambda eta: (
+        np.log(-np.expm1(-np.exp(np.clip(eta, -700, 50)))),
+        -np.exp(np.minimum(eta, 700)),
+    ),
 }
 
 
@@ -149,7 +152,10 @@ class SlowModel:
             cell = (axis[1] - axis[0]) ** size / (2 * np.pi) ** (size / 2) * np.abs(np.linalg.det(roots))
             if np.abs(means).max() < 0.3 and np.abs(spreads - np.eye(size)).max() < 0.3:
                 break
-            centres, roots = centres + np.einsum("gca,ga->gc", roots, means), roots @ np.linalg.cholesky(spreads)
+            centres, roots = (
+                centres + np.einsum("gca,ga->gc", roots, means),
+                roots @ np.linalg.cholesky(spreads),
+            )
         self._grid = [centres, roots]
         return totals + np.log(cell), u @ factor.T, shares
 
@@ -166,6 +172,8 @@ class SlowModel:
                 return 1e20
             return -value
 
-        found = minimize(loss, start, method="BFGS", options={"gtol": 2e-3, "maxiter": iterations, "eps": 1e-6})
+        found = minimize(
+            loss, start, method="BFGS", options={"gtol": 2e-3, "maxiter": iterations, "eps": 1e-6}
+        )
         self._grid = []
         return self.loglik(found.x), found.x

@@ -173,7 +173,9 @@ def test_each_category_has_its_own_effect(family, data):
         return peer.model.predict(params, columns.assign(x=1.0).to_numpy()).mean(axis=0)
 
     params = np.ravel(peer.params, order="F")
-    slopes = np.array([chances(params + step) - chances(params - step) for step in 1e-5 * np.eye(len(params))])
+    slopes = np.array(
+        [chances(params + step) - chances(params - step) for step in 1e-5 * np.eye(len(params))]
+    )
     errors = np.sqrt(np.diag(slopes.T @ np.asarray(peer.cov_params()) @ slopes)) / 2e-5
     table = result.effects("x", at=[0, 1]).loc[1]
     assert list(table.index) == order

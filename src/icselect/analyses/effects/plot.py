@@ -68,7 +68,9 @@ def effects(request: PlotRequest) -> Plot:
             " Open marks are the data or their means, which do not hold the other covariates equal, so they "
             "may stray from a model that fits."
         )
-    return Plot("Effects", caption + marks.leading(_MOST_PANELS, len(panels), "panels"), panels[:_MOST_PANELS])
+    return Plot(
+        "Effects", caption + marks.leading(_MOST_PANELS, len(panels), "panels"), panels[:_MOST_PANELS]
+    )
 
 
 def _sections(request: PlotRequest) -> dict[str, Section]:

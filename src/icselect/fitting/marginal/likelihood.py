@@ -12,14 +12,14 @@ import numpy as np
 
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
-from icselect.families.kernels.kernel import LOCATION, Kernel, Sketch
+from icselect.families.kernels.kernel import Kernel, Sketch
 from icselect.fitting.likelihood.in_memory import InMemoryLikelihood, subsample_size
 from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.likelihood.setting import setting_of
 from icselect.fitting.likelihood.sums import Sums, SumsRequest, keep_freed_memory
 from icselect.fitting.marginal import laplace, quadrature
-from icselect.fitting.marginal.blocks import Block, ConditionalRows, main_factor, partition
+from icselect.fitting.marginal.blocks import Block, main_factor, partition
 from icselect.fitting.marginal.derivatives import impossible
 from icselect.fitting.marginal.layout import MixedLayout
 from icselect.fitting.marginal.normal import CrossProducts, has_cross_products, is_normal
@@ -69,7 +69,11 @@ class MarginalLikelihood(Likelihood):
     def roughened(self) -> MarginalLikelihood:
         """The same likelihood as a pilot: by coarser rules, and maximised loosely."""
         rough = copy(self)
-        rough.ridge, rough.noise, rough.accuracy = _PILOT_RIDGE, _PILOT_NOISE, self.accuracy and _PILOT_ACCURACY
+        rough.ridge, rough.noise, rough.accuracy = (
+            _PILOT_RIDGE,
+            _PILOT_NOISE,
+            self.accuracy and _PILOT_ACCURACY,
+        )
         return rough
 
     def method(self, layout: Layout) -> Method:

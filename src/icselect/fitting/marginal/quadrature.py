@@ -127,7 +127,9 @@ def _grids(block: Block, layout: MixedLayout, vector: Floats, accuracy: Accuracy
         curvatures, directions = curvatures.T, np.moveaxis(directions, 0, -1)
     axes = directions / np.sqrt(np.maximum(curvatures, 1.0))
     spreads = np.abs(np.einsum("cn,can->an", modes.precision.loadings, structure.of_rows(axes)))
-    levels = rules.least_levels(np.maximum.reduceat(spreads, structure.starts, axis=1) / layout.unit, accuracy.tolerance)
+    levels = rules.least_levels(
+        np.maximum.reduceat(spreads, structure.starts, axis=1) / layout.unit, accuracy.tolerance
+    )
     levels = np.minimum(np.maximum(levels + accuracy.extra_levels, curvatures > _INFORMED), rules.LEVELS - 1)
     return _Grids(modes.u.reshape(len(blocks), -1), axes, modes.joint, levels)
 

@@ -64,7 +64,9 @@ def rule(level: int, reach: float) -> Rule:
 def _gauss_hermite(count: int) -> Rule:
     nodes, weights = hermite_e.hermegauss(count)
     orthonormal = hermite_e.hermevander(nodes, count - 1) / np.sqrt(factorial(np.arange(count)))
-    return Rule(nodes, np.log(weights) + nodes**2 / 2 - HALF_LOG_2PI, orthonormal.T[-2:] / np.sqrt(_HERMITE_EXCESS))
+    return Rule(
+        nodes, np.log(weights) + nodes**2 / 2 - HALF_LOG_2PI, orthonormal.T[-2:] / np.sqrt(_HERMITE_EXCESS)
+    )
 
 
 @lru_cache(maxsize=256)

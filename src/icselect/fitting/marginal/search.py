@@ -116,7 +116,12 @@ class MixedSearch:
         self.optima[node] = decide(node, best, bound, self.optima, self.likelihood.n)
 
     def _maximize(
-        self, node: Node, points: list[Floats], bound: Floats, earlier: Runs | None = None, decrement: float = 0.0
+        self,
+        node: Node,
+        points: list[Floats],
+        bound: Floats,
+        earlier: Runs | None = None,
+        decrement: float = 0.0,
     ) -> Runs:
         count = len(points)
         problems = np.zeros(count, dtype=np.intp)
@@ -177,7 +182,10 @@ def _rough_steps(likelihood: MarginalLikelihood, layout: MixedLayout, vector: Fl
     before, last = vector, np.inf
     while last > _ROUGH_DECREMENT:
         sums = likelihood.by_quadrature(layout, vector, 2, ROUGH)
-        gradient, information = sums.gradient[0] * layout.free, -sums.hessian[0] * np.outer(*[layout.free] * 2)
+        gradient, information = (
+            sums.gradient[0] * layout.free,
+            -sums.hessian[0] * np.outer(*[layout.free] * 2),
+        )
         if not np.isfinite(sums.value + information.sum()):
             return before
         step = invert(information) @ gradient

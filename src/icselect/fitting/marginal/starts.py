@@ -48,11 +48,17 @@ def from_cross_products(products: CrossProducts, layout: MixedLayout) -> Floats:
     return _completed(layout, fixed, zip(scores / variance, information / variance, strict=True))
 
 
-def _completed(layout: MixedLayout, fixed: Floats, by_effect: Iterable[tuple[np.ndarray, np.ndarray]]) -> Floats:
+def _completed(
+    layout: MixedLayout, fixed: Floats, by_effect: Iterable[tuple[np.ndarray, np.ndarray]]
+) -> Floats:
     """A group's score has variance w + σ²w², where w is its information."""
     variances = [
-        max(np.sum(scores**2 - information) / np.sum(information**2), _LEAST_START / information[information > 0].mean())
-        if information.any() else np.inf
+        max(
+            np.sum(scores**2 - information) / np.sum(information**2),
+            _LEAST_START / information[information > 0].mean(),
+        )
+        if information.any()
+        else np.inf
         for scores, information in by_effect
     ]
     cells = np.zeros(len(layout.cells.rows))

@@ -59,7 +59,11 @@ class Effect:
     def sentences(self) -> list[str]:
         unit = "trial" if self.support.of_trials else "unit of exposure"
         rate = [] if self.per is None else [f"The rate is the estimate for each {unit}."]
-        return [_MEANING.format("chance of its category" if self.categories else "prediction"), *rate, *self.notes]
+        return [
+            _MEANING.format("chance of its category" if self.categories else "prediction"),
+            *rate,
+            *self.notes,
+        ]
 
     def frame(self) -> pd.DataFrame:
         import pandas as pd

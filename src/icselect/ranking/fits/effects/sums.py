@@ -185,7 +185,9 @@ class _Summation:
             for category, own in enumerate(weighted):
                 gradient[:, category, slot] = cells.designs[role].transposed_times(own)
             for point, roles in enumerate(encoded if name in self._coefficients else ()):
-                gradient[point, :, slot] += _pulled(roles[role], weighted[:, point]) @ self.moving[role].to_user
+                gradient[point, :, slot] += (
+                    _pulled(roles[role], weighted[:, point]) @ self.moving[role].to_user
+                )
         exposure = _total(np.exp(offset), weights * np.exp(cells.exposure), shape)
         return mean, gradient, exposure, _total(eta.get(SIZE, 1.0), weights, shape)
 
