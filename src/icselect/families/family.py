@@ -139,8 +139,6 @@ class Submodel(Traceable):
     dispersed: bool = True
     # Of no help as a start, so fitted only where it is a candidate itself, which must not fit better.
     incidental: bool = False
-    # For a limit with several maxima: the reverse of `start`, for a run that is heading for a higher one.
-    back: Start | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

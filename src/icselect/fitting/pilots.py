@@ -1,6 +1,6 @@
 """Search a cheap pilot likelihood first, and then fit only the models in contention to all the rows."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +9,11 @@ from icselect.arrays import Floats
 from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.likelihood.sums import SumsRequest
-from icselect.fitting.multistart import strategies
 from icselect.fitting.multistart.graph import Graph, Node
 from icselect.fitting.multistart.optima import INSIDE, Optima, contenders
 from icselect.fitting.multistart.result import MultistartResult
 from icselect.fitting.multistart.search import Multistart
 from icselect.fitting.multistart.start_sets import tolerances_for
-from icselect.fitting.multistart.starts import Strategy
 from icselect.fitting.newton.runs import End
 from icselect.fitting.newton.step import Quadratic
 from icselect.threads import single_threaded_blas
@@ -28,14 +26,13 @@ _USUAL, _SLOW = 0.003, 0.05
 
 
 def search_after_pilot(
-    likelihood: Likelihood, graph: Graph, use_pilot: bool = True, omitted: Collection[Strategy] = ()
+    likelihood: Likelihood, graph: Graph, use_pilot: bool = True, is_pilot: bool = False
 ) -> MultistartResult:
     """The search of a likelihood of one problem, from its pilot's maxima if it has a pilot."""
     pilot = likelihood.pilot(graph.roots[0].layout.kernel) if use_pilot else None
     if pilot is None:
-        return MultistartResult(graph, Multistart(likelihood, graph.nodes, omitted=omitted).run(graph.nodes))
-    shown = set(strategies.SHOWN_BY_BINS if pilot.binned else ())
-    earlier = search_after_pilot(pilot.likelihood, graph, pilot.staged, set(strategies.FEW_ROWS) - shown)
+        return MultistartResult(graph, Multistart(likelihood, graph.nodes, pilot=is_pilot).run(graph.nodes))
+    earlier = search_after_pilot(pilot.likelihood, graph, pilot.staged, is_pilot=True)
     # A model that the pilot's own pilot ruled out is still known, since a simulated sample may need it.
     ruled_out = {node: replace(old, value=_RULED_OUT) for node, old in earlier.pilot_optima.items()}
     piloted = ruled_out | earlier.optima
@@ -48,7 +45,7 @@ def search_after_pilot(
         share = pilot.likelihood.n / likelihood.n
         for node in interior:
             warm[node] = _chord_steps(likelihood, node.layout, warm[node], piloted[node].own.hessians, share)
-    search = Multistart(likelihood, graph.nodes, warm=warm, omitted={*omitted, *shown})
+    search = Multistart(likelihood, graph.nodes, warm=warm, pilot=is_pilot)
     optima = search.run(wanted, first=interior, thorough=False, binned=piloted if pilot.binned else None)
     # Bins can flatter a sharp cusp that lies between them, and so hide the limits that matter.
     misled = [

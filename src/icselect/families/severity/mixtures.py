@@ -141,9 +141,8 @@ def mixture(stem: str, count: int, pinned: bool = False) -> Family:
             for how in (_SPLITS[scaled][-2:] if pinned else _SPLITS[scaled])
         ]
         if scaled and not pinned:
-            at_bound = replace(kernel, pinned=True)
-            leaving, back = partial(_relabelled, kernel, at_bound), partial(_relabelled, at_bound, kernel)
-            inside.append(Submodel(mixture(stem, count, True), leaving, limit=True, back=back))
+            leaving = partial(_relabelled, kernel, replace(kernel, pinned=True))
+            inside.append(Submodel(mixture(stem, count, True), leaving, limit=True))
         return tuple(inside)
 
     family = Family(

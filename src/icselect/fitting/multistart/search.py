@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,7 +27,8 @@ class Multistart:
     """One search over `nodes`, each of which comes after those inside it.
 
     `columns` marks, by role, the columns of each design that each problem may use. `warm` holds points from
-    a like problem, which are tried first. The strategies in `omitted` are left to another search.
+    a like problem, which are tried first. The search of a `pilot` seeks no maxima that rest on
+    a few rows.
     """
 
     def __init__(
@@ -36,11 +37,11 @@ class Multistart:
         nodes: Sequence[Node],
         columns: Mapping[str, Flags] | None = None,
         warm: Mapping[Node, Floats] | None = None,
-        omitted: Collection[Strategy] = (),
+        pilot: bool = False,
     ) -> None:
         self.likelihood, self.nodes, self.columns, self.warm = likelihood, nodes, columns, warm or {}
         self.optima: Optima = {}
-        self._omitted, self._problems = omitted, np.arange(likelihood.problems)
+        self._is_pilot, self._problems = pilot, np.arange(likelihood.problems)
         self._best: dict[Node, Runs] = {}  # each model's best run so far, for each problem
         self._places = {node: place for place, node in enumerate(nodes)}
 
@@ -70,7 +71,8 @@ class Multistart:
             self._maximize(
                 {node: self._general_starts(node, bound) for node, bound in needy.items()} | kinked
             )
-            self._maximize({node: self._few_row_starts(node, bound) for node, bound in smooth.items()})
+            if not self._is_pilot:
+                self._maximize({node: self._few_row_starts(node, bound) for node, bound in smooth.items()})
             for node in (*smooth, *kinked):
                 if node in kinked and kinked[node] is None:
                     self._fit_kink(node, bounds[node].value)
@@ -118,11 +120,9 @@ class Multistart:
             self._propose(strategies.LIMIT_RESTARTS, node, bound, self._problems) if node.inner else []
         )
         for proposal in proposals:
-            limit, starts = proposal.node, self._start_set([proposal])
-            if limit.layout.kernel.kink:
-                self._enter(limit, *fit_kink(self.likelihood, starts, find_slopes=False))
-            else:
-                self._maximize({limit: starts})
+            self._enter(
+                proposal.node, *fit_kink(self.likelihood, self._start_set([proposal]), find_slopes=False)
+            )
         if proposals:
             for fitted in self.optima:
                 self._decide(fitted, self._lower_bound(fitted))
@@ -170,8 +170,7 @@ class Multistart:
         self, stage: Sequence[Strategy], node: Node, bound: Floats, problems: Ints
     ) -> list[Proposal]:
         state = SearchState(self.likelihood, node, self.optima, self.columns, problems, bound, self._best)
-        tried = (strategy for strategy in stage if strategy not in self._omitted)
-        return [proposal for strategy in tried for proposal in strategy(state) if len(proposal.problems)]
+        return [proposal for strategy in stage for proposal in strategy(state) if len(proposal.problems)]
 
     def _start_set(self, proposals: Sequence[Proposal], bound: Floats | None = None) -> StartSet:
         """Proposals for one model, with the coefficients that a problem may not use held at zero."""

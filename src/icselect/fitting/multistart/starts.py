@@ -95,19 +95,10 @@ def from_residuals(state: SearchState) -> Iterator[Proposal]:
         yield Proposal(state.node, vectors, np.full(len(vectors), problem))
 
 
-def beside_endpoints(state: SearchState) -> Iterator[Proposal]:
-    """Where a limit's support ends at an observation, an end rounded over a few rows can be a maximum too."""
-    return _beside_kinks(state, ("lowest", "highest"))
-
-
 def beside_cusps(state: SearchState) -> Iterator[Proposal]:
     """Where a limit's density has a cusp, one that is rounded over a few rows can be a maximum too."""
-    return _beside_kinks(state, ("anywhere",))
-
-
-def _beside_kinks(state: SearchState, kinks: tuple[str, ...]) -> Iterator[Proposal]:
-    for inner, submodel in state.node.inner:
-        if inner.layout.kernel.kink not in kinks or inner not in state.optima or submodel.start is None:
+    for inner, submodel in state.submodels:
+        if inner.layout.kernel.kink != "anywhere" or submodel.start is None:
             continue
         optimum = state.optima[inner]
         near = np.flatnonzero((optimum.limit == INSIDE) & (optimum.value > state.best - _CONTENDING))
@@ -116,6 +107,20 @@ def _beside_kinks(state: SearchState, kinks: tuple[str, ...]) -> Iterator[Propos
             for sharpness in np.arange(np.log(state.likelihood.n) - 0.5, _BLUNT + 0.5, -1.5)[:4]:
                 vectors = embed(state.node, inner, submodel.start, optimum.own.points[near], sharpness)
                 yield Proposal(state.node, vectors, near)
+
+
+def with_outer_slopes(state: SearchState) -> Iterator[Proposal]:
+    """A run that passed a kinked limit without finding a maximum may be nearing it with better slopes."""
+    layout, optimum = state.node.layout, state.optima[state.node]
+    if LOCATION not in layout.roles or layout.kernel.kink:
+        return
+    adrift = np.flatnonzero((optimum.limit == INSIDE) & np.isin(optimum.own.ends, (End.EDGE, End.STALLED)))
+    for inner, _ in state.submodels:
+        if inner.layout.kernel.kink and len(adrift):
+            guess = guesses(state.likelihood, inner)[0]
+            vectors = np.broadcast_to(guess, (state.likelihood.problems, inner.layout.size))[adrift]
+            vectors[:, inner.layout.slots[LOCATION]] = optimum.own.points[adrift, layout.slots[LOCATION]]
+            yield Proposal(inner, vectors, adrift)
 
 
 @np.errstate(all="ignore")
@@ -153,7 +158,7 @@ def _constant(designs: Mapping[str, Design], node: Node, values: Mapping[str, fl
 
 @np.errstate(all="ignore")
 def embed(node: Node, inner: Node, start: Start | None, points: Floats, sharpness: float = _BLUNT) -> Floats:
-    """The points of `node` that stand for `points` of a model inside it, or around it."""
+    """The points of `node` that stand for `points` of a model inside it."""
     layout, source = node.layout, inner.layout
     intercepts = (
         start({**source.intercepts(points), SHARPNESS: sharpness}) if callable(start) else start or {}

@@ -3,20 +3,17 @@
 tests/fitting/test_strategies.py has a case for each, whose maximum is missed without it.
 """
 
-from icselect.fitting.multistart import count_starts, limit_restarts, starts
+from icselect.fitting.multistart import count_starts, starts
 from icselect.fitting.multistart.starts import Strategy
 
 # Unless a warm start has settled the matter.
 GENERAL: tuple[Strategy, ...] = (starts.from_submodels, starts.from_residuals, starts.from_guesses)
 # Towards maxima that rest on a few rows, where the best so far is low enough to lose to one.
 FEW_ROWS: tuple[Strategy, ...] = (
-    starts.beside_endpoints,
     starts.beside_cusps,
     count_starts.zero_steps,
     count_starts.spread_steps,
     count_starts.random_starts,
 )
-# Those of them whose maxima a binned pilot shows as all the rows would. A subsample shows none.
-SHOWN_BY_BINS: tuple[Strategy, ...] = (starts.beside_endpoints,)
-# For the model's limits, once it has been compared with them.
-LIMIT_RESTARTS: tuple[Strategy, ...] = (limit_restarts.with_outer_slopes, limit_restarts.from_outer_run)
+# For the model's kinked limits, once it has been compared with them.
+LIMIT_RESTARTS: tuple[Strategy, ...] = (starts.with_outer_slopes,)

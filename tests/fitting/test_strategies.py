@@ -1,0 +1,104 @@
+"""Each strategy for starting points has a case whose maximum is missed without it.
+
+A case gives a function that fits it, and one that gives a fit's log-likelihood by a plain formula.
+"""
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import icselect as ics
+from icselect.fitting.multistart import strategies
+from studies import count_starts
+from studies.counts import excess
+from studies.random_losses import random_problem
+
+STAGES = ("GENERAL", "FEW_ROWS", "LIMIT_RESTARTS")
+
+
+def losses(seed, draw, n, slope=0):
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal(n)
+    return {"x": x, "y": np.exp(slope * x + getattr(rng, draw)(size=n))}
+
+
+def mixture(formula, data):
+    def loglik(fit):
+        residuals = np.log(data["y"]) - fit.coef.get("x", 0) * data["x"]
+        mu, sigma, weight = np.reshape(list(fit.params.values()), (2, 3)).T
+        return np.log(stats.norm.pdf(residuals[:, None], mu, sigma) @ weight / data["y"]).sum()
+
+    return lambda: ics.severity(formula, data, families="mixed_lognormal_2").best, loglik
+
+
+def transformed_beta(y):
+    def loglik(fit):
+        alpha, gamma, tau, theta = (fit.params[name] for name in ("alpha", "gamma", "tau", "theta"))
+        z = gamma * np.log(y / theta)
+        return np.sum(
+            np.log(gamma / y) + tau * z - (alpha + tau) * np.logaddexp(0, z) - special.betaln(alpha, tau)
+        )
+
+    return lambda: ics.severity(y, families="transformed_beta").best, loglik
+
+
+def power_function(problem):
+    formula, table, options = problem.arguments()
+
+    def loglik(fit):
+        tau, log_theta = fit.params["tau"], problem.design @ list(fit.coef.values())
+        y, low, high = np.log([problem.lower, problem.floor, problem.ceiling])
+        assert (y <= log_theta + 1e-6).all()
+        window = np.exp(tau * np.minimum(high, log_theta)) - np.exp(tau * low)
+        return problem.weights @ (np.log(tau / window) + (tau - 1) * y)
+
+    families = ["inverse_burr", "generalized_gamma"]
+    return lambda: ics.severity(formula, table, families=families, **options)["inverse_burr"], loglik
+
+
+def counts(seed):
+    problem = count_starts.make_problem(seed)
+    return problem.fit, lambda fit: fit.loglik - excess(problem, fit)
+
+
+def certain_zeros():
+    """Too many rows for random starts. Only zeros lie beyond the last positive count."""
+    rng = np.random.default_rng(1)
+    x, y = np.sort(rng.standard_normal(2000)), rng.binomial(4, 0.3, 2000)
+    y[-3:] = 1, 0, 0
+    return (
+        lambda: ics.counts("y ~ 1", {"y": y, "x": x}, zero="x", families="zero_inflated_poisson").best,
+        lambda _: stats.poisson.logpmf(y[:-2], y[:-2].mean()).sum(),
+    )
+
+
+CASES = {
+    "from_guesses": lambda: mixture("y", losses(0, "standard_normal", 100)),
+    "from_submodels": lambda: transformed_beta(losses(57, "standard_normal", 40)["y"]),
+    "from_residuals": lambda: mixture("y ~ x", losses(1, "standard_normal", 200, slope=1)),
+    "beside_cusps": lambda: transformed_beta(losses(31, "laplace", 1000)["y"]),
+    "with_outer_slopes": lambda: power_function(random_problem(41)),
+    "zero_steps": certain_zeros,
+    "spread_steps": lambda: counts(4),
+    "random_starts": lambda: counts(7),
+}
+
+
+@pytest.mark.parametrize(
+    ("stage", "strategy"),
+    [pytest.param(stage, own, id=own.__name__) for stage in STAGES for own in getattr(strategies, stage)],
+)
+def test_the_maximum_is_missed_without_the_strategy(stage, strategy, monkeypatch):
+    run, loglik = CASES[strategy.__name__]()
+    fit = run()
+    with np.errstate(all="ignore"):
+        attained = loglik(fit)
+    assert fit.loglik == pytest.approx(attained, abs=1e-4)
+
+    def for_smallest_models(state):
+        """A model with none inside it has no other start."""
+        return iter(()) if state.node.inner else strategy(state)
+
+    rest = tuple(for_smallest_models if own is strategy else own for own in getattr(strategies, stage))
+    monkeypatch.setattr(strategies, stage, rest)
+    assert run().loglik < attained - 5e-4
