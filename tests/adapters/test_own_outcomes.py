@@ -30,7 +30,7 @@ def test_clustered_errors_on_weighted_rows(data, outcome, formula, family, model
     expected = theirs.bse[names].to_numpy() * np.sqrt(17 / 16)
     assert [result.best.se[name] for name in names] == pytest.approx(expected, rel=1e-4)
     assert result.best.loglik == pytest.approx(outcome(formula, repeated, families=family).best.loglik)
-    assert "assume independent rows" in str(result.verdict)
+    assert result.best.robust
 
 
 def test_clustered_errors_with_trials(data):

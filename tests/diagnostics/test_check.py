@@ -301,3 +301,21 @@ def test_a_response_far_from_zero_is_checked_as_one_near_it():
     noise = np.random.default_rng(1).normal(size=200)
     near, far = (ics.continuous(shift + noise, families="normal").check(seed=1).table for shift in (0, 1e9))
     np.testing.assert_allclose(far["p_value"], near["p_value"], atol=0.01)
+
+
+def test_dependence_and_weights_alone_do_not_fail_a_model_but_a_wrong_family_still_does():
+    rejected = {"ignored": 0, "clusters": 0, "weights": 0}
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        g = np.repeat(np.arange(30), 20)
+        data = {"y": np.exp(2 * rng.normal(size=30)[g] + rng.normal(size=600)), "g": g}
+        data |= {"alone": rng.lognormal(size=600), "w": rng.lognormal(0, 1.5, 600)}
+        for kind, column, design in (
+            ("ignored", "y", {}),
+            ("clusters", "y", {"cluster": "g"}),
+            ("weights", "alone", {"sampling_weights": "w"}),
+        ):
+            tests = ics.severity(column, data, families=["lognormal"], **design).goodness_of_fit(39).table
+            rejected[kind] += tests.loc[("lognormal", "cvm"), "p_value"] <= 0.05
+    assert rejected["ignored"] >= 5 and max(rejected["clusters"], rejected["weights"]) <= 2
+    assert not ics.severity("y", data, cluster="g", families=["exponential"]).check().adequate["exponential"]

@@ -46,13 +46,21 @@ def test_model_errors_can_be_asked_for_under_a_design():
     assert_allclose(errors(fit), smf.ols("y ~ x + z", data).fit().bse, rtol=1e-5)
 
 
-def test_few_clusters_get_the_jackknife_and_t():
+def test_few_clusters_get_the_jackknife():
     data = sample(9, 8)
     fit = ics.continuous("y ~ z", data, cluster="g", **NORMAL).best
     left_out = np.array([smf.ols("y ~ z", data[data.g != g]).fit().params for g in range(9)])
     assert_allclose(errors(fit), np.sqrt(8 * left_out.var(axis=0)), rtol=1e-5)
-    row = fit.coefficients.loc["z"]
-    assert row["high"] - row["estimate"] == pytest.approx(stats.t.ppf(0.975, 8) * row["se"])
+
+
+def test_a_coefficient_that_rests_on_few_clusters_has_few_degrees_of_freedom():
+    data = sample(40).assign(treated=lambda own: 1.0 * (own.g < 4))
+    table = ics.continuous("y ~ treated", data, cluster="g", **NORMAL).best.coefficients
+    shares = np.repeat([1 / 4**2, 1 / 36**2], [4, 36])
+    for name, df in (("Intercept", 35), ("treated", shares.sum() ** 2 / (shares @ shares) - 1)):
+        row = table.loc[name]
+        assert row["high"] - row["estimate"] == pytest.approx(stats.t.ppf(0.975, df) * row["se"], rel=1e-5)
+        assert row["p_value"] == pytest.approx(2 * stats.t.sf(abs(row["estimate"]) / row["se"], df), rel=1e-4)
 
 
 def linearised(data, units):

@@ -45,6 +45,9 @@ class Experiment:
             )
         estimate, truth = list(candidate_set)[model]
         part = scheme.take(truth.origin[times > 0], times[times > 0])
+        part = replace(
+            part, rows=replace(part.rows, cluster=None, strata=None)
+        )  # the model's rows are independent
         if part.rows.support.of_trials and truth.rows.size is None:  # the set has single trials
             part = replace(part, rows=replace(part.rows, size=None))
         # A frequency table forgets which row is which, so no model may have anything of its own on the rows.

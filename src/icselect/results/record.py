@@ -26,7 +26,7 @@ def record_of(candidates: Candidates, findings: Findings, provenance: Mapping[st
         if fit.fingerprint is not fingerprint:
             model["fingerprint"] = _fingerprint_record(fit.fingerprint)
         if place < DETAILED:
-            fields = ("name", "role", *ESTIMATE_NUMBERS, "fixed", "meaning")
+            fields = ("name", "role", *ESTIMATE_NUMBERS, "fixed", "meaning", "df")
             model["parameters"] = [{name: getattr(row, name) for name in fields} for row in fit.estimates]
             model |= {
                 "notes": fit.notes,

@@ -11,12 +11,14 @@ from icselect.arrays import Floats, Ints
 from icselect.errors import InputError
 from icselect.families.distributions.distribution import Distribution
 from icselect.fitting import Estimate
+from icselect.simulation.dependence import DependentSampler
 from icselect.simulation.draws import Drawer, row_distribution
 from icselect.simulation.grouping import Groups
 from icselect.simulation.scheme import ObservationScheme, Sample, top
 
 # Weights that stand for more observations than this, in rows that make no table, are sampled.
 MOST_EXPANDED = 2_000_000
+_MOST_DEPENDENT = 20_000  # observations under a design, whose draws are inverted one by one
 _SMALL_TABLE = 512  # cells
 _LARGEST_TABLE = 4_000_000
 _CELL_COST = 4  # of a multinomial cell, in draws
@@ -80,7 +82,7 @@ class TableSampler:
         return replace(self.cells, weights=weights)
 
 
-Sampler = RowSampler | TableSampler
+Sampler = RowSampler | TableSampler | DependentSampler
 
 
 def require_simulable(scheme: ObservationScheme) -> None:
@@ -99,6 +101,10 @@ def choose_sampler(
     `atoms` lets a table stand for a continuous response.
     """
     require_simulable(scheme)
+    if scheme.rows.cluster is not None:
+        if scheme.count > _MOST_DEPENDENT:
+            scheme, _ = scheme.thinned(_MOST_DEPENDENT, np.random.default_rng(seed))
+        return DependentSampler(estimate, scheme, seed), scheme
     table = _table(estimate, scheme, atoms) if tables else None
     most = max(MOST_EXPANDED, len(scheme.rows))
     if table is None and scheme.count > most:

@@ -60,7 +60,7 @@ class Scope:
             yield f"This is based on {sample}."
         yield from self.notes
         if self.clustered:
-            yield "Rows are simulated independently, so dependence within clusters can make a model fail."
+            yield "The simulations share the design: its weights, and the dependence within any clusters."
 
 
 def chosen_models(candidates: Candidates, models: str | Iterable[str] | None, use: str) -> list[Fit]:

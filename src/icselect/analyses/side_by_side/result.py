@@ -95,13 +95,13 @@ def _rows(
     ]
     spec = _format([own[1] for own in figures if own is not None])
     upper, lower = [], []
-    for fit, row, own in zip(fits, found, figures, strict=True):
+    for row, own in zip(found, figures, strict=True):
         if row is None or own is None:
             upper.append("")
             lower.append("")
             continue
         value, se, low, high = (_written(figure, spec) for figure in own)
-        upper.append(value + (_stars(row, fit.error_df) if stars and row.role != "parameter" else ""))
+        upper.append(value + (_stars(row) if stars and row.role != "parameter" else ""))
         beneath = f"({se})" if show == "se" else f"[{low}, {high}]"
         lower.append("(fixed)" if row.fixed else beneath if math.isfinite(row.se) else "")
     yield label, upper
@@ -129,8 +129,8 @@ def _written(figure: float, spec: str) -> str:
     return show(figure, spec if abs(figure) < 1e12 else ".3g")
 
 
-def _stars(row: Coefficient, error_df: float) -> str:
-    p = p_values(row.value, row.se, error_df)
+def _stars(row: Coefficient) -> str:
+    p = p_values(row.value, row.se, row.df)
     return next((stars for stars, level in _STARS.items() if p < level), "")
 
 

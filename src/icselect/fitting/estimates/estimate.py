@@ -169,6 +169,13 @@ class Estimate:
         """The degrees of freedom of its intervals and tests. Infinite for the normal approximation."""
         return self.sandwich.df if self.robust else self.residual_df
 
+    def df_of(self, combinations: Floats) -> Floats:
+        """The degrees of freedom of each row's combination of the coefficients."""
+        if not self.robust or self.sandwich.influence is None:
+            return np.full(len(combinations), float(self.error_df))
+        variances = np.vecdot(combinations @ self.inverse_information, combinations)
+        return self.sandwich.df_of((combinations / np.sqrt(np.maximum(variances, 1e-300))[:, None])[:, None])
+
     @cached_property
     def covariance(self) -> Floats:
         """Of `vector`."""
@@ -187,7 +194,7 @@ class Estimate:
         """The parameters that take no covariates."""
         if self.point is None:
             return []
-        found = inference.parameters(self.point, self.covariance, self.error_df, self.observations)
+        found = inference.parameters(self.point, self.covariance, self.df_of, self.observations)
         if self.robust or not self.least_squares or self.residual_df == math.inf:
             return found
         spread = [own.name for own in self.model.parameters if own.predictor == SCALE]
@@ -200,7 +207,7 @@ class Estimate:
         """The coefficients of the location, and of the dispersion and the zero part where there are any."""
         if self.point is None:
             return []
-        return inference.coefficients(self.point, self.covariance, self.error_df, self.observations)
+        return inference.coefficients(self.point, self.covariance, self.df_of, self.observations)
 
     def pointwise(self, rows: Observations | None = None) -> Floats:
         """Each row's log-likelihood, before its weight."""

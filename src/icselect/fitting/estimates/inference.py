@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from icselect.fitting.estimates.point import Point
 from icselect.fitting.newton.runs import End
 
 Z_95 = 1.959963984540054
+DfOf = Callable[[Floats], Floats]  # the degrees of freedom of some combinations of the coefficients
 _NO_CURVATURE = 1e-13  # on a unit diagonal
 _WORTH_SPARSE = 500  # coefficients, of which each combination then involves few
 
@@ -32,6 +34,7 @@ class Coefficient:
     high: float
     fixed: bool = False
     meaning: str | None = None  # equal for coefficients that may be averaged; None where it is unknown
+    df: float = math.inf  # of its interval and its test
 
 
 def critical_value(df: float, level: float = 0.95) -> float:
@@ -60,7 +63,7 @@ def invert(information: Floats) -> Floats:
 
 
 def parameters(
-    point: Point, covariance: Floats, df: float, rows: Observations, role: str = "parameter"
+    point: Point, covariance: Floats, df_of: DfOf, rows: Observations, role: str = "parameter"
 ) -> list[Coefficient]:
     """One that mixes predictors with and without covariates is given where every covariate is zero."""
     layout, found = point.layout, []
@@ -73,13 +76,13 @@ def parameters(
                 combination[0, layout.slots[name]] = weight
             elif "Intercept" in (design := rows.designs[layout.roles[name]]).names:
                 combination[0, layout.slots[name]] = weight * design.to_user[design.names.index("Intercept")]
-        found += _rows((parameter.name,), role, combination, parameter.link, point, covariance, df)
+        found += _rows((parameter.name,), role, combination, parameter.link, point, covariance, df_of)
         if parameter.integer:
             found[-1] = Coefficient(**{**vars(found[-1]), "value": float(np.round(found[-1].value))})
     return found
 
 
-def coefficients(point: Point, covariance: Floats, df: float, rows: Observations) -> list[Coefficient]:
+def coefficients(point: Point, covariance: Floats, df_of: DfOf, rows: Observations) -> list[Coefficient]:
     layout, found, prefixes = point.layout, [], point.layout.kernel.locations
     for name, slot in layout.slots.items():
         if name in layout.roles:
@@ -99,8 +102,8 @@ def coefficients(point: Point, covariance: Floats, df: float, rows: Observations
             names, to_user = tuple(prefixes[name] + names[at] for at in shown), to_user[shown]
         combinations = np.zeros((len(names), layout.size))
         combinations[:, slot] = to_user
-        found += _rows(names, role, combinations, IDENTITY, point, covariance, df)
-    return found + parameters(point, covariance, df, rows, "location")
+        found += _rows(names, role, combinations, IDENTITY, point, covariance, df_of)
+    return found + parameters(point, covariance, df_of, rows, "location")
 
 
 @np.errstate(all="ignore")
@@ -111,7 +114,7 @@ def _rows(
     link: Link,
     point: Point,
     covariance: Floats,
-    df: float,
+    df_of: DfOf,
 ) -> list[Coefficient]:
     """`link` of each combination of the coefficients. Intervals are symmetric before the link."""
     eta = combinations @ point.vector
@@ -127,12 +130,15 @@ def _rows(
         if point.undetermined is not None:
             eta[_moved(combinations, point.undetermined)] = np.nan
         se = np.where(np.isfinite(eta), se, np.nan)
-    reach = critical_value(df) * se
+    df = df_of(combinations)
+    reach = np.where(np.isfinite(df), stdtrit(df, 0.975), Z_95) * se
     ends = np.sort([link.to_parameter(eta - reach), link.to_parameter(eta + reach)], axis=0)
-    columns = link.to_parameter(eta), np.abs(link.slope(eta)) * se, ends[0], ends[1], fixed
+    columns = link.to_parameter(eta), np.abs(link.slope(eta)) * se, ends[0], ends[1], fixed, df
     return [
-        Coefficient(name, role, *row)
-        for name, *row in zip(names, *(c.tolist() for c in columns), strict=True)
+        Coefficient(name, role, value, error, low, high, constant, df=own)
+        for name, value, error, low, high, constant, own in zip(
+            names, *(c.tolist() for c in columns), strict=True
+        )
     ]
 
 

@@ -22,8 +22,9 @@ Total = Callable[[Callable[[int, Observations], Any]], Any]  # a task's sum over
 
 _JACKKNIFE_WORK = 2e7  # observations × coefficients², up to which each observation's leverage is worked out
 _JACKKNIFE_UNITS = 2_000  # up to which each unit's is
-# Under a design the usual G / (G − 1) stands, unless the units' mean or greatest leverage passes these.
-_MEAN_LEVERAGE, _GREATEST_LEVERAGE = 0.1, 0.3
+# Under a design the usual G / (G − 1) stands, unless the units' leverages pass one of these: their mean, or
+# their mean as weighted by its square, which is that of the few units on which some coefficient rests.
+_MEAN_LEVERAGE, _WEIGHTED_LEVERAGE = 0.1, 0.15
 _VANISHED = 1e-5  # a ratio of the sandwich to the model's variance that is only rounding
 
 
@@ -32,10 +33,27 @@ class Sandwich:
     covariance: Floats
     units: int  # that are independent
     df: int
+    # (units, coefficients): how far one standard error in each unit's mean residual moves the estimate
+    influence: Floats | None = None
+
+    def df_of(self, contrasts: Floats) -> Floats:
+        """For (blocks, contrasts, coefficients), each block's degrees of freedom (Bell and McCaffrey 2002).
+
+        A block's contrasts must be uncorrelated under the model, with unit variances. The result is far below
+        the number of units where a few of them settle the block, as when only a few are treated.
+        """
+        if self.influence is None:
+            return np.full(len(contrasts), float(self.df))
+        width, shares = contrasts.shape[1], np.sum((contrasts @ self.influence.T) ** 2, axis=1)
+        shares += (
+            np.maximum(width - shares.sum(axis=1, keepdims=True), 0) / self.units
+        )  # the part within units
+        return np.clip(shares.sum(axis=1) ** 2 / np.sum(shares**2, axis=1) - 1, 1, self.df)
 
 
 def sandwich(point: Point, bread: Floats, sample: Observations, total: Total) -> Sandwich:
     """`bread` is the inverse information, and `sample` holds all the rows or some of them."""
+    influence = None
     if sample.cluster is None:
         units = round(total(_count))
         df = max(units - point.location_coefficients, 1)
@@ -50,8 +68,10 @@ def sandwich(point: Point, bread: Floats, sample: Observations, total: Total) ->
         few = sample.strata is None and len(Units.of(sample).labels) <= _JACKKNIFE_UNITS
         sums: UnitSums = total(partial(unit_scores, point, few))
         units, df = len(sums.labels), sums.df
-        meat = (_jackknifed(point, bread, sums, sample) if few else sums).covariance()
-    return Sandwich(_completed(bread, meat), units, df)
+        if few:
+            sums, influence = _jackknifed(point, bread, sums, sample)
+        meat = sums.covariance()
+    return Sandwich(_completed(bread, meat), units, df, influence)
 
 
 def _count(block: int, rows: Observations) -> float:
@@ -108,13 +128,16 @@ def _add_by_unit(sums: Floats, values: Floats, design: Design, units: Units) -> 
         sums[:, block.columns] = cells.reshape(-1, width)[:, :-1]
 
 
-def _jackknifed(point: Point, bread: Floats, found: UnitSums, sample: Observations) -> UnitSums:
-    """Each unit's score as it would be if the unit were left out (CR3; Bell and McCaffrey 2002).
+def _jackknifed(
+    point: Point, bread: Floats, found: UnitSums, sample: Observations
+) -> tuple[UnitSums, Floats]:
+    """Each unit's score as it would be if the unit were left out (CR3), and its influence.
 
     Only the unit's mean residual is scaled, by the leverage of its mean covariates. That is the part which
     a fit shrinks, and it needs no matrix for each unit.
     """
     scores, moments = np.hsplit(found.sums.copy(), 2)
+    influence = np.zeros_like(scores)
     for name, role in point.layout.roles.items():
         if not sample.designs[role].has_intercept:
             continue
@@ -123,12 +146,16 @@ def _jackknifed(point: Point, bread: Floats, found: UnitSums, sample: Observatio
         means = np.divide(
             moments[:, slot], curvature, out=np.zeros_like(moments[:, slot]), where=curvature > 0
         )
-        leverage = np.vecdot(means @ bread[slot, slot], moments[:, slot])
-        if leverage.mean() > _MEAN_LEVERAGE or leverage.max() > _GREATEST_LEVERAGE:
+        moved = means @ bread[slot, slot]
+        influence[:, slot], leverage = (
+            moved * np.sqrt(np.maximum(curvature, 0)),
+            np.vecdot(moved, moments[:, slot]),
+        )
+        if leverage.mean() > _MEAN_LEVERAGE or np.sum(leverage**3) > _WEIGHTED_LEVERAGE * np.sum(leverage**2):
             # G / (G − 1) already allows for the leverage of the intercept.
             factor = jackknife_factor(leverage) * (1 - 1 / len(leverage))
             scores[:, slot] += means * (scores[:, slot.start] * (factor - 1))[:, None]
-    return replace(found, sums=scores)
+    return replace(found, sums=scores), influence
 
 
 def _completed(bread: Floats, meat: Floats) -> Floats:

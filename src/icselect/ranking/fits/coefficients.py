@@ -27,16 +27,17 @@ def coefficients_of(fit: Fit) -> dict[str, Coefficient]:
     return {label_of(row): row for row in fit.estimates if row.role != "parameter"}
 
 
-def coefficient_table(names: Sequence[str], rows: Sequence[Coefficient], error_df: float) -> Table:
-    value, se, low, high = (
-        np.array([getattr(row, figure) for row in rows], float) for figure in ("value", "se", "low", "high")
+def coefficient_table(names: Sequence[str], rows: Sequence[Coefficient]) -> Table:
+    value, se, low, high, df = (
+        np.array([getattr(row, figure) for row in rows], float)
+        for figure in ("value", "se", "low", "high", "df")
     )
     columns = {
         "estimate": value,
         "se": se,
         "low": low,
         "high": high,
-        "p_value": p_values(value, se, error_df),
+        "p_value": p_values(value, se, df),
     }
     return Table({"coefficient": names, **columns}, formats={"p_value": P_VALUE})
 

@@ -272,7 +272,7 @@ class Fit:
         if not (self.estimates or self.has_rows):
             raise needs_rows("coefficients", self.name)
         rows = coefficients_of(self)
-        return coefficient_table(list(rows), list(rows.values()), self.error_df).frame()
+        return coefficient_table(list(rows), list(rows.values())).frame()
 
     @property
     def robust(self) -> bool:

@@ -95,7 +95,7 @@ def _remarks(fit: Fit, role: str, rows: Sequence[Coefficient]) -> Iterator[str]:
 
 def _table(fit: Fit, role: str, rows: Sequence[Coefficient]) -> Table:
     names, ratio = [row.name for row in rows], ratio_name(fit, role)
-    table = coefficient_table(names, rows, fit.error_df)
+    table = coefficient_table(names, rows)
     columns = {"name" if name == "coefficient" else name: cells for name, cells in table.columns.items()}
     if role == "parameter":
         del columns["p_value"]  # zero is seldom a value that a parameter can take

@@ -1,6 +1,4 @@
-"""Wald tests: Student's t on a fit's `error_df`, which is the normal where that is infinite."""
-
-import math
+"""Wald tests: Student's t, which is the normal where its degrees of freedom are infinite."""
 
 import numpy as np
 from scipy import special
@@ -9,7 +7,7 @@ from icselect.families.numerics.jet import Value
 
 
 @np.errstate(all="ignore")
-def p_values(estimate: Value, se: Value, error_df: float) -> Value:
+def p_values(estimate: Value, se: Value, df: Value) -> Value:
     """Two-sided, against zero."""
     statistic = -np.abs(np.divide(estimate, se))
-    return 2 * (special.ndtr(statistic) if error_df == math.inf else special.stdtr(error_df, statistic))
+    return 2 * np.where(np.isfinite(df), special.stdtr(df, statistic), special.ndtr(statistic))
