@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast, get_args
 
+from icselect.api.search_options import SEARCH_OPTIONS, SearchOptions
 from icselect.api.signature import SharedOptions
-from icselect.arguments import one_of, require_integer
+from icselect.arguments import one_of
 from icselect.data.dataset import Dataset
 from icselect.data.files.read_options import READ_OPTIONS, ReadOptions
 from icselect.data.observations import Observations
@@ -25,7 +26,6 @@ from icselect.ranking.criteria import Aim
 from icselect.results.comparison import Comparison
 from icselect.results.provenance import Call
 
-SEARCHES = ("all", "stepwise")
 # The keywords that the plan takes for itself, in the order in which the record gives them.
 OWN_KEYWORDS = (
     "families",
@@ -34,8 +34,7 @@ OWN_KEYWORDS = (
     "criterion",
     "c_hat",
     "errors",
-    "keep",
-    "max_terms",
+    *SEARCH_OPTIONS,
     "where",
     *READ_OPTIONS,
 )
@@ -53,9 +52,7 @@ class Plan:
     errors: Errors | None
     families: Requested
     fixed: Mapping[str, Mapping[str, float]]
-    search: str | None
-    keep: tuple[str, ...]
-    max_terms: int | None
+    search: SearchOptions | None
     by: Any
     read: ReadOptions
     where: Where | None
@@ -72,19 +69,13 @@ class Plan:
         }
         if data is None and (reading := [name for name in ("where", *READ_OPTIONS) if name in given]):
             raise InputError(f"`{reading[0]}` needs the data, as the second argument.")
-        search, max_terms, keep = shared.get("search"), shared.get("max_terms"), given.get("keep", [])
-        for name in ("keep", "max_terms"):
-            if name in given and search is None:
-                raise InputError(f'`{name}` applies to a search. Add search="all" or search="stepwise".')
         return cls(
             outcome,
             Aim.of(shared.get("objective"), shared.get("criterion"), shared.get("c_hat")),
             checked_errors(shared.get("errors")),
             given.get("families"),
             _checked_fixed(given.get("fixed", {})),
-            one_of("search", search, SEARCHES) if search is not None else None,
-            tuple(map(str, keep if isinstance(keep, list) else [keep])),
-            None if max_terms is None else require_integer("max_terms", max_terms, least=0),
+            SearchOptions.of(shared.get("search"), given),
             shared.get("by"),
             ReadOptions.of(**{name: given[name] for name in READ_OPTIONS if name in given}),
             given.get("where"),

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from icselect.analyses.terms import importance
 from icselect.analyses.terms.account import search_section
-from icselect.api.search_options import SearchOptions
 from icselect.data.formulas.kept_terms import find_terms
 from icselect.data.subsets import Subset, Subsets
 from icselect.errors import InputError
+from icselect.fitting import fit_likelihood, likelihood_of
+from icselect.ranking.adjustment.calibration import Calibration
+from icselect.ranking.fits.fit import Fit
 from icselect.search.best.search import BestSearch, Wanted
 from icselect.search.fits import SearchedFits
 from icselect.search.partitioned import PartitionedScorer, PartitionedScoreTable
-from icselect.search.penalty import Penalty
 from icselect.search.procedure import Procedure
 from icselect.search.score_table import ScoreTable
 from icselect.search.scores import ExtraFigures
@@ -31,17 +33,10 @@ if TYPE_CHECKING:
     from icselect.data.table import Table
     from icselect.results.comparison import Comparison
 
-_WEIGHED_AT_ONCE = (
-    20  # terms; with more, an exact importance costs several searches, and waits until it is read
-)
+# With more terms than this, the exact importance costs many searches, and waits until it is read or saved.
+_WEIGHED_AT_ONCE = 20
+_CALIBRATING_LEADERS = 10
 _STEPS_ONLY = 'These are only the models that the steps reached; search="all" weighs every one.'
-
-
-def _asked(plan: Plan) -> SearchOptions:
-    limit = {} if plan.max_terms is None else {"max_terms": plan.max_terms}
-    asked = SearchOptions.of(plan.search, {"keep": list(plan.keep), **limit})
-    assert asked is not None
-    return asked
 
 
 def search_space(plan: Plan, formulas: Request, table: Table, families: int = 1) -> Space:
@@ -53,7 +48,7 @@ def search_space(plan: Plan, formulas: Request, table: Table, families: int = 1)
             "`search` takes one formula. Put all the terms in one, or search each formula and rank the "
             "results together with compare()."
         )
-    side, asked = model.sides["location"], _asked(plan)
+    side, asked = model.sides["location"], plan.search
     if not side.terms:
         raise InputError('`search` needs a formula with terms to choose among, such as "y ~ a + b".')
     if asked.method == "best" and plan.aim.criterion.needs_rows:
@@ -76,32 +71,22 @@ def _exclusive_terms(side: RightSide, group: Sequence[str], table: Table) -> Sub
 
 
 def search_terms(plan: Plan, dataset: Dataset) -> Comparison:
-    procedure = _procedure(plan, dataset)
-    scorer, space, terms = procedure.scorer, procedure.space, procedure.scorer.subsets.terms
-    walks: list[Walk] = []
-    best = None
-    if procedure.method == "best":
-        # The verdict on parsimony names the best simpler model, and segments are pooled by family.
-        best = BestSearch(procedure, Wanted(plan.aim.objective == "parsimony", plan.by is not None))
-        fits = _leaders(dataset, procedure, best)
-    else:
-        score_table = _score_table(scorer)
-        if procedure.method == "all":
-            score_table.add(
-                space.every(), scorer.anchor(space.possible if space.exclusive else space.ends[-1])
-            )
+    procedure, settled = _procedure(plan, dataset)
+    fits, walks, best = _search(plan, dataset, procedure)
+    if not settled:  # the full model says nothing of the variances, so the leaders must
+        leaders = fits.candidates().leaders()[:_CALIBRATING_LEADERS]
+        found = Calibration.of(leaders, procedure.scorer.subsets.terms, plan.aim, plan.errors, differ=True)
+        if found.effects is None and found.c_hat == procedure.calibration.c_hat:
+            fits = fits.under(replace(procedure, calibration=found))
         else:
-            walks = Stepwise(score_table, space, procedure.penalties[0]).run()
-            score_table.sort()
-        fits = SearchedFits(dataset, score_table, procedure)
-    candidates = fits.candidates(plan.aim)
+            fits, walks, best = _search(plan, dataset, replace(procedure, calibration=found))
+    candidates, terms = fits.candidates(), procedure.scorer.subsets.terms
 
     result = plan.comparison(dataset, candidates)
     result.findings.add(search_section(candidates, fits, walks, best))
     if best is None:
-        result.findings.add(
-            importance.summed_weights(candidates, terms, fits.chosen, _STEPS_ONLY if walks else "")
-        )
+        remark = _STEPS_ONLY if walks else ""
+        result.findings.add(importance.summed_weights(candidates, terms, fits.chosen, remark))
     else:
         result.findings.defer("importance", partial(importance.differences, candidates, terms, best))
         if len(terms) <= _WEIGHED_AT_ONCE or not best.proven or dataset.sampled:
@@ -109,17 +94,40 @@ def search_terms(plan: Plan, dataset: Dataset) -> Comparison:
     return result
 
 
-def _procedure(plan: Plan, dataset: Dataset) -> Procedure:
+def _procedure(plan: Plan, dataset: Dataset) -> tuple[Procedure, bool]:
+    """And whether the full model could settle if the evidence needs adjusting."""
     assert plan.search is not None
-    full, criterion = next(iter(dataset.models.values())), plan.aim.criterion
+    full, criterion, asked = next(iter(dataset.models.values())), plan.aim.criterion, plan.search
     families = plan.families_for(dataset.outline(full))
     space = search_space(plan, dataset.request, dataset.table, len(families))
     measure = None if criterion.of_estimate is None else ExtraFigures(criterion.of_estimate)
     parts = Subsets(dataset), families, plan.families_for, measure
     scorer = PartitionedScorer(*parts, dataset=dataset) if dataset.sampled else Scorer(*parts)
-    penalties = [Penalty(own, dataset.n) for own in dict.fromkeys([criterion, *plan.aim.compared])]
-    asked = _asked(plan)
-    return Procedure(asked.method, scorer, space, penalties, asked.window, asked.budget)
+    calibration, fits = Calibration(plan.aim, plan.errors), []
+    if 2 * full.observations.designs["location"].width <= dataset.n:
+        estimates = fit_likelihood(likelihood_of(dataset, full), families)
+        fits = [Fit.of(f"{own.family.name} (every term)", own, dataset, full) for own in estimates]
+    if settled := any(fit.status != "failed" for fit in fits):
+        differ = space.possible != space.smallest
+        calibration = Calibration.of(fits, scorer.subsets.terms, plan.aim, plan.errors, differ)
+    return Procedure(asked.method, scorer, space, calibration, asked.window, asked.budget), settled
+
+
+def _search(
+    plan: Plan, dataset: Dataset, procedure: Procedure
+) -> tuple[SearchedFits, list[Walk], BestSearch | None]:
+    scorer, space = procedure.scorer, procedure.space
+    if procedure.method == "best":
+        # The verdict on parsimony names the best simpler model, and segments are pooled by family.
+        best = BestSearch(procedure, Wanted(plan.aim.objective == "parsimony", plan.by is not None))
+        return _leaders(dataset, procedure, best), [], best
+    score_table, walks = _score_table(scorer), []
+    if procedure.method == "all":
+        score_table.add(space.every(), scorer.anchor(space.possible if space.exclusive else space.ends[-1]))
+    else:
+        walks = Stepwise(score_table, space, procedure.penalties[0]).run()
+        score_table.sort()
+    return SearchedFits(dataset, score_table, procedure), walks, None
 
 
 def _score_table(scorer: Scorer) -> ScoreTable:

@@ -46,11 +46,18 @@ class SharedOptions(TypedDict, total=False):
     fixed
         Parameters to hold at a value, by family, as in `{"gamma": {"alpha": 2}}`. They leave k.
     search
-        `"all"` or `"stepwise"`: choose among the formula's terms as well.
+        Choose among the formula's terms as well: `"all"` fits every subset, `"best"` finds the same leaders
+        by branch and bound, and `"stepwise"` adds and drops one term at a time.
     keep
         Terms that every searched model holds.
     max_terms
         The most terms that a searched model may hold.
+    exclusive
+        Groups of terms of which a searched model holds at most one, as in `[["age", "log(age)"]]`.
+    window
+        `search="best"` lists every model within this much of the leader; by default 2.
+    budget
+        The most fits that `search="best"` may make; by default about a minute's worth.
     by
         One comparison for each value of this column. The result maps segment to `Comparison`.
     where
@@ -84,6 +91,9 @@ class SharedOptions(TypedDict, total=False):
     search: str | None
     keep: str | Sequence[str] | None
     max_terms: int | None
+    exclusive: Sequence[Sequence[str]] | None
+    window: float | None
+    budget: int | None
     by: PerRow
     where: Where | None
     sheet: Sheets

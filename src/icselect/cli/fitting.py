@@ -76,7 +76,7 @@ MODELS = [
         callback=_fixed,
         help="Hold a parameter at a value, as in gamma.alpha=2. May repeat.",
     ),
-    text("search", "all|stepwise", "Choose among the formula's terms as well."),
+    text("search", "all|best|stepwise", "Choose among the formula's terms as well."),
     click.Option(
         ["--keep"],
         metavar="A,B",
@@ -85,6 +85,15 @@ MODELS = [
         help="Terms that every searched model holds.",
     ),
     click.Option(["--max-terms"], type=int, help="The most terms that a searched model may hold."),
+    click.Option(
+        ["--exclusive"],
+        metavar="A,B",
+        multiple=True,
+        callback=lambda context, option, value: [names(context, option, group) for group in value] or None,
+        help="Terms of which a searched model holds at most one. May repeat.",
+    ),
+    click.Option(["--window"], type=float, help="List the models within this of the best (default 2)."),
+    click.Option(["--budget"], type=int, metavar="FITS", help="The most fits that --search best may make."),
 ]
 ROWS = [
     *map(_option, SHARED),
@@ -151,6 +160,8 @@ def _command(outcome: str, listing: OutcomeListing) -> click.Command:
         result.inputs = [*result.inputs, *inputs]
         segments = result if isinstance(result, Mapping) else {None: result}
         fitted = {label: part for label, part in segments.items() if part.verdict.model is not None}
+        for part in fitted.values():
+            part.findings.complete()
         for analysis in ANALYSES:
             each_segment(
                 {

@@ -176,12 +176,16 @@ class Subsets:
 
     def narrowed(self, masks: Mapping[str, Flags]) -> tuple[Observations, dict[str, Ints]]:
         """The observations with only the terms that some mask uses, and the places of their columns."""
-        designs, places = dict(self.observations.designs), {}
+        places = {}
         for role, mask in masks.items():
             owners = self.owners[role]
             places[role] = np.flatnonzero(np.isin(owners, [*owners[mask.any(axis=0)], len(self.terms)]))
-            designs[role] = _select(designs[role], places[role])
-        return replace(self.observations, designs=designs), places
+        return select_columns(self.observations, places), places
+
+
+def select_columns(rows: Observations, places: Mapping[str, Ints]) -> Observations:
+    narrowed = {role: _select(rows.designs[role], columns) for role, columns in places.items()}
+    return replace(rows, designs={**rows.designs, **narrowed})
 
 
 def _select(design: Design, columns: Ints) -> Design:

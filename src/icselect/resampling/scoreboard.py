@@ -15,6 +15,7 @@ from icselect.ranking.order import SAME_LOGLIK
 
 if TYPE_CHECKING:
     from icselect.fitting import Estimates
+    from icselect.ranking.candidates import Candidates
 
 NOBODY = -1
 
@@ -33,21 +34,35 @@ class ChoiceCounts:
 class Scoreboard:
     """The scores of a batch. A model that is never entered has failed throughout."""
 
-    def __init__(self, criteria: Sequence[Criterion], models: int, problems: int) -> None:
-        self._criteria = criteria
-        self._scores = np.full((len(criteria), models, problems), np.nan)
+    def __init__(
+        self, criteria: Sequence[Criterion], models: int, problems: int, excess: Floats | None = None
+    ) -> None:
+        """`excess` is what an adjusted criterion adds to each model's k."""
+        self._criteria, self._excess = criteria, np.zeros(models) if excess is None else excess
+        self.scores = np.full((len(criteria), models, problems), np.nan)
         self._k = np.zeros((models, problems), dtype=np.intp)
         self._failed = np.ones((models, problems), dtype=bool)
 
     def enter(self, model: int, estimates: Estimates, k: Ints, problems: Ints | slice = slice(None)) -> None:
         self._k[model, problems], self._failed[model, problems] = k, estimates.status == "failed"
-        for scores, criterion in zip(self._scores, self._criteria, strict=True):
-            scores[model, problems] = _scores(criterion, estimates, k)
+        for scores, criterion in zip(self.scores, self._criteria, strict=True):
+            if criterion.of_estimate is None:
+                scores[model, problems] = self._score(criterion, model, estimates.loglik, k, estimates.n)
+            else:
+                own = [criterion.of_estimate(estimates[problem]) for problem in range(len(k))]
+                scores[model, problems] = np.array(own) - 2 * (estimates.k - k)
 
-    def could_win(self, loglik: Floats, k: Ints, n: Ints) -> Flags:
+    def _score(self, criterion: Criterion, model: int, loglik: Floats, k: Ints, n: Ints) -> Floats:
+        effective, scores = k + (0.0 if criterion.plain is None else self._excess[model]), np.empty(len(k))
+        for size in np.unique(n).tolist():  # it varies where clusters differ in size
+            own = n == size
+            scores[own] = (criterion.plain or criterion).score(loglik[own], effective[own], size)
+        return scores
+
+    def could_win(self, model: int, loglik: Floats, k: Ints, n: Ints) -> Flags:
         """The problems in which a model with these figures would lead or tie, under any of the criteria."""
-        best = np.fmin.reduce(self._scores, axis=1)
-        scores = np.array([_penalties(criterion, k, n) - 2 * loglik for criterion in self._criteria])
+        best = np.fmin.reduce(self.scores, axis=1)
+        scores = np.array([self._score(criterion, model, loglik, k, n) for criterion in self._criteria])
         return np.asarray(~(scores > best + 4 * SAME_LOGLIK).all(axis=0))
 
     def excuse(self, model: int, problems: Flags) -> None:
@@ -56,7 +71,7 @@ class Scoreboard:
 
     def choices(self) -> Ints:
         """(criteria, problems). A tie goes to fewer parameters, then to the earlier model."""
-        tied = self._scores <= np.fmin.reduce(self._scores, axis=1, keepdims=True) + TOLERANCE
+        tied = self.scores <= np.fmin.reduce(self.scores, axis=1, keepdims=True) + TOLERANCE
         return np.where(tied.any(axis=1), np.where(tied, self._k, np.inf).argmin(axis=1), NOBODY)
 
     def choice_counts(self) -> ChoiceCounts:
@@ -64,14 +79,9 @@ class Scoreboard:
         return ChoiceCounts(np.array(wins), self._failed.sum(axis=1))
 
 
-def _scores(criterion: Criterion, estimates: Estimates, k: Ints) -> Floats:
-    if criterion.of_estimate is not None:
-        return np.array([criterion.of_estimate(estimates[i]) for i in range(len(k))]) - 2 * (estimates.k - k)
-    return _penalties(criterion, k, estimates.n) - 2 * estimates.loglik
-
-
-def _penalties(criterion: Criterion, k: Ints, n: Ints) -> Floats:
-    penalties = np.empty(len(k))
-    for size in np.unique(n).tolist():  # it varies where clusters differ in size
-        penalties[n == size] = criterion.penalty(k[n == size], size)
-    return penalties
+def excess_of(candidates: Candidates, names: Sequence[str]) -> Floats | None:
+    """What the data's own adjustment adds to these models' k, which every resample keeps."""
+    if candidates.adjustment is None:
+        return None
+    by_name = dict(zip(candidates.names, candidates.adjustment.excess, strict=True))
+    return np.array([by_name[name] for name in names])

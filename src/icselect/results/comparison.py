@@ -189,14 +189,15 @@ class Comparison(Document):
         """The share of bootstrap resamples that each model wins under AIC and under BIC.
 
         Observations are drawn with replacement, or whole clusters where `cluster` was given. Resampling
-        favours larger models somewhat, since it treats the sample's own noise as real.
+        favours larger models somewhat, since it treats the sample's own noise as real. A search is made
+        again in each resample, which may choose a model that the ranking lacks. See also `inclusion`.
 
         Parameters
         ----------
         nboot, seed
             How many resamples, and their seed.
         models
-            The models that take part: by default all, or the 1,024 leaders of a large search.
+            The models that take part: by default all, or all that a search allows.
 
         Returns
         -------
@@ -211,9 +212,28 @@ class Comparison(Document):
         >>> bool(result.stability(nboot=200, seed=1).loc["negbin", "aic"] > 0.95)
         True
         """
-        from icselect.analyses.stability.result import stability_section
+        from icselect.analyses.stability.result import stability
 
-        return self.findings.add(stability_section(self.candidates, nboot, seed, models)).frame()
+        return stability(self.candidates, self.findings, nboot, seed, models).frame()
+
+    @property
+    def inclusion(self) -> pd.DataFrame:
+        """For each term, the share of `stability`'s resamples in which AIC's choice, and BIC's, holds it.
+
+        After `cross_validate`, the columns `cv_aic` and `cv_bic` are the shares of its folds.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> formula = "operations ~ lower + vendors + budget"
+        >>> result = ics.counts(formula, ics.example("santiago"), families=["negbin"], search="best")
+        >>> _ = result.stability(nboot=20)
+        >>> result.inclusion.index[0]
+        'lower'
+        """
+        from icselect.analyses.stability.result import inclusion
+
+        return inclusion(self.candidates, self.findings)
 
     def cross_validate(
         self,
@@ -223,6 +243,8 @@ class Comparison(Document):
         models: Sequence[str] | None = None,
     ) -> pd.DataFrame:
         """Each model's log-likelihood on observations that it was not fitted to.
+
+        It also scores the ways of choosing among the models: see `procedures`.
 
         Parameters
         ----------
@@ -254,6 +276,23 @@ class Comparison(Document):
 
         return cross_validate(self.candidates, self.findings, folds, seed, groups, models).frame()
 
+    @property
+    def procedures(self) -> pd.DataFrame:
+        """The held-out log scores of choosing by AIC, of choosing by BIC, and of averaging, best first.
+
+        Each fold of the last `cross_validate` chooses on its own training rows, and repeats any search there.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> result = ics.counts("operations ~ lower", ics.example("santiago"), families=["poisson", "negbin"])
+        >>> sorted(result.procedures.index), list(result.procedures.columns)
+        (['average', 'choose by AIC', 'choose by BIC'], ['log_score', 'delta', 'se'])
+        """
+        from icselect.analyses.cross_validation.result import procedures
+
+        return procedures(self.candidates, self.findings)
+
     def pointwise(self, held_out: bool = False, models: Sequence[str] | None = None) -> pd.DataFrame:
         """Each row's log-likelihood under each model, before its weight, as a DataFrame of rows by models.
 
@@ -263,7 +302,7 @@ class Comparison(Document):
             Give the scores of the last `cross_validate`. A row that stands for several observations has
             their mean, and a row that was left out has NaN.
         models
-            As for `stability`.
+            As for `cross_validate`.
 
         Examples
         --------
@@ -534,7 +573,8 @@ class Comparison(Document):
             The choice: `"ranking"`, `"penalty"`. The fit: `"histograms"`, `"statistics"`, `"rootogram"`,
             `"density"`, `"cdf"`, `"survival"`, `"mean_excess"`, `"calibration"`, `"qq"`, `"residuals"`.
             What the model says: `"effects"`, `"forest"`.
-            An analysis: `"stability"`, `"cross_validation"`, `"quantities"`, `"recovery"`, `"importance"`,
+            An analysis: `"stability"`, `"inclusion"`,
+            `"cross_validation"`, `"quantities"`, `"recovery"`, `"importance"`,
             `"coefficient"`. One that has not been run is run with its defaults, except `recovery`.
         name
             For `"coefficient"`, the coefficient: by default the first of the most important term. For

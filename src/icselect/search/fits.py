@@ -14,10 +14,9 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.data.subsets import Subset
 from icselect.families.family import Family
-from icselect.fitting import Estimate
+from icselect.fitting import Errors, Estimate
 from icselect.ranking.candidates import Candidates, Scorecard
-from icselect.ranking.criteria import Aim
-from icselect.ranking.fits.fit import Fit
+from icselect.ranking.fits.fit import Fit, ResponseModel
 from icselect.search.procedure import Procedure
 from icselect.search.score_table import ScoreTable
 from icselect.search.scores import ExtraFigures, Scores
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
 
 _CACHED_CELLS = 1 << 24  # in the designs of the fits that are kept
 _LEAST_CACHED = 4
+_EQUAL_LOGLIK = 1e-7
 
 
 class SearchedFits(Sequence[Fit]):
@@ -64,6 +64,11 @@ class SearchedFits(Sequence[Fit]):
         self._fits: dict[int, Fit] = {}
         self._whole: dict[int, Fit] = {}  # the most recently used last
 
+    def under(self, procedure: Procedure) -> SearchedFits:
+        """The same models, under another calibration."""
+        only = [(self.subset_of(position), int(self.columns[position])) for position in range(len(self))]
+        return SearchedFits(self.dataset, self._score_table, procedure, only)
+
     def _label(self, subset: Subset) -> str:
         empty = "intercept only" if self.scorer.subsets.sides["location"].intercept else "no terms"
         return " + ".join([self._terms[term] for term in subset]) or empty
@@ -72,10 +77,32 @@ class SearchedFits(Sequence[Fit]):
         """Whether or not the model is one of these."""
         return f"{family.name} ({self._label(subset)})"
 
-    def candidates(self, aim: Aim) -> Candidates:
+    def candidates(self) -> Candidates:
         cells, scores = (self.rows, self.columns), self.scores
         card = Scorecard(self.names, scores.loglik[cells], scores.k[cells], scores.status[cells].tolist())
-        return Candidates(self, aim, card)
+        calibration, adjustment = self.procedure.calibration, None
+        if calibration.effects is not None and not np.isnan(card.loglik).all():
+            held = self.scorer.subsets.held(self.chosen)[self.rows, :-1]
+            responses = [exemplar.response_model for exemplar in self.exemplars]
+            adjustment = calibration.adjustment(
+                card, self.dataset.n, held, [responses[at] for at in self.columns]
+            )
+        return Candidates(self, calibration.aim, card, calibration.remarks, adjustment)
+
+    def calibrated(self, estimate: Estimate) -> Estimate:
+        """With the kind of standard errors that the data call for."""
+        calibration = self.procedure.calibration
+        if calibration.errors is None and calibration.c_hat == 1:
+            return estimate
+        return replace(estimate, errors=calibration.errors or estimate.errors, c_hat=calibration.c_hat)
+
+    def span_alike(self, first: int, second: int) -> bool:
+        """Whether two models' terms are known to give the same predictors, as a + b and a + total do."""
+        subsets, pair = self.scorer.subsets, [self.subset_of(first), self.subset_of(second)]
+        if not subsets.maskable(pair).all():
+            return False
+        held = subsets.held([*pair, tuple(sorted({*pair[0], *pair[1]}))])[:, :-1]
+        return all(ranks.min() == ranks.max() for ranks in subsets.ranks(held).values())
 
     def subset_of(self, position: int) -> Subset:
         return self.chosen[self.rows[position]]
@@ -106,7 +133,7 @@ class SearchedFits(Sequence[Fit]):
 
     def _fit_afresh(self, position: int) -> Fit:
         model, estimate = self._score_table.own_fit(self.subset_of(position), int(self.columns[position]))
-        return Fit.of(self.names[position], estimate, self.dataset, model)
+        return Fit.of(self.names[position], self.calibrated(estimate), self.dataset, model)
 
     def position(self, subset: Subset, family: int) -> int:
         return int(self._cells.searchsorted(family * len(self.chosen) + self._score_table.rows[subset]))
@@ -123,7 +150,7 @@ class SearchedFits(Sequence[Fit]):
 
     def coefficient(self, name: str) -> Floats:
         """(models, 4): its estimate, standard error and interval; NaN where a model does not hold it."""
-        scorer = replace(self.scorer, measure=ExtraFigures(partial(_coefficient_of, name), 4))
+        scorer = replace(self.scorer, measure=ExtraFigures(partial(self._coefficient_of, name), 4))
         figures = Scores.blank(len(self.chosen), len(scorer.families), scorer.measure).figures
         terms = scorer.subsets.terms_with(name)
         if rows := [
@@ -137,15 +164,14 @@ class SearchedFits(Sequence[Fit]):
                 found[position] = figures_of(name, self[position].estimates)
         return found
 
+    def _coefficient_of(self, name: str, estimate: Estimate) -> Sequence[float]:
+        return figures_of(name, self.calibrated(estimate).coefficients())
+
 
 def _short_names(terms: Sequence[str]) -> Sequence[str]:
     """Without the edges of bands, which would fill every model's name, unless they tell two terms apart."""
     short = [re.sub(r"\bcut\((\w+|`[^`]*`),(?:[^()]|\([^()]*\))*\)", r"cut(\1)", term) for term in terms]
     return short if len(set(short)) == len(terms) else terms
-
-
-def _coefficient_of(name: str, estimate: Estimate) -> Sequence[float]:
-    return figures_of(name, estimate.coefficients())
 
 
 def figures_of(name: str, rows: Sequence[Coefficient]) -> Sequence[float]:
@@ -173,7 +199,7 @@ class SearchedFit(Fit):
             notes=exemplar.notes if scores.status[cell] != "failed" else (),
             cautions=exemplar.cautions,
             scores={search.criterion: float(scores.figures[cell][0])}
-            if search.criterion.needs_rows
+            if search.criterion.of_estimate is not None
             else None,
         )
         self._search, self._position = search, position
@@ -181,6 +207,25 @@ class SearchedFit(Fit):
     @cached_property
     def estimates(self) -> Sequence[Coefficient]:
         return () if self.status == "failed" else self._search.refit(self._position).estimates
+
+    @property
+    def response_model(self) -> ResponseModel:
+        return self._search.exemplars[self._search.columns[self._position]].response_model
+
+    def with_errors(self, errors: Errors | None, c_hat: float = 1.0) -> Fit:
+        if errors is None and c_hat == 1:
+            return self
+        return self._search.refit(self._position).with_errors(errors, c_hat).renamed(self.name)
+
+    def alike(self, other: Fit) -> bool:
+        """Among thousands of subsets many log-likelihoods are close by chance, and need no refit to tell."""
+        if isinstance(other, SearchedFit) and other._search is self._search:
+            same_terms = self.terms == other.terms or self._search.span_alike(self._position, other._position)
+            if same_terms and self.family == other.family and self.status == other.status == "ok":
+                return True
+            if not same_terms and abs(self.loglik - other.loglik) > _EQUAL_LOGLIK:
+                return False
+        return super().alike(other)
 
     @property
     def has_rows(self) -> bool:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
+from icselect.ranking.adjustment.calibration import Calibration
 from icselect.search.penalty import Penalty
 from icselect.search.scoring import Scorer
 from icselect.search.space import Space
@@ -18,6 +19,19 @@ class Procedure:
     method: Method
     scorer: Scorer
     space: Space
-    penalties: Sequence[Penalty]  # of the criterion that ranks, and then of the others that tables show
+    calibration: Calibration
     window: float
     budget: int | None  # fits; None for the default
+
+    @cached_property
+    def penalties(self) -> list[Penalty]:
+        """Of the criterion that ranks, and then of the others that the tables and the verdict use."""
+        effects, rivals, n = self.calibration.effects, self.calibration.rivals, self.scorer.subsets.n
+        aim = self.calibration.aim if effects is None else self.calibration.aim.adjusted()
+        by_family = {family: rival.excess for (family, _), rival in rivals.items()}
+        excess = [by_family.get(family.name, 0.0) for family in self.scorer.families]
+        between = max([1.0, *(rival.effect for rival in rivals.values())])
+        return [
+            Penalty(own, n) if own.plain is None else Penalty(own, n, effects, excess, between)
+            for own in dict.fromkeys([aim.criterion, *aim.aic_and_bic, *aim.compared])
+        ]

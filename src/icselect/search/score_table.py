@@ -25,6 +25,7 @@ from icselect.fitting import (
     fit_batch,
 )
 from icselect.ranking.order import SAME_LOGLIK
+from icselect.search.penalty import Penalty
 from icselect.search.scores import Scores
 from icselect.search.scoring import Anchor, Scorer, model_key
 from icselect.search.space import in_order
@@ -45,6 +46,17 @@ class ScoreTable:
         self.rows.update(zip(subsets, range(len(self.rows), len(self.scores.k)), strict=True))
         if self.scorer.starts_matter:
             self._mend({len(subset) + extra for subset in subsets for extra in (0, 1)})
+
+    def values(self, penalty: Penalty) -> Floats:
+        """(subsets, families): the criterion, or infinity where there is none."""
+        if penalty.criterion.of_estimate is not None:
+            return np.nan_to_num(self.scores.figures[:, :, 0], nan=np.inf, posinf=np.inf)
+        held, families = (
+            self.scorer.subsets.held(list(self.rows))[:, :-1],
+            np.arange(len(self.scorer.families)),
+        )
+        effective = penalty.effective(self.scores.k.T, held, families[:, None])
+        return penalty.score(-2 * self.scores.loglik, effective.T)
 
     def sort(self) -> None:
         subsets = in_order(self.rows)

@@ -99,10 +99,13 @@ class Scorer:
             for row in rows.tolist() if family.unavailable else ():
                 alone.setdefault(row, []).append(family)
         for row, families in alone.items():
-            own = self.subsets.model(chosen[row]).observations
-            for family, estimate in zip(families, fit(own, self.suited(families, own)), strict=True):
-                scores.enter(row, self.families.index(family), estimate, self.measure)
+            self._fit_alone(scores, row, chosen[row], families)
         return scores
+
+    def _fit_alone(self, scores: Scores, row: int, subset: Subset, families: list[Family]) -> None:
+        own = self.subsets.model(subset).observations
+        for family, estimate in zip(families, fit(own, self.suited(families, own)), strict=True):
+            scores.enter(row, self.families.index(family), estimate, self.measure)
 
     def suited(self, families: Sequence[Family], rows: Observations) -> list[Family]:
         """The families as a subset's own formula has them: without terms, some hold their threshold fixed."""

@@ -119,19 +119,23 @@ class Space:
                 lifted[:, margin] = np.maximum(lifted[:, margin], lifted[:, term] + 1e-3)
         return lifted
 
-    def check_size(self, families: int) -> None:
-        """Refuse more models than the limit, without listing them."""
-        models, whole = 0, True
+    def count(self, enough: int) -> tuple[int, bool]:
+        """How many subsets there are, without listing them, and whether the count went to its end."""
+        subsets = 0
         for step, (_, free, room) in enumerate(self._groups()):
-            if models > limits.MODELS.most and step > _PATIENCE:
-                whole = False
-                break
-            models += families * _choices(free.bit_count(), room)
+            if subsets > enough and step > _PATIENCE:
+                return subsets, False
+            subsets += _choices(free.bit_count(), room)
+        return subsets, True
+
+    def check_size(self, families: int) -> None:
+        """Refuse more models than the limit."""
+        subsets, whole = self.count(limits.MODELS.most // families)
         remedy = (
             'search="best" finds the same leaders without fitting every subset. Or use search="stepwise", or '
             "narrow the search with `max_terms`, `keep` or `families`."
         )
-        limits.MODELS.check(models, remedy if whole else f"Counting stopped there. {remedy}")
+        limits.MODELS.check(families * subsets, remedy if whole else f"Counting stopped there. {remedy}")
 
     def every(self) -> list[Subset]:
         """Each subset, the smaller first."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect import limits
-from icselect.arrays import Flags, Floats
+from icselect.arrays import Floats
 from icselect.data.subsets import Subset
 from icselect.progress import track
 from icselect.ranking import grades
@@ -37,8 +37,8 @@ class Stepwise:
     def __init__(self, score_table: ScoreTable, space: Space, penalty: Penalty) -> None:
         self._score_table, self._space, self._penalty = score_table, space, penalty
         self._scorer = scorer = score_table.scorer
-        self._needs_rows = penalty.criterion.needs_rows
-        self._screening = len(scorer.subsets.full.observations) >= SCREENED_FROM and not self._needs_rows
+        known_penalty = penalty.criterion.of_estimate is None
+        self._screening = len(scorer.subsets.full.observations) >= SCREENED_FROM and known_penalty
         self._values: dict[Subset, Floats] = {}  # by family; infinite where there is no score
         self._anchors: dict[Subset, Anchor | None] = {}
         self._latest: Anchor | None = None
@@ -91,7 +91,8 @@ class Stepwise:
     ) -> None:
         """Fit the most promising neighbour, and then any that might still beat the best so far."""
         gains, k = self._scorer.forecast([here, *unknown], self._scorer.families[family], anchor)
-        charges = self._penalty.score(0.0, self._penalty.effective(k, self._held([here, *unknown])))
+        held = self._scorer.subsets.held([here, *unknown])[:, :-1]
+        charges = self._penalty.score(0.0, self._penalty.effective(k, held, family))
         hoped = 2 * gains * np.where(gains > 0, _TRUSTED_FACTOR, 1 / _TRUSTED_FACTOR) + _TRUSTED_SLACK
         with np.errstate(invalid="ignore"):
             changes = charges - charges[0] - self._penalty.deviance_weight * hoped
@@ -99,9 +100,6 @@ class Stepwise:
         for share in (bounds == bounds.min(), True):
             bar = self._values[self._leader(family, [here, *near])][family]
             self._fit([unknown[row] for row in np.flatnonzero(share & (bounds < bar))], anchor)
-
-    def _held(self, subsets: list[Subset]) -> Flags:
-        return self._scorer.subsets.held(subsets)[:, :-1]
 
     def _anchor(self, subset: Subset) -> Anchor | None:
         if subset not in self._anchors:
@@ -115,12 +113,5 @@ class Stepwise:
             return
         limits.MODELS.check((len(self._values) + len(subsets)) * len(self._scorer.families))
         self._score_table.add(subsets, anchor)
-        scores = self._score_table.scores  # earlier ones may have been mended
-        if self._needs_rows:
-            values = scores.figures[:, :, 0]
-        else:
-            effective = self._penalty.effective(scores.k.T, self._held(list(self._score_table.rows)))
-            values = self._penalty.score(-2 * scores.loglik, effective.T)
-        self._values = dict(
-            zip(self._score_table.rows, np.where(np.isnan(values), np.inf, values), strict=True)
-        )
+        values = self._score_table.values(self._penalty)  # earlier ones may have been mended
+        self._values = dict(zip(self._score_table.rows, values, strict=True))

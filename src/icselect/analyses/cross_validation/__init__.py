@@ -24,7 +24,7 @@ class CrossValidationDetails(Details):
 
 ANALYSIS = Analysis(
     Topic.CERTAINTY,
-    {"cross_validation": CrossValidationDetails},
+    {"cross_validation": CrossValidationDetails, "procedures": Details, "fold_inclusion": Details},
     (PlotKind("cross_validation", f"{__name__}.plot:cross_validation", follows="cross_validation"),),
     f"{__name__}.command:COMMAND",
 )

@@ -5,7 +5,7 @@ The standard error is that of Vehtari, Gelman and Gabry (2017), from the paired 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,11 +13,22 @@ import numpy as np
 
 from icselect.analyses.cross_validation.folds import Folds
 from icselect.arrays import Flags, Floats, Ints
+from icselect.ranking.criteria import Criterion
 from icselect.resampling.candidate_set import CandidateSet
 from icselect.resampling.coverage import Coverage
 from icselect.resampling.held_out import held_out
+from icselect.resampling.scoreboard import Scoreboard
 from icselect.resampling.variance import variance_of_sum
 from icselect.simulation.batches import run_batches
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """How the models fare on each fold's training rows."""
+
+    loglik: Floats  # (models, folds)
+    scores: Floats  # (criteria, models, folds)
+    choices: Ints  # (criteria, folds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +39,11 @@ class RowScores:
     row: Ints
     weight: Floats
     unseen_rows: Ints
+    fold: Ints
+    training: Training
+
+    def entries(self, fold: int) -> slice:
+        return slice(*self.fold.searchsorted([fold, fold + 1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,36 +56,54 @@ class HeldOut:
     by_row: RowScores | None  # a partitioned table gives only sums
 
 
-def score_folds(candidate_set: CandidateSet, folds: Folds, groups: Ints | None) -> HeldOut:
-    batches = run_batches(
-        "Cross-validating", partial(_score, candidate_set, folds), len(folds), candidate_set.batch_size()
+def score_folds(
+    candidate_set: CandidateSet,
+    folds: Folds,
+    groups: Ints | None,
+    criteria: Sequence[Criterion],
+    excess: Floats | None,
+) -> HeldOut:
+    work = partial(_score, candidate_set, folds, criteria, excess)
+    batches = run_batches("Cross-validating", work, len(folds), candidate_set.batch_size())
+    scores, unseen, *training = (np.concatenate(parts, axis=-1) for parts in zip(*batches, strict=True))
+    seen = folds.row[~unseen], folds.scored[~unseen]
+    by_row = RowScores(scores[:, ~unseen], *seen, folds.row[unseen], folds.fold[~unseen], Training(*training))
+    failed = np.isnan(by_row.training.loglik).sum(axis=1)
+    return HeldOut(*summed(by_row.scores, by_row, groups), failed, round(folds.scored[unseen].sum()), by_row)
+
+
+def summed(scores: Floats, by_row: RowScores, groups: Ints | None) -> tuple[Floats, Callable[[int], Floats]]:
+    """The totals of (predictors, entries) scores, and their errors as `HeldOut` has them."""
+    totals = (scores * by_row.weight).sum(axis=1)
+    return totals, partial(
+        _errors, scores, by_row.weight, totals, None if groups is None else groups[by_row.row]
     )
-    scores, unseen, failed = (np.concatenate(parts, axis=-1) for parts in zip(*batches, strict=True))
-    by_row = RowScores(scores[:, ~unseen], folds.row[~unseen], folds.scored[~unseen], folds.row[unseen])
-    totals = (by_row.scores * by_row.weight).sum(axis=1)
-    errors = partial(_errors, by_row, totals, None if groups is None else groups[by_row.row])
-    return HeldOut(totals, errors, failed.sum(axis=1), int(folds.scored[unseen].sum()), by_row)
 
 
-def _errors(by_row: RowScores, totals: Floats, groups: Ints | None, best: int) -> Floats:
+def _errors(scores: Floats, weights: Floats, totals: Floats, groups: Ints | None, best: int) -> Floats:
     errors = np.full(len(totals), np.nan)
     for model in np.flatnonzero(np.isfinite(totals) & np.isfinite(totals[best])):
-        gaps = by_row.scores[best] - by_row.scores[model]
-        errors[model] = variance_of_sum(gaps, by_row.weight, groups) ** 0.5
+        errors[model] = variance_of_sum(scores[best] - scores[model], weights, groups) ** 0.5
     return errors
 
 
-def _score(candidate_set: CandidateSet, every: Folds, numbers: range) -> tuple[Floats, Flags, Flags]:
-    folds = every.among(numbers)
+def _score(
+    candidate_set: CandidateSet,
+    every: Folds,
+    criteria: Sequence[Criterion],
+    excess: Floats | None,
+    numbers: range,
+) -> tuple[Floats, Flags, Floats, Floats, Ints]:
+    folds, models = every.among(numbers), len(candidate_set.names)
     weights = folds.training(candidate_set.weights)
     wanted, column = np.unique(folds.row, return_inverse=True)
-    scores = np.empty((len(candidate_set.names), len(folds.row)))
-    unseen = np.zeros(len(folds.row), dtype=bool)
-    failed = np.empty((len(candidate_set.names), len(numbers)), dtype=bool)
+    scores, unseen = np.empty((models, len(folds.row))), np.zeros(len(folds.row), dtype=bool)
+    loglik, board = np.empty((models, len(numbers))), Scoreboard(criteria, models, len(numbers), excess)
     for group in candidate_set.groups:
         coverage, rows = Coverage(group.rows.designs, weights), group.rows.take(wanted)
         for member, estimates in zip(group.members, group.refit(weights), strict=True):
             scores[member] = held_out(estimates, rows)[folds.fold, column]
             unseen |= coverage.unseen(estimates)[folds.fold, folds.row]
-            failed[member] = estimates.status == "failed"
-    return scores, unseen, failed
+            loglik[member] = estimates.loglik
+            board.enter(member, estimates, coverage.k(estimates))
+    return scores, unseen, loglik, board.scores, board.choices()

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,16 @@ import numpy as np
 from icselect import limits
 from icselect.analyses.cross_validation import CrossValidationDetails, partitioned
 from icselect.analyses.cross_validation import folds as splits
+from icselect.analyses.cross_validation.choosing import (
+    among_models,
+    by_searching,
+    choices_of,
+    lead_in_words,
+    procedures_section,
+)
 from icselect.analyses.cross_validation.compute import HeldOut, score_folds
+from icselect.analyses.terms import repetition
+from icselect.analyses.terms.inclusion import inclusion_section
 from icselect.arguments import require_integer, whole_seed
 from icselect.arrays import Floats, Ints
 from icselect.data.partitions.rows import needs_memory
@@ -23,7 +32,9 @@ from icselect.ranking.grades import TOLERANCE
 from icselect.ranking.tables import SHOWN_LEADERS, SHOWN_WHOLE
 from icselect.resampling.candidate_set import CandidateSet
 from icselect.resampling.entrants import entrants, resampled_entrants
+from icselect.resampling.scoreboard import excess_of
 from icselect.resampling.shares import failures
+from icselect.search.fits import SearchedFits
 from icselect.simulation.batches import generator
 
 if TYPE_CHECKING:
@@ -40,6 +51,9 @@ _FEW_GROUPS = 100  # by default, each of so many is a fold
 _ONE_AT_A_TIME = ("loo", "leave-one-out")
 _NAMED = 5  # models whose impossible rows are named in the text; the record has all
 _ROWS_RECORDED = 100
+_FLATTERED = (
+    "The search picked these models on all the rows, the held-out ones too, which flatters their scores."
+)
 
 
 def cross_validate(
@@ -56,15 +70,38 @@ def cross_validate(
     if fitted[0].dataset.sampled:
         found, plan = _in_partitions(candidate_set, folds, seed, groups)
     else:
-        found, plan = _in_memory(fitted[0].dataset, candidate_set, folds, seed, groups)
+        found, plan = _in_memory(candidates, fitted[0].dataset, candidate_set, folds, seed, groups)
     validation = findings.keep(CrossValidation(fits, fitted, candidate_set, found, plan, seed))
-    return findings.add(validation.section(candidates, remarks))
+    section = validation.section(candidates, remarks)
+    if searched := isinstance(candidates.fits, SearchedFits) and candidates.fits.procedure.method != "all":
+        section = replace(section, sentences=[*section.sentences, _FLATTERED])
+    # After a search the verdict rests on the procedures, which no held-out row has helped to choose.
+    judged = searched and repetition.search_to_repeat(candidates, models) is not None
+    findings.add(replace(section, verdict="", brief=None) if judged else section)
+    for key in ("procedures", "fold_inclusion"):
+        findings.discard(key)
+    for further in validation.of_procedures(candidates, models):
+        findings.add(further)
+    return section
+
+
+def procedures(candidates: Candidates, findings: Findings) -> pd.DataFrame:
+    """Those of the last cross-validation, which is run if none has been."""
+    if "procedures" not in findings:
+        if candidates.has_rows and candidates.dataset.sampled:
+            raise needs_memory("Cross-validation of the procedures")
+        cross_validate(candidates, findings)
+    if "procedures" not in findings:
+        raise InputError("There is only one fitted model, so no procedure has a choice to make.")
+    return findings["procedures"].frame()
 
 
 class _FoldPlan(NamedTuple):
     folds: int
     unit: str
     words: str
+    split: splits.Folds | None = None  # of rows in memory
+    groups: Ints | None = None
 
 
 def _in_partitions(
@@ -72,6 +109,8 @@ def _in_partitions(
 ) -> tuple[HeldOut, _FoldPlan]:
     if groups is not None or isinstance(folds, str):
         raise needs_memory("Leaving out groups or single rows", "Give a number of `folds` alone.")
+    if candidate_set.cluster is not None:
+        raise needs_memory("Holding out whole clusters")
     count = FOLDS if folds is None else require_integer("folds", folds, least=2)
     _PARTITIONED_FOLDS.check(count)
     return partitioned.score_folds(candidate_set, count, seed), _FoldPlan(
@@ -80,11 +119,18 @@ def _in_partitions(
 
 
 def _in_memory(
-    dataset: Dataset, candidate_set: CandidateSet, folds: int | str | None, seed: int, groups: Any
+    candidates: Candidates,
+    dataset: Dataset,
+    candidate_set: CandidateSet,
+    folds: int | str | None,
+    seed: int,
+    groups: Any,
 ) -> tuple[HeldOut, _FoldPlan]:
     codes = candidate_set.cluster if groups is None else dataset.groups(groups)[0][candidate_set.origin]
     codes = None if codes is None else np.unique(codes, return_inverse=True)[1]
-    unit = "observation" if codes is None else "cluster" if groups is None else "group"
+    unit = "observation" if codes is None else "group"
+    if codes is not None and groups is None:
+        unit = "cluster" if "cluster" in dataset.request.options else "sampling unit"
     units = candidate_set.n if codes is None else int(codes.max()) + 1
     count = _fold_count(folds, units, unit)
     singly = codes is None and count == units
@@ -97,14 +143,16 @@ def _in_memory(
         split = splits.one_by_one(candidate_set.weights)
     else:
         split = splits.at_random(candidate_set.weights, count, generator(seed))
-    found = score_folds(candidate_set, split, codes)
-    if found.unseen == candidate_set.n:
+    excess = excess_of(candidates, candidate_set.names)
+    found = score_folds(candidate_set, split, codes, candidates.aim.compared, excess)
+    if found.by_row is not None and not len(found.by_row.row):
         raise InputError(
             "No held-out row can be predicted: each has a level that its fold's training rows lack. "
             "Hold out groups other than those of a term in the formula."
         )
     words = f"in {count:,} folds" + ("" if codes is None else f" of whole {unit}s")
-    return found, _FoldPlan(count, unit, f"leaving out one {unit} at a time" if count == units else words)
+    words = f"leaving out one {unit} at a time" if count == units else words
+    return found, _FoldPlan(count, unit, words, split, codes)
 
 
 def _fold_count(folds: int | str | None, units: int, unit: str) -> int:
@@ -168,6 +216,26 @@ class CrossValidation:
         return Section(
             "cross_validation", "Cross-validation", said, table, verdict, details, _brief(candidates, columns)
         )
+
+    def of_procedures(self, candidates: Candidates, models: Sequence[str] | None) -> Iterator[Section]:
+        """The procedures' scores and the terms that they choose, where there is a choice to make."""
+        by_row, split = self.found.by_row, self.plan.split
+        search = repetition.search_to_repeat(candidates, models)
+        if by_row is None or split is None or (search is None and len(self.fitted) == 1):
+            return
+        if search is None:
+            chosen = among_models(candidates, self.fitted, by_row)
+            remarks = repetition.not_repeated(candidates, models)
+        else:
+            again = repetition.repetition(candidates, search, self.candidate_set)
+            chosen = by_searching(candidates, again, split, self.candidate_set.weights, by_row)
+            remarks = repetition.repeated("fold", sum(not fold.proven for fold in chosen))
+        in_verdict = isinstance(candidates.fits, SearchedFits) and models is None
+        yield procedures_section(candidates, chosen, by_row, self.plan.groups, remarks, in_verdict)
+        if terms := repetition.searched_terms(candidates):
+            choices, count = choices_of(candidates, chosen), len(chosen)
+            words = wording.counted(count, "fold")
+            yield inclusion_section("fold_inclusion", terms, choices, candidates.aim.criterion, count, words)
 
     def pointwise(self) -> pd.DataFrame:
         if (by_row := self.found.by_row) is None:
@@ -246,11 +314,7 @@ def _verdict(candidates: Candidates, columns: dict[str, Any]) -> str:
     )
     if np.isinf(deltas[rival]):
         return f"{said}; {names[rival]} gives a held-out row no probability."
-    said += f" over {names[rival]}, by {grades.amount(deltas[rival])} in log score"
-    if np.isnan(error := columns["se"][rival]):
-        return f"{said}."
-    noise = ", which is within the noise" if deltas[rival] < 2 * error else ""
-    return f"{said} (standard error {grades.amount(error)}){noise}."
+    return f"{said} over {names[rival]}, {lead_in_words(deltas[rival], columns['se'][rival])}."
 
 
 def pointwise(

@@ -19,7 +19,10 @@ class StabilityDetails(Details):
 
 ANALYSIS = Analysis(
     Topic.CERTAINTY,
-    {"stability": StabilityDetails},
-    (PlotKind("stability", f"{__name__}.plot:stability", follows="stability"),),
+    {"stability": StabilityDetails, "inclusion": Details},
+    (
+        PlotKind("stability", f"{__name__}.plot:stability", follows="stability"),
+        PlotKind("inclusion", f"{__name__}.plot:inclusion", follows="inclusion"),
+    ),
     f"{__name__}.command:COMMAND",
 )

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 
 def _run(candidates: Candidates, findings: Findings, options: Options) -> None:
     if (own := given(options, nboot="nboot")) or options["stability"]:
-        from icselect.analyses.stability.result import stability_section
+        from icselect.analyses.stability.result import stability
 
-        findings.add(stability_section(candidates, seed=options["seed"], **own))
+        stability(candidates, findings, seed=options["seed"], **own)
 
 
 COMMAND = AnalysisCommand(

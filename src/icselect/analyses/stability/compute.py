@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 
+from icselect.arrays import Floats
 from icselect.ranking.criteria import Criterion
 from icselect.resampling.bootstrap import resample_weights
 from icselect.resampling.candidate_set import CandidateSet, FitGroup
@@ -29,10 +30,15 @@ class Containment:
     leaders: Collection[int] = ()  # likely winners, which set the mark that the others must reach
 
 
-def stability(
-    candidate_set: CandidateSet, criteria: Sequence[Criterion], nboot: int, seed: int, known: Containment
+def count_choices(
+    candidate_set: CandidateSet,
+    criteria: Sequence[Criterion],
+    excess: Floats | None,
+    nboot: int,
+    seed: int,
+    known: Containment,
 ) -> ChoiceCounts:
-    work = partial(_count_choices, candidate_set, criteria, known, seed)
+    work = partial(_count_choices, candidate_set, criteria, excess, known, seed)
     first, *rest = run_batches("Resampling", work, nboot, candidate_set.batch_size())
     return sum(rest, first)
 
@@ -40,15 +46,14 @@ def stability(
 def _count_choices(
     candidate_set: CandidateSet,
     criteria: Sequence[Criterion],
+    excess: Floats | None,
     known: Containment,
     seed: int,
     resamples: range,
 ) -> ChoiceCounts:
     weights = resample_weights(candidate_set, seed, resamples)
-    board, n = (
-        Scoreboard(criteria, len(candidate_set.names), len(resamples)),
-        weights.sum(axis=1).astype(np.intp),
-    )
+    board = Scoreboard(criteria, len(candidate_set.names), len(resamples), excess)
+    n = np.rint(weights.sum(axis=1) * candidate_set.trials_per_unit).astype(np.intp)
     # By model and resample: the most that its log-likelihood can be, and the most columns it can have lost.
     ceilings, lost = np.full((2, len(candidate_set.names), len(resamples)), np.inf)
 
@@ -62,7 +67,7 @@ def _count_choices(
             if larger := list(known.within.get(member, ())):
                 ceilings[member], lost[member] = ceilings[larger].min(axis=0), lost[larger].min(axis=0)
                 fewest = np.maximum(estimate.k - lost[member], 0).astype(np.intp)
-                wanted[member] = board.could_win(ceilings[member], fewest, n)
+                wanted[member] = board.could_win(member, ceilings[member], fewest, n)
             board.excuse(member, ~wanted[member])
         problems = np.flatnonzero(np.any(list(wanted.values()), axis=0))
         if not len(problems):

@@ -52,7 +52,7 @@ class Resamples(PerObservation):
 
 
 def stability(
-    candidate_set: CandidateSet, criteria: Sequence[Criterion], nboot: int, seed: int
+    candidate_set: CandidateSet, criteria: Sequence[Criterion], excess: Floats | None, nboot: int, seed: int
 ) -> ChoiceCounts:
     widest = max(len(estimate.vector) for estimate, _ in candidate_set)
     size, counted = int(np.clip(_HESSIAN_CELLS // widest**2, 1, _MOST_RESAMPLES)), []
@@ -60,7 +60,7 @@ def stability(
         for start in range(0, nboot, size):
             numbers = range(start, min(start + size, nboot))
             resamples = Resamples.of(all_rows(candidate_set.groups[0]).counts, seed, numbers)
-            board = Scoreboard(criteria, len(candidate_set.names), len(numbers))
+            board = Scoreboard(criteria, len(candidate_set.names), len(numbers), excess)
             for group, (fits, grams) in zip(
                 candidate_set.groups, refit_all(candidate_set, resamples, len(numbers)), strict=True
             ):

@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from icselect.analyses.criterion_marks import criteria_in, shares_panel
 from icselect.analyses.plotting import PlotRequest
-from icselect.analyses.stability import StabilityDetails
-from icselect.analyses.stability.result import stability_section
+from icselect.analyses.stability import StabilityDetails, result
 from icselect.output.plots import marks
 from icselect.output.plots.panels import Plot
-
-if TYPE_CHECKING:
-    pass
 
 
 def stability(request: PlotRequest) -> Plot:
     findings = request.findings
-    section = findings.get("stability") or findings.add(
-        stability_section(request.candidates, seed=request.seed)
-    )
+    section = findings.get("stability") or result.stability(request.candidates, findings, seed=request.seed)
     table, details = section.grid, section.details_as(StabilityDetails)
     most = np.max([marks.numbers(table, criterion.name) for criterion in criteria_in(table)], axis=0)
     count = len(most) if len(most) <= marks.MOST_ROWS else np.clip(np.count_nonzero(most), 3, marks.MOST_ROWS)
@@ -32,3 +24,12 @@ def stability(request: PlotRequest) -> Plot:
         f"another sample could well choose otherwise.{marks.leading(len(places), len(table))}"
     )
     return Plot("Stability", caption, [shares_panel(table, "model", places, "Resamples won", axis)])
+
+
+def inclusion(request: PlotRequest) -> Plot:
+    result.inclusion(request.candidates, request.findings)
+    section = request.findings.get("inclusion") or request.findings["fold_inclusion"]
+    places = np.arange(min(len(section.grid), 30))
+    caption = section.sentences[0] + marks.leading(len(places), len(section.grid), "terms")
+    panel = shares_panel(section.grid, "term", places, section.title, "Share in which it is chosen")
+    return Plot("Inclusion", caption, [panel])

@@ -12,7 +12,7 @@ from icselect.analyses.terms import ImportanceDetails
 from icselect.arrays import Floats
 from icselect.errors import InputError
 from icselect.output.section import Section, Table
-from icselect.ranking import criteria, tables
+from icselect.ranking import tables
 
 if TYPE_CHECKING:
     from icselect.analyses.findings import Findings
@@ -45,17 +45,14 @@ def summed_weights(
     def by_term(weights: Any) -> Any:
         return _summed(weights.reshape(-1, len(held)).sum(axis=0), held, len(terms))
 
-    shares = {
-        own.name: np.minimum(by_term(criteria.weights(candidates.ranking.scores(own))), 1)
-        for own in candidates.aim.compared
-    }
+    shares = {own.name: np.minimum(by_term(candidates.weights(own)), 1) for own in candidates.aim.compared}
     table = _table(candidates, terms, shares, ".3f", models=by_term(~np.isnan(candidates.loglik)).astype(int))
     said = f"The summed weights of the models that hold each term. {remark}".strip()
     return Section("importance", _TITLE, [said], table, details=ImportanceDetails())
 
 
 def differences(candidates: Candidates, terms: Sequence[str], search: BestSearch) -> Section:
-    goals = {goal.penalty.criterion: goal for goal in search.importance()}
+    goals = search.importance(candidates.aim.compared)
     figures = {own.name: goals[own].differences for own in candidates.aim.compared}
     said = [
         "The score of the best model without each term, less that of the best with it. A positive figure is "
@@ -80,7 +77,7 @@ def _table(
             **{name: own[order] for name, own in {**figures, **more}.items()},
         },
         formats=dict.fromkeys(figures, form),
-        headings={own.name: own.label for own in candidates.aim.compared},
+        headings={own.name: own.heading for own in candidates.aim.compared},
         shown=None if len(terms) <= tables.SHOWN_WHOLE else 2 * tables.SHOWN_LEADERS,
     )
 

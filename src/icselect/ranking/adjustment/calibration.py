@@ -53,6 +53,10 @@ class _Rival:
     effect: float  # the design effect of the difference in log-likelihood
     extra: int  # its further parameters
 
+    @property
+    def excess(self) -> float:
+        return self.extra * (self.effect - 1)
+
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
@@ -126,7 +130,7 @@ class Calibration:
         is_rival = np.array([codes.get(own, -1) for own in response_models])[:, None] == np.arange(len(keys))
         distinct, places = np.unique(held, axis=0, return_inverse=True)
         excess = self.effects.excess(distinct)[places]
-        excess += is_rival @ np.array([rival.extra * (rival.effect - 1) for rival in rivals], dtype=float)
+        excess += is_rival @ np.array([rival.excess for rival in rivals], dtype=float)
         scores, inflation = {}, 1.0
         for plain, adjusted in ADJUSTED.items():
             traced = plain.score(card.loglik, card.k + excess, n)
@@ -145,13 +149,11 @@ class Calibration:
         distance by its own effect. So a term within clusters is not diluted by one between them.
         """
         assert self.effects is not None
-        of_terms = self.effects.beside(held[leader])
-        effects = np.concatenate([of_terms, [rival.effect for rival in self.rivals.values()]])
+        of_terms, term_effects = self.effects.shares(held[leader], charge)
+        rival_effects = np.array([rival.effect for rival in self.rivals.values()])
         nearest = [np.fmin.reduce(behind[own], initial=np.inf) for own in is_rival.T]
-        shares = np.concatenate(
-            [np.abs(self.effects.walds - charge * self.effects.widths * of_terms), nearest]
-        )
-        shares = np.nan_to_num(shares, posinf=0) + 1e-9 * effects
+        shares = np.concatenate([of_terms, np.nan_to_num(nearest, posinf=0) + 1e-9 * rival_effects])
+        effects = np.concatenate([term_effects, rival_effects])
         differences = np.hstack([held ^ held[leader], is_rival ^ is_rival[leader]])
         scaled = differences @ (shares / effects)
         return np.divide(differences @ shares, scaled, out=np.ones(len(held)), where=scaled > 0)

@@ -129,6 +129,12 @@ class DesignEffects:
         toggled = self.excess(held ^ np.eye(len(held), dtype=bool)) - self.excess(held[None])
         return np.maximum(1 + np.where(held, -toggled, toggled) / np.maximum(self.widths, 1), self.least)
 
+    def shares(self, held: Flags, charge: float) -> tuple[Floats, Floats]:
+        """Each term's part in a distance from a model with these terms, and its design effect beside it."""
+        effects = self.beside(held)
+        shares = np.abs(self.walds - charge * self.widths * effects)
+        return np.nan_to_num(shares, posinf=0) + 1e-9 * effects, effects
+
     @cached_property
     def least_step(self) -> float:
         """The least that one more coefficient adds to k plus the excess."""

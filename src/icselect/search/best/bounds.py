@@ -30,8 +30,9 @@ class Bounds:
 
     takes_starts = False
 
-    def __init__(self, scorer: Scorer, space: Space) -> None:
-        """`scorer` has the one family."""
+    def __init__(self, scorer: Scorer, space: Space, place: int) -> None:
+        """`scorer` has the one family, which has this `place` among the candidates."""
+        self.place = place
         self.scorer, self.subsets, (self.family,) = scorer, scorer.subsets, scorer.families
         self.owners = self.subsets.owners["location"]
         self.ends = np.array(space.root)[:, 0]  # the terms of the smallest model, and of the largest

@@ -20,7 +20,7 @@ from icselect.search.space import Space
 
 
 def floors_of(nodes: Nodes, bounds: Bounds, space: Space, goal: Goal) -> Floors:
-    return Floors(nodes, bounds, space, goal.penalty, goal.bar(nodes))
+    return Floors(nodes, bounds, space, goal.penalty, goal.bar(nodes, bounds.place))
 
 
 def branch(nodes: Nodes, found: Evaluation, bounds: Bounds, space: Space, goal: Goal, order: Floats) -> Nodes:

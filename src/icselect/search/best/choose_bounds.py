@@ -17,25 +17,25 @@ from icselect.search.space import Space
 _AGREEMENT = 1e-5  # with the solver's deviances
 
 
-def bounds_for(scorer: Scorer, space: Space) -> Bounds:
+def bounds_for(scorer: Scorer, space: Space, place: int) -> Bounds:
     """`scorer` has the one family."""
-    special = _special(scorer, space) if scorer.is_plain_regression else None
+    special = _special(scorer, space, place) if scorer.is_plain_regression else None
     if special is None:
-        return Bounds(scorer, space)
+        return Bounds(scorer, space, place)
     # The closed forms take no account of limits or failures, so they must match the solver at both ends.
     ours, solved = special.evaluate(special.ends), special.fitted(special.ends)
     agrees = np.allclose(ours.deviance, solved.deviance, rtol=1e-11, atol=_AGREEMENT)
-    return special if agrees and np.array_equal(ours.k, solved.k) else Bounds(scorer, space)
+    return special if agrees and np.array_equal(ours.k, solved.k) else Bounds(scorer, space, place)
 
 
-def _special(scorer: Scorer, space: Space) -> Bounds | None:
+def _special(scorer: Scorer, space: Space, place: int) -> Bounds | None:
     (family,), kernel = scorer.families, scorer.families[0].kernel
     if family.fixed:
         return None
     if isinstance(kernel, LocationScale) and isinstance(kernel.standard, Normal):
-        return LeastSquaresBounds(scorer, space)
+        return LeastSquaresBounds(scorer, space, place)
     if isinstance(kernel, Poisson):
-        return SelfConcordantBounds(scorer, space, poisson_cumulant)
+        return SelfConcordantBounds(scorer, space, place, poisson_cumulant)
     if isinstance(kernel, Bernoulli) and family.link == "logit":
-        return SelfConcordantBounds(scorer, space, logistic_cumulant)
+        return SelfConcordantBounds(scorer, space, place, logistic_cumulant)
     return None

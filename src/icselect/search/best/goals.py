@@ -11,7 +11,7 @@ from icselect.ranking.grades import TOLERANCE
 from icselect.ranking.order import SAME_LOGLIK
 from icselect.search.best.models import Models
 from icselect.search.best.nodes import SLACK, Floors, Nodes
-from icselect.search.penalty import Penalty
+from icselect.search.penalty import Penalty, Rescaling
 from icselect.search.space import Space
 
 
@@ -20,14 +20,17 @@ class Goal(ABC):
         """With a `family`, the models of the others do not count."""
         self.penalty, self.space, self.family = penalty, space, family
         self.models, self.scores = Models.none(space.size), np.empty(0)  # best first
+        self.rescaling: Rescaling | None = None  # of an adjusted criterion, once its leader is known
         self.floor = -np.inf  # no model that matters and is still unseen scores less
 
     @property
     def proven(self) -> bool:
         return self.floor == np.inf
 
-    def enter(self, models: Models) -> None:
-        scores = models.scores(self.penalty)
+    def enter(self, models: Models, scores: Floats | None = None) -> None:
+        scores = models.scores(self.penalty) if scores is None else scores
+        if self.rescaling is not None:
+            scores = self.rescaling.adjusted(scores, models.family, models.held)
         wanted = np.isfinite(scores) & self._improves(models, scores)
         if self.family is not None:
             wanted &= models.family == self.family
@@ -50,10 +53,16 @@ class Goal(ABC):
 
     def matters(self, floors: Floors) -> Flags:
         """The nodes that may hold a model that is needed."""
-        return floors.scores < self.bar(floors.nodes) + SLACK
+        return floors.scores < floors.bar + SLACK
+
+    def bar(self, nodes: Nodes, family: int) -> Floats | float:
+        """On the scale of the penalty's own scores."""
+        if self.rescaling is None:
+            return self._bar(nodes)
+        return self.rescaling.unadjusted(self._bar(nodes), family, nodes.forced, nodes.allowed)
 
     @abstractmethod
-    def bar(self, nodes: Nodes) -> Floats | float:
+    def _bar(self, nodes: Nodes) -> Floats | float:
         """The highest score that is of any interest in each node."""
 
     @abstractmethod
@@ -80,7 +89,7 @@ class Window(Goal):
         self.width, self._runner_up = width, runner_up
         self.edge = np.inf  # the highest score that it takes in
 
-    def bar(self, nodes: Nodes) -> float:
+    def _bar(self, nodes: Nodes) -> float:
         return self.edge
 
     def _improves(self, models: Models, scores: Floats) -> Flags:
@@ -133,7 +142,7 @@ class Importance(Goal):
         wanted = np.flatnonzero(possible & (self._bests > self._known_to))
         return Nodes.of(forced[wanted], allowed[wanted], columns, wanted)
 
-    def bar(self, nodes: Nodes) -> Floats:
+    def _bar(self, nodes: Nodes) -> Floats:
         return self._bests[nodes.root]
 
     def _sides(self, models: Models, scores: Floats) -> Floats:

@@ -12,8 +12,8 @@ from icselect.search.space import Space
 
 
 class LeastSquaresBounds(Bounds):
-    def __init__(self, scorer: Scorer, space: Space) -> None:
-        super().__init__(scorer, space)
+    def __init__(self, scorer: Scorer, space: Space, place: int) -> None:
+        super().__init__(scorer, space, place)
         rows = self.subsets.observations
         design, weights = rows.designs["location"], rows.row_weights
         self._n = float(weights.sum())

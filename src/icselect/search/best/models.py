@@ -40,7 +40,7 @@ class Models(Batch):
         return cls(nobody, np.empty((0, terms), dtype=bool), np.empty(0), nobody)
 
     def scores(self, penalty: Penalty) -> Floats:
-        return penalty.score(self.deviance, penalty.effective(self.k, self.held))
+        return penalty.score(self.deviance, penalty.effective(self.k, self.held, self.family))
 
     def distinct(self) -> Ints:
         """The first place of each model."""

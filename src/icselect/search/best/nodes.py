@@ -58,7 +58,8 @@ class Floors:
         self, nodes: Nodes, bounds: Bounds, space: Space, penalty: Penalty, bar: Floats | float
     ) -> None:
         self.nodes, self.k, open_terms = nodes, bounds.least_k(nodes.forced), nodes.open
-        effective, weight = penalty.effective(self.k, nodes.forced), penalty.deviance_weight
+        self.bar = bar
+        effective, weight = penalty.effective(self.k, nodes.forced, bounds.place), penalty.deviance_weight
         charge = penalty.score(0.0, effective)
         base = np.where(np.isinf(charge) | (self.k > penalty.n), np.inf, weight * nodes.deviance + charge)
         # The penalty is convex, so no further parameter costs less than the next.

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect.progress import track
-from icselect.ranking.criteria import AIC, AICC
+from icselect.ranking.criteria import AIC, AICC, Criterion
 from icselect.search.best.budget import default_budget
 from icselect.search.best.goals import Goal, Importance, Simpler, Window
 from icselect.search.best.models import Models
 from icselect.search.best.tree import Tree
-from icselect.search.penalty import Penalty
+from icselect.search.penalty import Penalty, Rescaling
 from icselect.search.procedure import Procedure
 from icselect.threads import single_threaded_blas
 
@@ -26,18 +26,13 @@ class Wanted:
     each_family: bool = False  # every family's best
 
 
-def planted(procedure: Procedure) -> Tree:
-    tree = Tree(procedure.scorer, procedure.space)
-    tree.budget = procedure.budget or default_budget(list(tree.bounds.values()))
-    return tree
-
-
 class BestSearch:
     """At its budget or on Ctrl-C it stops, with the best models so far."""
 
     @single_threaded_blas()
     def __init__(self, procedure: Procedure, wanted: Wanted) -> None:
-        self.tree, self.interrupted = planted(procedure), False
+        self.tree, self.interrupted = Tree(procedure.scorer, procedure.space), False
+        self.tree.budget = procedure.budget or default_budget(list(self.tree.bounds.values()))
         space, (ranking, *others) = procedure.space, procedure.penalties
         self.window = Window(ranking, space, procedure.window, runner_up=True)
         self._windows = [self.window, *(Window(penalty, space, runner_up=True) for penalty in others)]
@@ -50,6 +45,12 @@ class BestSearch:
                     self.tree.descend(penalty)
         except KeyboardInterrupt:
             self._interrupt()
+        for window in (own for own in self._windows if own.penalty.effects is not None):
+            (first,) = self._explore("Finding the leader", [Window(window.penalty, space)])
+            if len(leader := first.models):
+                window.rescaling = Rescaling(
+                    window.penalty, first.scores[0], leader.family[0], leader.held[0]
+                )
         self._explore("Searching", self._windows)
         if len(self.window.models):
             self.goals += self._explore("Completing the search", self._further(wanted))
@@ -65,11 +66,9 @@ class BestSearch:
 
     def _has_corrected_leader(self) -> bool:
         """Whether the table is sure to hold AICc's choice, which the verdict names. AICc is at least AIC."""
-        found = {goal.penalty: goal for goal in self._windows}
-        plain, corrected = (Penalty(criterion, self.window.penalty.n) for criterion in (AIC, AICC))
-        return corrected in found or (
-            plain in found and found[plain].models.scores(corrected).min(initial=np.inf) <= found[plain].edge
-        )
+        found = {goal.penalty.criterion: goal for goal in self._windows}
+        corrected = Penalty(AICC, self.window.penalty.n)
+        return AICC in found or found[AIC].models.scores(corrected).min(initial=np.inf) <= found[AIC].edge
 
     def _interrupt(self) -> None:
         self.interrupted, self.tree.budget = True, self.tree.fits
@@ -102,12 +101,13 @@ class BestSearch:
         return max(float(self.window.scores.min(initial=np.inf)) - self.window.floor, 0.0)
 
     @single_threaded_blas()
-    def importance(self) -> list[Importance]:
-        """Under each criterion, with what is left of the budget."""
-        goals = [
-            Importance(own.penalty, own.space, own.edge if own.proven else -np.inf) for own in self._windows
-        ]
-        self._explore("Weighing the terms", goals)
+    def importance(self, criteria: Sequence[Criterion]) -> dict[Criterion, Importance]:
+        """With what is left of the budget."""
+        goals = {}
+        for window in (own for own in self._windows if own.penalty.criterion in criteria):
+            goal = Importance(window.penalty, window.space, window.edge if window.proven else -np.inf)
+            goals[window.penalty.criterion], goal.rescaling = goal, window.rescaling
+        self._explore("Weighing the terms", list(goals.values()))
         return goals
 
 

@@ -48,8 +48,8 @@ class SelfConcordantBounds(Bounds):
 
     takes_starts = True
 
-    def __init__(self, scorer: Scorer, space: Space, cumulant: Cumulant) -> None:
-        super().__init__(scorer, space)
+    def __init__(self, scorer: Scorer, space: Space, place: int, cumulant: Cumulant) -> None:
+        super().__init__(scorer, space, place)
         rows = self.subsets.observations
         self._cumulant, self._design, self._offset = cumulant, rows.designs["location"], rows.offset
         self._totals = rows.y * rows.row_weights

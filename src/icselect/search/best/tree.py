@@ -34,7 +34,7 @@ class Tree:
         for place, family in enumerate(scorer.families):
             if family.unavailable:
                 continue
-            bounds = bounds_for(scorer.only([family]), space)
+            bounds = bounds_for(scorer.only([family]), space, place)
             ends = bounds.fitted(bounds.ends)
             if np.isfinite(ends.deviance).any():
                 self.bounds[place] = bounds
