@@ -27,6 +27,7 @@ def test_each_analysis_gives_what_python_does(cli):
         "versus",
         "stability",
         "cross_validation",
+        "procedures",
         "recovery",
         "recovery_loss",
     ]

@@ -210,7 +210,7 @@ def test_keeping_an_interaction_keeps_its_main_effects(keep):
     result = ics.counts("y ~ C(g) * x + z + h", frame(), search="all", keep=keep, max_terms=4, **POISSON)
     kept = frozenset({"C(g)", "x", "C(g):x"})
     assert set(by_terms(result)) == {kept, kept | {"z"}, kept | {"h"}}
-    assert result.importance.loc["x"].tolist() == pytest.approx([1, 1])
+    assert result.importance.loc["x", ["aic", "bic"]].tolist() == pytest.approx([1, 1])
 
 
 @pytest.mark.parametrize(

@@ -122,13 +122,13 @@ def test_more_terms_than_rows_and_no_intercept():
         assert_agree(best, every, 2)
 
 
-def test_the_verdict_on_parsimony_names_the_best_simpler_model():
+def test_under_parsimony_the_table_has_the_best_simpler_model():
     every, best = (
         ics.counts("y ~ .", wide(400, 8), search=search, objective="parsimony", **POISSON)
         for search in ("all", "best")
     )
-    assert "the best simpler one" in every.verdict.text
-    assert best.verdict.text == every.verdict.text
+    simpler = every.table.index[every.table["k"] < every.best.k][0]
+    assert simpler in best and every.table.loc[simpler, "delta_bic"] > 6
 
 
 def test_segments_are_pooled_over_every_familys_best():

@@ -85,7 +85,7 @@ def test_cross_validation_scores_what_each_fold_chooses_for_itself(search):
     assert (3 * result.inclusion["cv_aic"]).to_dict() == pytest.approx(
         {f"x{j}": held[f"x{j}"] for j in range(5)}
     )
-    assert "In cross-validation" in result.verdict.text
+    assert "choosing by" in result.verdict.text or "averaging" in result.verdict.text
 
 
 def clustered():

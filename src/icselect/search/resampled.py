@@ -67,7 +67,9 @@ class ResampledScorer(Scorer):
         if len(rows := np.flatnonzero(masked)):
             anchor = None if scorer.starts_matter else scorer.anchor(chosen[int(rows[0])])
             for batch in scorer._batches([chosen[row] for row in rows]):
-                (estimates,), columns = scorer._solve([chosen[row] for row in rows[batch]], [family], anchor)
+                (estimates,), columns = scorer._solve(
+                    [chosen[row] for row in rows[batch].tolist()], [family], anchor
+                )
                 yield rows[batch], estimates, shared.in_columns(others, columns)
         for row in np.flatnonzero(~masked).tolist():
             own = self.subsets.model(chosen[row]).observations

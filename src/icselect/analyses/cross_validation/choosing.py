@@ -152,12 +152,21 @@ def procedures_section(
         "choosing predicts best on these data.",
         *remarks,
     ]
-    verdict = _verdict([names[at] for at in order], figures["delta"][order], figures["se"][order]) if in_verdict else ""
-    return Section("procedures", "Cross-validation of the procedures", said, table, verdict, brief="")
+    verdict = (
+        _verdict([names[at] for at in order], figures["delta"][order], figures["se"][order])
+        if in_verdict
+        else ""
+    )
+    brief = f"Cross-validation favours {_spoken(names[order[0]])}."
+    return Section("procedures", "Cross-validation of the procedures", said, table, verdict, brief=brief)
+
+
+def _spoken(name: str) -> str:
+    return "averaging" if name == AVERAGE else name.replace("choose", "choosing")
 
 
 def _verdict(names: Sequence[str], deltas: Floats, errors: Floats) -> str:
-    spoken = ["averaging" if name == AVERAGE else name.replace("choose", "choosing") for name in names]
+    spoken = list(map(_spoken, names))
     rival = next((place for place, delta in enumerate(deltas) if delta > grades.TOLERANCE), None)
     if rival is None:
         return ""

@@ -27,7 +27,6 @@ from icselect.data.partitions.rows import needs_memory
 from icselect.errors import InputError
 from icselect.output import wording
 from icselect.output.section import Section, Table
-from icselect.ranking import grades
 from icselect.ranking.grades import TOLERANCE
 from icselect.ranking.tables import SHOWN_LEADERS, SHOWN_WHOLE
 from icselect.resampling.candidate_set import CandidateSet
@@ -73,15 +72,16 @@ def cross_validate(
         found, plan = _in_memory(candidates, fitted[0].dataset, candidate_set, folds, seed, groups)
     validation = findings.keep(CrossValidation(fits, fitted, candidate_set, found, plan, seed))
     section = validation.section(candidates, remarks)
-    if searched := isinstance(candidates.fits, SearchedFits) and candidates.fits.procedure.method != "all":
+    if isinstance(candidates.fits, SearchedFits) and candidates.fits.procedure.method != "all":
         section = replace(section, sentences=[*section.sentences, _FLATTERED])
     # After a search the verdict rests on the procedures, which no held-out row has helped to choose.
-    judged = searched and repetition.search_to_repeat(candidates, models) is not None
+    further = list(validation.of_procedures(candidates, models))
+    judged = any(own.verdict for own in further)
     findings.add(replace(section, verdict="", brief=None) if judged else section)
     for key in ("procedures", "fold_inclusion"):
         findings.discard(key)
-    for further in validation.of_procedures(candidates, models):
-        findings.add(further)
+    for own in further:
+        findings.add(own)
     return section
 
 
