@@ -42,7 +42,7 @@ def test_on_santiago_poisson_fails_and_the_negative_binomial_passes():
     assert check.adequate == {"negbin": True, "poisson": False}
     assert list(check.table.columns) == ["observed", "low", "high", "p_value"]
     y = pd.read_csv(ics.example("santiago"))["operations"]
-    observed = check.table.loc["poisson"]["observed"].to_dict()
+    observed = check.table.loc["poisson"]["observed"].iloc[:4].to_dict()
     assert observed == pytest.approx(
         {"mean": y.mean(), "sd": y.std(), "share_zero": (y == 0).mean(), "max": y.max()}
     )
@@ -76,7 +76,7 @@ def test_a_trivial_misfit_in_a_huge_table_is_called_small():
 
 def test_too_few_simulations_are_raised_until_a_model_can_fail():
     check = santiago().check(10)
-    assert check.nsim == 159  # 2 / (159 + 1) = 0.05 / 4
+    assert check.nsim == 199  # 2 / (199 + 1) = 0.05 / 5, with the covariates as one statistic
     assert not check.adequate["poisson"]
     assert "10 asked for" in repr(check)
 
@@ -270,7 +270,13 @@ def test_a_transformed_response_is_checked_on_its_own_scale():
 def test_progress_counts_every_simulation():
     fit, steps = fitted(claims(500), "gamma").best, []
     predictive.check_model(
-        fit.estimate, fit.scheme, statistics_for(fit.dataset.outcome, fit.scheme, {}), 300, 0, steps.append
+        fit.estimate,
+        fit.scheme,
+        statistics_for(fit.dataset.outcome, fit.scheme, {}),
+        300,
+        0,
+        steps.append,
+        0.01,
     )
     assert (sum(steps), len(steps) > 1) == (300, True)
 

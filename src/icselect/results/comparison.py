@@ -88,8 +88,8 @@ class Comparison(Document):
     ) -> Check:
         """Simulate from each fitted model, and see whether the real data could pass for a simulation.
 
-        Simulated rows keep their covariates, exposure, weights, truncation, censoring and bands. The verdict
-        gains a sentence on what was found.
+        Simulated rows keep their covariates, exposure, weights, truncation, censoring and bands. The
+        residuals are also set against every covariate in the call. The verdict says what was found.
 
         Parameters
         ----------
@@ -123,7 +123,12 @@ class Comparison(Document):
         return found
 
     def goodness_of_fit(
-        self, nboot: int | None = None, seed: Any = 0, *, models: str | Iterable[str] | None = None
+        self,
+        nboot: int | None = None,
+        seed: Any = 0,
+        *,
+        models: str | Iterable[str] | None = None,
+        cells: Any = None,
     ) -> Goodness:
         """Kolmogorov–Smirnov, Anderson–Darling, Cramér–von Mises and chi-square tests of each model.
 
@@ -136,6 +141,9 @@ class Comparison(Document):
             Simulations of each model, at least 19: by default 999, falling to 199 for large data.
         seed, models
             As for `check`.
+        cells
+            The edges between the chi-square's cells. By default they are the data's bands, or else classes of
+            equal probability. The result's `.cells` has the observed and expected numbers.
 
         Examples
         --------
@@ -148,7 +156,7 @@ class Comparison(Document):
         """
         from icselect.analyses.goodness.result import goodness_tests
 
-        found = goodness_tests(self.candidates, self.findings, nboot, seed, models)
+        found = goodness_tests(self.candidates, self.findings, nboot, seed, models, cells)
         found.inputs = self.inputs
         return found
 

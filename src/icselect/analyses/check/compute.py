@@ -38,6 +38,9 @@ class Tested:
     relative: bool = True  # whether a ratio to the simulated values means anything
     size: str = ""  # the misfit in words, where the statistic itself does not show how large it is
 
+    def at_level(self, level: float) -> Tested:
+        return replace(self, fails=self.p_value <= level * (1 + 1e-12))
+
     @property
     def typical(self) -> float:
         return float(np.quantile(self.simulated, 0.5, method="inverted_cdf"))
@@ -54,6 +57,7 @@ class ModelCheck:
     statistics: Mapping[str, Tested] = field(default_factory=dict)
     unavailable: str | None = None  # why there is no answer
     count: int = 0  # the observations that were checked
+    covariates: tuple[str, ...] = ()  # those that the residuals were set against
 
     @property
     def adequate(self) -> bool:
@@ -80,8 +84,9 @@ def check_model(
     nsim: int,
     seed: int,
     advance: Callable[[float], None],
+    level: float,
 ) -> ModelCheck:
-    """Simulate at the fitted parameters, and test each statistic at LEVEL over their number (Bonferroni)."""
+    """Simulate at the fitted parameters, and test each statistic at `level`."""
     if scheme.unavailable:
         return ModelCheck(unavailable=scheme.unavailable)
     if scheme.count < 2:
@@ -108,7 +113,7 @@ def check_model(
         if np.isnan(value) or len(values) < fewest_simulations(len(statistics)):
             unavailable = f"the {statistic.words} is undefined on the data or in too many simulations"
         else:
-            tested[name] = _test(statistic, float(value), values, LEVEL / len(statistics))
+            tested[name] = _test(statistic, float(value), values, level)
             if tested[name].fails and statistic.size is not None:
                 tested[name] = replace(tested[name], size=statistic.size(data))
     return ModelCheck(tested, unavailable, real.count)
@@ -133,5 +138,6 @@ def _test(statistic: Statistic, observed: float, simulated: Floats, level: float
     p = p_value(observed, simulated, tolerance)
     if not statistic.one_sided:
         p = min(1.0, 2 * p, 2 * p_value(-observed, -simulated, tolerance))
-    fails = p <= level * (1 + 1e-12)
-    return Tested(statistic.words, observed, simulated, low, high, p, fails, statistic.relative)
+    return Tested(statistic.words, observed, simulated, low, high, p, False, statistic.relative).at_level(
+        level
+    )

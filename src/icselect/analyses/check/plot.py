@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import partial
 from itertools import starmap
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icselect.analyses.check.compute import ModelCheck, Tested
+from icselect.analyses.check.covariates import PREFIX
 from icselect.analyses.check.result import Check
 from icselect.analyses.check.run import check_for_display
 from icselect.analyses.diagnostics.bins import Bins, bins_for
@@ -93,6 +95,7 @@ def statistics(request: PlotRequest) -> Plot:
     panels = []
     for name, place in places.items():
         check = checks[name]
+        check = replace(check, statistics=_worth_drawing(check))
         if check.statistics:
             outcome = "passes" if check.adequate else "fails" if check.failures else "undecided"
             height = 0.4 + 1.15 * math.ceil(len(check.statistics) / _columns(check))
@@ -104,6 +107,16 @@ def statistics(request: PlotRequest) -> Plot:
         "The black line is its value in the real data. An axis with a wide range is logarithmic."
     )
     return Plot("Statistics of the simulations", caption, panels)
+
+
+def _worth_drawing(check: ModelCheck) -> dict[str, Tested]:
+    """The simulated statistics, and the covariates that fail most clearly."""
+    covariates = [PREFIX + name for name in check.covariates]
+    failing = sorted(
+        (own for own in covariates if own in check.failures), key=lambda own: check.statistics[own].p_value
+    )
+    left_out = set(covariates) - set(failing[:_ACROSS])
+    return {name: tested for name, tested in check.statistics.items() if name not in left_out}
 
 
 def _columns(check: ModelCheck) -> int:

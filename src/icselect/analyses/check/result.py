@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _NUMBERS = ("observed", "low", "high", "p_value")
-_MODELS_SHOWN = 4
+_MODELS_SHOWN, _ROWS_SHOWN = 4, 40
 _SLIGHT = 0.05  # a relative gap
 _FEW, _MUCH_DATA = 30, 10_000  # observations
 
@@ -46,7 +46,7 @@ class Check(Document):
 
         `low` and `high` hold the central 95% of the simulated values. `p_value` is for that statistic alone.
         """
-        return self._table().frame()[list(_NUMBERS)].astype(float)
+        return self._table(failing_first=False).frame()[list(_NUMBERS)].astype(float)
 
     @property
     def adequate(self) -> dict[str, bool]:
@@ -62,9 +62,11 @@ class Check(Document):
         return [self._section(self._table())]
 
     def summary(self) -> Section:
-        """For the comparison's own output, which shows the leaders' rows alone."""
+        """For the comparison's own output, which shows every failing row, and then the leaders' others."""
         leaders = list(self.models.values())[:_MODELS_SHOWN]
-        return self._section(self._table(sum(len(model.statistics) for model in leaders)))
+        failing = sum(len(model.failures) for model in self.models.values())
+        passing = sum(len(model.statistics) - len(model.failures) for model in leaders)
+        return self._section(self._table(failing + min(passing, max(_ROWS_SHOWN - failing, 0))))
 
     def _section(self, table: Table) -> Section:
         details = CheckDetails(self.nsim, self.seed, self.adequate, self.unavailable)
@@ -72,8 +74,10 @@ class Check(Document):
         shown = table if len(table) else None
         return Section("check", "Check", sentences, shown, self._verdict(), details, self._brief())
 
-    def _table(self, shown: int | None = None) -> Table:
+    def _table(self, shown: int | None = None, failing_first: bool = True) -> Table:
         rows = [(name, *pair) for name, model in self.models.items() for pair in model.statistics.items()]
+        if failing_first:
+            rows.sort(key=lambda row: not row[2].fails)
         columns = {
             "model": [name for name, _, _ in rows],
             "statistic": [statistic for _, statistic, _ in rows],
@@ -98,11 +102,17 @@ class Check(Document):
         if self._failing:
             each = (f"{name} ({', '.join(self.models[name].failures)})" for name in self._failing)
             yield f"Failing: {'; '.join(each)}."
-        if tests := max(len(model.statistics) for model in self.models.values()):
+        fullest = max(self.models.values(), key=lambda model: len(model.statistics))
+        if tests := len(fullest.statistics) - max(len(fullest.covariates) - 1, 0):
             yield (
                 f"Low and high hold 95% of {self.nsim:,} simulations of each model (seed {self.seed}). "
                 f"With {tests} statistics, a model fails where a p-value is at most {LEVEL:g}/{tests}."
             )
+            if fullest.covariates:
+                yield (
+                    "The residuals are summed over the levels or bands of each covariate, and set against a "
+                    "chi-square distribution. The covariates count as one statistic, and share its level."
+                )
             if self._asked is not None and self._asked < self.nsim:
                 yield f"With the {self._asked:,} asked for, no model could have failed."
         yield from self._scope.sentences(self.models)
@@ -113,7 +123,9 @@ class Check(Document):
         if own is None or own.unavailable:
             return None
         if not own.failures:
-            return f"The leader, {leader}, passes the simulation check."
+            return (
+                f"The leader, {leader}, passes the simulation check, which does not cover {_uncovered(own)}."
+            )
         others = f"the best that passes is {passing[0]}" if passing else "no model that was checked passes"
         return f"The leader, {leader}, fails the simulation check ({', '.join(own.failures)}); {others}."
 
@@ -133,6 +145,7 @@ class Check(Document):
                 f"The leader, {leader}, passes {check}: on {len(own.statistics)} statistics, the data "
                 "could pass for one of its simulations."
             ]
+            said.append(f"That does not cover {_uncovered(own)}.")
             if own.count < _FEW:
                 said.append(f"With only {own.count} observations, a poor model could pass too.")
         others = [name for name in failing if name != leader]
@@ -145,6 +158,11 @@ class Check(Document):
         elif others:
             said.append(f"Of the others, {wording.listed(others)} {'fails' if len(others) == 1 else 'fail'}.")
         return " ".join(said)
+
+
+def _uncovered(model: ModelCheck) -> str:
+    columns = "interactions, columns outside the call" if model.covariates else "any covariate"
+    return f"{columns}, or values beyond those seen"
 
 
 def _misfit(model: ModelCheck) -> str:

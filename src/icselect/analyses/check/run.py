@@ -3,9 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from icselect.analyses.check.compute import ModelCheck, check_model, default_simulations, fewest_simulations
+from icselect.analyses.check.compute import (
+    LEVEL,
+    ModelCheck,
+    check_model,
+    default_simulations,
+    fewest_simulations,
+)
+from icselect.analyses.check.covariates import PREFIX, covariate_classes, covariate_tests
 from icselect.analyses.check.result import Check
 from icselect.analyses.check.scope import chosen_models, excuse, schemes_of, scope_of
 from icselect.analyses.check.statistics import UserStatistic, statistics_for
@@ -32,20 +40,27 @@ def check(
     chosen = {
         name: statistics_for(candidates[name].dataset.outcome, each, own) for name, each in schemes.items()
     }
-    fewest = fewest_simulations(max(map(len, chosen.values())))
+    covariates = {own: covariate_classes(own) for own in {candidates[name].dataset for name in schemes}}
+    # The covariates together count as one statistic in Bonferroni's division.
+    shares = {name: len(own) + bool(covariates[candidates[name].dataset]) for name, own in chosen.items()}
+    fewest = fewest_simulations(max(shares.values()))
     nsim = max(fewest, asked or default_simulations(first))
     found = {}
     with track("Simulating", total=nsim * len(schemes)) as advance:
         for fit in fits:
             if fit.name in schemes:
-                found[fit.name] = check_model(
-                    fit.estimate, schemes[fit.name], chosen[fit.name], nsim, seed, advance
-                )
+                scheme, level = schemes[fit.name], LEVEL / shares[fit.name]
+                checked = check_model(fit.estimate, scheme, chosen[fit.name], nsim, seed, advance, level)
+                if checked.statistics and covariates[fit.dataset]:
+                    more = covariate_tests(fit.estimate, scheme, covariates[fit.dataset], level, seed)
+                    names = tuple(name.removeprefix(PREFIX) for name in more)
+                    checked = replace(checked, statistics={**checked.statistics, **more}, covariates=names)
+                found[fit.name] = checked
             else:
                 found[fit.name] = ModelCheck(unavailable=excuse(fit))
-    checked = findings.keep(Check(found, nsim, seed, asked, scope_of(candidates, first, fits)))
-    findings.add(checked.summary())
-    return checked
+    result = findings.keep(Check(found, nsim, seed, asked, scope_of(candidates, first, fits)))
+    findings.add(result.summary())
+    return result
 
 
 def check_for_display(

@@ -20,4 +20,6 @@ class GoodnessDetails(Details):
         return f"{counted(self.nboot, 'resample')}, seed {self.seed}"
 
 
-ANALYSIS = Analysis(Topic.FIT, {"goodness_of_fit": GoodnessDetails}, command=f"{__name__}.command:COMMAND")
+ANALYSIS = Analysis(
+    Topic.FIT, {"goodness_of_fit": GoodnessDetails, "cells": Details}, command=f"{__name__}.command:COMMAND"
+)

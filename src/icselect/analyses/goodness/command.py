@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import click
+
 from icselect.analyses.command_line import FIT, AnalysisCommand, Options
-from icselect.option_types import flag
+from icselect.option_types import flag, numbers
 
 if TYPE_CHECKING:
     from icselect.analyses.findings import Findings
@@ -13,10 +15,10 @@ if TYPE_CHECKING:
 
 
 def _run(candidates: Candidates, findings: Findings, options: Options) -> None:
-    if options["goodness_of_fit"]:
+    if options["goodness_of_fit"] or options["cells"]:
         from icselect.analyses.goodness.result import goodness_tests
 
-        goodness_tests(candidates, findings, options["nsim"], options["seed"])
+        goodness_tests(candidates, findings, options["nsim"], options["seed"], cells=options["cells"])
 
 
 COMMAND = AnalysisCommand(
@@ -25,6 +27,13 @@ COMMAND = AnalysisCommand(
         flag(
             "goodness-of-fit",
             "Kolmogorov-Smirnov, Anderson-Darling, Cramer-von Mises and chi-square tests, by a bootstrap.",
+        ),
+        click.Option(
+            ["--cells"],
+            metavar="EDGES",
+            multiple=True,
+            callback=numbers,
+            help="The edges between the chi-square's cells, as in 1k,5k,25k. By default, the data's bands.",
         ),
     ],
     _run,

@@ -7,18 +7,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from icselect.analyses.check.compute import p_value
+from icselect.analyses.goodness.cells import Cells, pearson
 from icselect.analyses.goodness.distances import NAMES, distances, equal_classes
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.fitting import Estimate, Estimates, fit, of_samples, refit
 from icselect.pieces import pieces
 from icselect.simulation.batches import simulate_batches
-from icselect.simulation.draws import within_windows
+from icselect.simulation.draws import row_distribution, within_windows
 from icselect.simulation.residuals import Places, fitted_places, places_of
 from icselect.simulation.samplers import TableSampler, choose_sampler
 from icselect.simulation.scheme import ObservationScheme, Sample
@@ -33,6 +35,12 @@ _MOST_CLASSES = 50
 _TIE = 1e-6  # relative, and absolute for a saturated fit, whose statistics are all rounding
 
 
+class CellTable(NamedTuple):
+    labels: list[str]
+    observed: Floats
+    expected: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class ModelGoodness:
     observed: Mapping[str, float] = field(default_factory=dict)
@@ -41,6 +49,8 @@ class ModelGoodness:
     failed: int = 0  # resamples that could not be fitted, and are left out
     count: int = 0  # the observations that were tested
     classes: int = 0  # of the chi-square
+    df: int = 0  # its classes, less one and the estimated parameters
+    table: CellTable | None = None  # where the cells are the data's bands or the user's
 
 
 def default_resamples(scheme: ObservationScheme) -> int:
@@ -48,7 +58,12 @@ def default_resamples(scheme: ObservationScheme) -> int:
 
 
 def goodness_of_fit(
-    estimate: Estimate, scheme: ObservationScheme, nboot: int, seed: int, advance: Callable[[float], None]
+    estimate: Estimate,
+    scheme: ObservationScheme,
+    nboot: int,
+    seed: int,
+    advance: Callable[[float], None],
+    edges: Any = None,
 ) -> ModelGoodness:
     if scheme.unavailable:
         return ModelGoodness(unavailable=scheme.unavailable)
@@ -59,30 +74,38 @@ def goodness_of_fit(
         return ModelGoodness(unavailable="it could not be fitted to the sample")
     count = real.count
     observed = distances(fitted_places(own, real.rows, count), real.rows.weights, count)[:, 0]
-    classes = None
-    if isinstance(sampler, TableSampler) and not real.rows.support.of_trials:
+    classes, cells, table = None, Cells.of(real, edges), None
+    if cells is not None:
+        expected = cells.expected(row_distribution(own, real.rows), real.rows, real)[0]
+        table = CellTable(cells.labels(), cells.observed(real.observed())[0], expected)
+        observed[-1] = pearson(table.observed, expected)
+    elif isinstance(sampler, TableSampler) and not real.rows.support.of_trials:
         places = fitted_places(own, sampler.cells.observations(), count)
         if (classes := _Classes.of(sampler, places)) is not None:
             observed[-1] = classes.chi_square(real.observed(), places)[0]
 
     def work(rng: np.random.Generator, size: int) -> Floats:
         sample = sampler.sample(rng, size)
-        return _scores(again(sample.observations(), sample.weights), sample, count, classes)
+        return _scores(again(sample.observations(), sample.weights), sample, count, cells or classes)
 
-    cells = len(sampler.scheme.rows) + 10 * len(estimate.vector) ** 2
-    simulated = simulate_batches(work, nboot, max(1, _BATCH_CELLS // cells), seed, advance)
+    width = len(sampler.scheme.rows) + 10 * len(estimate.vector) ** 2
+    simulated = simulate_batches(work, nboot, max(1, _BATCH_CELLS // width), seed, advance)
     simulated = simulated[:, ~np.isnan(simulated).any(axis=0)]
     failed = nboot - simulated.shape[1]
     if simulated.shape[1] < max(FEWEST, nboot / 2):
         return ModelGoodness(unavailable=f"{failed:,} of its {nboot:,} simulations could not be fitted again")
     ties = _TIE * (1 + np.where(np.isfinite(observed), observed, 0.0))
     ties[0] /= np.sqrt(count)  # the only one of the four that shrinks with the sample
+    number = equal_classes(count) if classes is None else len(classes.firsts)
+    number = number if table is None else len(table.labels)
     return ModelGoodness(
         dict(zip(NAMES, observed.tolist(), strict=True)),
         dict(zip(NAMES, map(p_value, observed, simulated, ties), strict=True)),
         failed=failed,
         count=count,
-        classes=equal_classes(count) if classes is None else len(classes.firsts),
+        classes=number,
+        df=number - 1 - estimate.k,
+        table=table,
     )
 
 
@@ -98,9 +121,10 @@ def _refitter(estimate: Estimate) -> Callable[[Observations, Floats | None], Est
     return again
 
 
-def _scores(fits: Estimates, sample: Sample, count: int, classes: _Classes | None) -> Floats:
+def _scores(fits: Estimates, sample: Sample, count: int, classes: Cells | _Classes | None) -> Floats:
     """(4, samples); NaN where the fit failed."""
     rows, scores = sample.observations(), np.full((len(NAMES), len(fits)), np.nan)
+    seen = classes.observed(sample) if isinstance(classes, Cells) else np.empty(0)
     step = max(1, _SCORED_CELLS // len(rows))
     for problems, _, vectors in fits.models():
         model = fits[problems[0]]
@@ -110,9 +134,18 @@ def _scores(fits: Estimates, sample: Sample, count: int, classes: _Classes | Non
             places = places_of(distribution, of_samples(rows, chosen), count)
             weights = None if sample.weights is None else sample.weights[chosen]
             scores[:, chosen] = distances(places, weights, count)
-            if classes is not None:
+            if isinstance(classes, Cells):
+                expected = classes.expected(distribution, _weighted(sample), sample.scheme)
+                scores[-1, chosen] = pearson(seen[chosen], expected)
+            elif classes is not None:
                 scores[-1, chosen] = classes.chi_square(replace(sample, weights=weights), places)
     return scores
+
+
+def _weighted(sample: Sample) -> Observations:
+    """The sample's rows, under weights whose sums over like rows are those of every sample in the batch."""
+    rows = sample.scheme.rows
+    return rows if sample.weights is None else replace(rows, weights=np.atleast_2d(sample.weights)[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +181,7 @@ class _Classes:
             lowest = self.table.cells.values[self.firsts[1:]]
             lowest = lowest - 1e-9 * np.maximum(np.abs(lowest), 1e-290)
             observed = np.bincount(np.searchsorted(lowest, sample.values), sample.weights, len(self.firsts))
-        return (np.square(observed - expected) / np.maximum(expected, 1e-9)).sum(axis=1)
+        return pearson(observed, expected)
 
 
 def _expected(table: TableSampler, places: Places) -> Floats:

@@ -12,6 +12,7 @@ from icselect.analyses.findings import Findings
 from icselect.analyses.goodness import GoodnessDetails
 from icselect.analyses.goodness.compute import FEWEST, ModelGoodness, default_resamples, goodness_of_fit
 from icselect.arguments import repetitions, whole_seed
+from icselect.errors import InputError
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
 from icselect.progress import track
@@ -20,6 +21,8 @@ from icselect.ranking.candidates import Candidates
 if TYPE_CHECKING:
     import pandas as pd
 
+_MODELS_SHOWN = 4
+_FEW_EXPECTED = 5
 _TESTS = {
     "ks": "Kolmogorov-Smirnov",
     "ad": "Anderson-Darling",
@@ -52,6 +55,18 @@ class Goodness(Document):
         }
         return Table(columns, labels=2).frame().astype(float)  # type: ignore[arg-type]
 
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """For banded rows or named `cells`: the `observed` number in each cell, and each model's expected."""
+        if (section := self._cells_section()) is None:
+            raise InputError("The chi-square has no fixed cells here. Name their edges as `cells`.")
+        return section.frame()
+
+    @property
+    def df(self) -> dict[str, int]:
+        """Each chi-square's degrees of freedom: its cells, less one and the estimated parameters."""
+        return {name: model.df for name, model in self.models.items() if not model.unavailable}
+
     @property
     def unavailable(self) -> dict[str, str]:
         """The models that could not be tested, with the reasons."""
@@ -59,10 +74,12 @@ class Goodness(Document):
 
     def sections(self, full: bool = False) -> list[Section]:
         tested = {name: model for name, model in self.models.items() if not model.unavailable}
-        columns: dict[str, list[str] | list[float]] = {"model": list(tested)}
+        columns: dict[str, list[str] | list[float] | list[int]] = {"model": list(tested)}
         for test in _TESTS:
             columns[test] = [model.observed[test] for model in tested.values()]
             columns[f"p_{test}"] = [model.p_values[test] for model in tested.values()]
+        if (cells := self._cells_section()) is not None:
+            columns["df"] = [max(model.df, 0) for model in tested.values()]
         table = Table(
             columns,
             formats={f"p_{test}": ".4f" if self.nboot > 1999 else ".3f" for test in _TESTS},
@@ -71,7 +88,32 @@ class Goodness(Document):
         classes = {name: model.classes for name, model in tested.items()}
         details = GoodnessDetails(self.nboot, self.seed, classes, self.unavailable)
         sentences, shown = list(self._sentences()), table if tested else None
-        return [Section("goodness_of_fit", "Goodness of fit", sentences, shown, self._verdict(), details)]
+        tests = Section("goodness_of_fit", "Goodness of fit", sentences, shown, self._verdict(), details)
+        return [tests] if cells is None else [tests, cells]
+
+    def _cells_section(self) -> Section | None:
+        tables = {name: model.table for name, model in self.models.items() if model.table is not None}
+        if not tables:
+            return None
+        first = next(iter(tables.values()))
+        expected = {
+            name: table.expected for name, table in tables.items() if name not in ("cell", "observed")
+        }
+        formats = {"observed": ",.0f"} | dict.fromkeys(expected, ",.2f")
+        hidden = tuple(expected)[_MODELS_SHOWN:]
+        table = Table(
+            {"cell": first.labels, "observed": first.observed, **expected}, formats=formats, hidden=hidden
+        )
+        sentences = [
+            "The observed number in each cell, and the number that each model expects. A cell holds its "
+            "upper edge. The degrees of freedom are the cells, less one and the estimated parameters."
+        ]
+        if any(own.min() < _FEW_EXPECTED for own in expected.values()):
+            sentences.append(
+                f"Cells that expect fewer than {_FEW_EXPECTED} are not pooled. That would spoil a tabulated "
+                "p-value, but not a simulated one."
+            )
+        return Section("cells", "The cells of the chi-square", sentences, table)
 
     def _sentences(self) -> Iterator[str]:
         if len(self.unavailable) < len(self.models):
@@ -101,6 +143,7 @@ def goodness_tests(
     nboot: int | None = None,
     seed: Any = 0,
     models: str | Iterable[str] | None = None,
+    cells: Any = None,
 ) -> Goodness:
     fits, seed = chosen_models(candidates, models, "goodness of fit"), whole_seed(seed)
     schemes = schemes_of(fits)
@@ -110,9 +153,13 @@ def goodness_tests(
     with track("Fitting simulations", total=nboot * len(schemes)) as advance:
         for fit in fits:
             if fit.name in schemes:
-                found[fit.name] = goodness_of_fit(fit.estimate, schemes[fit.name], nboot, seed, advance)
+                found[fit.name] = goodness_of_fit(
+                    fit.estimate, schemes[fit.name], nboot, seed, advance, cells
+                )
             else:
                 found[fit.name] = ModelGoodness(unavailable=excuse(fit))
     goodness = Goodness(found, nboot, seed, scope_of(candidates, first, fits))
-    findings.add(goodness.sections()[0])
+    findings.discard("cells")
+    for section in goodness.sections():
+        findings.add(section)
     return goodness
