@@ -194,3 +194,11 @@ def test_the_french_claims_are_priced_at_their_experience(reference):
     assert row["mean"] == pytest.approx(2266, rel=0.15)
     assert row[f"{layer}_low"] < 191 < row[f"{layer}_high"]
     assert "41 lie above 100,000" in words(result)
+
+
+def test_each_model_is_tested_under_its_own_terms():
+    rng = np.random.default_rng(0)
+    rows = {name: rng.normal(size=400) for name in "abc"}
+    rows["loss"] = rng.gamma(3, np.exp(rows["a"] / 2))
+    table = ics.severity("loss ~ a + b + c", rows, families="gamma", search="all").quantities()
+    assert len(table.attrs["weights"]) == 4 and not table.attrs["contradicted"]

@@ -81,7 +81,7 @@ class ExperienceRating:
             return Verdicts([], {}, [False] * len(figures))
         ranges = [self._range(figure) for figure in figures]
         counts = Exceedances.of(self.experience, self.leader.scheme, [*np.ravel(ranges), self._start])
-        expected = {fit.name: counts.expected(fit, self.leader.scheme) for fit in self.fits}
+        expected = {fit.name: counts.expected(fit, fit.scheme) for fit in self.fits}
         expected[AVERAGED] = np.average(list(expected.values()), axis=0, weights=self._weights)
         observed, found, reaches = self.observed(figures), {}, []
         for name, own in expected.items():
