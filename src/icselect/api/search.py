@@ -15,6 +15,7 @@ from icselect.errors import InputError
 from icselect.fitting import fit_likelihood, likelihood_of
 from icselect.ranking.adjustment.calibration import Calibration
 from icselect.ranking.fits.fit import Fit
+from icselect.search import intervals
 from icselect.search.best.search import BestSearch, Wanted
 from icselect.search.fits import SearchedFits
 from icselect.search.partitioned import PartitionedScorer, PartitionedScoreTable
@@ -91,6 +92,7 @@ def search_terms(plan: Plan, dataset: Dataset) -> Comparison:
         result.findings.defer("importance", partial(importance.differences, candidates, terms, best))
         if len(terms) <= _WEIGHED_AT_ONCE or not best.proven or dataset.sampled:
             result.findings.complete("importance")
+    result.findings.defer(intervals.KEY, partial(intervals.intervals_section, fits, candidates.order[0]))
     return result
 
 

@@ -28,7 +28,7 @@ class Expansion:
     ) -> Expansion:
         """Around `vector`, which has coefficients for the columns at `places` only."""
         point = layout.blank.copy()
-        point[_coordinates(layout, places)] = vector
+        point[coordinates(layout, places)] = vector
         request = SumsRequest(layout, layout.family.free, point[None], np.zeros(1, dtype=np.intp))
         (sums,) = likelihood.totals([request])
         return cls(layout, point, sums.gradient[0], -sums.hessian[0])
@@ -39,7 +39,7 @@ class Expansion:
 
         The gain is NaN where there is no maximum, and the point is then the centre of the expansion.
         """
-        own = _coordinates(self.layout, places)
+        own = coordinates(self.layout, places)
         count = len(masks["location"])
         free = np.broadcast_to(self.layout.free_under(masks), (count, len(self.point)))[:, own]
 
@@ -75,7 +75,7 @@ class Expansion:
         ]
 
 
-def _coordinates(layout: Layout, places: Mapping[str, Ints]) -> Ints:
+def coordinates(layout: Layout, places: Mapping[str, Ints]) -> Ints:
     """Where the coefficients of a layout on fewer columns lie in this one."""
     return np.concatenate(
         [

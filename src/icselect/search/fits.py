@@ -14,9 +14,10 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.data.subsets import Subset
 from icselect.families.family import Family
-from icselect.fitting import Errors, Estimate
+from icselect.fitting import Errors, Estimate, fit_likelihood, likelihood_of
 from icselect.ranking.candidates import Candidates, Scorecard
 from icselect.ranking.fits.fit import Fit, ResponseModel
+from icselect.search.intervals import intervals_section
 from icselect.search.procedure import Procedure
 from icselect.search.score_table import ScoreTable
 from icselect.search.scores import ExtraFigures, Scores
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from icselect.data.fingerprint import Fingerprint
     from icselect.data.model import Model
     from icselect.fitting import Coefficient
+    from icselect.ranking.fits.summary import Summary
 
 _CACHED_CELLS = 1 << 24  # in the designs of the fits that are kept
 _LEAST_CACHED = 4
@@ -63,6 +65,7 @@ class SearchedFits(Sequence[Fit]):
         self.names = [f"{families[column]} ({labels[row]})" for column, row in places]
         self._fits: dict[int, Fit] = {}
         self._whole: dict[int, Fit] = {}  # the most recently used last
+        self._outside: dict[tuple[Subset, int], Fit] = {}
 
     def under(self, procedure: Procedure) -> SearchedFits:
         """The same models, under another calibration."""
@@ -134,6 +137,18 @@ class SearchedFits(Sequence[Fit]):
     def _fit_afresh(self, position: int) -> Fit:
         model, estimate = self._score_table.own_fit(self.subset_of(position), int(self.columns[position]))
         return Fit.of(self.names[position], self.calibrated(estimate), self.dataset, model)
+
+    def outside(self, subset: Subset, column: int) -> Fit:
+        """A subset that may not be among these, under the family in this column."""
+        if (subset, column) not in self._outside:
+            model, family = self.scorer.subsets.model(subset), self.scorer.families[column]
+            suited = self.scorer.suited([family], self.dataset.outline(model))
+            (estimate,) = fit_likelihood(likelihood_of(self.dataset, model), suited)
+            if len(self._outside) >= _LEAST_CACHED:
+                del self._outside[next(iter(self._outside))]
+            fit = Fit.of(self.name_of(subset, family), self.calibrated(estimate), self.dataset, model)
+            self._outside[subset, column] = fit
+        return self._outside[subset, column]
 
     def position(self, subset: Subset, family: int) -> int:
         return int(self._cells.searchsorted(family * len(self.chosen) + self._score_table.rows[subset]))
@@ -211,6 +226,11 @@ class SearchedFit(Fit):
     @property
     def response_model(self) -> ResponseModel:
         return self._search.exemplars[self._search.columns[self._position]].response_model
+
+    def summary(self) -> Summary:
+        from icselect.ranking.fits.summary import summarise
+
+        return summarise(self, intervals_section(self._search, self._position))
 
     def with_errors(self, errors: Errors | None, c_hat: float = 1.0) -> Fit:
         if errors is None and c_hat == 1:

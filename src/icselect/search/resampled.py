@@ -66,7 +66,7 @@ class ResampledScorer(Scorer):
         masked = self.subsets.maskable(chosen) & np.array(list(map(bool, chosen)))
         if len(rows := np.flatnonzero(masked)):
             anchor = None if scorer.starts_matter else scorer.anchor(chosen[int(rows[0])])
-            for batch in scorer._batches([chosen[row] for row in rows]):
+            for batch in scorer._batches([chosen[row] for row in rows.tolist()]):
                 (estimates,), columns = scorer._solve(
                     [chosen[row] for row in rows[batch].tolist()], [family], anchor
                 )

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icselect.arrays import Floats, Ints
+from icselect.families.family import Family
 from icselect.fitting import Estimate, Estimates
 
 
@@ -20,6 +21,14 @@ class ExtraFigures:
     size: int = 1
 
 
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The maxima of a batch that lie in one model: a family, or one of its limits."""
+
+    model: tuple[Family, bool]  # and whether it takes the dispersion terms
+    vectors: Floats  # on the columns of every term
+
+
 @dataclass(eq=False)
 class Scores:
     loglik: Floats
@@ -28,6 +37,8 @@ class Scores:
     limit: NDArray[np.object_]
     reason: NDArray[np.object_]
     figures: Floats  # (subsets, families, the measure's size)
+    solution: NDArray[np.object_]  # None for a subset that was fitted on its own
+    place: Ints  # among its solution's vectors
 
     @classmethod
     def blank(cls, subsets: int, families: int, measure: ExtraFigures | None) -> Scores:
@@ -39,6 +50,8 @@ class Scores:
             np.full(shape, None),
             np.full(shape, None),
             np.full((*shape, measure.size if measure else 0), np.nan),
+            np.full(shape, None),
+            np.zeros(shape, dtype=np.intp),
         )
 
     @classmethod
@@ -51,13 +64,14 @@ class Scores:
     def enter(self, row: int, column: int, estimate: Estimate, measure: ExtraFigures | None) -> None:
         cell = row, column
         self.loglik[cell], self.k[cell], self.status[cell] = estimate.loglik, estimate.k, estimate.status
-        self.limit[cell], self.reason[cell] = estimate.limit, estimate.reason
+        self.limit[cell], self.reason[cell], self.solution[cell] = estimate.limit, estimate.reason, None
         if measure:
             self.figures[cell] = np.nan if estimate.status == "failed" else measure.of(estimate)
 
     def enter_batch(
         self, rows: Ints, column: int, estimates: Estimates, measure: ExtraFigures | None
     ) -> None:
+        self.solution[rows, column] = None
         self.loglik[rows, column], self.k[rows, column] = estimates.loglik, estimates.k
         self.status[rows, column], self.limit[rows, column], self.reason[rows, column] = "ok", None, None
         for problem in range(len(rows)) if measure else np.flatnonzero(estimates.status != "ok").tolist():

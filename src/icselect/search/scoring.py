@@ -27,8 +27,8 @@ from icselect.fitting import (
     setting_of,
     subsample_size,
 )
-from icselect.search.expansion import Expansion
-from icselect.search.scores import ExtraFigures, Scores
+from icselect.search.expansion import Expansion, coordinates
+from icselect.search.scores import ExtraFigures, Scores, Solution
 from icselect.simulation.batches import run_batches
 
 _BATCH_CELLS = 1 << 22  # subsets × (rows + what the solver holds for each), in one batch
@@ -123,9 +123,16 @@ class Scorer:
         anchor: Anchor | None,
     ) -> Flags:
         """Enter these rows' fits, and say which were regular enough to trust a warm start."""
-        fits, _ = self._solve([chosen[row] for row in rows], families, anchor)
+        fits, places = self._solve([chosen[row] for row in rows], families, anchor)
         for estimates in fits:
-            scores.enter_batch(rows, self.families.index(estimates.family), estimates, self.measure)
+            column = self.families.index(estimates.family)
+            scores.enter_batch(rows, column, estimates, self.measure)
+            for problems, layout, vectors in estimates.models():
+                wide = self._wide_layouts[model_key(layout)]
+                solution = Solution(model_key(layout), np.tile(wide.blank, (len(problems), 1)))
+                solution.vectors[:, coordinates(wide, places)] = vectors
+                scores.solution[rows[problems], column] = solution
+                scores.place[rows[problems], column] = np.arange(len(problems))
         return fits[0].multistart.is_regular
 
     def _solve(
@@ -153,7 +160,7 @@ class Scorer:
         starts: dict[ModelKey, Expansion] = {}
         attained: dict[Family, Expansion] = {}
         for wide in self._graphs:
-            simple, layouts = self._has_one_maximum(wide), {model_key(n.layout): n.layout for n in wide.nodes}
+            simple = self._has_one_maximum(wide)
             if not (simple or screening):
                 continue
             result, places = self._locate(subset, wide, near if simple else None)
@@ -163,7 +170,7 @@ class Scorer:
                 wanted = simple or node in holders.values()
                 if wanted and inside and own.ends[0] <= End.EDGE and not node.layout.kernel.kink:
                     expansion = Expansion.at(
-                        self._wide, layouts[model_key(node.layout)], own.points[0], places
+                        self._wide, self._wide_layouts[model_key(node.layout)], own.points[0], places
                     )
                     attained |= {family: expansion for family, holder in holders.items() if holder is node}
                     if simple and own.ends[0] == End.MAXIMUM:
@@ -206,6 +213,10 @@ class Scorer:
     def _graphs(self) -> list[Graph]:
         """One for each scale, since the two share no model."""
         return [Graph(own, self._wide.setting, self._wide.designs) for own in by_scale(self.families)]
+
+    @cached_property
+    def _wide_layouts(self) -> dict[ModelKey, Layout]:
+        return {model_key(node.layout): node.layout for graph in self._graphs for node in graph.nodes}
 
     @cached_property
     def _width(self) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,9 @@ from icselect.output.wording import listed
 from icselect.progress import track
 from icselect.ranking.fits.coefficients import coefficients_of
 from icselect.ranking.fits.fit import needs_rows
+from icselect.search.fits import SearchedFits
+from icselect.search.intervals import honest_coefficients
+from icselect.search.reuse import with_batched_fits
 
 if TYPE_CHECKING:
     from icselect.fitting import Coefficient
@@ -57,12 +60,15 @@ def coefficients_section(candidates: Candidates) -> Section:
         name for name in leading(candidates, _COLUMNS_AFTER_SEARCH) if candidates[name].status != "failed"
     ]
     names = list(dict.fromkeys([*shown, *weights]))
+    searched, candidates = candidates, with_batched_fits(candidates, names)
     held = {}
     with track("Collecting coefficients", total=len(names)) as advance:
         for name in names:
             held[name] = _coefficients(candidates[name])
             advance(1)
     parts = {label: row.role for name in names for label, row in held[name].items()}
+    if unchosen := _honest(searched, searched.best.name):  # a term that no plausible model holds has one too
+        parts = {**{label: row.role for label, (row, _) in unchosen.items()}, **parts}
     labels = sorted(parts, key=lambda label: (parts[label] != "location", parts[label]))
     columns: dict[str, Any] = {"coefficient": labels}
     for name in filter(held.get, shown):
@@ -75,6 +81,7 @@ def coefficients_section(candidates: Candidates) -> Section:
     holders = {label: [own for own in alike[label] if label in own.coefficients] for label in labels}
     reach = critical_value(members[0].fit.error_df)
     columns |= zip(_FULL, _averages(alike, reach), strict=True)
+    widened = _widen(searched, columns, holders)
     columns["weight"] = [_weight(own for own in members if label in own.coefficients) for label in labels]
     columns |= zip(_CONDITIONAL, _averages(holders, reach), strict=True)
     columns["share"] = [_weight(alike[label]) for label in labels]
@@ -84,6 +91,7 @@ def coefficients_section(candidates: Candidates) -> Section:
         "In `averaged`, the full average, a coefficient counts as 0 in a model without its term. The "
         "`conditional` average is over the models that hold it, whose `weight` is given. Standard errors and "
         "95% intervals allow for the choice among the models.",
+        *widened,
         *_narrowed(alike, members),
     ]
     hidden = [*models[_COLUMNS_SHOWN:], *_CONDITIONAL[2:]]
@@ -109,6 +117,38 @@ def _coefficients(fit: Fit) -> dict[str, Coefficient]:
     if not (fit.estimates or fit.has_rows):
         raise needs_rows("coefficients", fit.name)
     return coefficients_of(fit)
+
+
+def _honest(candidates: Candidates, name: str) -> dict[str, tuple[Coefficient, Fit]]:
+    """After a search, the coefficients of the model with every term that can stand beside this one's."""
+    fits = candidates.fits
+    return honest_coefficients(fits, fits.names.index(name)) if isinstance(fits, SearchedFits) else {}
+
+
+def _widen(
+    candidates: Candidates, columns: dict[str, Any], holders: Mapping[str, Sequence[_Member]]
+) -> list[str]:
+    """A search's average is too sure that weak terms are zero, so its interval takes in the full model's."""
+    if not isinstance(candidates.fits, SearchedFits):
+        return []
+    honest, widened = cache(partial(_honest, candidates)), False
+    for place, (label, own) in enumerate(holders.items()):
+        found = honest(candidates.best.name).get(label)
+        if own and (found is None or _context(*found) != _context(own[0].coefficients[label], own[0].fit)):
+            found = honest(own[0].fit.name).get(label)
+        if found is not None and not np.isnan(value := columns[AVERAGED][place]):
+            row, widened = found[0], True
+            ends = [value, columns["low"][place], columns["high"][place]]
+            # Where a separated term has no interval in that model, it has none here.
+            columns["low"][place] = np.minimum(np.nanmin(ends), row.low)
+            columns["high"][place] = np.maximum(np.nanmax(ends), row.high)
+    if not widened:
+        return ["The model with every term cannot be fitted, so the intervals do not allow for the search."]
+    return ["To hold its level after a search, `low` to `high` also takes in the interval with every term."]
+
+
+def _context(row: Coefficient, fit: Fit) -> tuple[str | None, frozenset[str]]:
+    return row.meaning, _related(fit, row.name)
 
 
 def _weight(members: Iterable[_Member]) -> float:

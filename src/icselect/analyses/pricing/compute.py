@@ -22,6 +22,7 @@ from icselect.arguments import repetitions, whole_seed
 from icselect.arrays import Floats
 from icselect.errors import InputError
 from icselect.progress import track
+from icselect.search.reuse import with_batched_fits
 
 if TYPE_CHECKING:
     from icselect.ranking.candidates import Candidates
@@ -80,6 +81,8 @@ def price(
     # Twins differ once the data do, so each of them has its part in an interval.
     sampled = weights_of(candidates, distinct=False) if level else {}
     wanted = {*shown, *plausible, *sampled}
+    if level is None:  # an interval fits each model again, on its own design
+        candidates = with_batched_fits(candidates, wanted)
     fits = [candidates[name] for name in candidates if name in wanted]
     portfolios, rows = portfolios_of([fit for fit in fits if fit.status != "failed"], basis, data)
     unavailable = [name for name in portfolios if not holds(candidates[name], portfolios[name], basis)]

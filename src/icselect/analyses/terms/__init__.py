@@ -33,7 +33,7 @@ class ImportanceDetails(Details):
 
 ANALYSIS = Analysis(
     Topic.RANKING,
-    {"search": SearchDetails, "importance": ImportanceDetails},
+    {"search": SearchDetails, "importance": ImportanceDetails, "search_intervals": Details},
     (
         PlotKind("importance", f"{__name__}.plot:importance", follows="importance"),
         PlotKind("coefficient", f"{__name__}.plot:coefficient", takes_name=True),

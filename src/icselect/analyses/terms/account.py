@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 OPTIMISM = (
     "The terms were chosen on these same data, so the chosen model's standard errors, intervals and p-values "
-    "are optimistic."
+    "are optimistic; its summary has ones that allow for the search."
 )
 _MOST_NAMED = 8
 Step = Mapping[str, Any]  # a row of `Comparison.steps`

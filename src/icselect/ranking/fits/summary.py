@@ -36,7 +36,7 @@ class Summary(Document, str):
         return self.success
 
 
-def summarise(fit: Fit) -> Summary:
+def summarise(fit: Fit, after_search: Section | None = None) -> Summary:
     parts = [Section("fit", fit.name, list(_overview(fit)))]
     for role, title in _TITLES.items():
         rows = [row for row in fit.estimates if row.role == role]
@@ -45,6 +45,8 @@ def summarise(fit: Fit) -> Summary:
             parts.append(Section(role, title, list(_remarks(fit, role, rows)), _table(fit, role, rows)))
     if fit.random_part is not None:
         parts.append(fit.random_part.section(fit.approximation_error))
+    if after_search is not None:
+        parts.append(after_search)
     summary = Summary(terminal.text(parts))
     summary.parts = parts
     if fit.has_rows:
