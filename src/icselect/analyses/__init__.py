@@ -17,6 +17,7 @@ _FOLDERS = (
     "recovery",
     "side_by_side",
     "effects",
+    "groups",
     "pricing",
     "averaging",
     "relativities",

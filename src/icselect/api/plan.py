@@ -100,6 +100,8 @@ class Plan:
         kept, notes = set(usual), list(self.notes)
         if catalogue.for_terms is not None and (self.search is not None or len(models) > 1):
             kept &= set(catalogue.for_terms)
+        if dataset.request.has_effects and kept & set(catalogue.for_effects or ()):
+            kept &= set(catalogue.for_effects or ())
         designs = [own.observations.designs.get("location") for own in models]
         widest = max((design.width for design in designs if design is not None), default=1)
         if catalogue.for_few_rows is not None and widest > 1 and dataset.n < _ROWS_PER_COEFFICIENT * widest:

@@ -51,6 +51,7 @@ class RandomEffects:
     """Normal effects on the location, by grouping factor."""
 
     groupings: tuple[Grouping, ...]
+    drawn_anew: bool = False  # rows share their groups as the codes say, but nothing is known of any group
 
     def __iter__(self) -> Iterator[Grouping]:
         return iter(self.groupings)
@@ -64,11 +65,11 @@ class RandomEffects:
         return sum(len(grouping.entries) for grouping in self)
 
     def take(self, rows: slice | Ints | Flags) -> RandomEffects:
-        return RandomEffects(tuple(grouping.take(rows) for grouping in self))
+        return replace(self, groupings=tuple(grouping.take(rows) for grouping in self))
 
     def in_new_groups(self) -> RandomEffects:
         """The same rows, as if nothing were known of their groups."""
-        return RandomEffects(tuple(replace(own, codes=np.full(len(own.codes), NEW_GROUP)) for own in self))
+        return replace(self, drawn_anew=True)
 
     def independent_sets(self) -> Ints:
         """For each row, a code that it shares with all the rows that some chain of groups links it to.

@@ -76,6 +76,10 @@ class Observations:
         """The weights, or ones where there are none."""
         return np.ones(len(self)) if self.weights is None else self.weights
 
+    def in_new_groups(self) -> Observations:
+        """The same rows, as if nothing were known of their groups' random effects."""
+        return self if self.effects is None else replace(self, effects=self.effects.in_new_groups())
+
     def take(self, rows: slice | Ints | Flags) -> Observations:
         """Some of the rows, under the same encoding. A slice copies nothing."""
         arrays = {

@@ -37,6 +37,7 @@ class Catalogue:
     # each coefficient that a flexible family could thread some of them. None keeps them all.
     for_terms: tuple[str, ...] | None = None
     for_few_rows: tuple[str, ...] | None = None
+    for_effects: tuple[str, ...] | None = None  # and with random effects, where each family costs far more
 
     @property
     def listed(self) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from icselect.output import wording
 from icselect.output.section import Section, Table
 from icselect.ranking import criteria, grades
+from icselect.ranking.approximations import within_error
 from icselect.ranking.candidates import DETAILED, Candidates
 from icselect.ranking.criteria import AIC, AICC, BIC
 
@@ -28,6 +29,8 @@ def ranking_table(candidates: Candidates) -> Table:
     behind = deltas[f"delta_{ranked_by.name}"].tolist()
     graded = candidates.adjustment is None or candidates.adjustment.graded
     evidence = [grades.grade(delta) if graded and delta == delta else "" for delta in behind]
+    for rival in within_error(ranking, ranked_by, candidates.fits):
+        evidence[candidates.order.index(rival)] = ""
     evidence[0] = "best" if behind[0] == 0 or evidence[0] else ""
     columns: dict[str, Any] = {
         "name": [ranking.names[position] for position in candidates.order],

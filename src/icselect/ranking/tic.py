@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icselect.arrays import Floats
+from icselect.data.effects import no_effects_for
 from icselect.data.trials import single_trials
 from icselect.fitting import score_products
 
@@ -28,6 +29,8 @@ def tic(estimate: Estimate) -> float:
     """NaN for a failed fit. A parameter at a boundary has no trace, and is charged what AIC charges."""
     if estimate.status == "failed":
         return math.nan
+    if estimate.observations.effects is not None:
+        raise no_effects_for("TIC", "Rank by another criterion.")
     assert estimate.point is not None
     if estimate.observations.cluster is None:
         ratios = estimate.inverse_information @ estimate.total(partial(_products, estimate.point))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from icselect.output import wording
 from icselect.ranking import grades
 from icselect.ranking.adjustment.adjustment import Adjustment
+from icselect.ranking.approximations import within_error
 from icselect.ranking.criteria import AIC, AICC, BIC, OBJECTIVES, Aim, Criterion
 from icselect.ranking.grades import grade
 from icselect.ranking.labels import Labels, difference
@@ -37,7 +39,7 @@ class Verdict(wording.Paragraph):
         What was asked for, and the criterion that ranked the models, plain or adjusted.
     margin, grade
         The runner-up's distance behind, and Raftery's grade of it. None without a runner-up. There is no
-        grade where the clusters are too few.
+        grade where the clusters are too few, or where Laplace's approximation could have made the margin.
     close, tie
         Whether the margin is under 2, and whether it is 0.
     conflict
@@ -126,7 +128,21 @@ class _Case:
 
     @property
     def graded(self) -> bool:
-        return self.adjustment is None or self.adjustment.graded
+        return not self._doubts and (self.adjustment is None or self.adjustment.graded)
+
+    @cached_property
+    def _doubts(self) -> dict[int, float]:
+        return within_error(self.ranking, self.aim.criterion, self.fits)
+
+    def _approximation(self) -> Iterator[Statement]:
+        if self._doubts:
+            rivals = self._names(list(self._doubts))
+            yield Statement(
+                f"Laplace's approximation could move the margin over {rivals} by "
+                f"{grades.amount(max(self._doubts.values()))}, so it is not graded and the order is in doubt.",
+                "The margin lies within the error of Laplace's approximation, so it is not graded.",
+                Importance.DECISION,
+            )
 
     @property
     def name(self) -> str:
@@ -138,6 +154,7 @@ class _Case:
 
     def statements(self) -> Iterator[Statement]:
         yield self._decision()
+        yield from self._approximation()
         yield from self._differences()
         yield from self._also_close()
         if len(self.ranking.ranked(AIC)) > 1 + len(self.ranking.twins(self.leader)):

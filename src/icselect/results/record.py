@@ -34,6 +34,8 @@ def record_of(candidates: Candidates, findings: Findings, provenance: Mapping[st
                 "error_df": fit.error_df,
                 "robust": fit.robust,
             }
+            if fit.random_part is not None:
+                model |= {"random": fit.random_part.record(), "approximation_error": fit.approximation_error}
     return strict(
         {
             "format": FORMAT,

@@ -10,7 +10,7 @@ from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.families.distributions.distribution import Distribution
 from icselect.families.kernels.kernel import LOCATION
-from icselect.fitting import Estimate
+from icselect.fitting import Estimate, MixedEstimate
 from icselect.pieces import PIECE, pieces, spread_sample
 
 _NODES = 4096
@@ -37,6 +37,23 @@ def within_windows(distribution: Distribution, rows: Observations) -> Distributi
 
 def _constant(bound: Floats | None) -> Floats | None:
     return bound if bound is None or bound.min() < bound.max() else bound[0]
+
+
+def drawer_for(estimate: Estimate, rows: Observations) -> Drawer | MixedDrawer:
+    return MixedDrawer(estimate, rows) if isinstance(estimate, MixedEstimate) else Drawer(estimate, rows)
+
+
+class MixedDrawer:
+    """Each data set has new effects for its groups, and each response is truncated given them."""
+
+    def __init__(self, estimate: MixedEstimate, rows: Observations) -> None:
+        self._estimate, self._rows = estimate, rows
+        self._given = within_windows(estimate.without_effects(rows), rows)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        """A (count, rows) array."""
+        shifts = self._estimate.drawn_shifts(self._rows, rng, count)
+        return np.asarray(self._given.shifted(shifts).rvs(shifts.shape, rng), dtype=float)
 
 
 class Drawer:

@@ -39,7 +39,7 @@ _OVERLAP = "the bands overlap, so there is no telling how a different value woul
 
 def infer_scheme(rows: Observations, dataset: Dataset, transform: Transform | None) -> ObservationScheme:
     """The scheme of `rows`, which are those of `dataset` under one of its formulas."""
-    given = dataset.given
+    given, rows = dataset.given, rows.in_new_groups()
     if rows.weighted_sample:
         # Systematic rounding makes frequencies that mirror the population, and still add up to the rows.
         ends = np.rint(np.cumsum(rows.row_weights) * (len(rows) / rows.row_weights.sum()))

@@ -12,7 +12,7 @@ from icselect.errors import InputError
 from icselect.families.distributions.distribution import Distribution
 from icselect.fitting import Estimate
 from icselect.simulation.dependence import DependentSampler
-from icselect.simulation.draws import Drawer, row_distribution
+from icselect.simulation.draws import drawer_for, row_distribution
 from icselect.simulation.grouping import Groups
 from icselect.simulation.scheme import ObservationScheme, Sample, top
 
@@ -33,7 +33,7 @@ class RowSampler:
 
     def __init__(self, estimate: Estimate, scheme: ObservationScheme) -> None:
         self.scheme = scheme.expanded()
-        self._drawer = Drawer(estimate, self.scheme.rows)
+        self._drawer = drawer_for(estimate, self.scheme.rows)
 
     def sample(self, rng: np.random.Generator, count: int) -> Sample:
         x = self._drawer.draw(rng, count)

@@ -47,7 +47,7 @@ class ObservationScheme:
     @cached_property
     def groups(self) -> Groups | None:
         """Rows that are alike in all but their response; None where few are."""
-        if self.censoring is not None:
+        if self.censoring is not None or self.rows.effects is not None:
             return None
         rows, amounts = self.rows, self.amounts
         thresholds = rows.truncated_below, rows.truncated_above, rows.limit, rows.reported_above

@@ -17,7 +17,8 @@ from icselect.families.counts.poisson import Poisson
 from icselect.pieces import pieces
 
 if TYPE_CHECKING:
-    from icselect.data.observations import Observations
+    from icselect.data.effects import no_effects_for
+from icselect.data.observations import Observations
     from icselect.ranking.fits.fit import Fit
 
 Complex = NDArray[Any]
@@ -81,6 +82,8 @@ class TabulatedCount:
 
 def total_count(fit: Fit, rows: Observations, risks: int) -> ClaimCount:
     """The sum of the counts of these rows, each taken `risks` times, and all independent."""
+    if rows.effects is not None:
+        raise no_effects_for("An aggregate", "Give the sum of its predictions as a Poisson mean.")
     places, weights = distinct_places(rows)
     rows, weights = replace(rows.take(places), weights=None), risks * weights
     each = fit.estimate.distribution(rows)

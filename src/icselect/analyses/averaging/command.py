@@ -16,7 +16,10 @@ def _run(candidates: Candidates, findings: Findings, options: Options) -> None:
     if options["predict"]:
         from icselect.analyses.averaging.predictions import predictions_section
 
-        findings.add(predictions_section(candidates, options["predict"]))
+        from icselect.ranking.fits.predictions import Population
+
+        data = Population(options["predict"]) if options["population"] else options["predict"]
+        findings.add(predictions_section(candidates, data))
     if options["coefficients"]:
         from icselect.analyses.averaging.coefficients import coefficients_section
 
@@ -27,6 +30,7 @@ COMMAND = AnalysisCommand(
     PRICES,
     [
         text("predict", "FILE", "Averaged predictions for these rows, with standard errors."),
+        flag("population", "Predict the mean over all groups, and not with each group's random effects."),
         flag("coefficients", "Each coefficient across the models, and its average."),
     ],
     _run,

@@ -40,7 +40,7 @@ def predictions_section(candidates: Candidates, data: Any) -> Section:
         "Standard errors and 95% intervals are for the mean, and allow for the choice among these models.",
     ]
     if np.isinf(mean).any():
-        causes = [name for name in weights if np.isinf(candidates[name].predict(data)).any()]
+        causes = [name for name in weights if np.isinf(predicted(candidates[name], data)).any()]
         sentences.append(f"The average is infinite, because there is no mean under {listed(causes)}.")
     return Section("predictions", "Averaged predictions", sentences, table, details=AverageDetails(weights))
 

@@ -55,7 +55,7 @@ def starts_at_deductible(fit: Fit) -> bool:
     rows = fit.estimate.observations
     if not rows.support.of_amounts or rows.truncated_below is None or rows.truncated_below.min() == 0:
         return False
-    least = fit.estimate.distribution(rows.take(slice(1))).ppf(0.0)
+    least = fit.estimate.without_effects(rows.take(slice(1))).ppf(0.0)
     return bool(np.isclose(least, rows.truncated_below.min(), rtol=1e-9, atol=0).all())
 
 

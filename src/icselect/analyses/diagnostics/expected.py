@@ -47,7 +47,8 @@ class Expected:
 
     @cached_property
     def centre_and_spread(self) -> tuple[Floats, Floats]:
-        distribution = self.estimate.distribution(self.scheme.rows)
+        """With random effects, where they are zero: any centre will do that all the samples share."""
+        distribution = self.estimate.without_effects(self.scheme.rows)
         low, centre, high = (np.asarray(distribution.ppf(level)) for level in (0.25, 0.5, 0.75))
         return centre, high - low
 

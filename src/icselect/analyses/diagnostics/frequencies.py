@@ -43,7 +43,7 @@ def representative_rows(
     # One from each stratum of the rows, in order of their location and thresholds. The strata shrink to
     # single rows at the two ends, since a few extreme rows can make the whole of the tail.
     order = _in_order(
-        [estimate.distribution(rows).eta.get(LOCATION), rows.truncated_below, rows.limit], len(rows)
+        [estimate.without_effects(rows).eta.get(LOCATION), rows.truncated_below, rows.limit], len(rows)
     )
     cuts = scheme.count * np.sin(np.linspace(0, np.pi / 2, most + 1)) ** 2
     places = np.searchsorted(np.cumsum(weights[order]), (cuts[:-1] + cuts[1:]) / 2)

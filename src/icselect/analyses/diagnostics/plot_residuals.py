@@ -193,7 +193,7 @@ def _fitted(fit: PlottedFit, places: NDArray[Any]) -> tuple[str, Floats]:
     elif fit.support.discrete or fit.support.atoms:
         name, values = "mean place" if fit.support.of_categories else "mean", distribution.mean()
     else:
-        median = np.asarray(distribution.median())
+        median = np.asarray(fit.estimate.without_effects(rows).median())
         name, values = "median", median if transform is None else transform.inverse(median)
     return f"Fitted {name} of {fit.response}", np.broadcast_to(values, len(places))
 

@@ -121,15 +121,17 @@ def fitted_survival(estimate: Estimate, x: Floats, rows: Observations | None = N
 
     Where rows differ in their distribution, that follows the average hazard of the rows at risk.
     """
-    rows, x = estimate.observations if rows is None else rows, np.asarray(x, dtype=float)
+    rows, x = (estimate.observations if rows is None else rows).in_new_groups(), np.asarray(x, dtype=float)
     lowest, highest = (
         None if rows.truncated_below is None else rows.truncated_below.min(),
         None if rows.truncated_above is None else rows.truncated_above.max(),
     )
-    if not rows.designs and rows.offset is None and rows.size is None:
+    if not rows.designs and rows.offset is None and rows.size is None and rows.effects is None:
         return np.asarray(estimate.distribution(rows).window(lowest, highest).sf(x))
     own = representative_rows(estimate, ObservationScheme(rows, rows.y, Amounts()), _MOST_ROWS).rows
     distribution = estimate.distribution(own).window(lowest, highest)
+    if rows.effects is not None:  # a loss is truncated given its effects, so each row needs its own window
+        distribution = distribution.window(own.truncated_below)
     if rows.truncated_below is None and rows.limit is None:
         return np.average(distribution.sf(x[:, None]), axis=1, weights=own.weights)
 

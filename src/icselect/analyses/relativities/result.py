@@ -82,6 +82,8 @@ def _obstacle(fit: Fit) -> str | None:
     multiplies = rows.support.of_counts or rows.support.of_amounts or rows.support.of_totals
     if not multiplies or fit.model.transform is not None:
         return "only counts, totals and untransformed losses have them"
+    if rows.effects is not None:
+        return "it has random effects"
     if estimate.model.link == "inverse_hazard":
         return "its terms act on the hazard, and do not multiply the mean"
     if rows.support.of_totals and estimate.family.zero_part:

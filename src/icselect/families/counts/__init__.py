@@ -48,4 +48,9 @@ def _refusal(family: Family, setting: Setting) -> str | None:
     return None if family.kernel.discrete else wrong_support(family, "counts")
 
 
-CATALOGUE = Catalogue("counts", tuple(_by_name(False)), _build, _defaults, _refusal)
+_WITH_EFFECTS = tuple(
+    f"{part}{base}" for part in ("", "zero_inflated_", "hurdle_") for base in ("poisson", "negbin")
+)
+CATALOGUE = Catalogue(
+    "counts", tuple(_by_name(False)), _build, _defaults, _refusal, for_effects=(*_WITH_EFFECTS, "binomial")
+)

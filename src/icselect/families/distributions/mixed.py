@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,6 +41,11 @@ class MixedDistribution(Measures):
         return self.given.family
 
     @property
+    def eta(self) -> NoReturn:
+        """A mixture has no predictors of its own, so whatever works on those is refused."""
+        raise InputError("This analysis is not available for a model with random effects.")
+
+    @property
     def shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(self.given.shape, np.shape(self.deviations))
 
@@ -64,22 +69,27 @@ class MixedDistribution(Measures):
         tail = Distribution.logsf if upper else Distribution.logcdf
         return np.minimum(self.expectation(tail, x, logarithmic=True), 0.0)
 
+    @property
+    def _growth(self) -> int:
+        """That of the mean."""
+        return int(self.family.link == "log")
+
     def mean(self) -> Value:
-        return self.expectation(Distribution.mean, growth=1)
+        return self.expectation(Distribution.mean, growth=self._growth)
 
     def var(self) -> Value:
         mean = self.mean()
         finite = np.where(np.isfinite(mean), mean, 0.0)
-        return self.expectation(lambda own, centre: own.var() + (own.mean() - centre) ** 2, finite, growth=2)
+        return self.expectation(lambda own, centre: own.var() + (own.mean() - centre) ** 2, finite, growth=2 * self._growth)
 
     def moment(self, order: int) -> Value:
-        return self.expectation(lambda own: own.moment(order), growth=order)
+        return self.expectation(lambda own: own.moment(order), growth=order * self._growth)
 
     def layer(self, width: ArrayLike, attachment: ArrayLike) -> Value:
-        return self.expectation(Distribution.layer, width, attachment, growth=1)
+        return self.expectation(Distribution.layer, width, attachment, growth=self._growth)
 
     def limited_mean(self, limit: ArrayLike) -> Value:
-        return self.expectation(Distribution.limited_mean, limit, growth=1)
+        return self.expectation(Distribution.limited_mean, limit, growth=self._growth)
 
     def ppf(self, q: ArrayLike) -> Value:
         return self._inverse(np.asarray(q, dtype=float), upper=False)
@@ -109,11 +119,13 @@ class MixedDistribution(Measures):
     ) -> Value:
         """The mean over the shifts of `measure(given, *arguments)`; of its exponential, if `logarithmic`.
 
-        Under a log link the measure may grow like exp(`growth` × shift), which moves its weight outwards.
+        The measure may grow like exp(`growth` × shift), which moves its weight outwards.
         """
         shape = np.broadcast_shapes(self.shape, *map(np.shape, arguments))
+        if not np.any(self.deviations):
+            return np.array(np.broadcast_to(measure(self.given, *arguments), shape))[()]
         values = np.empty(shape or (1,))
-        reach = _REACH + (growth * np.max(self.deviations, initial=0.0) if self.family.link == "log" else 0.0)
+        reach = _REACH + growth * np.max(self.deviations, initial=0.0)
         for piece in pieces(values.size, _CELLS // 16):
             cells = np.unravel_index(np.arange(piece.start, min(piece.stop, values.size)), values.shape)
             own = [np.broadcast_to(argument, values.shape)[cells] for argument in arguments]

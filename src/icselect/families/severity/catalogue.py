@@ -98,5 +98,6 @@ CATALOGUE = Catalogue(
     _ON_REQUEST,
     _series,
     _usable,
+    for_effects=("exponential", "gamma", "weibull", "lognormal", "inverse_gaussian", "loglogistic"),
     for_few_rows=tuple(name for name in _DEFAULTS if len(_DECLARED[name].free) <= 2),
 )

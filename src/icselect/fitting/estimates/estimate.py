@@ -232,6 +232,10 @@ class Estimate:
             None if floor is None else floor.min(), None if ceiling is None else ceiling.max()
         )
 
+    def without_effects(self, rows: Observations | None = None) -> Distribution:
+        """Each row's distribution where any random effects are zero."""
+        return Estimate.distribution(self, rows)
+
     def at(self, vector: Floats) -> Estimate:
         """The same model at other coefficients, such as a draw from their sampling distribution."""
         return replace(self, point=replace(self._point, vector=vector), loglik=np.nan)

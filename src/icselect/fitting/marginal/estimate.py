@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NoReturn
 
 import numpy as np
 
@@ -106,7 +107,11 @@ class MixedEstimate(Estimate):
     @cached_property
     def covariance(self) -> Floats:
         bread = self.inverse_information
-        return bread @ self._scores_by_unit.covariance() @ bread if self.robust else bread
+        return bread @ self._scores_by_unit.covariance() @ bread if self.robust else self.c_hat * bread
+
+    @property
+    def sandwich(self) -> NoReturn:  # type: ignore[override]
+        raise no_effects_for("A design effect")
 
     @cached_property
     def _scores_by_unit(self) -> UnitSums:
@@ -139,13 +144,9 @@ class MixedEstimate(Estimate):
         """(2, rows): each row's log-likelihood where its effects add up to 0, and to a standard deviation."""
         rows = self.observations
         plain = replace(rows, effects=None)
-        shifts = self.shifts(replace(rows, effects=self.effects.in_new_groups())).deviations
+        shifts = self.shifts(rows.in_new_groups()).deviations
         moved = replace(plain, offset=shifts if rows.offset is None else rows.offset + shifts)
         return np.array([Estimate.pointwise(self, own) for own in (plain, moved)])
-
-    def without_effects(self, rows: Observations | None = None) -> Distribution:
-        """Each row's distribution where its effects are zero."""
-        return super().distribution(rows)
 
     def shifts(self, rows: Observations) -> Shifts:
         return self.posterior.shifts(rows, self.without_effects(rows))
@@ -154,11 +155,20 @@ class MixedEstimate(Estimate):
         self, rows: Observations | None = None, vectors: Floats | None = None
     ) -> MixedDistribution:
         """Each row's distribution, over what is not known of its effects: all, for a row in a new group."""
-        if vectors is not None or self.method:
+        if vectors is not None:
             raise no_effects_for("This analysis")
         rows = self.observations if rows is None else rows
         shifts = self.shifts(rows)
         return MixedDistribution(self.without_effects(rows).shifted(shifts.centres), shifts.deviations)
+
+    def drawn_shifts(self, rows: Observations, rng: np.random.Generator, count: int) -> Floats:
+        """(count, rows): the sum of each row's effects, with new ones drawn for every group."""
+        assert rows.effects is not None
+        shifts = np.zeros((count, len(rows)))
+        for grouping, factor in covariances.factors(rows.effects, self.layout, self.vector):
+            for loadings in factor.T @ grouping.values:
+                shifts += loadings * rng.standard_normal((count, len(grouping.levels))).take(grouping.codes, axis=1)
+        return shifts
 
     def at(self, vector: Floats) -> MixedEstimate:
         moved = replace(self, point=replace(self._point, vector=vector), loglik=np.nan)

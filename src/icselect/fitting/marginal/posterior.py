@@ -79,7 +79,8 @@ class Posterior:
         assert rows.effects is not None
         loadings, known, new = [], [], np.zeros(len(rows))
         for grouping, factor in factors(rows.effects, self.layout, self.vector):
-            own, fitted = factor.T @ grouping.values, grouping.codes != NEW_GROUP
+            own = factor.T @ grouping.values
+            fitted = (grouping.codes != NEW_GROUP) & (not rows.effects.drawn_anew)
             new += np.where(fitted, 0.0, (own**2).sum(axis=0))
             loadings.append(own * fitted)
             known.append(fitted)

@@ -9,6 +9,7 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
+from icselect.data.effects import no_effects_for
 from icselect.errors import InputError
 from icselect.families.distributions.distribution import Distribution
 from icselect.fitting import Point
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 def pearson_c_hat(fit: Fit) -> float:
     if not fit.has_rows:
         raise InputError(f"QAIC needs `c_hat` here, since {fit.name} has no rows to estimate it from.")
+    if fit.has_effects:
+        raise no_effects_for("Pearson's c-hat", "Give `c_hat`, or add an effect with a group for each row.")
     estimate, rows = fit.estimate, fit.dataset.outline(fit.model)
     if not (rows.support.of_counts or rows.support.of_trials) or rows.upper is not None:
         raise InputError(

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icselect.arrays import Floats
+from icselect.families.distributions.mixed import MixedDistribution
 from icselect.families.kernels.kernel import LOCATION, Kernel
 from icselect.families.numerics.jet import Value
+from icselect.fitting import MixedEstimate
 from icselect.pieces import pieces
 
 if TYPE_CHECKING:
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 
 _CELLS = 1 << 18  # rows × coefficients held at once
 _STEP = 1e-5
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
+_WEIGHTS /= _WEIGHTS.sum()
 
 
 @np.errstate(all="ignore")
@@ -28,6 +32,8 @@ def standard_errors(
     estimate: Estimate, rows: Observations, measure: Callable[[Distribution], Value]
 ) -> Floats:
     """Of a measure of each row's distribution, such as its mean, by the delta method."""
+    if isinstance(estimate, MixedEstimate):
+        return _with_effects(estimate, rows, measure)
     assert estimate.point is not None
     layout, covariance = estimate.point.layout, estimate.covariance
     errors, size = np.empty(len(rows)), max(1, _CELLS // max(layout.size, 16))
@@ -38,6 +44,17 @@ def standard_errors(
             slopes[:, slot] = np.reshape(slope, (-1, 1)) * (1.0 if design is None else design.dense())
         errors[piece] = np.sqrt(np.maximum(np.sum(slopes @ covariance * slopes, axis=1), 0.0))
     return errors
+
+
+def _with_effects(estimate: MixedEstimate, rows: Observations, measure: Callable[..., Value]) -> Floats:
+    """The variance from the coefficients, plus that from what is not known of a fitted group's effects."""
+    variance = estimate.variance_of(lambda own: measure(own.distribution(rows))) + np.zeros(len(rows))
+    shifts = estimate.shifts(rows)
+    if shifts.known.any():
+        centred = estimate.without_effects(rows).shifted(shifts.centres)
+        given = np.array([measure(MixedDistribution(centred.shifted(x * np.sqrt(shifts.known)), np.sqrt(shifts.new))) for x in _NODES])
+        variance += _WEIGHTS @ (given - _WEIGHTS @ given) ** 2
+    return np.sqrt(variance)
 
 
 def row_slopes(

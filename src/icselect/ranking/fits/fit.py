@@ -45,6 +45,10 @@ _HURDLE_CAUTION = (
     "A hurdle here gives every row the same chance of a zero, whatever its covariates and exposure, and may "
     'lose for that reason alone: try zero="same".'
 )
+_CLUSTERS_OF_GROUPS = (
+    "Standard errors allow for the clusters, but the criteria allow only for the random effects. For the "
+    "criteria to allow for the clusters too, give them an effect."
+)
 
 
 class Fit:
@@ -126,6 +130,8 @@ class Fit:
             cautions.append(_HURDLE_CAUTION)
         if isinstance(estimate, MixedEstimate) and estimate.method == "laplace":
             notes.append("its log-likelihood is Laplace's approximation")
+        if isinstance(estimate, MixedEstimate) and observations.cluster is not None:
+            cautions.append(_CLUSTERS_OF_GROUPS)
         fit = Fit(
             name,
             loglik=estimate.loglik,
@@ -176,7 +182,8 @@ class Fit:
         if self._source is None or (errors is None and c_hat == 1):
             return self
         twin, estimate = copy.copy(self), self.estimate
-        vars(twin).pop("estimates", None)
+        for cached in ("estimates", "random_part"):
+            vars(twin).pop(cached, None)
         twin._source = (
             replace(estimate, errors=errors or estimate.errors, c_hat=c_hat),
             self.dataset,
@@ -284,6 +291,18 @@ class Fit:
         """The degrees of freedom of its t intervals and tests. Infinity stands for the normal."""
         return self.estimate.error_df if self.has_rows and self.status != "failed" else self._error_df
 
+    @property
+    def has_effects(self) -> bool:
+        """Whether its formula has random effects."""
+        return isinstance(self.estimate, MixedEstimate) if self.has_rows else self._random_part is not None
+
+    @property
+    def is_approximate(self) -> bool:
+        """Whether `loglik` is Laplace's approximation."""
+        if self.has_rows:
+            return isinstance(self.estimate, MixedEstimate) and self.estimate.method == "laplace"
+        return self._random_part is not None and self._random_part.likelihood == "laplace"
+
     @cached_property
     def random_part(self) -> RandomPart | None:
         """None without random effects, or if it failed."""
@@ -342,30 +361,33 @@ class Fit:
 
         return summarise(self)
 
-    def distribution(self, data: Any = None) -> Any:
+    def distribution(self, data: Any = None, *, population: bool = False) -> Any:
         """The fitted distribution, with SciPy's method names: `pdf`, `pmf`, `cdf`, `ppf`, `rvs` and so on.
 
         With covariates it holds one distribution for each row of `data`, by default the fitted rows. Losses
         are trended and ground-up. A transformed response is brought back to its own scale. Categories are
-        their places in the order, from 0.
+        their places in the order, from 0. Random effects enter as in `predict`.
         """
-        return self._distribution(self.rows_for(data, "distribution"))
+        return self._distribution(self.rows_for(data, "distribution", population))
 
     @overload
-    def predict(self, data: Any = None, *, se: Literal[False] = False, **reading: Any) -> Floats: ...
+    def predict(self, data: Any = None, *, se: Literal[False] = False, population: bool = False, **reading: Any) -> Floats: ...
     @overload
-    def predict(self, data: Any = None, *, se: bool, **reading: Any) -> Floats | pd.DataFrame: ...
-    def predict(self, data: Any = None, *, se: bool = False, **reading: Any) -> Floats | pd.DataFrame:
+    def predict(self, data: Any = None, *, se: bool, population: bool = False, **reading: Any) -> Floats | pd.DataFrame: ...
+    def predict(self, data: Any = None, *, se: bool = False, population: bool = False, **reading: Any) -> Floats | pd.DataFrame:
         """The mean of the whole model for each row of `data`, by default the fitted rows.
 
         It takes in the new rows' exposure and the zero part. For losses it is the trended ground-up mean,
         and is infinite where that mean does not exist. A file takes the options of `read`.
         For categories it is a DataFrame of their probabilities.
+        With random effects it is the mean given what the fitted rows show of the row's groups. For a new
+        group, or with `population`, it is the mean over all groups.
         With `se`, a DataFrame of `mean`, `se`, `low` and `high` (95%), which take the model as given.
         """
-        from icselect.ranking.fits.predictions import as_predictions, predicted, predictions_section
+        from icselect.ranking.fits.predictions import Population, as_predictions, predicted, predictions_section
 
         data = read(data, **reading) if reading else data
+        data = Population(data) if population else data
         if se:
             return predictions_section(self, data).frame()
         return as_predictions(self, data, predicted(self, data))
@@ -439,13 +461,13 @@ class Fit:
                 f"The fit of {self.name} failed, so it has no {use}: {wording.sentence(self.reason or '')}"
             )
 
-    def rows_for(self, data: Any, use: str) -> Observations:
+    def rows_for(self, data: Any, use: str, population: bool = False) -> Observations:
         """The fitted rows, or `data` under their encoding. A refusal names the `use`."""
         estimate, _, model = self._made_from(use)
         self._require_success(f"{use}()")
         if data is not None:
-            return model.encode(data)
-        rows = estimate.observations
+            return model.encode(data, population)
+        rows = estimate.observations.in_new_groups() if population else estimate.observations
         if estimate.partitioned_rows is not None:
             outline = estimate.partitioned_rows.outline
             alike = not outline.designs and outline.offset is None and outline.size is None
@@ -509,7 +531,7 @@ class Fit:
     def alike(self, other: Fit) -> bool:
         """Given equal log-likelihoods, whether the two are one distribution."""
         limit = self.limit or self.family
-        plain = self.random_part is None and other.random_part is None
+        plain = not (self.has_effects or other.has_effects)
         if (
             plain
             and limit is not None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,13 @@ FLAT = 1e-3  # information below this, along a direction of the standardised coe
 _SHOWN = 20
 
 
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Stands for some `data`, whose rows are to be taken as those of new groups."""
+
+    data: Any
+
+
 def predictions_section(fit: Fit, data: Any) -> Section:
     table = predictions_table(fit, data, predicted(fit, data), standard_errors(fit, data))
     said = "Standard errors and 95% intervals are for the mean, and take the model as given."
@@ -55,12 +63,13 @@ def predictions_table(fit: Fit, data: Any, mean: Floats, se: Floats) -> Table:
 
 
 def _row_labels(fit: Fit, data: Any, count: int) -> NDArray[Any]:
+    data = data.data if isinstance(data, Population) else data
     return fit.dataset.labels if data is None else np.arange(count)
 
 
 def predicted(fit: Fit, data: Any, like: Fit | None = None) -> Floats:
     """Each row's mean; or its probabilities, as (rows, categories) in the order that `like` has them."""
-    rows = fit.rows_for(data, "predict")
+    rows = _rows(fit, data)
     distribution = fit.estimate.distribution(rows)
     return _side_by_side([np.broadcast_to(own(distribution), len(rows)) for own in _measures(fit, like)])
 
@@ -92,7 +101,9 @@ def _side_by_side(columns: list[Floats]) -> Floats:
 
 
 def _rows(fit: Fit, data: Any) -> Observations:
-    return fit.estimate.observations if data is None else fit.model.encode(data)
+    if isinstance(data, Population):
+        return fit.rows_for(data.data, "predict", population=True)
+    return fit.rows_for(data, "predict")
 
 
 def mean_under(fit: Fit) -> Callable[[Distribution], Value]:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from icselect.arguments import one_of
 from icselect.errors import InputError, did_you_mean
+from icselect.fitting import VarianceComponent
 from icselect.output import wording
+from icselect.output.record import number
 from icselect.output.section import Section, Table
 
 if TYPE_CHECKING:
-    from icselect.fitting import MixedEstimate, VarianceComponent
+    from icselect.fitting import MixedEstimate
 
 _METHODS = {
     "exact": "The log-likelihood is exact.",
@@ -29,6 +32,22 @@ class RandomPart:
 
     likelihood: str  # "exact", "quadrature" or "laplace"
     components: Sequence[VarianceComponent]
+
+    def record(self) -> dict[str, Any]:
+        return {"likelihood": self.likelihood, "components": list(map(vars, self.components))}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> RandomPart:
+        components = [
+            VarianceComponent(
+                str(own["factor"]),
+                int(own["groups"]),
+                tuple(map(str, own["effects"])),
+                *(number(own[name]) for name in ("value", "se", "low", "high")),
+            )
+            for own in record["components"]
+        ]
+        return cls(one_of("likelihood", record["likelihood"], _METHODS), components)
 
     def by_factor(self) -> dict[str, dict[str, Any]]:
         found: dict[str, dict[str, Any]] = {}

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from icselect.arrays import Floats
 from icselect.families.distributions.distribution import Distribution
 from icselect.families.distributions.measures import Measures
+from icselect.families.distributions.mixed import MixedDistribution
 from icselect.families.standard.location_scale import LocationScale
 
 if TYPE_CHECKING:
@@ -51,6 +52,8 @@ class Transformed(Measures):
         return self.transform.inverse(self.fitted.rvs(size=size, random_state=random_state))
 
     def mean(self) -> Floats:
+        if isinstance(self.fitted, MixedDistribution):
+            return self._over_effects(Transformed.mean, order=1)
         if self._plain is not None:
             return self._plain.mean()
         if self.transform.is_linear:
@@ -58,6 +61,9 @@ class Transformed(Measures):
         return self._expect(lambda y: y, order=1)
 
     def var(self) -> Floats:
+        if isinstance(self.fitted, MixedDistribution):
+            mean = np.nan_to_num(self.mean(), posinf=0.0, neginf=0.0)
+            return self._over_effects(lambda own, centre: own.var() + (own.mean() - centre) ** 2, mean, order=2)
         if self._plain is not None:
             return self._plain.var()
         if self.transform.is_linear:
@@ -66,9 +72,19 @@ class Transformed(Measures):
         return np.where(np.isfinite(mean), self._expect(lambda y: (y - mean) ** 2, order=2), np.inf)[()]
 
     def layer(self, width: ArrayLike, attachment: ArrayLike) -> Floats:
+        if isinstance(self.fitted, MixedDistribution):
+            return self._over_effects(Transformed.layer, width, attachment, order=1)
         if self._plain is not None:
             return self._plain.layer(width, attachment)
         return super().layer(width, attachment)
+
+    def _over_effects(self, measure: Callable[..., Floats], *arguments: ArrayLike, order: int) -> Floats:
+        """The mean, over the random effects, of a measure that grows as y to this order."""
+        return self.fitted.expectation(
+            lambda given, *own: measure(Transformed(given, self.transform), *own),
+            *arguments,
+            growth=order * (self.transform.is_log or self.fitted.family.link == "log"),
+        )
 
     @cached_property
     def _plain(self) -> Distribution | None:
