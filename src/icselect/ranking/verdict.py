@@ -139,7 +139,7 @@ class _Case:
             rivals = self._names(list(self._doubts))
             yield Statement(
                 f"Laplace's approximation could move the margin over {rivals} by "
-                f"{grades.amount(max(self._doubts.values()))}, so it is not graded and the order is in doubt.",
+                f"{grades.amount(max(self._doubts.values()))}, so it is not graded, and may be reversed.",
                 "The margin lies within the error of Laplace's approximation, so it is not graded.",
                 Importance.DECISION,
             )

@@ -23,6 +23,7 @@ from icselect.ranking.candidates import Candidates
 from icselect.ranking.comparability import require_comparable
 from icselect.ranking.criteria import CRITERIA, Aim
 from icselect.ranking.fits.fit import Fit
+from icselect.ranking.fits.random_effects import RandomPart
 from icselect.ranking.verdict import Verdict
 from icselect.results.comparison import Comparison
 from icselect.results.record import ESTIMATE_NUMBERS
@@ -138,6 +139,8 @@ def _fit(model: Mapping[str, Any], n: int, shared: Fingerprint | None, data_note
         cautions=model.get("cautions", ()),
         rows=rows,
         data_notes=data_notes,
+        random_part=RandomPart.from_record(model["random"]) if "random" in model else None,
+        approximation_error=number(model.get("approximation_error", 0.0)),
         robust=bool(model.get("robust")),
         error_df=number(model.get("error_df", math.inf)),
         identity=model["same_as"] or model["name"],

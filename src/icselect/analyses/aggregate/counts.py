@@ -11,14 +11,14 @@ from scipy import fft, special
 
 from icselect import limits
 from icselect.analyses.pricing.mixtures import distinct_places
+from icselect.data.effects import no_effects_for
 from icselect.arrays import Floats
 from icselect.families.counts.negbin import LinearNegativeBinomial, NegativeBinomial
 from icselect.families.counts.poisson import Poisson
 from icselect.pieces import pieces
 
 if TYPE_CHECKING:
-    from icselect.data.effects import no_effects_for
-from icselect.data.observations import Observations
+    from icselect.data.observations import Observations
     from icselect.ranking.fits.fit import Fit
 
 Complex = NDArray[Any]

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 def _run(candidates: Candidates, findings: Findings, options: Options) -> None:
     if options["predict"]:
         from icselect.analyses.averaging.predictions import predictions_section
-
         from icselect.ranking.fits.predictions import Population
 
         data = Population(options["predict"]) if options["population"] else options["predict"]

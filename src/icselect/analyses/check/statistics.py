@@ -130,7 +130,23 @@ class Batch:
         residuals = (
             (np.atleast_2d(self.sample.y) if self.sample.ends is None else self.values) - centre
         ) / spread
-        return residuals - self.average(residuals)[:, None]
+        if self.sample.scheme.rows.effects is None:
+            return residuals - self.average(residuals)[:, None]
+        return residuals - self._of_group(residuals) / self._of_group(np.ones((1, residuals.shape[1])))
+
+    def _of_group(self, terms: Floats) -> Floats:
+        """For each row, the weighted sum over its group, under the finest factor whose groups share rows."""
+        rows = self.sample.scheme.rows
+        assert rows.effects is not None
+        codes = max(rows.effects, key=lambda own: len(own.levels) * (len(own.levels) < self.n)).codes
+        return np.array([np.bincount(codes, own) for own in self.weighted(terms)], float)[:, codes]
+
+    def dispersion_within(self) -> Floats:
+        """Pearson's, about means that are scaled to each group's own total, so that its effect drops out."""
+        mean, rows = self.expected.mean_and_variance[0][None], self.sample.scheme.rows
+        fitted = mean * self._of_group(self.values) / np.maximum(self._of_group(mean), 1e-300)
+        spread = fitted if rows.size is None else fitted * np.maximum(1 - fitted / rows.size, 0.5 / rows.size)
+        return self.average(_ratio((self.values - fitted) ** 2, spread))
 
     def calibration(self) -> Floats:
         """Hosmer and Lemeshow's (1980) chi-square, over tenths of the fitted mean; summed over categories."""
@@ -212,6 +228,7 @@ _STATISTICS = {
         Batch.calibration, "calibration chi-square", one_sided=True, relative=False, size=Batch.worst_tenth
     ),
     "dispersion": Statistic(Batch.dispersion, "Pearson dispersion", one_sided=True),
+    "dispersion_within": Statistic(Batch.dispersion_within, "dispersion within groups"),
 }
 
 
@@ -223,6 +240,9 @@ def statistics_for(
     names = list(outcome.statistics(rows))
     if rows.limit is not None or (scheme.bands is not None and scheme.bands.used[-1]):
         names.append("share_at_limit")
+    counted = rows.support.of_counts or (rows.support.of_trials and rows.size is not None)
+    if rows.effects is not None and counted:  # new effects widen every other statistic, and can hide a misfit
+        names.append("dispersion_within")
     for name in own:
         if name in names:
             raise InputError(f"The check already has a statistic called {name!r}. Give yours another name.")

@@ -16,6 +16,7 @@ from icselect.simulation.draws import row_distribution
 from icselect.simulation.scheme import ObservationScheme
 
 _MOST_ROWS = 2048
+_MOST_MIXED_ROWS = 64
 _FEW_VALUES = 16
 _CELLS = 1 << 17
 _ROUNDING = 1e-11
@@ -35,6 +36,8 @@ def representative_rows(
 ) -> ObservationScheme:
     """Rows whose weighted average stands for all of them: exactly, if at most `most` are distinct."""
     rows, groups = scheme.rows, scheme.groups
+    if rows.effects is not None:  # each costs an integral, and the effects smooth over their differences
+        most = min(most, _MOST_MIXED_ROWS)
     if groups is not None and len(groups) <= most:
         return scheme.take(groups.first, groups.sizes.astype(float))
     weights = rows.row_weights

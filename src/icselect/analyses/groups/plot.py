@@ -30,7 +30,9 @@ def groups(request: PlotRequest) -> Plot:
     if not fit.has_rows:
         raise NothingToPlot(f"The groups plot needs the rows, and {fit.name} has none.")
     estimate, panels, thinned = fit.with_effects("the groups plot"), [], False
-    places = range(len(estimate.effects)) if request.name is None else [grouping_place(estimate, request.name)]
+    places = (
+        range(len(estimate.effects)) if request.name is None else [grouping_place(estimate, request.name)]
+    )
     for place in places:
         grouping = estimate.effects.groupings[place]
         thinned |= len(grouping.levels) > _MOST_DRAWN

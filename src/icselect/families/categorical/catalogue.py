@@ -87,4 +87,12 @@ def _refusal(family: Family, setting: Setting) -> str:
     return wrong_support(family, "categorical")
 
 
-CATALOGUE = Catalogue("categorical", (*_ORDERED, _MULTINOMIAL), _build, _defaults, _refusal, usable=_defaults, for_effects=tuple(_ORDERED))
+CATALOGUE = Catalogue(
+    "categorical",
+    (*_ORDERED, _MULTINOMIAL),
+    _build,
+    _defaults,
+    _refusal,
+    usable=_defaults,
+    for_effects=tuple(_ORDERED),
+)

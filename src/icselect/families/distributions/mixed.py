@@ -80,7 +80,9 @@ class MixedDistribution(Measures):
     def var(self) -> Value:
         mean = self.mean()
         finite = np.where(np.isfinite(mean), mean, 0.0)
-        return self.expectation(lambda own, centre: own.var() + (own.mean() - centre) ** 2, finite, growth=2 * self._growth)
+        return self.expectation(
+            lambda own, centre: own.var() + (own.mean() - centre) ** 2, finite, growth=2 * self._growth
+        )
 
     def moment(self, order: int) -> Value:
         return self.expectation(lambda own: own.moment(order), growth=order * self._growth)

@@ -14,7 +14,6 @@ from icselect.arrays import Floats
 from icselect.data.effects import RandomEffects, no_effects_for
 from icselect.data.observations import Observations
 from icselect.data.sampling import Units, UnitSums
-from icselect.families.distributions.distribution import Distribution
 from icselect.families.distributions.mixed import MixedDistribution
 from icselect.families.numerics.jet import Value
 from icselect.fitting.estimates.estimate import Estimate
@@ -167,7 +166,9 @@ class MixedEstimate(Estimate):
         shifts = np.zeros((count, len(rows)))
         for grouping, factor in covariances.factors(rows.effects, self.layout, self.vector):
             for loadings in factor.T @ grouping.values:
-                shifts += loadings * rng.standard_normal((count, len(grouping.levels))).take(grouping.codes, axis=1)
+                shifts += loadings * rng.standard_normal((count, len(grouping.levels))).take(
+                    grouping.codes, axis=1
+                )
         return shifts
 
     def at(self, vector: Floats) -> MixedEstimate:

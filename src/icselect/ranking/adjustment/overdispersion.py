@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.data.observations import Observations
 from icselect.data.effects import no_effects_for
+from icselect.data.observations import Observations
 from icselect.errors import InputError
 from icselect.families.distributions.distribution import Distribution
 from icselect.fitting import Point

@@ -52,7 +52,12 @@ def _with_effects(estimate: MixedEstimate, rows: Observations, measure: Callable
     shifts = estimate.shifts(rows)
     if shifts.known.any():
         centred = estimate.without_effects(rows).shifted(shifts.centres)
-        given = np.array([measure(MixedDistribution(centred.shifted(x * np.sqrt(shifts.known)), np.sqrt(shifts.new))) for x in _NODES])
+        given = np.array(
+            [
+                measure(MixedDistribution(centred.shifted(x * np.sqrt(shifts.known)), np.sqrt(shifts.new)))
+                for x in _NODES
+            ]
+        )
         variance += _WEIGHTS @ (given - _WEIGHTS @ given) ** 2
     return np.sqrt(variance)
 

@@ -371,10 +371,16 @@ class Fit:
         return self._distribution(self.rows_for(data, "distribution", population))
 
     @overload
-    def predict(self, data: Any = None, *, se: Literal[False] = False, population: bool = False, **reading: Any) -> Floats: ...
+    def predict(
+        self, data: Any = None, *, se: Literal[False] = False, population: bool = False, **reading: Any
+    ) -> Floats: ...
     @overload
-    def predict(self, data: Any = None, *, se: bool, population: bool = False, **reading: Any) -> Floats | pd.DataFrame: ...
-    def predict(self, data: Any = None, *, se: bool = False, population: bool = False, **reading: Any) -> Floats | pd.DataFrame:
+    def predict(
+        self, data: Any = None, *, se: bool, population: bool = False, **reading: Any
+    ) -> Floats | pd.DataFrame: ...
+    def predict(
+        self, data: Any = None, *, se: bool = False, population: bool = False, **reading: Any
+    ) -> Floats | pd.DataFrame:
         """The mean of the whole model for each row of `data`, by default the fitted rows.
 
         It takes in the new rows' exposure and the zero part. For losses it is the trended ground-up mean,
@@ -384,7 +390,12 @@ class Fit:
         group, or with `population`, it is the mean over all groups.
         With `se`, a DataFrame of `mean`, `se`, `low` and `high` (95%), which take the model as given.
         """
-        from icselect.ranking.fits.predictions import Population, as_predictions, predicted, predictions_section
+        from icselect.ranking.fits.predictions import (
+            Population,
+            as_predictions,
+            predicted,
+            predictions_section,
+        )
 
         data = read(data, **reading) if reading else data
         data = Population(data) if population else data

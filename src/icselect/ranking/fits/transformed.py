@@ -63,7 +63,9 @@ class Transformed(Measures):
     def var(self) -> Floats:
         if isinstance(self.fitted, MixedDistribution):
             mean = np.nan_to_num(self.mean(), posinf=0.0, neginf=0.0)
-            return self._over_effects(lambda own, centre: own.var() + (own.mean() - centre) ** 2, mean, order=2)
+            return self._over_effects(
+                lambda own, centre: own.var() + (own.mean() - centre) ** 2, mean, order=2
+            )
         if self._plain is not None:
             return self._plain.var()
         if self.transform.is_linear:
