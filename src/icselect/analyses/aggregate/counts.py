@@ -11,8 +11,8 @@ from scipy import fft, special
 
 from icselect import limits
 from icselect.analyses.pricing.mixtures import distinct_places
-from icselect.data.effects import no_effects_for
 from icselect.arrays import Floats
+from icselect.data.effects import no_effects_for
 from icselect.families.counts.negbin import LinearNegativeBinomial, NegativeBinomial
 from icselect.families.counts.poisson import Poisson
 from icselect.pieces import pieces

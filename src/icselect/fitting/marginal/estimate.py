@@ -109,7 +109,7 @@ class MixedEstimate(Estimate):
         return bread @ self._scores_by_unit.covariance() @ bread if self.robust else self.c_hat * bread
 
     @property
-    def sandwich(self) -> NoReturn:  # type: ignore[override]
+    def sandwich(self) -> NoReturn:
         raise no_effects_for("A design effect")
 
     @cached_property
