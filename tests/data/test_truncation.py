@@ -177,6 +177,7 @@ def test_a_cell_may_state_its_bound(cells, tmp_path):
     ("outcome", "cells", "message"),
     [
         ("severity", ["1.5", "n.d.", "4"], "not detected"),
+        ("severity", ["1.5", "BDL", "4"], "limit of detection"),
         ("counts", ["1", "-", "4"], "may mean zero"),
         ("counts", [1, "None", 4], "may mean zero"),
     ],

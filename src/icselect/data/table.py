@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -163,8 +164,11 @@ class Table:
             return cells.astype(float), None
         from icselect.data.files.censored_cells import without_inequalities
 
+        with suppress(InputError):  # plain numbers need no search for signs
+            return self._numbers(name, cells), None
         text, sides = without_inequalities(cells)
-        return self._numbers(name, text), sides
+        advice = "Write a value beyond a limit of detection with that limit, as in <0.8. "
+        return self._numbers(name, text, advice=advice), sides
 
     def counts(self, name: str) -> tuple[Floats, Flags | None]:
         """Counts and, if there are any, the rows written as "5+"."""
@@ -294,11 +298,11 @@ class Table:
             raise self._fault(name, "must hold numbers, not value labels", cells.codes >= 0)
         return as_text(cells)
 
-    def _numbers(self, name: str, text: pl.Series, expected: str = "numbers") -> Floats:
+    def _numbers(self, name: str, text: pl.Series, expected: str = "numbers", advice: str = "") -> Floats:
         parsed = self._parse(name, text)
         if parsed.stray.any():
             mark = f' (with decimal="{self._decimal}")' if self._decimal else ""
-            raise self._fault(name, f"must hold {expected}{mark}", parsed.stray, self._stray_advice)
+            raise self._fault(name, f"must hold {expected}{mark}", parsed.stray, advice + self._stray_advice)
         return parsed.values
 
     def _wordless(self, name: str, parsed: Parsed) -> Floats:
@@ -309,6 +313,8 @@ class Table:
 
     @property
     def _stray_advice(self) -> str:
+        if self._origin.value_labels:
+            return "If a code stands for no value, give it or its label as `missing`."
         others = "" if self._origin.typed else ", give the word as `missing`, or leave out rows with `skip`"
         return f"Correct the cells{others}."
 

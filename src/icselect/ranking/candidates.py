@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -61,14 +61,11 @@ class Candidates:
         criterion, given = aim.criterion, {} if adjustment is None else dict(adjustment.scores)
         if criterion.of_estimate is not None:
             given[criterion] = np.array([fit.score(criterion) for fit in fits])
-        self.ranking = Ranking(self.names, self.loglik, self.k, self.n, self._alike, given)
+        self.ranking = Ranking(self.names, self.loglik, self.k, self.n, partial(_alike, fits), given)
         if criterion != AIC and self.ranking.leader(criterion) is None and self.ranking.ranked(AIC):
             raise InputError(
                 f"{aim.label} is undefined for every candidate (n = {self.n:,}). Choose another criterion."
             )
-
-    def _alike(self, first: int, second: int) -> bool:
-        return self.fits[first].alike(self.fits[second])
 
     @cached_property
     def repeats(self) -> dict[int, int]:
@@ -170,3 +167,8 @@ class Candidates:
     @property
     def dataset(self) -> Dataset:
         return self.fits[self.order[0]].dataset
+
+
+def _alike(fits: Sequence[Fit], first: int, second: int) -> bool:
+    """Not a method: that would be a reference cycle, which keeps the rows in memory after their last use."""
+    return fits[first].alike(fits[second])

@@ -123,6 +123,9 @@ def test_genotypes_have_a_mean_each(tmp_path, saved_as):
         ("yes|yes|Yes", "yes"),
         ("A|A |a", "A|a"),
         ("Shh|SHH|Wnt", "SHH|Shh|Wnt"),
+        ("AAA|Aaa|Junk", "AAA|Aaa|Junk"),
+        ("Shh|SHH|control", "SHH|Shh|control"),
+        ("III|iii|Other", "III|Other|iii"),
         ("yes|no|x", "no|x|yes"),
         ("0|1-|5-|10-", "0|1-|10-|5-"),
         ("50-|55-|60-", "50-|55-|60-"),
@@ -144,3 +147,9 @@ def test_a_list_is_not_read_as_a_decimal_comma(opened):
     with pytest.raises(InputError, match=r"'4,6' in row 3.*C\("):
         table.column("perils")
     assert table.factor("perils").levels == ("1", "2", "4,6")
+
+
+def test_a_ledger_may_have_more_credits_than_debits(opened):
+    amounts = [-729.7, 15.5, -310.7, 820.1, -1333.6, 64.0, -99.2, 7.25, -12.5, 410.3, -8.1]
+    cells = [f"{-amount}-" if amount < 0 else amount for amount in amounts]
+    assert opened(saved({"x": cells}, ",")).numbers("x").tolist() == amounts

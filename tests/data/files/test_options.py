@@ -1,10 +1,12 @@
 """The options that settle how a file is read, at every way in."""
 
+import gc
 import io
 import json
 import multiprocessing
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -177,3 +179,14 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 def test_a_forked_child_is_told_to_spawn():
     run = subprocess.run([sys.executable, "-c", FORKED], capture_output=True, text=True)
     assert 'get_context("spawn")' in run.stderr
+
+
+def test_the_rows_are_freed_with_their_result():
+    gc.disable()
+    try:
+        result = ics.severity("y", {"y": [1.0, 2.5, 4.0, 9.0]}, families=["exponential"])
+        table = weakref.ref(result.best.dataset.table)
+        del result
+        assert table() is None
+    finally:
+        gc.enable()

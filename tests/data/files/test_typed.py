@@ -109,6 +109,22 @@ def test_a_labelled_code_off_the_scale_is_never_a_number(tmp_path, values, label
         labelled(tmp_path, values, labels).counts("x")
 
 
+@pytest.mark.parametrize("missing", [-9, "refused"])
+def test_missing_settles_a_code_that_the_file_does_not_declare(tmp_path, missing):
+    frame = pd.DataFrame({"age": [30, -9, 41, 55], "sex": [1, 2, -9, 1]})
+    labels = {"age": {-9: "refused"}, "sex": {-9: "refused", 1: "m", 2: "f"}}
+    pyreadstat.write_dta(frame, str(path := tmp_path / "a.dta"), variable_value_labels=labels)
+    with pytest.raises(ics.InputError, match="its label as `missing`"):
+        ics.read(path).column("age")
+    table = ics.read(path, missing=missing)
+    assert_array_equal(table.column("age"), [30, NAN, 41, 55])
+    assert (table.column("sex").levels, table.column("sex").codes.tolist()) == (("m", "f"), [0, 1, -1, 0])
+
+
+def test_missing_in_an_r_file():
+    assert_array_equal(ics.read(R / "columns.rds", missing=[2.5, 8]).column("y"), [1.5, NAN, 4, NAN])
+
+
 def test_a_labelled_top_code_is_censored(tmp_path):
     counts, or_more = labelled(tmp_path, [0, 1, 2, 3, 4], {0: "none", 4: "4 or more"}).counts("x")
     assert (counts.tolist(), or_more.tolist()) == ([0, 1, 2, 3, 4], [False] * 4 + [True])

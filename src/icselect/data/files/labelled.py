@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,10 @@ _NO_ANSWER = re.compile(
 _OR_MORE = re.compile(r"(?i)\d\s*\+|(?:or|and) (?:more|over|above|older|higher)")
 
 
-def with_labels(cells: Cells, labels: Mapping[Any, str]) -> Cells:
-    """A column whose missing codes are already missing, as its labels describe it."""
+def with_labels(cells: Cells, labels: Mapping[Any, str], missing: Collection[str]) -> Cells:
+    """A column as its labels describe it. `missing` has codes or labels that the file does not declare so."""
+    if missing:
+        cells = _without(cells, [*missing, *(_written(code) for code in labels if labels[code] in missing)])
     if not labels or isinstance(cells, Factor):
         return cells
     values = cells.tolist() if isinstance(cells, np.ndarray) else cells.to_list()
@@ -35,6 +38,16 @@ def with_labels(cells: Cells, labels: Mapping[Any, str]) -> Cells:
     }
     words |= {code: f"{code:g}+" for code in named if code == max(present) and _OR_MORE.search(labels[code])}
     return text_series([words.get(value, value) for value in values]) if words else cells
+
+
+def _without(cells: Cells, codes: list[str]) -> Cells:
+    if isinstance(cells, Factor):
+        named = np.flatnonzero([_written(level) in codes for level in cells.levels])
+        return replace(cells, codes=np.where(np.isin(cells.codes, named), -1, cells.codes))
+    if isinstance(cells, pl.Series):
+        return cells.set(cells.is_in(codes), None)
+    is_missing = np.isin(cells, pl.Series(codes).cast(pl.Float64, strict=False).to_numpy())
+    return np.where(is_missing, np.nan, cells) if is_missing.any() else cells
 
 
 def _written(code: Any) -> str:

@@ -181,9 +181,10 @@ def refuse_lists(text: pl.Series) -> None:
 
 
 def _refuse_open_bands(values: pl.Series, dashed: pl.Series) -> None:
-    """A dash behind is a minus only in a few amounts among many, and not just in the largest."""
+    """A dash behind is a minus only beside several amounts without one, and not just in the largest."""
     behind, others = -values.filter(dashed), values.filter(~dashed).drop_nulls()
-    if len(behind) and not (others.n_unique() > behind.n_unique() and (others > behind.min()).any()):
+    several = others.n_unique() > min(behind.n_unique(), 4)
+    if len(behind) and not (several and (others > behind.min()).any()):
         advice = "For bands, write C(...) around the name. For negative numbers, put the minus in front."
         raise AmbiguousNumbers("has a dash behind numbers, for a minus or an open band", dashed, advice)
 

@@ -44,7 +44,8 @@ def open_file(path: Path | None, name: str, options: ReadOptions, place: str = "
         from icselect.data.files.delimited import Delimited
 
         return Delimited(data, label, options, place)
-    options.refuse(LAYOUT_OPTIONS, f"a CSV file or a workbook, and {label} is neither")
+    refused = [name for name in LAYOUT_OPTIONS if parquet or name != "missing"]
+    options.refuse(refused, f"a CSV file or a workbook, and {label} is neither")
     if suffix in _R_FILES:
         from icselect.data.files.r_data import open_r
 
@@ -55,7 +56,7 @@ def open_file(path: Path | None, name: str, options: ReadOptions, place: str = "
         return Parquet(data, label)
     from icselect.data.files.typed import Statistical
 
-    return Statistical(data, label, suffix, options.encoding)
+    return Statistical(data, label, suffix, options)
 
 
 def _bytes_of(path: Path | None) -> bytes:

@@ -53,7 +53,8 @@ def open_r(data: bytes, label: str, options: ReadOptions) -> RFrame:
             raise InputError(
                 f"There are several data frames in {label}. Choose one with `sheet`: {listed(names)}."
             )
-        return RFrame(frames[names[0 if sheet is None else locate(sheet, names, "data frame")]], text)
+        frame = frames[names[0 if sheet is None else locate(sheet, names, "data frame")]]
+        return RFrame(frame, text, options.missing or ())
 
 
 def _classes(held: RObject) -> list[str]:
@@ -92,7 +93,8 @@ class _Decoder:
 class RFrame(TypedFile):
     value_labels = True
 
-    def __init__(self, frame: RObject, text: _Decoder) -> None:
+    def __init__(self, frame: RObject, text: _Decoder, missing_codes: Sequence[str]) -> None:
+        self._missing_codes = missing_codes
         self._columns, self._text, self.notes = frame.value, text, text.notes
         self.names = tuple(name or "" for name in text.attribute(frame, "names"))
         rows = frame.attributes["row.names"].value
@@ -103,7 +105,11 @@ class RFrame(TypedFile):
         return self._length
 
     def read(self, columns: Sequence[int]) -> list[Cells]:
-        return [self._cells(self._columns[at], self.names[at]) for at in columns]
+        held = [(self._columns[at], self.names[at]) for at in columns]
+        return [
+            with_labels(self._cells(column, name), self._labels(column), self._missing_codes)
+            for column, name in held
+        ]
 
     def days_in_unit(self, column: int) -> float:
         held = self._columns[column]
@@ -160,7 +166,7 @@ class RFrame(TypedFile):
         return text_series(times).gather(places)
 
     def _plain(self, column: RObject) -> Cells:
-        """With any value labels and missing codes, as the haven and foreign packages keep them."""
+        """Without any missing codes that the haven package declares."""
         values, attributes = self._values(column), column.attributes
         missing = np.zeros(len(values), dtype=bool)
         if "na_values" in attributes:
@@ -170,9 +176,12 @@ class RFrame(TypedFile):
             missing |= (low <= values) & (values <= high)
         if missing.any():
             values = np.where(missing, np.nan, values)
-        labels = {}
-        if codes := attributes.get("labels") or attributes.get("value.labels"):
-            labels = dict(
-                zip(self._values(codes).tolist(), self._text.attribute(codes, "names"), strict=False)
-            )
-        return with_labels(text_series(values.tolist()) if values.dtype == object else values, labels)
+        return text_series(values.tolist()) if values.dtype == object else values
+
+    def _labels(self, column: RObject) -> dict[Any, str]:
+        """Value labels, as the haven and foreign packages keep them."""
+        codes = column.attributes.get("labels") or column.attributes.get("value.labels")
+        if codes is None:
+            return {}
+        with reading("a column's value labels"):
+            return dict(zip(self._values(codes).tolist(), self._text.attribute(codes, "names"), strict=False))

@@ -70,7 +70,7 @@ class ReadOptions:
 
 
 READ_OPTIONS = tuple(field.name for field in fields(ReadOptions))
-LAYOUT_OPTIONS = ("header", "skip", "as_data", "missing")  # of CSV files and workbooks alone
+LAYOUT_OPTIONS = ("header", "skip", "as_data", "missing")  # not of frames or Parquet
 
 
 def _texts(given: Any) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from icselect.arrays import Ints
 from icselect.data.files.cells import PER_DAY, Cells, Source, reading
 from icselect.data.files.frames import cells_of
 from icselect.data.files.labelled import with_labels
+from icselect.data.files.read_options import ReadOptions
 from icselect.errors import InputError
 
 # Display formats, by which alone these files tell dates from numbers. pyreadstat knows only some widths.
@@ -34,7 +35,8 @@ class Statistical(TypedFile):
 
     value_labels = True
 
-    def __init__(self, data: bytes, label: str, suffix: str, encoding: str | None) -> None:
+    def __init__(self, data: bytes, label: str, suffix: str, options: ReadOptions) -> None:
+        encoding, self._missing_codes = options.encoding, options.missing or ()
         library = _pyreadstat(label)
         self._reader = {
             ".dta": library.read_dta,
@@ -73,7 +75,10 @@ class Statistical(TypedFile):
             if durations := [name for name in names if _DURATION.fullmatch(self._formats[name])]:
                 values |= self._read(usecols=durations, disable_datetime_conversion=True)[0]
             self._length = len(values[names[0]])
-            return [with_labels(cells_of(values[name], name), self._labels.get(name, {})) for name in names]
+            return [
+                with_labels(cells_of(values[name], name), self._labels.get(name, {}), self._missing_codes)
+                for name in names
+            ]
 
     def days_in_unit(self, column: int) -> float:
         return 1 / PER_DAY["secs"] if _DURATION.fullmatch(self._formats[self.names[column]]) else 1.0

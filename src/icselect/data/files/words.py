@@ -27,7 +27,8 @@ _BAND = rf"{_OR_MORE}|^\s*[<>≤]|^\s*[0-9]+\s*[-–]\s*[0-9]+\s*$"
 # Labels that could be read as numbers: the open band "50-", the choice "(2)" and the code "PEN1".
 _NUMBER_LIKE = r"^\s*(?:(?:[0-9]{1,3}|(?:18|19|20)[0-9]{2})[-–]|\([0-9]\)|[A-Za-z]+[0-9]{1,2})\s*$"
 _NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width letters
-_PAIRS = re.compile(r"(?i)(?:(.)\1)+")
+# No word is a run of pairs of letters, as the genotype AaBb is, or all vowels or consonants: Aaa, Shh.
+_CODE = re.compile(r"(?i)(?:(.)\1)+|[aeiou]+|[b-df-hj-np-tv-xz]+")
 _FEW_LEVELS = 30
 
 
@@ -149,11 +150,8 @@ def _merged(alike: list[str], shortest: int) -> list[list[str]]:
     forms: dict[str, list[str]] = {}
     for spelling in alike:
         forms.setdefault(_normal_form(spelling), []).append(spelling)
-    # A word is no run of pairs of letters, as the genotype AaBb is.
     words = {
-        tuple(
-            word for word in re.findall(rf"\b[^\W\d_]{{{shortest},}}\b", form) if not _PAIRS.fullmatch(word)
-        )
+        tuple(word for word in re.findall(rf"\b[^\W\d_]{{{shortest},}}\b", form) if not _CODE.fullmatch(word))
         for form in forms
     }
     plain = all(word in (word.lower(), word.upper(), word.capitalize()) for own in words for word in own)
