@@ -37,12 +37,13 @@ def as_utf8(data: bytes, label: str, encoding: str | None) -> tuple[bytes, str]:
 
 
 def _encoding_of(data: bytes) -> str:
-    if data.isascii() and b"\0" not in data[:2]:
-        return "utf-8"
+    at = next((at for at in range(0, len(data), _BLOCK) if not data[at : at + _BLOCK].isascii()), 0)
+    # The first lines that tell the encodings apart.
+    lines = data[data.rfind(b"\n", 0, at) + 1 : data.find(b"\n", at + _BLOCK) + 1 or None]
+    if b"\0" not in data[:2] and "\ufffd" not in lines.decode(errors="replace"):
+        return "utf-8"  # which spares most files the detector's start-up
     import chardet
 
-    at = next((at for at in range(0, len(data), _BLOCK) if not data[at : at + _BLOCK].isascii()), 0)
-    lines = data[data.rfind(b"\n", 0, at) + 1 : at + _BLOCK + 4]  # the first that tell the encodings apart
     found = chardet.detect(lines, max_bytes=len(lines), include_encodings=_DETECTED, compat_names=False)
     return found["encoding"] or "utf-8"
 
