@@ -29,13 +29,14 @@ def covariates(rng, n):
     return rng.normal(size=n), rng.normal(size=n)
 
 
-def clustered(groups, size, between, outcome="normal", uneven=False):
+def clustered(groups, size, between, outcome="normal", uneven=False, treated=None):
     def draw(rng, effect):
         sizes = 1 + rng.poisson(rng.exponential(size, groups)) if uneven else np.full(groups, size)
         g = np.repeat(np.arange(groups), sizes)
         x, z = covariates(rng, len(g))
         u, w, at_group = rng.normal(size=(3, groups))[:, g]
         z = at_group if between else z
+        z = z if treated is None else 1.0 * (g < treated)
         eta = 0.3 * x + effect * z
         y = rng.poisson(np.exp(eta + 0.6 * u)) if outcome == "poisson" else eta + u + rng.normal(size=len(g))
         return {"y": y, "x": x, "z": z, "w": w, "g": g}
@@ -98,6 +99,7 @@ SCENARIOS = {
     "12 uneven clusters": Scenario(ics.continuous, clustered(12, 20, True, uneven=True), BY_G),
     "within, beside between": Scenario(ics.continuous, clustered(40, 15, False), BY_G, "x + w"),
     "between, beside within": Scenario(ics.continuous, clustered(40, 15, True), BY_G, "x + w"),
+    "4 of 40 clusters treated": Scenario(ics.continuous, clustered(40, 10, True, treated=4), BY_G),
     "overdispersed successes": Scenario(ics.binary, successes, {"trials": 40}),
     "those, logit alone": Scenario(ics.binary, successes, {"trials": 40, "families": ["logit"]}),
     "Poisson, overdispersed": Scenario(ics.counts, counts(300, 1.5), POISSON),

@@ -36,15 +36,23 @@ def counts(n=400, shape=1.0, seed=2):
     )
 
 
+def degrees_of_freedom(formula, data):
+    """Satterthwaite's, from each cluster's share in each coefficient's variance."""
+    x = pd.DataFrame(smf.ols(formula, data).exog)
+    bread = np.linalg.inv(x.T @ x)
+    shares = (x.groupby(data.g).sum() @ bread).to_numpy() ** 2 / 10 / np.diag(bread)
+    shares += (1 - shares.sum(axis=0)) / len(shares)
+    return np.minimum(1 / np.sum(shares**2, axis=0), len(shares)) - 1
+
+
 def design_effects(formula, data):
     """Each coefficient's cluster-robust variance over its maximum-likelihood one, widened as t is."""
-    ols, df = smf.ols(formula, data).fit(), data.g.nunique() - 1
+    ols, groups = smf.ols(formula, data).fit(), data.g.nunique()
     scores = pd.DataFrame(ols.model.exog * ols.resid.to_numpy()[:, None]).groupby(data.g).sum().to_numpy()
     bread = ols.normalized_cov_params.to_numpy()
-    robust = bread @ scores.T @ scores @ bread * (df + 1) / df
-    return pd.Series(
-        np.diag(robust) / np.diag(bread) / (ols.ssr / len(data)) * df / (df - 2), ols.params.index
-    )
+    robust = np.diag(bread @ scores.T @ scores @ bread) * groups / (groups - 1)
+    widened = robust * (1 + 2 / degrees_of_freedom(formula, data))
+    return pd.Series(widened / np.diag(bread) / (ols.ssr / len(data)), ols.params.index)
 
 
 @pytest.mark.parametrize(("objective", "charge"), [("prediction", 2), ("parsimony", np.log(2000))])
@@ -53,7 +61,7 @@ def test_the_gain_is_divided_by_the_terms_design_effect(objective, charge):
     result = ics.continuous(PAIR, data, cluster="g", objective=objective)
     effect = design_effects(PAIR["large"], data)["z"]
     gain = 2 * (smf.ols(PAIR["large"], data).fit().llf - smf.ols(PAIR["small"], data).fit().llf)
-    table = result.table
+    table, df = result.table, degrees_of_freedom(PAIR["large"], data)[-1]
     assert result.verdict.inflation == pytest.approx(effect, rel=1e-4) and effect > 4
     assert table.loc["large", "adjusted"] - table.loc["small", "adjusted"] == pytest.approx(
         charge - gain / effect, rel=1e-4
@@ -65,7 +73,7 @@ def test_the_gain_is_divided_by_the_terms_design_effect(objective, charge):
     assert_allclose(table["aic"], 2 * table["k"] - 2 * table["loglik"])
     assert "200 clusters" in str(result.verdict) and "plain" in str(result.verdict)
     assert result.versus("large", "small").p_value == pytest.approx(
-        stats.f.sf(gain / effect * 199 / 197, 1, 199), rel=1e-4
+        stats.f.sf(gain / effect * (1 + 2 / df), 1, df), rel=1e-4
     )
 
 
@@ -119,8 +127,9 @@ def test_a_named_criterion_is_plain_and_says_so():
     assert result.best.name == result.table["aic"].idxmin() and "may overstate" in str(result.verdict)
 
 
-def test_too_few_clusters_are_not_graded():
-    result = ics.continuous(PAIR, clustered(4, 50), cluster="g")
+@pytest.mark.parametrize("data", [clustered(4, 50), clustered(30).assign(z=lambda own: own.g == 0)])
+def test_too_few_clusters_are_not_graded(data):
+    result = ics.continuous(PAIR, data, cluster="g")
     assert result.verdict.grade is None and result.table["evidence"].tolist() == ["best", ""]
     assert "not graded" in str(result.verdict) and "evidence)" not in str(result.verdict)
 

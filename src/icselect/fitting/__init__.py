@@ -5,7 +5,7 @@ Other packages import from here only. docs/architecture.md follows one fit throu
 
 from icselect.fitting.estimates.batch import Estimates
 from icselect.fitting.estimates.estimate import Errors, Estimate
-from icselect.fitting.estimates.inference import Z_95, Coefficient, critical_value, invert
+from icselect.fitting.estimates.inference import Z_95, Coefficient, critical_value, invert, whitening
 from icselect.fitting.estimates.point import Point
 from icselect.fitting.fits import by_scale, fit, fit_batch, fit_likelihood
 from icselect.fitting.likelihood.in_memory import InMemoryLikelihood, of_samples, subsample_size
@@ -70,4 +70,5 @@ __all__ = [
     "setting_of",
     "subsample_size",
     "weighted_batches",
+    "whitening",
 ]

@@ -125,7 +125,7 @@ def _regular(gain: float, df: int, pair: CandidateSet | None, why: str) -> Test:
     dropped = _dropped_columns(larger, smaller)
     if pair.cluster is not None or larger.robust:
         if len(dropped) == df:
-            block, residual_df = np.ix_(dropped, dropped), float(larger.sandwich.df)
+            block, residual_df = np.ix_(dropped, dropped), larger.sandwich_df(np.array(dropped))
             effects = np.linalg.eigvals(
                 invert(larger.inverse_information[block]) @ larger.sandwich.covariance[block]
             ).real

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar, cast
 
 import numpy as np
 
-from icselect.arrays import Floats
+from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.errors import Error
 from icselect.families.distributions.distribution import Distribution
@@ -175,6 +175,14 @@ class Estimate:
             return np.full(len(combinations), float(self.error_df))
         variances = np.vecdot(combinations @ self.inverse_information, combinations)
         return self.sandwich.df_of((combinations / np.sqrt(np.maximum(variances, 1e-300))[:, None])[:, None])
+
+    def sandwich_df(self, columns: Ints) -> float:
+        """The sandwich's degrees of freedom for these coefficients together."""
+        if self.sandwich.influence is None or not len(columns):
+            return float(self.sandwich.df)
+        contrasts = np.zeros((1, len(columns), len(self.vector)))
+        contrasts[0][:, columns] = inference.whitening(self.inverse_information[np.ix_(columns, columns)]).T
+        return float(self.sandwich.df_of(contrasts)[0])
 
     @cached_property
     def covariance(self) -> Floats:

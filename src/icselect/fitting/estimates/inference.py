@@ -62,6 +62,12 @@ def invert(information: Floats) -> Floats:
     return inverse
 
 
+def whitening(covariance: Floats) -> Floats:
+    """As columns, combinations that are uncorrelated and have unit variance."""
+    precisions, axes = np.linalg.eigh(invert(covariance))
+    return axes * np.sqrt(np.maximum(precisions, 0))
+
+
 def parameters(
     point: Point, covariance: Floats, df_of: DfOf, rows: Observations, role: str = "parameter"
 ) -> list[Coefficient]:

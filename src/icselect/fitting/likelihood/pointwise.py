@@ -23,7 +23,7 @@ def row_jets(
 ) -> Iterator[tuple[slice, Observations, Jet]]:
     """For each block of rows, their log-likelihoods and first derivatives as (vectors, rows).
 
-    With `curvature`, also each predictor's own second derivative.
+    With `curvature`, the second derivatives too.
     """
     if observations.effects is not None:
         raise no_effects_for("This analysis")
@@ -32,11 +32,11 @@ def row_jets(
         place = slice(start, start + length)
         rows = observations.take(place)
         shape = len(vectors), len(rows)
-        own_pairs = [(name, name) for name in free if curvature]
+        second = list(pairs(free)) if curvature else []
         total = Jet(
             np.zeros(shape),
             {name: np.zeros(shape) for name in free},
-            {key: np.zeros(shape) for key in own_pairs},
+            {key: np.zeros(shape) for key in second},
         )
         if rows.log_jacobian is not None:
             total.value += rows.log_jacobian
@@ -46,7 +46,7 @@ def row_jets(
                 jet = Jet(
                     jet.value - (part.y if kernel.logarithmic and part.kind == "density" else 0.0),
                     jet.d,
-                    {key: jet.dd[key] for key in own_pairs if key in jet.dd},
+                    {key: jet.dd[key] for key in second if key in jet.dd},
                 )
                 if part.weights is not None:  # the samples in which the row is of this kind
                     jet = jet.map(lambda entry, chosen=part.weights: np.where(chosen != 0, entry, 0.0))  # type: ignore[misc]

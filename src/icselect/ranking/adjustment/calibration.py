@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from icselect.arrays import Flags, Floats, Ints
+from icselect.arrays import Flags, Floats
 from icselect.fitting import Errors
 from icselect.output import wording
 from icselect.ranking.adjustment.adjustment import LEAST_DF, Adjustment
@@ -24,6 +24,7 @@ from icselect.ranking.candidates import Candidates, Scorecard
 from icselect.ranking.criteria import ADJUSTED, Aim
 from icselect.ranking.fits.fit import Fit, ResponseModel
 
+_ONE_UNIT = 1.5  # degrees of freedom, below which a term rests on one or two clusters
 _PLAIN_AS_ASKED = (
     "{} is the plain one, as asked, and may overstate the evidence, since {}: leave out `criterion` to "
     "adjust it."
@@ -131,7 +132,7 @@ class Calibration:
         distinct, places = np.unique(held, axis=0, return_inverse=True)
         excess = self.effects.excess(distinct)[places]
         excess += is_rival @ np.array([rival.excess for rival in rivals], dtype=float)
-        scores, inflation = {}, 1.0
+        scores, inflation, df = {}, 1.0, self.df
         for plain, adjusted in ADJUSTED.items():
             traced = plain.score(card.loglik, card.k + excess, n)
             leader = int(np.nanargmin(traced))
@@ -139,8 +140,11 @@ class Calibration:
             scales = self._scales(float(plain.penalty(1, n)), leader, behind, held, is_rival)
             scores[adjusted] = traced[leader] + behind / scales
             if plain == self.aim.criterion:
-                inflation = self._inflation(leader, behind / scales, scales, held)
-        return Adjustment(self.cause, inflation, self.df, scores, excess)
+                rival = _nearest_rival(leader, behind / scales, scales, held)
+                inflation = float(scales[rival])
+                if (self.effects.dfs[held[rival] != held[leader]] < _ONE_UNIT).any():
+                    df = 1
+        return Adjustment(self.cause, inflation, df, scores, excess)
 
     def _scales(self, charge: float, leader: int, behind: Floats, held: Flags, is_rival: Flags) -> Floats:
         """Each model's design effect beside the leader.
@@ -158,14 +162,14 @@ class Calibration:
         scaled = differences @ (shares / effects)
         return np.divide(differences @ shares, scaled, out=np.ones(len(held)), where=scaled > 0)
 
-    def _inflation(self, leader: int, behind: Floats, scales: Floats, held: Flags) -> float:
-        """That of the nearest rival with other terms, or failing that with another family."""
-        assert self.effects is not None
-        for rivals in ((held != held[leader]).any(axis=1), scales != 1):
-            places: Ints = np.flatnonzero(rivals & ~np.isnan(behind))
-            if len(places):
-                return float(scales[places[behind[places].argmin()]])
-        return 1.0
+
+def _nearest_rival(leader: int, behind: Floats, scales: Floats, held: Flags) -> int:
+    """The nearest model with other terms, or failing that with another family, or else the leader itself."""
+    for rivals in ((held != held[leader]).any(axis=1), scales != 1):
+        places = np.flatnonzero(rivals & ~np.isnan(behind))
+        if len(places):
+            return int(places[behind[places].argmin()])
+    return leader
 
 
 def _has_random_effects(fit: Fit) -> bool:

@@ -38,25 +38,30 @@ def term_columns(fit: Fit) -> dict[str, Ints]:
     return {term: np.array([at for at in own if varies[at]], dtype=np.intp) for term, own in found.items()}
 
 
-def robust_covariance(estimate: Estimate) -> Floats:
-    """The sandwich, widened as Student's t is wider than the normal, since it is itself an estimate."""
-    df = max(estimate.sandwich.df, 3)
-    return estimate.sandwich.covariance * (df / (df - 2))
+def _widening(df: float) -> float:
+    """About how much more Student's t varies than the normal, since a sandwich is itself an estimate."""
+    return 1 + 2 / df
 
 
-def mean_design_effect(estimate: Estimate, columns: Ints | None = None) -> float:
-    """The mean eigenvalue of model variance⁻¹ × sandwich variance, for some coefficients or all."""
-    if columns is None:
-        columns = np.flatnonzero(estimate.inverse_information.diagonal() > 0)
+def mean_design_effect(estimate: Estimate) -> float:
+    """The mean eigenvalue of model variance⁻¹ × sandwich variance."""
+    columns = np.flatnonzero(estimate.inverse_information.diagonal() > 0)
     model, robust, _ = _standardised(estimate, columns)
     return float(np.linalg.solve(model, robust).trace() / len(columns)) if len(columns) else 1.0
 
 
-def _standardised(estimate: Estimate, columns: Ints) -> tuple[Floats, Floats, Floats]:
-    """Both covariances and the values of some coefficients, in units of their model-based errors."""
+def _standardised(estimate: Estimate, *terms: Ints) -> tuple[Floats, Floats, Floats]:
+    """Both covariances and the values of some terms' coefficients, in units of their model-based errors."""
+    columns = np.concatenate([np.empty(0, dtype=np.intp), *terms])
     block, scale = np.ix_(columns, columns), estimate.inverse_information.diagonal()[columns] ** -0.5
-    outer, ridge = np.outer(scale, scale), _RIDGE * np.eye(len(columns))
-    model, robust = estimate.inverse_information[block] * outer, robust_covariance(estimate)[block] * outer
+    widened = scale * np.repeat(
+        [_widening(estimate.sandwich_df(own)) ** 0.5 for own in terms], list(map(len, terms))
+    )
+    model = estimate.inverse_information[block] * np.outer(scale, scale)
+    robust, ridge = (
+        estimate.sandwich.covariance[block] * np.outer(widened, widened),
+        _RIDGE * np.eye(len(columns)),
+    )
     return (
         model + ridge,
         np.where(np.isfinite(robust), robust, model) + ridge,
@@ -78,7 +83,8 @@ class DesignEffects:
     overall: float  # the reference's own excess over its k
     widths: Floats  # by term: its coefficients,
     effects: Floats  # their mean design effect beside the other terms,
-    walds: Floats  # and their model-based Wald statistic
+    walds: Floats  # their model-based Wald statistic,
+    dfs: Floats  # and the degrees of freedom of their sandwich
     least: float  # no term's design effect is taken as less
 
     @classmethod
@@ -86,6 +92,7 @@ class DesignEffects:
         """A term that the reference lacks is measured in the first of the `others` that holds it."""
         estimate, columns = reference.estimate, term_columns(reference)
         overall = mean_design_effect(estimate)
+        dfs = np.full(len(terms), float(estimate.sandwich.df))
         widths, effects, walds = np.ones(len(terms)), np.full(len(terms), overall), np.zeros(len(terms))
         for place, term in enumerate(terms):
             holder = next((fit for fit in (reference, *others) if term in fit.terms), None)
@@ -94,19 +101,18 @@ class DesignEffects:
             ):
                 model, robust, values = _standardised(holder.estimate, own)
                 widths[place], walds[place] = len(own), values @ np.linalg.solve(model, values)
+                dfs[place] = holder.estimate.sandwich_df(own)
                 effects[place] = np.linalg.solve(model, robust).trace() / len(own)
             elif holder is not None:
                 widths[place] = 0
-        places = np.concatenate([np.empty(0, dtype=np.intp), *columns.values()])
         owners = np.repeat([terms.index(term) for term in columns], [len(own) for own in columns.values()])
         owners = owners.astype(np.intp)
-        model, robust, _ = _standardised(estimate, places)
+        model, robust, _ = _standardised(estimate, *columns.values())
         shortfall = np.maximum(least - effects, 0)
         robust += model * (owners[:, None] == owners) * shortfall[owners]
-        excess = (overall - 1) * np.count_nonzero(estimate.inverse_information.diagonal()) + shortfall[
-            owners
-        ].sum()
-        return cls(owners, model, robust, excess, widths, effects + shortfall, walds, least)
+        varying = np.count_nonzero(estimate.inverse_information.diagonal())
+        excess = (overall - 1) * varying + shortfall[owners].sum()
+        return cls(owners, model, robust, excess, widths, effects + shortfall, walds, dfs, least)
 
     def excess(self, held: Flags) -> Floats:
         """For each row of (models, terms) flags. No term lowers k plus this."""
@@ -155,8 +161,7 @@ def design_effect_of_difference(first: Estimate, second: Estimate) -> float:
     if not independent > 1e-10 * counts.sum():  # one distribution
         return 1.0
     variance = UnitSums(found.labels, found.strata, (sums - mean * counts)[:, None]).covariance().item()
-    df = max(found.df, 3)
-    return max(variance / independent * df / (df - 2), LEAST_EFFECT)
+    return max(variance / independent * _widening(found.df), LEAST_EFFECT)
 
 
 def _differences(
