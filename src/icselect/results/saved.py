@@ -119,6 +119,7 @@ def _fit(model: Mapping[str, Any], n: int, shared: Fingerprint | None, data_note
             name=str(row["name"]),
             role=str(row["role"]),
             fixed=bool(row["fixed"]),
+            df=number(row.get("df", math.inf)),
             meaning=row.get("meaning") and str(row["meaning"]),
             **{k: number(row[k]) for k in ESTIMATE_NUMBERS},
         )

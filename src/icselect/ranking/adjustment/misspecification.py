@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from icselect.ranking.fits.fit import Fit
 
 MATERIAL = 1.2  # a design effect at which AIC keeps an idle term in 20% of samples, not 16%
-LEVEL = 0.015
+LEVEL = 0.03  # nominal; the real rate is lower, since a fit shrinks its own residuals
 _DRAWS, _BATCH = 400, 80
 _CLEAR = 2.5  # times the largest simulated departure, past which further draws would change nothing
 _SIMULATED_ROWS = 1_000
@@ -33,7 +33,7 @@ _WITHOUT_SIMULATION = 2.0  # the design effect that is taken as proof where the 
 
 
 def varies_more(fit: Fit) -> bool:
-    """For a fit without a sampling design. Each term is tested, and all the coefficients together."""
+    """For a fit without a sampling design. Each term is tested, all of them together, and the overall level."""
     estimate = fit.estimate
     assert estimate.point is not None
     terms = [columns for columns in term_columns(fit).values() if len(columns)]
