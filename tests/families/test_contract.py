@@ -24,6 +24,7 @@ from icselect.fitting.likelihood.pointwise import pointwise
 FLOOR, CEILING = 0.4, 30.0  # the window of a limit that has no ground-up distribution
 TRUNCATED = Setting(truncated_below=True, truncated_above=True, threshold=FLOOR)
 ON_REQUEST = [*catalogue("severity").listed, "mixed_exponential_3", "mixed_lognormal_3"]
+CATEGORIES = ((0, "a"), (1, "b"), (3, "d"), (4, "e"))  # no row has the third
 ROOTS = [
     ("severity", ON_REQUEST, Setting()),
     ("severity", ON_REQUEST, TRUNCATED),
@@ -44,6 +45,11 @@ ROOTS = [
     ("binary", "all", Setting(sized=True)),
     ("continuous", ["all", "gamma", "gumbel", "gev", ics.Family.from_scipy(stats.gumbel_r)], Setting()),
     ("continuous", "all", Setting(boxcox=(0.5, 1.0))),
+    ("continuous", ["normal", "gamma"], Setting(sized=True)),
+    ("semicontinuous", "all", Setting(atoms=(0.0,))),
+    ("semicontinuous", "all", Setting(sized=True)),
+    *(("proportions", "all", Setting(atoms=ends)) for ends in ((), (0.0,), (1.0,), (0.0, 1.0))),
+    ("categorical", "all", Setting(categories=CATEGORIES, ordered=True)),
 ]
 
 
@@ -66,8 +72,13 @@ class Case:
         levels = (np.arange(40) + 0.5) / 40
         y = stats.nbinom.ppf(levels, 4, 0.6) if self.kernel.discrete else stats.norm.ppf(levels, 0.8, 0.7)
         y = np.minimum(y, 7) if self.size else np.minimum(y // 3, 1) if self.outcome == "binary" else y
+        if (top := self.kernel.bounds[1]) == 1 or self.outcome == "semicontinuous":
+            y = stats.beta.ppf(levels, 4, 5) if top == 1 else np.exp(y)
+            for end in self.kernel.atoms:
+                y[np.abs(levels - (end > 0)) < 0.15] = end
         sketch = Sketch(y, np.full(40, 1 / 40), y.mean(), y.std(), mean_size=self.size.get(SIZE, 1))
-        start = self.kernel.start(sketch, self.family.fixed)
+        usual = self.family.restarts[0] if self.family.name == "tweedie" else {}  # not a power near 1
+        start = self.kernel.start(sketch, {**usual, **self.family.fixed}) | usual
         eta = {name: start[name] - 0.07 * (1 + place) for place, name in enumerate(self.family.free)}
         for parameter in self.family.parameters:
             if parameter.integer:
@@ -81,6 +92,8 @@ class Case:
     def inner_points(self):
         """On the kernel's scale, and away from any kink."""
         x = np.unique(self.distribution.ppf([0.03, 0.31, 0.68, 0.97]))
+        if self.outcome == "categorical":
+            return x[x < x.max()] + (x[x < x.max()] == 0)  # where neither tail is empty
         return np.log(x) if self.kernel.logarithmic else x
 
     def quadrature(self, depth=1e-13):
@@ -90,6 +103,9 @@ class Case:
             return x, self.distribution.pmf(x)
         far = np.concatenate([np.geomspace(depth, 1e-4, 25), np.geomspace(2e-4, 0.3, 15), [0.4, 0.5]])
         ends = np.concatenate([self.distribution.ppf(far), self.distribution.isf(far)])
+        if self.kernel.bounds[0] == 0:  # the masses at the ends hide the quantiles beside them
+            near, top = np.geomspace(1e-14, 0.1, 30), self.kernel.bounds[1]
+            ends = np.concatenate([ends, near, 1 - near if top == 1 else near * 10])
         ends = np.log(ends[ends > 0]) if self.kernel.logarithmic else ends
         inner = self.kernel.inner(self.eta) if isinstance(self.kernel, Restricted) else self.eta
         kink = np.clip(inner.get(LOCATION, 0), ends.min(), ends.max())
@@ -98,7 +114,9 @@ class Case:
         half = np.diff(ends)[:, None] / 2
         y, weights = (ends[:-1, None] + half * (nodes + 1)).ravel(), (half * weights).ravel()
         x = np.exp(y) if self.kernel.logarithmic else y
-        return x, weights * self.distribution.pdf(x) * (x if self.kernel.logarithmic else 1)
+        weights = weights * (x if self.kernel.logarithmic else 1)
+        x, weights = np.append(x, self.kernel.atoms), np.append(weights, np.ones(len(self.kernel.atoms)))
+        return x, weights * self.distribution.pdf(x)
 
 
 def every_case():
@@ -154,8 +172,9 @@ def test_derivatives_match_numerical_ones(case):
     whole = [parameter.predictor for parameter in case.family.parameters if parameter.integer]
     functions = {"density": lambda eta, free: kernel.log_density(y, eta, free)}
     if case.family.ground_up or kernel.discrete:
-        functions["sf"] = lambda eta, free: kernel.log_sf(y - kernel.discrete, eta, free)
-        functions["cdf"] = lambda eta, free: kernel.log_cdf(y, eta, free)
+        inside = np.where(y == kernel.bounds[1], 0.9, y)
+        functions["sf"] = lambda eta, free: kernel.log_sf(inside - kernel.discrete, eta, free)
+        functions["cdf"] = lambda eta, free: kernel.log_cdf(inside, eta, free)
     else:
         functions["band"] = lambda eta, free: Contribution("between", y, y + 0.05).evaluate(kernel, eta, free)
     step = 1e-4
@@ -179,6 +198,10 @@ def test_quantiles_invert_the_tails(case):
     if case.kernel.discrete:
         assert np.all((distribution.cdf(low - 1) < p) & (p <= distribution.cdf(low) * (1 + 1e-10)))
         assert np.all((distribution.sf(high) <= p * (1 + 1e-10)) & (p < distribution.sf(high - 1)))
+    elif case.kernel.atoms:  # each level lies within the step at its quantile, if there is one
+        for x, level in ((low, p), (high, 1 - p)):
+            after, step = distribution.cdf(x), distribution.pdf(x) * np.isin(x, case.kernel.atoms)
+            assert np.all((after - step - 1e-9 <= level) & (level <= after + 1e-9))
     else:
         np.testing.assert_allclose(distribution.cdf(low), p, rtol=1e-7)
         np.testing.assert_allclose(distribution.sf(high), p, rtol=1e-7)
@@ -189,7 +212,7 @@ def test_moments_match_quadrature_or_are_infinite(case):
     distribution = case.distribution
     x, mass = case.quadrature(1e-13 if case.kernel.discrete or {"power", "df"} <= set(case.own) else 1e-100)
     exponent = np.inf
-    if not case.kernel.discrete and case.ceiling is None:
+    if not case.kernel.discrete and case.ceiling is None and case.kernel.bounds[1] > 1:
         near, far = distribution.isf([1e-11, 1e-12] if "power" in case.own else [1e-90, 1e-100])
         exponent = np.log(10 if "power" in case.own else 1e10) / np.log(far / near)
     mean = mass @ x / mass.sum()
@@ -209,14 +232,18 @@ def test_moments_match_quadrature_or_are_infinite(case):
 def test_draws_recover_the_parameters(case):
     n = 400
     x = case.distribution.rvs(size=n, random_state=np.random.default_rng(5))
-    spread = case.distribution.pmf(x) * np.random.default_rng(6).random(n) if case.kernel.discrete else 0
+    massed = case.kernel.discrete | np.isin(x, case.kernel.atoms)
+    spread = np.where(massed, case.distribution.pmf(x), 0) * np.random.default_rng(6).random(n)
     assert stats.kstest(case.distribution.cdf(x) - spread, "uniform").pvalue > 1e-4
+
+    if case.size and case.outcome == "semicontinuous":
+        return  # one exposure for all cannot show its slope
 
     def rows(value):
         return None if value is None else np.full(n, value)
 
     data = Observations(
-        outcomes.outcome(case.outcome).support,
+        replace(outcomes.outcome(case.outcome).support, categories=tuple("abcde")),
         x,
         None,
         rows(case.floor),

@@ -98,6 +98,14 @@ class Origin(NamedTuple):
     arguments: tuple[Any, ...]
 
 
+class Degeneracy(NamedTuple):
+    """A run that takes `predictor` below `threshold` is following an unbounded likelihood, for `reason`."""
+
+    predictor: str
+    threshold: float
+    reason: str
+
+
 class Traceable:
     """Pickled by reference, once it has been told where it came from."""
 
@@ -170,6 +178,7 @@ class Family(Traceable):
     # The scale on which the formula's terms act. By default the log, unless the response takes both signs.
     link: LinkName | None = None
     symmetric: bool = False  # about its location, which is then its mean or median under any other such
+    degeneracy: Degeneracy | None = None
     absorbs_intercept: bool = False  # into its parameters, as an ordered family does into its cuts
     zero_part: Literal["zero_inflated", "hurdle"] | None = None
     # The family that this one was made from: by holding parameters at these values, or by a Box–Cox power.

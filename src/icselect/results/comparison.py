@@ -384,6 +384,7 @@ class Comparison(Document):
         above: float | None = None,
         data: Any = None,
         *,
+        return_periods: Any = None,
         below: float | None = None,
         interval: float | bool | None = None,
         nboot: int | None = None,
@@ -400,6 +401,8 @@ class Comparison(Document):
         layers
             (width, attachment) pairs. A width may be infinite. Where deductibles or limits change a layer,
             `paid_layer_...` beside it is its cost on what the insurer pays, for each recorded claim.
+        return_periods
+            For maxima, such as each year's: the level that is exceeded once in so many, on average.
         above, below
             Figures are for a value that exceeds `above`, by default the smallest deductible, and is at most
             `below`. Losses are trended and ground-up: `above` is not subtracted from them.
@@ -434,7 +437,7 @@ class Comparison(Document):
         from icselect.analyses.pricing.result import frame_of, quantities
 
         self.inputs = [*self.inputs, *files_behind(data)]
-        arguments = var, tvar, limited, layers, above, data, below, interval, nboot, seed
+        arguments = var, tvar, limited, layers, above, data, below, interval, nboot, seed, return_periods
         return frame_of(quantities(self.candidates, self.findings, *arguments), self.findings)
 
     def predict(self, data: Any = None, *, se: bool = False, **reading: Any) -> Floats | pd.DataFrame:
@@ -579,7 +582,8 @@ class Comparison(Document):
         ----------
         kind
             The choice: `"ranking"`, `"penalty"`. The fit: `"histograms"`, `"statistics"`, `"rootogram"`,
-            `"density"`, `"cdf"`, `"survival"`, `"mean_excess"`, `"calibration"`, `"qq"`, `"residuals"`.
+            `"density"`, `"cdf"`, `"survival"`, `"mean_excess"`, `"calibration"`, `"qq"`, `"residuals"`,
+            `"return_levels"`.
             What the model says: `"effects"`, `"forest"`.
             An analysis: `"stability"`, `"inclusion"`,
             `"cross_validation"`, `"quantities"`, `"recovery"`, `"importance"`,
@@ -587,6 +591,7 @@ class Comparison(Document):
         name
             For `"coefficient"`, the coefficient: by default the first of the most important term. For
             `"residuals"`, a column to set them against. For `"effects"`, a covariate, or two as `"a:b"`.
+            For `"survival"`, a column of groups, each of which gets its curves.
         models
             The models to draw. By default the plots of fit take the four best that are distinct.
             `"penalty"` takes two.

@@ -176,7 +176,8 @@ def _settle_zeros(rows: Rows, choice: str | None) -> Rows:
         raise InputError(
             f"{rows.describe(RESPONSE)} is zero in {count_rows(int(zero.sum()))} ({rows.where(zero)}). No "
             'loss distribution has zeros. Use zeros="drop" to leave out claims closed without payment, or '
-            'zeros="below_deductible" if every loss was recorded and a zero is one below its deductible.'
+            'zeros="below_deductible" if every loss was recorded and a zero is one below its deductible. '
+            "For totals, such as each policy's cost, use `semicontinuous`."
         )
     return rows
 

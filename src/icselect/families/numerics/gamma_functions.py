@@ -21,9 +21,10 @@ def trigamma(x: Value) -> Value:
 
 def horner(coefficients: Floats, x: Value) -> Value:
     """The polynomial with these coefficients, lowest power first."""
-    total = coefficients[-1]
-    for coefficient in coefficients[-2::-1]:
-        total = total * x + coefficient
+    total = coefficients[-1] * x + coefficients[-2]
+    for coefficient in coefficients[-3::-1]:
+        total *= x
+        total += coefficient
     return total
 
 
@@ -64,31 +65,35 @@ def stirling_slopes(x: Value) -> tuple[Value, Value]:
 
 
 def stirling_terms(x: Value, derivatives: bool) -> tuple[Value, ...]:
-    """S(x) and, if asked, its first two derivatives in log x: to 1e-11, for less than one log-gamma costs.
+    """S(x) and, if asked, its first two derivatives in log x: to 1e-9, for less than one log-gamma costs.
 
     An argument below 8 is raised by 8. The factors x + i that this takes pair off as x(x + 7) + c.
     """
-    small = np.asarray(x < 8)
-    raised = x + 8 * small
-    inverse = 1 / raised
+    small = np.asarray(x < 8).astype(float)
+    shifted = bool(small.any())
+    inverse = 1 / (x + 8 * small) if shifted else 1 / x
     square = inverse * inverse
-    series = [inverse * horner(own, square) for own in _SERIES[: 3 if derivatives else 1]]
-    if not small.any():
-        return (series[0], series[1], series[1] + series[2]) if derivatives else (series[0],)
-    u, log_raised, log_x = x + 7, np.log(raised), np.log(x)
-    product = x * u
-    pairs = [product + c for c in (6, 10, 12)]
-    growth = x * (log_raised - log_x)
-    shift = growth + 7.5 * log_raised - 0.5 * log_x - np.log(u * pairs[0] * pairs[1] * pairs[2]) - 8
-    value = series[0] + np.where(small, shift, 0.0)
-    if not derivatives:
-        return (value,)
-    shares, share, slope = [1 / u, *(x / own for own in pairs)], x * inverse, x + u
-    total, squares = sum(shares[1:], shares[0]), sum((own * own for own in shares[1:]), shares[0] ** 2)
-    first = growth + share * (series[1] - 0.5) - slope * total + 0.5
-    second = share * (share * (series[2] + 0.5) - 8) + slope * slope * squares - 2 * x * total - 0.5
-    first = np.where(small, first, series[1])
-    return value, first, first + np.where(small, second, series[2])
+    value = inverse * horner(_REMAINDER[:5], square)
+    first, second = (inverse * horner(own[:4], square) for own in _SERIES[1:]) if derivatives else (0.0, 0.0)
+    if shifted:
+        x = np.minimum(x, 8.0)
+        share, lowest = np.maximum(x * inverse, 1e-308), x + 7
+        product, log_share = x * lowest, np.log(share)
+        factors, growth = [product + c for c in (6, 10, 12)], x * log_share
+        scaled = lowest * factors[0] * factors[1] * factors[2] * (inverse * square * square * square)
+        value -= small * (growth + 0.5 * log_share + np.log(np.maximum(scaled, 1e-300)) + 8)
+    if shifted and derivatives:
+        total = 1 / lowest
+        squares = total * total
+        for factor in factors:
+            part = x / factor
+            total += part
+            squares += part * part
+        slope = x + lowest
+        first += small * (share * (first - 0.5) - growth - slope * total - first + 0.5)
+        bends = share * (share * (second + 0.5) - 8) + slope * slope * squares - (slope - 7) * total
+        second += small * (bends - second - 0.5)
+    return (value, first, first + second) if derivatives else (value,)
 
 
 def log_beta(a: Value, b: Value) -> Value:

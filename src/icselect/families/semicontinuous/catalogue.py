@@ -8,15 +8,26 @@ from functools import cache
 
 from icselect.families.catalogue import Catalogue, wrong_support
 from icselect.families.counts.base import SPREAD
-from icselect.families.family import IDENTITY, LOGIT, Family, Link, Parameter, Setting, Submodel
+from icselect.families.family import (
+    IDENTITY,
+    LOGIT,
+    NEGATIVE_LOG,
+    Degeneracy,
+    Family,
+    Link,
+    Parameter,
+    Setting,
+    Submodel,
+)
 from icselect.families.kernels.kernel import LOCATION, ZERO
 from icselect.families.semicontinuous.hurdle import (
     EXPOSURE_SLOPE,
     AmountHurdle,
     amount_given_exposure,
 )
-from icselect.families.semicontinuous.tweedie import GAMMA_LIMIT, POWER, Tweedie, power_level
+from icselect.families.semicontinuous.tweedie import GAMMA_LIMIT, LEAST_POWER, POWER, Tweedie, power_level
 from icselect.families.severity import loss_models
+from icselect.families.standard.inverse_gaussian import VARIANCE
 
 _ONE_TO_TWO = Link(lambda eta: 1 + LOGIT.to_parameter(eta), lambda p: LOGIT.to_predictor(p - 1), LOGIT.slope)
 _MEAN = Parameter("mu", LOCATION)
@@ -38,11 +49,21 @@ _TWEEDIE = Family(
     submodels=lambda setting: (
         () if setting.atoms else (Submodel(_GAMMA, {POWER: power_level(1.9)}, limit=True),)
     ),
-    restarts=({POWER: power_level(1.03)},),
+    degeneracy=Degeneracy(
+        POWER,
+        LEAST_POWER + 3,
+        "the likelihood is unbounded as the power goes to 1, since the amounts are multiples of one size; "
+        "model how many with `counts`",
+    ),
+    restarts=({POWER: power_level(1.5)},),
     link="log",
     description="a Poisson number of gamma claims; variance φμ^power, with a log link for the mean",
 )
-_SIZES = (loss_models.GAMMA, loss_models.LOGNORMAL, loss_models.WEIBULL, loss_models.INVERSE_GAUSSIAN)
+# Covariates and exposure move μ and θ together, so only their ratio is a constant.
+_INVERSE_GAUSSIAN = replace(
+    loss_models.INVERSE_GAUSSIAN, parameters=(_MEAN, Parameter("theta_over_mu", VARIANCE, NEGATIVE_LOG))
+)
+_SIZES = (loss_models.GAMMA, loss_models.LOGNORMAL, loss_models.WEIBULL, _INVERSE_GAUSSIAN)
 _HURDLES = {f"hurdle_{size.name}": size for size in _SIZES}
 _NAMES = (_TWEEDIE.name, *_HURDLES)
 

@@ -77,7 +77,9 @@ def _unless_zero(y: Floats, positive: Jet, otherwise: float) -> Jet:
 def _own_slope(eta: Mapping[str, Jet]) -> dict[str, Jet]:
     """The location arrives with log exposure as an offset, which is exchanged for a free slope."""
     log_exposure = eta[SIZE].log() if SIZE in eta else Jet(0.0)
-    return {**eta, LOCATION: eta[LOCATION] + (eta.get(EXPOSURE_SLOPE, Jet(0.0)) - 1) * log_exposure}
+    inner = dict(eta)
+    slope = inner.pop(EXPOSURE_SLOPE, Jet(0.0))
+    return {**inner, LOCATION: eta[LOCATION] + (slope - 1) * log_exposure}
 
 
 def amount_given_exposure(log_amount: Kernel, sloped: bool) -> Amount:

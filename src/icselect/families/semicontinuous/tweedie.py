@@ -25,7 +25,10 @@ from icselect.families.standard.base import LEFT
 from icselect.families.standard.location_scale import SCALE
 
 POWER = "variance_power"  # the logit of p − 1, which is minus the log of each claim's gamma shape
+LEAST_POWER = -17.0  # of that predictor; beyond it, rounding would decide the density on a lattice
 _TINY = np.finfo(float).tiny
+_BINS = 2048
+_LATTICE = 0.93  # a mean cosine above this is taken for a lattice
 _MOST_CLAIMS = 1e12  # beyond this, rounding swamps the derivatives of the series
 
 
@@ -80,14 +83,22 @@ class Tweedie(Kernel):
         return np.where(count > 0, np.maximum(total, _TINY), 0.0)
 
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
-        """The zeros give the number of claims, and the spread of the positive amounts their shape."""
+        """Near a power of 1 the claims are all but equal, and each size of claim can be a maximum. So the
+        start with a free power seeks those, and leaves the usual maximum to the family's restart.
+
+        On a lattice it does not: there the likelihood rises without bound towards a power of 1, and only
+        the usual maximum means anything.
+        """
         positive, zeros, _ = between_ends(sketch, self.bounds)
-        mean, variation = positive.mean * (1 - zeros), (positive.sd / positive.mean) ** 2
-        rate = -np.log(zeros)
-        squares = (1 + variation) / (1 - zeros) - 1  # variance over mean², which is (1 + 1/α) / rate
-        power = fixed.get(POWER, float(np.log(np.clip(squares * rate - 1, 0.2, 5.0))))
+        mean = positive.mean * (1 - zeros)
+        relative_variance = (1 + (positive.sd / positive.mean) ** 2) / (1 - zeros) - 1
+        period, strength = (np.nan, 0.0) if POWER in fixed else _periodicity(positive)
+        power = fixed.get(POWER, power_level(1.2 if strength > _LATTICE else 1.03))
+        rate = -np.log(zeros) if zeros > 1e-3 else 1 / (expit(-power) * relative_variance)
+        if 0 < strength <= _LATTICE and 0.5 < (mean / period) / rate < 20:
+            rate = mean / period
+            power = float(np.log(-np.log(strength) / (2 * np.pi**2 * max(rate, 1.0))))
         rest = expit(-power)
-        rate = rate if zeros > 1e-3 else 1 / (rest * squares)
         spread = rest * np.log(mean) + (1 - rest) * np.log(sketch.mean_size) - np.log(rest * rate)
         location = np.log(mean / sketch.mean_exposure)
         return unfixed({LOCATION: float(location), SPREAD: float(spread), POWER: power}, fixed)
@@ -102,6 +113,27 @@ class Tweedie(Kernel):
     def variance(self, eta: Predictors) -> Value:
         claims = _claims(eta)
         return np.exp(eta[LOCATION] + claims.log_scale) * (1 + claims.shape)
+
+
+def _periodicity(amounts: Sketch) -> tuple[float, float]:
+    """The step near whose multiples the amounts gather most, and their mean cosine there; 0 if that is noise.
+
+    Sums of j claims of shape α give a cosine of exp(−2π² j / α) at the mean claim, and a lattice gives 1.
+    """
+    reach = amounts.quantile(0.99)
+    places = np.rint(amounts.y * (_BINS / reach))
+    kept = places <= _BINS
+    cosines = np.fft.rfft(np.bincount(places[kept].astype(np.intp), amounts.weights[kept]), 8 * _BINS).real
+    frequencies = np.arange(len(cosines)) / (8 * reach)
+    # Slower waves only reflect the spread of the amounts, and faster ones the bins.
+    usable = np.flatnonzero(
+        (frequencies > min(0.5 / amounts.sd, 0.9 / amounts.y[0])) & (frequencies < 150 / reach)
+    )
+    if not len(usable):
+        return np.nan, 0.0
+    best = usable[cosines[usable].argmax()]
+    clear = cosines[best] > min(2.5 * np.sqrt(amounts.weights @ amounts.weights / 2), _LATTICE)
+    return 1 / frequencies[best], float(cosines[best] * clear)
 
 
 class _GammaLimit(Amount):
@@ -144,8 +176,8 @@ def _log_positive(y: Floats, eta: Predictors, free: Free) -> Jet:
     log_y, log_shape = np.log(y), -variable(POWER, eta, free)
     shape = common_shape(y, eta)
     log_claims = _log_rate({**eta, LOCATION: log_y}, [name for name in free if name != LOCATION])
-    flat = np.broadcast_to(log_claims.value, shape).reshape(-1)
-    flat = np.where(flat < np.log(_MOST_CLAIMS), flat, np.nan)
+    resolved = (log_claims.value < np.log(_MOST_CLAIMS)) & (eta[POWER] > LEAST_POWER)
+    flat = np.broadcast_to(np.where(resolved, log_claims.value, np.nan), shape).reshape(-1)
     shapes = log_shape.value
     shapes = np.reshape(shapes, ()) if np.size(shapes) == 1 else np.broadcast_to(shapes, shape).reshape(-1)
     peak = log_peak(flat, shapes, bool(log_claims.d)).map(lambda term: term.reshape(shape))

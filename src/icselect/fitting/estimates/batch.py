@@ -52,7 +52,12 @@ class Estimates:
             for name in layout.roles:
                 slopes = heading[:, layout.slots[name]][:, 1:].max(axis=1, initial=0.0)
                 unidentified &= slopes <= MOVING * heading.max(axis=1)
-        failed = unidentified | (self._ends > End.FLAT) | (self.n < self.k)
+        self._degenerate = np.zeros(len(inside), dtype=bool)
+        if (edge := self.family.degeneracy) is not None and edge.predictor in self.family.free:
+            self._degenerate = inside & (
+                layout.intercepts(optimum.own.points)[edge.predictor] < edge.threshold
+            )
+        failed = unidentified | self._degenerate | (self._ends > End.FLAT) | (self.n < self.k)
         regular = (
             inside
             & (self._ends == End.MAXIMUM)
@@ -91,6 +96,8 @@ class Estimates:
                 None,
                 f"it has more parameters ({self.k[problem]}) than there are observations ({self.n[problem]})",
             )
+        if self.family.degeneracy is not None and self._degenerate[problem]:
+            return None, self.family.degeneracy.reason
         if self.status[problem] == "failed":
             return None, FAILURES[self._ends[problem]]
         node = self.multistart.attaining(self.node, problem)

@@ -100,9 +100,9 @@ class _Stack:
                 total[runs] += getattr(block, name)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Designs:
-    """A design's three products, where each run has a matrix of its own."""
+    """A design's three products, where each run has a matrix of its own. Weights may cycle over the runs."""
 
     values: Floats  # (runs, columns, rows)
 
@@ -110,7 +110,11 @@ class _Designs:
         return (b[:, None, :] @ self.values)[:, 0]
 
     def transposed_times(self, v: Floats) -> Floats:
-        return (self.values @ v[:, :, None])[:, :, 0]
+        return (self.values @ self._by_run(v)[..., None]).reshape(len(v), -1)
 
     def gram(self, w: Floats, other: _Designs) -> Floats:
-        return (self.values * w[:, None, :]) @ other.values.swapaxes(1, 2)
+        grams = (self.values * self._by_run(w)[:, :, None]) @ other.values.swapaxes(1, 2)
+        return grams.reshape(len(w), *grams.shape[2:])
+
+    def _by_run(self, weights: Floats) -> Floats:
+        return weights.reshape(-1, len(self.values), weights.shape[1])

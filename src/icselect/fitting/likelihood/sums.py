@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from icselect.arrays import Floats, Ints
+from icselect.data.designs.design import Design
 from icselect.families.numerics.jet import Jet, Value
 from icselect.fitting.likelihood.contributions import Contribution, of_problems
 from icselect.fitting.likelihood.layout import Covariates, Layout
@@ -19,6 +20,7 @@ _CELLS = 1 << 14  # runs × rows in one block
 _SMALL_BLOCK = 4096
 _RUNS_PER_PRODUCT = 128  # with covariates, many runs make the Hessians one matrix product
 _WORTH_THREADS = 1 << 18
+_MANY_PAIRS = 128
 _TASKS = 16  # fixed, so that the order of summation does not depend on the number of threads
 _SUMS_CELLS = 1 << 19  # in the Hessians of all the tasks, each of which has its own to clear and add
 
@@ -95,7 +97,8 @@ def _blocks(part: Contribution, runs: int, predictors: int) -> Iterator[_Block]:
         cells *= 8 if predictors == 1 else 4
     elif len(part) >= _WORTH_THREADS:  # but their workings must stay smaller than the data
         cells = min(max(len(part) * (1 + width) // 40, cells), 3 * cells)
-    length = max(cells // together, 100 * width * (width > 64))
+    cells //= 1 + predictors**2 // _MANY_PAIRS  # each pair of predictors has an array of this size
+    length = max(cells // together, 1, 100 * width * (width > 64))
     for first in range(0, runs, together):
         for start in range(0, len(part), length):
             yield part, slice(start, start + length), slice(first, first + together)
@@ -146,18 +149,20 @@ def add_derivatives(
     for name, entry in jet.d.items():
         if name in designs:
             gradient[:, slots[name]] += designs[name].transposed_times(rows.each(entry))
-    for (a, b), entry in jet.dd.items():
-        if a not in designs and b not in designs:
-            continue
-        if a not in designs:
-            a, b = b, a
-        if b in designs:
-            product = designs[a].gram(rows.each(entry), designs[b])
-        else:
-            product = designs[a].transposed_times(rows.each(entry))[:, :, None]
-        hessian[:, slots[a], slots[b]] += product
-        if a != b:
-            hessian[:, slots[b], slots[a]] += product.transpose(0, 2, 1)
+    # The pairs of predictors that take the same designs, as a multinomial's do, share one product.
+    alike: dict[tuple[Design, Design | None], list[tuple[str, str, Floats]]] = {}
+    for key, entry in jet.dd.items():
+        a, b = key if key[0] in designs else key[::-1]
+        if a in designs:
+            alike.setdefault((designs[a], designs.get(b)), []).append((a, b, rows.each(entry)))
+    for (left, right), pairs in alike.items():
+        weights = pairs[0][2] if len(pairs) == 1 else np.concatenate([entry for _, _, entry in pairs])
+        products = left.transposed_times(weights)[:, :, None] if right is None else left.gram(weights, right)
+        for place, (a, b, _) in enumerate(pairs):
+            product = products[place * len(hessian) : (place + 1) * len(hessian)]
+            hessian[:, slots[a], slots[b]] += product
+            if a != b:
+                hessian[:, slots[b], slots[a]] += product.transpose(0, 2, 1)
 
 
 class Weighted:
