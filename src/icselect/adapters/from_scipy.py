@@ -100,7 +100,8 @@ def restate(restated: Restatement, fitted: Any, given: Sequence[Any]) -> None:
 
 def _parameters(frozen: Any) -> dict[str, float]:
     names = [*(frozen.dist.shapes or "").replace(",", " ").split(), "loc"]
-    names += ["scale"] * hasattr(frozen.dist, "pdf")
+    if hasattr(frozen.dist, "pdf"):
+        names.append("scale")
     values = _DEFAULTS | dict(zip(names, frozen.args, strict=False)) | frozen.kwds
     if any(np.size(values[name]) != 1 for name in names):
         raise InputError("A frozen distribution with parameters for each row needs icselect.Fitted.")

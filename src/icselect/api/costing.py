@@ -7,7 +7,7 @@ from functools import partial
 from numbers import Real
 from typing import Any
 
-from icselect.analyses.aggregate.compute import Totals, Weighted
+from icselect.analyses.aggregate.compute import Totals, WeightedFits
 from icselect.analyses.aggregate.treaty import Treaty
 from icselect.analyses.averaging.weights import renormalised, weights_of
 from icselect.arguments import finite, require_integer
@@ -76,7 +76,7 @@ def aggregate(
         layer, aggregate_deductible, aggregate_limit, reinstatements, reinstatement_premium, paid
     )
     losses, parts = _candidates("severity", severity), [_part("severity", severity)]
-    counts: float | Weighted
+    counts: float | WeightedFits
     if isinstance(frequency, Real) and not isinstance(frequency, bool):
         if (counts := finite("frequency", frequency)) <= 0:
             raise InputError(f"As a number, `frequency` is the losses expected in a year, not {counts:g}.")
@@ -127,7 +127,7 @@ def _candidates(role: str, given: Any) -> Candidates:
     return candidates
 
 
-def _weighted(candidates: Candidates) -> Weighted:
+def _weighted(candidates: Candidates) -> WeightedFits:
     weights = renormalised(dict(list(weights_of(candidates).items())[:_MOST_MODELS]))
     return [(candidates[name].with_rows("an aggregate"), weight) for name, weight in weights.items()]
 

@@ -26,13 +26,13 @@ _MOST_FILES = 200  # of one kind, under --by
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WantedPlot:
     kind: str
     name: str | None
     path: Path
 
 
-def _wanted(context: click.Context, option: click.Parameter, value: tuple[str, ...]) -> list[Wanted]:
+def _wanted(context: click.Context, option: click.Parameter, value: tuple[str, ...]) -> list[WantedPlot]:
     from icselect.output.files import check_destination
 
     found = [wanted for text in value for wanted in _read(text)]
@@ -48,7 +48,7 @@ def _wanted(context: click.Context, option: click.Parameter, value: tuple[str, .
     return found
 
 
-def _read(text: str) -> Iterator[Wanted]:
+def _read(text: str) -> Iterator[WantedPlot]:
     """KIND[:NAME][=PATH], a list of kinds, or a path that is named after its kind."""
     # An equals sign inside brackets belongs to a name, as in bs(age, df=4)[1].
     what, *path = re.split(r"=(?![^()\[\]]*[)\]])", text, maxsplit=1)
@@ -58,7 +58,7 @@ def _read(text: str) -> Iterator[Wanted]:
     for kind in kinds.split(","):
         kind = kind.strip().lower().replace("-", "_")
         default = f"{kind}-{_in_file_name(name)}.png" if name else f"{kind}.png"
-        yield Wanted(kind, name or None, Path(path[0] if path else default).expanduser())
+        yield WantedPlot(kind, name or None, Path(path[0] if path else default).expanduser())
 
 
 def _in_file_name(text: str) -> str:
@@ -101,7 +101,7 @@ def _check_for_report(result: Any, seed: int) -> None:
         run_check(part.candidates, part.findings, seed)
 
 
-def _write_each(segments: Any, wanted: Wanted, seed: int) -> None:
+def _write_each(segments: Any, wanted: WantedPlot, seed: int) -> None:
     """One file for each segment. Its number keeps apart the labels that would give the same name."""
     from icselect.results.segments.segments import segment_name
 

@@ -94,8 +94,9 @@ class Labels:
 
 def _texts(section: Section) -> Iterator[str]:
     yield from (section.title, *section.sentences)
-    for column in () if section.table is None else section.table.display():
-        yield from (column.heading, *column.texts)
+    if section.table is not None:
+        for column in section.table.display():
+            yield from (column.heading, *column.texts)
 
 
 def difference(fit: Fit, other: Fit) -> str:

@@ -88,9 +88,10 @@ class Aggregate(Costing):
             self.quantities()
         if full and self.totals is not None and "return_periods" not in self._sections:
             self._sections["return_periods"] = return_periods_section(self.totals)
-            for section in self.per_loss() if self.per_loss else ():
-                title = f"One loss: {section.title[0].lower()}{section.title[1:]}"
-                self._sections[section.key] = replace(section, title=title, verdict="")
+            if self.per_loss:
+                for section in self.per_loss():
+                    title = f"One loss: {section.title[0].lower()}{section.title[1:]}"
+                    self._sections[section.key] = replace(section, title=title, verdict="")
 
     def _plots(self) -> Mapping[str, Plot]:
         from icselect.analyses.aggregate.plot import return_periods

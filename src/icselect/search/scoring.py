@@ -85,19 +85,21 @@ class Scorer:
         shared = self.subsets.maskable(chosen) & np.array(list(map(bool, chosen)))
         alone = {row: list(self.families) for row in np.flatnonzero(~shared).tolist()}
         rows = np.flatnonzero(shared)
-        for graph in self._graphs if len(rows) else ():
-            families = [root.family for root in graph.roots]
-            cold = rows
-            if anchor is not None and self._has_one_maximum(graph):
-                cold = rows[~self._fit_together(scores, chosen, rows, families, anchor)]
-            if self._has_pilot:
-                for row in cold.tolist():
-                    alone.setdefault(row, []).extend(families)
-            elif len(cold):
-                self._fit_together(scores, chosen, cold, families, None)
+        if len(rows):
+            for graph in self._graphs:
+                families = [root.family for root in graph.roots]
+                cold = rows
+                if anchor is not None and self._has_one_maximum(graph):
+                    cold = rows[~self._fit_together(scores, chosen, rows, families, anchor)]
+                if self._has_pilot:
+                    for row in cold.tolist():
+                        alone.setdefault(row, []).extend(families)
+                elif len(cold):
+                    self._fit_together(scores, chosen, cold, families, None)
         for family in self.families:
-            for row in rows.tolist() if family.unavailable else ():
-                alone.setdefault(row, []).append(family)
+            if family.unavailable:
+                for row in rows.tolist():
+                    alone.setdefault(row, []).append(family)
         for row, families in alone.items():
             self._fit_alone(scores, row, chosen[row], families)
         return scores

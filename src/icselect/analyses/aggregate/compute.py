@@ -33,7 +33,7 @@ from icselect.output.wording import listed
 if TYPE_CHECKING:
     from icselect.ranking.fits.fit import Fit
 
-Weighted = Sequence[tuple["Fit", float]]
+WeightedFits = Sequence[tuple["Fit", float]]
 
 _MOST_ROWS = 256  # of a severity's distinct rows, in the table that the transform takes
 _MOST_JUMPS = 1000  # steps of the observed losses that keep their exact place, from the top
@@ -50,7 +50,7 @@ class Totals:
     """`frequency` is a Poisson mean, or count models with their weights."""
 
     def __init__(
-        self, frequency: float | Weighted, severity: Weighted, treaty: Treaty, data: Any, risks: int
+        self, frequency: float | WeightedFits, severity: WeightedFits, treaty: Treaty, data: Any, risks: int
     ) -> None:
         self.treaty, self.risks = treaty, risks
         fits = [fit for fit, _ in severity]
@@ -168,8 +168,8 @@ class Totals:
         fits = [fit for fit in fits if holds(fit, portfolios[fit.name], self.basis)]
         if self._policies is not None:
             return paid_portfolios(fits, self._policies, self.basis, None)
-        for fit in fits if data is not None else []:
-            if fit.terms:
+        for fit in fits:
+            if data is not None and fit.terms:
                 rows, lowest = fit.model.encode(data), self.basis.lowest
                 floor = None if lowest is None else np.full(len(rows), lowest)
                 rows = distinct_rows(replace(rows, size=None, weights=expected, truncated_below=floor))
@@ -178,7 +178,7 @@ class Totals:
 
 
 def _counts(
-    frequency: float | Weighted, data: Any, risks: int
+    frequency: float | WeightedFits, data: Any, risks: int
 ) -> tuple[dict[str, ClaimCount], Mapping[str, float], Floats | None]:
     """Each model's total count, its weight, and the losses that each row of `data` expects."""
     if isinstance(frequency, float):

@@ -81,7 +81,7 @@ def _turnbull(rows: Observations, upper: Floats) -> Survival:
     first = np.minimum(np.searchsorted(ends, rows.y, side="right"), past - 1)
     window = np.minimum(np.searchsorted(ends, floor, side="right"), first), np.searchsorted(ends, ceiling) + 1
     weights = rows.row_weights
-    seen, windows = _Runs.of(first, past, weights, len(ends)), _Runs.of(*window, weights, len(ends))
+    seen, windows = _CellRuns.of(first, past, weights, len(ends)), _CellRuns.of(*window, weights, len(ends))
 
     mass = (seen.spread(np.ones(len(ends))) > 1e-9).astype(float)
     for _ in range(_MOST_STEPS):
@@ -95,7 +95,7 @@ def _turnbull(rows: Observations, upper: Floats) -> Survival:
 
 
 @dataclass(frozen=True, eq=False)
-class _Runs:
+class _CellRuns:
     """Distinct runs of cells, with the observations on each."""
 
     first: Ints
@@ -103,7 +103,7 @@ class _Runs:
     weights: Floats
 
     @classmethod
-    def of(cls, first: Ints, past: Ints, weights: Floats, cells: int) -> _Runs:
+    def of(cls, first: Ints, past: Ints, weights: Floats, cells: int) -> _CellRuns:
         keys, codes = np.unique(first * (cells + 1) + past, return_inverse=True)
         return cls(keys // (cells + 1), keys % (cells + 1), np.bincount(codes, weights).astype(float))
 

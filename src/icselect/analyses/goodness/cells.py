@@ -22,13 +22,13 @@ _ROUNDING = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class ChiSquareCells:
     """Cell j is (edges[j − 1], edges[j]], in the amounts as given. The outer two are open."""
 
     edges: Floats
 
     @classmethod
-    def of(cls, scheme: ObservationScheme, named: Any) -> Cells | None:
+    def of(cls, scheme: ObservationScheme, named: Any) -> ChiSquareCells | None:
         """None where the user names none, and the rows are not all in bands."""
         bands = scheme.bands
         if named is None:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from icselect.analyses.check.compute import p_value
-from icselect.analyses.goodness.cells import Cells, pearson
+from icselect.analyses.goodness.cells import ChiSquareCells, pearson
 from icselect.analyses.goodness.distances import NAMES, distances, equal_classes
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
@@ -74,14 +74,14 @@ def goodness_of_fit(
         return ModelGoodness(unavailable="it could not be fitted to the sample")
     count = real.count
     observed = distances(fitted_places(own, real.rows, count), real.rows.weights, count)[:, 0]
-    classes, cells, table = None, Cells.of(real, edges), None
+    classes, cells, table = None, ChiSquareCells.of(real, edges), None
     if cells is not None:
         expected = cells.expected(row_distribution(own, real.rows), real.rows, real)[0]
         table = CellTable(cells.labels(), cells.observed(real.observed())[0], expected)
         observed[-1] = pearson(table.observed, expected)
     elif isinstance(sampler, TableSampler) and not real.rows.support.of_trials:
         places = fitted_places(own, sampler.cells.observations(), count)
-        if (classes := _Classes.of(sampler, places)) is not None:
+        if (classes := _PearsonClasses.of(sampler, places)) is not None:
             observed[-1] = classes.chi_square(real.observed(), places)[0]
 
     def work(rng: np.random.Generator, size: int) -> Floats:
@@ -121,10 +121,12 @@ def _refitter(estimate: Estimate) -> Callable[[Observations, Floats | None], Est
     return again
 
 
-def _scores(fits: Estimates, sample: Sample, count: int, classes: Cells | _Classes | None) -> Floats:
+def _scores(
+    fits: Estimates, sample: Sample, count: int, classes: ChiSquareCells | _PearsonClasses | None
+) -> Floats:
     """(4, samples); NaN where the fit failed."""
     rows, scores = sample.observations(), np.full((len(NAMES), len(fits)), np.nan)
-    seen = classes.observed(sample) if isinstance(classes, Cells) else np.empty(0)
+    seen = classes.observed(sample) if isinstance(classes, ChiSquareCells) else np.empty(0)
     step = max(1, _SCORED_CELLS // len(rows))
     for problems, _, vectors in fits.models():
         model = fits[problems[0]]
@@ -134,7 +136,7 @@ def _scores(fits: Estimates, sample: Sample, count: int, classes: Cells | _Class
             places = places_of(distribution, of_samples(rows, chosen), count)
             weights = None if sample.weights is None else sample.weights[chosen]
             scores[:, chosen] = distances(places, weights, count)
-            if isinstance(classes, Cells):
+            if isinstance(classes, ChiSquareCells):
                 expected = classes.expected(distribution, _weighted(sample), sample.scheme)
                 scores[-1, chosen] = pearson(seen[chosen], expected)
             elif classes is not None:
@@ -149,14 +151,14 @@ def _weighted(sample: Sample) -> Observations:
 
 
 @dataclass(frozen=True, eq=False)
-class _Classes:
+class _PearsonClasses:
     """Pearson's classes for a frequency table: neighbouring values, pooled until each expects enough."""
 
     table: TableSampler
     firsts: Ints  # the cell at which each class starts
 
     @classmethod
-    def of(cls, table: TableSampler, places: Places) -> _Classes | None:
+    def of(cls, table: TableSampler, places: Places) -> _PearsonClasses | None:
         """None where there are too few to test anything."""
         starts = np.flatnonzero(
             np.diff(table.cells.values, prepend=-np.inf) > 1e-9 * np.abs(table.cells.values)

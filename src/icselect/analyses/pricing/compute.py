@@ -13,7 +13,13 @@ from icselect.analyses.pricing import OBSERVED, RECOMMENDED, USUAL_LEVEL
 from icselect.analyses.pricing.basis import PriceBasis
 from icselect.analyses.pricing.experience_rating import ExperienceRating
 from icselect.analyses.pricing.figures import Figure, evaluate, requested, share
-from icselect.analyses.pricing.intervals import Intervals, View, intervals_of, span, with_room_above
+from icselect.analyses.pricing.intervals import (
+    Intervals,
+    PortfolioFigures,
+    intervals_of,
+    span,
+    with_room_above,
+)
 from icselect.analyses.pricing.mixtures import OverModels, Portfolio
 from icselect.analyses.pricing.payments import Policies
 from icselect.analyses.pricing.portfolios import holds, paid_portfolios, portfolios_of, require_one_money
@@ -90,12 +96,12 @@ def price(
         del portfolios[name]
     priced = [candidates[name] for name in portfolios]
     require_one_money([fit for fit in priced if fit.name in plausible])
-    views = {name: [View(portfolio, figures)] for name, portfolio in portfolios.items()}
+    views = {name: [PortfolioFigures(portfolio, figures)] for name, portfolio in portfolios.items()}
     policies = _policies(candidates.best, figures, data)
     if paid := _paid_layers(figures, policies):
         assert policies is not None
         for name, portfolio in paid_portfolios(priced, policies, basis, data).items():
-            views[name].append(View(portfolio, paid))
+            views[name].append(PortfolioFigures(portfolio, paid))
     every = [*figures, *paid]
     values = {fit.name: np.full(len(every), np.nan) for fit in fits}
     with track("Pricing", total=len(views)) as advance:

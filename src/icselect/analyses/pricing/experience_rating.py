@@ -31,7 +31,7 @@ _MOST_DRAWN_POLICIES = 128
 _CHECKED_LEVEL = 0.95  # a fitted tail must put a figure inside the observed one's interval at this level
 
 
-class Source(Enum):
+class PriceSource(Enum):
     AVERAGE = "average"
     TAIL = "losses and tail"
     OBSERVED = "losses alone"
@@ -105,7 +105,7 @@ class ExperienceRating:
         return values
 
     @np.errstate(all="ignore")
-    def replacements(self, figures: Sequence[Figure]) -> tuple[Floats, list[Source]]:
+    def replacements(self, figures: Sequence[Figure]) -> tuple[Floats, list[PriceSource]]:
         """What the experience and a fitted tail support."""
         empirical = self._empirical(figures)
         alone = np.where(empirical == 0, np.nan, empirical)  # no loss yet is no ground for free cover
@@ -115,8 +115,8 @@ class ExperienceRating:
             low, high = self.observed_intervals(figures, _CHECKED_LEVEL)
             fitted = np.isnan(alone) | ~((with_tail < low) | (with_tail > high))
             values = np.where(fitted, with_tail, alone)
-        sources = [Source.TAIL if own else Source.OBSERVED for own in fitted]
-        return values, [Source.NONE if np.isnan(v) else s for v, s in zip(values, sources, strict=True)]
+        sources = [PriceSource.TAIL if own else PriceSource.OBSERVED for own in fitted]
+        return values, [PriceSource.NONE if np.isnan(v) else s for v, s in zip(values, sources, strict=True)]
 
     def intervals(self, figures: Sequence[Figure], level: float, seed: int) -> Floats:
         """(2, figures): those of the observed figures, widened to those under a fitted tail."""

@@ -50,7 +50,7 @@ class Intervals:
     lost: Mapping[str, int]  # the resamples that could not be fitted or priced, where there are any
 
 
-class View(NamedTuple):
+class PortfolioFigures(NamedTuple):
     """Some figures, and the portfolio that gives them: of a fit's losses, or of its payments."""
 
     portfolio: Portfolio
@@ -89,7 +89,7 @@ def span(intervals: Mapping[str, Floats], weights: Mapping[str, float], level: f
 
 def intervals_of(
     fits: Sequence[Fit],
-    views: Mapping[str, Sequence[View]],
+    views: Mapping[str, Sequence[PortfolioFigures]],
     plausible: Collection[str],
     level: float,
     nboot: int | None,
@@ -135,7 +135,7 @@ def _rests_on_separation(portfolio: Portfolio) -> bool:
     )
 
 
-def _cost(views: Sequence[View]) -> float:
+def _cost(views: Sequence[PortfolioFigures]) -> float:
     portfolio, figures = views[0]
     estimate = portfolio.estimate
     each = _PRICED_COUNT if portfolio.fitted.discrete and len(figures) > 1 else _PRICED_ROW
@@ -148,7 +148,7 @@ def _cost(views: Sequence[View]) -> float:
 
 def _resample(
     fit: Fit,
-    views: Sequence[View],
+    views: Sequence[PortfolioFigures],
     nboot: int,
     seed: int,
 ) -> Floats:
@@ -164,7 +164,7 @@ def _resample(
 def _price_resamples(
     candidate_set: CandidateSet,
     experiment: Experiment | None,
-    views: Sequence[View],
+    views: Sequence[PortfolioFigures],
     seed: int,
     resamples: range,
 ) -> Floats:

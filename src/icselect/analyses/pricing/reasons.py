@@ -10,7 +10,7 @@ import numpy as np
 from icselect.analyses.averaging.weights import AVERAGED
 from icselect.analyses.pricing import OBSERVED, RECOMMENDED, USUAL_LEVEL
 from icselect.analyses.pricing.contradiction import Reach
-from icselect.analyses.pricing.experience_rating import ExperienceRating, Source
+from icselect.analyses.pricing.experience_rating import ExperienceRating, PriceSource
 from icselect.analyses.pricing.figures import Figure
 from icselect.output.section import Cell, Section, Table, show
 from icselect.output.wording import listed, threshold
@@ -62,7 +62,7 @@ def recommendation_sentences(prices: Prices, ranges: Mapping[Figure, list[float]
         figure = found.figures[at]
         why = evidence(found.verdicts.reaches[at])
         said = f"The experience contradicts the models on {figure.label}: {why}."
-        if found.sources[at] is Source.NONE:
+        if found.sources[at] is PriceSource.NONE:
             yield f"{said} It cannot give that figure either, so none is recommended."
         else:
             interval = between(*ranges[figure])
@@ -100,10 +100,10 @@ def tail_in_words(rating: ExperienceRating) -> str:
 
 def _origins(found: Recommendation) -> Iterator[str]:
     rating = found.rating
-    if Source.TAIL in found.sources:
+    if PriceSource.TAIL in found.sources:
         yield f"In place of the models stand {tail_in_words(rating)}."
     if alone := [
-        f.label for f, own in zip(found.figures, found.sources, strict=True) if own is Source.OBSERVED
+        f.label for f, own in zip(found.figures, found.sources, strict=True) if own is PriceSource.OBSERVED
     ]:
         yield f"For {listed(alone)}, the recommended figure is that of the experience alone."
     if any(found.replaced) and found.factors is not None:

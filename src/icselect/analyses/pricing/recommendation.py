@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect.analyses.averaging.weights import AVERAGED, renormalised
-from icselect.analyses.pricing.experience_rating import ExperienceRating, Source, Verdicts, hull
+from icselect.analyses.pricing.experience_rating import ExperienceRating, PriceSource, Verdicts, hull
 from icselect.analyses.pricing.figures import Figure
 from icselect.analyses.pricing.mixtures import OverModels, Portfolio
 from icselect.analyses.pricing.payments import Policies
@@ -68,13 +68,13 @@ class Recommendation:
     verdicts: Verdicts
     observed: Floats
     values: Floats
-    sources: Sequence[Source]
+    sources: Sequence[PriceSource]
     # For other risks, each figure over what the experience supports for the fitted rows.
     factors: Floats | None = None
 
     @property
     def replaced(self) -> list[bool]:
-        return [source is not Source.AVERAGE for source in self.sources]
+        return [source is not PriceSource.AVERAGE for source in self.sources]
 
     @np.errstate(all="ignore")
     def intervals(self, average: Floats, level: float, seed: int) -> tuple[Floats, Floats]:
@@ -102,7 +102,7 @@ def recommend(
     """`values` are each model's figures, and the average's, for the fitted rows or else for the `other`."""
     verdicts = rating.verdicts(figures, values if other is None else {})
     observed = rating.observed(figures) if other is None else np.full(len(figures), np.nan)
-    recommended, sources = values[AVERAGED], [Source.AVERAGE] * len(figures)
+    recommended, sources = values[AVERAGED], [PriceSource.AVERAGE] * len(figures)
     factors = None if other is None else np.ones(len(figures))
     if any(verdicts.average):
         supported, found = rating.replacements(figures)
@@ -111,5 +111,5 @@ def recommend(
             factors = supported / fitted
         recommended = np.where(verdicts.average, supported, recommended)
         for at in np.flatnonzero(verdicts.average):
-            sources[at] = Source.NONE if np.isnan(supported[at]) else found[at]
+            sources[at] = PriceSource.NONE if np.isnan(supported[at]) else found[at]
     return Recommendation(rating, figures, verdicts, observed, recommended, sources, factors)

@@ -18,7 +18,7 @@ from icselect.analyses.pricing import (
     PriceDetails,
 )
 from icselect.analyses.pricing.compute import Prices, price
-from icselect.analyses.pricing.experience_rating import Source
+from icselect.analyses.pricing.experience_rating import PriceSource
 from icselect.analyses.pricing.figures import Figure
 from icselect.analyses.pricing.reasons import (
     between,
@@ -86,9 +86,9 @@ def headline(findings: Findings) -> Iterator[tuple[str, str, str]]:
     for figure in details.figures[-2:] if last in details.paid else [last]:
         if not (cost := show(table.cells(figure)[row]).replace("inf", "infinite")):
             continue
-        source = Source((details.sources or {}).get(figure, Source.AVERAGE.value))
+        source = PriceSource((details.sources or {}).get(figure, PriceSource.AVERAGE.value))
         origin = f"averaged over {counted(len(details.weights), 'model')}"
-        if source is not Source.AVERAGE:
+        if source is not PriceSource.AVERAGE:
             origin = f"from the {source.value}, which contradict the models"
         remark, ends = f"{details.basis_of(figure)}, {origin}", (details.ranges or {}).get(figure)
         if details.level:

@@ -25,7 +25,7 @@ OPTIMISM = (
     "are optimistic; its summary has ones that allow for the search."
 )
 _MOST_NAMED = 8
-Step = Mapping[str, Any]  # a row of `Comparison.steps`
+StepRecord = Mapping[str, Any]  # a row of `Comparison.steps`
 
 
 def search_section(
@@ -138,7 +138,7 @@ def _shortfall(candidates: Candidates, best: BestSearch) -> str:
     return f"The search {stopped}, so {doubt}.{remedy}"
 
 
-def _steps(candidates: Candidates, fits: SearchedFits, walks: Sequence[Walk]) -> Iterator[Step]:
+def _steps(candidates: Candidates, fits: SearchedFits, walks: Sequence[Walk]) -> Iterator[StepRecord]:
     terms, scores = fits.scorer.subsets.terms, candidates.ranking.scores(candidates.aim.criterion)
     starts = dict(zip(fits.procedure.space.ends, ("smallest", "full"), strict=False))
 
@@ -163,7 +163,7 @@ def _steps(candidates: Candidates, fits: SearchedFits, walks: Sequence[Walk]) ->
             }
 
 
-def _story(candidates: Candidates, steps: Sequence[Step]) -> Iterator[str]:
+def _story(candidates: Candidates, steps: Sequence[StepRecord]) -> Iterator[str]:
     """The walks of the leader's family, in words."""
     family, criterion = candidates.leaders()[0].family, candidates.aim.criterion.name
     for start in ("smallest", "full"):

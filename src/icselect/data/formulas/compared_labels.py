@@ -14,7 +14,7 @@ from icselect.data.formulas.evaluation.operators import MATCHING, infix
 from icselect.data.formulas.evaluation.values import Labels, members, shown
 from icselect.data.formulas.expressions import Expression
 from icselect.data.formulas.operands import computing
-from icselect.data.formulas.syntax.tree import Infix, Node, Variable
+from icselect.data.formulas.syntax.tree import Infix, SyntaxNode, Variable
 from icselect.data.table import Factor
 from icselect.errors import InputError, did_you_mean
 
@@ -39,7 +39,7 @@ def check_compared_labels(expression: Expression, factors: Mapping[Variable, Fac
             raise _absent(expression, variable, slips[0], levels)
 
 
-def _comparisons(tree: Node) -> Iterator[tuple[Variable, Node]]:
+def _comparisons(tree: SyntaxNode) -> Iterator[tuple[Variable, SyntaxNode]]:
     for node in tree.walk():
         if not isinstance(node, Infix):
             continue

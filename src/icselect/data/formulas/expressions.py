@@ -20,11 +20,11 @@ from icselect.data.formulas.syntax.tree import (
     Infix,
     Keyword,
     ListLiteral,
-    Method,
+    MethodCall,
     Name,
-    Node,
     Slice,
     Subscript,
+    SyntaxNode,
     Variable,
     written,
 )
@@ -48,7 +48,7 @@ class Expression:
     """One operand of a formula, its response, or an option that is computed from columns."""
 
     text: str  # its name in coefficients and messages
-    tree: Node
+    tree: SyntaxNode
     source: str = ""  # how a formula must write it, where that is not its name
 
     @cached_property
@@ -83,7 +83,9 @@ def read_expression(text: str, table: Table) -> Expression:
     return bind(parse_expression(text, table.has), table, text)
 
 
-def bind(node: Node, table: Table, text: str | None = None, also_known: Container[str] = ()) -> Expression:
+def bind(
+    node: SyntaxNode, table: Table, text: str | None = None, also_known: Container[str] = ()
+) -> Expression:
     """Find the names of a tree as it was typed. It goes by `text`, or else as it is written.
 
     `also_known` are functions that the caller, and not the evaluator, will interpret.
@@ -111,13 +113,13 @@ def columns_mentioned(text: str, names: Container[str]) -> list[str]:
     return [word for word in dict.fromkeys(words) if word in names]
 
 
-def _keeping_missing(node: Node, columns: Container[str]) -> Node:
+def _keeping_missing(node: SyntaxNode, columns: Container[str]) -> SyntaxNode:
     if isinstance(node, Variable):
         return replace(node, keeps_missing=node.name in columns)
     return replace(node, operands=tuple(_keeping_missing(own, columns) for own in node.operands))
 
 
-def _in_days(node: Node, table: Table, needed: bool = False) -> Node:
+def _in_days(node: SyntaxNode, table: Table, needed: bool = False) -> SyntaxNode:
     """Durations in their file's own unit become days wherever the expression names a unit."""
     match node:
         case Variable(name) if needed and (days := table.days_in_unit(name)) != 1:
@@ -137,7 +139,7 @@ class _Binder:
     text: str
     also_known: Container[str]
 
-    def bound(self, node: Node, is_setting: bool = False) -> Node:
+    def bound(self, node: SyntaxNode, is_setting: bool = False) -> SyntaxNode:
         """A setting is the value of a named argument, or an item of a list."""
         match node:
             case Name():
@@ -157,7 +159,7 @@ class _Binder:
     def _is_unknown(self, text: str) -> bool:
         return "." not in text and not (self.table.has(text) or functions.is_constant(text))
 
-    def _name(self, name: Name, is_setting: bool = False) -> Node:
+    def _name(self, name: Name, is_setting: bool = False) -> SyntaxNode:
         text, table = name.text, self.table
         if name.quoted or text in table.names:
             return Variable(table.resolve(text))
@@ -170,7 +172,7 @@ class _Binder:
             return Name(constant)
         return (None if table.has(text) else self._attribute(text)) or Variable(table.resolve(text))
 
-    def _attribute(self, dotted: str) -> Node | None:
+    def _attribute(self, dotted: str) -> SyntaxNode | None:
         """A name such as `zip.str`, which is a column and then its attributes."""
         column, *names = dotted.split(".")
         while names and not self.table.has(column):
@@ -181,12 +183,12 @@ class _Binder:
 
         if not hasattr(pd.Series, names[0]):
             return None
-        node: Node = Variable(self.table.resolve(column))
+        node: SyntaxNode = Variable(self.table.resolve(column))
         for name in names:
             node = _typed(Attribute(name, operands=(node,)))
         return node
 
-    def _call(self, call: FunctionCall) -> Node:
+    def _call(self, call: FunctionCall) -> SyntaxNode:
         function, operands = functions.canonical(call.function), call.operands
         match function, operands:
             case "Q", (Constant(name),):
@@ -212,41 +214,41 @@ class _Binder:
             operands = tuple(map(_as_factor, operands))
         return _typed(FunctionCall(function, operands=operands))
 
-    def _contrast(self, node: Node) -> Node:
+    def _contrast(self, node: SyntaxNode) -> SyntaxNode:
         """An argument of C(), where Sum or Treatment is never a column."""
         if isinstance(node, Keyword):
             return replace(node, operands=(self._contrast(node.operands[0]),))
         is_contrast = isinstance(node, Name) and node.text in functions.CONTRASTS
         return node if is_contrast else self.bound(node, is_setting=True)
 
-    def _method(self, call: FunctionCall) -> Node:
+    def _method(self, call: FunctionCall) -> SyntaxNode:
         path, _, name = call.function.rpartition(".")
         owner = Variable(self.table.resolve(path)) if path and self.table.has(path) else self._attribute(path)
         if owner is None:
             advice = functions.advice_on(functions.canonical(call.function))
             raise InputError(f"The function {call.function!r} in {self.text} is not known.{advice}")
         arguments = (self.bound(own, is_setting=True) for own in call.operands)
-        return _typed(Method(name, operands=(owner, *arguments)))
+        return _typed(MethodCall(name, operands=(owner, *arguments)))
 
 
-def _typed(node: Node) -> Node:
+def _typed(node: SyntaxNode) -> SyntaxNode:
     """A node over bound operands, with the columns that it uses as text read as factors."""
     inner = node.operands
     by_position = not any(isinstance(own, Keyword) for own in inner)
     match node:
-        case Method(name, operands=(_, _)) if name in _METHOD_OPERATORS and by_position:
+        case MethodCall(name, operands=(_, _)) if name in _METHOD_OPERATORS and by_position:
             return _typed(Infix((_METHOD_OPERATORS[name],), operands=inner))
         case FunctionCall(name, operands=(_, _)) if name in _NUMPY_OPERATORS and by_position:
             return _typed(Infix((_NUMPY_OPERATORS[name],), operands=inner))
-        case Method("between", operands=(x, low, high)) if by_position:
+        case MethodCall("between", operands=(x, low, high)) if by_position:
             return _typed(Infix(("<=", "<="), operands=(low, x, high)))
-        case Method(name) if name in _METHOD_FUNCTIONS:
+        case MethodCall(name) if name in _METHOD_FUNCTIONS:
             return FunctionCall(_METHOD_FUNCTIONS[name], operands=inner)
-        case Method("astype", operands=(x, Name("str") | Constant("str" | "string"))):
+        case MethodCall("astype", operands=(x, Name("str") | Constant("str" | "string"))):
             return FunctionCall("as.character", operands=(_as_factor(x),))
-        case Method("astype", operands=(x, Constant("category"))):
+        case MethodCall("astype", operands=(x, Constant("category"))):
             return FunctionCall("C", operands=(_as_factor(x),))
-        case Method("map" | "replace", operands=(x, keys, *others)) if _holds_text(keys):
+        case MethodCall("map" | "replace", operands=(x, keys, *others)) if _holds_text(keys):
             return replace(
                 node, operands=(FunctionCall("as.character", operands=(_as_factor(x),)), keys, *others)
             )
@@ -257,7 +259,7 @@ def _typed(node: Node) -> Node:
     return node
 
 
-def _holds_text(node: Node) -> bool:
+def _holds_text(node: SyntaxNode) -> bool:
     """Whether this is a string, or a list with one among its items or keys."""
     match node:
         case ListLiteral() | FunctionCall("c"):
@@ -267,5 +269,5 @@ def _holds_text(node: Node) -> bool:
     return isinstance(node, Constant) and isinstance(node.value, str)
 
 
-def _as_factor(node: Node) -> Node:
+def _as_factor(node: SyntaxNode) -> SyntaxNode:
     return replace(node, as_factor=True) if isinstance(node, Variable) else node

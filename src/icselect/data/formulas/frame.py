@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.data.formulas.syntax.tree import FunctionCall, Node, Variable
+from icselect.data.formulas.syntax.tree import FunctionCall, SyntaxNode, Variable
 from icselect.data.table import Factor, Table
 
 TransformState = dict[str, Any]  # what a spline, a polynomial or a centring has learnt from the fitted rows
@@ -24,7 +24,7 @@ class ModelFrame:
     kept: Ints | None = None  # places in the table; None for all of it
     weights: Floats | None = None
     # Where these rows are a sample: what the operands have learnt from all the rows, by their trees.
-    learnt: Mapping[Node, TransformStates] = field(default_factory=dict)
+    learnt: Mapping[SyntaxNode, TransformStates] = field(default_factory=dict)
 
     def take(self, places: Ints, variables: Iterable[Variable]) -> ModelFrame:
         """Some rows of some columns, without weights."""

@@ -21,7 +21,7 @@ def find_terms(side: RightSide, texts: Sequence[str], table: Table, option: str)
             continue
         unknown = InputError(
             f"`{option}` names {text!r}, which is not a term of the formula.{did_you_mean(text, names)} "
-            f"Its terms are {', '.join(names[:20])}{', ...' * (len(names) > 20)}."
+            f"Its terms are {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}."
         )
         try:
             terms = parse_right_side("1" if text == INTERCEPT else text, table).terms

@@ -17,7 +17,7 @@ from icselect.data.formulas.syntax.tree import (
     Keyword,
     ListLiteral,
     Name,
-    Node,
+    SyntaxNode,
     written,
 )
 from icselect.data.formulas.transform import Transform, parse_transform
@@ -63,7 +63,7 @@ def parse_left_side(text: str, table: Table, support: Support) -> LeftSide:
         raise
 
 
-def _left_side(node: Node, text: str, table: Table, support: Support) -> LeftSide:
+def _left_side(node: SyntaxNode, text: str, table: Table, support: Support) -> LeftSide:
     match node:
         case Name(name) if node.quoted or "." not in name or table.has(name):
             return LeftSide(column_expression(name, table))
@@ -127,9 +127,9 @@ def _survival(call: FunctionCall, table: Table, support: Support) -> LeftSide:
     return LeftSide(_response(columns[0], table), options=options)
 
 
-def _response(node: Node, table: Table) -> Expression:
+def _response(node: SyntaxNode, table: Table) -> Expression:
     return column_expression(node.text, table) if isinstance(node, Name) else bind(node, table)
 
 
-def _unnamed(node: Node) -> Node:
+def _unnamed(node: SyntaxNode) -> SyntaxNode:
     return node.operands[0] if isinstance(node, Keyword) else node

@@ -31,7 +31,7 @@ OccupiedCells = dict[tuple[tuple[Expression, bool], ...], "Ints | None"]
 _MOST_CELLS = 2**62  # that can be numbered
 
 
-class _Encoded(NamedTuple):
+class _OperandColumns(NamedTuple):
     """An operand's columns: numeric ones, or the indicators of its `codes`."""
 
     names: list[str]
@@ -49,12 +49,12 @@ def model_matrix(
 ) -> ModelMatrix:
     """An empty `occupied` is filled from these rows, and a filled one is obeyed."""
 
-    def encode(operand: Expression, reduced: bool) -> _Encoded:
+    def encode(operand: Expression, reduced: bool) -> _OperandColumns:
         value = values[operand]
         if isinstance(value, Labels):
             found = _encode_factor(codings[operand], codes[operand], reduced)
         else:
-            found = _Encoded(list(value.columns)[reduced:], list(value.columns.values())[reduced:])
+            found = _OperandColumns(list(value.columns)[reduced:], list(value.columns.values())[reduced:])
         return found._replace(names=[operand.text + suffix for suffix in found.names])
 
     spanning = {key for key, value in values.items() if isinstance(value, Labels) or value.spans_intercept}
@@ -90,21 +90,23 @@ def cell_numbers(codes: Sequence[Ints], counts: Sequence[int], remedy: str) -> I
     return np.ravel_multi_index(codes, counts, mode="clip", order="F")
 
 
-def _encode_factor(coding: Coding, codes: Ints, reduced: bool) -> _Encoded:
+def _encode_factor(coding: Coding, codes: Ints, reduced: bool) -> _OperandColumns:
     count = len(coding.levels)
     if not reduced:
-        return _Encoded([f"[{level}]" for level in coding.levels], codes=codes)
+        return _OperandColumns([f"[{level}]" for level in coding.levels], codes=codes)
     if coding.contrasts:
         limits.DESIGN_CELLS.check(len(codes) * len(coding.contrasts))
-        return _Encoded(list(coding.contrasts), [column[codes] for column in coding.contrasts.values()])
+        return _OperandColumns(
+            list(coding.contrasts), [column[codes] for column in coding.contrasts.values()]
+        )
     suffixes = [f"[T.{level}]" for place, level in enumerate(coding.levels) if place != coding.base]
     without_base = np.arange(count, dtype=CODE) - (np.arange(count) > coding.base)
     without_base[coding.base] = count - 1
-    return _Encoded(suffixes, codes=without_base[codes])
+    return _OperandColumns(suffixes, codes=without_base[codes])
 
 
 def _cells(
-    encoded: Sequence[_Encoded],
+    encoded: Sequence[_OperandColumns],
     key: tuple[tuple[Expression, bool], ...],
     occupied: OccupiedCells,
     remedy: str,
@@ -127,7 +129,7 @@ def _cells(
     return (numbers, np.arange(total)) if cells is None else (np.searchsorted(cells, numbers), cells)
 
 
-def _named_columns(encoded: Sequence[_Encoded], cells: Ints) -> tuple[list[str], Ints]:
+def _named_columns(encoded: Sequence[_OperandColumns], cells: Ints) -> tuple[list[str], Ints]:
     """The names of a product's columns, and their places by numeric product and cell.
 
     As in R, the first operand's columns vary fastest.
@@ -147,7 +149,7 @@ def _named_columns(encoded: Sequence[_Encoded], cells: Ints) -> tuple[list[str],
     return names, np.argsort(order).reshape(len(choices), len(cells))
 
 
-def _products(encoded: Sequence[_Encoded], term: Term, frame: ModelFrame) -> Iterator[Floats | None]:
+def _products(encoded: Sequence[_OperandColumns], term: Term, frame: ModelFrame) -> Iterator[Floats | None]:
     """Each product of one numeric column from each operand that has any; None where none has."""
     numeric = [own.values for own in encoded if own.codes is None]
     if not numeric:

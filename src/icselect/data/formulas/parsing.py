@@ -11,7 +11,15 @@ from icselect import limits
 from icselect.data.designs.columns import INTERCEPT
 from icselect.data.formulas.expressions import Expression, as_name, bind, column_expression
 from icselect.data.formulas.syntax.parser import CLOSERS, Parser
-from icselect.data.formulas.syntax.tree import INFIX, FunctionCall, Name, Node, Precedence, Variable, written
+from icselect.data.formulas.syntax.tree import (
+    INFIX,
+    FunctionCall,
+    Name,
+    Precedence,
+    SyntaxNode,
+    Variable,
+    written,
+)
 from icselect.data.table import Table
 from icselect.errors import InputError
 
@@ -115,7 +123,7 @@ class _TermParser:
 
     def __init__(self, text: str, table: Table, reserved: Collection[str]) -> None:
         self.parser, self.table, self.reserved = Parser(text, table.has), table, reserved
-        self.operands: dict[Node, Expression] = {}  # each goes by its first spelling
+        self.operands: dict[SyntaxNode, Expression] = {}  # each goes by its first spelling
         self.has_dot = False
 
     def right_side(self) -> RightSide:

@@ -11,7 +11,7 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.data.formulas.evaluation.evaluator import constant_value
 from icselect.data.formulas.expressions import bind
-from icselect.data.formulas.syntax.tree import FunctionCall, Infix, Keyword, Node, Prefix, Variable
+from icselect.data.formulas.syntax.tree import FunctionCall, Infix, Keyword, Prefix, SyntaxNode, Variable
 from icselect.data.table import Table
 from icselect.errors import InputError
 
@@ -130,7 +130,7 @@ _FUNCTIONS = {
 _UNKNOWN = (ArithmeticError, LookupError, TypeError, ValueError)
 
 
-def parse_transform(node: Node, text: str, table: Table) -> tuple[str, Transform | None]:
+def parse_transform(node: SyntaxNode, text: str, table: Table) -> tuple[str, Transform | None]:
     """The one column of a response as it was typed, and its transformation. An unknown one is refused."""
     boxcox = isinstance(node, FunctionCall) and node.function == "boxcox" and len(node.operands) == 1
     tree = bind(node.operands[0] if boxcox else node, table, text, also_known=("boxcox",)).tree
@@ -149,7 +149,7 @@ def parse_transform(node: Node, text: str, table: Table) -> tuple[str, Transform
     return variable.name, Transform(text, steps, boxcox) if steps or boxcox else None
 
 
-def _steps(node: Node) -> tuple[Step, ...]:
+def _steps(node: SyntaxNode) -> tuple[Step, ...]:
     match node:
         case Variable(as_factor=False):
             return ()
@@ -190,7 +190,7 @@ def _number_first(c: float, operator: str) -> tuple[Step, ...]:
     }[operator]
 
 
-def _number(node: Node) -> float:
+def _number(node: SyntaxNode) -> float:
     value = float(constant_value(node.operands[0] if isinstance(node, Keyword) else node))
     if not math.isfinite(value):
         raise ValueError

@@ -18,7 +18,7 @@ from icselect.data.files.names import listed
 from icselect.data.fingerprint import Fingerprint
 from icselect.data.formulas.frame import TransformStates
 from icselect.data.formulas.operands import is_data_dependent
-from icselect.data.formulas.syntax.tree import Node
+from icselect.data.formulas.syntax.tree import SyntaxNode
 from icselect.data.model import Model, with_log_exposure
 from icselect.data.observations import Observations
 from icselect.data.partitions.excerpt import Excerpt
@@ -166,7 +166,7 @@ def _read(passes: Passes, view: View, request: Request, validation: Validation, 
 
 def _learn(
     passes: Passes, view: View, request: Request, sample: Rows, weight: float
-) -> tuple[Request, dict[Node, TransformStates]]:
+) -> tuple[Request, dict[SyntaxNode, TransformStates]]:
     """The constants of transformed responses, and the states of the operands that have any."""
     scan = partial(passes.scan, view)
     every = (own for side in request.sides for own in (*side.operands, *side.offsets))

@@ -31,7 +31,7 @@ _FAULTY_ROWS = 100_000
 
 
 @dataclass(frozen=True)
-class _Scan:
+class _ScanTask:
     view: View
     task: Callable[[Partition], Any]
     merge: Callable[[Any, Any], Any]
@@ -54,7 +54,7 @@ class _Fault:
 class _Work:
     """One pass's scans. It is no dataclass, so that Dask sends it as it is."""
 
-    def __init__(self, names: tuple[str, ...], scans: Sequence[_Scan]) -> None:
+    def __init__(self, names: tuple[str, ...], scans: Sequence[_ScanTask]) -> None:
         self.names, self.scans = names, scans
         self.columns = list(dict.fromkeys(name for scan in scans for name in scan.view.columns))
 
@@ -65,7 +65,7 @@ class Passes:
         self.count = 0
         self._lock = threading.Lock()
         self._running = 1  # jobs
-        self._waiting: list[tuple[_Scan, Future[Any]]] = []
+        self._waiting: list[tuple[_ScanTask, Future[Any]]] = []
         self._abandoned = threading.Event()
 
     def __reduce__(self) -> Any:
@@ -78,7 +78,7 @@ class Passes:
         merge: Callable[[Found, Found], Found] = operator.add,
     ) -> Found:
         """`task` on each partition, merged in their order. A task may give None, for nothing."""
-        scan, answer = _Scan(view, task, merge), Future[Any]()
+        scan, answer = _ScanTask(view, task, merge), Future[Any]()
         with self._lock:
             self._waiting.append((scan, answer))
             self._pass_if_all_wait()
@@ -162,7 +162,7 @@ def _visit(work: _Work, piece: Any, number: int) -> list[Any]:
         return [_attempt(scan, scan.view.part(parts)) for scan in work.scans]
 
 
-def _attempt(scan: _Scan, part: Partition) -> Any:
+def _attempt(scan: _ScanTask, part: Partition) -> Any:
     cells = part.cells
     cells.named = None
     try:
@@ -183,7 +183,7 @@ def _merge(work: _Work, *lists: list[Any]) -> list[Any]:
 
 
 @np.errstate(all="ignore")
-def _refusal(scan: _Scan, fault: _Fault) -> InputError:
+def _refusal(scan: _ScanTask, fault: _Fault) -> InputError:
     """The faulty rows of all the partitions are refused again as one table, which names and counts them."""
     again = _attempt(scan, Partition(0, fault.rows, scan.view)) if fault.count else None
     message = again.message if isinstance(again, _Fault) and again.count else fault.message

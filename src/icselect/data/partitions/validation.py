@@ -122,8 +122,9 @@ def _of_all_rows(rows: Rows, tally: Tally, keys: Floats, ids: Ints) -> Exemplars
     if "by" in rows.groups:
         limits.SEGMENTS.check(len(rows.groups["by"].levels))
         yield from _each_level("by", rows.groups["by"], keys, ids)
-    for name, lacking in find_gaps(rows).items() if tally.missing else ():
-        yield ("gap", name), _least(~lacking, keys, ids)
+    if tally.missing:
+        for name, lacking in find_gaps(rows).items():
+            yield ("gap", name), _least(~lacking, keys, ids)
 
 
 def _of_kept_rows(request: Request, responses: Responses, keys: Floats, ids: Ints) -> Exemplars:

@@ -11,7 +11,7 @@ import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
 from icselect.data.formulas.frame import ModelFrame, TransformStates, take_rows
-from icselect.data.formulas.syntax.tree import Node, Variable
+from icselect.data.formulas.syntax.tree import SyntaxNode, Variable
 from icselect.data.support import Support
 from icselect.data.table import Factor, Table
 from icselect.errors import InputError
@@ -68,7 +68,7 @@ class Rows:
     success: Any = None  # the label that counts as a success, where a binary response has labels
     support: Support | None = None  # where the response's column has its own, such as its categories
     # Where these are a sample: the knots and centres that operands have learnt from all the rows.
-    learnt: Mapping[Node, TransformStates] = field(default_factory=dict)
+    learnt: Mapping[SyntaxNode, TransformStates] = field(default_factory=dict)
 
     @property
     def positions(self) -> Ints:
@@ -120,7 +120,8 @@ class Rows:
         """Refuse the rows in which the value called `name` has this fault."""
         if bad.any():
             first = self.values[name][np.argmax(bad)]
-            shown = "" if np.isnan(first) else f" ({'the first is ' * int(bad.sum() > 1)}{first:.12g})"
+            which = "the first is " if bad.sum() > 1 else ""
+            shown = "" if np.isnan(first) else f" ({which}{first:.12g})"
             raise InputError(f"{self.describe(name)} {fault} in {self.where(bad)}{shown}. {remedy}".strip())
 
     def finite(self, name: str) -> Floats:

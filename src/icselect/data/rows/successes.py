@@ -42,7 +42,7 @@ def read_successes(table: Table, name: str, options: Mapping[str, Any]) -> tuple
     if len(factor.levels) > 2:
         commonest = np.argsort(-np.bincount(factor.codes[factor.codes >= 0]), kind="stable")[:2]
         others = (factor.codes >= 0) & ~np.isin(factor.codes, commonest)
-        shown = ", ".join(map(repr, factor.levels[:6])) + ", ..." * (len(factor.levels) > 6)
+        shown = ", ".join(map(repr, factor.levels[:6])) + (", ..." if len(factor.levels) > 6 else "")
         raise InputError(
             f"A binary response has two values, but {name!r} has {len(factor.levels):,} ({shown}): see "
             f"{table.describe_rows(others)}. For numbers of successes, give `trials`. For several labels, "

@@ -14,7 +14,7 @@ from icselect.families.family import IDENTITY, LOG, LOGIT, Family, Link, Paramet
 from icselect.families.kernels.kernel import LOCATION, Predictors
 from icselect.families.numerics.jet import Value
 
-Kind = str | tuple[float, float]
+ParameterKind = str | tuple[float, float]
 
 _SUPPORTS = ("positive", "real", "counts")
 _RANGES = {
@@ -29,7 +29,7 @@ _RANGES = {
 def define(
     name: str,
     functions: Functions,
-    parameters: Mapping[str, Kind],
+    parameters: Mapping[str, ParameterKind],
     support: str,
     spread: str | None,
     start: Mapping[str, float],
@@ -70,7 +70,7 @@ def define(
     ).made_by(define, name, functions, dict(parameters), support, spread, dict(start))
 
 
-def _roles(name: str, parameters: Mapping[str, Kind], support: str) -> tuple[str | None, str | None]:
+def _roles(name: str, parameters: Mapping[str, ParameterKind], support: str) -> tuple[str | None, str | None]:
     """The parameter that takes covariates and, on the real line, the scale."""
     scales, locations = (
         [p for p, kind in parameters.items() if kind == own] for own in ("scale", "location")
@@ -84,7 +84,7 @@ def _roles(name: str, parameters: Mapping[str, Kind], support: str) -> tuple[str
     return next(iter(scales + locations), None), None
 
 
-def link_of(parameter: str, kind: Kind) -> Link:
+def link_of(parameter: str, kind: ParameterKind) -> Link:
     ends = _RANGES.get(kind) if isinstance(kind, str) else kind
     numbers = isinstance(ends, tuple | list) and len(ends) == 2 and all(isinstance(end, Real) for end in ends)
     if ends is None or not numbers or not ends[0] < ends[1]:

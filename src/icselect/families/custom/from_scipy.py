@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from icselect.errors import InputError, did_you_mean
-from icselect.families.custom.declaration import Kind, define, link_of
+from icselect.families.custom.declaration import ParameterKind, define, link_of
 from icselect.families.custom.kernel import Functions
 from icselect.families.family import Family
 
@@ -29,7 +29,7 @@ def is_periodic(distribution: Any) -> bool:
 def from_scipy(
     distribution: Any,
     name: str | None,
-    parameters: Mapping[str, Kind],
+    parameters: Mapping[str, ParameterKind],
     spread: str | None,
     start: Mapping[str, float],
 ) -> Family:
@@ -47,7 +47,7 @@ def from_scipy(
     for given in parameters:
         if given not in shapes:
             raise InputError(f"{distribution.name} has no shape {given!r}.{did_you_mean(given, shapes)}")
-    kinds: dict[str, Kind] = {**shapes, **parameters}
+    kinds: dict[str, ParameterKind] = {**shapes, **parameters}
     trial = {
         shape: start.get(shape, float(link_of(shape, kinds[shape]).to_parameter(0.5))) for shape in kinds
     }
@@ -65,7 +65,7 @@ def from_scipy(
     return define(name or distribution.name, functions, kinds, support, spread, start)
 
 
-def _shapes(distribution: Any) -> dict[str, Kind]:
+def _shapes(distribution: Any) -> dict[str, ParameterKind]:
     """The range of each shape, found by asking at which values the distribution exists."""
     names = (distribution.shapes or "").replace(",", " ").split()
 
@@ -73,7 +73,7 @@ def _shapes(distribution: Any) -> dict[str, Kind]:
         trials = ({**dict.fromkeys(names, other), name: value} for other in (0.5, 1.5, 40.5, 2.0))
         return any(not np.isnan(distribution.support(**trial)[0]) for trial in trials)
 
-    def kind(name: str) -> Kind:
+    def kind(name: str) -> ParameterKind:
         low = next(
             (
                 end
@@ -92,8 +92,8 @@ def _shapes(distribution: Any) -> dict[str, Kind]:
 
 
 def _proportional_to_mean(
-    distribution: Any, kinds: Mapping[str, Kind], trial: Mapping[str, float]
-) -> dict[str, Kind]:
+    distribution: Any, kinds: Mapping[str, ParameterKind], trial: Mapping[str, float]
+) -> dict[str, ParameterKind]:
     """The first shape that multiplies the mean, as covariates and exposure must."""
     for shape, kind in kinds.items():
         if kind == (0.0, np.inf):

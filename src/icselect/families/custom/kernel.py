@@ -15,7 +15,7 @@ from icselect.families.kernels.kernel import LOCATION, Free, Kernel, Predictors,
 from icselect.families.numerics.jet import Jet, Value, differenced, log1mexp, where
 from icselect.families.numerics.quadrature import by_rows, from_median, tail_area
 
-Function = Callable[..., Any]
+UserFunction = Callable[..., Any]
 
 _STEP = 2e-3
 _SKETCH_POINTS = 64
@@ -27,9 +27,9 @@ _SUMMED_COUNTS = 4096
 class Functions:
     """Each takes the values first, then the parameters by name."""
 
-    log_density: Function
-    log_survival: Function
-    log_cdf: Function | None = None
+    log_density: UserFunction
+    log_survival: UserFunction
+    log_cdf: UserFunction | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +64,14 @@ class CustomKernel(Kernel):
             return self.log_sf(y, eta, free).log1mexp()
         return self._tail(self.functions.log_cdf, y, eta, free, below_support=-np.inf)
 
-    def _tail(self, function: Function, y: Floats, eta: Predictors, free: Free, below_support: float) -> Jet:
+    def _tail(
+        self, function: UserFunction, y: Floats, eta: Predictors, free: Free, below_support: float
+    ) -> Jet:
         jet = self._differenced(function, np.floor(np.maximum(y, 0)) if self.discrete else y, eta, free)
         jet.value = np.minimum(jet.value, 0.0)
         return where(y < 0, Jet(below_support), jet) if self.discrete else jet
 
-    def _differenced(self, function: Function, y: Floats, eta: Predictors, free: Free) -> Jet:
+    def _differenced(self, function: UserFunction, y: Floats, eta: Predictors, free: Free) -> Jet:
         x = np.exp(y) if self.logarithmic else y
 
         def value(eta: Predictors) -> Floats:

@@ -13,7 +13,7 @@ from icselect.families.standard.base import RIGHT, Standard, z_jet
 from icselect.families.standard.normal import log_normal_cdf
 
 
-class _Parts:
+class _SplicedMasses:
     """The masses Φ(a) below the splice and φ(a)/a above it, in logs and before they are normalised."""
 
     def __init__(self, eta: Predictors, free: Free) -> None:
@@ -40,11 +40,11 @@ class NormalThenExponential(Standard):
         return (RIGHT,)
 
     def log_density(self, z: Floats, eta: Predictors, free: Free) -> Jet:
-        parts, point = _Parts(eta, free), z_jet(z, free)
+        parts, point = _SplicedMasses(eta, free), z_jet(z, free)
         return _log_normal_density(point * (z < 0) + parts.rate) - point * (z >= 0) * parts.rate - parts.total
 
     def log_tail(self, z: Floats, eta: Predictors, free: Free, upper: bool) -> Jet:
-        parts, point = _Parts(eta, free), z_jet(z, free)
+        parts, point = _SplicedMasses(eta, free), z_jet(z, free)
         score = point + parts.rate
         log_cdf = log_normal_cdf(score) - parts.total
         # Between the median and the splice: the normal's own tail, and what the exponential adds to it.
@@ -58,14 +58,14 @@ class NormalThenExponential(Standard):
         return self.log_tail(z, eta, (), upper).value
 
     def log_mgf(self, order: Value, eta: Predictors) -> Value:
-        parts = _Parts(eta, ())
+        parts = _SplicedMasses(eta, ())
         a = parts.rate.value
         body = order * (order / 2 - a) + special.log_ndtr(a - order)
         tail = parts.tail.value - np.log1p(-order / a)
         return np.where(order < a, np.logaddexp(body, tail) - parts.total.value, np.inf)
 
     def mean_and_variance(self, eta: Predictors) -> tuple[Value, Value]:
-        parts = _Parts(eta, ())
+        parts = _SplicedMasses(eta, ())
         a, tail = parts.rate.value, np.exp(parts.tail_share.value)
         mean = tail / a - a
         return mean, (1 - tail) + a * a + 2 * tail / (a * a) - mean * mean

@@ -9,8 +9,8 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.data.effects import RandomEffects
 from icselect.fitting.marginal import laplace
-from icselect.fitting.marginal.blocks import Block
-from icselect.fitting.marginal.layout import Cells, MixedLayout
+from icselect.fitting.marginal.blocks import RowBlock
+from icselect.fitting.marginal.layout import CholeskyCells, MixedLayout
 from icselect.fitting.marginal.likelihood import MarginalLikelihood
 from icselect.fitting.marginal.modes import find_modes
 
@@ -25,14 +25,14 @@ def laplace_error(likelihood: MarginalLikelihood, layout: MixedLayout, vector: F
     return sum(_of_block(block, layout, vector) for block in likelihood.blocks)
 
 
-def _of_block(block: Block, layout: MixedLayout, vector: Floats) -> float:
+def _of_block(block: RowBlock, layout: MixedLayout, vector: Floats) -> float:
     modes = find_modes(block, layout, vector, laplace.MODE_TOLERANCE)
     if modes is None:
         return np.nan
     structure, loadings = block.structure, modes.precision.loadings
     parts = loadings * modes.u.take(structure.columns)
     offset = parts.sum(axis=0) + (0.0 if block.rows.offset is None else block.rows.offset)
-    single = MixedLayout(layout.fixed, Cells(np.zeros(1, np.intp), np.zeros(1, np.intp)), layout.unit)
+    single = MixedLayout(layout.fixed, CholeskyCells(np.zeros(1, np.intp), np.zeros(1, np.intp)), layout.unit)
     error = 0.0
     for grouping, span in zip(structure.effects, structure.spans, strict=True):
         for effect in range(span.start, span.stop):

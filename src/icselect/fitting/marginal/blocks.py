@@ -160,7 +160,7 @@ class ConditionalRows:
         return total.map(lambda entry: entry if np.shape(entry) == shape else np.broadcast_to(entry, shape))
 
 
-class Block(ConditionalRows):
+class RowBlock(ConditionalRows):
     """The rows of a `Structure`."""
 
     def __init__(self, rows: Observations, structure: Structure) -> None:
@@ -169,11 +169,11 @@ class Block(ConditionalRows):
         # The curvatures and working responses at the last modes, from which the next ones are predicted.
         self.linearised: tuple[Floats, Floats] | None = None
 
-    def take(self, groups: Flags) -> Block:
+    def take(self, groups: Flags) -> RowBlock:
         """Some groups of a block that has one factor."""
         places = np.flatnonzero(self.structure.of_rows(groups))
         effects = self.structure.effects.take(places)
-        return Block(self.rows.take(places), Structure(effects, 0, effects.groupings[0].codes))
+        return RowBlock(self.rows.take(places), Structure(effects, 0, effects.groupings[0].codes))
 
 
 def _evaluate(part: Contribution, kernel: Kernel, eta: Predictors, free: Free) -> Jet:

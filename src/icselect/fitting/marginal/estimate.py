@@ -21,7 +21,7 @@ from icselect.fitting.marginal import covariances, quadrature
 from icselect.fitting.marginal.approximation import laplace_error
 from icselect.fitting.marginal.covariances import Singularity, VarianceComponent
 from icselect.fitting.marginal.layout import MixedLayout
-from icselect.fitting.marginal.likelihood import MarginalLikelihood, Method
+from icselect.fitting.marginal.likelihood import IntegrationMethod, MarginalLikelihood
 from icselect.fitting.marginal.posterior import Posterior, Shifts
 from icselect.fitting.newton.runs import End
 from icselect.threads import single_threaded_blas
@@ -33,7 +33,7 @@ _STEP = 0.01  # in standard errors, for a derivative by differences
 class MixedEstimate(Estimate):
     """Its likelihood is no sum over rows, so what needs one is refused."""
 
-    method: Method | None = None  # None if it failed
+    method: IntegrationMethod | None = None  # None if it failed
 
     @property
     def layout(self) -> MixedLayout:

@@ -21,7 +21,7 @@ from icselect.fitting.marginal.layout import MixedLayout
 from icselect.fitting.marginal.likelihood import MarginalLikelihood
 from icselect.fitting.marginal.normal import is_normal
 from icselect.fitting.marginal.quadrature import MOST_DIMENSIONS
-from icselect.fitting.marginal.search import MixedSearch, Models, WarmStart, obstacle
+from icselect.fitting.marginal.search import MixedGraphs, MixedSearch, WarmStart, obstacle
 from icselect.fitting.multistart.graph import Node
 from icselect.fitting.newton.runs import End
 from icselect.threads import single_threaded_blas
@@ -84,7 +84,7 @@ def _unavailable(likelihood: MarginalLikelihood, family: Family) -> Estimate:
 def _fit_alike(
     likelihood: MarginalLikelihood, families: Sequence[Family], warm: WarmStart | None
 ) -> dict[Family, Estimate]:
-    models = Models(families, likelihood)
+    models = MixedGraphs(families, likelihood)
     for refinement in range(_REFINEMENTS + 1):
         search = MixedSearch(likelihood, models, warm)
         result = search.run()

@@ -15,7 +15,7 @@ from icselect.arrays import Flags, Floats
 from icselect.families.kernels.kernel import LOCATION
 from icselect.families.numerics.jet import Jet, pair
 from icselect.fitting.likelihood.sums import Sums
-from icselect.fitting.marginal.blocks import Block, GroupSums
+from icselect.fitting.marginal.blocks import GroupSums, RowBlock
 from icselect.fitting.marginal.derivatives import add_cross_terms, add_rows, design_of, impossible
 from icselect.fitting.marginal.layout import MixedLayout
 from icselect.fitting.marginal.modes import find_modes
@@ -27,7 +27,7 @@ _ROW_STEP = 1e-3  # for third derivatives, in a row's own widths
 _COEFFICIENT_STEP = 1e-4
 
 
-def marginal_sums(block: Block, layout: MixedLayout, vector: Floats, order: int, complete: bool) -> Sums:
+def marginal_sums(block: RowBlock, layout: MixedLayout, vector: Floats, order: int, complete: bool) -> Sums:
     """Unless `complete`, the determinant's curvature among the slopes is left out.
 
     It is small beside that of the rows, so Newton's method converges without it, and each slope costs a pass.
@@ -35,7 +35,7 @@ def marginal_sums(block: Block, layout: MixedLayout, vector: Floats, order: int,
     modes = find_modes(block, layout, vector, MODE_TOLERANCE)
     if modes is None or not modes.settled:
         return impossible(layout, order)
-    point, sums = Expansion(block, layout, vector, modes.u), Sums(1, layout.size, order)
+    point, sums = JointExpansion(block, layout, vector, modes.u), Sums(1, layout.size, order)
     if not point.precision.is_definite:
         return impossible(layout, order)
     sums.value += point.value
@@ -56,7 +56,7 @@ def _differenced(layout: MixedLayout, complete: bool) -> Flags:
     return chosen
 
 
-def _determinant_hessian(point: Expansion, motions: Floats, chosen: Flags) -> Floats:
+def _determinant_hessian(point: JointExpansion, motions: Floats, chosen: Flags) -> Floats:
     """`motions` (effects, coefficients) move the mode along with each coefficient."""
     layout, structure = point.layout, point.block.structure
     steps = np.ones(layout.size)
@@ -71,17 +71,17 @@ def _determinant_hessian(point: Expansion, motions: Floats, chosen: Flags) -> Fl
         vector = point.vector.copy()
         vector[place] += _COEFFICIENT_STEP * steps[place]
         step = vector[place] - point.vector[place]
-        moved = Expansion(point.block, layout, vector, point.u + step * motions[:, place])
+        moved = JointExpansion(point.block, layout, vector, point.u + step * motions[:, place])
         if not moved.precision.is_definite:
             return hessian * np.nan
         hessian[place] = (moved.determinant_gradient - point.determinant_gradient) / step
     return (hessian + hessian.T) / np.maximum(np.add.outer(chosen, chosen, dtype=float), 1)
 
 
-class Expansion:
+class JointExpansion:
     """The joint log density of a block, expanded to second order about `u`."""
 
-    def __init__(self, block: Block, layout: MixedLayout, vector: Floats, u: Floats) -> None:
+    def __init__(self, block: RowBlock, layout: MixedLayout, vector: Floats, u: Floats) -> None:
         self.block, self.layout, self.vector, self.u = block, layout, vector, u
         structure = block.structure
         self._eta = layout.predictors(vector[None], block.rows)

@@ -11,14 +11,14 @@ from icselect.data.effects import RandomEffects
 from icselect.fitting.likelihood.layout import Layout
 
 
-class Cells(NamedTuple):
+class CholeskyCells(NamedTuple):
     """The free cells of the Cholesky factor, which is block diagonal over all the groupings' effects."""
 
     rows: Ints
     columns: Ints
 
     @classmethod
-    def of(cls, effects: RandomEffects) -> Cells:
+    def of(cls, effects: RandomEffects) -> CholeskyCells:
         cells, start = [], 0
         for grouping in effects:
             cells += [(start + row, start + column) for row, column in grouping.entries]
@@ -37,7 +37,7 @@ class MixedLayout(Layout):
     The cells are free in sign, so a variance of zero is an ordinary point. They are in multiples of `unit`.
     """
 
-    def __init__(self, fixed: Layout, cells: Cells, unit: float) -> None:
+    def __init__(self, fixed: Layout, cells: CholeskyCells, unit: float) -> None:
         vars(self).update(vars(fixed), _places={})
         self.fixed, self.cells, self.unit = fixed, cells, unit
         count = len(cells.rows)

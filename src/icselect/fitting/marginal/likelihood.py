@@ -19,7 +19,7 @@ from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.likelihood.setting import setting_of
 from icselect.fitting.likelihood.sums import Sums, SumsRequest, keep_freed_memory
 from icselect.fitting.marginal import laplace, quadrature
-from icselect.fitting.marginal.blocks import Block, main_factor, partition
+from icselect.fitting.marginal.blocks import RowBlock, main_factor, partition
 from icselect.fitting.marginal.derivatives import impossible
 from icselect.fitting.marginal.layout import MixedLayout
 from icselect.fitting.marginal.normal import CrossProducts, has_cross_products, is_normal
@@ -27,7 +27,7 @@ from icselect.fitting.marginal.quadrature import Accuracy
 from icselect.fitting.multistart.graph import Node
 from icselect.threads import in_parallel
 
-Method = Literal["exact", "quadrature", "laplace"]
+IntegrationMethod = Literal["exact", "quadrature", "laplace"]
 Found = TypeVar("Found")
 
 # The groups' tolerances add up to this, and on very many groups to the second. Most are far inside theirs.
@@ -76,20 +76,20 @@ class MarginalLikelihood(Likelihood):
         )
         return rough
 
-    def method(self, layout: Layout) -> Method:
+    def method(self, layout: Layout) -> IntegrationMethod:
         if is_normal(layout, self.observations):
             return "exact"
         return "laplace" if self.accuracy is None else "quadrature"
 
     @cached_property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[RowBlock]:
         keep_freed_memory()
         dimension = self.effects.groupings[0].dimension
         size = _LAPLACE_BLOCK_ROWS if self.accuracy is None else _BLOCK_ROWS[dimension - 1]
         rows = self.without_effects.observations
-        return [Block(rows.take(places), structure) for places, structure in partition(self.effects, size)]
+        return [RowBlock(rows.take(places), structure) for places, structure in partition(self.effects, size)]
 
-    def each_block(self, task: Callable[[Block], Found]) -> Iterable[Found]:
+    def each_block(self, task: Callable[[RowBlock], Found]) -> Iterable[Found]:
         quiet = np.errstate(all="ignore")(task)
         return in_parallel(quiet, self.blocks) if len(self.blocks) > 1 else map(quiet, self.blocks)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.families.kernels.kernel import LOCATION, Predictors
-from icselect.fitting.marginal.blocks import Block
+from icselect.fitting.marginal.blocks import RowBlock
 from icselect.fitting.marginal.layout import MixedLayout
 from icselect.fitting.marginal.precision import Precision
 
@@ -26,7 +26,7 @@ class Modes:
     settled: bool
 
 
-def find_modes(block: Block, layout: MixedLayout, vector: Floats, tolerance: float) -> Modes | None:
+def find_modes(block: RowBlock, layout: MixedLayout, vector: Floats, tolerance: float) -> Modes | None:
     """Newton's method, with steps halved set by set, until no set's decrement exceeds `tolerance`.
 
     None where some rows are impossible.
@@ -72,7 +72,7 @@ def find_modes(block: Block, layout: MixedLayout, vector: Floats, tolerance: flo
     return modes if np.isfinite(best).all() else None
 
 
-def _predicted(block: Block, eta: Predictors, loadings: Floats) -> Floats:
+def _predicted(block: RowBlock, eta: Predictors, loadings: Floats) -> Floats:
     """The modes if each row's log-likelihood were the parabola that it followed at the last ones."""
     structure = block.structure
     if block.linearised is not None:
@@ -83,7 +83,7 @@ def _predicted(block: Block, eta: Predictors, loadings: Floats) -> Floats:
     return np.zeros(structure.size)
 
 
-def _made_concave(block: Block, precision: Precision, curvatures: Floats) -> Floats:
+def _made_concave(block: RowBlock, precision: Precision, curvatures: Floats) -> Floats:
     """Heavy tails and zero parts curve upwards in places. Where that prevails, those rows count as flat."""
     structure, flattened = block.structure, np.maximum(curvatures, 0.0)
     if len(structure.effects) > 1:

@@ -16,9 +16,9 @@ from icselect.errors import Error
 from icselect.families.distributions.distribution import Distribution
 from icselect.families.distributions.mixed import MixedDistribution
 from icselect.fitting.marginal import quadrature
-from icselect.fitting.marginal.blocks import Block, main_factor, partition
+from icselect.fitting.marginal.blocks import RowBlock, main_factor, partition
 from icselect.fitting.marginal.covariances import factors
-from icselect.fitting.marginal.laplace import MODE_TOLERANCE, Expansion
+from icselect.fitting.marginal.laplace import MODE_TOLERANCE, JointExpansion
 from icselect.fitting.marginal.layout import MixedLayout
 from icselect.fitting.marginal.likelihood import MarginalLikelihood
 from icselect.fitting.marginal.modes import find_modes
@@ -49,12 +49,12 @@ class Posterior:
     layout: MixedLayout
     vector: Floats
 
-    def _expansions(self) -> Iterator[Expansion]:
-        def expand(block: Block) -> Expansion:
+    def _expansions(self) -> Iterator[JointExpansion]:
+        def expand(block: RowBlock) -> JointExpansion:
             modes = find_modes(block, self.layout, self.vector, MODE_TOLERANCE)
             if modes is None:
                 raise Error("The groups' effects could not be found at these coefficients.")
-            return Expansion(block, self.layout, self.vector, modes.u)
+            return JointExpansion(block, self.layout, self.vector, modes.u)
 
         return map(expand, self.likelihood.blocks)
 

@@ -19,7 +19,7 @@ from icselect.families.kernels.kernel import LOCATION
 from icselect.families.numerics.jet import Jet, Pair, pair
 from icselect.fitting.likelihood.sums import Sums
 from icselect.fitting.marginal import rules
-from icselect.fitting.marginal.blocks import Block, GroupSums
+from icselect.fitting.marginal.blocks import GroupSums, RowBlock
 from icselect.fitting.marginal.derivatives import add_cross_terms, add_rows, design_of, impossible
 from icselect.fitting.marginal.layout import MixedLayout
 from icselect.fitting.marginal.modes import find_modes
@@ -73,7 +73,9 @@ class _Grids:
         return math.prod(len(rule.nodes) for rule in self.rules(levels))
 
 
-def marginal_sums(block: Block, layout: MixedLayout, vector: Floats, order: int, accuracy: Accuracy) -> Sums:
+def marginal_sums(
+    block: RowBlock, layout: MixedLayout, vector: Floats, order: int, accuracy: Accuracy
+) -> Sums:
     sums, count = Sums(1, layout.size, order), 0
     for part in integrals(block, layout, vector, order > 0, accuracy):
         count += int(part.kept.sum())
@@ -84,7 +86,7 @@ def marginal_sums(block: Block, layout: MixedLayout, vector: Floats, order: int,
 
 
 def integrals(
-    block: Block, layout: MixedLayout, vector: Floats, derivatives: bool, accuracy: Accuracy
+    block: RowBlock, layout: MixedLayout, vector: Floats, derivatives: bool, accuracy: Accuracy
 ) -> Iterator[Integrals]:
     """The block's groups, some at a time. Nothing, if some rows are impossible."""
     grids = _grids(block, layout, vector, accuracy)
@@ -114,7 +116,7 @@ def integrals(
         yield part
 
 
-def _grids(block: Block, layout: MixedLayout, vector: Floats, accuracy: Accuracy) -> _Grids | None:
+def _grids(block: RowBlock, layout: MixedLayout, vector: Floats, accuracy: Accuracy) -> _Grids | None:
     """Along the principal axes, so that one on which little depends can have few nodes."""
     modes = find_modes(block, layout, vector, _MODE_TOLERANCE)
     if modes is None:
@@ -141,7 +143,7 @@ class Integrals:
 
     def __init__(
         self,
-        block: Block,
+        block: RowBlock,
         layout: MixedLayout,
         vector: Floats,
         grids: _Grids,

@@ -14,7 +14,7 @@ from icselect.families.family import Family
 from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.estimates.inference import invert
 from icselect.fitting.likelihood.layout import Layout
-from icselect.fitting.marginal.layout import Cells, MixedLayout
+from icselect.fitting.marginal.layout import CholeskyCells, MixedLayout
 from icselect.fitting.marginal.likelihood import MarginalLikelihood
 from icselect.fitting.marginal.quadrature import ROUGH
 from icselect.fitting.marginal.starts import from_cross_products, with_variances
@@ -49,12 +49,12 @@ def obstacle(family: Family) -> str | None:
     return None
 
 
-class Models:
+class MixedGraphs:
     """The graph of some families without effects, and the graph of those of its models that take them."""
 
     def __init__(self, families: Sequence[Family], likelihood: MarginalLikelihood) -> None:
         self.fixed = Graph(families, likelihood.setting, likelihood.designs)
-        cells, unit = Cells.of(likelihood.effects), likelihood.unit(families[0].kernel)
+        cells, unit = CholeskyCells.of(likelihood.effects), likelihood.unit(families[0].kernel)
         mixed: dict[Node, Node] = {}
         for node in self.fixed.nodes:
             if not obstacle(node.family):
@@ -68,7 +68,9 @@ class Models:
 class MixedSearch:
     """One search. A model that has a `warm` start tries others only if that one leaves doubt."""
 
-    def __init__(self, likelihood: MarginalLikelihood, models: Models, warm: WarmStart | None = None) -> None:
+    def __init__(
+        self, likelihood: MarginalLikelihood, models: MixedGraphs, warm: WarmStart | None = None
+    ) -> None:
         self.likelihood, self.models, self.warm = likelihood, models, warm
         self.optima: Optima = {}
         self._places = {node: place for place, node in enumerate(models.mixed.nodes)}

@@ -53,6 +53,7 @@ class Graph:
         dispersed = dispersed and family.spread is not None
         if (family, dispersed) not in self._nodes:
             layout = Layout(family, self._designs, dispersed)
+            submodels = family.inside(self._setting) if self._can_shift(layout) else ()
             inner = tuple(
                 (
                     self._node(
@@ -60,7 +61,7 @@ class Graph:
                     ),
                     sub,
                 )
-                for sub in (family.inside(self._setting) if self._can_shift(layout) else ())
+                for sub in submodels
                 if not sub.incidental or sub.family in self._candidates
             )
             level = max([len(family.free), *(node.level + 1 for node, _ in inner)])

@@ -85,7 +85,7 @@ def maximize_sets(
     for indices, (first, last) in zip(shared, pairwise(cuts), strict=True):
         layout, moving = start_sets[indices[0]].layout, list(np.any(starts.free[first:last], axis=0))
         models.append((layout, tuple(name for name, slot in layout.slots.items() if any(moving[slot]))))
-    objective = _Objective(likelihood, problems, models, cuts, prior)
+    objective = _StartSetObjective(likelihood, problems, models, cuts, prior)
     found = maximize(objective, starts, tolerances_for(likelihood, decrement))
     return [found.take(places[index], slice(own.layout.size)) for index, own in enumerate(start_sets)]
 
@@ -119,7 +119,7 @@ def _sharing_requests(likelihood: Likelihood, start_sets: Sequence[StartSet]) ->
 
 
 @dataclass(frozen=True)
-class _Objective:
+class _StartSetObjective:
     likelihood: Likelihood
     problems: Ints  # of each run
     models: Sequence[tuple[Layout, tuple[str, ...]]]  # for each request, with the predictors that move

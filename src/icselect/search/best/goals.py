@@ -118,7 +118,7 @@ class Simpler(Window):
         return super().matters(floors) & (floors.k < self._k)
 
 
-class Importance(Goal):
+class ImportanceGoal(Goal):
     """For each term, the best model without it and the best that holds it. Each of those has its own root."""
 
     def __init__(self, penalty: Penalty, space: Space, known_to: float) -> None:

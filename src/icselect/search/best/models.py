@@ -13,7 +13,7 @@ from icselect.data.subsets import Subset
 from icselect.search.penalty import Penalty
 
 
-class Batch:
+class AlignedArrays:
     """A dataclass of arrays that share their first axis."""
 
     def __len__(self) -> int:
@@ -28,7 +28,7 @@ class Batch:
 
 
 @dataclass(frozen=True, eq=False)
-class Models(Batch):
+class Models(AlignedArrays):
     family: Ints  # its place among the candidates
     held: Flags  # (models, terms)
     deviance: Floats  # −2ℓ

@@ -8,7 +8,7 @@ import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
 from icselect.search.best.bounds import Bounds
-from icselect.search.best.models import Batch
+from icselect.search.best.models import AlignedArrays
 from icselect.search.penalty import Penalty
 from icselect.search.space import Space
 
@@ -17,7 +17,7 @@ _FURTHEST = 1e6  # a rise in the deviance that settles any question
 
 
 @dataclass(frozen=True, eq=False)
-class Nodes(Batch):
+class Nodes(AlignedArrays):
     """Each stands for the subsets that hold its `forced` terms, and only `allowed` ones.
 
     The figures are those of a fit that contains them all: the allowed model's, or until then its parent's.

@@ -10,7 +10,7 @@ import numpy as np
 from icselect.progress import track
 from icselect.ranking.criteria import AIC, AICC, Criterion
 from icselect.search.best.budget import default_budget
-from icselect.search.best.goals import Goal, Importance, Simpler, Window
+from icselect.search.best.goals import Goal, ImportanceGoal, Simpler, Window
 from icselect.search.best.models import Models
 from icselect.search.best.tree import Tree
 from icselect.search.penalty import Penalty, Rescaling
@@ -101,11 +101,11 @@ class BestSearch:
         return max(float(self.window.scores.min(initial=np.inf)) - self.window.floor, 0.0)
 
     @single_threaded_blas()
-    def importance(self, criteria: Sequence[Criterion]) -> dict[Criterion, Importance]:
+    def importance(self, criteria: Sequence[Criterion]) -> dict[Criterion, ImportanceGoal]:
         """With what is left of the budget."""
         goals = {}
         for window in (own for own in self._windows if own.penalty.criterion in criteria):
-            goal = Importance(window.penalty, window.space, window.edge if window.proven else -np.inf)
+            goal = ImportanceGoal(window.penalty, window.space, window.edge if window.proven else -np.inf)
             goals[window.penalty.criterion], goal.rescaling = goal, window.rescaling
         self._explore("Weighing the terms", list(goals.values()))
         return goals

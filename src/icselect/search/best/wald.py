@@ -17,14 +17,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.search.best.models import Batch
+from icselect.search.best.models import AlignedArrays
 
 _DUAL_STEPS = 8
 _DAMPING = 0.6
 
 
 @dataclass(frozen=True, eq=False)
-class Quadratics(Batch):
+class Quadratics(AlignedArrays):
     """One for each model. A column that a model lacks has coefficient 0, and the identity's covariance."""
 
     coefficients: Floats  # (models, columns)

@@ -22,13 +22,13 @@ from icselect.data.formulas.syntax.tree import (
     Infix,
     Keyword,
     ListLiteral,
-    Method,
+    MethodCall,
     Name,
-    Node,
     Precedence,
     Prefix,
     Slice,
     Subscript,
+    SyntaxNode,
     Variable,
     precedence_of,
 )
@@ -42,7 +42,7 @@ class Evaluator:
     states: TransformStates
     row_wise: bool = False  # whether to refuse a summary of a column, such as its mean
 
-    def value(self, node: Node) -> Any:
+    def value(self, node: SyntaxNode) -> Any:
         inner = node.operands
         match node:
             case Constant(value):
@@ -84,7 +84,7 @@ class Evaluator:
             result = operators.infix(result, operator, value)
         return result
 
-    def _applied(self, node: Node) -> Any:
+    def _applied(self, node: SyntaxNode) -> Any:
         if isinstance(node, FunctionCall):
             return self._call(node)
         owner = self.value(node.operands[0])
@@ -92,7 +92,7 @@ class Evaluator:
         match node:
             case Attribute(name):
                 return foreign.member(owner, name)
-            case Method(name):
+            case MethodCall(name):
                 named = {key: foreign.as_array(value) for key, value in keywords.items()}
                 return foreign.member(owner, name)(*foreign.as_array(arguments), **named)
             case Subscript() if isinstance(owner, NumericColumns) and len(arguments) == 1:
@@ -112,7 +112,7 @@ class Evaluator:
             return functions.lookup(name)(*arguments, **keywords)
         return foreign.call_numpy(foreign.numpy_member(name), arguments, keywords)
 
-    def _arguments(self, nodes: Sequence[Node]) -> tuple[list[Any], dict[str, Any]]:
+    def _arguments(self, nodes: Sequence[SyntaxNode]) -> tuple[list[Any], dict[str, Any]]:
         arguments = [self.value(node) for node in nodes if not isinstance(node, Keyword)]
         named = (node for node in nodes if isinstance(node, Keyword))
         return arguments, {_identifier(node.name): self.value(node.operands[0]) for node in named}
@@ -141,6 +141,6 @@ def _read_only(column: Floats) -> Floats:
 
 
 @np.errstate(all="ignore")
-def constant_value(node: Node) -> Any:
+def constant_value(node: SyntaxNode) -> Any:
     """The value of a tree that holds no column."""
     return Evaluator({}, -1, {}).value(node)

@@ -18,13 +18,13 @@ from icselect.data.formulas.syntax.tree import (
     Infix,
     Keyword,
     ListLiteral,
-    Method,
+    MethodCall,
     Name,
-    Node,
     Precedence,
     Prefix,
     Slice,
     Subscript,
+    SyntaxNode,
     precedence_of,
 )
 from icselect.errors import InputError
@@ -88,7 +88,7 @@ class Parser:
         yield
         self._depth -= 1
 
-    def expression(self, least: int = Precedence.OR, ranges: bool = True) -> Node:
+    def expression(self, least: int = Precedence.OR, ranges: bool = True) -> SyntaxNode:
         """An expression whose operators bind at least this tightly. Without `ranges`, a colon ends it."""
         with self.nested():
             left = self._prefixed(ranges)
@@ -100,7 +100,7 @@ class Parser:
                 left = self._comparisons(left, operator, right, ranges) or _joined(left, operator, right)
             return left
 
-    def primary(self) -> Node:
+    def primary(self) -> SyntaxNode:
         """A name, a value, a call or a bracket, with any attributes, methods and subscripts."""
         node, links = self._atom(), 0
         while True:
@@ -113,7 +113,7 @@ class Parser:
                 for name in names:
                     node = Attribute(name, operands=(node,))
                 if self.accept("("):
-                    node = Method(last, operands=(node, *self._items(")", self._argument)))
+                    node = MethodCall(last, operands=(node, *self._items(")", self._argument)))
                 else:
                     node = Attribute(last, operands=(node,))
             elif token.text == "$":
@@ -129,7 +129,9 @@ class Parser:
             return "not in"
         return text if text in INFIX else None
 
-    def _comparisons(self, left: Node, operator: str, right: Node, ranges: bool) -> Node | None:
+    def _comparisons(
+        self, left: SyntaxNode, operator: str, right: SyntaxNode, ranges: bool
+    ) -> SyntaxNode | None:
         """A comparison, or a chain of them such as 18 <= age < 65."""
         if INFIX[operator] != Precedence.COMPARISON:
             return None
@@ -140,7 +142,7 @@ class Parser:
             operands.append(self.expression(Precedence.SUM, ranges))
         return Infix(tuple(operators), operands=tuple(operands))
 
-    def _prefixed(self, ranges: bool) -> Node:
+    def _prefixed(self, ranges: bool) -> SyntaxNode:
         operator, following = self.peek().text, self.peek(1)
         is_column = operator == "not" and (following.text in ("", ")", ",") or following.text in INFIX)
         if operator not in PREFIX or is_column:
@@ -148,7 +150,7 @@ class Parser:
         self.advance()
         return Prefix(operator, operands=(self.expression(PREFIX[operator], ranges),))
 
-    def _atom(self) -> Node:
+    def _atom(self) -> SyntaxNode:
         token = self.peek()
         if token.kind in ("symbol", "end") and token.text not in CLOSERS:
             raise self.unexpected()
@@ -178,7 +180,7 @@ class Parser:
         except (SyntaxError, ValueError):
             raise self.error(f"{text} is not a valid string.") from None
 
-    def _items(self, closer: str, item: Callable[[], Node]) -> tuple[Node, ...]:
+    def _items(self, closer: str, item: Callable[[], SyntaxNode]) -> tuple[SyntaxNode, ...]:
         items = []
         while not self.accept(closer):
             items.append(item())
@@ -187,15 +189,15 @@ class Parser:
                 break
         return tuple(items)
 
-    def _argument(self) -> Node:
+    def _argument(self) -> SyntaxNode:
         if self.peek().kind != "word" or self.peek(1).text != "=":
             return self.expression()
         name = self.advance().text
         self.advance()
         return Keyword(name, operands=(self.expression(),))
 
-    def _slice(self) -> Node:
-        def bound() -> Node:
+    def _slice(self) -> SyntaxNode:
+        def bound() -> SyntaxNode:
             return Constant(None) if self.peek().text in (":", ",", "]") else self.expression(ranges=False)
 
         if self.peek().text == ",":
@@ -206,13 +208,13 @@ class Parser:
         return bounds[0] if len(bounds) == 1 else Slice(operands=tuple(bounds))
 
 
-def _joined(left: Node, operator: str, right: Node) -> Node:
+def _joined(left: SyntaxNode, operator: str, right: SyntaxNode) -> SyntaxNode:
     if isinstance(left, Infix) and precedence_of(left) == INFIX[operator] != Precedence.POWER:
         return Infix((*left.operators, operator), operands=(*left.operands, right))
     return Infix((operator,), operands=(left, right))
 
 
-def parse_expression(text: str, is_column: Callable[[str], bool]) -> Node:
+def parse_expression(text: str, is_column: Callable[[str], bool]) -> SyntaxNode:
     parser = Parser(text, is_column)
     node = parser.expression()
     parser.expect("")

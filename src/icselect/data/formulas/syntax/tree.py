@@ -38,12 +38,12 @@ PREFIX = {**dict.fromkeys(("!", "not"), Precedence.NOT), **dict.fromkeys("-+~", 
 
 
 @dataclass(frozen=True)
-class Node:
+class SyntaxNode:
     """Trees are equal, and hash alike, where they are the same calculation written the same way."""
 
-    operands: tuple[Node, ...] = field(default=(), kw_only=True)
+    operands: tuple[SyntaxNode, ...] = field(default=(), kw_only=True)
 
-    def walk(self) -> Iterator[Node]:
+    def walk(self) -> Iterator[SyntaxNode]:
         """Every node, each after those inside it."""
         for operand in self.operands:
             yield from operand.walk()
@@ -55,12 +55,12 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Constant(Node):
+class Constant(SyntaxNode):
     value: Any
 
 
 @dataclass(frozen=True)
-class Name(Node):
+class Name(SyntaxNode):
     """A name as it was typed. Once a tree is bound to a table, only those of constants are left."""
 
     text: str
@@ -68,7 +68,7 @@ class Name(Node):
 
 
 @dataclass(frozen=True)
-class Variable(Node):
+class Variable(SyntaxNode):
     """A column of the table, and how it is read."""
 
     name: str
@@ -77,59 +77,59 @@ class Variable(Node):
 
 
 @dataclass(frozen=True)
-class Prefix(Node):
+class Prefix(SyntaxNode):
     operator: str
 
 
 @dataclass(frozen=True)
-class Infix(Node):
+class Infix(SyntaxNode):
     """Operands with operators of one precedence between them, so that a long sum is no deep tree."""
 
     operators: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class FunctionCall(Node):
+class FunctionCall(SyntaxNode):
     function: str
 
 
 @dataclass(frozen=True)
-class Keyword(Node):
+class Keyword(SyntaxNode):
     """A named argument of a call or a method."""
 
     name: str
 
 
 @dataclass(frozen=True)
-class Attribute(Node):
+class Attribute(SyntaxNode):
     name: str
 
 
 @dataclass(frozen=True)
-class Method(Node):
+class MethodCall(SyntaxNode):
     """Its first operand is its owner."""
 
     name: str
 
 
 @dataclass(frozen=True)
-class Subscript(Node):
+class Subscript(SyntaxNode):
     """Its first operand is its owner."""
 
 
 @dataclass(frozen=True)
-class Slice(Node):
+class Slice(SyntaxNode):
     """Values between colons: in a subscript, or as a key and its value."""
 
 
 @dataclass(frozen=True)
-class ListLiteral(Node):
+class ListLiteral(SyntaxNode):
     """A list, a tuple, a set or a dict, as its brackets say."""
 
     brackets: str
 
 
-def written(node: Node) -> str:
+def written(node: SyntaxNode) -> str:
     """The tree as text with the fewest brackets, spaced as formulaic spaces the names of coefficients."""
     inner = node.operands
     match node:
@@ -147,7 +147,7 @@ def written(node: Node) -> str:
             return f"{name}={written(inner[0])}"
         case Attribute(name):
             return f"{_operand(inner[0], Precedence.ATOM)}.{name}"
-        case Method(name):
+        case MethodCall(name):
             return f"{_operand(inner[0], Precedence.ATOM)}.{name}({_listed(inner[1:])})"
         case Subscript():
             return f"{_operand(inner[0], Precedence.ATOM)}[{_listed(inner[1:])}]"
@@ -162,7 +162,7 @@ def written(node: Node) -> str:
     raise TypeError(f"Only a tree as it was typed can be written, not {node!r}.")
 
 
-def precedence_of(node: Node) -> Precedence:
+def precedence_of(node: SyntaxNode) -> Precedence:
     if isinstance(node, Infix):
         return INFIX[node.operators[0]]
     return PREFIX[node.operator] if isinstance(node, Prefix) else Precedence.ATOM
@@ -183,9 +183,9 @@ def _written_infix(node: Infix) -> str:
     return ("" if own == Precedence.RANGE else " ").join(parts)
 
 
-def _operand(node: Node, least: int) -> str:
+def _operand(node: SyntaxNode, least: int) -> str:
     return written(node) if precedence_of(node) >= least else f"({written(node)})"
 
 
-def _listed(nodes: tuple[Node, ...]) -> str:
+def _listed(nodes: tuple[SyntaxNode, ...]) -> str:
     return ", ".join(map(written, nodes))

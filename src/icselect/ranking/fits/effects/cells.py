@@ -55,7 +55,7 @@ class Still:
 
 
 @dataclass(frozen=True)
-class Cells:
+class CovariateCells:
     distribution: Distribution  # at the predictors without the moving columns
     weights: Floats
     designs: Mapping[str, Still]  # by role
@@ -65,10 +65,10 @@ class Cells:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def pieces(self) -> Iterator[Cells]:
+    def pieces(self) -> Iterator[CovariateCells]:
         for rows in pieces(len(self), _ENCODED_AT_ONCE if self.partners.columns else PIECE):
             eta = {name: _part(own, rows) for name, own in self.distribution.eta.items()}
-            yield Cells(
+            yield CovariateCells(
                 replace(self.distribution, eta=eta),
                 self.weights[rows],
                 {role: design.take(rows) for role, design in self.designs.items()},
@@ -76,7 +76,7 @@ class Cells:
                 _part(self.exposure, rows),
             )
 
-    def merged(self) -> Cells:
+    def merged(self) -> CovariateCells:
         """With rows that predict alike taken together, where they are many and that leaves few."""
         width = max((design.fitted.width for design in self.designs.values()), default=1)
         most = min(len(self) // 2, _MOST_MERGED_CELLS // width)
@@ -95,7 +95,7 @@ class Cells:
         exposure = self.exposure
         indicators = Basis(places, np.zeros(len(places)), np.ones(len(places)), np.zeros(len(places), bool))
         groups = Design(indicators, places[:0], np.empty((0, len(self))), (CodedColumns(places, codes),))
-        return Cells(
+        return CovariateCells(
             replace(self.distribution, eta=eta),
             weights,
             {role: design.averaged(shares, groups) for role, design in self.designs.items()},

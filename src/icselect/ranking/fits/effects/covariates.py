@@ -30,10 +30,10 @@ def fitted_frame(fit: Fit) -> ModelFrame:
 
 def frame_of(encoder: Encoder, table: Table, kept: Ints | None = None) -> ModelFrame:
     rows = table if kept is None else table.take(kept)
-    return ModelFrame(table, len(rows), _Columns(encoder, rows), kept)
+    return ModelFrame(table, len(rows), _LazyColumns(encoder, rows), kept)
 
 
-class _Columns(Mapping[Variable, Floats | Factor]):
+class _LazyColumns(Mapping[Variable, Floats | Factor]):
     """Each is read on first use, since an effect needs few of them."""
 
     def __init__(self, encoder: Encoder, table: Table) -> None:

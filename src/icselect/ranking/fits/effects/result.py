@@ -18,7 +18,7 @@ from icselect.output.section import show
 from icselect.ranking.fits.categories import categories_of
 from icselect.ranking.fits.delta_method import steps_of
 from icselect.ranking.fits.effects.grid import Grid
-from icselect.ranking.fits.effects.sums import Counterfactual, Sums
+from icselect.ranking.fits.effects.sums import Counterfactual, GridSums
 from icselect.ranking.fits.predictions import interval, mean_under
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ def has_exposure(fit: Fit) -> bool:
     return rows.offset is not None and (rows.support.of_counts or rows.support.of_totals)
 
 
-def _sums(fit: Fit, grid: Grid, categories: Sequence[Any]) -> Sums:
+def _sums(fit: Fit, grid: Grid, categories: Sequence[Any]) -> GridSums:
     estimate, encoder, dataset = fit.estimate, fit.model.encoder, fit.dataset
     encoder.require_independent_rows()
     own = list(map(str, categories_of(fit)))
@@ -128,7 +128,7 @@ def _chances(ranks: Sequence[int], distribution: Distribution) -> Floats:
     return kernel.chances({name: np.atleast_2d(own) for name, own in distribution.eta.items()})[list(ranks)]
 
 
-def _of_partition(model: Counterfactual, encoder: ObservationEncoder, part: Partition) -> Sums | None:
+def _of_partition(model: Counterfactual, encoder: ObservationEncoder, part: Partition) -> GridSums | None:
     responses = part.checked(encoder.request)[1] if len(part.excerpt) else None
     if responses is None or not responses.rows.size:
         return None

@@ -19,7 +19,7 @@ from icselect.families.kernels.kernel import LOCATION, SIZE
 from icselect.families.numerics.jet import Value
 from icselect.pieces import pieces
 from icselect.ranking.fits.delta_method import predictor_slopes
-from icselect.ranking.fits.effects.cells import Cells, Still
+from icselect.ranking.fits.effects.cells import CovariateCells, Still
 from icselect.ranking.fits.effects.covariates import frame_of, variables_of
 from icselect.ranking.fits.effects.moving import Encoded, MovingColumns
 from icselect.threads import in_parallel
@@ -34,7 +34,7 @@ _AT_ONCE = 1 << 16  # points times rows
 
 
 @dataclass(frozen=True)
-class Sums:
+class GridSums:
     """Weighted. Each array has a row for each point of the grid, and then one for each category, if any."""
 
     weight: float
@@ -43,8 +43,8 @@ class Sums:
     exposure: Floats
     trials: Floats
 
-    def __add__(self, other: Sums) -> Sums:
-        return Sums(*map(add, vars(self).values(), vars(other).values()))
+    def __add__(self, other: GridSums) -> GridSums:
+        return GridSums(*map(add, vars(self).values(), vars(other).values()))
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Counterfactual:
     settings: Mapping[str, Sequence[Any]]  # by column, its value at each point
 
     @np.errstate(all="ignore")
-    def sums(self, rows: Observations, table: Table, kept: Ints | None) -> Sums:
+    def sums(self, rows: Observations, table: Table, kept: Ints | None) -> GridSums:
         """`rows` are those of the table that are `kept`."""
         return _Summation(self, table, kept).of(rows)
 
@@ -97,7 +97,7 @@ class _Summation:
             if self.moving[role].terms
         }
 
-    def of(self, rows: Observations) -> Sums:
+    def of(self, rows: Observations) -> GridSums:
         parts = list(self._cells(rows).merged().pieces())
         work = partial(np.errstate(all="ignore")(_Summation._of_piece), self)
         return reduce(add, in_parallel(work, parts) if len(parts) > 1 else map(work, parts))
@@ -114,7 +114,7 @@ class _Summation:
         exposure = self.frame.table.numbers(self.model.encoder.request.columns["exposure"])
         return np.log(exposure if self.frame.kept is None else exposure[self.frame.kept])
 
-    def _cells(self, rows: Observations) -> Cells:
+    def _cells(self, rows: Observations) -> CovariateCells:
         distribution = self.model.estimate.distribution(rows)
         fitted = {role: own.as_fitted(self._columns(own.variables)) for role, own in self.moving.items()}
         offset = fitted["location"].offset + (
@@ -131,7 +131,7 @@ class _Summation:
         }
         partners = self._columns([own for moving in self.moving.values() for own in moving.partners])
         exposure = np.float64(0) if rows.offset is None else rows.offset - offset
-        return Cells(replace(distribution, eta=eta), rows.row_weights, designs, partners, exposure)
+        return CovariateCells(replace(distribution, eta=eta), rows.row_weights, designs, partners, exposure)
 
     def _shifts(self, encoded: Mapping[str, Encoded]) -> dict[str, Floats]:
         """What the moving columns add to each predictor."""
@@ -142,7 +142,7 @@ class _Summation:
             if own is not None
         }
 
-    def _of_piece(self, cells: Cells) -> Sums:
+    def _of_piece(self, cells: CovariateCells) -> GridSums:
         unset = {role: own.unset(cells.partners) for role, own in self.moving.items() if own.partners}
         parts = []
         for points in pieces(self.settings.size, max(1, _AT_ONCE // len(cells))):
@@ -153,10 +153,10 @@ class _Summation:
             ]
             parts.append(self._of_points(cells, points, encoded))
         mean, gradient, exposure, trials = map(np.concatenate, zip(*parts, strict=True))
-        return Sums(float(cells.weights.sum()), mean, gradient, exposure, trials)
+        return GridSums(float(cells.weights.sum()), mean, gradient, exposure, trials)
 
     def _of_points(
-        self, cells: Cells, points: slice, encoded: Sequence[Mapping[str, Encoded]]
+        self, cells: CovariateCells, points: slice, encoded: Sequence[Mapping[str, Encoded]]
     ) -> tuple[Floats, Floats, Floats, Floats]:
         """All these points at once, as arrays of (points, rows)."""
         layout, weights, shape = self.layout, cells.weights, (len(encoded), len(cells))
