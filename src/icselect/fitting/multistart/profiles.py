@@ -17,8 +17,10 @@ from icselect.fitting.multistart.start_sets import StartSet, maximize_sets
 from icselect.fitting.newton.runs import End, Runs
 
 _GRID = 24  # places in the first scan
-_FAR_BEHIND = 60.0
-_COARSE_LOSS = 0.1  # what a rounded kink or a coarse grid can cost, for each observation
+_FAR_BEHIND = 60.0  # a limit that trails by this much stays behind in any resample
+_GRID_LOSS = 0.1  # what a coarse grid can cost, for each observation
+# How far a start may trail the others while its shape is held: in all, and for each observation.
+_HELD_LOSS, _HELD_LOSS_EACH = 5.0, 0.005
 _FIRST_BLUR, _BLUR_RATIO = 0.3, 0.05
 _LAST_BLUR_LOSS = 1e-5  # the blur is sharpened until it costs about this much
 
@@ -67,17 +69,24 @@ def fit_kink(
     starts = replace(starts, free=free, lower_bound=bound)
     if not starts.free[:, slot.start].any():
         return maximize_sets(likelihood, [starts])[0], starts.problems
-    hopeless = np.full(likelihood.problems, -_FAR_BEHIND - _COARSE_LOSS * likelihood.n) + pruning_bound
+    least = np.full(likelihood.problems, -_FAR_BEHIND) + pruning_bound
     if find_slopes and slot.stop - slot.start > 1:
-        starts = _find_slopes(likelihood, starts, hopeless)
+        starts, in_contention = _find_slopes(likelihood, starts, least)
+        if not in_contention:  # any point of the family will do
+            starts.free[:, slot] = False
+            return maximize_sets(likelihood, [starts])[0], starts.problems
+    hopeless = least - _GRID_LOSS * likelihood.n
     best = _scan(likelihood, starts, hopeless)
     if likelihood.setting.censored and np.any(best.values > hopeless[starts.problems]):
         best = _release(likelihood, starts, best)
     return best, starts.problems
 
 
-def _find_slopes(likelihood: Likelihood, starts: StartSet, hopeless: Floats) -> StartSet:
-    """Follow the maximum of a rounded kink as it sharpens: an interior-point method."""
+def _find_slopes(likelihood: Likelihood, starts: StartSet, least: Floats) -> tuple[StartSet, bool]:
+    """Follow the maximum of a rounded kink as it sharpens: an interior-point method.
+
+    The second result is false if it stopped early, as no problem can reach its `least` value.
+    """
     layout, points = starts.layout, starts.points.copy()
     intercept, blur = layout.slots[LOCATION].start, layout.slots[BLUR].start
     if layout.kernel.kink != "anywhere":  # begin well inside the support
@@ -91,24 +100,31 @@ def _find_slopes(likelihood: Likelihood, starts: StartSet, hopeless: Floats) -> 
         points[:, blur], free = width, starts.free.copy()
         # Starts that differ in a shape would merge while the kink is round, so at first that shape is held.
         free[:, shapes] &= stage > 1
-        lower_bound = hopeless[starts.problems] - 2 * width * likelihood.n  # less what the rounding can cost
+        # Rounding costs each row about the log barrier's value at the width, or less.
+        lower_bound = least[starts.problems] - likelihood.n * width * (2 - np.log(width))
         rounded = StartSet(layout, points, starts.problems, free, lower_bound, racing=False)
         runs = maximize_sets(likelihood, [rounded], decrement=1e-6)[0]
-        points = runs.points
-        if stage > 0 and np.all(runs.values < hopeless[starts.problems]):
-            break
-        if stage > 1:  # from here on, sharpening costs all the runs of a problem about the same
-            leading = np.full(likelihood.problems, -np.inf)
-            np.maximum.at(leading, starts.problems, runs.values)
-            kept = np.flatnonzero(runs.values >= leading[starts.problems] - width * likelihood.n - 1e-3)
-            alike = np.column_stack([starts.problems[kept], np.round(runs.values[kept], 5)])
-            kept = kept[np.sort(np.unique(alike, axis=0, return_index=True)[1])]
+        points, in_contention = runs.points, not np.all(runs.values < lower_bound)
+        if stage > 0:  # from here on, sharpening costs all the runs of a problem about the same
+            margin = width * likelihood.n + 1e-3 if stage > 1 else _HELD_LOSS + _HELD_LOSS_EACH * likelihood.n
+            kept = _leaders(runs.values, starts.problems, margin)
             points = points[kept]
             starts = StartSet(
                 layout, points, starts.problems[kept], starts.free[kept], np.take(starts.lower_bound, kept)
             )
+        if stage > 0 and not in_contention:
+            break
     points[:, blur] = 0.0
-    return replace(starts, points=points)
+    return replace(starts, points=points), in_contention
+
+
+def _leaders(values: Floats, problems: Ints, margin: float) -> Ints:
+    """The runs within `margin` of their problem's best, and only one of those that reach one value."""
+    highest = np.full(problems.max() + 1, -np.inf)
+    np.maximum.at(highest, problems, values)
+    kept = np.flatnonzero(values >= highest[problems] - margin)
+    alike = np.column_stack([problems[kept], np.round(values[kept], 5)])
+    return kept[np.sort(np.unique(alike, axis=0, return_index=True)[1])]
 
 
 def _scan(likelihood: Likelihood, starts: StartSet, hopeless: Floats, zooms: int = 6) -> Runs:

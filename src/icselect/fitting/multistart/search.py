@@ -20,6 +20,7 @@ from icselect.fitting.newton.runs import End, Runs
 from icselect.threads import single_threaded_blas
 
 _AT_THE_BOUND = 0.05  # a warm run that ends this near its lower bound has shown that the supremum is there
+_ROUGH = 1.0  # the decrement that ends a trial run
 _WORTH_PRUNING = 500  # on fewer observations no limit is far enough behind to repay finding out
 
 
@@ -43,6 +44,7 @@ class Multistart:
         self.optima: Optima = {}
         self._is_pilot, self._problems = pilot, np.arange(likelihood.problems)
         self._best: dict[Node, Runs] = {}  # each model's best run so far, for each problem
+        self._trial_values: dict[Node, Floats] = {}
         self._places = {node: place for place, node in enumerate(nodes)}
 
     @single_threaded_blas()
@@ -146,19 +148,32 @@ class Multistart:
         if not node.layout.roles:  # every place of the kink is tried anyway, so one start is enough
             vectors = vectors[:1]
         starts = self._start_set([Proposal(node, own, self._problems) for own in vectors], bound)
-        pruning_bound = self._pruning_bound(node) if self.likelihood.n > _WORTH_PRUNING else -np.inf
+        pruning_bound: Floats | float = -np.inf
+        if self.likelihood.n > _WORTH_PRUNING:  # with slopes, the fit costs many times the trial runs
+            pruning_bound = self._pruning_bound(node, with_trials=LOCATION in node.layout.roles)
         runs, problems = fit_kink(self.likelihood, starts, pruning_bound)
         self._best[node] = runs.best(problems, len(self._problems))
 
-    def _pruning_bound(self, node: Node) -> Floats:
+    def _pruning_bound(self, node: Node, with_trials: bool) -> Floats:
         """What a model must reach to matter: the least that any candidate around it reaches without it."""
         least = np.full(len(self._problems), -np.inf if node.candidate else np.inf)
         for outer in self.nodes:
             if any(inner is node for inner, _ in outer.inner):
-                least = np.minimum(
-                    least, np.maximum(self._lower_bound(outer).value, self._pruning_bound(outer))
-                )
+                reached = np.maximum(self._lower_bound(outer).value, self._pruning_bound(outer, with_trials))
+                if with_trials and outer.candidate and not outer.layout.kernel.kink:
+                    reached = np.maximum(reached, self._trial_value(outer))
+                least = np.minimum(least, reached)
         return least
+
+    def _trial_value(self, node: Node) -> Floats:
+        """A value that the model attains, from one rough run if it has made no other."""
+        if node in self._best:
+            return self._best[node].values
+        if node not in self._trial_values:
+            start = self.warm[node] if node in self.warm else guesses(self.likelihood, node)[0]
+            starts = self._start_set([Proposal(node, start, self._problems)])
+            self._trial_values[node] = maximize_sets(self.likelihood, [starts], decrement=_ROUGH)[0].values
+        return self._trial_values[node]
 
     def _lower_bound(self, node: Node) -> LowerBound:
         return lower_bound_of(node, self.optima, self._places, len(self._problems))
