@@ -122,9 +122,8 @@ class Multistart:
             self._propose(strategies.LIMIT_RESTARTS, node, bound, self._problems) if node.inner else []
         )
         for proposal in proposals:
-            self._enter(
-                proposal.node, *fit_kink(self.likelihood, self._start_set([proposal]), find_slopes=False)
-            )
+            starts = self._start_set([proposal])
+            self._enter(proposal.node, *fit_kink(self.likelihood, starts, self.optima[node].value, False))
         if proposals:
             for fitted in self.optima:
                 self._decide(fitted, self._lower_bound(fitted))

@@ -112,7 +112,7 @@ def beside_cusps(state: SearchState) -> Iterator[Proposal]:
 def with_outer_slopes(state: SearchState) -> Iterator[Proposal]:
     """A run that passed a kinked limit without finding a maximum may be nearing it with better slopes."""
     layout, optimum = state.node.layout, state.optima[state.node]
-    if LOCATION not in layout.roles or layout.kernel.kink:
+    if LOCATION not in layout.roles:
         return
     adrift = np.flatnonzero((optimum.limit == INSIDE) & np.isin(optimum.own.ends, (End.EDGE, End.STALLED)))
     for inner, _ in state.submodels:

@@ -27,6 +27,12 @@ class Race:
             self._highest[outer] = max(self._highest[outer], self._highest[inner])
         return self._highest[group] - value - self._tie
 
+    def lag(self, number: Ints, value: Floats) -> Floats:
+        """How far each of these runs is below the best of them in its group."""
+        group, highest = self._group[number], np.full(len(self._highest), -np.inf)
+        np.maximum.at(highest, group, value)
+        return highest[group] - value
+
 
 class Termination(RunState):
     """The tests that end a run, and what they remember of its earlier iterations."""
@@ -74,7 +80,7 @@ class Termination(RunState):
         fading = np.where(self.quiet >= tol.unsteady_iterations, End.EDGE, GOING)
         ends = np.where(near & settled & curved, np.where(region.hessian_changing, fading, End.MAXIMUM), ends)
         if review:
-            ends = np.where(ends == GOING, self._review(region, travelled, gap, iteration), ends)
+            ends = np.where(ends == GOING, self._review(region, race, travelled, gap, iteration), ends)
         if review or (ends != GOING).any():
             if self._may_be_unbounded and not wide.all():
                 ends = np.where(self._has_collapsed(region, ends), End.UNBOUNDED, ends)
@@ -98,7 +104,7 @@ class Termination(RunState):
         self._lagging = lagging
         return behind
 
-    def _review(self, region: TrustRegion, travelled: Floats, gap: Floats, iteration: int) -> Ints:
+    def _review(self, region: TrustRegion, race: Race, travelled: Floats, gap: Floats, iteration: int) -> Ints:
         """The ends of runs whose progress since the last review is too little to matter, or has no limit."""
         tol = self.tolerances
         progress, self._value_at_review = region.value - self._value_at_review, region.value
@@ -106,6 +112,9 @@ class Termination(RunState):
         levelled = np.where(travelled.max(axis=1) > tol.edge_distance, End.EDGE, End.STALLED)
         ends = np.where(progress < max(tol.least_progress, tol.decrement), levelled, GOING)
         ends = np.where(tol.reviews_to_catch_up * progress < gap, End.BEHIND, ends)
+        if iteration >= tol.crawl_iterations:
+            lag = race.lag(region.number, region.value)
+            ends = np.where((ends == GOING) & (lag > 0) & (lag < tol.following_gap), End.BEHIND, ends)
         if self._may_be_unbounded:
             far = np.any((travelled > tol.escape_distance) & np.isfinite(region.longest_step), axis=1)
             ends = np.where(far & (progress > tol.escape_progress), End.UNBOUNDED, ends)

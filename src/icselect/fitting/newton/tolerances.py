@@ -68,6 +68,8 @@ class Tolerances:
     most_iterations: int = 640  # a multiple of that
     least_progress: float = 2e-5  # between reviews
     reviews_to_catch_up: float = 20.0
+    crawl_iterations: int = 48  # from then on, a run that follows another of its group
+    following_gap: float = 0.05  # this closely is taken to be on the same ridge, and is stopped
     edge_distance: float = 5.0  # a run that levels out farther from its start is at an EDGE, not STALLED
     escape_distance: float = 100.0  # one that is this far out
     escape_progress: float = 1.0  # and still gains this much is UNBOUNDED
