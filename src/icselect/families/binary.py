@@ -13,11 +13,12 @@ from icselect.families.catalogue import Catalogue, wrong_support
 from icselect.families.counts.base import SPREAD
 from icselect.families.counts.beta_binomial import BetaBinomial
 from icselect.families.counts.binomial import KnownTrials
-from icselect.families.family import NEGATIVE_LOG, Family, LinkName, Parameter, Setting, Submodel
+from icselect.families.family import Family, LinkName, Setting, Submodel
 from icselect.families.kernels.kernel import LOCATION, SIZE, Free, Predictors, Sketch
 from icselect.families.kernels.restricted import Restricted
 from icselect.families.numerics.gamma_functions import log_beta
 from icselect.families.numerics.jet import Jet, Value, compose
+from icselect.families.parameters import NEGATIVE_LOG, Parameter
 from icselect.families.standard.base import LEFT, RIGHT, Standard, Z
 from icselect.families.standard.beta import LogitBeta
 from icselect.families.standard.gamma import LogGamma

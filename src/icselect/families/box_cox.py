@@ -14,12 +14,13 @@ from functools import lru_cache
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.family import Family, Link, Parameter
+from icselect.families.family import Family
 from icselect.families.kernels.kernel import LOCATION, Free, Kernel, Predictors, Sketch
 from icselect.families.kernels.windows import Window
 from icselect.families.numerics.gamma_functions import exp_remainders
 from icselect.families.numerics.jet import Jet, Value, compose, differenced, variable
 from icselect.families.numerics.quantile_moments import moment
+from icselect.families.parameters import Link, Parameter
 
 POWER = "power"  # λ times the spread of log Y, so that a step of 1 means the same for any data
 CENTRE = "centre"  # log g

@@ -9,17 +9,11 @@ import numpy as np
 from icselect.errors import InputError
 from icselect.families.catalogue import Catalogue, wrong_support
 from icselect.families.extremes import GEV, GUMBEL
-from icselect.families.family import (
-    NEGATIVE_LOG,
-    Family,
-    Link,
-    Parameter,
-    Setting,
-    Submodel,
-)
+from icselect.families.family import Family, Setting, Submodel
 from icselect.families.kernels.kernel import LOCATION, SIZE
 from icselect.families.kernels.shifted import Shifted
 from icselect.families.numerics.jet import Jet
+from icselect.families.parameters import NEGATIVE_LOG, Link, Parameter
 from icselect.families.severity import kernels
 from icselect.families.standard.base import LEFT, RIGHT
 from icselect.families.standard.beta import LogitBeta

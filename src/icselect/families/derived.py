@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from icselect.errors import InputError
-from icselect.families.family import Family, Link, Parameter
+from icselect.families.family import Family
 from icselect.families.numerics.jet import Jet, Value, variable
+from icselect.families.parameters import Link, Parameter
 
 _VANISHED = 1e-7
 

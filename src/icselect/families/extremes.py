@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from icselect.families.family import IDENTITY, Family, Parameter, Submodel
+from icselect.families.family import Family, Submodel
 from icselect.families.kernels.kernel import BLUR, LOCATION
+from icselect.families.parameters import IDENTITY, Parameter
 from icselect.families.standard.base import RIGHT, Mirrored
 from icselect.families.standard.extreme_value import ExtremeValue
 from icselect.families.standard.gamma import LogGamma

@@ -6,15 +6,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from icselect.errors import InputError, did_you_mean
-from icselect.families.family import Family, Parameter, Setting, Submodel
 from icselect.families.kernels.kernel import LOCATION, SHARPNESS, Sketch
 from icselect.families.kernels.restricted import Restricted
 from icselect.families.numerics.jet import Jet
+from icselect.families.parameters import Parameter
+
+if TYPE_CHECKING:
+    from icselect.families.family import Family, Setting, Submodel
 
 
 def fix(family: Family, values: Mapping[str, Any]) -> Family:

@@ -12,9 +12,10 @@ from icselect.families.catalogue import Catalogue, wrong_support
 from icselect.families.categorical.multinomial import Multinomial
 from icselect.families.categorical.ordered import FIRST_CUT, Cumulative
 from icselect.families.derived import DerivedParameter
-from icselect.families.family import IDENTITY, Family, LinkName, Parameter, Setting
+from icselect.families.family import Family, LinkName, Setting
 from icselect.families.kernels.kernel import LOCATION
 from icselect.families.numerics.jet import Jet
+from icselect.families.parameters import IDENTITY, Parameter
 from icselect.families.standard.base import Standard
 from icselect.families.standard.beta import LogitBeta
 from icselect.families.standard.gamma import LogGamma

@@ -12,9 +12,10 @@ from icselect.families.counts.generalized_poisson import GeneralizedPoisson
 from icselect.families.counts.negbin import LinearNegativeBinomial, NegativeBinomial
 from icselect.families.counts.poisson import Poisson
 from icselect.families.counts.poisson_inverse_gaussian import PoissonInverseGaussian
-from icselect.families.family import LOG_ABOVE_ONE, LOGIT, NEGATIVE_LOG, Family, Parameter, Setting, Submodel
+from icselect.families.family import Family, Setting, Submodel
 from icselect.families.kernels.kernel import LOCATION
 from icselect.families.numerics.jet import Value
+from icselect.families.parameters import LOG_ABOVE_ONE, LOGIT, NEGATIVE_LOG, Parameter
 
 # Given a positive count, a kernel with a predictor held this far out equals its limit to rounding error.
 _FAR = 100.0

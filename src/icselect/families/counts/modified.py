@@ -8,8 +8,9 @@ from typing import cast
 
 from icselect.families.counts.base import CountKernel
 from icselect.families.counts.zeros import Hurdle, ZeroInflated
-from icselect.families.family import LOGIT, Family, Parameter, Setting, Submodel
+from icselect.families.family import Family, Setting, Submodel
 from icselect.families.kernels.kernel import ZERO
+from icselect.families.parameters import LOGIT, Parameter
 
 
 @cache

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from icselect.errors import InputError, did_you_mean
 from icselect.families.custom.kernel import CustomKernel, Functions
-from icselect.families.family import IDENTITY, LOG, LOGIT, Family, Link, Parameter
 from icselect.families.kernels.kernel import LOCATION, Predictors
 from icselect.families.numerics.jet import Value
+from icselect.families.parameters import IDENTITY, LOG, LOGIT, Link, Parameter
+
+if TYPE_CHECKING:
+    from icselect.families.family import Family
 
 ParameterKind = str | tuple[float, float]
 
@@ -27,6 +30,7 @@ _RANGES = {
 
 
 def define(
+    cls: type[Family],
     name: str,
     functions: Functions,
     parameters: Mapping[str, ParameterKind],
@@ -34,7 +38,7 @@ def define(
     spread: str | None,
     start: Mapping[str, float],
 ) -> Family:
-    """See `Family.define`."""
+    """See `Family.define`, which hands over its class so that this module need not import it."""
     if not (isinstance(name, str) and name.strip()):
         raise InputError(f"A family's name must be text, not {name!r}.")
     if support not in _SUPPORTS:
@@ -58,7 +62,7 @@ def define(
         {keys[parameter]: _start(parameter, links[parameter], value) for parameter, value in start.items()},
     )
     _check(name, kernel)
-    return Family(
+    return cls(
         name,
         kernel,
         tuple(Parameter(parameter, keys[parameter], link) for parameter, link in links.items()),
@@ -67,7 +71,7 @@ def define(
             {key: side} for key in keys.values() if key not in (LOCATION, kernel.unit) for side in (-1, 1)
         ),
         description="your own family",
-    ).made_by(define, name, functions, dict(parameters), support, spread, dict(start))
+    ).made_by(define, cls, name, functions, dict(parameters), support, spread, dict(start))
 
 
 def _roles(name: str, parameters: Mapping[str, ParameterKind], support: str) -> tuple[str | None, str | None]:

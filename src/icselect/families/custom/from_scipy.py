@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from icselect.errors import InputError, did_you_mean
 from icselect.families.custom.declaration import ParameterKind, define, link_of
 from icselect.families.custom.kernel import Functions
-from icselect.families.family import Family
+
+if TYPE_CHECKING:
+    from icselect.families.family import Family
 
 PERIODIC = (
     "its density repeats in every turn of the circle, so over the line it does not add up to 1. For values "
@@ -27,6 +29,7 @@ def is_periodic(distribution: Any) -> bool:
 
 @np.errstate(all="ignore")
 def from_scipy(
+    cls: type[Family],
     distribution: Any,
     name: str | None,
     parameters: Mapping[str, ParameterKind],
@@ -62,7 +65,7 @@ def from_scipy(
         support, density = "real" if lowest < 0 else "positive", distribution.logpdf
         kinds |= {"loc": "location", "scale": "scale"} if lowest < 0 else {"scale": "scale"}
     functions = Functions(density, distribution.logsf, distribution.logcdf)
-    return define(name or distribution.name, functions, kinds, support, spread, start)
+    return define(cls, name or distribution.name, functions, kinds, support, spread, start)
 
 
 def _shapes(distribution: Any) -> dict[str, ParameterKind]:

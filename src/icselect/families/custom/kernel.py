@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.family import Link
 from icselect.families.kernels.kernel import LOCATION, Free, Kernel, Predictors, Sketch
 from icselect.families.numerics.jet import Jet, Value, differenced, log1mexp, where
 from icselect.families.numerics.quadrature import by_rows, from_median, tail_area
+from icselect.families.parameters import Link
 
 UserFunction = Callable[..., Any]
 

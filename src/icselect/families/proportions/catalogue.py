@@ -9,8 +9,9 @@ from functools import cache
 from icselect.families.catalogue import Catalogue, wrong_support
 from icselect.families.counts.base import SPREAD
 from icselect.families.derived import DerivedParameter
-from icselect.families.family import IDENTITY, LOGIT, NEGATIVE_LOG, Family, Parameter, Setting
+from icselect.families.family import Family, Setting
 from icselect.families.kernels.kernel import LOCATION
+from icselect.families.parameters import IDENTITY, LOGIT, NEGATIVE_LOG, Parameter
 from icselect.families.proportions.ends import (
     AT_ONE,
     AT_ZERO,

@@ -8,18 +8,9 @@ from functools import cache
 
 from icselect.families.catalogue import Catalogue, wrong_support
 from icselect.families.counts.base import SPREAD
-from icselect.families.family import (
-    IDENTITY,
-    LOGIT,
-    NEGATIVE_LOG,
-    Degeneracy,
-    Family,
-    Link,
-    Parameter,
-    Setting,
-    Submodel,
-)
+from icselect.families.family import Degeneracy, Family, Setting, Submodel
 from icselect.families.kernels.kernel import LOCATION, ZERO
+from icselect.families.parameters import IDENTITY, LOGIT, NEGATIVE_LOG, Link, Parameter
 from icselect.families.semicontinuous.hurdle import (
     EXPOSURE_SLOPE,
     AmountHurdle,

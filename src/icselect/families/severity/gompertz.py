@@ -13,11 +13,12 @@ from functools import lru_cache
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.family import NEGATIVE_LOG, Family, Link, Parameter, Submodel
+from icselect.families.family import Family, Submodel
 from icselect.families.kernels.kernel import LOCATION, Free, Kernel, Predictors, Sketch
 from icselect.families.numerics.gamma_functions import horner_with_slopes
 from icselect.families.numerics.jet import Jet, Value, log1mexp, softplus, variable, where
 from icselect.families.numerics.quantile_moments import moment
+from icselect.families.parameters import NEGATIVE_LOG, Link, Parameter
 from icselect.families.severity.loss_models import EXPONENTIAL
 
 GROWTH = "growth"  # the shape, per `Gompertz.unit` of time

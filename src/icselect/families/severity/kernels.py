@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from icselect.families.family import NEGATIVE_LOG, Parameter
 from icselect.families.kernels.kernel import LOCATION
 from icselect.families.kernels.restricted import Restricted
 from icselect.families.numerics.jet import Jet
+from icselect.families.parameters import NEGATIVE_LOG, Parameter
 from icselect.families.standard.base import LEFT, RIGHT, Mirrored
 from icselect.families.standard.beta import LogitBeta
 from icselect.families.standard.gamma import LogGamma, Prentice

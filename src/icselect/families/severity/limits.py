@@ -6,10 +6,11 @@ from functools import cache, partial
 
 import numpy as np
 
-from icselect.families.family import LOG, Family, Parameter, Setting, Start, Submodel
+from icselect.families.family import Family, Setting, Start, Submodel
 from icselect.families.kernels.kernel import BLUR, LOCATION, SHARPNESS
 from icselect.families.kernels.restricted import Restricted
 from icselect.families.numerics.jet import Jet, Value
+from icselect.families.parameters import LOG, Parameter
 from icselect.families.severity import kernels
 from icselect.families.severity.kernels import ALPHA, TAU, THETA, power
 from icselect.families.severity.power_law import PowerLaw

@@ -6,8 +6,9 @@ it and at its edges; some edges exist only when every loss is truncated.
 
 import numpy as np
 
-from icselect.families.family import ARSINH, IDENTITY, Family, Parameter, Submodel
+from icselect.families.family import Family, Submodel
 from icselect.families.kernels.kernel import LOCATION
+from icselect.families.parameters import ARSINH, IDENTITY, Parameter
 from icselect.families.severity import kernels, limits
 from icselect.families.severity.kernels import ALPHA, TAU, THETA, power
 from icselect.families.severity.limits import (

@@ -9,9 +9,10 @@ from functools import cache, partial
 import numpy as np
 
 from icselect.errors import InputError
-from icselect.families.family import IDENTITY, LOG, LOGIT, Family, Link, Parameter, Setting, Submodel
+from icselect.families.family import Family, Setting, Submodel
 from icselect.families.kernels.kernel import LOCATION
 from icselect.families.numerics.jet import Value
+from icselect.families.parameters import IDENTITY, LOG, LOGIT, Link, Parameter
 from icselect.families.severity import kernels
 from icselect.families.severity.loss_models import EXPONENTIAL, LOGNORMAL
 from icselect.families.severity.mixture_kernel import (

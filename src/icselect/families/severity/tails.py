@@ -6,10 +6,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from icselect.families.family import IDENTITY, Family, Parameter, Setting, Submodel
+from icselect.families.family import Family, Setting, Submodel
 from icselect.families.kernels.kernel import LOCATION
 from icselect.families.kernels.shifted import Shifted
 from icselect.families.numerics.jet import Jet, Value
+from icselect.families.parameters import IDENTITY, Parameter
 from icselect.families.severity import limits
 from icselect.families.severity.excess import THRESHOLD, Excess
 from icselect.families.severity.kernels import THETA

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import special
 
 from icselect.arrays import Floats
-from icselect.families.family import Link
 from icselect.families.kernels.kernel import Free, Predictors
 from icselect.families.numerics.gamma_functions import horner_with_slopes, log_gamma_ratio
 from icselect.families.numerics.jet import Jet, Value, log1mexp, variable, where
+from icselect.families.parameters import Link
 from icselect.families.standard.base import Standard, z_jet
 
 XI = "xi"  # the log of 1 + ξ, which keeps ξ above −1

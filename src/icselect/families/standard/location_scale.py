@@ -9,9 +9,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.family import IDENTITY, Parameter
 from icselect.families.kernels.kernel import LOCATION, Free, Kernel, Kink, Predictors, Sketch
 from icselect.families.numerics.jet import Jet, Value, is_zero, pair
+from icselect.families.parameters import IDENTITY, Parameter
 from icselect.families.standard.base import LEFT, RIGHT, Standard, Z
 
 SCALE = "scale"

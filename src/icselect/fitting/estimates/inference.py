@@ -12,8 +12,8 @@ from scipy.special import chdtri, ndtri, stdtrit
 from icselect.arrays import Flags, Floats
 from icselect.arrowhead import conjugate_basis, diagonal_block
 from icselect.data.observations import Observations
-from icselect.families.family import IDENTITY, Link
 from icselect.families.kernels.kernel import ZERO
+from icselect.families.parameters import IDENTITY, Link
 from icselect.fitting.estimates.boundaries import MOVING, drift
 from icselect.fitting.estimates.point import Point
 from icselect.fitting.newton.runs import End

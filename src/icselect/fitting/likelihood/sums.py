@@ -59,7 +59,9 @@ class Sums:
         return self
 
 
-_Block = tuple[Contribution, slice, slice]  # a contribution, some of its rows, and some of the runs
+_ContributionBlock = tuple[
+    Contribution, slice, slice
+]  # a contribution, some of its rows, and some of the runs
 
 
 def total(parts: Sequence[Contribution], request: SumsRequest) -> Sums:
@@ -88,7 +90,7 @@ def keep_freed_memory() -> None:
     np.empty(1 << 21)
 
 
-def _blocks(part: Contribution, runs: int, predictors: int) -> Iterator[_Block]:
+def _blocks(part: Contribution, runs: int, predictors: int) -> Iterator[_ContributionBlock]:
     width = max((design.width for design in part.designs.values()), default=0)
     together = min(runs, max(_CELLS // len(part), _RUNS_PER_PRODUCT if 0 < width <= 64 else 1))
     # Threads take turns at the interpreter, so work that they share goes in larger blocks.
@@ -105,7 +107,7 @@ def _blocks(part: Contribution, runs: int, predictors: int) -> Iterator[_Block]:
 
 
 @np.errstate(all="ignore")
-def sum_blocks(blocks: Sequence[_Block], request: SumsRequest) -> Sums:
+def sum_blocks(blocks: Sequence[_ContributionBlock], request: SumsRequest) -> Sums:
     sums = Sums(len(request.vectors), request.layout.size, request.order)
     for part, rows, runs in blocks:
         _add_block(sums, part if rows.stop - rows.start >= len(part) else part.take(rows), request, runs)
