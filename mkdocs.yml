@@ -14,7 +14,11 @@ nav:
   - Guides:
       - losses.md
       - frequency.md
+      - totals.md
       - binary-continuous.md
+      - categories.md
+      - shares.md
+      - lifetimes-extremes.md
       - evidence.md
       - terms.md
       - segments.md

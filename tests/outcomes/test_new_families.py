@@ -323,3 +323,14 @@ def test_point_masses_are_never_ranked_against_a_density_and_never_selected_away
             ics.compare([entry_point("y", data), ics.continuous("y", data)])
         with pytest.raises(ics.InputError, match="bias"):
             entry_point("y", data, where="y>0")
+
+
+def test_a_quantile_deep_inside_a_point_mass_has_no_doubt():
+    """Three tenths of the shares are 0 and as many are 1. Near the edge of a mass, the interval leaves it."""
+    shares = np.r_[np.zeros(150), np.linspace(0.02, 0.98, 200), np.ones(150)]
+    result = ics.proportions(shares, families=["inflated_beta"])
+    row = result.quantities(var=[0.1, 0.29, 0.71, 0.9], interval=True, nboot=0).loc["inflated_beta"]
+    ends = {level: (row[f"var_{level}_low"], row[f"var_{level}_high"]) for level in (0.1, 0.29, 0.71, 0.9)}
+    assert (ends[0.1], ends[0.9]) == ((0, 0), (1, 1))
+    assert 0 == ends[0.29][0] < ends[0.29][1] < 0.2
+    assert 0.8 < ends[0.71][0] < ends[0.71][1] == 1

@@ -11,10 +11,11 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import expit, logit, ndtri
 
 from icselect.analyses.pricing.figures import Figure, evaluate, smoothed
 from icselect.analyses.pricing.mixtures import Portfolio
@@ -181,6 +182,16 @@ def _price_resamples(
     return np.hstack(values)
 
 
+def _from_the_level(portfolio: Portfolio, share: float, level: float) -> list[float]:
+    """Woodruff's (1952) interval for a quantile. It needs no density, which a point mass lacks."""
+    mixture, support = portfolio.fitted, portfolio.estimate.observations.support
+    inside = np.minimum(mixture.quantile(share), np.nextafter(support.upper, 0))
+    gradient = portfolio.gradient(methodcaller("sf", inside))
+    variance = gradient @ np.nan_to_num(portfolio.estimate.covariance) @ gradient
+    reach = ndtri((1 + level) / 2) * np.sqrt(max(variance, 0)) / (share * (1 - share))
+    return [mixture.quantile(float(expit(logit(share) + move))).item() for move in (-reach, reach)]
+
+
 @np.errstate(all="ignore")
 def _approximate(portfolio: Portfolio, figures: Sequence[Figure], level: float) -> Floats:
     """(2, figures), by the delta method; in logs for a figure that is positive."""
@@ -193,4 +204,7 @@ def _approximate(portfolio: Portfolio, figures: Sequence[Figure], level: float) 
     ends = np.where(logarithmic, values * np.exp(reach / values), values + reach)
     support = estimate.observations.support
     ends = np.where(np.isfinite(values), np.clip(ends, support.lower, support.upper), np.nan)
+    for at, figure in enumerate(figures):
+        if support.atoms and figure.kind == "var":
+            ends[:, at] = _from_the_level(portfolio, figure.arguments[0], level)
     return np.where([mixture.discrete and figure.kind == "var" for figure in figures], np.floor(ends), ends)
