@@ -79,6 +79,16 @@ def test_ratios_come_with_their_intervals(pair):
     assert "rate ratios" in str(result)
 
 
+def test_random_effects_have_their_rows_in_the_table():
+    yields = {"y": [1, 3, 6, 8, 11, 13], "farm": ["a", "a", "b", "b", "c", "c"]}
+    table = ics.continuous(
+        {"mixed": "y ~ (1 | farm)", "plain": "y ~ 1"}, yields, families=["normal"]
+    ).side_by_side()
+    (deviation,) = [label for label in table.index if label.endswith("(farm)") and "groups" not in label]
+    assert list(table.loc[deviation]) == [f"{(50 / 3 - 1) ** 0.5:.3f}", ""]  # between, less within over 2
+    assert list(table.loc["groups (farm)"]) == ["3", ""]
+
+
 def test_a_table_that_cannot_be_made_is_refused(data):
     result = ics.continuous("garage ~ vehicle_age", data, families=["normal"])
     for arguments, message in (({"show": "ratio"}, "not logs of ratios"), ({"models": []}, "from 1 to")):

@@ -5,11 +5,15 @@ import os
 import re
 import shutil
 
+import docx
 import numpy as np
+import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import icselect as ics
 from icselect.analyses.check.result import Check
+from icselect.cli import app
 
 FORMULA = "operations ~ lower + vendors + budget + population"
 AWKWARD = "<b>$a_$</b> & 损失 <script>"
@@ -54,9 +58,11 @@ def test_the_parts_come_in_a_reviewer_s_order(santiago):
         "Ranking",
         "Checks and plots",
         "How sure the choice is",
+        "What the choice changes",
         "Parameters",
         "Failed and boundary candidates",
         "What this does not establish",
+        "Methods",
         "Reproducing this",
     ]
     assert {"Ranking", "Real and simulated data", "Hanging rootogram", "Stability"} <= set(figures(page))
@@ -112,14 +118,14 @@ def test_a_check_that_was_run_is_kept_and_the_page_repeats_exactly(tmp_path):
 def test_a_loaded_result_reports_what_it_kept(santiago, tmp_path):
     santiago[0].save(tmp_path / "result.json")
     page = report(ics.load(tmp_path / "result.json"), tmp_path)
-    assert figures(page) == ["Ranking", "Gain and charge", "Stability"]
+    assert figures(page) == ["Ranking", "Stability", "Coefficients"]
     assert "Failing: poisson" in page
     assert "need the rows" in page
 
 
 def test_reported_numbers_claim_no_check(tmp_path):
     text = words(report(ics.compare([ics.Reported("a", loglik=-60, k=1, n=100)]), tmp_path))
-    assert "Simulation check not run" in text
+    assert "Whether it fits Not checked" in text
     assert "The rows are needed" in text
     assert "verified" not in text
 
@@ -198,9 +204,99 @@ def test_a_browser_shows_it_with_no_error_and_no_request(browser, name, request)
     assert requests == [path.as_uri()]
 
 
-def test_the_price_stands_in_the_headline(tmp_path):
+def first_page(page):
+    return words(page.partition("<nav")[0])
+
+
+def test_the_first_page_stands_alone(santiago):
+    result, page, _ = santiago
+    text = first_page(page)
+    topics = ["The question", "The choice", "How sure", "Whether it fits", "What it changes"]
+    assert sorted(topics, key=text.index) == topics
+    assert "negative binomial model with lower, vendors, budget and population" in text
+    assert "Very strong evidence It leads the runner-up, poisson, by 93.1 in AIC." in text
+    assert "It passes the check" in text and "In 20 resamples" in text
+    rows = pd.read_csv(ics.example("santiago"))
+    assert f"{result.best.predict(rows.assign(lower=70)).mean():#.4g} (at 70)" in text
+    assert "effects" not in result.findings
+
+
+def test_the_analyst_s_words_are_text_in_every_format_and_are_kept(tmp_path):
+    result = ics.severity([600, 900, 1500], deductible=500, families=["exponential", "gamma"])
+    cover = {
+        "title": AWKWARD,
+        "author": "<i>A & B</i>",
+        "rationale": "One `x`.\n\n{{ 2 }} %",
+        "currency": "€",
+    }
+    result.save(tmp_path / "result.json", **cover)
+    result.save(tmp_path / "report.html", **cover)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert f"{AWKWARD} <i>A & B</i>" in first_page(page) and not re.search("<b>|<i>|<script>", page)
+    assert "<p>One `x`.</p><p>{{ 2 }} %</p>" in page
+    assert "One value in 100 above €500 exceeds" in first_page(page)
+    assert AWKWARD not in words(report(result, tmp_path))
+    ics.load(tmp_path / "result.json").save(tmp_path / "result.docx", author="C")
+    said = [own.text for own in docx.Document(tmp_path / "result.docx").paragraphs]
+    assert said[:6] == [AWKWARD, "C", "Amounts are in €.", "Rationale", "One `x`.", "{{ 2 }} %"]
+    with pytest.raises(ics.InputError, match="`title` takes text"):
+        result.save(tmp_path / "report.html", title=3)
+
+
+def test_the_command_line_takes_the_same_words(tmp_path):
+    arguments = ["counts", "example:santiago", "operations", "--families", "poisson", "--title", "Raids"]
+    assert "--save" in CliRunner().invoke(app, arguments).output
+    done = CliRunner().invoke(app, [*arguments, "--unit", "raids", "--save", str(tmp_path / "result.md")])
+    assert done.exit_code == 0, done.output
+    assert (tmp_path / "result.md").read_text().startswith("## Raids\n\nAmounts are in raids.")
+
+
+def test_what_reviewers_skip_is_cut(santiago, tmp_path):
+    result, page, _ = santiago
+    assert not {"Gain and charge", "Distribution function"} & set(figures(page))
+    assert len(re.findall('aria-label="Q–Q', page)) == 1
+    assert f"{result['poisson'].coef['budget']:#.4g}" not in words(page)
+    fits = [ics.Reported("a", neg2loglik=200, k=1, n=40), ics.Reported("b", neg2loglik=196.4, k=2, n=40)]
+    assert "Gain and charge" in figures(report(ics.compare(fits), tmp_path))
+
+
+def test_the_design_stands_under_the_data_and_in_the_methods(tmp_path):
+    rng = np.random.default_rng(5)
+    rows = {"y": rng.poisson(2, 120), "x": rng.normal(size=120), "years": 0.5, "w": np.tile([1, 3], 60)}
+    rows = pd.DataFrame(rows).assign(school=np.arange(120) // 6, area=np.arange(120) // 60)
+    design = {"sampling_weights": "w", "cluster": "school", "strata": "area"}
+    result = ics.counts(["y ~ x", "y ~ 1"], rows, exposure="years", families=["poisson"], **design)
+    text = words(report(result, tmp_path))
+    assert "Exposure years; 60.00 in all" in text
+    assert (
+        "Sampling weights w; the largest is 3.0 times the smallest, and the effective sample size is 96"
+        in text
+    )
+    assert "Strata area; 2 in all Clusters school; 20 in all, of 6 rows" in text
+    assert result.methods in text
+    for said in (
+        "2 models to 120 observations of y",
+        "exposure (years)",
+        "design effect",
+        "clusters (school)",
+    ):
+        assert said in result.methods
+    result.save(tmp_path / "result.json")
+    assert ics.load(tmp_path / "result.json").methods == result.methods
+
+
+def test_a_long_table_folds_away(browser, tmp_path):
+    report(ics.compare([ics.Reported(f"m{k}", loglik=-60, k=k, n=99) for k in range(1, 31)]), tmp_path)
+    page = browser.new_page()
+    page.goto((tmp_path / "report.html").as_uri())
+    assert page.locator("tbody tr:visible").count() == 12
+    page.get_by_text("18 more rows").click()
+    assert page.locator("tbody tr:visible").count() == 30
+
+
+def test_the_price_stands_on_the_first_page(tmp_path):
     result = ics.severity([600, 900, 1500], deductible=500, families=["exponential"])
     result.quantities(layers=[(500, 1000)])
     price = 500 * (np.exp(-1) - np.exp(-2))
-    headline = words(report(result, tmp_path)).partition("Verdict")[0]
+    headline = first_page(report(result, tmp_path))
     assert f"layer 500 xs 1,000 {price:.1f} per loss above 500" in headline

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -45,6 +46,16 @@ class Findings(Mapping[str, Section]):
             if (section := self._deferred[own]()) is not None:
                 self.add(section)
             del self._deferred[own]
+
+    def copy(self) -> Findings:
+        """One that can be added to without changing this."""
+        twin = copy.copy(self)
+        twin._sections, twin._results, twin._deferred = (
+            {**self._sections},
+            {**self._results},
+            {**self._deferred},
+        )
+        return twin
 
     def discard(self, key: str) -> None:
         self._sections.pop(key, None)

@@ -36,8 +36,9 @@ class Plotter:
         findings: Findings,
         models: str | Iterable[str] | None = None,
         seed: int | None = None,
+        units: str = "",
     ) -> None:
-        self.candidates, self.findings = candidates, findings
+        self.candidates, self.findings, self.units = candidates, findings, units
         self.asked = None if models is None else candidates.named(models)
         if self.asked is not None and not 0 < len(self.asked) <= _MOST_MODELS:
             raise InputError(f"A plot takes from 1 to {_MOST_MODELS} `models`, not {len(self.asked):,}.")
@@ -76,6 +77,9 @@ class Plotter:
         by_name = {fit.name: fit for fit in kept}
         return [by_name[name] for name in candidates if name in by_name]
 
+    def axis_name(self, fit: Fit) -> str:
+        return f"{response_name(fit)} ({self.units})" if self.units else response_name(fit)
+
     def passes(self, name: str) -> bool:
         check = self.findings.details(CheckDetails)
         return check is not None and check.adequate.get(name, False)
@@ -85,7 +89,7 @@ class Plotter:
             rows = fit.estimate.observations
             if rows not in self._schemes:
                 self._schemes[rows] = fit.scheme
-            response = response_name(fit)
+            response = self.axis_name(fit)
             self._plotted[fit.name] = PlottedFit(
                 fit.name,
                 self.fits.index(fit),

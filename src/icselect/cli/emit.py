@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from icselect.cli.options import COVER
 from icselect.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,13 +16,21 @@ if TYPE_CHECKING:
 
 def check_destinations(options: Mapping[str, Any], inputs: Iterable[str]) -> None:
     """Refuse a bad --save before the work, not after it."""
+    from icselect.output.cover import Cover
     from icselect.output.document import KINDS
     from icselect.output.files import check_destination
 
     for path in options["save"]:
         check_destination(path, KINDS, inputs)
+    Cover().updated(options)
+    if not options["save"] and (given := [name for name, text in _cover(options).items() if text]):
+        raise click.UsageError(f"--{given[0]} goes in a saved file: add --save report.html.")
     if options["table"] and not any(map(_holds_a_table, options["save"])):
         raise click.UsageError("--table says what to save: add --save with .docx, .tex, .md, .csv or .xlsx.")
+
+
+def _cover(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {str(option.name): options[str(option.name)] for option in COVER}
 
 
 def _holds_a_table(path: str) -> bool:
@@ -47,7 +56,7 @@ def each_segment(jobs: Mapping[Any, Callable[[], object]]) -> None:
 def emit(result: Document, options: Mapping[str, Any]) -> None:
     """Save first, so that a closed pipe loses no file, and the report first of all, for it runs checks."""
     for path in sorted(options["save"], key=lambda path: not path.lower().endswith(".html")):
-        result.save(path, options["table"] if _holds_a_table(path) else None)
+        result.save(path, options["table"] if _holds_a_table(path) else None, **_cover(options))
         click.echo(f"Saved {path}", err=True)
     if options["json"]:
         echo_json(result.record())

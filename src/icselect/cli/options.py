@@ -83,6 +83,14 @@ NEW_ROWS = _repeated(
     "It shares --encoding, --decimal and --missing.",
 )
 JSON = click.Option(["--json"], is_flag=True, help="Print the JSON record in place of the text.")
+COVER = [
+    text("title", "TEXT", "The title of what is saved."),
+    text("author", "TEXT", "Its author."),
+    text("question", "TEXT", "The question that the report answers."),
+    text("rationale", "TEXT", "Your own reasoning, for its first page."),
+    text("currency", "TEXT", "The response's currency, as in EUR."),
+    text("unit", "TEXT", "The response's unit, as in days."),
+]
 OUTPUT = [
     click.Option(
         ["--save"],
@@ -91,5 +99,6 @@ OUTPUT = [
         help="Write .html, .json, .xlsx, .csv, .md, .tex or .docx. May repeat.",
     ),
     text("table", "NAME", "Save this table alone, such as ranking, in each file but .html and .json."),
+    *COVER,
     JSON,
 ]

@@ -136,5 +136,5 @@ OUTCOME = Outcome(
     selection_remedy="Only leaving out the zeros of a plain count can be fitted, as zero truncation.",
     unit="count",
     statistics=_statistics,
-    plots=PlotsOfFit(("density", "cdf"), ("rootogram", "qq", "residuals"), "rootogram"),
+    plots=PlotsOfFit(("density",), ("rootogram", "qq", "residuals"), "rootogram"),
 )

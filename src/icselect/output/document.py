@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from icselect.errors import InputError, did_you_mean
 from icselect.output import terminal
+from icselect.output.cover import Cover
 from icselect.output.section import Section, Table
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ class Document(ABC):
     """A subclass gives `sections`. The rest has defaults, which it may replace."""
 
     inputs: Sequence[StrPath] = ()  # the files that it came from, which `save` will not overwrite
+    cover = Cover()  # that it was saved with
 
     @abstractmethod
     def sections(self, full: bool = False) -> list[Section]:
@@ -34,7 +36,18 @@ class Document(ABC):
         sections = {section.key: section_record(section) for section in self.sections(full=True)}
         return strict({"format": FORMAT, "sections": sections})
 
-    def save(self, path: StrPath, table: str | None = None) -> None:
+    def save(
+        self,
+        path: StrPath,
+        table: str | None = None,
+        *,
+        title: str | None = None,
+        author: str | None = None,
+        question: str | None = None,
+        rationale: str | None = None,
+        currency: str | None = None,
+        unit: str | None = None,
+    ) -> None:
         """Write the result to a file, in the format that its extension names.
 
         Parameters
@@ -43,33 +56,46 @@ class Document(ABC):
             Ends in `.html`, `.json`, `.xlsx`, `.csv` (the main table alone), `.md`, `.tex` or `.docx`.
             A failed write leaves the old file whole, and the input file is never overwritten.
         table
-            Write this table alone, with no heading, such as `"ranking"`, `"parameters"` or that of
-            an analysis that has been run. Not for HTML or JSON.
+            Write this table alone, such as `"ranking"`, `"parameters"`, `"side_by_side"` or that of an
+            analysis that has been run. Its only heading is any `title`. Not for HTML or JSON.
+        title, author, question, rationale
+            Your own words, as plain text, for the first page. A blank line in the rationale starts a
+            paragraph. JSON keeps them, for a result that is loaded from it.
+        currency, unit
+            Those of the response, such as `"EUR"` or `"days"`. They are labels, and convert nothing.
         """
         from icselect.output import files, markdown, record, spreadsheets, tex, word
 
         target = files.check_destination(path, KINDS if table is None else TABLE_KINDS, self.inputs)
+        words = {"title": title, "author": author, "question": question, "rationale": rationale}
+        cover = self.cover.updated({**words, "currency": currency, "unit": unit})
         alone = None if table is None else self._table_called(table)
-
         success = self._success()
 
-        def sections() -> list[Section]:
-            if alone is None:
-                return self.sections(full=True)
-            return [Section(str(table), "", [] if success is None else [f"A success is {success}."], alone)]
+        def alone_with_notes() -> Section:
+            notes = [success and f"A success is {success}.", cover.units and f"Amounts are in {cover.units}."]
+            return Section(str(table), title or "", list(filter(None, notes)), alone)
+
+        def pages() -> list[Section]:
+            if alone is not None:
+                return self._readable([alone_with_notes()])
+            return [*cover.sections(), *self._readable(self.sections(full=True))]
+
+        def sheets() -> list[Section]:
+            return [*cover.sections(), *self._sheets()] if alone is None else [alone_with_notes()]
 
         def grid() -> Table:
             own = self._main_table() if alone is None else alone
             return own if success is None else Table({**own.columns, "success": [success] * len(own)})
 
         writers: dict[str, Callable[[], str | bytes]] = {
-            "html": self._page,
-            "json": lambda: record.json_text(self.record()),
-            "xlsx": lambda: spreadsheets.workbook(self._sheets() if alone is None else sections()),
+            "html": lambda: self._page(cover),
+            "json": lambda: record.json_text(self.record() | cover.record()),
+            "xlsx": lambda: spreadsheets.workbook(sheets()),
             "csv": lambda: spreadsheets.csv_text(grid()),
-            "md": lambda: markdown.markdown(self._readable(sections())),
-            "tex": lambda: tex.tex(self._readable(sections())),
-            "docx": lambda: word.document(self._readable(sections())),
+            "md": lambda: markdown.markdown(pages()),
+            "tex": lambda: tex.tex(pages()),
+            "docx": lambda: word.document(pages()),
         }
         files.write_whole(target, writers[files.kind_of(target)]())
 
@@ -100,10 +126,10 @@ class Document(ABC):
         main = next(section for section in sections if section.table is not None)
         return [replace(main, table=self._main_table()) if part is main else part for part in sections]
 
-    def _page(self) -> str:
+    def _page(self, cover: Cover) -> str:
         from icselect.output import notebook
 
-        return notebook.page("icselect", self.sections(full=True))
+        return notebook.page(cover.title or "icselect", [*cover.sections(), *self.sections(full=True)])
 
     def __repr__(self) -> str:
         return terminal.text(self._readable(self.sections()))

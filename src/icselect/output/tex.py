@@ -132,7 +132,7 @@ def _widths(columns: Sequence[Shown]) -> list[int]:
 
 def _alignment(column: Shown, width: int) -> str:
     if column.numeric:
-        return "c" if column.centred else "r"
+        return r"c@{\hspace{2.2em}}" if column.centred else "r"  # with room for the stars
     return "l" if width >= column.width else f"p{{{width * _EM_PER_CHARACTER:.1f}em}}"
 
 

@@ -11,14 +11,14 @@ from icselect import limits
 from icselect.errors import InputError
 from icselect.output.section import Section, Shown, Table, printable
 
-CHARACTERS_ACROSS = 100
+CHARACTERS_ACROSS = 90
 _MOST_COLUMNS = 63  # that Word allows
 _ROWS_KEPT_TOGETHER = 40  # a longer table may run over the page, and repeats its headings there
 _FONT = "Times New Roman"
 # In points.
 _MARGIN, _TEXT_WIDTH = 64, 467  # which suit both A4 and Letter
-_TABLE_TEXT, _NOTE_TEXT, _BODY_TEXT = 9.5, 9, 11
-_CHARACTER, _PADDING = 5.0, 12
+_TABLE_TEXT, _NOTE_TEXT, _BODY_TEXT, _SMALLEST_TEXT = 9, 9, 11, 6
+_CHARACTER, _PADDING = 5.9, 16  # room for a wider font, where that one is missing
 _HEAVY_RULE, _LIGHT_RULE = 8, 4  # in eighths of a point
 
 
@@ -77,7 +77,8 @@ def _add_table(file: Any, table: Table) -> None:
     texts = [tuple(column.heading for column in columns), *table.outer_labels_once(columns)]
     grid = file.add_table(0, len(columns))
     grid.autofit = False
-    for own, width in zip(grid.columns, _widths(columns), strict=True):
+    widths, scale = _widths(columns)
+    for own, width in zip(grid.columns, widths, strict=True):
         own.width = Pt(width)
     style = file.styles["Table Text"].style_id
     rules = {0: _HEAVY_RULE, 1: _LIGHT_RULE} | {row + 1: _LIGHT_RULE for row in table.rules}
@@ -86,7 +87,9 @@ def _add_table(file: Any, table: Table) -> None:
         for cell, text, column in zip(row.cells, line, columns, strict=True):
             paragraph = cell.paragraphs[0]
             paragraph._p.style = style  # `paragraph.style` would search the styles again for each cell
-            paragraph.add_run(text.replace("-", "−") if column.numeric and place else text)
+            run = paragraph.add_run(text.replace("-", "−") if column.numeric and place else text)
+            if scale < 1:
+                run.font.size = Pt(max(round(2 * _TABLE_TEXT * scale) / 2, _SMALLEST_TEXT))
             if column.numeric:
                 paragraph.alignment = (
                     WD_ALIGN_PARAGRAPH.CENTER if column.centred else WD_ALIGN_PARAGRAPH.RIGHT
@@ -97,17 +100,19 @@ def _add_table(file: Any, table: Table) -> None:
     grid.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))
 
 
-def _widths(columns: Sequence[Shown]) -> list[float]:
-    """Numbers keep their room. Names and headings share what is left, and wrap."""
+def _widths(columns: Sequence[Shown]) -> tuple[list[float], float]:
+    """Numbers keep their room. Names and headings share what is left, and wrap. If nothing is left, the
+    type is scaled down by the factor that is given."""
     wanted = [_CHARACTER * column.width + _PADDING for column in columns]
     if sum(wanted) <= _TEXT_WIDTH:
-        return wanted
+        return wanted, 1.0
     words = [[*own.heading.split(), *(own.texts if own.numeric else ())] for own in columns]
-    least = [_CHARACTER * min(max(map(len, own), default=1), 14) + _PADDING for own in words]
+    least = [_CHARACTER * min(max(map(len, own), default=1), 20) + _PADDING for own in words]
     if sum(least) >= _TEXT_WIDTH:
-        return [width * _TEXT_WIDTH / sum(least) for width in least]
+        scale = _TEXT_WIDTH / sum(least)
+        return [scale * width for width in least], scale**1.5  # the cells' margins do not shrink
     share = (_TEXT_WIDTH - sum(least)) / (sum(wanted) - sum(least))
-    return [low + share * (high - low) for low, high in zip(least, wanted, strict=True)]
+    return [low + share * (high - low) for low, high in zip(least, wanted, strict=True)], 1.0
 
 
 def _rule(cell: Any, **sides: int | None) -> None:

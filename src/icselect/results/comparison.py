@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from icselect.analyses.findings import Findings
 from icselect.arrays import Floats
 from icselect.data.table import files_behind, read
+from icselect.output.cover import Cover
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
 from icselect.ranking import tables
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from icselect.analyses.goodness.result import Goodness
     from icselect.analyses.versus.result import Versus
 
-_NAMED_IN_FULL = ("verdict", "details", "data")  # sections whose long names stay
+_NAMED_IN_FULL = ("verdict", "details", "methods", "data")  # sections whose long names stay
 
 
 class Comparison(Document):
@@ -613,6 +614,13 @@ class Comparison(Document):
 
         return figure(Plotter(self.candidates, self.findings, models, seed).plot(kind, name))
 
+    @property
+    def methods(self) -> str:
+        """A paragraph for a paper's methods section: what was fitted, how it was chosen, and what was run."""
+        from icselect.results.methods import methods_of
+
+        return methods_of(self.candidates, self.findings, self.provenance)
+
     @cached_property
     def provenance(self) -> Mapping[str, Any]:
         """The call, the versions and an account of the rows."""
@@ -630,6 +638,7 @@ class Comparison(Document):
             ranking = Section("ranking", title, [*self.provenance["data"]["notes"], *notes], table)
             return [ranking, *self.findings.values(), *cut, verdict]
         described = (
+            Section("methods", "Methods", [self.methods]),
             data_section(self.provenance, self.n),
             tables.parameters_section(self.candidates.leaders()),
         )
@@ -670,9 +679,8 @@ class Comparison(Document):
         # With n, the file is one that `icselect compare` reads.
         return Table({**tables.ranking_table(self.candidates).columns, "n": [self.n] * len(self)})
 
-    def _page(self) -> str:
-        from icselect.output.report.page import html
-        from icselect.results.report.comparison import report_of
+    def _page(self, cover: Cover) -> str:
+        from icselect.results.report.comparison import page_of
 
         self.findings.complete()
-        return html(report_of(self.candidates, self.findings, self.provenance))
+        return page_of(self.candidates, self.findings, self.provenance, cover)

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from icselect.errors import InputError
+from icselect.output.cover import Cover
 from icselect.output.details import Details
 from icselect.output.document import Document
 from icselect.output.record import FORMAT, section_from, strict
@@ -92,8 +93,8 @@ class Costing(Document):
     def _needs_models(self, use: str) -> InputError:
         return InputError(f"A saved {self.kind} holds its tables but not its models, so it has no new {use}.")
 
-    def _page(self) -> str:
-        from icselect.output.report.page import Chapter, Facts, Figures, Points, Report, html
+    def _page(self, cover: Cover) -> str:
+        from icselect.output.report.page import Answer, Chapter, Facts, Figures, Points, Report, html
         from icselect.version import __version__
 
         self._complete(full=True)
@@ -111,4 +112,7 @@ class Costing(Document):
             yield Chapter("Reproducing this", [Facts(facts, code=True)])
 
         verdict = [section.verdict for section in self._sections.values() if section.verdict]
-        return html(Report(self.title, self._call, self._headline(), verdict, list(chapters())))
+        units = [f"Amounts are in {cover.units}."] if cover.units else []
+        answers = [Answer("The question", cover.question, [])] if cover.question else []
+        answers += [Answer("The figures", "", units, self._headline()), Answer("Verdict", "", verdict)]
+        return html(Report(cover.title or self.title, self._call, cover, answers, list(chapters())))

@@ -15,6 +15,7 @@ from icselect.arguments import finite, require_integer
 from icselect.data.fingerprint import Fingerprint
 from icselect.errors import InputError
 from icselect.fitting import Coefficient
+from icselect.output.cover import Cover
 from icselect.output.details import Details
 from icselect.output.files import StrPath
 from icselect.output.record import FORMAT, number, section_from
@@ -50,6 +51,7 @@ def load(path: StrPath) -> Comparison | Any:
     try:
         record = json.loads(file.read_bytes())
         result = _result(record)
+        result.cover = Cover().updated(record.get("cover", {}))
         repr(result)  # so that a damaged record is refused now, not when it is first shown
     except OSError as error:
         raise InputError(f"Cannot read {str(path)!r}: {error.strerror}.") from error

@@ -12,7 +12,7 @@ import numpy as np
 
 from icselect.analyses.effects import EffectDetails, result
 from icselect.analyses.effects.observed import Observed, column_of, observed
-from icselect.analyses.plotting import PlotRequest, response_name
+from icselect.analyses.plotting import PlotRequest, Plotter, response_name
 from icselect.arrays import Floats
 from icselect.errors import InputError
 from icselect.output.plots import marks
@@ -49,7 +49,7 @@ def effects(request: PlotRequest) -> Plot:
     first = next(iter(sections.values()))
     pairs = list(dict.fromkeys(zip(first.grid.cells("term"), first.grid.cells("by"), strict=True)))
     curves, panels, with_data = first.details_as(EffectDetails).curves, [], False
-    axis = _axis(fit, first.grid)
+    axis = _axis(fit, first.grid, request.plotter)
     for term, by in ((str(term), str(by)) for term, by in pairs):
         for title, series in _panels(list(_series(sections, term, by, fit)), term, by):
             with_data |= any(own.data is not None for own in series)
@@ -58,7 +58,7 @@ def effects(request: PlotRequest) -> Plot:
                 panels.append(Panel(title, partial(_draw_curves, series, term, axis), 2.9 + key))
             else:
                 names = [_name(value) for value in series[0].values[:_MOST_LEVELS]]
-                height = marks.rows_height(names, 0.9) + 0.1 * len(names) * (len(series) - 1) + key
+                height = marks.rows_height(names, 0.9) + 0.15 * len(names) * (len(series) - 1) + key
                 panels.append(Panel(title, partial(_draw_levels, series, names, axis), height))
     model = first.details_as(EffectDetails).model
     under = "each model" if len(sections) > 1 else model or "the plausible models together"
@@ -162,7 +162,7 @@ def _name(value: Cell) -> str:
     return show(value, ".10g")
 
 
-def _axis(fit: Fit, table: Table) -> str:
+def _axis(fit: Fit, table: Table, plotter: Plotter) -> str:
     rate = "rate" in table.columns
     if "category" in table.columns:
         return f"Chance of each {response_name(fit) if fit.has_rows else 'category'}"
@@ -171,7 +171,7 @@ def _axis(fit: Fit, table: Table) -> str:
     dataset, response = fit.dataset, response_name(fit)
     if dataset.observations.support.of_trials:
         return f"Chance of {response}" + ("" if dataset.success is None else f" = {dataset.success}")
-    return f"{response} per unit of exposure" if rate else f"Mean {response}"
+    return f"{plotter.axis_name(fit)} per unit of exposure" if rate else f"Mean {plotter.axis_name(fit)}"
 
 
 def _data_style(series: Sequence[_Series], place: int, size: float) -> dict[str, Any]:

@@ -113,8 +113,8 @@ def effect_section(effect: Effect, model: str | None) -> Section:
     term, by = [*grid.values, ""][:2]
     categories = list(effect.categories) or [None]
     # Each value of the second covariate has its own run of rows.
-    order = np.arange(len(effect.estimate)).reshape(len(grid.values[term]), -1, len(categories))
-    order = order.swapaxes(0, 1).ravel()
+    places = np.arange(len(effect.estimate)).reshape(len(grid.values[term]), -1, len(categories))
+    order = places.swapaxes(0, 1).ravel()
     labels = [((*point, None)[:2], category) for point in grid.points for category in categories]
     points = [labels[place][0] for place in order]
     columns: dict[str, Any] = {

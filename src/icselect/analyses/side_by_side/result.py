@@ -12,6 +12,7 @@ from icselect.analyses.side_by_side import KEY, SHOWS
 from icselect.arguments import one_of
 from icselect.data.designs.columns import INTERCEPT
 from icselect.errors import InputError
+from icselect.fitting import Coefficient, VarianceComponent
 from icselect.output import wording
 from icselect.output.section import Section, Table, show
 from icselect.ranking import criteria
@@ -22,7 +23,6 @@ from icselect.ranking.fits.wald import p_values
 from icselect.ranking.labels import Labels
 
 if TYPE_CHECKING:
-    from icselect.fitting import Coefficient
     from icselect.ranking.candidates import Candidates
     from icselect.ranking.fits.fit import Fit
 
@@ -54,6 +54,7 @@ def side_by_side_section(
         if key[0] == role
         for row in _rows(_label(*key), fits, [own.get(key) for own in held], show, stars)
     ]
+    body += _variances(fits, show)
     rows = [*body, *_scores(candidates, fits)]
     labels = candidates.labels or Labels(fits, _LONGEST_HEADING)
     headings = [labels[fit.name] for fit in fits]
@@ -93,7 +94,7 @@ def _rows(
     figures = [
         None if row is None else _figures(fit, row, show) for fit, row in zip(fits, found, strict=True)
     ]
-    spec = _format([own[1] for own in figures if own is not None])
+    spec = _format([own[1] if show == "se" else own[3] - own[2] for own in figures if own is not None])
     upper, lower = [], []
     for row, own in zip(found, figures, strict=True):
         if row is None or own is None:
@@ -108,6 +109,25 @@ def _rows(
     yield "", lower
 
 
+def _variances(fits: Sequence[Fit], show: str) -> Iterator[Row]:
+    """The random effects' standard deviations and correlations, as parameters."""
+    held = [
+        {
+            f"{own.label} ({own.factor})": Coefficient(
+                own.label, "parameter", own.value, own.se, own.low, own.high
+            )
+            for own in _components(fit)
+        }
+        for fit in fits
+    ]
+    for label in dict.fromkeys(label for own in held for label in own):
+        yield from _rows(label, fits, [own.get(label) for own in held], show, stars=False)
+
+
+def _components(fit: Fit) -> Sequence[VarianceComponent]:
+    return () if fit.random_part is None else fit.random_part.components
+
+
 @np.errstate(all="ignore")
 def _figures(fit: Fit, row: Coefficient, show: str) -> tuple[float, float, float, float]:
     if show == "ratio" and ratio_name(fit, row.role) is not None:
@@ -117,7 +137,7 @@ def _figures(fit: Fit, row: Coefficient, show: str) -> tuple[float, float, float
 
 
 def _format(errors: Sequence[float]) -> str:
-    """Three decimals, or as many as show two digits of the smallest standard error."""
+    """Three decimals, or as many as show two digits of the smallest standard error or interval."""
     least = min((se for se in errors if 0 < se < math.inf), default=0.1)
     decimals = 1 - math.floor(math.log10(least))
     if decimals > _MOST_DECIMALS:
@@ -139,6 +159,9 @@ def _scores(candidates: Candidates, fits: Sequence[Fit]) -> Iterator[Row]:
     places = [candidates.names.index(fit.name) for fit in fits]
     scores = candidates.ranking.scores(criterion)
     yield "n", [show(fit.n) for fit in fits]
+    groups = [{own.factor: own.groups for own in _components(fit)} for fit in fits]
+    for factor in dict.fromkeys(factor for own in groups for factor in own):
+        yield f"groups ({factor})", [show(own.get(factor)) for own in groups]
     yield "k", [show(fit.k) for fit in fits]
     yield "log L", [show(fit.loglik, "z,.2f") for fit in fits]
     yield criterion.heading, [show(score, "z,.2f") for score in scores[places].tolist()]

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,6 +31,21 @@ _NAME_BESIDE = 24  # characters; longer names go above their rows
 MOST_ROWS = 18  # models in a plot with a row for each
 _FEWEST_ROWS = 3  # that a plot has room for
 _LINE = 68  # characters across a panel
+_SHORTEN: ContextVar[Callable[[str], str]] = ContextVar("shorten", default=str)
+
+
+@contextmanager
+def shortening(shorten: Callable[[str], str]) -> Iterator[None]:
+    """Plots that are made and drawn inside it show short labels, as a page that has their key can."""
+    token = _SHORTEN.set(shorten)
+    try:
+        yield
+    finally:
+        _SHORTEN.reset(token)
+
+
+def _lengths(names: Sequence[str]) -> list[int]:
+    return [len(_SHORTEN.get()(name)) for name in names]
 
 
 def colour(place: int) -> str:
@@ -47,7 +64,7 @@ def numbers(table: Table, column: str) -> Floats:
 
 def label(text: object, width: int = 48, lines: int = 2) -> str:
     """A user's text, wrapped. One that is too long loses its middle, since names often differ at the end."""
-    text = printable(str(text))
+    text = printable(_SHORTEN.get()(str(text)))
     if len(text) <= width:
         return text
     most = width * lines - 12 * (lines - 1)
@@ -148,11 +165,12 @@ def named(name: str) -> str:
 
 def legend_height(names: Sequence[str]) -> float:
     """The inches that long names add to a panel, at one to a line."""
-    return 0.14 * sum(1 + (len(name) > _LINE - 8) for name in names) * (max(map(len, names)) > 28)
+    lengths = _lengths(names)
+    return 0.14 * sum(1 + (length > _LINE - 8) for length in lengths) * (max(lengths) > 28)
 
 
 def rows_height(names: Sequence[str], extra: float = 1.15) -> float:
-    longest = max(map(len, names))
+    longest = max(_lengths(names))
     each = 0.24 if longest <= _NAME_BESIDE else 0.36 if longest <= _LINE else 0.5
     return extra + each * max(len(names), _FEWEST_ROWS)
 
@@ -163,7 +181,7 @@ def row_axes(part: FigureBase, names: Sequence[str]) -> tuple[Axes, Floats]:
     spare = max(_FEWEST_ROWS - len(names), 0) / 2
     axes.spines["left"].set_visible(False)
     axes.tick_params(axis="y", length=0, labelcolor=INK)
-    if max(map(len, names)) <= _NAME_BESIDE:
+    if max(_lengths(names)) <= _NAME_BESIDE:
         axes.set_yticks(rows, [label(name) for name in names])
         axes.set_ylim(len(names) - 0.4 + spare, -0.6 - spare)
     else:

@@ -9,14 +9,16 @@ from dataclasses import dataclass, replace
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from icselect.output.plots import canvas
+from icselect.output.cover import Cover
+from icselect.output.plots import canvas, marks
 from icselect.output.plots.panels import POINTS, WIDTH, Panel, Plot
-from icselect.output.section import Section, Table, printable, total_width
+from icselect.output.section import Section, Shown, Table, printable, total_width
 from icselect.progress import track
 
 # These keep the page small. JSON and Excel hold every row.
 _MOST_CELLS = 3000
 _MOST_CHARACTERS = 30_000  # in one table, or in one section's paragraphs
+_LONG_TABLE, _FOLDED_ROWS = 20, 12  # a table with more rows than the first shows the second, until opened
 _HALF_PAGE = 50  # characters
 _OPTION_NAMES = re.compile(r"`([a-z_]+)`")  # as sentences quote them
 
@@ -27,6 +29,14 @@ class Facts:
 
     pairs: Sequence[tuple[str, str]]
     code: bool = False
+    shown: int | None = None  # of a key, whose terms are short: the rest fold away
+
+
+@dataclass(frozen=True)
+class Quotation:
+    """Text to be copied out whole."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,7 @@ class Figures:
     beside: Section | None = None
 
 
-Block = Section | Facts | Points | Figures
+Block = Section | Quotation | Facts | Points | Figures
 
 
 @dataclass(frozen=True)
@@ -52,12 +62,24 @@ class Chapter:
 
 
 @dataclass(frozen=True)
+class Answer:
+    """One part of the first page."""
+
+    topic: str
+    short: str
+    paragraphs: Sequence[str]
+    figures: Sequence[tuple[str, str, str]] = ()  # a name, its value, and a remark
+    points: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Report:
     title: str
     subtitle: str
-    headline: Sequence[tuple[str, str, str]]  # a name, its value, and a remark
-    verdict: Sequence[str]
+    cover: Cover
+    answers: Sequence[Answer]
     chapters: Sequence[Chapter]
+    key: Sequence[str] = ()  # to the labels on the first page
 
     def panels(self) -> Iterator[Panel]:
         for chapter in self.chapters:
@@ -94,6 +116,8 @@ def html(report: Report) -> str:
         kind=lambda block: type(block).__name__,
         bounded=_bounded,
         body=_body,
+        label=marks.label,
+        folded_from=_folded_from,
         option_names=_OPTION_NAMES,
         figure_number=itertools.count(1).__next__,
     )
@@ -116,13 +140,24 @@ def _fitting(lengths: Iterator[int]) -> int:
     return max(1, sum(total <= _MOST_CHARACTERS for total in itertools.accumulate(lengths)))
 
 
-def _body(table: Table) -> Iterator[tuple[bool, list[tuple[str, bool]]]]:
-    """Each row: whether it starts a group, and its cells with whether they are numbers.
+def _folded_from(table: Table) -> int | None:
+    """The first row that is folded away: one that starts a group, where there is one in reach.
+
+    A table with a foot, under a rule, is read as a whole.
+    """
+    starts = [starts for starts, _ in _body(table)]
+    if len(starts) <= _LONG_TABLE or table.rules:
+        return None
+    return next((place for place in range(_FOLDED_ROWS, _LONG_TABLE) if starts[place]), _FOLDED_ROWS)
+
+
+def _body(table: Table) -> Iterator[tuple[bool, list[tuple[str, Shown]]]]:
+    """Each row: whether it starts a group, and its cells with their columns.
 
     Where several columns name a row, the outer names are written once for their group.
     """
     columns = table.display()
     grouped = any(name not in table.hidden for name in list(table.columns)[: table.labels - 1])
     for place, row in enumerate(table.outer_labels_once(columns)):
-        cells = [(text, column.numeric) for text, column in zip(row, columns, strict=True)]
+        cells = list(zip(row, columns, strict=True))
         yield (grouped and bool(row[0])) or place in table.rules, cells

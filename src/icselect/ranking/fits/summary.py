@@ -55,6 +55,21 @@ def summarise(fit: Fit, after_search: Section | None = None) -> Summary:
     return summary
 
 
+def errors_of(fit: Fit) -> str:
+    kind, df = "are robust (sandwich)" if fit.robust else "take the model as given", degrees_of_freedom(fit)
+    return f"Standard errors {kind}, and intervals use t on {df}." if df else f"Standard errors {kind}."
+
+
+def degrees_of_freedom(fit: Fit) -> str:
+    """Of its coefficients' t intervals, which may each have their own. Empty for the normal."""
+    df = [row.df for row in fit.estimates if row.role != "parameter" and row.df < math.inf]
+    if not df:
+        return ""
+    return (
+        " to ".join(dict.fromkeys(f"{round(end(df), 1):,.10g}" for end in (min, max))) + " degrees of freedom"
+    )
+
+
 def _intercept_only(rows: Sequence[Coefficient]) -> bool:
     return [row.name for row in rows] == ["Intercept"]
 
@@ -72,6 +87,8 @@ def _overview(fit: Fit) -> Iterator[str]:
         aicc = "undefined" if math.isnan(fit.aicc) else f"{fit.aicc:.2f}"
         yield f"n = {fit.n:,}, k = {fit.k}, log-likelihood {fit.loglik:z.3f}"
         yield f"AIC {fit.aic:.2f}, AICc {aicc}, BIC {fit.bic:.2f}"
+    if fit.robust and fit.status != "failed":
+        yield errors_of(fit)
     yield f"Status: {fit.standing or 'ok'}."
     if fit.status == "boundary":
         yield "The estimates are those of the limit, and the usual standard errors may mislead there."
@@ -110,4 +127,4 @@ def _table(fit: Fit, role: str, rows: Sequence[Coefficient]) -> Table:
         shown = np.where(alone | (np.array(names) != "Intercept"), ratios, np.nan)
         columns |= zip(("ratio", "ratio_low", "ratio_high"), shown, strict=True)
         headings["ratio"] = ratio
-    return replace(table, columns=columns, headings=headings, optional=("p_value",))
+    return replace(table, columns=columns, headings=headings, optional=("p_value",), essential=("p_value",))

@@ -12,44 +12,75 @@ from icselect.analyses.check import CheckDetails
 from icselect.analyses.check.run import check_for_display
 from icselect.analyses.findings import Findings
 from icselect.analyses.plotting import Plotter
-from icselect.analyses.pricing.result import headline as price_headline
 from icselect.analyses.terms.plot import PlottedCoefficients
 from icselect.errors import InputError
 from icselect.output import wording
+from icselect.output.plots import marks
 from icselect.output.plots.panels import NothingToPlot, Plot
-from icselect.output.report.page import Block, Chapter, Figures, Points, Report, illustrated
+from icselect.output.report.page import (
+    Block,
+    Chapter,
+    Facts,
+    Figures,
+    Points,
+    Quotation,
+    Report,
+    html,
+    illustrated,
+)
 from icselect.output.section import Section, Table
-from icselect.ranking import grades, tables
+from icselect.ranking import tables
 from icselect.ranking.candidates import Candidates
 from icselect.ranking.criteria import AIC
-from icselect.ranking.fits.summary import summarise
-from icselect.results.report import record
+from icselect.ranking.fits.summary import errors_of, summarise
+from icselect.results.methods import methods_of
+from icselect.results.report import answers, record
+from icselect.results.report.consequences import consequences, with_effects
+from icselect.results.report.design import design
 from icselect.results.report.reservations import reservations
 
 if TYPE_CHECKING:
+    from icselect.output.cover import Cover
     from icselect.ranking.fits.fit import Fit
+    from icselect.ranking.labels import Labels
 
 _MOST_COEFFICIENTS = 6
-_SEARCH_LEADERS = 5  # the models of a long ranking whose parameters are listed
 _READING = (
     "Smaller criteria are better, and only differences matter. k counts the estimated parameters, and Δ is "
     "the distance behind the best. The weight and the evidence against each model are by {}."
 )
+_FOR_THE_CHOICE_ALONE = ("qq",)  # a runner-up's looks the same
 
 
-def report_of(candidates: Candidates, findings: Findings, provenance: Mapping[str, Any]) -> Report:
+def page_of(candidates: Candidates, findings: Findings, provenance: Mapping[str, Any], cover: Cover) -> str:
+    with marks.shortening(candidates.labels.shortened):
+        return html(_report(candidates, findings, provenance, cover))
+
+
+def _report(
+    candidates: Candidates, findings: Findings, provenance: Mapping[str, Any], cover: Cover
+) -> Report:
     unchecked = run_check(candidates, findings)
-    plotter = Plotter(candidates, findings)
+    methods = methods_of(candidates, findings, provenance)
+    asked, findings = set(findings), with_effects(candidates, findings)
+    plotter = Plotter(candidates, findings, units=cover.units)
     own_chapters = {Topic.RANKING: _ranking(plotter), Topic.FIT: _fit(plotter, unchecked)}
-    chapters = [
-        record.data(provenance, candidates.n, _scheme(candidates)),
+    body = [
         *(
-            Chapter(topic.value, [*own_chapters.get(topic, ()), *_analyses(plotter, topic)])
+            Chapter(topic.value, [*own_chapters.get(topic, ()), *_analyses(plotter, topic, asked)])
             for topic in Topic
         ),
         Chapter("Parameters", list(_parameters(plotter))),
         Chapter("Failed and boundary candidates", _irregular(candidates, provenance)),
         Chapter("What this does not establish", [Points(list(reservations(candidates, findings)))]),
+    ]
+    judged = findings.verdict(candidates)
+    verdict = Section("verdict", "", [judged.text])
+    chapters = [
+        Chapter("Verdict", [verdict, *([Points(judged.details)] if judged.details else [])]),
+        record.data(provenance, candidates.n, _facts(candidates, provenance, cover)),
+        *_labelled(body, candidates.labels, verdict),
+        Chapter("Methods", [Quotation(methods)]),
         record.reproduction(
             provenance,
             findings.values(),
@@ -58,11 +89,57 @@ def report_of(candidates: Candidates, findings: Findings, provenance: Mapping[st
         ),
     ]
     title, size = record.title(provenance, candidates.n)
-    subtitle = f"{size}; {wording.counted(len(candidates), 'candidate')}"
-    shown = [chapter for chapter in chapters if chapter.blocks]
+    count = wording.counted(len(candidates), "candidate")
+    done = f"{count} {'was' if len(candidates) == 1 else 'were'} fitted to {size}"
+    summary = [
+        answers.question(cover, candidates.aim, provenance, done),
+        answers.choice(candidates, findings),
+    ]
+    if candidates.verdict.model is not None:
+        summary += [
+            answers.certainty(candidates, findings),
+            answers.fit(candidates, findings),
+            consequences(candidates, findings, cover),
+        ]
+    key = candidates.labels.key(text for own in summary for text in (own.short, *own.paragraphs))
+    subtitle = "; ".join(filter(None, [provenance["data"].get("source"), size, count]))
     return Report(
-        title, subtitle, _headline(candidates, findings), verdict_paragraphs(candidates, findings), shown
+        cover.title or title, subtitle, cover, summary, [own for own in chapters if own.blocks], key
     )
+
+
+def _labelled(chapters: Sequence[Chapter], labels: Labels, verdict: Section) -> list[Chapter]:
+    """With short labels for long names, and their key under the ranking, which comes first."""
+    sections = [verdict]
+
+    def shortened(block: Block) -> Block:
+        if isinstance(block, Points):
+            return Points(list(map(labels.shortened, block.items)))
+        if isinstance(block, Section):
+            sections.append(labels.in_section(block))
+            return sections[-1]
+        if isinstance(block, Figures):
+            beside = None if block.beside is None else labels.in_section(block.beside)
+            drawn = [replace(plot, caption=labels.shortened(plot.caption)) for plot in block.plots]
+            sections.extend(filter(None, [beside, Section("captions", "", [plot.caption for plot in drawn])]))
+            return Figures(drawn, beside)
+        return block
+
+    first, *rest = (replace(chapter, blocks=list(map(shortened, chapter.blocks))) for chapter in chapters)
+    if key := labels.key_to(sections):
+        ranking, *others = first.blocks
+        first = replace(
+            first,
+            blocks=[
+                ranking,
+                Facts(
+                    [(label, model) for label, _, model in (line.partition(": ") for line in key)],
+                    shown=tables.SHOWN_LEADERS,
+                ),
+                *others,
+            ],
+        )
+    return [first, *rest]
 
 
 def run_check(candidates: Candidates, findings: Findings, seed: int = 0) -> str:
@@ -75,52 +152,15 @@ def run_check(candidates: Candidates, findings: Findings, seed: int = 0) -> str:
     return ""
 
 
-def verdict_paragraphs(candidates: Candidates, findings: Findings) -> list[str]:
-    """The choice, and then what the analyses add to it."""
-    return [findings.verdict(candidates).text]
-
-
-def check_status(candidates: Candidates, findings: Findings) -> str:
-    check, leader = findings.details(CheckDetails), candidates.verdict.model
-    if check is None or leader is None or leader not in check.adequate:
-        return "not run"
-    if leader in check.unavailable:
-        return "unavailable"
-    return "passes" if check.adequate[leader] else "fails"
-
-
-def _headline(candidates: Candidates, findings: Findings) -> list[tuple[str, str, str]]:
-    verdict, status = candidates.verdict, check_status(candidates, findings)
-    choice, margin = ("none", "no fit succeeded"), ("none", "no rival to rank")
-    if verdict.model is not None:
-        remarks = [wording.counted(candidates.best.k, "parameter")]
-        if candidates.best.boundary:
-            remarks.append("at a boundary")
-        if verdict.conflict:
-            remarks.append("AIC and BIC disagree")
-        choice = verdict.model, "; ".join(remarks)
-    if verdict.margin is not None:
-        remark = f"close, {verdict.grade} evidence" if verdict.close else f"{verdict.grade} evidence"
-        margin = "a tie" if verdict.tie else grades.amount(verdict.margin), remark
-    passing = ""
-    if status in ("passes", "fails") and (check := findings.details(CheckDetails)):
-        passing = (
-            f"passed by {sum(check.adequate.values()):,} of {wording.counted(len(check.adequate), 'model')}"
-        )
-    return [
-        record.objective(candidates.aim),
-        ("Choice", *choice),
-        ("Margin", *margin),
-        ("Simulation check", status, passing),
-        *price_headline(findings),
-    ]
-
-
-def _scheme(candidates: Candidates) -> Iterator[tuple[str, str]]:
-    """How the rows were observed, which only a result with all its rows can tell."""
-    fit = next((fit for fit in candidates.leaders() if fit.has_rows), None)
-    if fit is not None and fit.dataset.given.n == candidates.n:
-        yield from record.scheme(fit.dataset.given)
+def _facts(candidates: Candidates, provenance: Mapping[str, Any], cover: Cover) -> Iterator[tuple[str, str]]:
+    """How the rows were drawn and observed. Only a result with all its rows can give the figures."""
+    dataset = next((fit.dataset for fit in candidates.leaders() if fit.has_rows), None)
+    whole = dataset if dataset is not None and dataset.given.n == candidates.n else None
+    if cover.units:
+        yield "Unit", cover.units
+    if whole is not None:
+        yield from record.scheme(whole.given)
+    yield from design(provenance, whole)
 
 
 def plots(plotter: Plotter, kinds: Iterable[str], only: Collection[str] | None = None) -> list[Plot]:
@@ -143,7 +183,9 @@ def _ranking(plotter: Plotter) -> Iterator[Block]:
     candidates, section = plotter.candidates, ranking_section(plotter.candidates)
     yield replace(section, sentences=[_READING.format(candidates.aim.label), *section.sentences])
     if len(candidates.ranking.ranked(AIC)) > 1:
-        yield Figures(plots(plotter, ["ranking", "penalty"]))
+        # The gain and the charges explain a disagreement between plain AIC and BIC, and nothing else.
+        explains = candidates.verdict.conflict and candidates.adjustment is None
+        yield Figures(plots(plotter, ["ranking", "penalty"] if explains else ["ranking"]))
 
 
 def _fit(plotter: Plotter, unchecked: str) -> Iterator[Block]:
@@ -168,37 +210,43 @@ def _plots_of_fit(plotter: Plotter) -> Iterator[Block]:
     for plot in plots(plotter, ["statistics"] if yes_or_no else ["histograms", "statistics"], pair):
         yield Figures([plot])
     kinds = plotter.fits[0].dataset.outcome.plots
-    overlaid = plots(plotter, kinds.overlaid)
-    yield from (Figures(overlaid[at : at + 2]) for at in range(0, len(overlaid), 2))
-    apart = plots(plotter, kinds.apart, pair)
+    alone = [kind for kind in kinds.apart if kind in _FOR_THE_CHOICE_ALONE]
+    halves = [*plots(plotter, kinds.overlaid), *plots(plotter, alone, [leader])]
+    yield from (Figures(halves[at : at + 2]) for at in range(0, len(halves), 2))
+    # With nothing to set them against, the residuals are a second Q–Q plot.
+    skipped = alone if rows.designs or rows.offset is not None else [*alone, "residuals"]
+    apart = plots(plotter, [kind for kind in kinds.apart if kind not in skipped], pair)
     step = 2 // len(pair)
     yield from (Figures(apart[at : at + step]) for at in range(0, len(apart), step))
 
 
-def _analyses(plotter: Plotter, topic: Topic) -> Iterator[Block]:
+def _analyses(plotter: Plotter, topic: Topic, asked: Collection[str]) -> Iterator[Block]:
+    """Of one that the report ran for itself, the plots are enough."""
     for analysis in (own for own in analyses.declared() if own.topic is topic):
         for section in filter(None, map(plotter.findings.get, analysis.sections)):
             if isinstance(section.details, CheckDetails):
                 section = replace(section, title="Simulation check")
             kinds = [kind.name for kind in analysis.plots if kind.follows == section.key]
-            yield from illustrated(section, plots(plotter, kinds)) if kinds else [section]
+            if section.key not in asked:
+                yield Figures(plots(plotter, kinds))
+            else:
+                yield from illustrated(section, plots(plotter, kinds)) if kinds else [section]
 
 
 def _parameters(plotter: Plotter) -> Iterator[Block]:
     candidates = plotter.candidates
-    fits = [fit for fit in candidates.leaders()[: tables.SHOWN_WHOLE] if fit.status != "failed"]
-    if few := len(candidates) > tables.SHOWN_WHOLE or "search" in plotter.findings:
-        fits = fits[:_SEARCH_LEADERS]
-    if not fits:
+    if candidates.verdict.model is None:
         return
-    leader, *others = fits
+    leader = candidates.best
     for section in summarise(leader).parts[1:]:
         yield replace(section, title=f"{section.title} of {leader.name}")
+    if leader.estimates:
+        yield Section("errors", "", [errors_of(leader)])
     if leader.estimates and leader.status == "boundary":
         yield Section("limit", "", ["This fit is at a boundary, so these are the estimates of its limit."])
-    if others and (rest := tables.parameters_section(others)):
-        title = "The next best models" if few else "The other candidates"
-        yield replace(without_repeats(rest, others), title=title)
+    groups = leader.has_rows and leader.has_effects and "group_effects" not in plotter.findings
+    if drawn := plots(plotter, ["forest", "groups"] if groups else ["forest"]):
+        yield Figures(drawn)
     if names := list(plotter.findings.latest(PlottedCoefficients) or ())[-_MOST_COEFFICIENTS:]:
         yield Figures([plotter.plot("coefficient", name) for name in names])
     elif {"search", "coefficients"} & plotter.findings.keys():

@@ -10,31 +10,23 @@ import numpy as np
 from icselect.output import wording
 from icselect.output.report.page import Block, Chapter, Facts, Points
 from icselect.output.section import Section, show
-from icselect.results.provenance import size_of, subject_of
+from icselect.results.provenance import size_of
 from icselect.simulation.scheme import open_ended
 
 if TYPE_CHECKING:
-    from icselect.arrays import Flags, Floats
+    from numpy.typing import NDArray
+
+    from icselect.arrays import Flags
     from icselect.data.fingerprint import Fingerprint
     from icselect.data.observations import Observations
-    from icselect.ranking.criteria import Aim
 
-_LONGEST_TITLE = 90
 _MOST_LISTED = 30
 
 
 def title(provenance: Mapping[str, Any], n: int) -> tuple[str, str]:
     """What was modelled, and how much of it there was."""
-    subject, size = subject_of(provenance), size_of(provenance["data"], n)
-    response = provenance["data"].get("response")
-    if response is None:
-        return "Ranking of fitted models", size
-    is_formula = "~" in subject and len(subject) <= _LONGEST_TITLE
-    return subject if is_formula else f"Choosing a model for {response}", size
-
-
-def objective(aim: Aim) -> tuple[str, str, str]:
-    return "Objective", aim.objective, f"{'' if aim.stated else 'the default; '}ranked by {aim.label}"
+    response, size = provenance["data"].get("response"), size_of(provenance["data"], n)
+    return "Ranking of fitted models" if response is None else f"Choosing a model for {response}", size
 
 
 def data(provenance: Mapping[str, Any], n: int, recorded: Iterable[tuple[str, str]] = ()) -> Chapter:
@@ -69,7 +61,7 @@ def scheme(rows: Observations) -> Iterator[tuple[str, str]]:
     elif not rows.support.of_trials:
         yield (
             "Recorded values",
-            _span(rows.y if rows.upper is None else np.where(rows.y == -np.inf, rows.upper, rows.y)),
+            span(rows.y if rows.upper is None else np.where(rows.y == -np.inf, rows.upper, rows.y)),
         )
     for end in rows.support.atoms:
         if (rows.y == end).any():
@@ -77,20 +69,20 @@ def scheme(rows: Observations) -> Iterator[tuple[str, str]]:
     if rows.truncated_below is not None and rows.support.of_amounts and (rows.truncated_below > 0).any():
         yield (
             "Left-truncated",
-            f"{share(rows.truncated_below > 0)}, at {_span(rows.truncated_below[rows.truncated_below > 0])}",
+            f"{share(rows.truncated_below > 0)}, at {span(rows.truncated_below[rows.truncated_below > 0])}",
         )
     if rows.truncated_above is not None and (capped := rows.truncated_above < np.inf).any():
-        yield "Right-truncated", f"{share(capped)}, at {_span(rows.truncated_above[capped])}"
+        yield "Right-truncated", f"{share(capped)}, at {span(rows.truncated_above[capped])}"
     if rows.upper is not None:
         censored = open_ended(rows)
         if censored.any():
-            yield "Right-censored", f"{share(censored)}, at {_span(rows.y[censored])}"
+            yield "Right-censored", f"{share(censored)}, at {span(rows.y[censored])}"
         if (banded := (rows.upper > rows.y) & ~censored).any():
             yield "Known to a range", share(banded)
 
 
-def _span(values: Floats) -> str:
-    ends = (float(values.min()), float(values.max()))
+def span(values: NDArray[Any]) -> str:
+    ends = (float(f"{end:.12g}") for end in (values.min(), values.max()))
     return " to ".join(
         dict.fromkeys(show(int(end) if end.is_integer() and abs(end) < 1e15 else end) for end in ends)
     )

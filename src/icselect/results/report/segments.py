@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -9,21 +10,22 @@ from typing import TYPE_CHECKING, Any
 from icselect.analyses.choice import plot as choice
 from icselect.analyses.plotting import Plotter
 from icselect.output import wording
-from icselect.output.report.page import Block, Chapter, Figures, Points, Report
+from icselect.output.report.page import Answer, Block, Chapter, Figures, Points, Report
 from icselect.output.section import Section
 from icselect.results.report import record
+from icselect.results.report.answers import check_status, question
 from icselect.results.report.comparison import (
-    check_status,
     plots,
     ranking_section,
     run_check,
-    verdict_paragraphs,
     without_repeats,
 )
+from icselect.results.report.design import design
 from icselect.results.report.reservations import INDEPENDENCE, ONLY_CANDIDATES
 from icselect.results.segments.segments import segment_name
 
 if TYPE_CHECKING:
+    from icselect.output.cover import Cover
     from icselect.results.comparison import Comparison
     from icselect.results.segments.segments import Segments
 
@@ -37,7 +39,7 @@ def detailed(segments: Segments) -> list[Any]:
     return [label for label in segments if label in largest]
 
 
-def segments_report(segments: Segments) -> Report:
+def segments_report(segments: Segments, cover: Cover) -> Report:
     labels = detailed(segments)
     refusals = {label: run_check(segments[label].candidates, segments[label].findings) for label in labels}
     sections = {section.key: section for section in segments.sections(full=True)}
@@ -47,8 +49,7 @@ def segments_report(segments: Segments) -> Report:
     if "check" in sections:
         sections["check"] = _of_choices(sections["check"], segments)
     analyses = [section for key, section in sections.items() if key not in ("verdict", "ranking", "data")]
-    statuses = [check_status(result.candidates, result.findings) for result in segments.values()]
-    checked = len(statuses) - statuses.count("not run")
+    checked = sum(check_status(own.candidates, own.findings) != "not run" for own in segments.values())
 
     details = [block for label in labels for block in _segment(label, segments[label], refusals[label])]
     which = "Each segment" if len(labels) == len(segments) else f"The {len(labels)} largest segments"
@@ -63,7 +64,8 @@ def segments_report(segments: Segments) -> Report:
     first = segments[labels[0]]
     prints = [fit.fingerprint for fit in choices if fit.fingerprint is not None]
     chapters = [
-        record.data(segments.provenance, segments.n),
+        Chapter("Verdict", [Section("verdict", "", [segments.verdict])]),
+        record.data(segments.provenance, segments.n, design(segments.provenance, None)),
         Chapter("Segments", [summary, Figures([choice.segments(summary.grid, segments.aim.criterion)])]),
         Chapter(pooled.title, [replace(pooled, title="")]),
         Chapter(which, details),
@@ -77,21 +79,29 @@ def segments_report(segments: Segments) -> Report:
             Plotter(first.candidates, first.findings).seed if first.candidates.has_rows else None,
         ),
     ]
-    winners = [result.verdict.model for result in segments.values()]
-    usual = max(dict.fromkeys(winners), key=winners.count)
-    count = wording.counted(len(segments), "segment")
-    passing = (
-        (f"passes in {statuses.count('passes'):,}", f"of {checked:,} checked") if checked else ("not run", "")
-    )
-    headline = [
-        record.objective(segments.aim),
-        ("Most chosen", str(usual), f"in {winners.count(usual):,} of {count}"),
-        ("Close choices", f"{sum(result.verdict.close for result in segments.values()):,}", "margin under 2"),
-        ("Simulation check", *passing),
-    ]
     title, size = record.title(segments.provenance, segments.n)
     subtitle = f"{size} in {wording.counted(len(summary.grid), 'segment')}"
-    return Report(title, subtitle, headline, [segments.verdict], [part for part in chapters if part.blocks])
+    asked = question(cover, segments.aim, segments.provenance, "The candidates were fitted to each segment")
+    told = [asked, *_answers(segments), Answer("What it changes", "", [pooled.verdict])]
+    return Report(cover.title or title, subtitle, cover, told, [part for part in chapters if part.blocks])
+
+
+def _answers(segments: Segments) -> Iterator[Answer]:
+    verdicts, count = (
+        [result.verdict for result in segments.values()],
+        wording.counted(len(segments), "segment"),
+    )
+    (usual, wins), *others = Counter(str(verdict.model) for verdict in verdicts).most_common()
+    rest = [f"Elsewhere: {wording.listed([f'{name} in {own:,}' for name, own in others])}."] if others else []
+    yield Answer("The choice", f"{usual} in {wins:,} of {count}", rest)
+    close, conflicts = sum(own.close for own in verdicts), sum(own.conflict for own in verdicts)
+    said = f"A lead under 2 is too close to call. AIC and BIC disagree in {conflicts or 'none'}."
+    yield Answer("How sure", f"A close call in {close or 'none'} of {count}", [said])
+    statuses = Counter(check_status(result.candidates, result.findings) for result in segments.values())
+    checked = len(segments) - statuses["not run"]
+    short = f"It passes the check in {statuses['passes']:,} of {checked:,}" if checked else "Not checked"
+    said = "The check sets each segment's data beside simulations from its choice."
+    yield Answer("Whether it fits", short, [said] if checked else [])
 
 
 def _of_choices(check: Section, segments: Segments) -> Section:
@@ -110,7 +120,7 @@ def _segment(label: Any, result: Comparison, refusal: str) -> Iterator[Block]:
         "segment",
         title,
         [
-            *verdict_paragraphs(result.candidates, result.findings),
+            result.verdict.text,
             *([f"No check was run. {refusal}"] if refusal else []),
         ],
     )

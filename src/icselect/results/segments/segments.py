@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from icselect.analyses.check import CheckDetails
 from icselect.errors import InputError, UnknownName, did_you_mean
 from icselect.output import wording
+from icselect.output.cover import Cover
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
 from icselect.ranking import tables
@@ -140,11 +141,11 @@ class Segments(Document, Mapping[Any, "Comparison"]):
     def _success(self) -> str | None:
         return self.provenance["data"].get("success")
 
-    def _page(self) -> str:
+    def _page(self, cover: Cover) -> str:
         from icselect.output.report.page import html
         from icselect.results.report.segments import segments_report
 
-        return html(segments_report(self))
+        return html(segments_report(self, cover))
 
     @cached_property
     def _at_boundary(self) -> list[bool]:

@@ -181,16 +181,15 @@ def _usual_values(fit: Fit, name: str, place: int) -> list[Any]:
     low, high = np.quantile(numbers, [_TAIL, 1 - _TAIL], method="inverted_cdf")
     low, high = (low, high) if low < high else (distinct[0], distinct[-1])
     whole = bool((distinct == np.rint(distinct)).all())
-    if not place:
-        values = _round_values(low, high, whole)
-        # A skewed covariate may have many of its rows short of the first round value.
-        ends = [
-            end
-            for end, beyond in ((low, numbers < values[0]), (high, numbers > values[-1]))
-            if beyond.mean() > _MOST_BEYOND
-        ]
-        return _plain(np.union1d(values, ends))
     digits = 1 - math.floor(math.log10(high - low))
+    if not place:
+        values, scale = _round_values(low, high, whole), 10.0 ** (digits + 1)
+        # A skewed covariate may have many of its rows short of the first round value.
+        if (numbers < values[0]).mean() > _MOST_BEYOND:
+            values = np.union1d(values, max(round(math.ceil(low * scale) / scale, digits + 1), low))
+        if (numbers > values[-1]).mean() > _MOST_BEYOND:
+            values = np.union1d(values, min(round(math.floor(high * scale) / scale, digits + 1), high))
+        return _plain(values)
     quantiles = np.quantile(numbers, _QUANTILES, method="inverted_cdf")
     rounded = np.round(quantiles, digits)
     return _plain(np.unique(np.where((rounded < distinct[0]) | (rounded > distinct[-1]), quantiles, rounded)))

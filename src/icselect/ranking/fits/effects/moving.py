@@ -79,7 +79,7 @@ class MovingColumns:
 
     def at(self, point: int, frame: ModelFrame, unset: Mapping[Expression, OperandValue]) -> Encoded:
         """The columns and the offset on these rows, once they are set to a point of the grid."""
-        columns = {key: _repeat(own, point, frame.size) for key, own in self._settings.columns.items()}
+        columns = {key: repeat(own, point, frame.size) for key, own in self._settings.columns.items()}
         frame = replace(frame, columns=columns | {key: frame.columns[key] for key in self.partners})
         values = {**unset, **{key: _repeated(own, point, frame.size) for key, own in self._set.items()}}
         values |= {own: self._evaluate(own, frame) for own in self._operands if own not in values}
@@ -101,14 +101,14 @@ class MovingColumns:
         return Encoded(self._basis.apply(matrix), offset, unseen)
 
 
-def _repeat(column: Any, row: int, size: int) -> Any:
+def repeat(column: Any, row: int, size: int) -> Any:
     """One row of numbers or of a factor, for every row. Nothing is copied."""
     if isinstance(column, Factor):
-        return replace(column, codes=_repeat(column.codes, row, size))
+        return replace(column, codes=repeat(column.codes, row, size))
     return np.broadcast_to(column[row], size)
 
 
 def _repeated(value: OperandValue, row: int, size: int) -> OperandValue:
     if isinstance(value, Labels):
-        return replace(value, factor=_repeat(value.factor, row, size))
-    return replace(value, columns={key: _repeat(own, row, size) for key, own in value.columns.items()})
+        return replace(value, factor=repeat(value.factor, row, size))
+    return replace(value, columns={key: repeat(own, row, size) for key, own in value.columns.items()})
