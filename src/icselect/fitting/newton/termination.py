@@ -104,7 +104,9 @@ class Termination(RunState):
         self._lagging = lagging
         return behind
 
-    def _review(self, region: TrustRegion, race: Race, travelled: Floats, gap: Floats, iteration: int) -> Ints:
+    def _review(
+        self, region: TrustRegion, race: Race, travelled: Floats, gap: Floats, iteration: int
+    ) -> Ints:
         """The ends of runs whose progress since the last review is too little to matter, or has no limit."""
         tol = self.tolerances
         progress, self._value_at_review = region.value - self._value_at_review, region.value
