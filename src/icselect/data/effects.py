@@ -87,11 +87,6 @@ class RandomEffects:
         sets = csgraph.connected_components(coo_array(links, shape=(starts[-1],) * 2), directed=False)[1]
         return sets[first.codes].astype(np.intp)
 
-    def outermost(self) -> Grouping | None:
-        """The factor whose groups are independent, as every other is nested in it. None if some cross."""
-        fewest = min(self, key=lambda own: len(own.levels))
-        return fewest if all(is_nested(own.codes, fewest.codes) for own in self) else None
-
 
 def no_effects_for(what: str, remedy: str = "") -> InputError:
     """The refusal of something that does not allow for random effects."""

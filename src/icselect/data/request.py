@@ -205,7 +205,7 @@ def _sides(
             raise InputError(f"`{role}` cannot hold an offset. Enter it as an ordinary term.")
         for random in sides[role].random:
             raise InputError(f"Random effects act on the location, so `{role}` cannot hold {random.text}.")
-    for name in ("sampling_weights", "strata", "search"):
+    for name in ("sampling_weights", "strata"):
         if name in options and sides["location"].random:
             raise no_effects_for(f"`{name}`", "Leave the effects out, and give their groups as `cluster`.")
     return sides

@@ -152,7 +152,9 @@ class Subsets:
     def maskable(self, subsets: Sequence[Subset]) -> Flags:
         """Whether each subset's masks give exactly its own model. If not, it must be encoded on its own."""
         # The subset decides which term stands in for an intercept, and whether exposure needs its own slope.
-        if not self.sides["location"].intercept or self.full.observations.size_aliased:
+        # With random effects there is no batch to share, so each subset is fitted by itself.
+        location = self.sides["location"]
+        if not location.intercept or location.random or self.full.observations.size_aliased:
             return np.zeros(len(subsets), dtype=bool)
         held = self.held(subsets)
         maskable = np.ones(len(subsets), dtype=bool)

@@ -28,7 +28,7 @@ def fit_likelihood(likelihood: Likelihood, families: Sequence[Family]) -> list[E
     """As `fit`, for any likelihood of one problem."""
     if (rows := likelihood.sample(0)).effects is not None:
         require_estimable(rows, families)
-        return fit_mixed(rows, families)
+        return list(fit_mixed(rows, families))
     estimates: dict[Family, Estimate] = {}
     for alike in by_scale(families):
         graph = graph_of(alike, likelihood.setting, likelihood.designs)

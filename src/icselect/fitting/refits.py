@@ -11,6 +11,7 @@ from icselect.fitting.estimates.batch import Estimates
 from icselect.fitting.estimates.estimate import Estimate
 from icselect.fitting.likelihood.in_memory import InMemoryLikelihood, of_samples
 from icselect.fitting.likelihood.protocol import Likelihood
+from icselect.fitting.marginal.refits import refit_mixed
 from icselect.fitting.multistart.graph import Node
 from icselect.fitting.multistart.optima import contenders
 from icselect.fitting.multistart.result import MultistartResult
@@ -27,6 +28,7 @@ def refit(
     weights: Floats | None = None,
     samples: Observations | None = None,
     thorough: bool = False,
+    copies: bool = False,
 ) -> list[Estimates]:
     """Fit the same families to a batch of like problems, from warm starts, with limits handled as in `fit`.
 
@@ -40,11 +42,15 @@ def refit(
         Observations under the same encoding, whose `y`, `upper` and `log_jacobian` may be (problems, rows).
     thorough
         Whether to try every start of a fresh fit, and not only where the warm one fails to settle.
+    copies
+        Whether the weights draw whole clusters. With random effects, each copy then has effects of its own.
 
     Memory grows as problems × (rows + 10 × coefficients²), so callers cut a long job into such batches.
     """
     rows = estimates[0].observations if samples is None else samples
     count = max(len(array) for array in (weights, np.atleast_2d(rows.y)) if array is not None)
+    if rows.effects is not None:
+        return refit_mixed(estimates, rows, weights, count, copies)
     pilot = None
     if samples is not None:
         first = np.arange(min(count, _PILOT_SAMPLES))

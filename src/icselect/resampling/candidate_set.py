@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from icselect.arrays import Floats, Ints
-from icselect.data.effects import no_effects_for
+from icselect.data.effects import Grouping, is_nested
 from icselect.data.observations import Observations
 from icselect.data.partitions.rows import needs_memory
 from icselect.data.trials import single_trials
@@ -42,10 +42,10 @@ class FitGroup:
         places, estimates = tuple(self.members[at] for at in kept), tuple(self.estimates[at] for at in kept)
         return replace(self, members=places, estimates=estimates)
 
-    def refit(self, weights: Floats) -> list[Estimates]:
-        """Fit each family under these (problems, rows) weights."""
+    def refit(self, weights: Floats, copies: bool = False) -> list[Estimates]:
+        """Fit each family under these (problems, rows) weights. `copies` is as for `fitting.refit`."""
         rearranged = self.rows is not self.estimates[0].observations
-        return fit_again(self.estimates, int(weights[0].sum()), weights, self.rows if rearranged else None)
+        return fit_again(self.estimates, int(weights[0].sum()), weights, self.rows if rearranged else None, copies)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +73,6 @@ class CandidateSet:
         orders = dict(zip(datasets, align(datasets), strict=True))
         # In one pass, since a large search lets go of its fits and makes them anew when next asked.
         estimates, models = zip(*((fit.estimate, fit.model) for fit in fits), strict=True)
-        if any(estimate.observations.effects is not None for estimate in estimates):
-            raise no_effects_for("This analysis")
         together: dict[object, list[int]] = {}
         for place, estimate in enumerate(estimates):
             together.setdefault(estimate.multistart, []).append(place)
@@ -87,6 +85,24 @@ class CandidateSet:
 
         clusters = (group.rows.cluster for group in groups if group.rows.cluster is not None)
         return cls(tuple(fit.name for fit in fits), tuple(groups), rows.row_weights, next(clusters, None))
+
+    @property
+    def has_effects(self) -> bool:
+        return any(group.rows.effects is not None for group in self.groups)
+
+    def resampled_grouping(self) -> Grouping | None:
+        """The factor whose groups a bootstrap draws: the outermost, and of crossed ones the largest."""
+        every = [grouping for group in self.groups for grouping in group.rows.effects or ()]
+
+        def is_inner(own: Grouping) -> bool:
+            return any(len(other.levels) < len(own.levels) and is_nested(own.codes, other.codes) for other in every)
+
+        outer = [own for own in every if not is_inner(own)]
+        return None if self.cluster is not None else max(outer, key=lambda own: len(own.levels), default=None)
+
+    def in_clusters(self, cluster: Ints) -> CandidateSet:
+        groups = (replace(group, rows=replace(group.rows, cluster=cluster)) for group in self.groups)
+        return replace(self, groups=tuple(groups), cluster=cluster)
 
     @property
     def n(self) -> int:
@@ -127,6 +143,8 @@ class CandidateSet:
 
     def batch_size(self, rows: int | None = None) -> int:
         """How many problems to solve at once, on these many rows or else on the candidate set's own."""
+        if self.has_effects:  # each problem has groups of its own
+            return 1
         widest = max(len(estimate.vector) for estimate, _ in self)
         return max(1, _CELLS // ((rows or len(self.weights)) + 4 * widest**2))
 

@@ -51,7 +51,8 @@ class Experiment:
         if part.rows.support.of_trials and truth.rows.size is None:  # the set has single trials
             part = replace(part, rows=replace(part.rows, size=None))
         # A frequency table forgets which row is which, so no model may have anything of its own on the rows.
-        if not any(g.rows.designs or g.rows.offset is not None or g.transform for g in candidate_set.groups):
+        own = any(g.rows.designs or g.rows.offset is not None or g.transform for g in candidate_set.groups)
+        if not (own or candidate_set.has_effects):
             sampler, covered = choose_sampler(estimate, part, 0, atoms=False)
             if covered is part:  # and not a random share of it
                 return cls(truth, times, sampler)

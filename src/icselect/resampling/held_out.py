@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.fitting import End, of_samples, pointwise
+from icselect.fitting import End, MixedEstimates, of_samples, pointwise
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations
@@ -25,6 +25,8 @@ def held_out(estimates: Estimates, rows: Observations) -> Floats:
     whose score is still falling along that way has no probability in the limit.
     """
     scores = estimates.pointwise(rows)
+    if isinstance(estimates, MixedEstimates):
+        return scores
     for problems, layout, vectors in estimates.models():
         points = [
             (place, point.heading)

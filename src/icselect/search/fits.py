@@ -14,7 +14,7 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.data.subsets import Subset
 from icselect.families.family import Family
-from icselect.fitting import Errors, Estimate, fit_likelihood, likelihood_of
+from icselect.fitting import MixedEstimate, Errors, Estimate, fit_likelihood, likelihood_of
 from icselect.ranking.candidates import Candidates, Scorecard
 from icselect.ranking.fits.fit import Fit, ResponseModel
 from icselect.search.intervals import intervals_section
@@ -159,7 +159,8 @@ class SearchedFits(Sequence[Fit]):
         model = self.scorer.subsets.full
 
         def bare(family: Family) -> Estimate:
-            return Estimate(family, model.observations, "ok", math.nan, 0, 0, dispersed=bool(family.spread))
+            kind = Estimate if model.observations.effects is None else MixedEstimate
+            return kind(family, model.observations, "ok", math.nan, 0, 0, dispersed=bool(family.spread))
 
         return [Fit.of(family.name, bare(family), self.dataset, model) for family in self.scorer.families]
 

@@ -6,7 +6,8 @@ does better exposes that, and is a start from which the larger can only climb.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from icselect.fitting import (
     Node,
     fit,
     fit_batch,
+    fit_mixed,
 )
 from icselect.ranking.order import SAME_LOGLIK
 from icselect.search.penalty import Penalty
@@ -103,7 +105,15 @@ def fit_from(likelihood: Likelihood, family: Family, donor: Estimate) -> Estimat
             return None
         return _carried(*known[model_key(layout)], donor.observations, layout, likelihood.sample(0))
 
+    if likelihood.sample(0).effects is not None:
+        return fit_mixed(likelihood.sample(0), [family], partial(_with_variances, donor, start_of))[0]
     return fit_batch(likelihood, [family], start_of=start_of)[0][0]
+
+
+def _with_variances(donor: Estimate, start_of: Callable[[Layout], Floats | None], layout: Layout) -> Floats | None:
+    """The donor's variances follow the coefficients that are carried over."""
+    start = start_of(layout)
+    return None if start is None else np.append(start[0], donor.vector[start.shape[1] - layout.size :])
 
 
 def _carried(source: Node, point: Floats, before: Observations, layout: Layout, rows: Observations) -> Floats:

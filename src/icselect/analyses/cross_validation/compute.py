@@ -13,6 +13,7 @@ import numpy as np
 
 from icselect.analyses.cross_validation.folds import Folds
 from icselect.arrays import Flags, Floats, Ints
+from icselect.fitting import MixedEstimates
 from icselect.ranking.criteria import Criterion
 from icselect.resampling.candidate_set import CandidateSet
 from icselect.resampling.coverage import Coverage
@@ -63,7 +64,7 @@ def score_folds(
     criteria: Sequence[Criterion],
     excess: Floats | None,
 ) -> HeldOut:
-    work = partial(_score, candidate_set, folds, criteria, excess)
+    work = partial(_score, candidate_set, folds, groups is not None, criteria, excess)
     batches = run_batches("Cross-validating", work, len(folds), candidate_set.batch_size())
     scores, unseen, *training = (np.concatenate(parts, axis=-1) for parts in zip(*batches, strict=True))
     seen = folds.row[~unseen], folds.scored[~unseen]
@@ -90,6 +91,7 @@ def _errors(scores: Floats, weights: Floats, totals: Floats, groups: Ints | None
 def _score(
     candidate_set: CandidateSet,
     every: Folds,
+    whole_groups: bool,
     criteria: Sequence[Criterion],
     excess: Floats | None,
     numbers: range,
@@ -102,7 +104,10 @@ def _score(
     for group in candidate_set.groups:
         coverage, rows = Coverage(group.rows.designs, weights), group.rows.take(wanted)
         for member, estimates in zip(group.members, group.refit(weights), strict=True):
-            scores[member] = held_out(estimates, rows)[folds.fold, column]
+            if whole_groups and isinstance(estimates, MixedEstimates):
+                scores[member] = estimates.jointly(group.rows, wanted)[folds.fold, column]
+            else:
+                scores[member] = held_out(estimates, rows)[folds.fold, column]
             unseen |= coverage.unseen(estimates)[folds.fold, folds.row]
             loglik[member] = estimates.loglik
             board.enter(member, estimates, coverage.k(estimates))

@@ -203,6 +203,7 @@ class CrossValidation:
         said = [
             f"The log-likelihood of held-out observations, {self.plan.words}. Larger is better; delta is the "
             "distance behind the best, and se is its standard error.",
+            *self._of_effects(),
             *self._left_out(impossible),
             *failures(names, columns["failed"], "fold"),
             *remarks,
@@ -264,6 +265,13 @@ class CrossValidation:
             for model in order
             if (rows := by_row.scores[model] == -np.inf).any()
         }
+
+    def _of_effects(self) -> list[str]:
+        if not self.candidate_set.has_effects:
+            return []
+        if self.plan.groups is not None:
+            return ["Under random effects, the held-out rows of a group are scored together, as one new group."]
+        return ["Under random effects, a row is scored given the rest of its group. `groups` holds groups out."]
 
     def _left_out(self, impossible: dict[str, Ints]) -> list[str]:
         dataset, by_row = self.fitted[0].dataset, self.found.by_row

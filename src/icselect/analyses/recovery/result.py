@@ -12,6 +12,7 @@ from icselect.analyses.recovery import RecoveryDetails
 from icselect.analyses.recovery.compute import CRITERIA, Recovered, recover
 from icselect.arguments import finite, one_of, repetitions, require_integer, whole_seed
 from icselect.arrays import Floats
+from icselect.data.effects import no_effects_for
 from icselect.errors import InputError
 from icselect.output import wording
 from icselect.output.document import Document
@@ -188,6 +189,8 @@ def study_recovery(
 
     fits, remarks = entrants(candidates, "recovery", models, also=true)
     candidate_set = CandidateSet.of([fit for fit in fits if fit.status != "failed"], sampled=True)
+    if candidate_set.has_effects:
+        raise no_effects_for("A recovery study", "stability() resamples whole groups.")
     if true.dataset.sampled:
         remarks.append(
             f"Covariates and thresholds are drawn from a random sample of {true.dataset.rows:,} rows."

@@ -119,6 +119,9 @@ def _of_models(candidates: Candidates, nboot: int, seed: int, models: Sequence[s
     fits, remarks = resampled_entrants(candidates, "stability", models)
     fitted = [fit for fit in fits if fit.status != "failed"]
     candidate_set, criteria = CandidateSet.of(fitted, sampled=True), candidates.aim.compared
+    if (grouping := candidate_set.resampled_grouping()) is not None:
+        candidate_set = candidate_set.in_clusters(grouping.codes)
+        remarks.append(f"The clusters are the groups of {grouping.name}, each drawn with all its rows.")
     _check(candidates, candidate_set, nboot)
     excess = excess_of(candidates, candidate_set.names)
     if not fitted[0].dataset.sampled:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from icselect.analyses.versus.spans import ColumnSpace
+from icselect.analyses.versus.variances import added_variances
 from icselect.data.designs.basis import design_from
 from icselect.families.catalogue import entry_of
 from icselect.families.kernels.kernel import LOCATION
@@ -32,6 +33,8 @@ class Nesting:
 
 REGULAR = Nesting("regular", ", at an interior point")
 BOUNDARY = Nesting("boundary", ", with one parameter on its boundary")
+# A covariance with an effect of no variance is free in sign, so only the variance is bounded (Stram and Lee 1994).
+_ZERO_VARIANCE = Nesting("boundary", ", with a variance at its boundary of zero")
 _UNIDENTIFIED = Nesting("irregular", " at a point where some parameters are not identified")
 _CORNER = Nesting("irregular", " as a limit of more than one parameter")
 _NOT_SMOOTH = Nesting("irregular", " at a point where the likelihood is not regular")
@@ -70,13 +73,15 @@ class _Route:
 
 def nesting(larger: NestedModel, smaller: NestedModel) -> Nesting | None:
     """How `smaller` lies inside `larger`; None if it does not."""
-    if not _terms_nest(larger, smaller):
+    variances = added_variances(larger.rows.effects, smaller.rows.effects)
+    if variances is None or not _terms_nest(larger, smaller):
         return None
     family = _on_scale_of(smaller, larger)
     routes = (
         [] if family is None else list(_routes(smaller.root(family), partial(_declared, smaller), _Route()))
     )
-    if not routes and larger.estimate.k > smaller.estimate.k and smaller.estimate.status == "ok":
+    plain = larger.rows.effects is None
+    if plain and not routes and larger.estimate.k > smaller.estimate.k and smaller.estimate.status == "ok":
         rows = replace(larger.rows, designs=smaller.rows.designs, offset=smaller.rows.offset)
         root = NestedModel(smaller.estimate, rows).root(larger.estimate.family)
         routes = list(_routes(root, cache(partial(_equivalent, smaller, rows)), _Route()))
@@ -89,14 +94,14 @@ def nesting(larger: NestedModel, smaller: NestedModel) -> Nesting | None:
     adrift = limits and set(larger.roles) - set(smaller.estimate.family.free)
     if adrift or not all(route.identified for route in routes):
         return _UNIDENTIFIED
-    if limits > 1:
+    if limits + variances > 1:
         return _CORNER
     whole = _fixes_a_whole_number(smaller.estimate.family, larger.estimate.family)
     if whole or not all(route.smooth for route in routes) or larger.estimate.k <= smaller.estimate.k:
         return _NOT_SMOOTH
     if smaller.estimate.status == "boundary":
         return _OWN_EDGE
-    return BOUNDARY if limits else REGULAR
+    return _ZERO_VARIANCE if variances else BOUNDARY if limits else REGULAR
 
 
 def _terms_nest(larger: NestedModel, smaller: NestedModel) -> bool:

@@ -10,7 +10,7 @@ from icselect.arrays import Floats
 from icselect.data.effects import RandomEffects
 from icselect.fitting.marginal import laplace
 from icselect.fitting.marginal.blocks import RowBlock
-from icselect.fitting.marginal.layout import CholeskyCells, MixedLayout
+from icselect.fitting.marginal.layout import MixedLayout
 from icselect.fitting.marginal.likelihood import MarginalLikelihood
 from icselect.fitting.marginal.modes import find_modes
 
@@ -32,7 +32,6 @@ def _of_block(block: RowBlock, layout: MixedLayout, vector: Floats) -> float:
     structure, loadings = block.structure, modes.precision.loadings
     parts = loadings * modes.u.take(structure.columns)
     offset = parts.sum(axis=0) + (0.0 if block.rows.offset is None else block.rows.offset)
-    single = MixedLayout(layout.fixed, CholeskyCells(np.zeros(1, np.intp), np.zeros(1, np.intp)), layout.unit)
     error = 0.0
     for grouping, span in zip(structure.effects, structure.spans, strict=True):
         for effect in range(span.start, span.stop):
@@ -41,10 +40,7 @@ def _of_block(block: RowBlock, layout: MixedLayout, vector: Floats) -> float:
             values = loadings[effect, None] / size
             alone = replace(grouping, effects=grouping.effects[:1], blocks=(range(1),), values=values)
             rows = replace(block.rows, offset=offset - parts[effect], effects=RandomEffects((alone,)))
-            conditional, point = (
-                MarginalLikelihood(rows),
-                np.append(vector[: layout.fixed.size], size / layout.unit),
-            )
+            conditional, (single, point) = MarginalLikelihood(rows), layout.with_one_effect(vector, size)
             error += (
                 conditional.at(single, point, 0).value[0] - conditional.by_laplace(single, point, 0).value[0]
             )

@@ -6,27 +6,31 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NoReturn
 
 import numpy as np
 
 from icselect.arrays import Floats
 from icselect.data.effects import RandomEffects, no_effects_for
 from icselect.data.observations import Observations
-from icselect.data.sampling import Units, UnitSums
+from icselect.data.sampling import Units
 from icselect.families.distributions.mixed import MixedDistribution
+from icselect.families.kernels.kernel import LOCATION
 from icselect.families.numerics.jet import Value
 from icselect.fitting.estimates.estimate import Estimate
+from icselect.fitting.estimates.inference import invert
+from icselect.fitting.estimates.sandwich import Sandwich
 from icselect.fitting.marginal import covariances, quadrature
 from icselect.fitting.marginal.approximation import laplace_error
 from icselect.fitting.marginal.covariances import Singularity, VarianceComponent
 from icselect.fitting.marginal.layout import MixedLayout
-from icselect.fitting.marginal.likelihood import IntegrationMethod, MarginalLikelihood
+from icselect.fitting.marginal.likelihood import MarginalLikelihood, IntegrationMethod, has_quadrature
 from icselect.fitting.marginal.posterior import Posterior, Shifts
 from icselect.fitting.newton.runs import End
 from icselect.threads import single_threaded_blas
 
 _STEP = 0.01  # in standard errors, for a derivative by differences
+_DF_STEP = 0.05
+_AS_GOOD_AS_NORMAL = 1000  # degrees of freedom
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,10 @@ class MixedEstimate(Estimate):
     """Its likelihood is no sum over rows, so what needs one is refused."""
 
     method: IntegrationMethod | None = None  # None if it failed
+
+    def __post_init__(self) -> None:
+        if self.errors == "robust" and not has_quadrature(self.effects):
+            raise no_effects_for('errors="robust"', "It needs one grouping factor, whose groups are independent.")
 
     @property
     def layout(self) -> MixedLayout:
@@ -101,23 +109,52 @@ class MixedEstimate(Estimate):
 
     @property
     def error_df(self) -> float:
-        return self._scores_by_unit.df if self.robust else math.inf
+        """For a figure of no one coefficient, such as a prediction: those of the location's centre."""
+        return float(self.df_of(np.eye(1, self.layout.size, self.layout.slots[LOCATION].start))[0])
+
+    def df_of(self, combinations: Floats) -> Floats:
+        """Satterthwaite's: twice a variance squared, over the variance of its estimate.
+
+        A comparison between groups rests on the few groups, and one within them on the many rows.
+        """
+        if self.robust:
+            return np.full(len(combinations), float(self.sandwich.df))
+        if self._perturbed is None:
+            return np.full(len(combinations), math.inf)
+        slot, (here, *moved) = self.layout.slots[LOCATION], self._perturbed
+        own = combinations[:, slot]
+        variances = np.vecdot(own @ here, own)
+        noise = np.sum([(np.vecdot(own @ (each - here), own) / _DF_STEP) ** 2 for each in moved], axis=0)
+        with np.errstate(all="ignore"):
+            df = np.maximum(2 * variances**2 / noise, 1.0)
+        return np.where(df < _AS_GOOD_AS_NORMAL, df, math.inf)
+
+    @cached_property
+    def _perturbed(self) -> list[Floats] | None:
+        """The covariance of the location's coefficients: at the estimate, and a short step from it along each
+        direction in which the variances and the family's spread vary. None where the groups are many."""
+        layout = self.layout
+        if min(len(grouping.levels) for grouping in self.effects) > _AS_GOOD_AS_NORMAL:
+            return None
+        varied = np.zeros(layout.size, dtype=bool)
+        varied[layout.effects] = True
+        if layout.family.spread in layout.family.free:
+            varied[layout.slots[layout.family.spread].start] = True
+        steps = _DF_STEP * _directions(self.inverse_information * np.outer(varied, varied))
+        likelihood, slot = self._likelihood(), layout.slots[LOCATION]
+        with np.errstate(all="ignore"), single_threaded_blas():
+            hessians = [likelihood.at(layout, self.vector + step, 2).hessian[0] for step in (0.0, *steps)]
+        return [invert(-own[slot, slot]) for own in hessians] if np.isfinite(hessians).all() else None
 
     @cached_property
     def covariance(self) -> Floats:
-        bread = self.inverse_information
-        return bread @ self._scores_by_unit.covariance() @ bread if self.robust else self.c_hat * bread
-
-    @property
-    def sandwich(self) -> NoReturn:
-        raise no_effects_for("A design effect")
+        return self.sandwich.covariance if self.robust else self.c_hat * self.inverse_information
 
     @cached_property
-    def _scores_by_unit(self) -> UnitSums:
-        """The groups' scores, summed within any clusters."""
+    def sandwich(self) -> Sandwich:
+        """From the groups' scores, summed within any clusters."""
         likelihood, rows = self._likelihood(), self.observations
-        if likelihood.accuracy is None:
-            raise no_effects_for("A robust standard error", "It needs one grouping factor.")
+        assert likelihood.accuracy is not None
         (grouping,) = self.effects
         scores = np.zeros((self.layout.size, len(grouping.levels)))
         with np.errstate(all="ignore"):
@@ -126,7 +163,8 @@ class MixedEstimate(Estimate):
                     scores[:, part.block.structure.groups[0][part.kept]] = part.group_scores()[:, part.kept]
         groups, first_rows = np.unique(grouping.codes, return_index=True)
         units = rows if rows.cluster is not None else replace(rows, cluster=grouping.codes)
-        return Units.of(units.take(first_rows)).sums(scores[:, groups])
+        sums, bread = Units.of(units.take(first_rows)).sums(scores[:, groups]), self.inverse_information
+        return Sandwich(bread @ sums.covariance() @ bread, len(sums.labels), sums.df)
 
     def variance_components(self) -> list[VarianceComponent]:
         if self.point is None:
@@ -182,11 +220,16 @@ class MixedEstimate(Estimate):
         A group's effects move with the coefficients, so the figure is differenced whole, along each of the
         independent directions in which they vary.
         """
-        deviations = np.sqrt(np.abs(self.covariance.diagonal()))
-        scale = np.where(deviations > 0, deviations, 1.0)
-        sizes, directions = np.linalg.eigh(self.covariance / np.outer(scale, scale))
         here = figure(self)
         variance = np.zeros(np.shape(here))
-        for direction in (scale[:, None] * directions * np.sqrt(np.maximum(sizes, 0.0))).T[sizes > 0]:
+        for direction in _directions(self.covariance):
             variance += ((figure(self.at(self.vector + _STEP * direction)) - here) / _STEP) ** 2
         return variance
+
+
+def _directions(covariance: Floats) -> Floats:
+    """As rows, independent directions, each one standard error long, that make up this covariance."""
+    deviations = np.sqrt(np.abs(covariance.diagonal()))
+    scale = np.where(deviations > 0, deviations, 1.0)
+    sizes, directions = np.linalg.eigh(covariance / np.outer(scale, scale))
+    return (scale[:, None] * directions * np.sqrt(np.maximum(sizes, 0.0))).T[sizes > 1e-14]

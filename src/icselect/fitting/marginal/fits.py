@@ -18,10 +18,9 @@ from icselect.fitting.estimates.estimate import Estimate
 from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.marginal.estimate import MixedEstimate
 from icselect.fitting.marginal.layout import MixedLayout
-from icselect.fitting.marginal.likelihood import MarginalLikelihood
+from icselect.fitting.marginal.likelihood import MarginalLikelihood, has_quadrature
 from icselect.fitting.marginal.normal import is_normal
-from icselect.fitting.marginal.quadrature import MOST_DIMENSIONS
-from icselect.fitting.marginal.search import MixedGraphs, MixedSearch, WarmStart, obstacle
+from icselect.fitting.marginal.search import MixedSearch, MixedGraphs, WarmStart, obstacle
 from icselect.fitting.multistart.graph import Node
 from icselect.fitting.newton.runs import End
 from icselect.threads import single_threaded_blas
@@ -38,10 +37,10 @@ _RUNAWAY = 20.0  # a standard deviation, in units, past which a search that fail
 @np.errstate(all="ignore")
 def fit_mixed(
     rows: Observations, families: Sequence[Family], warm: WarmStart | None = None
-) -> list[Estimate]:
+) -> list[MixedEstimate]:
     """The verified maximum of each family, in the order given. A failure is a value, not an exception."""
     likelihood = MarginalLikelihood(rows)
-    estimates: dict[Family, Estimate] = {}
+    estimates: dict[Family, MixedEstimate] = {}
     usable = [family for family in families if not (family.unavailable or obstacle(family))]
     for logarithmic in (False, True):
         if alike := [family for family in usable if family.kernel.logarithmic == logarithmic]:
@@ -65,15 +64,14 @@ def require_estimable(rows: Observations, families: Sequence[Family]) -> None:
                     "the rows by a column that they share."
                 )
     if rows.cluster is not None:
-        first, *others = rows.effects
-        if others or first.dimension > MOST_DIMENSIONS or not is_nested(first.codes, rows.cluster):
+        if not (has_quadrature(rows.effects) and is_nested(rows.effects.groupings[0].codes, rows.cluster)):
             raise InputError(
                 "With random effects, `cluster` needs one grouping factor, each of whose groups lies within "
                 "one cluster. Leave out `cluster`, or give the clusters an effect too, as in (1 | cluster)."
             )
 
 
-def _unavailable(likelihood: MarginalLikelihood, family: Family) -> Estimate:
+def _unavailable(likelihood: MarginalLikelihood, family: Family) -> MixedEstimate:
     k = int(Layout(family, likelihood.designs).free.sum()) + likelihood.effects.parameters
     failure = family.unavailable or obstacle(family)
     return MixedEstimate(
@@ -83,7 +81,7 @@ def _unavailable(likelihood: MarginalLikelihood, family: Family) -> Estimate:
 
 def _fit_alike(
     likelihood: MarginalLikelihood, families: Sequence[Family], warm: WarmStart | None
-) -> dict[Family, Estimate]:
+) -> dict[Family, MixedEstimate]:
     models = MixedGraphs(families, likelihood)
     for refinement in range(_REFINEMENTS + 1):
         search = MixedSearch(likelihood, models, warm)

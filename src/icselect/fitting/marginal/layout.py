@@ -45,6 +45,12 @@ class MixedLayout(Layout):
         self.blank = np.append(fixed.blank, np.zeros(count))
         self.free = np.append(fixed.free, np.ones(count, dtype=bool))
 
+    def with_one_effect(self, vector: Floats, deviation: float) -> tuple[MixedLayout, Floats]:
+        """The layout and the point that have a single effect of this size in place of their own."""
+        cell = np.zeros(1, dtype=np.intp)
+        point = np.append(vector[: self.fixed.size], deviation / self.unit)
+        return MixedLayout(self.fixed, CholeskyCells(cell, cell), self.unit), point
+
     def cholesky(self, vector: Floats) -> Floats:
         """L, on the scale of the location."""
         factor = np.zeros((self.cells.rows.max() + 1,) * 2)

@@ -11,6 +11,7 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from icselect.arrays import Floats, Ints
+from icselect.data.effects import RandomEffects
 from icselect.data.observations import Observations
 from icselect.families.kernels.kernel import Kernel, Sketch
 from icselect.fitting.likelihood.in_memory import InMemoryLikelihood, subsample_size
@@ -42,6 +43,10 @@ _PILOT_RIDGE = 0.1
 _PILOT_ACCURACY, _PILOT_NOISE = Accuracy(3e-4, extra_levels=-1), 0.05
 
 
+def has_quadrature(effects: RandomEffects) -> bool:
+    return len(effects) == 1 and effects.groupings[0].dimension <= quadrature.MOST_DIMENSIONS
+
+
 class MarginalLikelihood(Likelihood):
     """One problem, for layouts that are `MixedLayout`s."""
 
@@ -54,7 +59,7 @@ class MarginalLikelihood(Likelihood):
         first = self.effects.groupings[0]
         self.accuracy: Accuracy | None = None  # None where there is no quadrature
         self.noise = 1e-8
-        if len(self.effects) == 1 and first.dimension <= quadrature.MOST_DIMENSIONS:
+        if has_quadrature(self.effects):
             groups = np.count_nonzero(np.bincount(first.codes))
             total = np.clip(_FINE_ENOUGH * groups, _TOTAL_ERROR, _LARGEST_TOTAL_ERROR)
             self.accuracy = Accuracy(min(total / groups, _GROUP_ERRORS[first.dimension - 1]))

@@ -138,7 +138,7 @@ class Posterior:
         """The centre at which a normal gives the posterior's mean response, and the posterior's variance."""
         centres, variances = np.zeros(len(codes)), (loadings**2).sum(axis=0)
         link = self.layout.family.link
-        for rows, shifts, shares in self._nodes(codes, loadings):
+        for rows, shifts, shares in self.nodes(codes, loadings):
             mean = (shares * shifts).sum(axis=0)
             shifts -= mean
             variances[rows] = variance = (shares * shifts**2).sum(axis=0)
@@ -150,10 +150,10 @@ class Posterior:
             centres[rows] = mean
         return centres, variances
 
-    def _nodes(self, codes: Ints, loadings: Floats) -> Iterator[tuple[Ints, Floats, Floats]]:
+    def nodes(self, codes: Ints, loadings: Floats, finer: int = 0) -> Iterator[tuple[Ints, Floats, Floats]]:
         """Rows in fitted groups, some at a time, with their shifts and the posterior at each node."""
-        accuracy = self.likelihood.accuracy
-        assert accuracy is not None
+        assert self.likelihood.accuracy is not None
+        accuracy = replace(self.likelihood.accuracy, extra_levels=finer)
         order = np.argsort(codes, kind="stable")
         ends = np.searchsorted(codes[order], np.arange(len(self.likelihood.effects.groupings[0].levels) + 1))
         sizes = np.diff(ends)

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from icselect.arrays import Flags, Floats
+from icselect.arrays import Floats
 from icselect.families.family import Family
 from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.estimates.inference import invert
@@ -30,6 +30,7 @@ from icselect.fitting.pilots import search_after_pilot
 WarmStart = Callable[[MixedLayout], "Floats | None"]
 
 _CLEAR = 6.0  # standard errors from zero, past which a cell of L leaves no higher maximum at zero
+_CLEAR_WHEN_WARM = 3.0  # from a like problem, which has been through the stricter test
 _PILOT_MARGIN = 30.0
 _HOPELESS = 0.1  # for each observation: a model that trails another by this much gives no start
 _WIDER = 4.0  # times the usual start, for a variance that may have a second maximum away from zero
@@ -113,8 +114,8 @@ class MixedSearch:
             best = self._maximize(node, list(best.points), bound.value)
         if best is None or best.ends[0] != End.MAXIMUM or best.values[0] < bound.value[0] + _SAME:
             best = self._maximize(node, self._starts(node, bound.value[0]), bound.value, best)
-        if not self.likelihood.ridge and (others := self._other_variances(node, best, bound.value[0])):
-            best = self._maximize(node, others, np.maximum(bound.value, best.values - _SAME), best)
+        if not self.likelihood.ridge and best.ends[0] <= End.BEHIND and best.values[0] > bound.value[0] - 1:
+            best = self._among_variances(node, best, bound.value)
         self.optima[node] = decide(node, best, bound, self.optima, self.likelihood.n)
 
     def _maximize(
@@ -152,29 +153,37 @@ class MixedSearch:
                 points.append(point)
         return points
 
-    def _other_variances(self, node: Node, best: Runs, bound: float) -> list[Floats]:
-        """Starts that guard against a second maximum in the variances: at zero, or else away from it."""
+    def _among_variances(self, node: Node, best: Runs, bound: Floats) -> Runs:
+        """Guard against a higher maximum in a variance that is not clear of zero: at zero, or away from it."""
         layout, vector = _layout(node), best.points[0]
-        if best.ends[0] > End.BEHIND or best.values[0] < bound - 1:
-            return []
-        points: list[Floats] = []
-        doubtful = _doubtful_effects(layout, vector, best.hessians[0])
-        if not doubtful.any():
-            return points
-        for effect in np.flatnonzero(doubtful).tolist():
-            zeroed = vector.copy()
-            zeroed[layout.effects][(layout.cells.rows == effect) | (layout.cells.columns == effect)] = 0.0
-            if zeroed[layout.effects].any() and np.abs(zeroed - vector).max() > _SAME:
-                points.append(zeroed)
+        clear = _CLEAR if self.warm is None else _CLEAR_WHEN_WARM
+        if not (doubtful := _doubtful_effects(layout, vector, best.hessians[0], clear)):
+            return best
+        bound, points = np.maximum(bound, best.values - _SAME), self._without_each(layout, best, doubtful)
         diagonal = layout.effects.start + layout.cells.diagonal
-        if (vanished := np.abs(vector[diagonal]) < _SAME).any():
+        if (vanished := diagonal[np.abs(vector[diagonal]) < _SAME]).size:
             points.append(vector.copy())
             usual = with_variances(self.likelihood, layout, vector[: layout.effects.start])
-            points[-1][diagonal[vanished]] = _WIDER * usual[diagonal[vanished]]
+            points[-1][vanished] = _WIDER * usual[vanished]
         fixed = self.without_effects.get(self.models.without_effects[node])
         if fixed is not None and fixed.own.values[0] > best.values[0] + _SAME / 10:
             points.append(np.append(fixed.own.points[0], np.zeros(len(layout.cells.rows))))
-        return points
+        return self._maximize(node, points, bound, best) if points else best
+
+    def _without_each(self, layout: MixedLayout, best: Runs, effects: list[int]) -> list[Floats]:
+        """The maxima with one of these effects held at zero, where they beat the `best`."""
+        vector, masks = best.points[0], []
+        for effect in effects:
+            free = layout.free.copy()
+            free[layout.effects] = (layout.cells.rows != effect) & (layout.cells.columns != effect)
+            if free[layout.effects].any() and np.abs(vector[layout.free & ~free]).max() > _SAME:
+                masks.append(free)
+        if not masks:
+            return []
+        free, problems = np.array(masks), np.zeros(len(masks), dtype=np.intp)
+        held = StartSet(layout, np.where(free, vector, layout.blank), problems, free, best.values[0])
+        (runs,) = maximize_sets(self.likelihood, [held], _SAME)
+        return list(runs.points[runs.values > best.values[0] + _SAME / 10])
 
 
 def _rough_steps(likelihood: MarginalLikelihood, layout: MixedLayout, vector: Floats) -> Floats:
@@ -199,10 +208,10 @@ def _rough_steps(likelihood: MarginalLikelihood, layout: MixedLayout, vector: Fl
     return vector
 
 
-def _doubtful_effects(layout: MixedLayout, vector: Floats, hessian: Floats) -> Flags:
+def _doubtful_effects(layout: MixedLayout, vector: Floats, hessian: Floats, clear: float) -> list[int]:
     diagonal = layout.effects.start + layout.cells.diagonal
     variances = invert(-hessian).diagonal()[diagonal]
-    return ~((vector[diagonal] ** 2 > _CLEAR**2 * variances) & (variances > 0))
+    return np.flatnonzero(~((vector[diagonal] ** 2 > clear**2 * variances) & (variances > 0))).tolist()
 
 
 def _layout(node: Node) -> MixedLayout:

@@ -129,7 +129,7 @@ class Fit:
         ):
             cautions.append(_HURDLE_CAUTION)
         if isinstance(estimate, MixedEstimate) and estimate.method == "laplace":
-            notes.append("its log-likelihood is Laplace's approximation")
+            notes.append("ranked by Laplace's approximation")
         if isinstance(estimate, MixedEstimate) and observations.cluster is not None:
             cautions.append(_CLUSTERS_OF_GROUPS)
         fit = Fit(
@@ -294,21 +294,27 @@ class Fit:
     @property
     def has_effects(self) -> bool:
         """Whether its formula has random effects."""
-        return isinstance(self.estimate, MixedEstimate) if self.has_rows else self._random_part is not None
+        return self._mixed is not None or self._random_part is not None
+
+    @property
+    def _mixed(self) -> MixedEstimate | None:
+        """A search makes a fit's estimate only when that is asked for, so the call is asked first."""
+        possible = self.has_rows and self.dataset.request.has_effects
+        return estimate if possible and isinstance(estimate := self.estimate, MixedEstimate) else None
 
     @property
     def is_approximate(self) -> bool:
         """Whether `loglik` is Laplace's approximation."""
         if self.has_rows:
-            return isinstance(self.estimate, MixedEstimate) and self.estimate.method == "laplace"
+            return self._mixed is not None and self._mixed.method == "laplace"
         return self._random_part is not None and self._random_part.likelihood == "laplace"
 
     @cached_property
     def random_part(self) -> RandomPart | None:
         """None without random effects, or if it failed."""
-        if self._source is None:
+        if not self.has_rows:
             return self._random_part
-        if not isinstance(estimate := self.estimate, MixedEstimate) or estimate.method is None:
+        if (estimate := self._mixed) is None or estimate.method is None:
             return None
         return RandomPart(estimate.method, estimate.variance_components())
 
@@ -331,9 +337,7 @@ class Fit:
     @property
     def approximation_error(self) -> float:
         """An estimate of the true log-likelihood less `loglik`. It is zero unless that is Laplace's."""
-        if self.has_rows and isinstance(self.estimate, MixedEstimate):
-            return self.estimate.approximation_error
-        return self._approximation_error
+        return self._approximation_error if self._mixed is None else self._mixed.approximation_error
 
     def group_effects(self, factor: str | None = None) -> pd.DataFrame:
         """By group of this factor: each effect's conditional mode, and its standard error as `<effect>_se`.
