@@ -23,6 +23,7 @@ from icselect.fitting.likelihood.sums import SumsRequest
 from icselect.fitting.marginal.covariances import VarianceComponent
 from icselect.fitting.marginal.estimate import MixedEstimate
 from icselect.fitting.marginal.fits import fit_mixed
+from icselect.fitting.marginal.refits import MixedEstimates
 from icselect.fitting.multistart.graph import Graph, Node
 from icselect.fitting.multistart.multimodality import may_be_multimodal
 from icselect.fitting.multistart.result import MultistartResult
@@ -43,6 +44,7 @@ __all__ = [
     "Layout",
     "Likelihood",
     "MixedEstimate",
+    "MixedEstimates",
     "MultistartResult",
     "Node",
     "PartitionedLikelihood",

@@ -45,7 +45,9 @@ class FitGroup:
     def refit(self, weights: Floats, copies: bool = False) -> list[Estimates]:
         """Fit each family under these (problems, rows) weights. `copies` is as for `fitting.refit`."""
         rearranged = self.rows is not self.estimates[0].observations
-        return fit_again(self.estimates, int(weights[0].sum()), weights, self.rows if rearranged else None, copies)
+        return fit_again(
+            self.estimates, int(weights[0].sum()), weights, self.rows if rearranged else None, copies
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +97,9 @@ class CandidateSet:
         every = [grouping for group in self.groups for grouping in group.rows.effects or ()]
 
         def is_inner(own: Grouping) -> bool:
-            return any(len(other.levels) < len(own.levels) and is_nested(own.codes, other.codes) for other in every)
+            return any(
+                len(other.levels) < len(own.levels) and is_nested(own.codes, other.codes) for other in every
+            )
 
         outer = [own for own in every if not is_inner(own)]
         return None if self.cluster is not None else max(outer, key=lambda own: len(own.levels), default=None)

@@ -8,14 +8,22 @@ from icselect.fitting import Estimate, Estimates, may_be_multimodal, refit
 
 
 def fit_again(
-    estimates: Sequence[Estimate], n: int, weights: Floats | None, samples: Observations | None, copies: bool = False
+    estimates: Sequence[Estimate],
+    n: int,
+    weights: Floats | None,
+    samples: Observations | None,
+    copies: bool = False,
 ) -> list[Estimates]:
     """Each family on a batch of problems of about `n` observations, given as for `refit`."""
     found: dict[Estimate, Estimates] = {}
     for thorough in (False, True):
         if own := [estimate for estimate in estimates if needs_every_start(estimate, n) == thorough]:
             found.update(
-                zip(own, refit(own, weights=weights, samples=samples, thorough=thorough, copies=copies), strict=True)
+                zip(
+                    own,
+                    refit(own, weights=weights, samples=samples, thorough=thorough, copies=copies),
+                    strict=True,
+                )
             )
     return [found[estimate] for estimate in estimates]
 

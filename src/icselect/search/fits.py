@@ -14,7 +14,7 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.data.subsets import Subset
 from icselect.families.family import Family
-from icselect.fitting import MixedEstimate, Errors, Estimate, fit_likelihood, likelihood_of
+from icselect.fitting import Errors, Estimate, MixedEstimate, fit_likelihood, likelihood_of
 from icselect.ranking.candidates import Candidates, Scorecard
 from icselect.ranking.fits.fit import Fit, ResponseModel
 from icselect.search.intervals import intervals_section

@@ -110,7 +110,9 @@ def fit_from(likelihood: Likelihood, family: Family, donor: Estimate) -> Estimat
     return fit_batch(likelihood, [family], start_of=start_of)[0][0]
 
 
-def _with_variances(donor: Estimate, start_of: Callable[[Layout], Floats | None], layout: Layout) -> Floats | None:
+def _with_variances(
+    donor: Estimate, start_of: Callable[[Layout], Floats | None], layout: Layout
+) -> Floats | None:
     """The donor's variances follow the coefficients that are carried over."""
     start = start_of(layout)
     return None if start is None else np.append(start[0], donor.vector[start.shape[1] - layout.size :])

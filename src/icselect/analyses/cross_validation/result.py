@@ -270,8 +270,12 @@ class CrossValidation:
         if not self.candidate_set.has_effects:
             return []
         if self.plan.groups is not None:
-            return ["Under random effects, the held-out rows of a group are scored together, as one new group."]
-        return ["Under random effects, a row is scored given the rest of its group. `groups` holds groups out."]
+            return [
+                "Under random effects, the held-out rows of a group are scored together, as one new group."
+            ]
+        return [
+            "Under random effects, a row is scored given the rest of its group. `groups` holds groups out."
+        ]
 
     def _left_out(self, impossible: dict[str, Ints]) -> list[str]:
         dataset, by_row = self.fitted[0].dataset, self.found.by_row

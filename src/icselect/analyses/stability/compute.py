@@ -74,7 +74,9 @@ def _count_choices(
             continue
         group, own = group.only([member for member in wanted if wanted[member].any()]), weights[problems]
         coverage = Coverage(group.rows.designs, own)
-        for member, estimate, fits in zip(group.members, group.estimates, group.refit(own, copies=True), strict=True):
+        for member, estimate, fits in zip(
+            group.members, group.estimates, group.refit(own, copies=True), strict=True
+        ):
             board.enter(member, fits, k := coverage.k(fits), problems)
             lost[member, problems] = fits.k - k
             if not needs_every_start(

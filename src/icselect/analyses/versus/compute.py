@@ -82,6 +82,8 @@ def stated(trade: Tradeoff, kind: NestingKind, pair: CandidateSet | None, simula
 
 
 def non_nested(trade: Tradeoff, pair: CandidateSet, why: str) -> Test:
+    if pair.has_effects:
+        return Test("none", f"None: {why}, and Vuong's test needs independent rows. Try cross_validate().")
     by_cluster = "" if pair.cluster is None else " and under the design"
     text = f"Vuong's test, after its variance pre-test{by_cluster}: {why}."
     return Test("vuong", text, partial(_run_vuong, trade, pair))
@@ -94,6 +96,8 @@ def reversed_trade(trade: Tradeoff) -> Tradeoff:
 def _nested(trade: Tradeoff, found: Nesting, pair: CandidateSet | None, simulate: Simulate) -> Test:
     gain, df = trade.gain, trade.extra
     why = f"{trade.simple} is nested in {trade.complex}{found.why}."
+    if pair is not None and pair.has_effects and any(estimate.robust for estimate, _ in pair):
+        return Test("none", f"None: {why} With random effects, no test here allows for robust errors too.")
     if found.kind == "regular":
         return _regular(gain, df, pair, why)
     remarks: tuple[str, ...] = ()

@@ -33,7 +33,7 @@ class Nesting:
 
 REGULAR = Nesting("regular", ", at an interior point")
 BOUNDARY = Nesting("boundary", ", with one parameter on its boundary")
-# A covariance with an effect of no variance is free in sign, so only the variance is bounded (Stram and Lee 1994).
+# An added effect's covariances are free in sign, so only its variance is bounded (Stram and Lee 1994).
 _ZERO_VARIANCE = Nesting("boundary", ", with a variance at its boundary of zero")
 _UNIDENTIFIED = Nesting("irregular", " at a point where some parameters are not identified")
 _CORNER = Nesting("irregular", " as a limit of more than one parameter")

@@ -153,7 +153,9 @@ class ConditionalRows:
 
     def constants(self, kernel: Kernel) -> Floats:
         """What `conditional` leaves out: each row's log Jacobian from the kernel's scale to the response."""
-        constants = np.zeros(len(self.rows)) + (0.0 if self.rows.log_jacobian is None else self.rows.log_jacobian)
+        constants = np.zeros(len(self.rows)) + (
+            0.0 if self.rows.log_jacobian is None else self.rows.log_jacobian
+        )
         for part in self._split(kernel):
             if kernel.logarithmic and part.kind == "density":
                 constants[slice(None) if part.rows is None else part.rows] -= part.y
@@ -162,9 +164,7 @@ class ConditionalRows:
     def conditional(self, kernel: Kernel, eta: Predictors, shifts: Floats, free: Free) -> Jet:
         """Each row's weighted log-likelihood with its location moved by `shifts`. All are (nodes, rows)."""
         eta, shape = {**eta, LOCATION: eta[LOCATION] + shifts}, shifts.shape
-        parts = [
-            (part, _evaluate(part, kernel, eta, free)) for part in self._split(kernel)
-        ]
+        parts = [(part, _evaluate(part, kernel, eta, free)) for part in self._split(kernel)]
         total = parts[0][1] if len(parts) == 1 and parts[0][0].rows is None else _scattered(parts, shape)
         if (weights := self.rows.weights) is not None:
             total = total.map(lambda entry: entry * weights)

@@ -41,7 +41,9 @@ class MixedEstimate(Estimate):
 
     def __post_init__(self) -> None:
         if self.errors == "robust" and not has_quadrature(self.effects):
-            raise no_effects_for('errors="robust"', "It needs one grouping factor, whose groups are independent.")
+            raise no_effects_for(
+                'errors="robust"', "It needs one grouping factor, whose groups are independent."
+            )
 
     @property
     def layout(self) -> MixedLayout:

@@ -63,12 +63,12 @@ def require_estimable(rows: Observations, families: Sequence[Family]) -> None:
                     "cannot be told from that of the rows themselves. Leave out its random effect, or group "
                     "the rows by a column that they share."
                 )
-    if rows.cluster is not None:
-        if not (has_quadrature(rows.effects) and is_nested(rows.effects.groupings[0].codes, rows.cluster)):
-            raise InputError(
-                "With random effects, `cluster` needs one grouping factor, each of whose groups lies within "
-                "one cluster. Leave out `cluster`, or give the clusters an effect too, as in (1 | cluster)."
-            )
+    codes = rows.effects.groupings[0].codes
+    if rows.cluster is not None and not (has_quadrature(rows.effects) and is_nested(codes, rows.cluster)):
+        raise InputError(
+            "With random effects, `cluster` needs one grouping factor, each of whose groups lies within one "
+            "cluster. Leave out `cluster`, or give the clusters an effect too, as in (1 | cluster)."
+        )
 
 
 def _unavailable(likelihood: MarginalLikelihood, family: Family) -> MixedEstimate:

@@ -24,13 +24,15 @@ _FINER = (4, 1, 0, 0)
 @np.errstate(all="ignore")
 def row_by_row(estimate: MixedEstimate, rows: Observations) -> Floats:
     """Each row's likelihood, averaged over what the fitted rows show of its effects. Before its weight."""
-    assert rows.effects is not None
     layout, vector, rows = estimate.layout, estimate.vector, replace(rows, weights=None)
+    assert rows.effects is not None
     values, left = np.empty(len(rows)), np.ones(len(rows), dtype=bool)
     if estimate.method == "quadrature" and not rows.effects.drawn_anew:
         (grouping,), plain = rows.effects, replace(rows, effects=None)
         loadings = layout.cholesky(vector).T @ grouping.values
-        for own, shifts, shares in estimate.posterior.nodes(grouping.codes, loadings, _FINER[len(loadings) - 1]):
+        for own, shifts, shares in estimate.posterior.nodes(
+            grouping.codes, loadings, _FINER[len(loadings) - 1]
+        ):
             part = ConditionalRows(plain.take(own))
             given = part.conditional(layout.kernel, layout.predictors(vector[None], part.rows), shifts, ())
             values[own], left[own] = logsumexp(np.fmax(given.value, -np.inf) + np.log(shares), axis=0), False
@@ -42,7 +44,9 @@ def row_by_row(estimate: MixedEstimate, rows: Observations) -> Floats:
 def _under_normal_shifts(estimate: MixedEstimate, rows: Observations) -> Floats:
     """Each row is made a group of its own, with one standard effect that its deviation multiplies."""
     shifts, count = estimate.shifts(rows), len(rows)
-    own = Grouping("", (None,) * count, (INTERCEPT,), (range(1),), np.eye(1), np.arange(count), shifts.deviations[None])
+    own = Grouping(
+        "", (None,) * count, (INTERCEPT,), (range(1),), np.eye(1), np.arange(count), shifts.deviations[None]
+    )
     offset = shifts.centres if rows.offset is None else rows.offset + shifts.centres
     likelihood = MarginalLikelihood(replace(rows, offset=offset, effects=RandomEffects((own,))))
     return _by_group(likelihood, *estimate.layout.with_one_effect(estimate.vector, 1.0))
@@ -75,8 +79,12 @@ def jointly(estimate: MixedEstimate, everything: Observations, unseen: Ints) -> 
     else:
         codes = rows.effects.groupings[0].codes
         assert NEW_GROUP not in codes
-        known = np.bincount(fitted.effects.groupings[0].codes, minlength=len(rows.effects.groupings[0].levels))
+        known = np.bincount(
+            fitted.effects.groupings[0].codes, minlength=len(rows.effects.groupings[0].levels)
+        )
         joint = _by_group(whole, layout, vector) - np.where(known, _by_group(fitted, layout, vector), 0.0)
-    apart = np.bincount(codes, weights * (scores - ConditionalRows(rows).constants(layout.kernel)), len(joint))
+    apart = np.bincount(
+        codes, weights * (scores - ConditionalRows(rows).constants(layout.kernel)), len(joint)
+    )
     gains = (joint - apart) / np.bincount(codes, weights, len(joint))
     return scores + np.where(np.isfinite(scores), gains[codes], 0.0)

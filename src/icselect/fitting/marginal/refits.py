@@ -34,7 +34,9 @@ class MixedEstimates(Estimates):
         assert origin.multistart is not None
         self.family, self._estimates = origin.family, estimates
         self.node = next(root for root in origin.multistart.graph.roots if root.family is origin.family)
-        self.loglik, self.status = (np.array([getattr(own, name) for own in estimates]) for name in ("loglik", "status"))
+        self.loglik, self.status = (
+            np.array([getattr(own, name) for own in estimates]) for name in ("loglik", "status")
+        )
         self.k, self.n = np.array([own.k for own in estimates]), np.array([own.n for own in estimates])
 
     def __getitem__(self, problem: int) -> MixedEstimate:
@@ -75,7 +77,9 @@ def refit_mixed(
         assert own.effects is not None
         own = replace(own, cluster=None, effects=replace(own.effects, drawn_anew=False))
         found.append(fit_mixed(own, [estimate.family for estimate in estimates], warm))
-    return [MixedEstimates(origin, each) for origin, each in zip(estimates, zip(*found, strict=True), strict=True)]
+    return [
+        MixedEstimates(origin, each) for origin, each in zip(estimates, zip(*found, strict=True), strict=True)
+    ]
 
 
 def _warm_start(known: MultistartResult, layout: MixedLayout) -> Floats | None:

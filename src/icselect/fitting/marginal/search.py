@@ -154,7 +154,7 @@ class MixedSearch:
         return points
 
     def _among_variances(self, node: Node, best: Runs, bound: Floats) -> Runs:
-        """Guard against a higher maximum in a variance that is not clear of zero: at zero, or away from it."""
+        """Seek a higher maximum in each variance that is not clear of zero: at zero, or away from it."""
         layout, vector = _layout(node), best.points[0]
         clear = _CLEAR if self.warm is None else _CLEAR_WHEN_WARM
         if not (doubtful := _doubtful_effects(layout, vector, best.hessians[0], clear)):
