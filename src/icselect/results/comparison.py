@@ -441,11 +441,14 @@ class Comparison(Document):
         arguments = var, tvar, limited, layers, above, data, below, interval, nboot, seed, return_periods
         return frame_of(quantities(self.candidates, self.findings, *arguments), self.findings)
 
-    def predict(self, data: Any = None, *, se: bool = False, **reading: Any) -> Floats | pd.DataFrame:
+    def predict(
+        self, data: Any = None, *, se: bool = False, population: bool = False, **reading: Any
+    ) -> Floats | pd.DataFrame:
         """The model-averaged mean for each row of `data`, by default the fitted rows.
 
         With `se`, a DataFrame of `mean`, `se`, `low` and `high` (95%), which allow for the choice of model.
-        A file takes the options of `read`, such as `sheet` and `decimal`.
+        A file takes the options of `read`, such as `sheet` and `decimal`. With `population`, random
+        effects are averaged over all groups, as they always are for a new one.
 
         Examples
         --------
@@ -455,9 +458,11 @@ class Comparison(Document):
         [2.0, 2.0, 2.0, 2.0, 2.0]
         """
         from icselect.analyses.averaging.predictions import predict
+        from icselect.ranking.fits.predictions import Population
 
         self.inputs = [*self.inputs, *files_behind(data)]
-        return predict(self.candidates, self.findings, read(data, **reading) if reading else data, se)
+        data = read(data, **reading) if reading else data
+        return predict(self.candidates, self.findings, Population(data) if population else data, se)
 
     def effects(
         self, term: str | Sequence[str], at: Any = None, *, model: str | Fit | None = None

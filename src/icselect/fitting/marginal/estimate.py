@@ -23,7 +23,7 @@ from icselect.fitting.marginal import covariances, quadrature
 from icselect.fitting.marginal.approximation import laplace_error
 from icselect.fitting.marginal.covariances import Singularity, VarianceComponent
 from icselect.fitting.marginal.layout import MixedLayout
-from icselect.fitting.marginal.likelihood import MarginalLikelihood, IntegrationMethod, has_quadrature
+from icselect.fitting.marginal.likelihood import IntegrationMethod, MarginalLikelihood, has_quadrature
 from icselect.fitting.marginal.posterior import Posterior, Shifts
 from icselect.fitting.newton.runs import End
 from icselect.threads import single_threaded_blas

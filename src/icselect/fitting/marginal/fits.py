@@ -20,7 +20,7 @@ from icselect.fitting.marginal.estimate import MixedEstimate
 from icselect.fitting.marginal.layout import MixedLayout
 from icselect.fitting.marginal.likelihood import MarginalLikelihood, has_quadrature
 from icselect.fitting.marginal.normal import is_normal
-from icselect.fitting.marginal.search import MixedSearch, MixedGraphs, WarmStart, obstacle
+from icselect.fitting.marginal.search import MixedGraphs, MixedSearch, WarmStart, obstacle
 from icselect.fitting.multistart.graph import Node
 from icselect.fitting.newton.runs import End
 from icselect.threads import single_threaded_blas
