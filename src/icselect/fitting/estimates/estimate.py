@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Literal, TypeVar, cast
 
 import numpy as np
@@ -24,7 +24,7 @@ from icselect.families.standard.normal import Normal
 from icselect.fitting.estimates import boundaries, inference
 from icselect.fitting.estimates.inference import Coefficient
 from icselect.fitting.estimates.point import Point
-from icselect.fitting.estimates.sandwich import Sandwich, sandwich
+from icselect.fitting.estimates.sandwich import Sandwich, block_products, sandwich
 from icselect.fitting.likelihood.in_memory import InMemoryLikelihood
 from icselect.fitting.likelihood.pointwise import pointwise, scores
 from icselect.fitting.likelihood.sums import SumsRequest
@@ -140,8 +140,15 @@ class Estimate:
         return self.errors == "robust" or (self.errors is None and self.observations.cluster is not None)
 
     @cached_property
+    def score_products(self) -> Floats:
+        """Σ ssᵀ over the observations' scores s."""
+        return self.total(partial(block_products, self._point, None))
+
+    @cached_property
     def sandwich(self) -> Sandwich:
-        return sandwich(self._point, self.inverse_information, self.observations, self.total)
+        return sandwich(
+            self._point, self.inverse_information, self.observations, self.total, lambda: self.score_products
+        )
 
     @property
     def least_squares(self) -> bool:

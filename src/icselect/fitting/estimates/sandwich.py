@@ -51,19 +51,24 @@ class Sandwich:
         return np.clip(shares.sum(axis=1) ** 2 / np.sum(shares**2, axis=1) - 1, 1, self.df)
 
 
-def sandwich(point: Point, bread: Floats, sample: Observations, total: Total) -> Sandwich:
-    """`bread` is the inverse information, and `sample` holds all the rows or some of them."""
+def sandwich(
+    point: Point, bread: Floats, sample: Observations, total: Total, products: Callable[[], Floats]
+) -> Sandwich:
+    """`bread` is the inverse information, and `sample` holds all the rows or some of them.
+
+    `products` gives the sum of the scores' outer products, which the caller may have already.
+    """
     influence = None
     if sample.cluster is None:
         units = round(total(_count))
         df = max(units - point.location_coefficients, 1)
         if units * len(bread) ** 2 <= _JACKKNIFE_WORK:
-            meat = total(partial(_products, point, bread))
+            meat = total(partial(block_products, point, bread))
         else:
-            meat = total(partial(_products, point, None)) * (units / df)
+            meat = products() * (units / df)
     elif _many_single_rows(sample):
         units, df = len(sample), len(sample) - 1
-        meat = _products(point, None, 0, replace(sample, weights=sample.row_weights**2)) * (units / df)
+        meat = block_products(point, None, 0, replace(sample, weights=sample.row_weights**2)) * (units / df)
     else:
         few = sample.strata is None and len(Units.of(sample).labels) <= _JACKKNIFE_UNITS
         sums: UnitSums = total(partial(unit_scores, point, few))
@@ -78,7 +83,7 @@ def _count(block: int, rows: Observations) -> float:
     return float(rows.row_weights.sum())
 
 
-def _products(point: Point, bread: Floats | None, block: int, rows: Observations) -> Floats:
+def block_products(point: Point, bread: Floats | None, block: int, rows: Observations) -> Floats:
     return score_products(point.layout, point.vector, rows, bread)
 
 

@@ -82,7 +82,7 @@ class Calibration:
         if not fitted or not all(fit.has_rows for fit in fitted) or any(map(_has_random_effects, fitted)):
             return cls(aim, errors)
         designed = [fit for fit in fitted if fit.dataset.observations.cluster is not None]
-        if not (designed or differ):
+        if not (designed or differ) or (aim.named and errors is not None and not designed):
             return cls(aim, errors)
         # The leading family's fits come first, and within a family the largest.
         leading = min(designed or fitted, key=lambda fit: fit.aic).response_model

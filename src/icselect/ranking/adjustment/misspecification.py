@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icselect.arrays import Floats, Ints
-from icselect.data.observations import Observations
 from icselect.families.numerics.jet import pairs
-from icselect.fitting import Estimate, Point, row_jets, score_products, whitening
+from icselect.fitting import Estimate, row_jets, whitening
 from icselect.pieces import pieces
 from icselect.ranking.adjustment.design_effects import term_columns
 
@@ -27,7 +26,7 @@ LEVEL = 0.03  # nominal; the real rate is lower, since a fit shrinks its own res
 _DRAWS, _BATCH = 400, 80
 _CLEAR = 2.5  # times the largest simulated departure, past which further draws would change nothing
 _SIMULATED_ROWS = 1_000
-_PROJECTIONS = 4
+_PROJECTIONS = 3
 _LEAST_INFORMATION = 0.25  # of the fit's own, where the linear correction would leave a sample with none
 _WITHOUT_SIMULATION = 2.0  # the design effect that is taken as proof where the rows cannot be simulated
 
@@ -43,8 +42,7 @@ def varies_more(fit: Fit) -> bool:
     together = np.concatenate([np.arange(slot.start, slot.stop) for slot in slots])
     of_terms = [_directions(estimate, columns) for columns in terms]
     blocks = [*of_terms, _directions(estimate, together), _level(estimate, slots[0].start)]
-    products = estimate.total(partial(_products, estimate.point))
-    observed = np.array([np.sum(products @ block * block) for block in blocks])
+    observed = np.array([np.sum(estimate.score_products @ block * block) for block in blocks])
     if not observed.max() > MATERIAL:
         return False
     if fit.scheme.unavailable:
@@ -60,10 +58,6 @@ def varies_more(fit: Fit) -> bool:
         if departure > _CLEAR * largest.max():
             break
     return True
-
-
-def _products(point: Point, block: int, rows: Observations) -> Floats:
-    return score_products(point.layout, point.vector, rows)
 
 
 def _directions(estimate: Estimate, columns: Ints) -> Floats:
@@ -131,13 +125,11 @@ def _influential_rows(fit: Fit, blocks: list[Floats]) -> tuple[Ints, Floats]:
         # A few random projections give the leverages roughly, at no more cost than a prediction.
         directions = np.hstack(blocks)
         vectors = rng.standard_normal((_PROJECTIONS, directions.shape[1])) @ directions.T
-        leverage = np.sum(
-            [
-                rows.designs[role].times(vectors[:, layout.slots[name]]) ** 2
-                for name, role in layout.roles.items()
-            ],
-            axis=(0, 1),
-        )
+        leverage = np.zeros(len(rows))
+        for piece in pieces(len(rows)):
+            for name, role in layout.roles.items():
+                moved = rows.designs[role].take(piece).times(vectors[:, layout.slots[name]])
+                leverage[piece] += np.einsum("ij,ij->j", moved, moved)
         shares = weights * (leverage / (weights @ leverage) + 1 / weights.sum()) / 2
         expected = np.minimum(weights, _SIMULATED_ROWS * shares)
     copies = np.diff(np.floor(np.cumsum(expected) + rng.random()), prepend=0).astype(np.intp)
