@@ -51,7 +51,8 @@ def delaporte(top, location, spread, share):
 
 
 def com_poisson(top, location, spread):
-    mean, nu = np.exp(location), np.exp(-spread)
+    # At this ν only the counts beside the mean are left, and a larger one would leave no digits.
+    mean, nu = np.exp(location), np.exp(-np.maximum(spread, -12))
     scale = np.minimum(1 / nu, 1 + mean)
     k = np.arange(int(np.fmin(np.max(mean + 7 * np.sqrt(mean * scale) + 24 * scale), 3000)) + top + 3)
     weights = -nu * gammaln(k + 1.0)
