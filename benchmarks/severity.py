@@ -86,6 +86,39 @@ def against_surpyval(name, table, families, goal=None):
     )
 
 
+def against_lifelines(name, n, goal=None):
+    import lifelines
+
+    rng = np.random.default_rng(4)
+    table = pd.DataFrame({"age": rng.standard_normal(3 * n), "urban": rng.binomial(1, 0.4, 3 * n)})
+    loss = draw_losses(rng, 3 * n) * np.exp(0.3 * table.age - 0.4 * table.urban)
+    table["deductible"] = rng.choice([250, 500, 1000, 2500], 3 * n)
+    table["limit"] = rng.choice([25_000, 50_000, 100_000], 3 * n)
+    table = table.assign(loss=np.minimum(loss, table.limit), exact=loss < table.limit)
+    table = table[table.loss > table.deductible][:n]
+    models = {"weibull": "Weibull", "lognormal": "LogNormal", "loglogistic": "LogLogistic"}
+
+    def peer():
+        fitters = (getattr(lifelines, f"{theirs}AFTFitter")() for theirs in models.values())
+        return [
+            own.fit(table, "loss", "exact", entry_col="deductible", formula="age + urban") for own in fitters
+        ]
+
+    return Case(
+        name,
+        lambda: ics.severity(
+            "loss ~ age + urban", table, deductible="deductible", limit="limit", families="all"
+        ),
+        peer,
+        "lifelines, three families",
+        goal,
+        lambda ours, peer: (
+            [ours[family].loglik for family in models],
+            [fit.log_likelihood_ for fit in peer],
+        ),
+    )
+
+
 def cases():
     rng = np.random.default_rng(2)
     yield against_scipy("S1: 12 families, 100 claims", draw_losses(rng, 100), goal=10)
@@ -104,6 +137,7 @@ def cases():
     yield against_surpyval(
         "S3: 4 families, 100,000 claims, deductibles and limits", listing(100_000, False), four, 30
     )
+    yield against_lifelines("S4: 18 families, two covariates, 5,000 claims, deductibles and limits", 5000, 2)
     own = listing(100_000, True)
     yield against_surpyval("4 families, 100,000 claims, each with its own deductible", own, four)
     yield against_surpyval("18 families, 100,000 claims, each with its own deductible", own, "all")
