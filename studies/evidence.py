@@ -105,6 +105,8 @@ SCENARIOS = {
     "Poisson, overdispersed": Scenario(ics.counts, counts(300, 1.5), POISSON),
     "gamma, heavy tail": Scenario(ics.severity, amounts(1000, True), GAMMA),
     "gamma, 10 levels": Scenario(ics.severity, amounts(1000, True, 10), GAMMA, term="C(z)"),
+    "gamma, heavy tail, 150 rows": Scenario(ics.severity, amounts(150, True), GAMMA),
+    "Poisson, mildly so, 80 rows": Scenario(ics.counts, counts(80, 5), POISSON),
     "unequal variances": Scenario(ics.continuous, measurements(200, unequal=True)),
     "sampling weights": Scenario(ics.continuous, survey, {"sampling_weights": "w"}),
     "24 rows, 7 predictors": Scenario(

@@ -32,7 +32,7 @@ _WITHOUT_SIMULATION = 2.0  # the design effect that is taken as proof where the 
 
 
 def varies_more(fit: Fit) -> bool:
-    """For a fit without a sampling design. Each term is tested, all of them together, and the overall level."""
+    """For a fit without a design. Each term is tested, all of them together, and the overall level."""
     estimate = fit.estimate
     assert estimate.point is not None
     terms = [columns for columns in term_columns(fit).values() if len(columns)]
