@@ -15,7 +15,7 @@ from icselect.ranking import criteria
 from icselect.ranking.adjustment.adjustment import Adjustment
 from icselect.ranking.criteria import AIC, Aim, Criterion
 from icselect.ranking.fits.fit import Fit
-from icselect.ranking.labels import Labels
+from icselect.ranking.labels import ModelLabels
 from icselect.ranking.order import Ranking
 from icselect.ranking.tradeoff import Tradeoff
 from icselect.ranking.verdict import Verdict, judge
@@ -89,9 +89,9 @@ class Candidates:
         return judge(self.ranking, self.aim, self.fits, self.labels, remarks, self.adjustment)
 
     @cached_property
-    def labels(self) -> Labels:
+    def labels(self) -> ModelLabels:
         """Short ones, where the names are long."""
-        return Labels(list(dict.fromkeys([*self.leaders(), *self.picks()])))
+        return ModelLabels(list(dict.fromkeys([*self.leaders(), *self.picks()])))
 
     @property
     def best(self) -> Fit:

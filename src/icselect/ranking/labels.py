@@ -20,7 +20,7 @@ _MOST_CHANGES = 4  # terms that are named in a difference
 _NUMBER = re.compile(r"\b(?:M|Model )\d+\b")
 
 
-class Labels:
+class ModelLabels:
     """M1, M2 and so on, in order. One formula under several families has one number: "gamma M1".
 
     They are for readers only. DataFrames, JSON, CSV and Excel keep the names.

@@ -15,7 +15,7 @@ from icselect.ranking.adjustment.adjustment import Adjustment
 from icselect.ranking.approximations import within_error
 from icselect.ranking.criteria import AIC, AICC, BIC, OBJECTIVES, Aim, Criterion
 from icselect.ranking.grades import grade
-from icselect.ranking.labels import Labels, difference
+from icselect.ranking.labels import ModelLabels, difference
 from icselect.ranking.order import Ranking
 from icselect.ranking.statements import Importance, Statement, abridged
 from icselect.ranking.tradeoff import Tradeoff
@@ -77,7 +77,7 @@ def judge(
     ranking: Ranking,
     aim: Aim,
     fits: Sequence[Fit],
-    labels: Labels,
+    labels: ModelLabels,
     remarks: Sequence[str] = (),
     adjustment: Adjustment | None = None,
 ) -> Verdict:
@@ -121,7 +121,7 @@ class _Case:
     ranking: Ranking
     aim: Aim
     fits: Sequence[Fit]
-    labels: Labels
+    labels: ModelLabels
     leader: int
     second: int | None
     adjustment: Adjustment | None

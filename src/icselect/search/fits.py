@@ -175,9 +175,10 @@ class SearchedFits(Sequence[Fit]):
             chosen = [self.chosen[row] for row in rows]
             figures[rows] = scorer.score(chosen, scorer.anchor(chosen[-1])).figures
         found = figures[self.rows, self.columns]
-        for position in range(len(self)) if self._score_table.donors else ():
-            if (self.subset_of(position), self.columns[position]) in self._score_table.donors:
-                found[position] = figures_of(name, self[position].estimates)
+        if self._score_table.donors:
+            for position in range(len(self)):
+                if (self.subset_of(position), self.columns[position]) in self._score_table.donors:
+                    found[position] = figures_of(name, self[position].estimates)
         return found
 
     def _coefficient_of(self, name: str, estimate: Estimate) -> Sequence[float]:

@@ -20,7 +20,7 @@ from icselect.ranking.comparability import require_one_success
 from icselect.ranking.fits.coefficients import ratio_name
 from icselect.ranking.fits.labels import readable
 from icselect.ranking.fits.wald import p_values
-from icselect.ranking.labels import Labels
+from icselect.ranking.labels import ModelLabels
 
 if TYPE_CHECKING:
     from icselect.ranking.candidates import Candidates
@@ -56,7 +56,7 @@ def side_by_side_section(
     ]
     body += _variances(fits, show)
     rows = [*body, *_scores(candidates, fits)]
-    labels = candidates.labels or Labels(fits, _LONGEST_HEADING)
+    labels = candidates.labels or ModelLabels(fits, _LONGEST_HEADING)
     headings = [labels[fit.name] for fit in fits]
     names = [f"{fit.name} (model)" if fit.name == "coefficient" else fit.name for fit in fits]
     table = Table(

@@ -88,8 +88,8 @@ class Numbers(ticker.Formatter):
 def _tick(value: float, short: bool) -> str:
     if abs(value) >= 1e15 or 0 < abs(value) < 1e-4:
         return f"{value:.6g}".replace("e-0", "e-").replace("e+", "e")
-    for size, suffix in _SUFFIXES if short else ():
-        if abs(value) >= size:
+    for size, suffix in _SUFFIXES:
+        if short and abs(value) >= size:
             return f"{value / size:g}{suffix}"
     return f"{value:z,.12g}" if abs(value) >= 1e4 else f"{value:z.12g}"
 

@@ -84,8 +84,9 @@ class Report:
     def panels(self) -> Iterator[Panel]:
         for chapter in self.chapters:
             for block in chapter.blocks:
-                for plot in block.plots if isinstance(block, Figures) else ():
-                    yield from plot.panels
+                if isinstance(block, Figures):
+                    for plot in block.plots:
+                        yield from plot.panels
 
 
 def illustrated(section: Section, plots: Sequence[Plot]) -> list[Block]:

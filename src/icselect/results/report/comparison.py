@@ -42,7 +42,7 @@ from icselect.results.report.reservations import reservations
 if TYPE_CHECKING:
     from icselect.output.cover import Cover
     from icselect.ranking.fits.fit import Fit
-    from icselect.ranking.labels import Labels
+    from icselect.ranking.labels import ModelLabels
 
 _MOST_COEFFICIENTS = 6
 _READING = (
@@ -108,7 +108,7 @@ def _report(
     )
 
 
-def _labelled(chapters: Sequence[Chapter], labels: Labels, verdict: Section) -> list[Chapter]:
+def _labelled(chapters: Sequence[Chapter], labels: ModelLabels, verdict: Section) -> list[Chapter]:
     """With short labels for long names, and their key under the ranking, which comes first."""
     sections = [verdict]
 
