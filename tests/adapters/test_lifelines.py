@@ -1,4 +1,5 @@
 import lifelines
+import lifelines.datasets
 import numpy as np
 import pandas as pd
 import pytest
@@ -198,3 +199,13 @@ def test_a_stratified_fit_is_ranked_only_alone(spells, adapted):
     assert adapted(theirs.fit(data, "time", "event", strata="g")).aic == pytest.approx(theirs.AIC_)
     with pytest.raises(ics.NotComparable, match="stratified"):
         ics.compare([(theirs, data)])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_spline_whose_inner_knot_no_row_reaches_is_a_weibull():
+    rossi = lifelines.datasets.load_rossi()[["week", "arrest", "age", "fin", "wexp"]]
+    regressors = {"beta_": "age + fin", "gamma0_": "1", "gamma1_": "1", "gamma2_": "1"}
+    spline = lifelines.CRCSplineFitter(3).fit(rossi, "week", "arrest", regressors=regressors)
+    weibull = lifelines.WeibullAFTFitter().fit(rossi, "week", "arrest", formula="age + fin")
+    fit = ics.compare([(spline, rossi)]).best
+    assert (fit.k, fit.loglik) == (len(weibull.params_), pytest.approx(weibull.log_likelihood_, abs=0.01))

@@ -285,7 +285,7 @@ def test_constraints_leave_k(data, beside):
 
 def test_rows_lost_to_missing_values_are_caught(data):
     data.loc[0, "x"], data.loc[1, "z"] = np.nan, np.nan
-    with pytest.raises(ics.NotComparable, match=r"n is 239 for both.*Dropped 1 row with a missing"):
+    with pytest.raises(ics.NotComparable, match=r"n is 239 for both.*Dropped 1 of 240 rows with a missing"):
         ics.compare([smf.ols("y ~ x", data).fit(), smf.ols("y ~ z", data).fit()])
 
 

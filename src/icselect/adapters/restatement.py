@@ -11,6 +11,7 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.data.fingerprint import Fingerprint
+from icselect.data.rows.rows import Tally
 from icselect.fitting import Z_95, Coefficient
 from icselect.output import wording
 from icselect.ranking.fits.fit import Fit
@@ -50,7 +51,7 @@ class Restatement:
     rows: list[Coefficient] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
-    data_notes: list[str] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
 
     @property
     def name(self) -> str:
@@ -112,7 +113,8 @@ class Restatement:
             notes=self.notes,
             cautions=self.cautions,
             rows=() if self.reason else self.rows,  # the library's estimates are not those of the limit
-            data_notes=self.data_notes,
+            data_notes=self.tally.notes(),
+            tally=self.tally,
         )
 
 

@@ -103,7 +103,7 @@ def _check_for_report(result: Any, seed: int) -> None:
 
 def _write_each(segments: Any, wanted: WantedPlot, seed: int) -> None:
     """One file for each segment. Its number keeps apart the labels that would give the same name."""
-    from icselect.results.segments.segments import segment_name
+    from icselect.results.segments.stacking import segment_name
 
     if len(segments) > _MOST_FILES:
         raise InputError(

@@ -74,4 +74,5 @@ class Fitted(Fit):
             notes=notes,
             cautions=["Where a fit was described by Fitted, its log-likelihood and k are taken on trust."],
             data_notes=dataset.notes,
+            tally=dataset.tally,
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING
 
+from icselect.data.rows.rows import MISSING
 from icselect.errors import InputError, NotComparable
 from icselect.output import wording
 
@@ -43,8 +44,9 @@ def require_one_success(fingerprints: Iterable[Fingerprint | None]) -> None:
 
 def _rows_lost(fit: Fit) -> list[str]:
     """Missing values are the usual reason why two fits to one table have different rows."""
-    lost = [note for note in fit.data_notes if note.startswith("Dropped") and "missing" in note]
-    return [f"In {fit.name}: {note}" for note in lost]
+    if fit.tally is None or not fit.tally.dropped[MISSING]:
+        return []
+    return [f"In {fit.name}: {fit.tally.note_on(MISSING)}"]
 
 
 def _transformed_beforehand(ours: Fingerprint, theirs: Fingerprint) -> list[str]:

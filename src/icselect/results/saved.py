@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any
 from icselect import analyses
 from icselect.arguments import finite, require_integer
 from icselect.data.fingerprint import Fingerprint
+from icselect.data.rows.rows import Tally
 from icselect.errors import InputError
 from icselect.fitting import Coefficient
 from icselect.output.cover import Cover
@@ -80,7 +82,7 @@ def _comparison(record: Mapping[str, Any]) -> Comparison:
     _require_format(record)
     n, verdict = require_integer("n", record["n"], least=1), record["verdict"]
     shared = _fingerprint(record["fingerprint"])
-    fits = [_fit(model, n, shared, record["data"]["notes"]) for model in record["models"]]
+    fits = [_fit(model, n, shared, record["data"]) for model in record["models"]]
     if len({fit.name for fit in fits}) < len(fits):
         raise InputError("two of its models have the same name")
     if shared is not None and shared.n != n:
@@ -115,7 +117,7 @@ def _fingerprint(record: Mapping[str, Any] | None) -> Fingerprint | None:
     return None if record is None else Fingerprint.from_json(record)
 
 
-def _fit(model: Mapping[str, Any], n: int, shared: Fingerprint | None, data_notes: list[str]) -> Fit:
+def _fit(model: Mapping[str, Any], n: int, shared: Fingerprint | None, data: Mapping[str, Any]) -> Fit:
     rows = [
         Coefficient(
             name=str(row["name"]),
@@ -141,7 +143,8 @@ def _fit(model: Mapping[str, Any], n: int, shared: Fingerprint | None, data_note
         notes=model.get("notes", ()),
         cautions=model.get("cautions", ()),
         rows=rows,
-        data_notes=data_notes,
+        data_notes=data["notes"],
+        tally=Tally(data.get("rows_read", 0), Counter(data.get("dropped"))),
         random_part=RandomPart.from_record(model["random"]) if "random" in model else None,
         approximation_error=number(model.get("approximation_error", 0.0)),
         robust=bool(model.get("robust")),

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from icselect.arrays import Floats
+from icselect.data.rows.rows import Tally
 from icselect.data.subsets import Subset
 from icselect.families.family import Family
 from icselect.fitting import Errors, Estimate, MixedEstimate, fit_likelihood, likelihood_of
@@ -264,6 +265,10 @@ class SearchedFit(Fit):
     @property
     def data_notes(self) -> Sequence[str]:
         return self.dataset.notes
+
+    @property
+    def tally(self) -> Tally:
+        return self.dataset.tally
 
     def _made_from(self, use: str) -> tuple[Estimate, Dataset, Model]:
         return self._search.refit(self._position)._made_from(use)

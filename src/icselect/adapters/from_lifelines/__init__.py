@@ -238,9 +238,10 @@ def _limit_k(restated: Restatement, fitter: Any) -> None:
     """To the rank of the information, since one parameter's column may repeat another's."""
     curvatures = _curvatures(fitter)
     rank = int(((curvatures > _ALIASED) | (curvatures < _UPWARDS)).sum())
-    # With two knots this spline is a Weibull with two intercepts, which rounding may hide.
-    if type(fitter).__name__ == "CRCSplineFitter" and fitter.n_baseline_knots == 2:
-        rank = min(rank, len(curvatures) - (("beta_", "Intercept") in fitter.params_.index))
+    # With no inner knot that any row reaches, this is a Weibull with two intercepts, which rounding may hide.
+    idle = int((np.diagonal(fitter._hessian_) == 0).sum())
+    if type(fitter).__name__ == "CRCSplineFitter" and fitter.n_baseline_knots - 2 == idle:
+        rank = min(rank, len(curvatures) - idle - (("beta_", "Intercept") in fitter.params_.index))
     if rank < restated.k:
         restated.notes.append(f"k is {rank}, not {restated.k}, because some of its columns are aliased")
         restated.k = rank

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -17,6 +18,7 @@ from icselect.data.fingerprint import Kind, fingerprint, level_number
 from icselect.data.formulas.expressions import columns_mentioned
 from icselect.data.formulas.left_side import parse_left_side
 from icselect.data.formulas.transform import Step
+from icselect.data.rows.rows import MISSING, Tally
 from icselect.data.support import REAL
 from icselect.data.table import Factor, Table, open_table
 from icselect.errors import InputError
@@ -80,8 +82,8 @@ class ModelData:
             restated.loglik += self._jacobian
             restated.notes.append(jacobian_note(self._transformed, self._jacobian))
         if self.dropped:
-            rows = wording.counted(len(self.dropped), "row")
-            restated.data_notes.append(f"Dropped {rows} with a missing value (by statsmodels).")
+            lost = len(self.dropped)
+            restated.tally = Tally(len(self.data.endog) + lost, Counter({MISSING: lost}))
 
     def observe_categories(self, codes: Floats, labels: list[Any]) -> None:
         """By label, as ours are. A formula names each category as a column, such as `y[low]`."""

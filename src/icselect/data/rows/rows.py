@@ -37,12 +37,13 @@ class Tally:
             self.remarks + other.remarks,
         )
 
+    def note_on(self, reason: str) -> str:
+        columns = ", ".join(f"{name}: {rows:,}" for name, rows in self.missing.items())
+        detail = f" ({columns})" if reason == MISSING and columns else ""
+        return f"Dropped {self.dropped[reason]:,} of {count_rows(self.read)} with {reason}{detail}."
+
     def notes(self) -> list[str]:
-        notes = []
-        for reason, count in self.dropped.items():
-            columns = ", ".join(f"{name}: {rows:,}" for name, rows in self.missing.items())
-            detail = f" ({columns})" if reason == MISSING else ""
-            notes.append(f"Dropped {count:,} of {count_rows(self.read)} with {reason}{detail}.")
+        notes = [self.note_on(reason) for reason in self.dropped]
         return notes + [remark.replace("{rows}", count_rows(count)) for remark, count in self.remarks.items()]
 
     def none_left(self) -> InputError:

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from icselect.data.fingerprint import Fingerprint
     from icselect.data.model import Model
     from icselect.data.observations import Observations
+    from icselect.data.rows.rows import Tally
     from icselect.fitting import Coefficient, Estimate
     from icselect.ranking.fits.summary import Summary
     from icselect.simulation.scheme import ObservationScheme
@@ -96,6 +97,7 @@ class Fit:
         identity: str | None = None,
         scores: Mapping[Criterion, float] | None = None,
         data_notes: Sequence[str] = (),
+        tally: Tally | None = None,
         error_df: float = math.inf,
         random_part: RandomPart | None = None,
         approximation_error: float = 0.0,
@@ -108,6 +110,7 @@ class Fit:
         self.cautions = tuple(cautions)  # sentences for the verdict
         self.identity = identity  # shared by saved fits that were found to be one distribution
         self._fingerprint, self._rows, self._data_notes = fingerprint, rows, data_notes
+        self._tally = tally
         self._random_part, self._approximation_error = random_part, approximation_error
         self._error_df, self._robust = error_df, robust
         self._scores = dict(scores or {})  # under the criteria that take the rows
@@ -526,6 +529,11 @@ class Fit:
     def data_notes(self) -> Sequence[str]:
         """What was done to its rows, which stays in sight when it joins other fits."""
         return self._data_notes if self._source is None else self.dataset.notes
+
+    @property
+    def tally(self) -> Tally | None:
+        """The rows read and dropped, where they are known."""
+        return self._tally if self._source is None else self.dataset.tally
 
     def with_rows(self, use: str) -> Fit:
         """This fit, which must have its rows for that `use`."""

@@ -22,7 +22,7 @@ from icselect.results.report.comparison import (
 )
 from icselect.results.report.design import design
 from icselect.results.report.reservations import INDEPENDENCE, ONLY_CANDIDATES
-from icselect.results.segments.segments import segment_name
+from icselect.results.segments.stacking import segment_name
 
 if TYPE_CHECKING:
     from icselect.output.cover import Cover

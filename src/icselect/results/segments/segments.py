@@ -19,7 +19,7 @@ from icselect.ranking import tables
 from icselect.ranking.candidates import DETAILED
 from icselect.results.provenance import data_section, headline
 from icselect.results.segments.pooling import common_aim
-from icselect.results.segments.stacking import stack
+from icselect.results.segments.stacking import segment_name, stack
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -285,7 +285,3 @@ def segments_from(record: Mapping[str, Any], comparison_from: Callable[[Any], Co
 def _fails_check(result: Comparison) -> bool:
     check = result.findings.details(CheckDetails)
     return check is not None and not check.adequate.get(result.best.name, True)
-
-
-def segment_name(label: Hashable) -> str:
-    return " / ".join(map(str, label)) if isinstance(label, tuple) else str(label)

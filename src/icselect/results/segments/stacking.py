@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
 from icselect.output.section import Cell, Section, Table
@@ -51,3 +51,7 @@ def _table(tables: Mapping[str, Table], shown: int, each: int | None) -> Table:
         ),
         shown=shown,
     )
+
+
+def segment_name(label: Hashable) -> str:
+    return " / ".join(map(str, label)) if isinstance(label, tuple) else str(label)
