@@ -15,7 +15,7 @@ from icselect import limits
 from icselect.api.plan import checked_errors
 from icselect.api.rank import in_catalogue_order
 from icselect.data.files.read_options import LAYOUT_OPTIONS, MissingCells, ReadOptions, RowNumbers, Sheets
-from icselect.data.table import Table, open_table
+from icselect.data.table import DataTable, open_table
 from icselect.errors import InputError, NotComparable
 from icselect.output import wording
 from icselect.output.document import Document
@@ -178,7 +178,7 @@ def _fits_of(result: Comparison | Segments) -> Iterator[Fit]:
     return (result.candidates.fits[position] for position in range(len(result)))
 
 
-def _table_of_models(data: Any, read: ReadOptions) -> Table:
+def _table_of_models(data: Any, read: ReadOptions) -> DataTable:
     if not read.sheet and isinstance(data, _PATH) and Path(data).suffix.lower() == ".xlsx":
         with suppress(InputError):  # a workbook that icselect saved has the models in this sheet
             return open_table(data, replace(read, sheet=("ranking",)))

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
     from icselect.data.formulas.parsing import RightSide
     from icselect.data.request import Request
-    from icselect.data.table import Table
+    from icselect.data.table import DataTable
     from icselect.results.comparison import Comparison
 
 # With more terms than this, the exact importance costs many searches, and waits until it is read or saved.
@@ -40,7 +40,7 @@ _CALIBRATING_LEADERS = 10
 _STEPS_ONLY = 'These are only the models that the steps reached; search="all" weighs every one.'
 
 
-def search_space(plan: Plan, formulas: Request, table: Table, families: int = 1) -> Space:
+def search_space(plan: Plan, formulas: Request, table: DataTable, families: int = 1) -> Space:
     """The subsets that the call allows. It needs no rows, so a hopeless search is refused at once."""
     assert plan.search is not None
     model, *others = formulas.models.values()
@@ -64,7 +64,7 @@ def search_space(plan: Plan, formulas: Request, table: Table, families: int = 1)
     return space
 
 
-def _exclusive_terms(side: RightSide, group: Sequence[str], table: Table) -> Subset:
+def _exclusive_terms(side: RightSide, group: Sequence[str], table: DataTable) -> Subset:
     terms = find_terms(side, group, table, "exclusive")
     if len(terms) < 2:
         raise InputError(f"Each group of `exclusive` needs two terms or more, and {list(group)} has fewer.")

@@ -30,7 +30,7 @@ from icselect.data.rows.responses import Amounts, Responses, require_variation, 
 from icselect.data.rows.rows import RESPONSE, Rows, Tally
 from icselect.data.rows.truncation import truncation_notes
 from icselect.data.sampling import design_notes, require_several_units, with_design
-from icselect.data.table import Factor, Table
+from icselect.data.table import DataTable, Factor
 from icselect.errors import InputError
 from icselect.options import LABEL_LISTS
 from icselect.threads import in_background
@@ -55,7 +55,7 @@ class Dataset:
     request: Request
     models: Mapping[str, Model]
     tally: Tally
-    table: Table
+    table: DataTable
     kept: Ints | None  # places in the table; None for all of it
     given: Observations
     amounts: Amounts | None

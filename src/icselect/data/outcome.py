@@ -12,7 +12,7 @@ from icselect.data.observations import Observations
 from icselect.data.rows.responses import Responses
 from icselect.data.rows.rows import Rows
 from icselect.data.support import Support
-from icselect.data.table import Table
+from icselect.data.table import DataTable
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,9 @@ class Outcome:
 
     name: str  # also that of its catalogue of families, and of its listing among the options
     support: Support
-    read: Callable[[Table, str, Mapping[str, Any]], ReadResponse]  # from a column, under the call's options
+    read: Callable[
+        [DataTable, str, Mapping[str, Any]], ReadResponse
+    ]  # from a column, under the call's options
     check: Callable[[Rows, Mapping[str, Any], Truncation], Responses]  # one row at a time
     defaults: Mapping[str, Any]  # the options that hold unless they are given
     # The options that a prediction depends on, and whether new rows must give them.

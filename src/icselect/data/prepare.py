@@ -17,7 +17,7 @@ from icselect.data.request import Request, formulas_in, make_request
 from icselect.data.rows.reading import read_rows
 from icselect.data.rows.rows import RESPONSE
 from icselect.data.rows.truncation import RowSelection, allow_for_selection
-from icselect.data.table import ReadOptions, Table, Where, open_table
+from icselect.data.table import DataTable, ReadOptions, Where, open_table
 from icselect.errors import InputError
 
 
@@ -28,7 +28,7 @@ def prepare(
     *,
     read: ReadOptions | None = None,
     where: Where | None = None,
-    vet: Callable[[Request, Table], object] | None = None,
+    vet: Callable[[Request, DataTable], object] | None = None,
     overlap: bool = False,
     positive: bool = False,
     **options: Any,

@@ -16,7 +16,7 @@ from icselect.data.formulas.syntax.tree import Variable
 from icselect.data.formulas.transform import Transform
 from icselect.data.options import YEARLY_RATE
 from icselect.data.outcome import Outcome, Truncation
-from icselect.data.table import Factor, Table
+from icselect.data.table import DataTable, Factor
 from icselect.errors import InputError, NotComparable
 from icselect.options import GROUPINGS, PER_ROW
 
@@ -113,7 +113,7 @@ class Request:
         return [*(variable.name for variable in (*response, *self.variables)), *self.columns.values()]
 
 
-def formulas_in(first: Any, table: Table | None) -> dict[str, str] | None:
+def formulas_in(first: Any, table: DataTable | None) -> dict[str, str] | None:
     """The formulas by name, or None where `first` holds the values themselves."""
     if isinstance(first, str):
         return {first: first}
@@ -133,7 +133,7 @@ def formulas_in(first: Any, table: Table | None) -> dict[str, str] | None:
 
 
 def make_request(
-    outcome: Outcome, formulas: Mapping[str, str] | None, table: Table, options: Mapping[str, Any]
+    outcome: Outcome, formulas: Mapping[str, str] | None, table: DataTable, options: Mapping[str, Any]
 ) -> Request:
     """`options` have passed `check_options`."""
     defaulted = tuple(name for name in outcome.defaults if name not in options)
@@ -190,7 +190,7 @@ def _require_compatible(left: LeftSide, text: str, options: Mapping[str, Any]) -
 
 
 def _sides(
-    right: str, table: Table, options: Mapping[str, Any], columns: Mapping[str, str], response: list[str]
+    right: str, table: DataTable, options: Mapping[str, Any], columns: Mapping[str, str], response: list[str]
 ) -> dict[str, RightSide]:
     reserved = [*response, *columns.values()]
     sides = {"location": parse_right_side(right, table, reserved)}
@@ -221,7 +221,7 @@ def same_terms(location: RightSide, options: Mapping[str, Any], columns: Mapping
     return replace(location, terms=(*location.terms, *terms), offsets=(), random=())
 
 
-def _column_for(option: str, text: str, table: Table) -> str:
+def _column_for(option: str, text: str, table: DataTable) -> str:
     if option in PER_ROW and re.fullmatch(r"[$€£]?\d[\d.,' ]*[%km]?", text) and not table.has(text):
         trend = f" {YEARLY_RATE}" if option == "trend" else ""
         raise InputError(
@@ -230,7 +230,7 @@ def _column_for(option: str, text: str, table: Table) -> str:
     return table.resolve(text)
 
 
-def _is_number(text: str, table: Table) -> bool:
+def _is_number(text: str, table: DataTable) -> bool:
     try:
         float(text)
     except ValueError:

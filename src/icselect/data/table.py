@@ -26,13 +26,13 @@ if TYPE_CHECKING:
 
     from icselect.data.files.numerals import Parsed
 
-__all__ = ["Factor", "ReadOptions", "Table", "Where", "open_table", "read"]
+__all__ = ["DataTable", "Factor", "ReadOptions", "Where", "open_table", "read"]
 
 _NO_OPTIONS = ReadOptions()
 _CELLS_COMPARED = 4096
 
 
-def read(data: Any, **options: Any) -> Table:
+def read(data: Any, **options: Any) -> DataTable:
     """Open a file with options, to give wherever rows are asked for: to `predict` or `quantities`, say.
 
     Parameters
@@ -53,29 +53,29 @@ def read(data: Any, **options: Any) -> Table:
 
 def files_behind(data: Any) -> tuple[Path, ...]:
     """The file, if any, that these rows come from, so that saving a result never overwrites it."""
-    path = data.path if isinstance(data, Table) else data
+    path = data.path if isinstance(data, DataTable) else data
     return (
         (Path(path).expanduser().absolute(),) if isinstance(path, str | os.PathLike) and path != "-" else ()
     )
 
 
-def open_table(data: Any, options: ReadOptions = _NO_OPTIONS, *, where: Where | None = None) -> Table:
+def open_table(data: Any, options: ReadOptions = _NO_OPTIONS, *, where: Where | None = None) -> DataTable:
     """Open a file's path ("-" is standard input), a pandas, polars or pyarrow table, or a dict of columns."""
     if isinstance(data, str | os.PathLike):
         from icselect.data.files.opening import open_file
 
         path = None if data == "-" else Path(os.path.expanduser(data))
         name = "standard input" if path is None else path.name
-        table = Table(open_file(path, name, options), options.decimal, name, path)
+        table = DataTable(open_file(path, name, options), options.decimal, name, path)
     else:
         options.refuse(("sheet", "encoding", *LAYOUT_OPTIONS), "the path of a file or a workbook")
-        table = data if isinstance(data, Table) else Table(open_frame(data))
+        table = data if isinstance(data, DataTable) else DataTable(open_frame(data))
         table = replace(table, _decimal=options.decimal or table._decimal, _notes=list(table._notes))
     return table._select(where) if where is not None else table
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class DataTable:
     """Columns are read on first use. Every writable array handed out is the caller's own."""
 
     _origin: Source
@@ -123,11 +123,11 @@ class Table:
                     "longer match the fitted rows. Fit again, or change a copy of the data."
                 )
 
-    def take(self, rows: slice | Ints | Flags) -> Table:
+    def take(self, rows: slice | Ints | Flags) -> DataTable:
         """Some of the rows, which keep their labels in messages."""
         return replace(self, _rows=(np.arange(len(self)) if self._rows is None else self._rows)[rows])
 
-    def alongside(self, other: Table) -> Table:
+    def alongside(self, other: DataTable) -> DataTable:
         """Another table, cut to our rows if it has as many as we had before `where`."""
         whole = self.where and self._rows is not None and len(other) == len(self._origin) != len(self)
         return replace(other, _rows=self._rows) if whole else other
@@ -359,7 +359,7 @@ class Table:
         place = f"{seen} in {self.describe_rows(rows)}"
         return InputError(f"Column {quoted(self.resolve(name))} {cause}: {place}. {advice}".strip())
 
-    def _select(self, where: Where) -> Table:
+    def _select(self, where: Where) -> DataTable:
         wanted = conditions(where)
         if not wanted:
             return self
@@ -369,6 +369,9 @@ class Table:
             raise InputError(f"No row is left by `where` {listed(wanted)}.")
         self._notes.append(f"Selected {len(table):,} of {len(self):,} rows, where {listed(wanted)}.")
         return replace(table, where=(*self.where, *map(str, wanted)))
+
+
+Table = DataTable
 
 
 def _snapshot(cells: Cells) -> bytes:

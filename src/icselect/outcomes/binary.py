@@ -13,7 +13,7 @@ from icselect.data.rows.responses import Responses, check_trials, unless_all
 from icselect.data.rows.rows import RESPONSE, Rows
 from icselect.data.rows.successes import read_successes
 from icselect.data.support import SUCCESSES
-from icselect.data.table import Table
+from icselect.data.table import DataTable
 
 
 @with_shared_options
@@ -52,7 +52,7 @@ def binary(
     return run(OUTCOME, formula, data, own, shared)
 
 
-def _read(table: Table, name: str, options: Mapping[str, Any]) -> ReadResponse:
+def _read(table: DataTable, name: str, options: Mapping[str, Any]) -> ReadResponse:
     successes, success = read_successes(table, name, options)
     return ReadResponse({RESPONSE: successes}, success)
 

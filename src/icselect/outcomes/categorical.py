@@ -17,7 +17,7 @@ from icselect.data.outcome import Outcome, PlotsOfFit, ReadResponse, Truncation
 from icselect.data.rows.responses import Responses, unless_all
 from icselect.data.rows.rows import RESPONSE, Rows
 from icselect.data.support import CATEGORIES
-from icselect.data.table import Table
+from icselect.data.table import DataTable
 from icselect.errors import InputError
 
 
@@ -58,7 +58,7 @@ def categorical(
     return run(OUTCOME, formula, data, own, shared)
 
 
-def _read(table: Table, name: str, options: Mapping[str, Any]) -> ReadResponse:
+def _read(table: DataTable, name: str, options: Mapping[str, Any]) -> ReadResponse:
     """Each row's place among the categories."""
     factor = table.factor(name)
     limits.CATEGORIES.check(len(factor.levels))

@@ -24,7 +24,7 @@ from icselect.data.rows.responses import (
 )
 from icselect.data.rows.rows import RESPONSE, Rows
 from icselect.data.support import COUNTS
-from icselect.data.table import Table
+from icselect.data.table import DataTable
 
 OR_MORE = "or_more"  # among a Rows' values: 1 where a count was written as "5+"
 
@@ -85,7 +85,7 @@ def counts(
     return run(OUTCOME, formula, data, own, shared)
 
 
-def _read(table: Table, name: str, options: Mapping[str, Any]) -> ReadResponse:
+def _read(table: DataTable, name: str, options: Mapping[str, Any]) -> ReadResponse:
     values, or_more = table.counts(name)
     if not options.get("zero_truncated") and not (values == 0).any():
         require_true_gaps(table, name, values, NIL, "zero, since no row holds 0. Write such a count as 0")

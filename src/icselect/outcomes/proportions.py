@@ -14,7 +14,7 @@ from icselect.data.outcome import Outcome, PlotsOfFit, ReadResponse, Truncation
 from icselect.data.rows.responses import Responses, unless_all
 from icselect.data.rows.rows import RESPONSE, Rows
 from icselect.data.support import SHARES
-from icselect.data.table import Table
+from icselect.data.table import DataTable
 
 _ROUNDING = 1e-14  # arithmetic, such as 0.7 + 0.2 + 0.1, can leave a whole this far from 1
 
@@ -54,7 +54,7 @@ def proportions(
     return run(OUTCOME, formula, data, own, shared)
 
 
-def _read(table: Table, name: str, options: Mapping[str, Any]) -> ReadResponse:
+def _read(table: DataTable, name: str, options: Mapping[str, Any]) -> ReadResponse:
     return ReadResponse({RESPONSE: table.numbers(name)})
 
 

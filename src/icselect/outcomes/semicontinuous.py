@@ -15,7 +15,7 @@ from icselect.data.rows.reading import require_true_gaps
 from icselect.data.rows.responses import Responses, log_exposure, unless_all, with_exposure
 from icselect.data.rows.rows import RESPONSE, Rows
 from icselect.data.support import TOTALS
-from icselect.data.table import Table
+from icselect.data.table import DataTable
 
 
 @with_shared_options
@@ -59,7 +59,7 @@ def semicontinuous(
     return run(OUTCOME, formula, data, own, shared)
 
 
-def _read(table: Table, name: str, options: Mapping[str, Any]) -> ReadResponse:
+def _read(table: DataTable, name: str, options: Mapping[str, Any]) -> ReadResponse:
     values = table.numbers(name)
     if not (values == 0).any():
         require_true_gaps(table, name, values, NIL, "zero, since no row holds 0. Write such an amount as 0")

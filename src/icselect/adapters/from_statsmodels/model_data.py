@@ -20,7 +20,7 @@ from icselect.data.formulas.left_side import parse_left_side
 from icselect.data.formulas.transform import Step
 from icselect.data.rows.rows import MISSING, Tally
 from icselect.data.support import REAL
-from icselect.data.table import Factor, Table, open_table
+from icselect.data.table import DataTable, Factor, open_table
 from icselect.errors import InputError
 from icselect.output import wording
 
@@ -108,7 +108,7 @@ class ModelData:
         self.restated.fingerprint = replace(self.restated.fingerprint, mirror=mirror)
 
     @cached_property
-    def _table(self) -> Table | None:
+    def _table(self) -> DataTable | None:
         """The formula's table on the rows that were fitted, unless its rows have changed since."""
         frame, labels = getattr(self.data, "frame", None), self.data.row_labels
         if self.formula is None or frame is None:

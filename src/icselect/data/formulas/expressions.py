@@ -28,7 +28,7 @@ from icselect.data.formulas.syntax.tree import (
     Variable,
     written,
 )
-from icselect.data.table import Table
+from icselect.data.table import DataTable
 from icselect.errors import InputError, did_you_mean
 
 _PLAIN_FACTORS = ("C", "factor")
@@ -68,7 +68,7 @@ class Expression:
         return list(dict.fromkeys(calls))
 
 
-def column_expression(name: str, table: Table) -> Expression:
+def column_expression(name: str, table: DataTable) -> Expression:
     return Expression(name, Variable(table.resolve(name)), as_name(name))
 
 
@@ -79,12 +79,12 @@ def as_name(column: str) -> str:
     return f"Q({column!r})" if "`" in column else f"`{column}`"
 
 
-def read_expression(text: str, table: Table) -> Expression:
+def read_expression(text: str, table: DataTable) -> Expression:
     return bind(parse_expression(text, table.has), table, text)
 
 
 def bind(
-    node: SyntaxNode, table: Table, text: str | None = None, also_known: Container[str] = ()
+    node: SyntaxNode, table: DataTable, text: str | None = None, also_known: Container[str] = ()
 ) -> Expression:
     """Find the names of a tree as it was typed. It goes by `text`, or else as it is written.
 
@@ -119,7 +119,7 @@ def _keeping_missing(node: SyntaxNode, columns: Container[str]) -> SyntaxNode:
     return replace(node, operands=tuple(_keeping_missing(own, columns) for own in node.operands))
 
 
-def _in_days(node: SyntaxNode, table: Table, needed: bool = False) -> SyntaxNode:
+def _in_days(node: SyntaxNode, table: DataTable, needed: bool = False) -> SyntaxNode:
     """Durations in their file's own unit become days wherever the expression names a unit."""
     match node:
         case Variable(name) if needed and (days := table.days_in_unit(name)) != 1:
@@ -135,7 +135,7 @@ def _in_days(node: SyntaxNode, table: Table, needed: bool = False) -> SyntaxNode
 
 @dataclass(frozen=True)
 class _Binder:
-    table: Table
+    table: DataTable
     text: str
     also_known: Container[str]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
 from icselect.data.formulas.syntax.tree import FunctionCall, SyntaxNode, Variable
-from icselect.data.table import Factor, Table
+from icselect.data.table import DataTable, Factor
 
 TransformState = dict[str, Any]  # what a spline, a polynomial or a centring has learnt from the fitted rows
 TransformStates = dict[FunctionCall, TransformState]  # of one operand
@@ -18,7 +18,7 @@ TransformStates = dict[FunctionCall, TransformState]  # of one operand
 
 @dataclass(frozen=True, eq=False)
 class ModelFrame:
-    table: Table  # names the rows in messages
+    table: DataTable  # names the rows in messages
     size: int
     columns: Mapping[Variable, Floats | Factor]
     kept: Ints | None = None  # places in the table; None for all of it

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from icselect.data.designs.columns import INTERCEPT
 from icselect.data.formulas.parsing import RightSide, parse_right_side, term_name
-from icselect.data.table import Table
+from icselect.data.table import DataTable
 from icselect.errors import InputError, did_you_mean
 
 
-def find_terms(side: RightSide, texts: Sequence[str], table: Table, option: str) -> tuple[int, ...]:
+def find_terms(side: RightSide, texts: Sequence[str], table: DataTable, option: str) -> tuple[int, ...]:
     """Their places in the formula, however they are spelled: b:a for a:b, or g for C(g)."""
     names, found = [term_name(term) for term in side.terms], set()
     exact = [{operand.tree for operand in term} for term in side.terms]

@@ -22,7 +22,7 @@ from icselect.data.formulas.syntax.tree import (
 )
 from icselect.data.formulas.transform import Transform, parse_transform
 from icselect.data.support import Support
-from icselect.data.table import Table
+from icselect.data.table import DataTable
 from icselect.errors import InputError
 
 
@@ -33,7 +33,7 @@ class LeftSide:
     options: Mapping[str, Expression] = field(default_factory=dict)  # `trials` or `censored`
 
 
-def split_sides(formula: str, table: Table) -> tuple[str, str]:
+def split_sides(formula: str, table: DataTable) -> tuple[str, str]:
     """The text on each side of the tilde. A column's name alone has an intercept only."""
     masked = re.sub("`[^`]*`", lambda name: "x" * len(name[0]), formula)
     tildes = [match.start() for match in re.finditer("~", masked)]
@@ -50,7 +50,7 @@ def split_sides(formula: str, table: Table) -> tuple[str, str]:
     return left, right
 
 
-def parse_left_side(text: str, table: Table, support: Support) -> LeftSide:
+def parse_left_side(text: str, table: DataTable, support: Support) -> LeftSide:
     """An amount or a measurement may be transformed. Categories are a column. Others may be computed."""
     if text in table.names:
         return LeftSide(column_expression(text, table))
@@ -63,7 +63,7 @@ def parse_left_side(text: str, table: Table, support: Support) -> LeftSide:
         raise
 
 
-def _left_side(node: SyntaxNode, text: str, table: Table, support: Support) -> LeftSide:
+def _left_side(node: SyntaxNode, text: str, table: DataTable, support: Support) -> LeftSide:
     match node:
         case Name(name) if node.quoted or "." not in name or table.has(name):
             return LeftSide(column_expression(name, table))
@@ -92,7 +92,7 @@ def _left_side(node: SyntaxNode, text: str, table: Table, support: Support) -> L
     return LeftSide(column_expression(column, table), transform)
 
 
-def _successes_and_failures(call: FunctionCall, table: Table, support: Support) -> LeftSide:
+def _successes_and_failures(call: FunctionCall, table: DataTable, support: Support) -> LeftSide:
     if not support.of_trials or len(call.operands) != 2:
         raise InputError(
             "cbind(successes, failures) is a response for `binary`. For `counts`, give the successes as the "
@@ -103,7 +103,7 @@ def _successes_and_failures(call: FunctionCall, table: Table, support: Support) 
     return LeftSide(_response(successes, table), options={"trials": trials})
 
 
-def _survival(call: FunctionCall, table: Table, support: Support) -> LeftSide:
+def _survival(call: FunctionCall, table: DataTable, support: Support) -> LeftSide:
     if not (support.of_amounts or support.signed):
         raise InputError("Surv(time, event) is a response for `severity`, which has the survival families.")
     named = {node.name: node.operands[0] for node in call.operands if isinstance(node, Keyword)}
@@ -127,7 +127,7 @@ def _survival(call: FunctionCall, table: Table, support: Support) -> LeftSide:
     return LeftSide(_response(columns[0], table), options=options)
 
 
-def _response(node: SyntaxNode, table: Table) -> Expression:
+def _response(node: SyntaxNode, table: DataTable) -> Expression:
     return column_expression(node.text, table) if isinstance(node, Name) else bind(node, table)
 
 

@@ -20,7 +20,7 @@ from icselect.data.formulas.syntax.tree import (
     Variable,
     written,
 )
-from icselect.data.table import Table
+from icselect.data.table import DataTable
 from icselect.errors import InputError
 
 Term = tuple[Expression, ...]
@@ -92,14 +92,14 @@ def term_name(term: Term) -> str:
     return ":".join(operand.text for operand in term)
 
 
-def parse_right_side(text: str, table: Table, reserved: Collection[str] = ()) -> RightSide:
+def parse_right_side(text: str, table: DataTable, reserved: Collection[str] = ()) -> RightSide:
     """Read terms. A dot stands for every column that is not `reserved` for the response or an option."""
     with advice_on_names(text, table):
         return _TermParser(text, table, reserved).right_side()
 
 
 @contextmanager
-def advice_on_names(text: str, table: Table) -> Iterator[None]:
+def advice_on_names(text: str, table: DataTable) -> Iterator[None]:
     """Add to an error in reading `text` that a column in it needs backticks, if one does."""
     try:
         yield
@@ -121,7 +121,7 @@ class _TermSet:
 class _TermParser:
     """Each method reads one level of precedence: + and -, * and /, %in%, the colon, and the power."""
 
-    def __init__(self, text: str, table: Table, reserved: Collection[str]) -> None:
+    def __init__(self, text: str, table: DataTable, reserved: Collection[str]) -> None:
         self.parser, self.table, self.reserved = Parser(text, table.has), table, reserved
         self.operands: dict[SyntaxNode, Expression] = {}  # each goes by its first spelling
         self.has_dot = False

@@ -12,7 +12,7 @@ from icselect.arrays import Floats
 from icselect.data.formulas.evaluation.evaluator import constant_value
 from icselect.data.formulas.expressions import bind
 from icselect.data.formulas.syntax.tree import FunctionCall, Infix, Keyword, Prefix, SyntaxNode, Variable
-from icselect.data.table import Table
+from icselect.data.table import DataTable
 from icselect.errors import InputError
 
 
@@ -130,7 +130,7 @@ _FUNCTIONS = {
 _UNKNOWN = (ArithmeticError, LookupError, TypeError, ValueError)
 
 
-def parse_transform(node: SyntaxNode, text: str, table: Table) -> tuple[str, Transform | None]:
+def parse_transform(node: SyntaxNode, text: str, table: DataTable) -> tuple[str, Transform | None]:
     """The one column of a response as it was typed, and its transformation. An unknown one is refused."""
     boxcox = isinstance(node, FunctionCall) and node.function == "boxcox" and len(node.operands) == 1
     tree = bind(node.operands[0] if boxcox else node, table, text, also_known=("boxcox",)).tree

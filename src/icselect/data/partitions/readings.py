@@ -19,7 +19,7 @@ from icselect.data.files.cells import Cells, Factor, as_text
 from icselect.data.files.censored_cells import without_inequalities
 from icselect.data.files.gap_signs import NIL, NOT_DETECTED
 from icselect.data.partitions.excerpt import Excerpt
-from icselect.data.table import Table
+from icselect.data.table import DataTable
 from icselect.errors import InputError
 
 _MOST_SPELLINGS = 20_000
@@ -59,7 +59,7 @@ class Spellings:
 
     def are_ones_and_zeros(self, name: str, decimal: str | None) -> bool:
         try:
-            column = Table(self.firsts, decimal).column(name)
+            column = DataTable(self.firsts, decimal).column(name)
         except InputError:
             return False
         return not (self.declared or isinstance(column, Factor)) and bool(
@@ -120,7 +120,7 @@ def format_of(name: str, found: Spellings, decimal: str | None, labels: bool) ->
         return ColumnFormat("levels", text, factor.take(slice(None)), mark, doubt, declared=True)
 
     repeats = np.ceil(found.counts * min(1, _WEIGHED_CELLS / found.counts.sum())).astype(np.intp)
-    table = Table(firsts.take(np.arange(len(firsts)).repeat(repeats)), decimal or mark)
+    table = DataTable(firsts.take(np.arange(len(firsts)).repeat(repeats)), decimal or mark)
     kind: Any = "numbers"
     try:
         if isinstance(table.column(name), Factor) or labels:
@@ -143,7 +143,7 @@ def _number_format(name: str, firsts: Excerpt, decimal: str | None) -> tuple[str
     text, sides = without_inequalities(as_text(firsts.cells[name]))
     censored = sides is not None or text.str.strip_chars().str.to_lowercase().is_in(NIL + NOT_DETECTED).any()
     try:
-        plain = not (Table(firsts, decimal)._parse(name, text).stray.any() or censored)
+        plain = not (DataTable(firsts, decimal)._parse(name, text).stray.any() or censored)
         return decimal or numerals.decimal_mark(text.str.strip_chars(), lambda: firsts.mark), None, plain
     except InputError as error:
         return None, str(error), False
@@ -174,7 +174,7 @@ def _look_up(cells: Cells, spellings: pl.Series, codes: Ints) -> Ints:
 
 
 @dataclass(frozen=True, eq=False)
-class SettledTable(Table):
+class SettledTable(DataTable):
     """Some rows, read as the whole table would be. A factor has all its levels, present here or not."""
 
     readings: Mapping[str, ColumnFormat] = field(default_factory=dict)
@@ -215,7 +215,7 @@ class SettledTable(Table):
         reading = self.readings.get(self.resolve(name))
         if reading is not None and reading.doubt:
             raise InputError(reading.doubt)
-        return Table._parse(self if reading is None else replace(self, _decimal=reading.mark), name, text)
+        return DataTable._parse(self if reading is None else replace(self, _decimal=reading.mark), name, text)
 
 
 def settled_table(

@@ -17,7 +17,7 @@ from icselect.data.outcome import ReadResponse
 from icselect.data.request import Request
 from icselect.data.rows.rows import MISSING, RESPONSE, Rows, Tally
 from icselect.data.support import Support
-from icselect.data.table import Factor, Table, open_table
+from icselect.data.table import DataTable, Factor, open_table
 from icselect.errors import InputError
 from icselect.options import BOUNDS, GROUPINGS, OPTIONS, PER_ROW
 from icselect.pieces import for_pieces
@@ -25,7 +25,7 @@ from icselect.pieces import for_pieces
 SIDE = "side"  # among a Rows' values: −1 where an amount was written as "<0.8", and 1 as ">100"
 
 
-def read_rows(request: Request, table: Table, values: Table | None = None) -> Rows:
+def read_rows(request: Request, table: DataTable, values: DataTable | None = None) -> Rows:
     """Every row of the table, unchecked.
 
     `values` holds the response where it was given by itself.
@@ -64,7 +64,7 @@ def read_rows(request: Request, table: Table, values: Table | None = None) -> Ro
     )
 
 
-def read_option(name: str, given: Any, column: str | None, table: Table) -> Floats:
+def read_option(name: str, given: Any, column: str | None, table: DataTable) -> Floats:
     """An option that describes rows, from its column, its one number or its array."""
     if column is None:
         if is_single(given):
@@ -76,7 +76,7 @@ def read_option(name: str, given: Any, column: str | None, table: Table) -> Floa
     return table.bounds(column) if name in BOUNDS else table.numbers(column)
 
 
-def read_groups(name: str, given: Any, table: Table) -> Factor:
+def read_groups(name: str, given: Any, table: DataTable) -> Factor:
     """Labels that group the rows, from a column, several columns together, or an array."""
     if isinstance(given, str):
         return table.factor(given)
@@ -95,7 +95,7 @@ def read_groups(name: str, given: Any, table: Table) -> Factor:
     return Factor(codes, tuple(levels))
 
 
-def is_list_of_columns(given: Any, table: Table) -> bool:
+def is_list_of_columns(given: Any, table: DataTable) -> bool:
     return (
         isinstance(given, list | tuple)
         and 0 < len(given) <= len(table.names)
@@ -212,14 +212,14 @@ def _not_all_finite(columns: Mapping[str, Floats], size: int) -> list[str]:
     return [name for name in columns if name in found]
 
 
-def _aligned(name: str, given: Any, table: Table) -> Table:
+def _aligned(name: str, given: Any, table: DataTable) -> DataTable:
     own = table.alongside(open_table({name: given}))
     if len(own) != len(table):
         raise InputError(f"`{name}` has {len(own):,} values, but there are {len(table):,} rows.")
     return own
 
 
-def require_true_gaps(table: Table, name: str, y: Floats, signs: Sequence[str], meaning: str) -> None:
+def require_true_gaps(table: DataTable, name: str, y: Floats, signs: Sequence[str], meaning: str) -> None:
     """Refuse a sign for a missing response that may as well stand for a small one, which is its `meaning`."""
     gaps = np.flatnonzero(np.isnan(y))
     if not len(gaps) or not table.holds_text(name):
@@ -232,7 +232,7 @@ def require_true_gaps(table: Table, name: str, y: Floats, signs: Sequence[str], 
         )
 
 
-def read_measurements(table: Table, name: str, options: Mapping[str, Any]) -> ReadResponse:
+def read_measurements(table: DataTable, name: str, options: Mapping[str, Any]) -> ReadResponse:
     """Numbers, of which some may be written as "<0.8" or ">100"."""
     values, sides = table.amounts(name)
     if "upper" not in options:

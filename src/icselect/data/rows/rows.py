@@ -13,7 +13,7 @@ from icselect.arrays import Flags, Floats, Ints
 from icselect.data.formulas.frame import ModelFrame, TransformStates, take_rows
 from icselect.data.formulas.syntax.tree import SyntaxNode, Variable
 from icselect.data.support import Support
-from icselect.data.table import Factor, Table
+from icselect.data.table import DataTable, Factor
 from icselect.errors import InputError
 
 RESPONSE = "response"
@@ -58,7 +58,7 @@ def count_rows(count: int) -> str:
 class Rows:
     """Aligned values: the response and the options by their names, covariates, and grouping columns."""
 
-    table: Table
+    table: DataTable
     size: int
     values: Mapping[str, Floats]
     sources: Mapping[str, str]  # the column behind each of `values` and `groups`, where there is one

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.data.table import Factor, Table
+from icselect.data.table import DataTable, Factor
 from icselect.errors import InputError
 
 _DENIAL = re.compile(r"(no|not|non|nein)\b")
@@ -26,7 +26,7 @@ _CONVENTIONS = (
 )
 
 
-def read_successes(table: Table, name: str, options: Mapping[str, Any]) -> tuple[Floats, Any]:
+def read_successes(table: DataTable, name: str, options: Mapping[str, Any]) -> tuple[Floats, Any]:
     """Each row's successes, and the label that counts as one; None where the column holds the numbers."""
     wanted = options.get("success")
     column = table.column(name)

@@ -188,7 +188,7 @@ CONTRASTS = (
 _PENALISED = (
     "Penalised splines are not supported. For a spline of fixed size, write ns(x, df=4) or bs(x, df=5)."
 )
-_RANDOM = "Random effects are not supported. Enter the groups as a factor, or give them as `cluster`."
+_RANDOM = "For a random effect of each group, write (1 | g)."
 _ADVICE = {
     **dict.fromkeys(("s", "te", "ti", "t2", "lo", "pspline", "pb"), _PENALISED),
     **dict.fromkeys(("frailty", "Error", "random"), _RANDOM),

@@ -9,7 +9,7 @@ from icselect.arrays import Floats, Ints
 from icselect.data.formulas.frame import ModelFrame
 from icselect.data.formulas.syntax.tree import Variable
 from icselect.data.request import LOG_EXPOSURE
-from icselect.data.table import Factor, Table
+from icselect.data.table import DataTable, Factor
 
 if TYPE_CHECKING:
     from icselect.data.model import Encoder
@@ -28,7 +28,7 @@ def fitted_frame(fit: Fit) -> ModelFrame:
     return frame_of(fit.model.encoder, dataset.table, dataset.kept)
 
 
-def frame_of(encoder: Encoder, table: Table, kept: Ints | None = None) -> ModelFrame:
+def frame_of(encoder: Encoder, table: DataTable, kept: Ints | None = None) -> ModelFrame:
     rows = table if kept is None else table.take(kept)
     return ModelFrame(table, len(rows), _LazyColumns(encoder, rows), kept)
 
@@ -36,7 +36,7 @@ def frame_of(encoder: Encoder, table: Table, kept: Ints | None = None) -> ModelF
 class _LazyColumns(Mapping[Variable, Floats | Factor]):
     """Each is read on first use, since an effect needs few of them."""
 
-    def __init__(self, encoder: Encoder, table: Table) -> None:
+    def __init__(self, encoder: Encoder, table: DataTable) -> None:
         self._encoder, self._table = encoder, table
         self._read: dict[Variable, Floats | Factor] = {}
 
