@@ -7,6 +7,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
+from scipy.linalg import toeplitz
+from scipy.stats import poisson as poisson_law
 
 import icselect as ics
 from benchmarks.harness import Case
@@ -46,6 +48,53 @@ def every_subset(name: str, terms: int, goal: float | None) -> Case:
         "a statsmodels loop",
         goal,
         logliks=lambda ours, peer: (np.sort(ours["loglik"]), np.sort(peer)),
+    )
+
+
+def averaged_predictions() -> Case:
+    """With one real term, hundreds of models are within 10 of the leader."""
+    data, formula = policies(2000, 10, real=1)
+
+    def peer() -> np.ndarray:
+        y, x = arrays(data)
+        subsets = [(0, *(1 + j for j in own)) for size in range(11) for own in combinations(range(10), size)]
+        fits = [sm.Poisson(y, x[:, own]).fit(disp=0) for own in subsets]
+        behind = np.array([fit.aic for fit in fits]) - min(fit.aic for fit in fits)
+        near = np.flatnonzero(behind <= 10)
+        return np.average([fits[at].predict() for at in near], axis=0, weights=np.exp(-behind[near] / 2))
+
+    return Case(
+        "T3 All 1,024 subsets with nine idle terms, and the averaged predictions",
+        lambda: ics.counts(formula, data, families=["poisson"], search="all").predict(),
+        peer,
+        "a statsmodels loop",
+        goal=10,
+        logliks=lambda ours, peer: [poisson_law.logpmf(data["y"], means).sum() for means in (ours, peer)],
+    )
+
+
+def correlated(terms: int, binary: bool) -> pd.DataFrame:
+    """2,000 rows of an autoregression over the columns. A quarter of them matter, from strongly to barely."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, terms)) @ np.linalg.cholesky(toeplitz(0.5 ** np.arange(terms))).T
+    slopes = np.zeros(terms)
+    slopes[rng.permutation(terms)[: terms // 4]] = np.linspace(0.4, 0.08, terms // 4)
+    signal = x @ (slopes * rng.choice([-1, 1], terms))
+    y = signal + rng.logistic(size=2000) > 0 if binary else signal + 2 * rng.normal(size=2000)
+    return pd.DataFrame(x, columns=[f"x{j}" for j in range(terms)]).assign(y=y.astype(float))
+
+
+def exact_best(name: str, terms: int, binary: bool, peer_name: str, fits: int, goal: float | None) -> Case:
+    """The R packages do not run here. Each stands as the statsmodels fits that take as long as it did."""
+    data, (y, x) = correlated(terms, binary), arrays(correlated(terms, binary=True))
+    entry = ics.binary if binary else ics.continuous
+    return Case(
+        name,
+        lambda: entry("y ~ .", data, search="best").table,
+        lambda: [sm.Logit(y, x).fit(disp=0).llf for _ in range(fits)],
+        f"{fits:,} statsmodels fits of the full logit, {peer_name}",
+        goal,
+        data_bytes=int(data.memory_usage(index=False).sum()),
     )
 
 
@@ -101,5 +150,12 @@ def segments(count: int, rows: int) -> Case:
 def cases() -> Iterator[Case]:
     yield every_subset("T1 All 1,024 subsets of 10 terms, Poisson, n = 2,000", 10, goal=10)
     yield every_subset("All 32,768 subsets of 15 terms, Poisson, n = 2,000", 15, goal=None)
+    yield averaged_predictions()
+    # Ten times BranchGLM's speed is the time of 2,700 fits, and ten times that of leaps is the time of 300.
+    yield exact_best("T2 The exact best of 40 terms, logit", 40, True, "a tenth of BranchGLM's time", 2700, 1)
+    yield exact_best("T2 The exact best of 40 terms, normal", 40, False, "a tenth of leaps' time", 300, 1)
+    yield exact_best(
+        "The best of 100 terms within the budget, logit", 100, True, "as a yardstick", 1000, None
+    )
     yield stepwise(100_000, 50)
     yield segments(1000, 200)

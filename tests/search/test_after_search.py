@@ -2,9 +2,12 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 import statsmodels.formula.api as smf
 
 import icselect as ics
+from icselect.search import reuse
+from icselect.search.fits import SearchedFits
 from studies.search_intervals import coverage
 from tests.ranking.test_search import frame, wide
 
@@ -47,3 +50,35 @@ def test_where_the_full_model_cannot_be_fitted_it_says_so():
 def test_weak_terms_are_covered_where_the_chosen_model_misses_them():
     shares, _ = coverage("continuous", "normal", "stepwise", "parsimony", problems=15)
     assert shares.loc["chosen", "weak"] < 0.5 and shares.loc[["summary", "averaged"]].min(axis=None) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("outcome", "response", "options"),
+    [
+        ("counts", "y", {"families": ["poisson", "negbin"], "exposure": "e", "cluster": "year"}),
+        ("continuous", "log(loss)", {"families": ["normal"], "weights": "w"}),
+        ("severity", "loss", {"families": ["gamma", "lognormal"], "deductible": 10}),
+    ],
+)
+def test_averages_from_the_stored_fits_are_those_of_fresh_ones(outcome, response, options, monkeypatch):
+    data, fresh_fits = frame(), []
+    fit_afresh = SearchedFits._fit_afresh
+    monkeypatch.setattr(SearchedFits, "_fit_afresh", lambda *own: fresh_fits.append(1) or fit_afresh(*own))
+
+    def averages():
+        fresh_fits.clear()
+        result = getattr(ics, outcome)(f"{response} ~ x + z + g + h + w", data, search="all", **options)
+        found = [
+            result.predict(),
+            result.predict(data[:9]),
+            result.predict(data[:9], se=True),
+            result.coefficients,
+        ]
+        return [*found, result.quantities(var=0.9)], len(fresh_fits)
+
+    batched, few = averages()
+    monkeypatch.setattr(reuse, "_FEW", np.inf)
+    one_by_one, many = averages()
+    for ours, expected in zip(batched, one_by_one, strict=True):
+        np.testing.assert_allclose(ours, expected, rtol=2e-4, atol=1e-6)
+    assert few < many / 3

@@ -7,6 +7,7 @@ and Leeb 2006), and neither the chosen model's intervals nor the average's do.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from icselect.data.subsets import Subset
@@ -19,10 +20,18 @@ if TYPE_CHECKING:
     from icselect.search.fits import SearchedFits
 
 KEY, _TITLE = "search_intervals", "Intervals that allow for the search"
+WIDENED = "To hold its level after a search, `low` to `high` also takes in the interval with every term."
 _SHOWN = 60
 
 
-def fullest(fits: SearchedFits, position: int) -> Fit | None:
+def full_model(fits: SearchedFits, position: int) -> Fit | None:
+    """A model with every further term that can join it. None if that cannot be fitted."""
+    return _fitted(
+        fits, position, _extended(fits, fits.subset_of(position), range(fits.procedure.space.size))
+    )
+
+
+def _with_harmless_terms(fits: SearchedFits, position: int) -> Fit | None:
     """A model with every further term that leaves its coefficients their meaning. None if that fails."""
     subsets, chosen = fits.scorer.subsets, fits.subset_of(position)
     variables = [
@@ -36,7 +45,7 @@ def fullest(fits: SearchedFits, position: int) -> Fit | None:
     return _fitted(fits, position, _extended(fits, chosen, harmless))
 
 
-def _extended(fits: SearchedFits, subset: Subset, terms: list[int]) -> Subset:
+def _extended(fits: SearchedFits, subset: Subset, terms: Iterable[int]) -> Subset:
     """With each of these terms that `exclusive` lets in and that aliases no column."""
     subsets, space = fits.scorer.subsets, fits.procedure.space
 
@@ -57,11 +66,11 @@ def _fitted(fits: SearchedFits, position: int, subset: Subset) -> Fit | None:
 
 def honest_coefficients(fits: SearchedFits, position: int) -> dict[str, tuple[Coefficient, Fit]]:
     """By label, each coefficient of the formula that can be estimated beside this model's, and its fit."""
-    if (beside := fullest(fits, position)) is None:
+    if (beside := _with_harmless_terms(fits, position)) is None:
         return {}
     terms = fits.scorer.subsets.terms
     held = tuple(place for place, term in enumerate(terms) if term in beside.terms)
-    whole = _fitted(fits, position, _extended(fits, held, list(range(len(terms)))))
+    whole = _fitted(fits, position, _extended(fits, held, range(len(terms))))
     found = {label: (row, beside) for label, row in coefficients_of(beside).items()}
     if whole is None:
         return found

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
@@ -25,8 +27,9 @@ from icselect.search.scores import Scores
 from icselect.search.scoring import Anchor, Scorer
 from icselect.search.stepwise import Stepwise
 
-_FEW_CELLS = 1 << 18  # models × (rows + overhead), up to which one batch of them all is quicker than a search
-_OVERHEAD_ROWS = 500
+# Up to these sizes, fitting every subset to a batch of resamples is quicker than a search of each.
+_FEW_SUBSETS = 128
+_FEW_CELLS = 1 << 19  # models × rows
 _BUDGET_SHARE = 10  # by default a resample, which needs no window, gets one part in this of a search's budget
 
 
@@ -35,20 +38,23 @@ class ResampledScorer(Scorer):
     """It fits no subset twice, since each criterion makes its own search."""
 
     subsets: ResampledSubsets
-    known: dict[Subset, Scores] = field(default_factory=dict)
-    complete: bool = False  # whether every subset is known
+    known: dict[Subset, tuple[Scores, int]] = field(default_factory=dict)  # each one's scores and row
+    start: Anchor | None = None  # around the largest model's fit to the data themselves
 
     def only(self, families: Sequence[Family]) -> ResampledScorer:
-        return replace(self, families=families, known={}, complete=False)
+        return replace(self, families=families, known={})
+
+    def remember(self, subsets: Sequence[Subset], scores: Scores) -> None:
+        self.known.update({subset: (scores, row) for row, subset in enumerate(subsets)})
 
     def score(self, chosen: Sequence[Subset], anchor: Anchor | None = None) -> Scores:
         if unknown := [subset for subset in chosen if subset not in self.known]:
-            scores = super().score(unknown, anchor)
-            self.known.update({subset: scores.take([row]) for row, subset in enumerate(unknown)})
-        return Scores.joined([self.known[subset] for subset in chosen])
+            self.remember(unknown, super().score(unknown, anchor))
+        runs = groupby((self.known[subset] for subset in chosen), key=itemgetter(0))
+        return Scores.joined([scores.take([row for _, row in run]) for scores, run in runs])
 
     def anchor(self, subset: Subset, near: Anchor | None = None, screening: bool = False) -> Anchor | None:
-        return None if self.complete else super().anchor(subset, near, screening)
+        return super().anchor(subset, near or self.start, screening) if screening else self.start
 
     def _fit_alone(self, scores: Scores, row: int, subset: Subset, families: list[Family]) -> None:
         """A fresh fit would not count the columns that these rows leave aliased."""
@@ -65,7 +71,7 @@ class ResampledScorer(Scorer):
         scorer, shared = self.only([family]), self.subsets.shared
         masked = self.subsets.maskable(chosen) & np.array(list(map(bool, chosen)))
         if len(rows := np.flatnonzero(masked)):
-            anchor = None if scorer.starts_matter else scorer.anchor(chosen[int(rows[0])])
+            anchor = None if scorer.starts_matter else self.start
             for batch in scorer._batches([chosen[row] for row in rows.tolist()]):
                 (estimates,), columns = scorer._solve(
                     [chosen[row] for row in rows[batch].tolist()], [family], anchor
@@ -99,7 +105,7 @@ class Repetition:
         return SharedRows(self.procedure.scorer.subsets, self.whole_trials)
 
     @cached_property
-    def _families(self) -> list[Family]:
+    def families(self) -> list[Family]:
         """Single trials show nothing of a family in which a row's trials are dependent."""
         apart = "the trials of a row are resampled apart"
         return [
@@ -108,34 +114,40 @@ class Repetition:
         ]
 
     @cached_property
-    def _every(self) -> list[Subset] | None:
+    def every(self) -> list[Subset] | None:
         """The subsets, where they are few, or where no bound can spare any."""
         space, rows = self.procedure.space, len(self.shared.observations)
         unbounded = self.procedure.method == "all" and self.penalties[0].criterion.of_estimate is not None
-        few = _FEW_CELLS // ((rows + _OVERHEAD_ROWS) * len(self._families))
+        few = min(_FEW_CELLS // (rows * len(self.families)), _FEW_SUBSETS)
         return space.every() if unbounded or space.count(few)[0] <= few else None
 
-    def on(self, weights: Floats, window: float = 0.0) -> Repeated:
-        """`weights` are those of the shared rows. The first penalty's models are kept to within `window`."""
+    @cached_property
+    def _start(self) -> Anchor | None:
+        return self.procedure.scorer.anchor(self.procedure.space.possible)
+
+    def on(self, weights: Floats, window: float, known: Scores | None = None) -> Repeated:
+        """`weights` are those of the shared rows, and `known` the scores of `every` subset under them.
+
+        The first penalty's models are kept to within `window`.
+        """
         original, space = self.procedure.scorer, self.procedure.space
-        subsets = ResampledSubsets(self.shared, weights)
         scorer = ResampledScorer(
-            subsets=subsets,
-            families=self._families,
+            subsets=ResampledSubsets(self.shared, weights),
+            families=self.families,
             families_for=original.families_for,
             measure=original.measure,
+            start=self._start,
         )
-        penalties = [replace(penalty, n=subsets.n) for penalty in self.penalties]
+        if known is not None:
+            scorer.remember(self.every or [], known)
+        penalties = [replace(penalty, n=scorer.subsets.n) for penalty in self.penalties]
         goals = [Window(penalty, space, 0.0 if place else window) for place, penalty in enumerate(penalties)]
-        if self._every is not None:
-            scorer.score(self._every, scorer.anchor(space.possible) if len(self._every) > 64 else None)
-            scorer = replace(scorer, complete=True)
         if self.procedure.method == "stepwise":
             for goal in goals:
                 Stepwise(table := ScoreTable(scorer), space, goal.penalty).run()
                 _enter(goal, table)
-        elif self._every is not None:
-            (table := ScoreTable(scorer)).add(self._every, None)
+        elif self.every is not None:
+            (table := ScoreTable(scorer)).add(self.every, scorer.start)
             for goal in goals:
                 _enter(goal, table)
         else:

@@ -244,8 +244,11 @@ class Scorer:
     def _batches(self, chosen: Sequence[Subset]) -> Iterator[Ints]:
         """Subsets that use much the same terms go together, so that none pays for every column."""
         rows = len(self.subsets.observations)
-        costly = len(chosen) * rows * self._width**2 > _WORTH_NARROWING
-        for group in self._alike(chosen) if costly else [np.arange(len(chosen))]:
+        least = _WORTH_NARROWING / (rows * self._width**2)  # subsets, to repay a batch of their own
+        groups = self._alike(chosen) if len(chosen) > least else [np.arange(len(chosen))]
+        if small := [group for group in groups if len(group) < least]:
+            groups = [*(group for group in groups if len(group) >= least), np.concatenate(small)]
+        for group in groups:
             used = {term for row in group.tolist() for term in chosen[row]}
             width = self._width - sum(w for term, w in enumerate(self.subsets.widths) if term not in used)
             held = 10 * width**2

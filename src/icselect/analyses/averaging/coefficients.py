@@ -21,7 +21,7 @@ from icselect.progress import track
 from icselect.ranking.fits.coefficients import coefficients_of
 from icselect.ranking.fits.fit import needs_rows
 from icselect.search.fits import SearchedFits
-from icselect.search.intervals import honest_coefficients
+from icselect.search.intervals import WIDENED, honest_coefficients
 from icselect.search.reuse import with_batched_fits
 
 if TYPE_CHECKING:
@@ -144,7 +144,7 @@ def _widen(
             columns["high"][place] = np.maximum(np.nanmax(ends), row.high)
     if not widened:
         return ["The model with every term cannot be fitted, so the intervals do not allow for the search."]
-    return ["To hold its level after a search, `low` to `high` also takes in the interval with every term."]
+    return [WIDENED]
 
 
 def _context(row: Coefficient, fit: Fit) -> tuple[str | None, frozenset[str]]:

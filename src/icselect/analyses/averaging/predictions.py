@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from icselect.analyses.averaging import AverageDetails
+from icselect.analyses.averaging.stored_means import stored_means
 from icselect.analyses.averaging.weights import (
     average,
     describe,
@@ -16,11 +18,15 @@ from icselect.analyses.averaging.weights import (
     weights_of,
 )
 from icselect.arrays import Floats
+from icselect.errors import InputError
 from icselect.families.numerics.jet import Value
-from icselect.output.section import Section
+from icselect.output.section import Section, Table
 from icselect.output.wording import listed
 from icselect.progress import track
 from icselect.ranking.fits.predictions import as_predictions, predicted, predictions_table, standard_errors
+from icselect.search.fits import SearchedFits
+from icselect.search.intervals import WIDENED, full_model
+from icselect.search.reuse import with_batched_fits
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,17 +38,37 @@ _MOST_KEPT = 1000  # predictions that later output repeats
 
 
 def predictions_section(candidates: Candidates, data: Any) -> Section:
-    weights, sentences = predicting_weights(candidates)
-    mean, se = average(_predictions(candidates, weights, data, se=True))
-    table = predictions_table(candidates.best, data, mean, se)
+    batched = with_batched_fits(candidates, weights_of(candidates))
+    weights, sentences = predicting_weights(batched)
+    mean, se = average(_predictions(batched, weights, data, se=True))
+    table, widened = _widened(candidates, data, predictions_table(candidates.best, data, mean, se))
     sentences += [
         describe(weights, candidates.aim.label),
         "Standard errors and 95% intervals are for the mean, and allow for the choice among these models.",
+        *widened,
     ]
     if np.isinf(mean).any():
-        causes = [name for name in weights if np.isinf(predicted(candidates[name], data)).any()]
+        causes = [name for name in weights if np.isinf(predicted(batched[name], data)).any()]
         sentences.append(f"The average is infinite, because there is no mean under {listed(causes)}.")
     return Section("predictions", "Averaged predictions", sentences, table, details=AverageDetails(weights))
+
+
+def _widened(candidates: Candidates, data: Any, table: Table) -> tuple[Table, list[str]]:
+    """A search's average is too sure that weak terms are zero, so its interval takes in the full model's."""
+    if not isinstance(candidates.fits, SearchedFits):
+        return table, []
+    full, narrow = full_model(candidates.fits, candidates.order[0]), "so the intervals may be too narrow."
+    if full is None:
+        return table, [f"The model with every term cannot be fitted, {narrow}"]
+    try:
+        wide = predictions_table(full, data, predicted(full, data), standard_errors(full, data)).columns
+    except InputError:
+        return table, [f"These rows lack a column or a level of the model with every term, {narrow}"]
+    ends = {
+        "low": np.fmin(table.columns["low"], wide["low"]),
+        "high": np.fmax(table.columns["high"], wide["high"]),
+    }
+    return replace(table, columns={**table.columns, **ends}), [WIDENED]
 
 
 def predicting_weights(candidates: Candidates, use: str = "predict") -> tuple[dict[str, float], list[str]]:
@@ -51,6 +77,8 @@ def predicting_weights(candidates: Candidates, use: str = "predict") -> tuple[di
     fits = [candidates[name].with_rows(use) for name in weights]
     if not fits[0].dataset.observations.support.of_amounts:
         return weights, []
+    batched = with_batched_fits(candidates, weights)
+    fits = [batched[name] for name in weights]
     partial = [fit.name for fit in fits if not fit.estimate.model.ground_up or starts_at_deductible(fit)]
     if len(partial) == len(fits):
         return weights, [
@@ -65,7 +93,13 @@ def _predictions(
 ) -> Iterator[tuple[float, Floats, Value]]:
     best = candidates.best
     with track("Predicting", total=len(weights)) as advance:
-        for name, weight in weights.items():
+        left = dict(weights)
+        for names, weight, means in () if se else stored_means(candidates, weights, data):
+            yield weight, means, 0.0
+            for name in names:
+                del left[name]
+            advance(len(names))
+        for name, weight in left.items():
             fit = candidates[name]
             yield weight, predicted(fit, data, best), standard_errors(fit, data, best) if se else 0.0
             advance(1)

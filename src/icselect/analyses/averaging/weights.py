@@ -68,7 +68,7 @@ def on_response_scale(transform: Transform | None, distribution: Distribution) -
 def describe(weights: Mapping[str, float], criterion: str) -> str:
     shares = wording.listed([f"{name} ({weight:.1%})" for name, weight in weights.items()], most=8)
     return (
-        f"The average takes the models within {WITHIN} of the leader by their {criterion} weights, "
+        f"The average takes the ranked models within {WITHIN} of the leader by their {criterion} weights, "
         f"each distribution once: {shares}."
     )
 

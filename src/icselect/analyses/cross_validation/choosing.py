@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +19,7 @@ from scipy.special import logsumexp
 from icselect.analyses.averaging.weights import WITHIN
 from icselect.analyses.cross_validation.compute import RowScores, summed
 from icselect.analyses.cross_validation.folds import Folds
+from icselect.analyses.terms.repetition import batch_size, searches
 from icselect.arrays import Floats, Ints
 from icselect.output.section import Section, Table
 from icselect.ranking import criteria, grades
@@ -62,21 +64,26 @@ def by_searching(
     candidates: Candidates, again: Repetition, folds: Folds, weights: Floats, by_row: RowScores
 ) -> list[Chosen]:
     window = again.procedure.window if again.procedure.method == "best" else WITHIN
-    work = partial(_search_fold, candidates, again, folds, weights, by_row, min(window, WITHIN))
-    return run_batches("Repeating the search", work, len(folds), 1)
+    work = partial(_search_folds, candidates, again, folds, weights, by_row, min(window, WITHIN))
+    return list(chain(*run_batches("Repeating the search", work, len(folds), batch_size(again))))
 
 
-def _search_fold(
+def _search_folds(
     candidates: Candidates,
     again: Repetition,
     folds: Folds,
     weights: Floats,
     by_row: RowScores,
     window: float,
-    fold: range,
-) -> Chosen:
-    found = again.on(folds.among(fold).training(weights)[0], window * _inflation(candidates))
-    rows, names = by_row.row[by_row.entries(fold.start)], found.scorer.subsets.terms
+    numbers: range,
+) -> list[Chosen]:
+    found = searches(again, folds.among(numbers).training(weights), window * _inflation(candidates))
+    rows = [by_row.row[by_row.entries(fold)] for fold in numbers]
+    return [_chosen(candidates, *pair) for pair in zip(found, rows, strict=True)]
+
+
+def _chosen(candidates: Candidates, found: Repeated, rows: Ints) -> Chosen:
+    names = found.scorer.subsets.terms
     by_criterion = {choice.penalty.criterion: choice.models for choice in found.choices}
     leaders = [by_criterion[criterion].take(slice(1)) for criterion in candidates.aim.compared]
     plausible = found.choices[0]

@@ -6,13 +6,12 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 
+from icselect.analyses.terms.repetition import batch_size, searches
 from icselect.data.subsets import Subset
 from icselect.resampling.bootstrap import resample_weights
 from icselect.resampling.candidate_set import CandidateSet
 from icselect.search.resampled import Repetition
 from icselect.simulation.batches import run_batches
-
-_BATCH = 4
 
 
 @dataclass(frozen=True)
@@ -27,15 +26,16 @@ class Winners:
 
 def repeat_search(repetition: Repetition, units: CandidateSet, nboot: int, seed: int) -> Winners:
     """`units` has the repetition's shared rows."""
-    first, *rest = run_batches("Resampling", partial(_winners, repetition, units, seed), nboot, _BATCH)
+    first, *rest = run_batches(
+        "Resampling", partial(_winners, repetition, units, seed), nboot, batch_size(repetition)
+    )
     return sum(rest, first)
 
 
 def _winners(repetition: Repetition, units: CandidateSet, seed: int, resamples: range) -> Winners:
     counts: list[Counter[tuple[Subset, int]]] = [Counter() for _ in repetition.penalties]
     unproven = 0
-    for weights in resample_weights(units, seed, resamples):
-        found = repetition.on(weights)
+    for found in searches(repetition, resample_weights(units, seed, resamples)):
         unproven += not found.proven
         for own, choice in zip(counts, found.choices, strict=True):
             own.update(zip(choice.models.subsets[:1], choice.models.family[:1].tolist(), strict=True))

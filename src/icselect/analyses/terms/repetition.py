@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from icselect.arrays import Floats
+from icselect.data.subsets import Subset
+from icselect.fitting import InMemoryLikelihood, by_scale, fit_batch
 from icselect.output import wording
+from icselect.resampling.coverage import Coverage
 from icselect.resampling.entrants import MOST_REFITTED
 from icselect.search.fits import SearchedFits
-from icselect.search.resampled import Repetition
+from icselect.search.resampled import Repeated, Repetition
+from icselect.search.scores import Scores
 
 if TYPE_CHECKING:
     from icselect.ranking.candidates import Candidates
     from icselect.resampling.candidate_set import CandidateSet
+
+_CELLS = 1 << 17  # problems × (rows + models)
 
 
 def search_to_repeat(candidates: Candidates, models: Sequence[str] | None) -> SearchedFits | None:
@@ -39,6 +48,43 @@ def repetition(candidates: Candidates, fits: SearchedFits, units: CandidateSet) 
     return Repetition(
         fits.procedure, penalties, whole_trials=rows.support.of_trials and rows.size is not None
     )
+
+
+def searches(again: Repetition, weights: Floats, window: float = 0.0) -> Iterator[Repeated]:
+    """One under each row of (problems, rows) weights."""
+    if again.every is None:
+        return (again.on(own, window) for own in weights)
+    scores = [_scores(again, subset, weights) for subset in again.every]
+    by_subset, count = Scores.joined(scores), len(weights)
+    return (
+        again.on(own, window, by_subset.take(np.arange(problem, count * len(scores), count)))
+        for problem, own in enumerate(weights)
+    )
+
+
+def batch_size(again: Repetition) -> int:
+    """How many searches to make at once."""
+    rows = again.shared.observations
+    return (
+        1 if again.every is None else max(_CELLS // (len(rows) + len(again.every) * len(again.families)), 1)
+    )
+
+
+def _scores(again: Repetition, subset: Subset, weights: Floats) -> Scores:
+    """With a row for each problem."""
+    scorer, rows = again.procedure.scorer, again.shared.model(subset).observations
+    families, problems = scorer.suited(again.families, rows), np.arange(len(weights))
+    scores, coverage = (
+        Scores.blank(len(weights), len(families), scorer.measure),
+        Coverage(rows.designs, weights),
+    )
+    usable = [own for own, given in zip(families, again.families, strict=True) if not given.unavailable]
+    for group in by_scale(usable):
+        for estimates in fit_batch(InMemoryLikelihood(rows, weights, len(weights)), group):
+            column = families.index(estimates.family)
+            scores.enter_batch(problems, column, estimates, scorer.measure)
+            scores.k[:, column] = coverage.k(estimates)
+    return scores
 
 
 def repeated(unit: str, unproven: int) -> list[str]:

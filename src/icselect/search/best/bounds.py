@@ -29,6 +29,7 @@ class Bounds:
     """By the solver's own fits. A quadratic around the largest model suggests the order of the branches."""
 
     takes_starts = False
+    closed_form = False
 
     def __init__(self, scorer: Scorer, space: Space, place: int) -> None:
         """`scorer` has the one family, which has this `place` among the candidates."""
@@ -111,7 +112,7 @@ class Bounds:
     def _anchor(self) -> Anchor | None:
         if self._rank(self.ends)[1] >= self.subsets.n:
             return None
-        return self.scorer.anchor(subsets_of(self.ends)[1], screening=True)
+        return self.scorer.anchor(subsets_of(self.ends)[1], screening=not self.closed_form)
 
     @cached_property
     def _profile(self) -> tuple[Floats, Floats] | None:

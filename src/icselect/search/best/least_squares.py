@@ -12,6 +12,8 @@ from icselect.search.space import Space
 
 
 class LeastSquaresBounds(Bounds):
+    closed_form = True
+
     def __init__(self, scorer: Scorer, space: Space, place: int) -> None:
         super().__init__(scorer, space, place)
         rows = self.subsets.observations

@@ -17,6 +17,8 @@ from icselect.search.penalty import Penalty, Rescaling
 from icselect.search.procedure import Procedure
 from icselect.threads import single_threaded_blas
 
+_MANY_TERMS = 40  # terms; with more, the window is often beyond the budget
+
 
 @dataclass(frozen=True)
 class Wanted:
@@ -45,15 +47,22 @@ class BestSearch:
                     self.tree.descend(penalty)
         except KeyboardInterrupt:
             self._interrupt()
-        for window in (own for own in self._windows if own.penalty.effects is not None):
-            (first,) = self._explore("Finding the leader", [Window(window.penalty, space)])
-            if len(leader := first.models):
-                window.rescaling = Rescaling(
-                    window.penalty, first.scores[0], leader.family[0], leader.held[0]
-                )
+        self._leader = self.window
+        for window in self._windows:
+            if window.penalty.effects is not None or space.size > _MANY_TERMS:
+                self._find_leader(window)
         self._explore("Searching", self._windows)
         if len(self.window.models):
             self.goals += self._explore("Completing the search", self._further(wanted))
+
+    def _find_leader(self, window: Window) -> None:
+        """A pass for the leader alone, which the budget may allow though the window's would exceed it."""
+        first = Window(window.penalty, window.space)
+        self._explore("Finding the leader", [first])
+        if window is self.window:
+            self._leader = first
+        if len(leader := first.models) and window.penalty.effects is not None:
+            window.rescaling = Rescaling(window.penalty, first.scores[0], leader.family[0], leader.held[0])
 
     def _further(self, wanted: Wanted) -> list[Goal]:
         space, ranking = self.tree.space, self.window.penalty
@@ -98,7 +107,8 @@ class BestSearch:
     @property
     def gap(self) -> float:
         """The most by which a model that was not fitted could lead."""
-        return max(float(self.window.scores.min(initial=np.inf)) - self.window.floor, 0.0)
+        floor = max(self.window.floor, self._leader.floor)
+        return max(float(self.window.scores.min(initial=np.inf)) - floor, 0.0)
 
     @single_threaded_blas()
     def importance(self, criteria: Sequence[Criterion]) -> dict[Criterion, ImportanceGoal]:

@@ -28,7 +28,7 @@ _STALE = 0.15  # once a predictor has moved this far, the information is formed 
 _RIDGE = 1e-11  # keeps a separated coefficient finite
 _MOST_PASSES = 60
 _CELLS = 1 << 17  # models × rows at once
-_PRODUCT_CELLS = 1 << 22  # rows × pairs of columns, where those products are kept
+_PRODUCT_CELLS = 1 << 24  # rows × pairs of columns, where those products are kept
 
 
 def poisson_cumulant(eta: Floats) -> tuple[Floats, Floats, Floats]:
@@ -46,7 +46,7 @@ def logistic_cumulant(eta: Floats) -> tuple[Floats, Floats, Floats]:
 class SelfConcordantBounds(Bounds):
     """Newton's method from the parent's Wald update. Whatever it cannot settle goes to the solver."""
 
-    takes_starts = True
+    takes_starts = closed_form = True
 
     def __init__(self, scorer: Scorer, space: Space, place: int, cumulant: Cumulant) -> None:
         super().__init__(scorer, space, place)
