@@ -23,6 +23,7 @@ from icselect.families.numerics.jet import Value
 from icselect.output.section import Section, Table
 from icselect.output.wording import listed
 from icselect.progress import track
+from icselect.ranking.criteria import BIC, HQIC
 from icselect.ranking.fits.predictions import as_predictions, predicted, predictions_table, standard_errors
 from icselect.search.fits import SearchedFits
 from icselect.search.intervals import WIDENED, full_model
@@ -54,8 +55,10 @@ def predictions_section(candidates: Candidates, data: Any) -> Section:
 
 
 def _widened(candidates: Candidates, data: Any, table: Table) -> tuple[Table, list[str]]:
-    """A search's average is too sure that weak terms are zero, so its interval takes in the full model's."""
-    if not isinstance(candidates.fits, SearchedFits):
+    """An average over few subsets, or by a strict criterion, is too sure that weak terms are zero."""
+    if not isinstance(candidates.fits, SearchedFits) or (
+        candidates.fits.procedure.method == "all" and candidates.aim.plain not in (BIC, HQIC)
+    ):
         return table, []
     full, narrow = full_model(candidates.fits, candidates.order[0]), "so the intervals may be too narrow."
     if full is None:
@@ -64,10 +67,8 @@ def _widened(candidates: Candidates, data: Any, table: Table) -> tuple[Table, li
         wide = predictions_table(full, data, predicted(full, data), standard_errors(full, data)).columns
     except InputError:
         return table, [f"These rows lack a column or a level of the model with every term, {narrow}"]
-    ends = {
-        "low": np.fmin(table.columns["low"], wide["low"]),
-        "high": np.fmax(table.columns["high"], wide["high"]),
-    }
+    low, high = (np.array([table.columns[end], wide[end]], dtype=float) for end in ("low", "high"))
+    ends = {"low": np.fmin(*low), "high": np.fmax(*high)}
     return replace(table, columns={**table.columns, **ends}), [WIDENED]
 
 

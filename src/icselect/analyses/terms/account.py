@@ -111,7 +111,7 @@ def _findings(candidates: Candidates, fits: SearchedFits, best: BestSearch) -> I
         yield f"No model of {wording.listed(behind, _MOST_NAMED)} is among them."
     if failed := [family.name for family in families if family.name not in searched]:
         yield f"Not searched, as both the smallest and the largest model failed: {wording.listed(failed)}."
-    if several := [name for name, bounds in searched.items() if bounds.scorer.starts_matter]:
+    if several := [name for name, bounds in searched.items() if bounds.may_be_multimodal]:
         yield (
             f"Under {wording.listed(several, _MOST_NAMED)} the likelihood can have several maxima, so the "
             "search is exact provided that each fit found its highest."

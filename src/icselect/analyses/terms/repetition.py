@@ -27,9 +27,17 @@ _CELLS = 1 << 17  # problems × (rows + models)
 def search_to_repeat(candidates: Candidates, models: Sequence[str] | None) -> SearchedFits | None:
     """None where fitting every ranked model again is the whole search, or where it cannot be repeated."""
     fits = candidates.fits
-    if not isinstance(fits, SearchedFits) or models is not None or fits.dataset.sampled:
+    if not isinstance(fits, SearchedFits) or _obstacle(fits, models):
         return None
     return None if fits.procedure.method == "all" and len(fits) <= MOST_REFITTED else fits
+
+
+def _obstacle(fits: SearchedFits, models: Sequence[str] | None) -> str | None:
+    if models is not None:
+        return "when `models` are named"
+    if fits.dataset.request.has_effects:
+        return "with random effects"
+    return "on a partitioned table" if fits.dataset.sampled else None
 
 
 def not_repeated(candidates: Candidates, models: Sequence[str] | None) -> list[str]:
@@ -37,7 +45,7 @@ def not_repeated(candidates: Candidates, models: Sequence[str] | None) -> list[s
     fits = candidates.fits
     if not isinstance(fits, SearchedFits) or (fits.procedure.method == "all" and models is None):
         return []
-    why = "on a partitioned table" if models is None else "when `models` are named"
+    why = _obstacle(fits, models)
     return [f"The search is not repeated {why}, so its choice may look better and steadier than it is."]
 
 

@@ -53,10 +53,14 @@ class Bounds:
         return found
 
     @property
+    def may_be_multimodal(self) -> bool:
+        return not self.closed_form and self.scorer.starts_matter
+
+    @property
     def cost(self) -> float:
         """Of one fit, in microseconds on a typical machine. Only its order of magnitude is right."""
         rows, columns, predictors = self.subsets.rows, len(self.owners), len(self.family.free)
-        starts = 8 if self.scorer.starts_matter else 1
+        starts = 8 if self.may_be_multimodal else 1
         return starts * predictors * (300 + rows * (0.2 + 3e-4 * columns**2))
 
     def slope(self, reach: Floats, bend: Floats) -> Floats:

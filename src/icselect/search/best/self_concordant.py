@@ -28,7 +28,7 @@ _STALE = 0.15  # once a predictor has moved this far, the information is formed 
 _RIDGE = 1e-11  # keeps a separated coefficient finite
 _MOST_PASSES = 60
 _CELLS = 1 << 17  # models × rows at once
-_PRODUCT_CELLS = 1 << 24  # rows × pairs of columns, where those products are kept
+_PRODUCT_CELLS = 1 << 22  # rows × pairs of columns, where those products are kept
 
 
 def poisson_cumulant(eta: Floats) -> tuple[Floats, Floats, Floats]:
@@ -77,7 +77,7 @@ class SelfConcordantBounds(Bounds):
 
     @property
     def cost(self) -> float:
-        return 50 + 0.06 * len(self.owners) ** 2 + len(self._design) * (0.06 + 6e-5 * len(self.owners) ** 2)
+        return 50 + 0.06 * len(self.owners) ** 2 + len(self._design) * (0.06 + 1e-4 * len(self.owners) ** 2)
 
     @np.errstate(all="ignore")
     def slope(self, reach: Floats, bend: Floats) -> Floats:
