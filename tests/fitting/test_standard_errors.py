@@ -34,6 +34,17 @@ def test_a_normal_regression_has_the_errors_and_intervals_of_least_squares():
     assert_allclose([scale.low, scale.high], np.sqrt(ols.ssr / stats.chi2.ppf([0.975, 0.025], 21)), rtol=1e-5)
 
 
+def test_a_small_lognormal_regression_keeps_its_errors_and_has_nearly_the_exact_intervals():
+    data = sample(5, 3).assign(loss=lambda own: np.exp(own.y))
+    fit, ols = (
+        ics.severity("loss ~ x + z", data, families=["lognormal"]).best,
+        smf.ols("y ~ x + z", data).fit(),
+    )
+    table = fit.coefficients
+    assert_allclose(table["se"], ols.bse * np.sqrt(12 / 15), rtol=1e-5)
+    assert_allclose(table["high"] - table["estimate"], ols.conf_int()[1] - ols.params, rtol=0.01)
+
+
 def test_robust_errors_by_row_are_hc3():
     data = sample()
     fit = ics.continuous("y ~ x + z", data, errors="robust", **NORMAL).best

@@ -40,7 +40,7 @@ def test_reference_fits(case):
         if "cuts" in expected:
             cuts = list(expected["cuts"].values())
             assert list(fit.params.values())[-len(cuts) :] == pytest.approx(cuts, abs=1e-4)
-        if "se" in expected and fit.error_df == np.inf:
+        if "se" in expected:
             assert {key: fit.se[key] for key in fit.coef} == pytest.approx(flat(expected["se"]), rel=2e-3)
 
 

@@ -169,12 +169,26 @@ class Estimate:
         small = LOCATION in layout.roles and self.n < _SMALL_SAMPLE * p
         if family.kernel.discrete or family.spread not in family.free or self.n <= p:
             return math.inf
-        return self.n - p if small or (self.least_squares and not family.kernel.logarithmic) else math.inf
+        return self.n - p if small or self._normal_regression else math.inf
+
+    @property
+    def _normal_regression(self) -> bool:
+        return (
+            self.least_squares
+            and not self.model.kernel.logarithmic
+            and self.n > self._point.location_coefficients
+        )
 
     @property
     def error_df(self) -> float:
         """The degrees of freedom of its intervals and tests. Infinite for the normal approximation."""
-        return self.sandwich.df if self.robust else self.residual_df
+        if self.robust:
+            return self.sandwich.df
+        if self._normal_regression or self.residual_df == math.inf:
+            return self.residual_df
+        # Other families keep the maximum's own errors, as other software reports them. An estimate over
+        # such an error has a variance near n / (n − p − 2), as has Student's t on these degrees of freedom.
+        return min(2 * self.n / (self._point.location_coefficients + 2), self.residual_df)
 
     def df_of(self, combinations: Floats) -> Floats:
         """The degrees of freedom of each row's combination of the coefficients."""
@@ -197,8 +211,8 @@ class Estimate:
         if self.robust:
             return self.sandwich.covariance
         factor = np.full(len(self.vector), math.sqrt(self.c_hat))
-        if (df := self.residual_df) < math.inf:  # the maximum divides the squared residuals by n, not n − p
-            factor[self._point.layout.slots.get(LOCATION, slice(0))] *= math.sqrt(self.n / df)
+        if self._normal_regression:  # the maximum divides the squared residuals by n, not n − p
+            factor[self._point.layout.slots.get(LOCATION, slice(0))] *= math.sqrt(self.n / self.residual_df)
         return self.inverse_information * np.outer(factor, factor)
 
     def scores(self, rows: Observations) -> Floats:
@@ -210,7 +224,7 @@ class Estimate:
         if self.point is None:
             return []
         found = inference.parameters(self.point, self.covariance, self.df_of, self.observations)
-        if self.robust or not self.least_squares or self.residual_df == math.inf:
+        if self.robust or not self._normal_regression:
             return found
         spread = [own.name for own in self.model.parameters if own.predictor == SCALE]
         return [
