@@ -17,7 +17,7 @@ from icselect.data.subsets import Subset
 from icselect.families.family import Family
 from icselect.fitting import Estimates, InMemoryLikelihood, Layout, fit_batch
 from icselect.search.best.budget import default_budget
-from icselect.search.best.goals import Window
+from icselect.search.best.goals import WindowGoal
 from icselect.search.best.models import Models
 from icselect.search.best.tree import Tree
 from icselect.search.penalty import Penalty
@@ -60,9 +60,10 @@ class ResampledScorer(Scorer):
         """A fresh fit would not count the columns that these rows leave aliased."""
         super()._fit_alone(scores, row, subset, families)
         designs, lost = self.subsets.model(subset).observations.designs, self.subsets.lost_columns(subset)
-        for family in families if any(lost.values()) else ():
-            roles = Layout(family, designs).roles.values()
-            scores.k[row, self.families.index(family)] -= sum(lost[role] for role in roles)
+        if any(lost.values()):
+            for family in families:
+                roles = Layout(family, designs).roles.values()
+                scores.k[row, self.families.index(family)] -= sum(lost[role] for role in roles)
 
     def estimates(
         self, chosen: Sequence[Subset], family: Family, others: Ints
@@ -88,7 +89,7 @@ class Repeated:
     """What one repetition found."""
 
     scorer: ResampledScorer
-    choices: Sequence[Window]  # for each penalty: its models and their scores, best first
+    choices: Sequence[WindowGoal]  # for each penalty: its models and their scores, best first
     proven: bool  # false where branch and bound ran out of budget
 
 
@@ -141,7 +142,9 @@ class Repetition:
         if known is not None:
             scorer.remember(self.every or [], known)
         penalties = [replace(penalty, n=scorer.subsets.n) for penalty in self.penalties]
-        goals = [Window(penalty, space, 0.0 if place else window) for place, penalty in enumerate(penalties)]
+        goals = [
+            WindowGoal(penalty, space, 0.0 if place else window) for place, penalty in enumerate(penalties)
+        ]
         if self.procedure.method == "stepwise":
             for goal in goals:
                 Stepwise(table := ScoreTable(scorer), space, goal.penalty).run()
@@ -154,21 +157,22 @@ class Repetition:
             return Repeated(scorer, goals, self._branch_and_bound(scorer, goals))
         return Repeated(scorer, goals, proven=True)
 
-    def _branch_and_bound(self, scorer: ResampledScorer, goals: Sequence[Window]) -> bool:
+    def _branch_and_bound(self, scorer: ResampledScorer, goals: Sequence[WindowGoal]) -> bool:
         """It also stands in for an exhaustive search, whose choice is the same."""
         tree = Tree(scorer, self.procedure.space)
         if self.procedure.method == "best":
             share = 1 if goals[0].width else _BUDGET_SHARE
             tree.budget = self.procedure.budget or default_budget(list(tree.bounds.values())) // share
         tree.try_strongest([goal.penalty for goal in goals])
-        for goal in goals if self.procedure.method == "best" else ():
-            tree.descend(goal.penalty)
+        if self.procedure.method == "best":
+            for goal in goals:
+                tree.descend(goal.penalty)
         for goal in goals:
             tree.explore(goal)
         return all(goal.proven for goal in goals)
 
 
-def _enter(goal: Window, table: ScoreTable) -> None:
+def _enter(goal: WindowGoal, table: ScoreTable) -> None:
     scores, count = table.scores, len(table.scorer.families)
     held = table.scorer.subsets.held(list(table.rows))[:, :-1].repeat(count, axis=0)
     models = Models(np.arange(len(held)) % count, held, -2 * scores.loglik.ravel(), scores.k.ravel())

@@ -74,7 +74,7 @@ class Goal(ABC):
         """Which to keep, of the models so far in their order. It updates the bars."""
 
 
-class Window(Goal):
+class WindowGoal(Goal):
     """The leader, every model within `width` of it, and if asked the best that is another distribution."""
 
     def __init__(
@@ -104,7 +104,7 @@ class Window(Goal):
         return scores <= self.edge
 
 
-class Simpler(Window):
+class Simpler(WindowGoal):
     """The best model with fewer than `k` parameters."""
 
     def __init__(self, penalty: Penalty, space: Space, k: int) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from icselect.progress import track
 from icselect.ranking.criteria import AIC, AICC, Criterion
 from icselect.search.best.budget import default_budget
-from icselect.search.best.goals import Goal, ImportanceGoal, Simpler, Window
+from icselect.search.best.goals import Goal, ImportanceGoal, Simpler, WindowGoal
 from icselect.search.best.models import Models
 from icselect.search.best.tree import Tree
 from icselect.search.penalty import Penalty, Rescaling
@@ -36,8 +36,8 @@ class BestSearch:
         self.tree, self.interrupted = Tree(procedure.scorer, procedure.space), False
         self.tree.budget = procedure.budget or default_budget(list(self.tree.bounds.values()))
         space, (ranking, *others) = procedure.space, procedure.penalties
-        self.window = Window(ranking, space, procedure.window, runner_up=True)
-        self._windows = [self.window, *(Window(penalty, space, runner_up=True) for penalty in others)]
+        self.window = WindowGoal(ranking, space, procedure.window, runner_up=True)
+        self._windows = [self.window, *(WindowGoal(penalty, space, runner_up=True) for penalty in others)]
         self.goals: list[Goal] = list(self._windows)
         try:
             with track("Starting the search", total=1 + len(self._windows)) as advance:
@@ -55,9 +55,9 @@ class BestSearch:
         if len(self.window.models):
             self.goals += self._explore("Completing the search", self._further(wanted))
 
-    def _find_leader(self, window: Window) -> None:
+    def _find_leader(self, window: WindowGoal) -> None:
         """A pass for the leader alone, which the budget may allow though the window's would exceed it."""
-        first = Window(window.penalty, window.space)
+        first = WindowGoal(window.penalty, window.space)
         self._explore("Finding the leader", [first])
         if window is self.window:
             self._leader = first
@@ -66,11 +66,13 @@ class BestSearch:
 
     def _further(self, wanted: Wanted) -> list[Goal]:
         space, ranking = self.tree.space, self.window.penalty
-        goals: list[Goal] = [] if self._has_corrected_leader() else [Window(Penalty(AICC, ranking.n), space)]
+        goals: list[Goal] = (
+            [] if self._has_corrected_leader() else [WindowGoal(Penalty(AICC, ranking.n), space)]
+        )
         if wanted.simpler:
             goals.append(Simpler(ranking, space, int(self.window.models.k[0])))
         if wanted.each_family:
-            goals += [Window(ranking, space, family=family) for family in self.tree.bounds]
+            goals += [WindowGoal(ranking, space, family=family) for family in self.tree.bounds]
         return goals
 
     def _has_corrected_leader(self) -> bool:

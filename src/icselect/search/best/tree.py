@@ -11,7 +11,7 @@ from icselect.arrays import Flags, Floats
 from icselect.search.best.bounds import Bounds, Evaluation
 from icselect.search.best.branching import branch, floors_of
 from icselect.search.best.choose_bounds import bounds_for
-from icselect.search.best.goals import Goal, Window
+from icselect.search.best.goals import Goal, WindowGoal
 from icselect.search.best.models import Models
 from icselect.search.best.nodes import Nodes
 from icselect.search.penalty import Penalty
@@ -82,7 +82,7 @@ class Tree:
 
     def try_strongest(self, penalties: Sequence[Penalty]) -> None:
         """For each family that could lead, fit the strongest term, the two strongest, and so on."""
-        goals = [Window(penalty, self.space) for penalty in penalties]
+        goals = [WindowGoal(penalty, self.space) for penalty in penalties]
         for family in self._families(goals[0]):
             bounds, held = self.bounds[family], []
             for goal in goals:
@@ -95,7 +95,7 @@ class Tree:
 
     def descend(self, penalty: Penalty) -> None:
         """From the best model so far, add or drop single terms until none improves it."""
-        goal, visited = Window(penalty, self.space), set()
+        goal, visited = WindowGoal(penalty, self.space), set()
         goal.enter(self.seen)
         while len(goal.models) and (here := (goal.models.family[0], goal.models.subsets[0])) not in visited:
             visited.add(here)
