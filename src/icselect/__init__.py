@@ -16,6 +16,7 @@ from icselect.version import __version__ as __version__
 if TYPE_CHECKING:
     from icselect.api.compare import compare as compare
     from icselect.api.costing import aggregate as aggregate
+    from icselect.api.costing import tariff as tariff
     from icselect.api.recovery import recovery as recovery
     from icselect.data.table import read as read
     from icselect.examples import example as example
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from icselect.results.comparison import Comparison as Comparison
     from icselect.results.saved import load as load
     from icselect.results.segments.segments import Segments as Segments
+    from icselect.results.tariff import Tariff as Tariff
 
 _PUBLIC = {
     "severity": "outcomes.severity",
@@ -48,6 +50,7 @@ _PUBLIC = {
     "proportions": "outcomes.proportions",
     "compare": "api.compare",
     "aggregate": "api.costing",
+    "tariff": "api.costing",
     "tradeoff": "ranking.tradeoff",
     "recovery": "api.recovery",
     "read": "data.table",
@@ -59,6 +62,7 @@ _PUBLIC = {
     "Fitted": "outcomes.fitted",
     "Reported": "ranking.fits.reported",
     "Segments": "results.segments.segments",
+    "Tariff": "results.tariff",
     "Verdict": "ranking.verdict",
     "Family": "families.family",
     "family": "families.builtin",

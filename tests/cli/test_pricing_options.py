@@ -73,7 +73,7 @@ def test_a_rating_table_is_saved_alone_beside_the_whole_record(cli):
     saves = "--save rates.csv --save all.json"
     cli("counts", "book.csv", "claims ~ cut(age, [17, 25, inf])", *options.split(), *saves.split())
     last = Path("rates.csv").read_text().splitlines()[-1]
-    assert last.startswith('age,"(25, inf]",') and float(last.split(",")[5]) == pytest.approx(1.5)
+    assert last.startswith('age,"(25, inf]",') and float(last.split(",")[5]) == 1  # the most exposure
     assert "models" in json.loads(Path("all.json").read_text())
 
 

@@ -14,6 +14,7 @@ _FOLDERS = (
     "versus",
     "stability",
     "cross_validation",
+    "validation",
     "recovery",
     "side_by_side",
     "effects",

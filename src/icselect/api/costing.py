@@ -10,6 +10,7 @@ from typing import Any
 from icselect.analyses.aggregate.compute import Totals, WeightedFits
 from icselect.analyses.aggregate.treaty import Treaty
 from icselect.analyses.averaging.weights import renormalised, weights_of
+from icselect.analyses.tariff.compute import Rates
 from icselect.arguments import finite, require_integer
 from icselect.data.support import Support
 from icselect.data.table import files_behind
@@ -22,6 +23,7 @@ from icselect.results.aggregate import Aggregate
 from icselect.results.comparison import Comparison
 from icselect.results.costing import Part
 from icselect.results.provenance import Call, provenance_of, size_of
+from icselect.results.tariff import Tariff
 
 _MOST_MODELS = 12  # of each part, by weight
 
@@ -97,6 +99,40 @@ def aggregate(
     result.totals = Totals(counts, _weighted(losses), treaty, data, require_integer("risks", risks, least=1))
     result.per_loss = partial(_per_loss, losses, treaty)
     result.inputs = _inputs(frequency, severity, data)
+    return result
+
+
+def tariff(frequency: Comparison | Fit, severity: Comparison | Fit, cap: float | None = None) -> Tariff:
+    """The expected cost of each risk: its claim frequency times the mean cost of a claim.
+
+    Each part has the terms of its best model, and that model's mean if it balances to the experience.
+    Otherwise the mean is fitted by a score that is consistent for it, and the tariff says so. Under
+    deductibles and limits the cost is what the insurer paid.
+
+    Parameters
+    ----------
+    frequency
+        A result of `counts`, or one of its fits.
+    severity
+        A result of `severity` for the same claims, or one of its fits.
+    cap
+        Claims are capped here for the relativities, and the excess is spread back over all risks.
+
+    Examples
+    --------
+    >>> import icselect as ics
+    >>> book = {"claims": [1, 3], "years": [10, 20], "area": ["rural", "urban"]}
+    >>> frequency = ics.counts("claims ~ area", book, exposure="years", families=["poisson"])
+    >>> severity = ics.severity([400, 800, 1000, 1800], families=["gamma"])
+    >>> ics.tariff(frequency, severity).predict({"area": ["rural", "urban"], "years": 2}).round(2).tolist()
+    [200.0, 300.0]
+    """
+    fits = _candidates("frequency", frequency).best, _candidates("severity", severity).best
+    result = Tariff(
+        [_part("frequency", frequency), _part("severity", severity)],
+        _call("tariff", "frequency", {"cap": cap}),
+    )
+    result.rates, result.inputs = Rates.of(*fits, cap), _inputs(frequency, severity)
     return result
 
 

@@ -23,6 +23,7 @@ from icselect.fitting import Errors, setting_of
 from icselect.output import wording
 from icselect.ranking.candidates import Candidates
 from icselect.ranking.criteria import Aim
+from icselect.ranking.fits.bounded_predictions import endless_mean
 from icselect.results.comparison import Comparison
 from icselect.results.provenance import Call
 
@@ -120,6 +121,8 @@ class Plan:
         return Call(self.outcome.name, self.arguments, dataset, [*self.notes, *self._unused(dataset)])
 
     def comparison(self, dataset: Dataset, candidates: Candidates) -> Comparison:
+        if dataset.observations.support.of_amounts and candidates.status[candidates.order[0]] != "failed":
+            candidates.remarks += tuple(endless_mean(candidates.best))
         result = Comparison(candidates, self.call(dataset))
         result.inputs = self.inputs
         return result

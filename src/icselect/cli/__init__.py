@@ -12,13 +12,20 @@ from typing import Any
 import click
 
 import icselect
-from icselect.cli import fitting, utilities
+from icselect.cli import costing, fitting, utilities
 from icselect.errors import Error
 
 INTERRUPTED = 130  # the shell's status for Ctrl-C
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
-COMMANDS = [*fitting.COMMANDS, utilities.compare, utilities.tradeoff, utilities.families, utilities.example]
+COMMANDS = [
+    *fitting.COMMANDS,
+    *costing.COMMANDS,
+    utilities.compare,
+    utilities.tradeoff,
+    utilities.families,
+    utilities.example,
+]
 
 
 class Refusal(click.ClickException):

@@ -141,9 +141,14 @@ class GroupedCommand(click.Command):
                 formatter.write_dl([line for option in options if (line := option.get_help_record(ctx))])
 
 
+def model_options(outcome: str) -> list[click.Option]:
+    """Those that are handed to the outcome's function."""
+    return [*map(_option, OUTCOMES[outcome].options), *MODELS, *ROWS]
+
+
 def _command(outcome: str, listing: OutcomeListing) -> click.Command:
     own = list(map(_option, listing.options))
-    passed_on = [*own, *MODELS, *ROWS]
+    passed_on = model_options(outcome)
 
     def run(file: str, formula: tuple[str, ...], scheduler: str | None, **options: Any) -> None:
         with nullcontext() if scheduler is None else connected(scheduler):

@@ -10,7 +10,7 @@ from icselect.examples import example
 from icselect.option_types import text
 
 EXAMPLE_PREFIX = "example:"
-NEW_ROW_FILES = ("predict", "data")  # the options that name a file of rows
+NEW_ROW_FILES = ("predict", "data", "validate")  # the options that name a file of rows
 
 
 def data_file(context: click.Context, argument: click.Parameter, value: str) -> str:
@@ -44,7 +44,7 @@ def with_new_rows(options: Mapping[str, Any]) -> dict[str, Any]:
         )
     files = {name: options[name] for name in NEW_ROW_FILES if options[name]}
     if reading and not files:
-        raise click.UsageError("--new-rows applies to the file of --predict or --data.")
+        raise click.UsageError("--new-rows applies to the file of --predict, --data or --validate.")
     shared = {name: options[name] for name in ("encoding", "decimal", "missing")}
     try:
         opened = {name: read(path, **shared | reading) for name, path in files.items()}

@@ -71,7 +71,7 @@ class Encoder:
         For the `population` no group is read, and every row counts as one of a new group.
         """
         self.require_independent_rows()
-        table = open_table(_spread(data) if isinstance(data, Mapping) else data)
+        table = open_table(with_single_values_spread(data) if isinstance(data, Mapping) else data)
         sides = [encoding.side for encoding in self.roles.values()]
         variables = [v for side in sides for v in side.covariates if v != LOG_EXPOSURE]
         for group in [] if population else [v for side in sides for v in side.variables]:
@@ -132,7 +132,7 @@ class Encoder:
         return values, sources
 
 
-def _spread(columns: Mapping[Any, Any]) -> dict[Any, Any]:
+def with_single_values_spread(columns: Mapping[Any, Any]) -> dict[Any, Any]:
     """New rows in which a single value, as in {"age": [30, 60], "region": "north"}, holds for every row."""
     single = {name for name, column in columns.items() if np.isscalar(column)}
     lengths = (len(columns[name]) for name in columns.keys() - single if isinstance(columns[name], Sized))

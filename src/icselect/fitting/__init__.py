@@ -23,6 +23,7 @@ from icselect.fitting.likelihood.sums import SumsRequest
 from icselect.fitting.marginal.covariances import VarianceComponent
 from icselect.fitting.marginal.estimate import MixedEstimate
 from icselect.fitting.marginal.fits import fit_mixed
+from icselect.fitting.marginal.held_out import row_by_row
 from icselect.fitting.marginal.refits import MixedEstimates
 from icselect.fitting.multistart.graph import Graph, Node
 from icselect.fitting.multistart.multimodality import may_be_multimodal
@@ -66,6 +67,7 @@ __all__ = [
     "pointwise",
     "refit",
     "refit_likelihood",
+    "row_by_row",
     "row_jets",
     "score_products",
     "scores",

@@ -302,6 +302,40 @@ class Comparison(Document):
 
         return procedures(self.candidates, self.findings)
 
+    def validate(
+        self, data: Any, by: Any = None, *, models: str | Iterable[str] | None = None, **reading: Any
+    ) -> pd.DataFrame:
+        """Each model's record on later rows, which have the response and every column that the call used.
+
+        Parameters
+        ----------
+        data
+            A table or a file, which takes the options of `read`.
+        by
+            A column, several together, or an array: the figures are then for each of its values.
+        models
+            By default all, or the first 20 after a large search.
+
+        Returns
+        -------
+        DataFrame
+            By model, and by value: the summed `log_score`; the `actual` and `expected` totals, as the rows
+            are recorded; their `ratio`, with its `se`; and the `gini` index of the predicted rates.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> result = ics.counts("claims", {"claims": [0, 1, 1, 2]}, families=["poisson"])
+        >>> result.validate({"claims": [1, 2]}).loc["poisson", ["actual", "expected"]].round(6).tolist()
+        [3.0, 2.0]
+        """
+        from icselect.analyses.validation.result import validate
+
+        self.inputs = [*self.inputs, *files_behind(data)]
+        return validate(
+            self.candidates, self.findings, read(data, **reading) if reading else data, by, models
+        )
+
     def pointwise(self, held_out: bool = False, models: Sequence[str] | None = None) -> pd.DataFrame:
         """Each row's log-likelihood under each model, before its weight, as a DataFrame of rows by models.
 
@@ -547,19 +581,26 @@ class Comparison(Document):
 
         return self.findings.add(side_by_side_section(self.candidates, models, show, stars)).frame()
 
-    def relativities(self, model: str | Fit | None = None) -> pd.DataFrame:
+    def relativities(
+        self, model: str | Fit | None = None, *, base: Mapping[str, Any] | None = None
+    ) -> pd.DataFrame:
         """A rating table for counts or losses: a base mean, and the factor for each level.
 
         Parameters
         ----------
         model
-            By default, the best.
+            By default the best, if it balances to the experience. Otherwise its terms are fitted by a score
+            that is consistent for the mean. A model that is named is shown as it is.
+        base
+            A level for some of the terms, as in `{"area": "town"}`. By default, the one that the formula
+            names, or else the one with the most exposure.
 
         Returns
         -------
         DataFrame
-            By term and level, after the row `(base)`: the `exposure` and `claims` behind it, its
-            `relativity`, and a 95% interval from `low` to `high`. A factor's base level has the relativity 1.
+            By term and level, after the row `(base)`: the `exposure` and `claims` behind it; its
+            `relativity`, with a 95% interval from `low` to `high`; and its `actual` and `expected` totals,
+            with their `ratio`. A factor's base level has the relativity 1.
 
         Examples
         --------
@@ -567,12 +608,12 @@ class Comparison(Document):
         >>> book = {"claims": [10, 30], "years": [100, 200], "area": ["rural", "urban"]}
         >>> result = ics.counts("claims ~ area", book, exposure="years", families=["poisson"])
         >>> result.relativities()["relativity"].round(3).tolist()
-        [0.1, 1.0, 1.5]
+        [0.15, 0.667, 1.0]
         """
         from icselect.analyses.relativities.result import relativities_section
 
         fit = self.best if model is None else self.candidates.one(model)
-        return self.findings.add(relativities_section(fit)).frame()
+        return self.findings.add(relativities_section(fit, model is not None, base)).frame()
 
     def plot(
         self,

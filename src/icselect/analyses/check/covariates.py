@@ -86,7 +86,7 @@ def _test(
     else:
         cells, codes = np.unique(units.astype(np.int64) * len(expected) + classes.codes, return_inverse=True)
         seen = Classes(cells % len(expected), classes.labels).sums(
-            np.bincount(codes, weights * residuals) ** 2.0
+            np.bincount(codes, weights * residuals).astype(float) ** 2
         )
     z = classes.sums(weights * residuals)[kept] / np.sqrt(np.maximum(expected, seen)[kept])
     statistic, df = float(z @ z), len(kept) - 1

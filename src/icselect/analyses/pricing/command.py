@@ -15,14 +15,14 @@ if TYPE_CHECKING:
     from icselect.ranking.candidates import Candidates
 
 
-def _layers(context: click.Context, option: click.Parameter, value: Any) -> list[list[float]] | None:
-    layers = []
+def layers(context: click.Context, option: click.Parameter, value: Any) -> list[list[float]] | None:
+    found = []
     for text in names(context, option, value) or ():
         parts = re.split(r"xs|:", text.lower().replace("unlimited", "inf"))
         if len(parts) != 2:
             raise click.BadParameter(f"write it as in 500xs1000, with no thousands separators, not {text!r}.")
-        layers.append([number(part.strip("_ ")) for part in parts])
-    return layers or None
+        found.append([number(part.strip("_ ")) for part in parts])
+    return found or None
 
 
 def _covariates(context: click.Context, option: click.Parameter, value: Any) -> dict[str, list[str]] | None:
@@ -35,7 +35,7 @@ def _covariates(context: click.Context, option: click.Parameter, value: Any) -> 
     return row or None
 
 
-def _numbers(name: str, metavar: str, help: str) -> click.Option:
+def number_list(name: str, metavar: str, help: str) -> click.Option:
     return click.Option([f"--{name}"], metavar=metavar, multiple=True, callback=numbers, help=help)
 
 
@@ -60,15 +60,15 @@ COMMAND = AnalysisCommand(
             is_flag=True,
             help="Price each model and their mixture, as does any option down to --interval-nboot.",
         ),
-        _numbers("var", "LEVELS", "Value at risk, as in 0.99,0.995."),
-        _numbers("tvar", "LEVELS", "Tail value at risk."),
-        _numbers("return-periods", "PERIODS", "Return levels of maxima, as in 10,100."),
-        _numbers("limited", "LIMITS", "Limited expected values."),
+        number_list("var", "LEVELS", "Value at risk, as in 0.99,0.995."),
+        number_list("tvar", "LEVELS", "Tail value at risk."),
+        number_list("return-periods", "PERIODS", "Return levels of maxima, as in 10,100."),
+        number_list("limited", "LIMITS", "Limited expected values."),
         click.Option(
             ["--layers"],
             metavar="WIDTHxsATTACHMENT",
             multiple=True,
-            callback=_layers,
+            callback=layers,
             help="Layers, as in 500xs1000 or 1mxs250k.",
         ),
         click.Option(

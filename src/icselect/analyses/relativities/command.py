@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import click
 
 from icselect.analyses.command_line import PRICES, AnalysisCommand, Options
 from icselect.option_types import flag
@@ -12,13 +14,26 @@ if TYPE_CHECKING:
     from icselect.ranking.candidates import Candidates
 
 
+def _levels(context: click.Context, option: click.Parameter, value: Any) -> dict[str, str] | None:
+    for text in (text for text in value if "=" not in text):
+        raise click.BadParameter(f"write it as in area=town, not {text!r}.")
+    return {name.strip(): level.strip() for name, level in (text.split("=", 1) for text in value)} or None
+
+
 def _run(candidates: Candidates, findings: Findings, options: Options) -> None:
-    if options["relativities"]:
+    if options["relativities"] or options["base"]:
         from icselect.analyses.relativities.result import relativities_section
 
-        findings.add(relativities_section(candidates.best))
+        findings.add(relativities_section(candidates.best, base=options["base"]))
 
 
+BASE = click.Option(
+    ["--base"],
+    metavar="TERM=LEVEL",
+    multiple=True,
+    callback=_levels,
+    help="A base level of the rating table (default: that with the most exposure). May repeat.",
+)
 COMMAND = AnalysisCommand(
-    PRICES, [flag("relativities", "The best model as a rating table, for counts and losses.")], _run
+    PRICES, [flag("relativities", "A rating table that balances to the experience."), BASE], _run
 )

@@ -1,157 +1,206 @@
-"""A multiplicative model as a rating table: a base, and a factor for each level of each term."""
+"""A rating table: a base, and a factor for each level, with the actual and the expected total there."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from icselect.analyses.relativities.balance import LARGE, OVERALL, Rating, Volumes, rating_of
+from icselect.analyses.relativities.factors import PER_UNIT, RatingFactor
+from icselect.analyses.relativities.means import Book
 from icselect.arrays import Floats
-from icselect.data.designs.columns import INTERCEPT
-from icselect.data.designs.design import Design
-from icselect.data.formulas.parsing import Term, term_name
-from icselect.errors import InputError
-from icselect.families.kernels.kernel import LOCATION
+from icselect.errors import InputError, did_you_mean
+from icselect.fitting import critical_value
 from icselect.output.section import Section, Table
+from icselect.output.wording import listed
 
 if TYPE_CHECKING:
-    from icselect.data.observations import Observations
     from icselect.ranking.fits.fit import Fit
 
 BASE = "(base)"
-_PER_UNIT = "per unit"
-_SHOWN = 200
+SHOWN = 200
 
 
 class _Line(NamedTuple):
     term: str
     level: str
-    exposure: float = math.nan
-    claims: float = math.nan
-    relativity: float = 1.0
-    low: float = math.nan
-    high: float = math.nan
+    exposure: float
+    claims: float
+    relativity: float
+    low: float
+    high: float
+    actual: float
+    expected: float
+    ratio: float
 
 
-def relativities_section(fit: Fit) -> Section:
-    if obstacle := _obstacle(fit.with_rows("relativities")):
-        raise InputError(f"{fit.name} has no relativities: {obstacle}. Its summary() gives the coefficients.")
-    estimate, side = fit.estimate, fit.model.encoder.roles["location"].side
-    rows, support = estimate.observations, fit.dataset.observations.support
-    design = rows.designs["location"]
-    sums = _sums(0, rows) if estimate.partitioned_rows is None else estimate.partitioned_rows.total(_sums)
-    volumes = dict(zip(design.names, np.linalg.solve(design.to_user.T, sums.T), strict=True))
-    with np.errstate(over="ignore"):
-        ratios = {r.name: np.exp([r.value, r.low, r.high]) for r in fit.estimates if r.role == "location"}
-    lines = [_Line(BASE, "", *volumes[INTERCEPT], *_base(fit, ratios[INTERCEPT]))]
-    for term in side.terms:
-        lines += _lines(fit, term, volumes, ratios)
+def relativities_section(fit: Fit, named: bool = False, base: Any = None) -> Section:
+    """A fit that was `named` is shown as it is, whether or not it balances."""
+    require_rateable(fit)
+    if "location" not in fit.estimate.observations.designs:
+        raise InputError(f"{fit.name} has no relativities: it has no terms.")
+    rating = rating_of(Book.of(fit), named)
+    return rating_section(
+        rating, base_levels(rating.factors, [own.exposure for own in rating.volumes[1:]], base)
+    )
+
+
+def require_rateable(fit: Fit) -> None:
+    if fit.with_rows("relativities").status == "failed":
+        raise InputError(f"{fit.name} has no relativities: its fit failed.")
+    if fit.estimate.observations.effects is not None:
+        raise InputError(f"{fit.name} has no relativities: it has random effects. See its group_effects().")
+    support = fit.estimate.observations.support
+    if not (support.takes_exposure or support.of_amounts) or fit.model.transform is not None:
+        raise InputError(
+            f"{fit.name} has no relativities: only counts, totals and untransformed losses have them. Its "
+            "summary() gives the coefficients."
+        )
+
+
+def base_levels(factors: Sequence[RatingFactor], exposures: Sequence[Floats], named: Any) -> list[int]:
+    """Each factor's: the one named here or in the formula, or else the one with the most exposure."""
+    names = [factor.name for factor in factors]
+    if not isinstance(named := {} if named is None else named, Mapping):
+        raise InputError('`base` names a level for each term, as in {"area": "town"}.')
+    for name in named.keys() - names:
+        raise InputError(
+            f"There is no rating factor {name!r}.{did_you_mean(str(name), names)} They are "
+            f"{listed(names, 12)}."
+        )
+    bases = []
+    for factor, exposure in zip(factors, exposures, strict=True):
+        known = exposure if np.isfinite(exposure).all() else np.bincount(factor.classes.codes)
+        usual = int(np.argmax(known)) if factor.named_base is None else factor.named_base
+        bases.append(factor.place_of(named[factor.name]) if factor.name in named else usual)
+    return bases
+
+
+def contrasts(factor: RatingFactor, values: Floats, base: int) -> tuple[Floats, Floats]:
+    """From what each level gives: its difference from the base, and the base's from the first level."""
+    if not factor.linear:
+        return values - values[base], values[base] - values[0]
+    slope = values[1] - values[0]
+    return np.array([0 * slope, slope]), -next(iter(factor.columns.values()))[0] * slope
+
+
+@np.errstate(all="ignore")
+def rating_section(
+    rating: Rating, bases: Sequence[int], key: str = "relativities", unit: str | None = None
+) -> Section:
+    model, (whole, *volumes) = rating.model, rating.volumes
+    reach = critical_value(model.book.fit.error_df)
+
+    def estimate(contrast: Floats, constant: float = 0.0) -> Floats:
+        error = math.sqrt(max(float(contrast @ model.covariance @ contrast), 0.0))
+        return np.exp(constant + contrast @ model.line.beta + reach * error * np.array([0, -1, 1]))
+
+    lines, origin = [], rating.designs(rating.factors[0])[0]
+    for place, (factor, own, base) in enumerate(zip(rating.factors, volumes, bases, strict=True)):
+        differences, to_base = contrasts(factor, rating.designs(factor), base)
+        origin = origin + to_base
+        for level in [1] if factor.linear else range(len(factor)):
+            found = estimate(differences[level])
+            if (level == base and not factor.linear) or not differences[level].any():
+                found[1:] = np.nan
+            elif (place, level) in rating.credited:
+                found[1:] = 0.0, found[0] * rating.credited[place, level]
+            elif (place, 0 if factor.linear else base) in rating.credited:
+                found[1:] = np.nan
+            known = not factor.linear or own.exposure[1] > 0
+            lines.append(
+                _line(factor.name, factor.classes.labels[level], found, own, level if known else None)
+            )
+    found = estimate(origin, model.line.constant)
+    if not model.base_has_interval or any(
+        (place, base) in rating.credited for place, base in enumerate(bases)
+    ):
+        found[1:] = np.nan
+    lines.insert(0, _line(BASE, "", found, whole, 0))
+    sentences = [*_reading(rating, lines[0].relativity, unit), *balance_sentences(rating)]
+    return Section(key, f"Relativities under {model.name}", sentences, _table(rating, lines))
+
+
+def _line(term: str, label: str, estimates: Floats, volumes: Volumes, level: int | None) -> _Line:
+    parts = volumes.exposure, volumes.claims, volumes.actual, volumes.expected, volumes.ratio
+    exposure, claims, *balance = (math.nan if level is None else float(part[level]) for part in parts)
+    return _Line(term, label, exposure, claims, *estimates, *balance)
+
+
+def _table(rating: Rating, lines: Sequence[_Line]) -> Table:
+    support = rating.model.book.rows.support
     columns = dict(zip(_Line._fields, map(np.array, zip(*lines, strict=True)), strict=True))
-    columns["claims"] = np.abs(columns["claims"].round())  # rounding leaves -0 for a level with none
     if not support.takes_exposure:
         del columns["exposure"]
-    volume = "total" if support.of_totals else "claims"
-    columns = {volume if name == "claims" else name: values for name, values in columns.items()}
-    formats = dict.fromkeys(("exposure", volume), ",.0f")
-    table = Table(columns, labels=2, formats=formats, optional=(volume, "exposure"), shown=_SHOWN)
-    unit = f"{volume} for each unit of exposure" if support.takes_exposure else "ground-up loss"
-    sentences = [
-        f"The base is the expected {unit} at the base levels, with every number at 0. Multiply it by the "
-        f"relativity of each of a risk's levels, and by each one {_PER_UNIT} to the power of its number.",
-        "Low and high bound a 95% interval, which takes the model as given.",
-    ]
-    if support.of_counts and rows.truncated_below is not None:
-        sentences.append("The base counts the rows with a zero too, although none was recorded.")
-    if not 0 < lines[0].relativity < math.inf:
-        sentences.append(
-            "The base is out of range, as 0 is far from a number's values. Write I(year - 2020)."
+    if support.of_totals:
+        columns["claims"] = columns["actual"]
+        columns = {"total" if name == "claims" else name: values for name, values in columns.items()}
+    formats = dict.fromkeys(("exposure", "claims", "total", "actual", "expected"), ",.0f") | {"ratio": ".3f"}
+    hidden = ("actual",) if support.takes_exposure else ()
+    optional = ("expected", "actual", "claims", "total", "exposure")
+    return Table(columns, 2, formats, {"ratio": "A/E"}, hidden, optional, SHOWN)
+
+
+def _reading(rating: Rating, base: float, unit: str | None) -> Iterator[str]:
+    rows = rating.model.book.rows
+    volume = "total" if rows.support.of_totals else "claims"
+    unit = unit or (
+        f"{volume} for each unit of exposure" if rows.support.takes_exposure else "ground-up loss"
+    )
+    yield reading(unit, rating.factors)
+    errors = "takes the model as given" if rating.model.own else "holds whatever the distribution"
+    yield f"Low and high bound a 95% interval, which {errors}. A/E is the actual total over the expected one."
+    if any(factor.curved for factor in rating.factors):
+        yield "A curve is given at real values, and each row is counted with the nearest."
+    if rows.support.of_counts and rows.truncated_below is not None:
+        yield "The base counts the rows with a zero too, although none was recorded."
+    elif not rating.model.book.plain:
+        yield "Actual and expected are as the rows were recorded, under their truncation and limits."
+    if not 0 < base < math.inf:
+        yield "The base is out of range, as 0 is far from a number's values. Write I(year - 2020)."
+    if rows.designs["location"].aliased:
+        yield "An aliased level or column has the relativity 1: other terms carry its effect."
+
+
+def reading(unit: str, factors: Sequence[RatingFactor]) -> str:
+    said = (
+        f"The base is the expected {unit} at the base levels. Multiply it by the relativity of each of a "
+        "risk's levels"
+    )
+    if any(factor.linear for factor in factors):
+        return f"{said}, and by each one {PER_UNIT} to the power of its number."
+    return f"{said}."
+
+
+def balance_sentences(rating: Rating) -> Iterator[str]:
+    fit = rating.model.book.fit
+    if rating.reason is not None:
+        yield (
+            f"This is not the table of {fit.name}, which fits the distribution best but does not balance: "
+            f"{rating.reason}. Its terms are fitted again by {rating.model.name}, which is consistent for "
+            "the "
+            "mean whatever the distribution."
         )
-    if design.aliased:
-        sentences.append("An aliased level or column has the relativity 1: other terms carry its effect.")
-    return Section("relativities", f"Relativities under {fit.name}", sentences, table)
-
-
-def _obstacle(fit: Fit) -> str | None:
-    """Why the mean is not a base times one factor for each coefficient."""
-    if fit.status == "failed":
-        return "its fit failed"
-    estimate, rows = fit.estimate, fit.estimate.observations
-    multiplies = rows.support.of_counts or rows.support.of_amounts or rows.support.of_totals
-    if not multiplies or fit.model.transform is not None:
-        return "only counts, totals and untransformed losses have them"
-    if rows.effects is not None:
-        return "it has random effects"
-    if estimate.model.link == "inverse_hazard":
-        return "its terms act on the hazard, and do not multiply the mean"
-    if rows.support.of_totals and estimate.family.zero_part:
-        return "its terms act on two parts, and do not simply multiply its mean, as the tweedie's do"
-    if "location" not in rows.designs or INTERCEPT not in fit.coef:
-        return "it has no terms, or no intercept"
-    if not math.isfinite(fit.coef[INTERCEPT]):
-        return 'the base has no finite estimate, so choose other base levels: C(x, contr.treatment("level"))'
-    assert estimate.point is not None
-    location = estimate.point.layout.predictors(estimate.vector[None], rows).get(LOCATION, 0.0)
-    with np.errstate(all="ignore"):
-        bases = np.ravel(estimate.distribution().mean() / np.exp(location))
-    if not np.isfinite(bases).all():
-        return "it has no finite mean"
-    if np.ptp(bases) > 1e-6 * bases.max():
-        return (
-            "its terms do not simply multiply its mean, as under a hurdle or `trials`, or where terms in the "
-            "zero part or in `dispersion` move it too"
+    if rating.imbalance is not None:
+        remedy = (
+            "" if rating.model.book.plain else " A tariff is fitted to the payments, and balances to them."
         )
-    return None
-
-
-def _sums(partition: int, rows: Observations) -> Floats:
-    """The exposure and the claims, each times every internal column of the design."""
-    weights = rows.row_weights
-    exposure = weights if rows.offset is None else weights * np.exp(rows.offset)
-    claims = rows.y if rows.support.takes_exposure else 1 if rows.size is None else rows.size
-    return rows.designs["location"].transposed_times(np.array([exposure, weights * claims]))
-
-
-def _base(fit: Fit, intercept: Floats) -> Floats:
-    """The mean where every column is 0. The intercept's interval is its own only in a plain count model."""
-    row = fit.estimate.observations.take(slice(1))
-    design = row.designs["location"]
-    # The internal columns are centred, so a row of zeros among the user's is this one among them.
-    origin = design.to_user[design.names.index(INTERCEPT)][:, None]
-    designs = {**row.designs, "location": Design(design.basis, np.arange(design.width), origin)}
-    mean = np.ravel(fit.estimate.distribution(replace(row, offset=None, designs=designs)).mean())[0]
-    plain = row.support.takes_exposure and math.isclose(mean, intercept[0], rel_tol=1e-9)
-    return intercept if plain else np.array([mean, math.nan, math.nan])
-
-
-def _lines(
-    fit: Fit, term: Term, volumes: Mapping[str, Floats], ratios: Mapping[str, Floats]
-) -> Iterator[_Line]:
-    """A line for each level of a factor, the base level too. Any other term has one for each column."""
-    name, encoding = term_name(term), fit.model.encoder.roles["location"]
-    coding = encoding.codings.get(term[0]) if len(term) == 1 else None
-    if coding is None or coding.contrasts:
-        design = fit.estimate.observations.designs["location"]
-        columns = [design.names[place] for place in design.terms[name]]
-        for column in columns:
-            level = _PER_UNIT if column == name else column.removeprefix(name)
-            yield _Line(name, level, math.nan, math.nan, *ratios[column])
-        if not columns:
-            yield _Line(name, _PER_UNIT)
-        return
-    columns = [f"{name}[T.{level}]" for level in coding.levels]
-    unknown = np.full(2, math.nan)
-    others = [volumes.get(column, unknown) for place, column in enumerate(columns) if place != coding.base]
-    label = _label(term, encoding.side.terms)
-    for place, (level, column) in enumerate(zip(coding.levels, columns, strict=True)):
-        volume = volumes[INTERCEPT] - sum(others) if place == coding.base else volumes.get(column, unknown)
-        yield _Line(label, str(level), *volume, *ratios.get(column, ()))
-
-
-def _label(factor: Term, terms: tuple[Term, ...]) -> str:
-    """A factor such as cut(age, ...) goes by its column's name, unless another term reads that column."""
-    own = {variable.name for variable in factor[0].variables}
-    others = {v.name for term in terms if term != factor for operand in term for v in operand.variables}
-    return min(own) if len(own) == 1 and not own & others else term_name(factor)
+        yield f"This table does not balance: {rating.imbalance}.{remedy}"
+    elif np.isfinite(rating.volumes[0].ratio[0]):
+        yield (
+            f"It balances to within {OVERALL:.0%} overall, and {rating.tolerance:.1%} at each level with "
+            f"{LARGE:.0%} "
+            "of the claims."
+        )
+    if rating.credited:
+        levels = [
+            f"{rating.factors[at].name} {rating.factors[at].classes.labels[own]}"
+            for at, own in rating.credited
+        ]
+        yield (
+            f"There are no claims at {listed(levels, most=10)}. In place of 0, such a level has its factor's "
+            "mean rate, lowered by the credibility of its own exposure. Consider joining it to another."
+        )

@@ -1,0 +1,1 @@
+"""Frequency times severity: the expected cost of each risk, with large losses capped and spread back."""

@@ -1,0 +1,181 @@
+"""Score each model on later rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from icselect import limits
+from icselect.analyses.averaging.weights import leading
+from icselect.analyses.classes import Classes
+from icselect.analyses.validation import ANALYSIS
+from icselect.analyses.validation.lift import gini, lift_section
+from icselect.analyses.validation.recorded import Recorded, claims_in, exposure_of
+from icselect.arrays import Floats, Ints
+from icselect.data.later_rows import later_responses, under_model
+from icselect.data.observations import Observations
+from icselect.data.rows.reading import is_list_of_columns, read_groups
+from icselect.data.rows.responses import Responses
+from icselect.data.table import Factor
+from icselect.data.table import Table as DataTable
+from icselect.errors import InputError
+from icselect.fitting import MixedEstimate, row_by_row
+from icselect.output.section import Section, Table
+from icselect.output.wording import counted
+from icselect.progress import track
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from icselect.analyses.findings import Findings
+    from icselect.ranking.candidates import Candidates
+    from icselect.ranking.fits.fit import Fit
+
+_AFTER_SEARCH = 20  # models
+_SHOWN = 40
+_MOST_VALUES = 100  # of a number, for each to be a class of its own
+_CLASSES = limits.Limit(10_000, "values of `by`")
+_FORMATS = {"log_score": ",.2f", "ratio": ".3f", "gini": ".3f", "se": ".3f"}
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """By row, with its weight."""
+
+    log_score: Floats
+    actual: Floats
+    expected: Floats
+    exposure: Floats
+    weights: Floats
+    completed: int
+
+    @np.errstate(all="ignore")
+    def totals(self, rows: slice | Ints = slice(None)) -> dict[str, float]:
+        actual, expected = self.actual[rows], self.expected[rows]
+        return {
+            "log_score": self.log_score[rows].sum(),
+            "actual": actual.sum(),
+            "expected": expected.sum(),
+            "ratio": actual.sum() / expected.sum(),
+            "se": np.sqrt(np.sum((actual - expected) ** 2 / self.weights[rows])) / np.abs(expected.sum()),
+            "gini": gini(actual, expected, self.exposure[rows]),
+        }
+
+
+def validate(
+    candidates: Candidates,
+    findings: Findings,
+    data: Any,
+    by: Any = None,
+    models: str | Iterable[str] | None = None,
+) -> pd.DataFrame:
+    """See `Comparison.validate`."""
+    names = leading(candidates, _AFTER_SEARCH) if models is None else candidates.named(models)
+    fits = [fit.with_rows("validate") for fit in map(candidates.__getitem__, names) if fit.status != "failed"]
+    if not fits:
+        raise InputError("`models` names no model that could be fitted.")
+    read = {dataset: later_responses(dataset, data) for dataset in dict.fromkeys(fit.dataset for fit in fits)}
+    first = read[fits[0].dataset].rows
+    if any(not np.array_equal(own.rows.positions, first.positions) for own in read.values()):
+        raise InputError("The models would be scored on different rows. Remove those with a missing value.")
+    scored = {}
+    with track("Validating", total=len(fits)) as advance:
+        for fit in fits:
+            scored[fit.name] = _scored(fit, read[fit.dataset])
+            advance(1)
+    leader = scored[fits[0].name]
+    sections = [
+        _overall(scored, first.size, first.tally.notes()),
+        None if by is None else _by_class(scored, *classes_by(by, first.table, first.positions)),
+        lift_section(fits[0].name, leader.actual, leader.expected, leader.exposure),
+    ]
+    for key in ANALYSIS.sections:
+        findings.discard(key)
+    for section in filter(None, sections):
+        findings.add(section)
+    return findings["validation" if by is None else "validation_by"].frame()
+
+
+def classes_by(by: Any, table: DataTable, positions: Ints) -> tuple[str, Classes]:
+    """From a column, several together, or an array. A number with very many values is cut into ten bands."""
+    names: Sequence[str] = [by] if isinstance(by, str) else by if is_list_of_columns(by, table) else []
+    column = table.column(names[0]) if len(names) == 1 else None
+    if column is not None and not isinstance(column, Factor) and len(np.unique(column)) > _MOST_VALUES:
+        return names[0], Classes.of(column[positions])
+    classes = Classes.of(read_groups("by", by, table).take(positions))
+    _CLASSES.check(len(classes.labels))
+    labels = tuple(", ".join(map(str, own)) if isinstance(own, tuple) else own for own in classes.labels)
+    return ", ".join(names) or "level", Classes(classes.codes, labels)
+
+
+def _scored(fit: Fit, responses: Responses) -> Scored:
+    rows = under_model(responses, fit.model)
+    recorded, claims = Recorded.of(fit, rows), claims_in(rows)
+    actual, expected = recorded.as_given(responses.amounts)
+    if fit.model.transform is not None:
+        actual = responses.given.y
+    log_score = rows.row_weights * _log_scores(fit, rows)
+    return Scored(
+        log_score, claims * actual, claims * expected, exposure_of(rows), rows.row_weights, recorded.completed
+    )
+
+
+@np.errstate(all="ignore")
+def _log_scores(fit: Fit, rows: Observations) -> Floats:
+    """Under random effects, each row by itself, given what the fitted rows showed of its groups."""
+    estimate = fit.estimate
+    scores = row_by_row(estimate, rows) if isinstance(estimate, MixedEstimate) else estimate.pointwise(rows)
+    return np.nan_to_num(scores, nan=-np.inf, neginf=-np.inf)
+
+
+def _table(labels: dict[str, list[Any]], totals: Sequence[dict[str, float]], **look: Any) -> Table:
+    columns = {name: np.array([own[name] for own in totals]) for name in totals[0]}
+    return Table({**labels, **columns}, len(labels), _FORMATS, {"ratio": "A/E"}, shown=_SHOWN, **look)
+
+
+def _overall(scored: dict[str, Scored], rows: int, notes: Sequence[str]) -> Section:
+    totals = {name: own.totals() for name, own in scored.items()}
+    (leader, own), best = next(iter(scored.items())), max(totals, key=lambda name: totals[name]["log_score"])
+    sentences = [
+        *notes,
+        "The log score is the log-likelihood of these rows, and larger is better. Actual and expected are "
+        "totals as the rows are recorded, and se is the chance error of their ratio. The Gini index measures "
+        "how well the predicted rates sort the rows: 0 for a flat rate.",
+    ]
+    if own.completed:
+        sentences.append(
+            f"Known only to a range, and counted at each model's mean there: {counted(own.completed, 'row')}."
+        )
+    verdict = f"On {counted(rows, 'new row')}, {leader} has the best log score"
+    if best != leader:
+        with np.errstate(all="ignore"):
+            gaps = (scored[best].log_score - own.log_score) / own.weights
+            mean = np.average(gaps, weights=own.weights)
+            error = np.sqrt(own.weights @ (gaps - mean) ** 2)
+        margin = f" by {own.weights @ gaps:,.1f} (se {error:,.1f})" if np.isfinite(mean) else ""
+        verdict = f"On {counted(rows, 'new row')}, {best} beats {leader} on the log score{margin}"
+    ratio, se = totals[leader]["ratio"], totals[leader]["se"]
+    if np.isfinite(ratio) and own.actual.min() >= 0 and np.isfinite(se):
+        verdict += f"; the actual total is {ratio:.1%} (se {se:.1%}) of what {leader} expects"
+    table = _table({"model": list(totals)}, list(totals.values()))
+    return Section("validation", f"Validation on {counted(rows, 'new row')}", sentences, table, f"{verdict}.")
+
+
+def _by_class(scored: dict[str, Scored], name: str, classes: Classes) -> Section:
+    order = np.argsort(classes.codes, kind="stable")
+    members = np.split(order, np.searchsorted(classes.codes[order], np.arange(1, len(classes.labels))))
+    cells = [
+        (model, label, rows)
+        for model in scored
+        for label, rows in zip(classes.labels, members, strict=True)
+        if len(rows)
+    ]
+    heading = "level" if name in ("model", *_FORMATS, "actual", "expected") else name
+    labels = {"model": [cell[0] for cell in cells], heading: [cell[1] for cell in cells]}
+    table = _table(
+        labels, [scored[model].totals(rows) for model, _, rows in cells], optional=("gini", "log_score")
+    )
+    return Section("validation_by", f"Validation by {name}", [], table)
