@@ -31,7 +31,7 @@ NAMES = (
     "ww",  # E W²
 )
 
-_AT_ONCE = 512
+_AT_ONCE = 192
 _MOST_PANELS = 96
 _MOST_STEPS = 60
 
@@ -114,21 +114,27 @@ def _summed(log_mean: Floats, nu: Floats) -> Floats:
     result = np.full((len(NAMES), len(log_mean)), np.nan)
     # Beyond 2^53 a float cannot tell neighbouring counts apart.
     usable = np.flatnonzero((log_mean < 36) & np.isfinite(nu))
-    usable = usable[np.argsort(log_mean[usable])]  # like means need like grids
+    # Every row of a piece pays for its longest grid.
+    first, last, sd = _extent(np.exp(log_mean[usable]), nu[usable])
+    usable = usable[np.argsort((last - first) / (1 + np.minimum(first, sd)))]
     for piece in pieces(len(usable), _AT_ONCE):
         rows = usable[piece]
         result[:, rows] = _solve(np.exp(log_mean[rows]), nu[rows])
     return result
 
 
-def _grid(mean: Floats, nu: Floats) -> tuple[Floats, Floats]:
-    """Counts (down) and log weights that sum each distribution (across) to full precision."""
+def _extent(mean: Floats, nu: Floats) -> tuple[Floats, Floats, Floats]:
+    """The first and last counts that matter to each distribution, and about its standard deviation."""
     # The variance is at most about μ/ν, and never above the geometric's.
     scale = np.minimum(1 / nu, 1 + mean)
     sd = np.sqrt(mean * scale)
     reach = np.where(mean < 1, np.minimum(1, 1 / np.log1p(1 / mean) / scale), 1)
-    end = mean + 9 * sd + 32 * scale * reach + 5
-    position = np.maximum(np.floor(mean - 9 * sd - 3), 0)
+    return np.maximum(np.floor(mean - 9 * sd - 3), 0), mean + 9 * sd + 32 * scale * reach + 5, sd
+
+
+def _grid(mean: Floats, nu: Floats) -> tuple[Floats, Floats]:
+    """Counts (down) and log weights that sum each distribution (across) to full precision."""
+    position, end, sd = _extent(mean, nu)
     counts: list[Floats] = []
     log_weights = []
     while np.any(position < end) and len(counts) < _MOST_PANELS:
@@ -149,20 +155,25 @@ def _find_slope(centred: Floats, log_mass: Floats, start: Floats) -> Floats:
     for side in (centred > 0, centred < 0):
         used = side.any(axis=1)
         sides.append((centred[used], np.where(side[used], log_moment[used], -np.inf)))
-    slope = start
+    slope, going = start.copy(), np.arange(len(start))
     for _ in range(_MOST_STEPS):
-        imbalance = rate = 0.0
+        imbalance = rate = np.zeros(len(going))
         for sign, (distance, log_terms) in zip((1, -1), sides, strict=True):
-            terms = log_terms + slope * distance
+            terms = log_terms + slope[going] * distance
             top = terms.max(axis=0)
             terms = np.exp(np.maximum(terms - top, -200))
             total = terms.sum(axis=0)
-            imbalance += sign * (top + np.log(total))
-            rate += sign * np.einsum("ij,ij->j", terms, distance) / total
-        slope = slope - imbalance / rate
-        if not np.any(np.abs(imbalance) > 1e-7):
-            break
-    return np.where(np.abs(imbalance) > 1e-7, np.nan, slope)
+            imbalance = imbalance + sign * (top + np.log(total))
+            rate = rate + sign * np.einsum("ij,ij->j", terms, distance) / total
+        slope[going] -= imbalance / rate
+        unsettled = np.abs(imbalance) > 1e-7
+        if not unsettled.any():
+            return slope
+        if unsettled.mean() < 0.5:  # worth a copy
+            going, sides = going[unsettled], [(a[:, unsettled], b[:, unsettled]) for a, b in sides]
+            unsettled = unsettled[unsettled]
+    slope[going[unsettled]] = np.nan
+    return slope
 
 
 def _solve(mean: Floats, nu: Floats) -> Floats:
