@@ -200,6 +200,24 @@ def search(example):
         assert searched.table.loc[row.name, "k"] == example.result[name].k
 
 
+def best_subsets(example):
+    every, best = (example.run("x + z", search=search).best for search in ("all", "best"))
+    assert (best.family, best.terms, best.loglik) == (every.family, every.terms, pytest.approx(every.loglik))
+
+
+def side_by_side(example):
+    column = example.result.side_by_side(stars=False)[example.families[0]].tolist()
+    assert any(cell.startswith(f"{example.fit.coef['x']:.5f}"[:3]) for cell in column)
+
+
+def survey(example):
+    """A sample that weights all its rows alike is a simple random one."""
+    result = example.run(data=DATA.assign(w=37.5), sampling_weights="w", families=example.families[:1])
+    assert result.best.coef["x"] == pytest.approx(example.fit.coef["x"], rel=1e-4)
+    assert result.best.se["x"] == pytest.approx(example.fit.se["x"], rel=0.25)
+    assert result.check(nsim=99).adequate[example.families[0]]
+
+
 def segments(example):
     alone = example.run(data=DATA[DATA["group"] == "a"]).table
     assert example.run(by="group")["a"].table["loglik"].to_dict() == pytest.approx(alone["loglik"].to_dict())
@@ -240,7 +258,8 @@ ANALYSES = [
         simulate,
         predict,
     ),
-    *(effects, coefficients, quantities, relativities, search, segments, weights, clusters, random_effects),
+    *(effects, coefficients, side_by_side, quantities, relativities, search, best_subsets, segments),
+    *(weights, clusters, survey, random_effects),
 ]
 
 

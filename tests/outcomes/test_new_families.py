@@ -334,3 +334,34 @@ def test_a_quantile_deep_inside_a_point_mass_has_no_doubt():
     assert (ends[0.1], ends[0.9]) == ((0, 0), (1, 1))
     assert 0 == ends[0.29][0] < ends[0.29][1] < 0.2
     assert 0.8 < ends[0.71][0] < ends[0.71][1] == 1
+
+
+def _ordered_chances(fit, y, eta):
+    cuts = np.r_[-np.inf, list(fit.params.values())[:2], np.inf]
+    return expit(cuts[y + 1] - eta) - expit(cuts[y] - eta)
+
+
+def _beta_densities(fit, y, eta):
+    mean, precision = expit(fit.coef["Intercept"] + eta), fit.params["precision"]
+    return stats.beta.pdf(y, mean * precision, (1 - mean) * precision)
+
+
+@pytest.mark.parametrize("family", ["ordered_logit", "beta"])
+def test_random_intercepts_are_integrated_out(family):
+    rng, group = np.random.default_rng(2), np.arange(300) % 30
+    eta = 0.7 * X + rng.normal(size=30)[group]
+    data = {"x": X, "group": group}
+    if family == "beta":
+        y, density = rng.beta(8 * expit(eta), 8 * expit(-eta)), _beta_densities
+        fit = ics.proportions("y ~ x + (1 | group)", {**data, "y": y}, families=family).best
+    else:
+        y, density = np.digitize(eta + rng.logistic(size=300), [-1, 1]), _ordered_chances
+        fit = ics.categorical("y ~ x + (1 | group)", {**data, "y": y}, order=[0, 1, 2], families=family).best
+    shifts = np.linspace(-7, 7, 701)
+    rows = np.log(density(fit, y, fit.coef["x"] * X + shifts[:, None]))
+    groups = rows.reshape(701, 10, 30).sum(axis=1)
+
+    def cost(sd):
+        return -logsumexp(groups + stats.norm.logpdf(shifts, 0, sd)[:, None], axis=0, b=0.02).sum()
+
+    assert fit.loglik == pytest.approx(-minimize(cost, [1.0], bounds=[(0.1, 3)]).fun, abs=5e-3)

@@ -188,8 +188,8 @@ def _from_the_level(portfolio: Portfolio, share: float, level: float) -> list[fl
     inside = np.minimum(mixture.quantile(share), np.nextafter(support.upper, 0))
     gradient = portfolio.gradient(methodcaller("sf", inside))
     variance = gradient @ np.nan_to_num(portfolio.estimate.covariance) @ gradient
-    reach = ndtri((1 + level) / 2) * np.sqrt(max(variance, 0)) / (share * (1 - share))
-    return [mixture.quantile(float(expit(logit(share) + move))).item() for move in (-reach, reach)]
+    reach = ndtri((1 + level) / 2) * np.sqrt(np.maximum(variance, 0)) / (share * (1 - share))
+    return [mixture.quantile(end).item() for end in expit(logit(share) + np.array([-reach, reach])).tolist()]
 
 
 @np.errstate(all="ignore")

@@ -27,10 +27,12 @@ def solve_tail(
     log_p: Floats,
     guess: Floats,
     upper: bool,
+    skips_nan: bool = False,
 ) -> Floats:
     """Solve log_tail(y) = log_p by Newton's method, bisecting whenever a step is no good.
 
     It works on log(−log tail), which is nearly straight at both ends for the tails met here.
+    Functions that spend nothing on NaN, as `skips_nan` says, are given that for the values already found.
     """
     sign = 1.0 if upper else -1.0
     ends = (log_p >= 0) | (log_p == -np.inf)
@@ -40,10 +42,11 @@ def solve_tail(
     reach, previous = np.ones(y.shape), np.full(y.shape, np.inf)
     done = np.isnan(target + y)
     for _ in range(400):
-        tail = log_tail(y)
+        sought = np.where(done, np.nan, y) if skips_nan else y
+        tail = log_tail(sought)
         excess = sign * (np.log(-tail) - target)
         low, high = np.where(excess <= 0, y, low), np.where(excess <= 0, high, y)
-        step = excess * tail * np.exp(tail - log_density(y))
+        step = excess * tail * np.exp(tail - log_density(sought))
         bracketed = np.isfinite(high - low)
         good = (y + step >= low) & (y + step <= high) & (np.abs(step) <= np.where(bracketed, previous, reach))
         outward = np.where(excess <= 0, reach, -reach)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtri_exp
 
 from icselect.arrays import Floats
 from icselect.families.counts.base import SPREAD, draw_poisson, unfixed
@@ -71,10 +71,18 @@ class Tweedie(Kernel):
             lambda log_y: _log_tail(np.exp(log_y), eta, upper),
             lambda log_y: self.log_density(np.exp(log_y), eta).value + log_y,
             np.where(positive, log_p, np.nan),
-            eta[LOCATION] - _log_tail(np.zeros(1), eta, upper=True),
+            self._log_gamma_quantile(log_p if upper else log1mexp(log_p), eta),
             upper,
+            skips_nan=True,
         )
         return np.where(positive, np.exp(log_y), 0.0)
+
+    def _log_gamma_quantile(self, log_sf: Floats, eta: Predictors) -> Floats:
+        """A first guess: Wilson and Hilferty's (1931), for a gamma with the positive totals' two moments."""
+        log_positive, mean = _log_tail(np.zeros(1), eta, upper=True), self.mean(eta)
+        spread = ((1 + self.variance(eta) / mean**2) * np.exp(log_positive) - 1) / 9
+        root = 1 - spread - ndtri_exp(np.minimum(log_sf - log_positive, 0.0)) * np.sqrt(spread)
+        return eta[LOCATION] - log_positive + 3 * np.log(np.where(np.isfinite(root), root.clip(0.2), 1.0))
 
     def draw(self, rng: np.random.Generator, eta: Predictors, shape: tuple[int, ...]) -> Floats:
         claims = _claims(eta)
