@@ -184,6 +184,43 @@ def test_each_category_has_its_own_effect(family, data):
     assert_allclose(result.plot("effects", "h").axes[0].lines[-1].get_xdata(), shares["high"])
 
 
+@pytest.fixture(scope="module")
+def grouped(data):
+    rng, site = np.random.default_rng(3), np.arange(len(data)) % 20
+    eta = rng.normal(size=20)[site] + (0.5 + 0.5 * rng.normal(size=20)[site]) * data.x
+    drawn = {"count": rng.poisson(np.exp(eta)), "score": eta + rng.normal(size=len(data))}
+    return data.assign(site=site, yes=drawn["score"] > 0, grade=pd.qcut(drawn["score"], 3), **drawn)
+
+
+@pytest.mark.parametrize(
+    ("entry", "formula", "family"),
+    [
+        (ics.counts, "count ~ x + h + (1 | site)", "poisson"),
+        (ics.counts, "count ~ x + (1 + x | site)", "poisson"),
+        (ics.continuous, "score ~ x + (1 + x | site)", "normal"),
+        (ics.binary, "yes ~ x + h + (1 | site)", "logit"),
+        (ics.categorical, "grade ~ x + (1 | site)", "ordered_logit"),
+    ],
+)
+def test_rows_keep_their_groups_and_the_error_is_the_population_s(entry, formula, family, grouped):
+    fit = entry(formula, grouped, families=[family]).best
+    table, rows = fit.effects("x", at=[0, 1]).loc[1], grouped.assign(x=1)
+    assert_allclose(table["estimate"], np.asarray(fit.predict(rows)).mean(axis=0), rtol=1e-6)
+    estimate, new = fit.estimate, fit.model.encode(rows).in_new_groups()
+
+    def mean(vector):
+        mixture = estimate.at(vector).distribution(new)
+        return np.mean(mixture.pmf(0) if entry is ics.categorical else mixture.mean())
+
+    steps = 1e-4 * np.eye(len(estimate.vector))
+    gradient = (
+        np.array([mean(estimate.vector + step) - mean(estimate.vector - step) for step in steps]) / 2e-4
+    )
+    assert np.ravel(table["se"])[0] == pytest.approx(
+        np.sqrt(gradient @ estimate.covariance @ gradient), rel=1e-4
+    )
+
+
 def test_a_weight_stands_for_repeated_rows(data):
     times = np.arange(len(data)) % 3 + 1
     weighted = ics.binary("yes ~ x + g", data, weights=times, families=["logit"])

@@ -13,11 +13,14 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.errors import InputError
 from icselect.families.categorical.base import Categories
+from icselect.families.distributions.mixed import MixedDistribution
+from icselect.fitting import MixedEstimate
 from icselect.output import wording
 from icselect.output.section import show
 from icselect.ranking.fits.categories import categories_of
 from icselect.ranking.fits.delta_method import steps_of
 from icselect.ranking.fits.effects.grid import Grid
+from icselect.ranking.fits.effects.mixed import mixed_sums
 from icselect.ranking.fits.effects.sums import Counterfactual, GridSums
 from icselect.ranking.fits.predictions import interval, mean_under
 
@@ -116,15 +119,19 @@ def _sums(fit: Fit, grid: Grid, categories: Sequence[Any]) -> GridSums:
     model = Counterfactual(estimate, encoder, mean, len(own) or 1, steps_of(estimate), grid.columns())
     if (everywhere := estimate.partitioned_rows) is None:
         dataset.table.require_unchanged()
+        if isinstance(estimate, MixedEstimate):
+            return mixed_sums(model, estimate, dataset)
         return model.sums(estimate.observations, dataset.table, dataset.kept)
     light = replace(estimate, observations=everywhere.outline, multistart=None, partitioned_rows=None)
     task = partial(_of_partition, replace(model, estimate=light), everywhere.encoder)
     return everywhere.passes.scan(everywhere.view, task)
 
 
-def _chances(ranks: Sequence[int], distribution: Distribution) -> Floats:
+def _chances(ranks: Sequence[int], distribution: Distribution | MixedDistribution) -> Floats:
     kernel = distribution.family.kernel
     assert isinstance(kernel, Categories)
+    if isinstance(distribution, MixedDistribution):
+        return np.array([np.atleast_2d(distribution.pmf(kernel.codes[rank])) for rank in ranks])
     return kernel.chances({name: np.atleast_2d(own) for name, own in distribution.eta.items()})[list(ranks)]
 
 
@@ -142,6 +149,8 @@ def _notes(fit: Fit, grid: Grid, mean: Floats) -> Iterator[str]:
         yield f"For {over}, {wording.listed(held, 20)}."
     if np.isnan(mean).any():
         yield f"A value of {over} has no estimate where it makes a combination of levels that never occurred."
+    if fit.has_effects:
+        yield "Each row keeps its group's effects. The interval is for the whole population of groups."
     if np.isinf(mean).any():
         yield f"The effect of {over} is infinite where {fit.name} has no mean."
     if separated := fit.estimate.separated_terms:

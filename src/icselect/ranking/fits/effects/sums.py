@@ -59,9 +59,10 @@ class Counterfactual:
     settings: Mapping[str, Sequence[Any]]  # by column, its value at each point
 
     @np.errstate(all="ignore")
-    def sums(self, rows: Observations, table: Table, kept: Ints | None) -> GridSums:
-        """`rows` are those of the table that are `kept`."""
-        return _Summation(self, table, kept).of(rows)
+    def sums(self, rows: Observations, table: Table, kept: Ints | None, fitted: Distribution | None = None) -> GridSums:
+        """`rows` are those of the table that are `kept`, and `fitted` stands in for their distribution."""
+        fitted = self.estimate.distribution(rows) if fitted is None else fitted
+        return _Summation(self, table, kept).of(rows, fitted)
 
 
 class _Summation:
@@ -97,8 +98,8 @@ class _Summation:
             if self.moving[role].terms
         }
 
-    def of(self, rows: Observations) -> GridSums:
-        parts = list(self._cells(rows).merged().pieces())
+    def of(self, rows: Observations, fitted: Distribution) -> GridSums:
+        parts = list(self._cells(rows, fitted).merged().pieces())
         work = partial(np.errstate(all="ignore")(_Summation._of_piece), self)
         return reduce(add, in_parallel(work, parts) if len(parts) > 1 else map(work, parts))
 
@@ -114,8 +115,7 @@ class _Summation:
         exposure = self.frame.table.numbers(self.model.encoder.request.columns["exposure"])
         return np.log(exposure if self.frame.kept is None else exposure[self.frame.kept])
 
-    def _cells(self, rows: Observations) -> CovariateCells:
-        distribution = self.model.estimate.distribution(rows)
+    def _cells(self, rows: Observations, distribution: Distribution) -> CovariateCells:
         fitted = {role: own.as_fitted(self._columns(own.variables)) for role, own in self.moving.items()}
         offset = fitted["location"].offset + (
             self._log_exposure() if LOG_EXPOSURE in self.settings.columns else 0

@@ -1,0 +1,101 @@
+"""Effects under a model with random effects.
+
+The estimate is the mean of the fitted rows' predictions, each in its own group. Its error is that of the
+mean over the population of groups, of which these are a sample: with the groups taken as fixed, an
+interval would say nothing of the population.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from icselect.data.table import open_table
+from icselect.families.distributions.mixed import MixedDistribution
+from icselect.families.numerics.jet import Value
+from icselect.ranking.fits.effects.covariates import frame_of
+from icselect.ranking.fits.effects.moving import repeat
+from icselect.ranking.fits.effects.sums import Counterfactual, GridSums
+
+if TYPE_CHECKING:
+    from icselect.data.dataset import Dataset
+    from icselect.data.observations import Observations
+    from icselect.families.distributions.distribution import Distribution
+    from icselect.fitting import MixedEstimate
+
+_DEVIATION = "deviation of the random effects"  # it travels among the predictors
+_STEP = 1e-4  # in a cell of the effects' Cholesky factor
+_PROBED_ROWS, _PROBED_SHIFTS = 64, (-20.0, 1.0)
+
+
+def mixed_sums(model: Counterfactual, estimate: MixedEstimate, dataset: Dataset) -> GridSums:
+    parts = [
+        _sums(replace(model, settings=settings), estimate, rows, dataset)
+        for settings, rows in _with_slopes_set(model, dataset)
+    ]
+    arrays = ("mean", "gradient", "exposure", "trials")
+    return GridSums(parts[0].weight, *(np.concatenate([getattr(part, own) for part in parts]) for own in arrays))
+
+
+def _with_slopes_set(
+    model: Counterfactual, dataset: Dataset
+) -> Iterator[tuple[Mapping[str, Sequence[Any]], Observations]]:
+    """Where a set covariate has a random slope, each point of the grid has its own rows."""
+    encoder, rows = model.encoder, model.estimate.observations
+    assert encoder.effects is not None and rows.effects is not None
+    read = [variable for encoding in encoder.effects.encodings for variable in encoding.side.variables]
+    if not any(variable.name in model.settings for variable in read):
+        yield model.settings, rows
+        return
+    frame, grid = frame_of(encoder, dataset.table, dataset.kept), open_table(dict(model.settings))
+    columns = {own: frame.columns[own] for own in read}
+    settings = {own: encoder.read_covariate(own, grid) for own in read if own.name in model.settings}
+    for point in range(len(grid)):
+        moved = columns | {own: repeat(column, point, frame.size) for own, column in settings.items()}
+        encoded = encoder.effects.encode(replace(frame, columns=moved), population=True)
+        groupings = (replace(new, codes=old.codes) for new, old in zip(encoded, rows.effects, strict=True))
+        one = {name: values[point : point + 1] for name, values in model.settings.items()}
+        yield one, replace(rows, effects=replace(rows.effects, groupings=tuple(groupings)))
+
+
+def _sums(model: Counterfactual, estimate: MixedEstimate, rows: Observations, dataset: Dataset) -> GridSums:
+    growth = _growth(model.mean, estimate.without_effects(rows.take(slice(_PROBED_ROWS))))
+
+    def summed(own: MixedEstimate, groups: Observations, steps: Mapping[str, float]) -> GridSums:
+        mixture = own.distribution(groups)
+        if growth is None:
+            given = replace(mixture.given, eta={**mixture.given.eta, _DEVIATION: mixture.deviations})
+            mean: Callable[[Distribution], Value] = partial(_over_effects, model.mean)
+        else:  # the mean of exp(effect) is exp(variance / 2)
+            given, mean = mixture.given.shifted(growth * mixture.deviations**2 / 2), model.mean
+        return replace(model, mean=mean, steps=steps).sums(rows, dataset.table, dataset.kept, given)
+
+    population = rows.in_new_groups()
+    gradient, cells = summed(estimate, population, model.steps).gradient, estimate.layout.effects
+    # Effects that only add to the mean leave it as it is, whatever their variance.
+    for place in range(cells.stop if growth == 0 else cells.start, cells.stop):
+        step = _STEP * (np.arange(estimate.layout.size) == place)
+        up, down = (summed(estimate.at(estimate.vector + own), population, {}).mean for own in (step, -step))
+        gradient[..., place] = (up - down) / (2 * _STEP)
+    return replace(summed(estimate, rows, {}), gradient=gradient)
+
+
+def _over_effects(mean: Callable[[Any], Value], distribution: Distribution) -> Value:
+    eta = dict(distribution.eta)
+    deviations = eta.pop(_DEVIATION)
+    return mean(MixedDistribution(replace(distribution, eta=eta), deviations))
+
+
+@np.errstate(all="ignore")
+def _growth(mean: Callable[[Distribution], Value], given: Distribution) -> int | None:
+    """0 where an effect adds to the mean, and 1 where its exponential multiplies it. Neither needs an
+    integral."""
+    here = mean(given)
+    moved = [(shift, mean(given.shifted(np.float64(shift)))) for shift in _PROBED_SHIFTS]
+    if all(np.allclose(own, here * np.exp(shift), rtol=1e-10, atol=0) for shift, own in moved):
+        return 1
+    return 0 if all(np.allclose(own - here, shift, rtol=1e-7, atol=0) for shift, own in moved) else None
