@@ -9,7 +9,7 @@ from icselect.errors import InputError
 
 def test_rows_with_no_information_are_dropped_and_counted():
     dataset = prepare(outcomes.outcome("counts"), [0, 1, 2, 3], exposure=[0, 0.5, 1, 1], weights=[1, 2, 0, 3])
-    assert dataset.dropped == {"weight 0": 1, "no exposure and no claims": 1}
+    assert dataset.dropped == {"weight 0": 1, "no exposure and a response of 0": 1}
     assert (dataset.rows_read, dataset.rows, dataset.n) == (4, 2, 5)
     np.testing.assert_allclose(dataset.observations.offset, np.log([0.5, 1]))
     assert dataset.hurdle_needs_zero

@@ -106,7 +106,7 @@ class Check(Document):
         if tests := len(fullest.statistics) - max(len(fullest.covariates) - 1, 0):
             yield (
                 f"Low and high hold 95% of {self.nsim:,} simulations of each model (seed {self.seed}). "
-                f"With {tests} statistics, a model fails where a p-value is at most {LEVEL:g}/{tests}."
+                f"With {wording.counted(tests, 'statistic')}, a model fails where a p-value is at most {LEVEL:g}/{tests}."
             )
             if fullest.covariates:
                 yield (
@@ -142,8 +142,8 @@ class Check(Document):
             return f"Nothing shows that {leader} fits, since {check} is unavailable: {own.unavailable}."
         else:
             said = [
-                f"The leader, {leader}, passes {check}: on {len(own.statistics)} statistics, the data "
-                "could pass for one of its simulations."
+                f"The leader, {leader}, passes {check}: on {wording.counted(len(own.statistics), 'statistic')}, "
+                "the data could pass for one of its simulations."
             ]
             said.append(f"That does not cover {_uncovered(own)}.")
             if own.count < _FEW:

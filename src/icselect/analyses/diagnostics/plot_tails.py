@@ -40,7 +40,7 @@ def _window(fit: PlottedFit) -> str:
         ends.append(f"above {threshold(rows.truncated_below.min())}")
     if rows.truncated_above is not None and rows.truncated_above.max() < np.inf:
         ends.append(f"up to {threshold(rows.truncated_above.max())}")
-    return f" All are for losses {' and '.join(ends)}." if ends else ""
+    return f" All are for values {' and '.join(ends)}." if ends else ""
 
 
 def survival(request: PlotRequest) -> Plot:
@@ -53,7 +53,7 @@ def survival(request: PlotRequest) -> Plot:
     least = 0.0 if estimated.variance is not None else 0.01 / first.scheme.count
     alive = np.flatnonzero((estimated.sf > least) & (estimated.x > 0))
     if not len(alive):
-        raise NothingToPlot("The losses have too few distinct values for a survival curve.")
+        raise NothingToPlot("The data have too few distinct values for a survival curve.")
     shown, banded = alive[marks.thinned(len(alive), 600)], _is_banded(first)
     method = estimated.method  # the drawing must not hold on to a step for every loss
     end = max(float(first.scheme.rows.y.max()), float(estimated.x[-1]))
@@ -80,7 +80,7 @@ def survival(request: PlotRequest) -> Plot:
         marks.legend(part, axes)
 
     caption = (
-        f"The chance that a loss exceeds each amount, under each model and by the {estimated.method} "
+        f"The chance that a value exceeds each amount, under each model and by the {estimated.method} "
         "estimate, which allows for truncation and censoring. A Pareto tail is a straight line here."
         f"{_window(first)}"
     )
@@ -91,13 +91,13 @@ def mean_excess(request: PlotRequest) -> Plot:
     fits = losses(request.kind, request.plotted())
     first = fits[0]
     if _is_banded(first):
-        raise NothingToPlot("The mean excess needs exact amounts, and these losses are in bands.")
+        raise NothingToPlot("The mean excess needs exact amounts, and these are in bands.")
     estimated, cap = estimated_survival(first.scheme.rows), float(first.scheme.rows.y.max())
     excess = estimated_excess(estimated, cap)
     beyond = int(np.clip(len(excess) // 200, *_FEWEST_BEYOND))
     usable = np.flatnonzero(((excess > 0) & (estimated.x > 0))[:-beyond])
     if len(usable) < 2:
-        raise NothingToPlot("The losses have too few distinct values for a mean excess.")
+        raise NothingToPlot("The data have too few distinct values for a mean excess.")
     shown = usable[marks.thinned(len(usable))]
     x, excess = estimated.x[shown], excess[shown]
     curves = [fitted_excess(fit.estimate, x[0], cap) for fit in fits]
@@ -118,8 +118,8 @@ def mean_excess(request: PlotRequest) -> Plot:
         marks.legend(part, axes)
 
     caption = (
-        "The average amount by which a loss exceeds a threshold, given that it does. A rise marks a heavy "
-        f"tail. These data end at {cap:,.{0 if cap >= 1000 else 2}f}, so losses are capped there in "
+        "The average amount by which a value exceeds a threshold, given that it does. A rise marks a heavy "
+        f"tail. These data end at {cap:,.{0 if cap >= 1000 else 2}f}, so values are capped there in "
         "data and models alike, which bends every curve down in the end."
     )
     return Plot("Mean excess", caption, [Panel("Mean excess", draw, overlay_height(fits))])

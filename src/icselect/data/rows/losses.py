@@ -84,7 +84,7 @@ def money_notes(options: Mapping[str, Any]) -> Iterator[str]:
     if options.get("amounts") == "payments":
         yield "The amounts are payments. The models describe the ground-up losses behind them."
     if "threshold" in options:
-        yield "The losses above `threshold` are kept, and truncated there. Nothing is fitted to the rest."
+        yield "The amounts above `threshold` are kept, and truncated there. Nothing is fitted to the rest."
     trend = options.get("trend")
     if isinstance(trend, int | float):
         yield f"`trend` is {trend:g} in every row, which changes only the unit of money. {YEARLY_RATE}"
@@ -105,7 +105,7 @@ def _above_threshold(rows: Rows, amounts: Amounts) -> Rows:
     # Rows that were censored short of the threshold never come into view, as in delayed entry.
     hidden = (values.get("limit", np.inf) <= over) | (open_above & (y < under))
     small = ~open_above & (upper <= over) & (y < values.get("limit", np.inf))
-    rows = rows.drop(small, "a loss at or below `threshold`")
+    rows = rows.drop(small, "an amount at or below `threshold`")
     return rows.drop(hidden[~small], "a limit or a censoring point that hides whether it passed `threshold`")
 
 

@@ -81,7 +81,7 @@ def with_exposure(rows: Rows, response: str) -> Rows:
     rows.forbid(
         idle & (rows.values[RESPONSE] > 0), "exposure", f"is zero although the {response} is positive"
     )
-    return rows.drop(idle, "no exposure and no claims")
+    return rows.drop(idle, "no exposure and a response of 0")
 
 
 def require_variation(responses: Responses) -> None:

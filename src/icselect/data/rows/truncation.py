@@ -215,6 +215,6 @@ def _remedy(request: Request, condition: Condition) -> str:
 def truncation_notes(request: Request) -> Iterator[str]:
     selected = request.truncation or Truncation()
     if selected.below:
-        yield f"`where` selects by the amount, so the losses are truncated below {selected.below:,.10g}."
+        yield f"`where` selects by the amount, so the amounts are truncated below {selected.below:,.10g}."
     if selected.above < np.inf:
-        yield f"`where` selects by the amount, so the losses are truncated above {selected.above:,.10g}."
+        yield f"`where` selects by the amount, so the amounts are truncated above {selected.above:,.10g}."

@@ -62,6 +62,6 @@ def _beyond(rows: Observations) -> str:
     lowest = 0.0 if rows.truncated_below is None else float(np.min(rows.truncated_below))
     outside = (f"below {threshold(lowest)} or " if lowest > 0 else "") + f"above {show(float(rows.y.max()))}"
     return (
-        f"Anything about losses {outside}. There the data give no amounts, and models that fit them equally "
+        f"Anything about values {outside}. The data have none there, and models that fit them equally "
         "well can differ widely."
     )

@@ -14,15 +14,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from icselect.arrays import Flags, Floats
 from icselect.data.table import open_table
 from icselect.families.distributions.mixed import MixedDistribution
 from icselect.families.numerics.jet import Value
-from icselect.ranking.fits.effects.covariates import frame_of
+from icselect.ranking.fits.effects.covariates import frame_of, variables_of
 from icselect.ranking.fits.effects.moving import repeat
 from icselect.ranking.fits.effects.sums import Counterfactual, GridSums
 
 if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
+    from icselect.data.formulas.frame import ModelFrame
+    from icselect.data.formulas.syntax.tree import Variable
     from icselect.data.observations import Observations
     from icselect.families.distributions.distribution import Distribution
     from icselect.fitting import MixedEstimate
@@ -51,15 +54,41 @@ def _with_slopes_set(
     if not any(variable.name in model.settings for variable in read):
         yield model.settings, rows
         return
-    frame, grid = frame_of(encoder, dataset.table, dataset.kept), open_table(dict(model.settings))
-    columns = {own: frame.columns[own] for own in read}
-    settings = {own: encoder.read_covariate(own, grid) for own in read if own.name in model.settings}
-    for point in range(len(grid)):
-        moved = columns | {own: repeat(column, point, frame.size) for own, column in settings.items()}
-        encoded = encoder.effects.encode(replace(frame, columns=moved), population=True)
+    for point, frame in enumerate(_frames(model, dataset, read)):
+        encoded = encoder.effects.encode(frame, population=True)
         groupings = (replace(new, codes=old.codes) for new, old in zip(encoded, rows.effects, strict=True))
         one = {name: values[point : point + 1] for name, values in model.settings.items()}
         yield one, replace(rows, effects=replace(rows.effects, groupings=tuple(groupings)))
+
+
+def _frames(model: Counterfactual, dataset: Dataset, variables: Sequence[Variable]) -> Iterator[ModelFrame]:
+    """These columns of the fitted rows, as they are at each point of the grid."""
+    frame, grid = frame_of(model.encoder, dataset.table, dataset.kept), open_table(dict(model.settings))
+    columns = {own: frame.columns[own] for own in variables}
+    settings = {own: model.encoder.read_covariate(own, grid) for own in variables if own.name in model.settings}
+    for point in range(len(grid)):
+        moved = {own: repeat(column, point, frame.size) for own, column in settings.items()}
+        yield replace(frame, columns=columns | moved)
+
+
+def _encoded_afresh(
+    model: Counterfactual, estimate: MixedEstimate, rows: Observations, dataset: Dataset, known: Flags
+) -> Floats:
+    """The sums of the predictions themselves, at the points whose levels are `known` to the model.
+
+    Under a link such as the logit, what a group's posterior does to a row depends on the row's predictor.
+    """
+    roles, sums = model.encoder.roles, np.full((len(known), model.categories), np.nan)
+    fitted = roles["location"].offset(frame_of(model.encoder, dataset.table, dataset.kept))
+    for point, frame in enumerate(_frames(model, dataset, variables_of(model.encoder))):
+        if known[point]:
+            designs = {role: own for role in roles if (own := roles[role].design(frame)) is not None}
+            offset = roles["location"].offset(frame)
+            if offset is not None and fitted is not None and rows.offset is not None:
+                rows, fitted = replace(rows, offset=rows.offset - fitted + offset), offset
+            means = model.mean(estimate.distribution(replace(rows, designs=designs)))
+            sums[point] = np.reshape(means, (model.categories, -1)) @ rows.row_weights
+    return sums
 
 
 def _sums(model: Counterfactual, estimate: MixedEstimate, rows: Observations, dataset: Dataset) -> GridSums:
@@ -75,13 +104,17 @@ def _sums(model: Counterfactual, estimate: MixedEstimate, rows: Observations, da
         return replace(model, mean=mean, steps=steps).sums(rows, dataset.table, dataset.kept, given)
 
     population = rows.in_new_groups()
-    gradient, cells = summed(estimate, population, model.steps).gradient, estimate.layout.effects
+    everyone = summed(estimate, population, model.steps)
+    gradient, cells = everyone.gradient, estimate.layout.effects
     # Effects that only add to the mean leave it as it is, whatever their variance.
     for place in range(cells.stop if growth == 0 else cells.start, cells.stop):
         step = _STEP * (np.arange(estimate.layout.size) == place)
         up, down = (summed(estimate.at(estimate.vector + own), population, {}).mean for own in (step, -step))
         gradient[..., place] = (up - down) / (2 * _STEP)
-    return replace(summed(estimate, rows, {}), gradient=gradient)
+    if estimate.model.link in ("log", "identity") or "exposure" in model.encoder.request.options:
+        return replace(everyone, mean=summed(estimate, rows, {}).mean)
+    known = ~np.isnan(everyone.mean[:, 0])
+    return replace(everyone, mean=_encoded_afresh(model, estimate, rows, dataset, known))
 
 
 def _over_effects(mean: Callable[[Any], Value], distribution: Distribution) -> Value:
@@ -91,7 +124,7 @@ def _over_effects(mean: Callable[[Any], Value], distribution: Distribution) -> V
 
 
 @np.errstate(all="ignore")
-def _growth(mean: Callable[[Distribution], Value], given: Distribution) -> int | None:
+def _growth(mean: Callable[[Any], Value], given: Distribution) -> int | None:
     """0 where an effect adds to the mean, and 1 where its exponential multiplies it. Neither needs an
     integral."""
     here = mean(given)

@@ -53,7 +53,7 @@ class Counterfactual:
 
     estimate: Estimate
     encoder: Encoder
-    mean: Callable[[Distribution], Value]  # or each category's chance, along a new first axis
+    mean: Callable[[Any], Value]  # of a distribution; or each category's chance, along a new first axis
     categories: int  # 1 for a mean
     steps: Mapping[str, float]  # of the delta method
     settings: Mapping[str, Sequence[Any]]  # by column, its value at each point
