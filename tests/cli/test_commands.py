@@ -148,7 +148,7 @@ def test_families_lists_names_that_can_be_fitted(cli):
         ((*SANTIAGO, "--save", "nowhere/result.json"), "no folder"),
         (("counts", "example:santiago", "lower"), "'lower'"),
         (("counts", "missing.csv", "y"), "missing.csv"),
-        (("counts", "example:lima", "y"), "claims and santiago"),
+        (("counts", "example:lima", "y"), "claims, santiago, visits"),
         (("compare", "example.json"), "example.json"),
         (("tradeoff", "--gain", 1, "--extra", 0, "--n", 5), "extra"),
     ],

@@ -93,6 +93,7 @@ class Plotter:
             self._plotted[fit.name] = PlottedFit(
                 fit.name,
                 self.fits.index(fit),
+                response_name(fit),
                 response,
                 fit.dataset.outcome.name,
                 fit.estimate,

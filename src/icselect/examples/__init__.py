@@ -4,7 +4,7 @@ from pathlib import Path
 
 from icselect.errors import InputError, did_you_mean
 
-NAMES = ("claims", "santiago")
+NAMES = ("claims", "santiago", "visits", "survey", "motor_policies", "motor_claims")
 
 
 def example(name: str) -> Path:
@@ -21,6 +21,10 @@ def example(name: str) -> Path:
         district's share of lower-class residents (`lower`), `vendors`, `budget` and `population`. From
         Holland (2015), American Journal of Political Science 59(2), through the R package crdata (MIT).
 
+        The worked studies use four simulated tables. `"visits"` has 600 patients in 30 clinics, `"survey"`
+        900 weighted views from 60 districts, and `"motor_policies"` 6,000 policies, whose claims are in
+        `"motor_claims"`.
+
     Examples
     --------
     >>> import icselect as ics
@@ -29,5 +33,5 @@ def example(name: str) -> Path:
     """
     if name not in NAMES:
         hint = did_you_mean(str(name), NAMES)
-        raise InputError(f"There is no example {name!r}.{hint} The examples are {' and '.join(NAMES)}.")
+        raise InputError(f"There is no example {name!r}.{hint} The examples are {', '.join(NAMES)}.")
     return Path(__file__).with_name(f"{name}.csv")

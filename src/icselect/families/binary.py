@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.special import expit, ndtr
 
 from icselect.arrays import Floats
 from icselect.families.catalogue import Catalogue, wrong_support
@@ -46,6 +47,7 @@ class Bernoulli(Restricted):
 
     standard: Standard
     symmetric: bool
+    inverse_link: Callable[[Value], Value]  # the standard variable's F in closed form, which is quicker
     discrete = True
 
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
@@ -64,6 +66,9 @@ class Bernoulli(Restricted):
             return Jet(value)
         return Jet(value, {LOCATION: slope * jet.d[Z]}, {(LOCATION, LOCATION): jet.dd[Z, Z]})
 
+    def mean(self, eta: Predictors) -> Value:
+        return eta.get(SIZE, 1.0) * self.inverse_link(eta[LOCATION])
+
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
         chance = np.clip(sketch.mean / sketch.mean_size, 1e-8, 1 - 1e-8)
         location = self.standard.inverse_tail(np.log(chance), _UNIT_SHAPES, upper=False)
@@ -75,15 +80,19 @@ def _times(count: Value, jet: Jet) -> Jet:
     return jet.map(lambda term: np.where(count > 0, count * term, 0.0))
 
 
-def _binary(name: LinkName, standard: Standard, symmetric: bool, description: str) -> Family:
-    kernel = Bernoulli(KnownTrials(), (LOCATION,), partial(_as_log_odds, standard), standard, symmetric)
+def _inverse_cloglog(location: Value) -> Value:
+    return -np.expm1(-np.exp(location))
+
+
+def _binary(name: LinkName, standard: Standard, symmetric: bool, inverse_link: Callable[[Value], Value], description: str) -> Family:
+    kernel = Bernoulli(KnownTrials(), (LOCATION,), partial(_as_log_odds, standard), standard, symmetric, inverse_link)
     return Family(name, kernel, (), description=description, link=name)
 
 
 _FAMILIES = (
-    _binary("logit", LogitBeta(), True, "logistic regression; coefficients are log odds ratios"),
-    _binary("probit", Normal(), True, "the chance of a success is the normal distribution function"),
-    _binary("cloglog", LogGamma(), False, "complementary log-log; coefficients are log hazard ratios"),
+    _binary("logit", LogitBeta(), True, expit, "logistic regression; coefficients are log odds ratios"),
+    _binary("probit", Normal(), True, ndtr, "the chance of a success is the normal distribution function"),
+    _binary("cloglog", LogGamma(), False, _inverse_cloglog, "complementary log-log; coefficients are log hazard ratios"),
 )
 _BETA_BINOMIAL = Family(
     "beta_binomial",

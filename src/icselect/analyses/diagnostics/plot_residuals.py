@@ -93,7 +93,7 @@ def _draw_qq(
     axes.plot(x, expected, color=marks.MUTED, linewidth=0.8)
     dots(axes, x, observed, marks.colour(fit.place))
     _set_limits(axes, limits)
-    name = f"Quantile residual of {fit.response}"
+    name = f"Quantile residual of {fit.column}"
     marks.finish(axes, "Normal quantile", f"{name}, less the normal quantile" if detrended else name)
 
 

@@ -22,7 +22,8 @@ _MOST_RESIDUALS = 1_000_000
 class PlottedFit:
     name: str
     place: int  # among the models drawn, which gives its colour
-    response: str
+    column: str  # of the response
+    response: str  # as an axis names it, with any unit
     outcome: str  # its name, for messages
     estimate: Estimate
     scheme: ObservationScheme

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
     from icselect.data.support import Support
 
+_OF_INSURANCE = ("deductible", "limit", "amounts", "coinsurance", "trend", "mean_of")
+
 
 @dataclass(frozen=True)
 class PriceBasis:
@@ -27,9 +29,10 @@ class PriceBasis:
     below: float | None
     lowest: float | None  # nothing was recorded at or below this
     highest: float | None  # nor above this
+    insured: bool  # whether amounts are known to be losses, and so are called that
 
     @classmethod
-    def of(cls, dataset: Dataset, above: Any, below: Any) -> PriceBasis:
+    def of(cls, dataset: Dataset, above: Any, below: Any, insured: bool = True) -> PriceBasis:
         rows = dataset.observations
         thresholds = rows.reported_above if rows.truncated_below is None else rows.truncated_below
         lowest = None if thresholds is None else float(thresholds.min())
@@ -47,7 +50,9 @@ class PriceBasis:
         least = 0.0 if above is None and rows.support.of_amounts else above
         if below is not None and least is not None and below <= least:
             raise InputError(f"`below` ({written(below)}) must be greater than `above` ({written(least)}).")
-        return cls(rows.support, dataset.outcome.unit, above, below, lowest, highest)
+        insured = insured or any(option in dataset.request.options for option in _OF_INSURANCE)
+        unit = "value" if rows.support.of_amounts and not insured else dataset.outcome.unit
+        return cls(rows.support, unit, above, below, lowest, highest, insured)
 
     def require_seen(self, attachment: float, called: str) -> None:
         """Refuse a layer that losses too small to be recorded would reach."""

@@ -71,7 +71,8 @@ def price(
 ) -> Prices:
     """See `Comparison.quantities`. `asked` holds the arguments of `requested`."""
     dataset = candidates.best.with_rows("quantities").dataset
-    basis = PriceBasis.of(dataset, above, below)
+    _, _, limited, layers = asked
+    basis = PriceBasis.of(dataset, above, below, insured=limited is not None or layers is not None)
     figures = _figures(asked, basis)
     if above is None and "threshold" in dataset.request.options:
         for figure in (own for own in figures if own.is_layer and own.arguments[1] > 0):

@@ -130,7 +130,7 @@ def sections_of(prices: Prices, criterion: str) -> list[Section]:
     if len(prices.weights) > 1:
         sentences.append(f"{describe(prices.weights, criterion)} Its figures are those of their mixture.")
     title = f"Quantities {basis.heading}"
-    if basis.support.of_amounts:
+    if basis.support.of_amounts and basis.insured:
         title += ", ground-up unless paid" if details.paid else ", ground-up"
     table = _table(prices, details.figures, contradicted)
     section = Section("quantities", title, sentences, table, price_verdict(prices), details)
@@ -241,7 +241,7 @@ def _conditions(prices: Prices) -> Iterator[str]:
     if prices.rows > 1:
         source = "rows given" if prices.given_rows else "fitted rows"
         source += " of a random sample" if prices.sampled and not prices.given_rows else ""
-        yield f"The figures pool the {prices.rows:,} {source}. For one risk, give one row of covariates."
+        yield f"The figures pool the {prices.rows:,} {source}. For one case, give one row of covariates."
     elif prices.rows:
         yield "The figures are for the covariates given."
     elif prices.given_rows:
