@@ -84,15 +84,29 @@ def _inverse_cloglog(location: Value) -> Value:
     return -np.expm1(-np.exp(location))
 
 
-def _binary(name: LinkName, standard: Standard, symmetric: bool, inverse_link: Callable[[Value], Value], description: str) -> Family:
-    kernel = Bernoulli(KnownTrials(), (LOCATION,), partial(_as_log_odds, standard), standard, symmetric, inverse_link)
+def _binary(
+    name: LinkName,
+    standard: Standard,
+    symmetric: bool,
+    inverse_link: Callable[[Value], Value],
+    description: str,
+) -> Family:
+    kernel = Bernoulli(
+        KnownTrials(), (LOCATION,), partial(_as_log_odds, standard), standard, symmetric, inverse_link
+    )
     return Family(name, kernel, (), description=description, link=name)
 
 
 _FAMILIES = (
     _binary("logit", LogitBeta(), True, expit, "logistic regression; coefficients are log odds ratios"),
     _binary("probit", Normal(), True, ndtr, "the chance of a success is the normal distribution function"),
-    _binary("cloglog", LogGamma(), False, _inverse_cloglog, "complementary log-log; coefficients are log hazard ratios"),
+    _binary(
+        "cloglog",
+        LogGamma(),
+        False,
+        _inverse_cloglog,
+        "complementary log-log; coefficients are log hazard ratios",
+    ),
 )
 _BETA_BINOMIAL = Family(
     "beta_binomial",

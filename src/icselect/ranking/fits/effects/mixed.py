@@ -41,7 +41,9 @@ def mixed_sums(model: Counterfactual, estimate: MixedEstimate, dataset: Dataset)
         for settings, rows in _with_slopes_set(model, dataset)
     ]
     arrays = ("mean", "gradient", "exposure", "trials")
-    return GridSums(parts[0].weight, *(np.concatenate([getattr(part, own) for part in parts]) for own in arrays))
+    return GridSums(
+        parts[0].weight, *(np.concatenate([getattr(part, own) for part in parts]) for own in arrays)
+    )
 
 
 def _with_slopes_set(
@@ -65,7 +67,9 @@ def _frames(model: Counterfactual, dataset: Dataset, variables: Sequence[Variabl
     """These columns of the fitted rows, as they are at each point of the grid."""
     frame, grid = frame_of(model.encoder, dataset.table, dataset.kept), open_table(dict(model.settings))
     columns = {own: frame.columns[own] for own in variables}
-    settings = {own: model.encoder.read_covariate(own, grid) for own in variables if own.name in model.settings}
+    settings = {
+        own: model.encoder.read_covariate(own, grid) for own in variables if own.name in model.settings
+    }
     for point in range(len(grid)):
         moved = {own: repeat(column, point, frame.size) for own, column in settings.items()}
         yield replace(frame, columns=columns | moved)

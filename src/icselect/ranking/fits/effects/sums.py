@@ -59,7 +59,9 @@ class Counterfactual:
     settings: Mapping[str, Sequence[Any]]  # by column, its value at each point
 
     @np.errstate(all="ignore")
-    def sums(self, rows: Observations, table: Table, kept: Ints | None, fitted: Distribution | None = None) -> GridSums:
+    def sums(
+        self, rows: Observations, table: Table, kept: Ints | None, fitted: Distribution | None = None
+    ) -> GridSums:
         """`rows` are those of the table that are `kept`, and `fitted` stands in for their distribution."""
         fitted = self.estimate.distribution(rows) if fitted is None else fitted
         return _Summation(self, table, kept).of(rows, fitted)
