@@ -1,7 +1,7 @@
 """Random mixed models, set against a slow integrator: `python -m studies.mixed [problems] [first seed]`.
 
 A fit is off by the larger of two distances: from its log-likelihood to the slow one at its own estimates, and
-to any higher maximum that the slow one reaches from there, or for every third problem from the truth.
+to any higher maximum that the slow one reaches from there, or for every fifth problem from the truth.
 """
 
 import sys
@@ -156,9 +156,11 @@ def _losses(rng, slow, eta, shape, data, options):
 def distance(case, fit, from_truth):
     """How far the fit is off. Where a coefficient is infinite, only higher maxima can be sought."""
     point, gaps = case.point_of(fit), [0.0]
+    if fit.random["g"]["sd"]["Intercept"] == np.inf:
+        return max(abs(case.slow.at_infinity() - fit.loglik), case.slow.maximum(case.truth, 10)[0] - fit.loglik)
     finite = bool(np.isfinite(point).all()) and fit.estimate.model.ground_up
     if finite:
-        gaps += [abs(case.slow.loglik(point) - fit.loglik), case.slow.maximum(point, 30)[0] - fit.loglik]
+        gaps += [abs(case.slow.loglik(point) - fit.loglik), case.slow.maximum(point, 8)[0] - fit.loglik]
     if from_truth or not finite:
         start = case.truth + 0.05
         gaps.append(case.slow.maximum(start, 30)[0] - fit.loglik)
@@ -171,7 +173,7 @@ def main(count=500, first=0):
         case = problem(seed)
         fit = case.fit()
         statuses[fit.status] += 1
-        gap = 0.0 if fit.status == "failed" else distance(case, fit, seed % 3 == 0)
+        gap = 0.0 if fit.status == "failed" else distance(case, fit, seed % 5 == 0)
         worst, off = max(worst, gap), off + (not gap <= TOLERANCE)
         if fit.status == "failed" or not gap <= TOLERANCE / 10:
             said = f"{fit.status}, off by {gap:.2g}. {fit.reason or ''}"

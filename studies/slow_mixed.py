@@ -159,6 +159,23 @@ class SlowModel:
         self._grid = [centres, roots]
         return totals + np.log(cell), u @ factor.T, shares
 
+    def at_infinity(self):
+        """Of binary rows, as σ → ∞: the most that Σ log(Φ(high) − Φ(low)) can be, with each group's interval
+        above the cut −x′γ of each of its successes and below that of each failure."""
+        ((groups, _),), width = self.effects, self.x.shape[1]
+        count, sign = groups.max() + 1, np.where(self.y > 0, 1.0, -1.0)
+        ends = np.eye(2 * count)[groups + count * (sign < 0)]
+        matrix = sign[:, None] * np.hstack([self.x, ends])
+
+        def loss(point):
+            low, high = point[width:].reshape(2, count)
+            chance = special.ndtr(high) - special.ndtr(low)
+            return -np.sum(np.log(np.maximum(chance, 1e-4)) + np.minimum(chance - 1e-4, 0) * 1e4)
+
+        start = np.concatenate([np.zeros(width), np.full(count, -1.0), np.ones(count)])
+        inside = {"type": "ineq", "fun": lambda point: matrix @ point, "jac": lambda _: matrix}
+        return -minimize(loss, start, constraints=inside, options={"maxiter": 1000, "ftol": 1e-10}).fun
+
     def maximum(self, start, iterations=200):
         """The highest value that BFGS reaches from `start`, and where."""
 

@@ -12,7 +12,8 @@ from icselect.fitting.estimates.estimate import Estimate
 from icselect.fitting.likelihood.in_memory import InMemoryLikelihood
 from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.likelihood.protocol import Likelihood
-from icselect.fitting.marginal.fits import fit_mixed, require_estimable
+from icselect.fitting.marginal.fits import fit_mixed
+from icselect.fitting.marginal.identification import require_estimable
 from icselect.fitting.multistart.graph import graph_of
 from icselect.fitting.multistart.result import MultistartResult
 from icselect.fitting.multistart.search import Multistart

@@ -46,7 +46,7 @@ def prepare_partitioned(
     _refuse_arrays(formulas, options, header)
     request = make_request(outcome, formulas, header, options)
     if request.has_effects:
-        raise needs_memory("A formula with random effects", "Or give the groups as `cluster`.")
+        raise needs_memory("A formula with random effects", "Fit a table in memory, or give the groups as `cluster`.")
     if vet is not None:
         vet(request, header)
 

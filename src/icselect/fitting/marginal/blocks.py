@@ -166,6 +166,9 @@ class ConditionalRows:
         eta, shape = {**eta, LOCATION: eta[LOCATION] + shifts}, shifts.shape
         parts = [(part, _evaluate(part, kernel, eta, free)) for part in self._split(kernel)]
         total = parts[0][1] if len(parts) == 1 and parts[0][0].rows is None else _scattered(parts, shape)
+        if LOCATION in free:  # at some limits the location drops out
+            total.d.setdefault(LOCATION, 0.0)
+            total.dd.setdefault((LOCATION, LOCATION), 0.0)
         if (weights := self.rows.weights) is not None:
             total = total.map(lambda entry: entry * weights)
         return total.map(lambda entry: entry if np.shape(entry) == shape else np.broadcast_to(entry, shape))

@@ -38,6 +38,7 @@ class MixedEstimate(Estimate):
     """Its likelihood is no sum over rows, so what needs one is refused."""
 
     method: IntegrationMethod | None = None  # None if it failed
+    infinite_variance: bool = False  # the supremum is only approached as the one variance grows
 
     def __post_init__(self) -> None:
         if self.errors == "robust" and not has_quadrature(self.effects):
@@ -57,11 +58,14 @@ class MixedEstimate(Estimate):
 
     @cached_property
     def singularities(self) -> list[Singularity]:
+        if self.infinite_variance:
+            name = self.effects.groupings[0].name
+            return [Singularity(f"an infinite variance in {name}", "a model whose effects fix the responses")]
         return [] if self.point is None else covariances.singularities(self.effects, self.layout, self.vector)
 
     @property
     def _other_boundary(self) -> bool:
-        return self.model is not self.family or self._point.end != End.MAXIMUM
+        return self.model is not self.family or (self._point.end != End.MAXIMUM and not self.infinite_variance)
 
     @property
     def limit(self) -> str | None:
@@ -171,7 +175,10 @@ class MixedEstimate(Estimate):
     def variance_components(self) -> list[VarianceComponent]:
         if self.point is None:
             return []
-        return covariances.components(self.effects, self.layout, self.vector, self.covariance)
+        found = covariances.components(self.effects, self.layout, self.vector, self.covariance)
+        if self.infinite_variance:
+            return [replace(own, value=math.inf, se=math.nan, low=math.nan, high=math.nan) for own in found]
+        return found
 
     def scores(self, rows: Observations) -> Floats:
         raise no_effects_for("A score for each row")

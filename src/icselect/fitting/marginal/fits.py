@@ -15,6 +15,10 @@ from icselect.errors import InputError
 from icselect.families.family import Family
 from icselect.fitting.estimates.batch import Estimates
 from icselect.fitting.estimates.estimate import Estimate
+from icselect.families.kernels.kernel import LOCATION
+from icselect.fitting.estimates.boundaries import drift
+from icselect.fitting.estimates.point import Point
+from icselect.fitting.marginal import infinite_variance
 from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.marginal.estimate import MixedEstimate
 from icselect.fitting.marginal.layout import MixedLayout
@@ -22,7 +26,7 @@ from icselect.fitting.marginal.likelihood import MarginalLikelihood, has_quadrat
 from icselect.fitting.marginal.normal import is_normal
 from icselect.fitting.marginal.search import MixedGraphs, MixedSearch, WarmStart, obstacle
 from icselect.fitting.multistart.graph import Node
-from icselect.fitting.newton.runs import End
+from icselect.fitting.newton.runs import End, Runs
 from icselect.threads import single_threaded_blas
 
 _SETTLED = 3e-4  # a log-likelihood that finer rules move by less is settled
@@ -30,6 +34,7 @@ _ACCEPTABLE = 4e-3  # and where none finer is affordable, so is one that they mo
 _REFINEMENTS = 2
 _NEGLIGIBLE = 1e-6  # a loss of log-likelihood that a simpler covariance may cost, beside the values' noise
 _NEAR_ZERO = 0.01  # a cell of L whose removal is forecast to cost less is tried at zero
+_STANDS_FOR_INFINITY = 50.0  # the standard deviation at which predictions are made from that limit
 _RUNAWAY = 20.0  # a standard deviation, in units, past which a search that fails has been following it
 
 
@@ -46,29 +51,6 @@ def fit_mixed(
         if alike := [family for family in usable if family.kernel.logarithmic == logarithmic]:
             estimates |= _fit_alike(likelihood, alike, warm)
     return [estimates.get(family) or _unavailable(likelihood, family) for family in families]
-
-
-def require_estimable(rows: Observations, families: Sequence[Family]) -> None:
-    """Refuse effects that the rows cannot tell from their own noise, and designs that they cannot take."""
-    assert rows.effects is not None
-    for grouping in rows.effects:
-        repeated = len(grouping.levels) < rows.n or (rows.size is not None and np.ptp(rows.size) > 0)
-        if repeated or INTERCEPT not in grouping.effects:
-            continue
-        for family in families:
-            normal = is_normal(Layout(family, rows.designs), rows) and family.spread in family.free
-            if normal or rows.support.of_trials:
-                raise InputError(
-                    f"{grouping.name} has a group for every row, so under the {family.name} its variance "
-                    "cannot be told from that of the rows themselves. Leave out its random effect, or group "
-                    "the rows by a column that they share."
-                )
-    codes = rows.effects.groupings[0].codes
-    if rows.cluster is not None and not (has_quadrature(rows.effects) and is_nested(codes, rows.cluster)):
-        raise InputError(
-            "With random effects, `cluster` needs one grouping factor, each of whose groups lies within one "
-            "cluster. Leave out `cluster`, or give the clusters an effect too, as in (1 | cluster)."
-        )
 
 
 def _unavailable(likelihood: MarginalLikelihood, family: Family) -> MixedEstimate:
@@ -115,6 +97,8 @@ def _finished(search: MixedSearch, root: Node, found: Estimate, error: float) ->
     estimate = MixedEstimate(**{field.name: getattr(found, field.name) for field in fields(Estimate)})
     layout, point = root.layout, found.point
     assert isinstance(layout, MixedLayout)
+    if (limit := _at_infinite_variance(estimate, layout, own)) is not None:
+        return limit
     if point is None or error > _ACCEPTABLE or _variance_drifts(estimate):
         failure = found.failure or "the integral over its random effects did not settle"
         if np.abs(own.points[0, layout.effects]).max() > _RUNAWAY or _variance_drifts(estimate):
@@ -129,6 +113,22 @@ def _finished(search: MixedSearch, root: Node, found: Estimate, error: float) ->
     vector = _simplified(likelihood, point.layout, point.vector, point.hessian)
     estimate = replace(estimate, point=replace(point, vector=vector), method=likelihood.method(point.layout))
     return replace(estimate, status="boundary") if estimate.singularities else estimate
+
+
+def _at_infinite_variance(estimate: MixedEstimate, layout: MixedLayout, own: Runs) -> MixedEstimate | None:
+    """The estimate at that limit, where it does at least as well as the best run inside."""
+    vector, slot = own.points[0].copy(), layout.slots[LOCATION]
+    deviation = np.abs(vector[layout.effects]).max()
+    found = None
+    if layout.family.free == (LOCATION,) and deviation > 1:
+        found = infinite_variance.supremum(estimate.observations, vector[slot] / deviation)
+    if found is None or found[0] < own.values[0] - (_SETTLED if estimate.status == "ok" else _ACCEPTABLE):
+        return None
+    vector[slot], vector[layout.effects] = _STANDS_FOR_INFINITY * found[1], _STANDS_FOR_INFINITY
+    heading = vector / np.abs(vector).max()
+    undetermined = np.eye(layout.size)[drift(heading) == 0]  # beside an infinite effect, a finite one is nothing
+    point = Point(layout, vector, own.hessians[0], End.EDGE, heading, layout.free, undetermined)
+    return replace(estimate, status="boundary", loglik=found[0], point=point, failure=None, method="quadrature", infinite_variance=True)
 
 
 def _variance_drifts(estimate: MixedEstimate) -> bool:
