@@ -1,5 +1,7 @@
 """Predictions, simulations, tests and resampling under random effects, against brute force."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -132,13 +134,13 @@ def test_a_search_chooses_the_fixed_terms_and_keeps_the_effects(search):
     result = ics.counts("count ~ x + z + (1 | g)", DATA, families=["poisson"], search=search)
     assert (result.best.terms, result.best.k) == (("x",), 3)
     assert result.best.loglik == pytest.approx(slow_model("poisson").maximum([0, 0.5, 1])[0], abs=1e-4)
-    assert "groups of g" in str(result.stability(nboot=2) is None or result)
+    result.stability(nboot=2)
+    assert "2 resamples of the 24 clusters" in " ".join(str(result).split())
 
 
 def test_a_group_that_is_drawn_twice_is_two_groups():
     estimate, times = fitted("poisson").estimate, np.arange(24) % 3
-    rows = estimate.observations
-    rows = type(rows)(**{**{name: getattr(rows, name) for name in rows.__dataclass_fields__}, "cluster": DATA["g"].to_numpy()})
+    rows = replace(estimate.observations, cluster=DATA["g"].to_numpy())
     (again,) = refit([estimate], weights=times[DATA["g"]][None].astype(float), samples=rows, copies=True)
     copies = [DATA[times[DATA["g"]] > copy].assign(g=DATA["g"] + 100 * copy) for copy in range(2)]
     assert again.loglik[0] == pytest.approx(fitted("poisson", pd.concat(copies)).loglik, abs=1e-5)
