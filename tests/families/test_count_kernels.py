@@ -79,6 +79,8 @@ def com_constants(location, spread):
         for k in range(int(mean + 16 * mp.sqrt(mean * scale) + 70 * scale + 9))
     ]
     log_rate = mp.log(mean / (1 + mean)) + nu * mp.log(mean + 0.5 if mean > 1 else 1 + mean)
+    if nu > 1000:  # only the counts beside the mean are left, and this rate makes them equally likely
+        log_rate = nu * mp.log(mp.ceil(mean))
     while True:
         terms = [weight * power for weight, power in zip(weights, powers(mp.exp(log_rate)), strict=False)]
         total, first, second = (mp.fdot(terms, [k**n for k in range(len(terms))]) for n in range(3))

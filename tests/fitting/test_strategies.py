@@ -61,13 +61,13 @@ def counts(seed):
     return problem.fit, lambda fit: fit.loglik - excess(problem, fit)
 
 
-def certain_zeros():
+def certain_zeros(family, **terms):
     """Too many rows for random starts. Only zeros lie beyond the last positive count."""
     rng = np.random.default_rng(1)
     x, y = np.sort(rng.standard_normal(2000)), rng.binomial(4, 0.3, 2000)
     y[-3:] = 1, 0, 0
     return (
-        lambda: ics.counts("y ~ 1", {"y": y, "x": x}, zero="x", families="zero_inflated_poisson").best,
+        lambda: ics.counts("y ~ 1", {"y": y, "x": x}, families=family, **terms).best,
         lambda _: stats.poisson.logpmf(y[:-2], y[:-2].mean()).sum(),
     )
 
@@ -78,8 +78,8 @@ CASES = {
     "from_residuals": lambda: mixture("y ~ x", losses(1, "standard_normal", 200, slope=1)),
     "beside_cusps": lambda: transformed_beta(losses(31, "laplace", 1000)["y"]),
     "with_outer_slopes": lambda: power_function(random_problem(41)),
-    "zero_steps": certain_zeros,
-    "spread_steps": lambda: counts(4),
+    "zero_steps": lambda: certain_zeros("zero_inflated_poisson", zero="x"),
+    "spread_steps": lambda: certain_zeros("negbin", dispersion="x"),
     "random_starts": lambda: counts(7),
 }
 
