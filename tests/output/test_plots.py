@@ -144,13 +144,12 @@ def test_survival_allows_for_deductibles_and_limits():
     assert (figure.axes[0].get_xscale(), figure.axes[0].get_yscale()) == ("log", "log")
 
 
-def test_the_mean_excess_is_capped_alike_in_data_and_model():
-    losses = np.minimum(np.random.default_rng(3).exponential(1000, 80), 2500)
-    figure = ics.severity(losses, limit=2500, families=["exponential"]).plot("mean_excess")
+def test_the_mean_excess_is_that_of_whole_losses_in_data_and_model():
+    losses = np.random.default_rng(3).exponential(1000, 80)
+    figure = ics.severity(losses, families=["exponential"]).plot("mean_excess")
     x, excess = curve(figure, "Observed")
     assert excess == pytest.approx([(losses[losses > at] - at).mean() for at in x])
-    theta, (x, excess) = losses.sum() / (losses < 2500).sum(), curve(figure, "exponential")
-    assert excess == pytest.approx(theta * -np.expm1(-(2500 - x) / theta), rel=1e-3)
+    assert curve(figure, "exponential")[1] == pytest.approx(losses.mean(), rel=3e-3)
 
 
 def test_the_qq_plot_shows_the_residuals():

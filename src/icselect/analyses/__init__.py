@@ -20,6 +20,8 @@ _FOLDERS = (
     "effects",
     "groups",
     "pricing",
+    "tails",
+    "limit_curves",
     "averaging",
     "relativities",
 )

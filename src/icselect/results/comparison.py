@@ -476,13 +476,21 @@ class Comparison(Document):
         return frame_of(quantities(self.candidates, self.findings, *arguments), self.findings)
 
     def predict(
-        self, data: Any = None, *, se: bool = False, population: bool = False, **reading: Any
+        self,
+        data: Any = None,
+        *,
+        se: bool = False,
+        population: bool = False,
+        median: bool = False,
+        cap: float | None = None,
+        **reading: Any,
     ) -> Floats | pd.DataFrame:
         """The model-averaged mean for each row of `data`, by default the fitted rows.
 
         With `se`, a DataFrame of `mean`, `se`, `low` and `high` (95%), which allow for the choice of model.
         A file takes the options of `read`, such as `sheet` and `decimal`. With `population`, random
-        effects are averaged over all groups, as they always are for a new one.
+        effects are averaged over all groups, as they always are for a new one. In place of the mean, `median`
+        gives the median of the models' mixture, and `cap` the mean of the value capped there.
 
         Examples
         --------
@@ -496,7 +504,9 @@ class Comparison(Document):
 
         self.inputs = [*self.inputs, *files_behind(data)]
         data = read(data, **reading) if reading else data
-        return predict(self.candidates, self.findings, Population(data) if population else data, se)
+        return predict(
+            self.candidates, self.findings, Population(data) if population else data, se, median, cap
+        )
 
     def effects(
         self, term: str | Sequence[str], at: Any = None, *, model: str | Fit | None = None
@@ -581,6 +591,77 @@ class Comparison(Document):
 
         return self.findings.add(side_by_side_section(self.candidates, models, show, stars)).frame()
 
+    def tail(self, thresholds: Any = None, layer: Any = None, *, seed: Any = 0) -> pd.DataFrame:
+        """Fit a generalized Pareto tail above each of a range of thresholds, and suggest one.
+
+        Parameters
+        ----------
+        thresholds
+            By default, a dozen from the median, or the thousandth largest loss, upwards.
+        layer
+            The (width, attachment) to price under each tail. By default the price is the 99.5% VaR.
+        seed
+            For the intervals.
+
+        Returns
+        -------
+        DataFrame
+            By threshold: the `losses` above it, the shape `xi`, the scale `sigma`, `hill`, and the price,
+            with 95% intervals. `.attrs["threshold"]` is the lowest whose tail suits all higher losses.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> result = ics.severity("loss", ics.example("claims"), deductible="deductible", limit="limit")
+        >>> result.tail([5000, 10_000]).index.tolist()
+        [5000.0, 10000.0]
+        """
+        from icselect.analyses.tails.result import tail_section
+
+        section = self.findings.add(tail_section(self.candidates, thresholds, layer, seed))
+        frame = section.frame()
+        frame.attrs |= vars(section.details)
+        return frame
+
+    def increased_limits(
+        self, limits: Any = None, base: float | None = None, *, data: Any = None
+    ) -> pd.DataFrame:
+        """Increased-limit factors: the mean limited to each of `limits`, over that limited to `base`.
+
+        `base` is by default the first limit, and `data` is as for `quantities`. The DataFrame has a row for
+        each limit, and the columns `recommended`, `observed`, `averaged` and one for each plausible model.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> result = ics.severity([500, 1000, 1500], families=["exponential"])
+        >>> result.increased_limits([1000, 2000])["observed"].round(2).tolist()
+        [1.0, 1.2]
+        """
+        from icselect.analyses.limit_curves.result import increased_limits_section
+
+        self.inputs = [*self.inputs, *files_behind(data)]
+        return self.findings.add(increased_limits_section(self.candidates, limits, base, data)).frame()
+
+    def exposure_curve(
+        self, maximum: float | None = None, shares: Any = None, *, data: Any = None
+    ) -> pd.DataFrame:
+        """The part of the expected loss that lies below each of `shares` of a risk's `maximum` loss.
+
+        That is by default the largest loss. The rest is as for `increased_limits`.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> result = ics.severity([500, 1000, 1500], families=["exponential"])
+        >>> result.exposure_curve(2000, [0.25])["observed"].round(2).tolist()
+        [0.5, 1.0]
+        """
+        from icselect.analyses.limit_curves.result import exposure_section
+
+        self.inputs = [*self.inputs, *files_behind(data)]
+        return self.findings.add(exposure_section(self.candidates, maximum, shares, data)).frame()
+
     def relativities(
         self, model: str | Fit | None = None, *, base: Mapping[str, Any] | None = None
     ) -> pd.DataFrame:
@@ -633,8 +714,9 @@ class Comparison(Document):
             `"return_levels"`.
             What the model says: `"effects"`, `"forest"`.
             An analysis: `"stability"`, `"inclusion"`,
-            `"cross_validation"`, `"quantities"`, `"recovery"`, `"importance"`,
-            `"coefficient"`. One that has not been run is run with its defaults, except `recovery`.
+            `"cross_validation"`, `"quantities"`, `"recovery"`, `"importance"`, `"tail"`, `"hill"`,
+            `"increased_limits"`, `"exposure_curve"`, `"relativities"`, `"lift"`, `"coefficient"`. One that
+            has not been run is run with its defaults, except `recovery` and `lift`.
         name
             For `"coefficient"`, the coefficient: by default the first of the most important term. For
             `"residuals"`, a column to set them against. For `"effects"`, a covariate, or two as `"a:b"`.

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import click
+
 from icselect.analyses.command_line import PRICES, AnalysisCommand, Options
 from icselect.option_types import flag, text
 
@@ -14,11 +16,17 @@ if TYPE_CHECKING:
 
 def _run(candidates: Candidates, findings: Findings, options: Options) -> None:
     if options["predict"]:
-        from icselect.analyses.averaging.predictions import predictions_section
+        from icselect.analyses.averaging.predictions import bounded_section, predictions_section
         from icselect.ranking.fits.predictions import Population
 
         data = Population(options["predict"]) if options["population"] else options["predict"]
-        findings.add(predictions_section(candidates, data))
+        median, cap = options["median"], options["cap"]
+        plain = not median and cap is None
+        findings.add(
+            predictions_section(candidates, data) if plain else bounded_section(candidates, data, median, cap)
+        )
+    elif options["median"] or options["cap"] is not None:
+        raise click.UsageError("--median and --cap say what to predict for the rows of --predict FILE.")
     if options["coefficients"]:
         from icselect.analyses.averaging.coefficients import coefficients_section
 
@@ -29,6 +37,8 @@ COMMAND = AnalysisCommand(
     PRICES,
     [
         text("predict", "FILE", "Averaged predictions for these rows, with standard errors."),
+        flag("median", "Predict the median, and not the mean."),
+        click.Option(["--cap"], type=float, help="Predict the mean of the value capped here."),
         flag("population", "Predict the mean over all groups, and not with each group's random effects."),
         flag("coefficients", "Each coefficient across the models, and its average."),
     ],

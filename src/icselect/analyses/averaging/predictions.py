@@ -24,6 +24,7 @@ from icselect.output.section import Section, Table
 from icselect.output.wording import listed
 from icselect.progress import track
 from icselect.ranking.criteria import BIC, HQIC
+from icselect.ranking.fits.bounded_predictions import bounded
 from icselect.ranking.fits.predictions import as_predictions, predicted, predictions_table, standard_errors
 from icselect.search.fits import SearchedFits
 from icselect.search.intervals import WIDENED, full_model
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
     from icselect.analyses.findings import Findings
     from icselect.ranking.candidates import Candidates
+    from icselect.ranking.fits.fit import Fit
 
 _MOST_KEPT = 1000  # predictions that later output repeats
 
@@ -51,6 +53,7 @@ def predictions_section(candidates: Candidates, data: Any) -> Section:
     if np.isinf(mean).any():
         causes = [name for name in weights if np.isinf(predicted(batched[name], data)).any()]
         sentences.append(f"The average is infinite, because there is no mean under {listed(causes)}.")
+        sentences.append("Predict with `median` or `cap` instead.")
     return Section("predictions", "Averaged predictions", sentences, table, details=AverageDetails(weights))
 
 
@@ -70,6 +73,19 @@ def _widened(candidates: Candidates, data: Any, table: Table) -> tuple[Table, li
     low, high = (np.array([table.columns[end], wide[end]], dtype=float) for end in ("low", "high"))
     ends = {"low": np.fmin(*low), "high": np.fmax(*high)}
     return replace(table, columns={**table.columns, **ends}), [WIDENED]
+
+
+def bounded_section(candidates: Candidates, data: Any, median: bool, cap: Any) -> Section:
+    """For the command line, which shows its predictions as a table."""
+    values = bounded(_weighted_fits(candidates), data, median, cap)
+    table = Table({"row": np.arange(len(values)), "median" if median else "capped_mean": values}, shown=20)
+    weights, sentences = predicting_weights(candidates)
+    sentences.append(f"{describe(weights, candidates.aim.label)} The figures are those of their mixture.")
+    return Section("predictions", "Averaged predictions", sentences, table, details=AverageDetails(weights))
+
+
+def _weighted_fits(candidates: Candidates) -> list[tuple[Fit, float]]:
+    return [(candidates[name], weight) for name, weight in predicting_weights(candidates)[0].items()]
 
 
 def predicting_weights(candidates: Candidates, use: str = "predict") -> tuple[dict[str, float], list[str]]:
@@ -106,7 +122,11 @@ def _predictions(
             advance(1)
 
 
-def predict(candidates: Candidates, findings: Findings, data: Any, se: bool) -> Floats | pd.DataFrame:
+def predict(
+    candidates: Candidates, findings: Findings, data: Any, se: bool, median: bool = False, cap: Any = None
+) -> Floats | pd.DataFrame:
+    if median or cap is not None:
+        return bounded(_weighted_fits(candidates), data, median, cap, se)
     if not se:
         mean = average(_predictions(candidates, predicting_weights(candidates)[0], data, se=False))[0]
         return as_predictions(candidates.best, data, mean)

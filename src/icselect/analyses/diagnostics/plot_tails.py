@@ -13,6 +13,8 @@ from icselect.analyses.diagnostics.plot_residuals import named_column
 from icselect.analyses.diagnostics.plotted_fit import PlottedFit, losses
 from icselect.analyses.diagnostics.survival import estimated_survival, fitted_survival
 from icselect.analyses.plotting import PlotRequest
+from icselect.analyses.tails import thresholds
+from icselect.analyses.tails.experience import Experience
 from icselect.output.plots import marks
 from icselect.output.plots.panels import NothingToPlot, Panel, Plot
 from icselect.output.wording import threshold
@@ -87,20 +89,29 @@ def survival(request: PlotRequest) -> Plot:
     return Plot("Survival", caption, [Panel("Survival, on log axes", draw, overlay_height(fits))])
 
 
+def _excess_past(request: PlotRequest, cap: float) -> float | None:
+    """The mean excess over the end of the data, under a generalized Pareto tail of the losses alone."""
+    experience = Experience.of(request.fits()[0])
+    fits = thresholds.fits_above(experience, thresholds.usual_thresholds(experience))
+    tail = thresholds.chosen(fits).curve().tail if fits else None
+    return None if tail is None or tail.xi >= 1 else float(tail.above(cap).area(cap, np.inf))
+
+
 def mean_excess(request: PlotRequest) -> Plot:
     fits = losses(request.kind, request.plotted())
     first = fits[0]
     if _is_banded(first):
         raise NothingToPlot("The mean excess needs exact amounts, and these are in bands.")
     estimated, cap = estimated_survival(first.scheme.rows), float(first.scheme.rows.y.max())
-    excess = estimated_excess(estimated, cap)
+    past = 0.0 if estimated.sf[-1] < 1e-9 else _excess_past(request, cap)
+    excess = estimated_excess(estimated, cap, past or 0.0)
     beyond = int(np.clip(len(excess) // 200, *_FEWEST_BEYOND))
     usable = np.flatnonzero(((excess > 0) & (estimated.x > 0))[:-beyond])
     if len(usable) < 2:
         raise NothingToPlot("The data have too few distinct values for a mean excess.")
     shown = usable[marks.thinned(len(usable))]
     x, excess = estimated.x[shown], excess[shown]
-    curves = [fitted_excess(fit.estimate, x[0], cap) for fit in fits]
+    curves = [fitted_excess(fit.estimate, x[0], cap, capped=past is None) for fit in fits]
 
     def draw(part: FigureBase) -> None:
         axes = part.subplots()
@@ -110,8 +121,9 @@ def mean_excess(request: PlotRequest) -> Plot:
         )
         highest = float(excess.max())
         for fit, (grid, curve) in zip(fits, curves, strict=True):
-            axes.plot(grid, curve, label=marks.named(fit.name), **marks.line(fit.place))
-            highest = np.nanmax(curve[grid <= x[-1]], initial=highest)
+            name = f"{fit.name}: no mean" if np.isinf(curve).any() else fit.name
+            axes.plot(grid, curve, label=marks.named(name), **marks.line(fit.place))
+            highest = np.max(curve[(grid <= x[-1]) & np.isfinite(curve)], initial=highest)
         spare = 0.03 * (x[-1] - x[0])
         axes.set(xlim=(max(x[0] - spare, 0), x[-1] + spare), ylim=(0, 1.08 * min(highest, 3 * excess.max())))
         marks.finish(axes, f"Threshold of {_axis_name(first)}", "Mean excess over the threshold")
@@ -119,7 +131,11 @@ def mean_excess(request: PlotRequest) -> Plot:
 
     caption = (
         "The average amount by which a value exceeds a threshold, given that it does. A rise marks a heavy "
-        f"tail. These data end at {cap:,.{0 if cap >= 1000 else 2}f}, so values are capped there in "
-        "data and models alike, which bends every curve down in the end."
+        "tail, and a generalized Pareto is a straight line."
     )
+    end = f" The data end, censored, at {threshold(cap)}"
+    if past is None:
+        caption += f"{end}, and no tail with a mean fits beyond, so all are capped there and bend down."
+    elif past:
+        caption += f"{end}. So that this does not bend them down, a fitted tail carries them beyond it."
     return Plot("Mean excess", caption, [Panel("Mean excess", draw, overlay_height(fits))])

@@ -71,10 +71,17 @@ class Recommendation:
     sources: Sequence[PriceSource]
     # For other risks, each figure over what the experience supports for the fitted rows.
     factors: Floats | None = None
+    other: OtherRisks | None = None
 
     @property
     def replaced(self) -> list[bool]:
         return [source is not PriceSource.AVERAGE for source in self.sources]
+
+    def coherent(self) -> Floats:
+        """Every figure from the one distribution that replaces the average."""
+        return self.rating.evaluate(
+            self.figures, self.rating.curve if self.other is None else self.other.curve()
+        )[0]
 
     @np.errstate(all="ignore")
     def intervals(self, average: Floats, level: float, seed: int) -> tuple[Floats, Floats]:
@@ -112,4 +119,4 @@ def recommend(
         recommended = np.where(verdicts.average, supported, recommended)
         for at in np.flatnonzero(verdicts.average):
             sources[at] = PriceSource.NONE if np.isnan(supported[at]) else found[at]
-    return Recommendation(rating, figures, verdicts, observed, recommended, sources, factors)
+    return Recommendation(rating, figures, verdicts, observed, recommended, sources, factors, other)

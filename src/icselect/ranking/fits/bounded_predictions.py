@@ -11,6 +11,7 @@ from icselect.arguments import finite
 from icselect.arrays import Floats
 from icselect.errors import InputError
 from icselect.pieces import spread_sample
+from icselect.ranking.fits.predictions import Population
 
 if TYPE_CHECKING:
     from icselect.ranking.fits.fit import Fit
@@ -19,17 +20,20 @@ _HALVINGS = 60
 _PROBED_ROWS = 16
 
 
-def bounded(models: Sequence[tuple[Fit, float]], data: Any, median: bool, cap: Any, se: bool) -> Floats:
+def bounded(
+    models: Sequence[tuple[Fit, float]], data: Any, median: bool, cap: Any, se: bool = False
+) -> Floats:
     """Of the mixture of these weighted fits, for each row."""
     if se or (median and cap is not None):
         raise InputError(
             "Give one of `se`, `median` and `cap`. For an interval, use quantities() with `data`."
         )
-    first = models[0][0]
-    rows, weights = first.rows_for(data, "predict"), np.array([weight for _, weight in models])
+    first, population = models[0][0], isinstance(data, Population)
+    data = data.data if population else data
+    rows, weights = first.rows_for(data, "predict", population), np.array([weight for _, weight in models])
     if rows.support.of_categories:
         raise InputError("Categories have no median or capped mean. predict() gives their probabilities.")
-    each = [fit.distribution(data) for fit, _ in models]
+    each = [fit.distribution(data, population=population) for fit, _ in models]
 
     def stacked(values: Sequence[Any]) -> Floats:
         return np.array([np.broadcast_to(own, len(rows)) for own in values], dtype=float)

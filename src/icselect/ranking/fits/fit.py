@@ -386,7 +386,14 @@ class Fit:
         self, data: Any = None, *, se: bool, population: bool = False, **reading: Any
     ) -> Floats | pd.DataFrame: ...
     def predict(
-        self, data: Any = None, *, se: bool = False, population: bool = False, **reading: Any
+        self,
+        data: Any = None,
+        *,
+        se: bool = False,
+        population: bool = False,
+        median: bool = False,
+        cap: float | None = None,
+        **reading: Any,
     ) -> Floats | pd.DataFrame:
         """The mean of the whole model for each row of `data`, by default the fitted rows.
 
@@ -396,7 +403,9 @@ class Fit:
         With random effects it is the mean given what the fitted rows show of the row's groups. For a new
         group, or with `population`, it is the mean over all groups.
         With `se`, a DataFrame of `mean`, `se`, `low` and `high` (95%), which take the model as given.
+        In place of the mean, `median` gives the median, and `cap` the mean of the value capped there.
         """
+        from icselect.ranking.fits.bounded_predictions import bounded
         from icselect.ranking.fits.predictions import (
             Population,
             as_predictions,
@@ -406,6 +415,8 @@ class Fit:
 
         data = read(data, **reading) if reading else data
         data = Population(data) if population else data
+        if median or cap is not None:
+            return bounded([(self, 1.0)], data, median, cap, se)
         if se:
             return predictions_section(self, data).frame()
         return as_predictions(self, data, predicted(self, data))
