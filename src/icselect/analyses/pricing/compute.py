@@ -71,7 +71,7 @@ def price(
 ) -> Prices:
     """See `Comparison.quantities`. `asked` holds the arguments of `requested`."""
     dataset = candidates.best.with_rows("quantities").dataset
-    _, _, limited, layers = asked
+    limited, layers = asked[2:4]
     basis = PriceBasis.of(dataset, above, below, insured=limited is not None or layers is not None)
     figures = _figures(asked, basis)
     if above is None and "threshold" in dataset.request.options:
