@@ -15,7 +15,7 @@ from icselect.data.request import Request
 from icselect.data.rows.reading import read_rows
 from icselect.data.rows.responses import Responses, transformed
 from icselect.data.rows.rows import RESPONSE, Rows
-from icselect.data.table import Table, open_table
+from icselect.data.table import DataTable, open_table
 from icselect.errors import InputError
 from icselect.options import GROUPINGS, PER_ROW
 
@@ -23,7 +23,7 @@ from icselect.options import GROUPINGS, PER_ROW
 def later_responses(dataset: Dataset, data: Any) -> Responses:
     """Incomplete rows are dropped and counted. The call's `where` is not applied, except as truncation."""
     unnamed = dataset.request.response is None
-    alone = unnamed and not (hasattr(data, "columns") or isinstance(data, str | dict | Table))
+    alone = unnamed and not (hasattr(data, "columns") or isinstance(data, str | dict | DataTable))
     table = open_table({RESPONSE: data} if alone else data)
     if unnamed and not table.has(RESPONSE):
         raise InputError(
@@ -53,7 +53,7 @@ def under_model(responses: Responses, model: Model) -> Observations:
     return encoder.attach(plain, rows)
 
 
-def _for_table(dataset: Dataset, table: Table) -> Request:
+def _for_table(dataset: Dataset, table: DataTable) -> Request:
     """An option that was an array must now be a column of its own name. Groupings play no part."""
     request = dataset.request
     options = {name: value for name, value in request.options.items() if name not in GROUPINGS}

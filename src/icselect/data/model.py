@@ -21,7 +21,7 @@ from icselect.data.request import LOG_EXPOSURE, Request
 from icselect.data.rows.reading import find_gaps, read_option
 from icselect.data.rows.responses import log_exposure
 from icselect.data.rows.rows import Rows
-from icselect.data.table import Factor, Table, open_table
+from icselect.data.table import DataTable, Factor, open_table
 from icselect.errors import InputError
 
 if TYPE_CHECKING:
@@ -74,8 +74,8 @@ class Encoder:
         table = open_table(with_single_values_spread(data) if isinstance(data, Mapping) else data)
         sides = [encoding.side for encoding in self.roles.values()]
         variables = [v for side in sides for v in side.covariates if v != LOG_EXPOSURE]
-        for group in [] if population else [v for side in sides for v in side.variables]:
-            if group not in variables and group != LOG_EXPOSURE:
+        for group in (v for side in sides for v in side.variables):
+            if not population and group not in variables and group != LOG_EXPOSURE:
                 if not table.has(group.name):
                     raise InputError(
                         f"The new rows need a column {group.name!r}, which gives their groups. For the mean "
@@ -106,7 +106,7 @@ class Encoder:
             plain = replace(plain, effects=self.effects.encode(rows.frame, population))
         return self.attach(plain, with_log_exposure(rows))
 
-    def read_covariate(self, variable: Variable, table: Table) -> Floats | Factor:
+    def read_covariate(self, variable: Variable, table: DataTable) -> Floats | Factor:
         """With the type that it had in the fitted rows."""
         if variable in self.factors:
             return as_fitted(table.factor(variable.name), self.factors[variable])
@@ -115,7 +115,7 @@ class Encoder:
                 return np.array(column)
         return table.numbers(variable.name)
 
-    def _read_options(self, table: Table) -> tuple[dict[str, Floats], dict[str, str]]:
+    def _read_options(self, table: DataTable) -> tuple[dict[str, Floats], dict[str, str]]:
         values, sources = {}, {}
         for name, needed in self.request.outcome.prediction_options.items():
             given, column = self.request.given_options.get(name), None
@@ -169,7 +169,9 @@ class Model:
     def notes(self, searched: bool = False) -> list[str]:
         notes = []
         if self.transform is not None:
-            power = " The Box–Cox power is estimated, and counts as a parameter." * self.transform.boxcox
+            power = (
+                " The Box–Cox power is estimated, and counts as a parameter." if self.transform.boxcox else ""
+            )
             notes.append(
                 f"The likelihood of {self.transform.text} is brought back to the scale of the response "
                 f"as given by its Jacobian.{power}"
@@ -177,7 +179,9 @@ class Model:
         for role, design in self.observations.designs.items():
             part = "" if role == "location" else f" from the {role} part"
             if aliased := design.aliased:
-                listed = ", ".join(aliased[:8]) + f" and {len(aliased) - 8:,} more" * (len(aliased) > 8)
+                listed = ", ".join(aliased[:8])
+                if len(aliased) > 8:
+                    listed += f" and {len(aliased) - 8:,} more"
                 notes.append(
                     f"Aliased in the full formula: {listed}. A model drops a column, and leaves it out of k, "
                     "only where its own terms make it redundant."

@@ -19,7 +19,7 @@ from icselect.data.formulas.frame import ModelFrame
 from icselect.data.formulas.operands import evaluate
 from icselect.data.formulas.parsing import Term
 from icselect.data.formulas.syntax.tree import Variable
-from icselect.data.table import Factor, Table, open_table
+from icselect.data.table import DataTable, Factor, open_table
 from icselect.errors import InputError, did_you_mean
 from icselect.output.wording import listed
 from icselect.ranking.fits.effects.covariates import frame_of
@@ -69,7 +69,7 @@ class _Axis:
     named_base: int | None = None
 
 
-def rating_factors(fits: Sequence[Fit], hosts: Sequence[tuple[Table, Ints | None]]) -> list[RatingFactor]:
+def rating_factors(fits: Sequence[Fit], hosts: Sequence[tuple[DataTable, Ints | None]]) -> list[RatingFactor]:
     """Of all these models together. Each factor takes its rows from the first table that has its columns."""
     groups: list[list[tuple[Fit, Term]]] = []
     for fit in fits:

@@ -19,8 +19,7 @@ from icselect.data.later_rows import later_responses, under_model
 from icselect.data.observations import Observations
 from icselect.data.rows.reading import is_list_of_columns, read_groups
 from icselect.data.rows.responses import Responses
-from icselect.data.table import Factor
-from icselect.data.table import Table as DataTable
+from icselect.data.table import DataTable, Factor
 from icselect.errors import InputError
 from icselect.fitting import MixedEstimate, row_by_row
 from icselect.output.section import Section, Table

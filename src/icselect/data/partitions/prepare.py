@@ -23,7 +23,7 @@ from icselect.data.partitions.sources import open_partitions
 from icselect.data.request import Request, formulas_in, make_request
 from icselect.data.rows.reading import is_list_of_columns
 from icselect.data.rows.truncation import RowSelection, allow_for_selection
-from icselect.data.table import ReadOptions, Table
+from icselect.data.table import DataTable, ReadOptions
 from icselect.errors import InputError
 from icselect.options import GROUPINGS, PER_ROW
 
@@ -33,7 +33,7 @@ def prepare_partitioned(
     first: Any,
     data: Any,
     options: Mapping[str, Any],
-    vet: Callable[[Request, Table], object] | None,
+    vet: Callable[[Request, DataTable], object] | None,
     positive: bool,
     read: ReadOptions,
     where: Where | None,
@@ -41,12 +41,14 @@ def prepare_partitioned(
     """As `prepare`, whose checks `options` have passed."""
     passes = Passes(open_partitions(data, read))
     nothing = np.empty(0, dtype=np.intp)
-    header = Table(Excerpt(passes.partitions.names, {}, nothing, nothing))
+    header = DataTable(Excerpt(passes.partitions.names, {}, nothing, nothing))
     formulas = formulas_in(first, header)
     _refuse_arrays(formulas, options, header)
     request = make_request(outcome, formulas, header, options)
     if request.has_effects:
-        raise needs_memory("A formula with random effects", "Fit a table in memory, or give the groups as `cluster`.")
+        raise needs_memory(
+            "A formula with random effects", "Fit a table in memory, or give the groups as `cluster`."
+        )
     if vet is not None:
         vet(request, header)
 
@@ -71,15 +73,15 @@ def prepare_partitioned(
     return dataset.partitioned_dataset(passes, view, request, dataset.SAMPLE_ROWS)
 
 
-def _total(passes: Passes, view: View, task: Callable[[Table], Any]) -> Any:
+def _total(passes: Passes, view: View, task: Callable[[DataTable], Any]) -> Any:
     return passes.scan(view, partial(_on_table, task))
 
 
-def _on_table(task: Callable[[Table], Any], part: Partition) -> Any:
+def _on_table(task: Callable[[DataTable], Any], part: Partition) -> Any:
     return task(part.table)
 
 
-def _refuse_arrays(formulas: Mapping[str, str] | None, options: Mapping[str, Any], header: Table) -> None:
+def _refuse_arrays(formulas: Mapping[str, str] | None, options: Mapping[str, Any], header: DataTable) -> None:
     if formulas is None:
         raise InputError("With a partitioned table, the first argument must be a column's name or a formula.")
     for name in options.keys() & {"sampling_weights", "strata"}:

@@ -23,7 +23,7 @@ from icselect.data.formulas.transform import Transform
 from icselect.data.outcome import Truncation
 from icselect.data.request import Request
 from icselect.data.rows.rows import RESPONSE
-from icselect.data.table import Table
+from icselect.data.table import DataTable
 from icselect.errors import InputError
 
 # Options whose columns say what the response was, so that selecting by them selects by the response.
@@ -37,7 +37,7 @@ class RowSelection:
 
     conditions: Sequence[Condition]
     decimal: str | None
-    total: Callable[[Callable[[Table], Any]], Any]  # sums a task over the table as it was before `where`
+    total: Callable[[Callable[[DataTable], Any]], Any]  # sums a task over the table as it was before `where`
 
     def leaves_out_rows(self, condition: Condition, missing_too: bool) -> bool:
         """Whether the condition removes a row that the others keep."""
@@ -53,16 +53,20 @@ class RowSelection:
         return self.total(partial(_rows_meeting, conditions))
 
 
-def _rows_meeting(conditions: Sequence[Condition], table: Table) -> int:
+def _rows_meeting(conditions: Sequence[Condition], table: DataTable) -> int:
     return len(table.meeting(conditions))
 
 
-def _levels_meeting(conditions: Sequence[Condition], column: str, table: Table) -> Counter[Any]:
+def _levels_meeting(conditions: Sequence[Condition], column: str, table: DataTable) -> Counter[Any]:
     return Counter(table.factor(column).take(table.meeting(conditions)).levels)
 
 
 def allow_for_selection(
-    request: Request, table: Table, selection: RowSelection, positive: bool, values: Table | None = None
+    request: Request,
+    table: DataTable,
+    selection: RowSelection,
+    positive: bool,
+    values: DataTable | None = None,
 ) -> Request:
     """The request with the truncation that its `where` amounts to.
 
@@ -103,7 +107,7 @@ def _implied_parts(request: Request) -> dict[str, str]:
 
 
 def _require_segments_apart(
-    request: Request, table: Table, parts: dict[str, str], response: set[str]
+    request: Request, table: DataTable, parts: dict[str, str], response: set[str]
 ) -> None:
     by = request.options.get("by")
     if request.outcome.support.of_trials and _is_computed(request):
@@ -116,7 +120,7 @@ def _require_segments_apart(
             )
 
 
-def _same_numbers(table: Table, column: str, values: Table) -> bool:
+def _same_numbers(table: DataTable, column: str, values: DataTable) -> bool:
     with suppress(InputError):
         return np.array_equal(table.numbers(column), values.numbers(RESPONSE), equal_nan=True)
     return False

@@ -14,7 +14,7 @@ from icselect.arrays import Floats, Ints
 from icselect.data.formulas.frame import ModelFrame
 from icselect.data.formulas.syntax.tree import Variable
 from icselect.data.request import LOG_EXPOSURE
-from icselect.data.table import Table, open_table
+from icselect.data.table import DataTable, open_table
 from icselect.families.kernels.kernel import LOCATION, SIZE
 from icselect.families.numerics.jet import Value
 from icselect.pieces import pieces
@@ -60,7 +60,7 @@ class Counterfactual:
 
     @np.errstate(all="ignore")
     def sums(
-        self, rows: Observations, table: Table, kept: Ints | None, fitted: Distribution | None = None
+        self, rows: Observations, table: DataTable, kept: Ints | None, fitted: Distribution | None = None
     ) -> GridSums:
         """`rows` are those of the table that are `kept`, and `fitted` stands in for their distribution."""
         fitted = self.estimate.distribution(rows) if fitted is None else fitted
@@ -68,7 +68,7 @@ class Counterfactual:
 
 
 class _Summation:
-    def __init__(self, model: Counterfactual, table: Table, kept: Ints | None) -> None:
+    def __init__(self, model: Counterfactual, table: DataTable, kept: Ints | None) -> None:
         assert model.estimate.point is not None
         self.model, self.layout = model, model.estimate.point.layout
         encoder, self.grid = model.encoder, open_table(dict(model.settings))
