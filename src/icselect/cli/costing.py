@@ -14,6 +14,7 @@ from icselect.cli.emit import check_destinations, emit
 from icselect.cli.options import OUTPUT, data_file
 from icselect.option_types import count, flag, number, text
 
+_COMMANDS = ("counts", "severity")  # those that a part may begin with
 _JOIN = "+"
 _PARTS = "counts FILE FORMULA [OPTIONS] + severity FILE FORMULA [OPTIONS]"
 
@@ -32,7 +33,7 @@ def _parsed(words: Sequence[str]) -> dict[str, dict[str, Any]]:
         pieces.append([]) if word == _JOIN else pieces[-1].append(word)
     parts = {}
     for outcome, *rest in filter(None, pieces):
-        if outcome not in ("counts", "severity") or outcome in parts:
+        if outcome not in _COMMANDS or outcome in parts:
             raise click.UsageError(
                 f"After this command's own options come its parts: {_PARTS}. Got {outcome!r}."
             )

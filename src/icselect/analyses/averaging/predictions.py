@@ -111,11 +111,12 @@ def _predictions(
     best = candidates.best
     with track("Predicting", total=len(weights)) as advance:
         left = dict(weights)
-        for names, weight, means in () if se else stored_means(candidates, weights, data):
-            yield weight, means, 0.0
-            for name in names:
-                del left[name]
-            advance(len(names))
+        if not se:
+            for names, weight, means in stored_means(candidates, weights, data):
+                yield weight, means, 0.0
+                for name in names:
+                    del left[name]
+                advance(len(names))
         for name, weight in left.items():
             fit = candidates[name]
             yield weight, predicted(fit, data, best), standard_errors(fit, data, best) if se else 0.0
