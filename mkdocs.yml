@@ -10,6 +10,7 @@ nav:
       - index.md
       - choosing.md
       - results.md
+      - worked-studies.md
       - coming-from-r.md
   - Guides:
       - losses.md

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from click.testing import CliRunner
+from matplotlib.text import Text
 
 import icselect as ics
 from icselect.cli import app
@@ -87,6 +88,13 @@ def test_random_effects_have_their_rows_in_the_table():
     (deviation,) = [label for label in table.index if label.endswith("(farm)") and "groups" not in label]
     assert list(table.loc[deviation]) == [f"{(50 / 3 - 1) ** 0.5:.3f}", ""]  # between, less within over 2
     assert list(table.loc["groups (farm)"]) == ["3", ""]
+
+
+def test_a_multinomial_s_coefficients_name_their_category():
+    result = ics.categorical("view ~ C(degree) * age", ics.example("survey"), families=["multinomial"])
+    assert {"Intercept (for)", "degree: yes × age (neutral)"} <= set(result.side_by_side().index)
+    drawn = [label.get_text() for label in result.plot("forest").findobj(Text)]
+    assert "degree: yes (for)" in drawn and not any("Intercept" in text for text in drawn)
 
 
 def test_a_table_that_cannot_be_made_is_refused(data):

@@ -79,7 +79,9 @@ def coefficients_section(candidates: Candidates) -> Section:
     members = [_Member(candidates[name], weight, held[name]) for name, weight in weights.items()]
     alike = {label: _alike(label, parts[label], members) for label in labels}
     holders = {label: [own for own in alike[label] if label in own.coefficients] for label in labels}
-    reach = critical_value(members[0].fit.error_df)
+    # An average takes the degrees of freedom that its best holder has.
+    df = [own[0].coefficients[label].df if own else math.inf for label, own in holders.items()]
+    reach = np.array(list(map(critical_value, df)))
     columns |= zip(_FULL, _averages(alike, reach), strict=True)
     widened = _widen(searched, columns, holders)
     columns["weight"] = [_weight(own for own in members if label in own.coefficients) for label in labels]
@@ -176,7 +178,7 @@ def _alike(label: str, role: str, members: Sequence[_Member]) -> list[_Member]:
     return list(filter(belongs, members))
 
 
-def _averages(members: Mapping[str, Sequence[_Member]], reach: float) -> Floats:
+def _averages(members: Mapping[str, Sequence[_Member]], reach: Floats) -> Floats:
     """For each coefficient, its average over its members, the standard error, and the interval's ends."""
 
     def triple(label: str, member: _Member) -> tuple[float, float, float]:

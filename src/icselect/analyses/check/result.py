@@ -106,7 +106,8 @@ class Check(Document):
         if tests := len(fullest.statistics) - max(len(fullest.covariates) - 1, 0):
             yield (
                 f"Low and high hold 95% of {self.nsim:,} simulations of each model (seed {self.seed}). "
-                f"With {wording.counted(tests, 'statistic')}, a model fails where a p-value is at most {LEVEL:g}/{tests}."
+                f"With {wording.counted(tests, 'statistic')}, a model fails where a p-value is at most "
+                f"{LEVEL:g}/{tests}."
             )
             if fullest.covariates:
                 yield (
@@ -141,9 +142,10 @@ class Check(Document):
         elif own.unavailable:
             return f"Nothing shows that {leader} fits, since {check} is unavailable: {own.unavailable}."
         else:
+            count = wording.counted(len(own.statistics), "statistic")
             said = [
-                f"The leader, {leader}, passes {check}: on {wording.counted(len(own.statistics), 'statistic')}, "
-                "the data could pass for one of its simulations."
+                f"The leader, {leader}, passes {check}: on {count}, the data could pass for one of its "
+                "simulations."
             ]
             said.append(f"That does not cover {_uncovered(own)}.")
             if own.count < _FEW:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from icselect.analyses.plotting import PlotRequest
-from icselect.data.designs.columns import INTERCEPT
 from icselect.errors import InputError
 from icselect.output.plots import marks
 from icselect.output.plots.panels import NothingToPlot, Panel, Plot
 from icselect.ranking.fits.coefficients import ratio_name
-from icselect.ranking.fits.labels import PART_TITLES, readable
+from icselect.ranking.fits.labels import PART_TITLES, is_intercept, readable_names
 
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
@@ -31,9 +30,10 @@ def forest(request: PlotRequest) -> Plot:
     if len(fits) > len(marks.SHAPES):
         raise InputError(f"The forest plot takes up to {len(marks.SHAPES)} `models`.")
     panels, shown, count = [], 0, 0
+    written = readable_names(row.name for fit in fits for row in fit.estimates)
     for role, title in PART_TITLES.items():
         held = {
-            fit.name: {row.name: row for row in fit.estimates if row.role == role and row.name != INTERCEPT}
+            fit.name: {row.name: row for row in fit.estimates if row.role == role and not is_intercept(row.name)}
             for fit in fits
         }
         if names := list(dict.fromkeys(name for rows in held.values() for name in rows)):
@@ -41,9 +41,9 @@ def forest(request: PlotRequest) -> Plot:
             ratio = ratios.pop() if len(ratios) == 1 else None
             count, names = count + len(names), names[:_MOST_ROWS]
             shown += len(names)
-            height = marks.rows_height(list(map(readable, names)), 0.9) + 0.1 * len(names) * (len(fits) - 1)
+            height = marks.rows_height([written[name] for name in names], 0.9) + 0.1 * len(names) * (len(fits) - 1)
             height += (0.3 + marks.legend_height(list(held))) * (len(fits) > 1)
-            panels.append(Panel(title, partial(_draw, held, names, ratio), height))
+            panels.append(Panel(title, partial(_draw, held, {name: written[name] for name in names}, ratio), height))
     if not panels:
         raise NothingToPlot(f"{fits[0].name} has no coefficient to plot. Give a formula with terms.")
     caption = (
@@ -54,9 +54,9 @@ def forest(request: PlotRequest) -> Plot:
 
 
 def _draw(
-    held: Mapping[str, Mapping[str, Coefficient]], names: Sequence[str], ratio: str | None, part: FigureBase
+    held: Mapping[str, Mapping[str, Coefficient]], names: Mapping[str, str], ratio: str | None, part: FigureBase
 ) -> None:
-    axes, rows = marks.row_axes(part, list(map(readable, names)))
+    axes, rows = marks.row_axes(part, list(names.values()))
     for place, (model, own) in enumerate(held.items()):
         figures = np.full((3, len(names)), np.nan)
         for row, name in enumerate(names):

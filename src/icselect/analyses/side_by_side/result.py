@@ -10,7 +10,6 @@ import numpy as np
 
 from icselect.analyses.side_by_side import KEY, SHOWS
 from icselect.arguments import one_of
-from icselect.data.designs.columns import INTERCEPT
 from icselect.errors import InputError
 from icselect.fitting import Coefficient, VarianceComponent
 from icselect.output import wording
@@ -18,7 +17,7 @@ from icselect.output.section import Section, Table, show
 from icselect.ranking import criteria
 from icselect.ranking.comparability import require_one_success
 from icselect.ranking.fits.coefficients import ratio_name
-from icselect.ranking.fits.labels import readable
+from icselect.ranking.fits.labels import is_intercept, readable_names
 from icselect.ranking.fits.wald import p_values
 from icselect.ranking.labels import ModelLabels
 
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
     from icselect.ranking.fits.fit import Fit
 
 _USUAL_MODELS, _MOST_MODELS = 4, 12
-_LONGEST_HEADING = 18  # characters
+_LONGEST_HEADING = 24  # characters
 _STARS = {"***": 0.001, "**": 0.01, "*": 0.05}
 _MOST_DECIMALS = 7
 
@@ -47,12 +46,13 @@ def side_by_side_section(
     held = [{(row.role, row.name): row for row in fit.estimates} for fit in fits]
     keys = dict.fromkeys(key for own in held for key in own)
     roles = dict.fromkeys(["location", *(role for role, _ in keys if role != "parameter"), "parameter"])
+    written = readable_names(name for _, name in keys)
     body = [
         row
         for role in roles
         for key in keys
         if key[0] == role
-        for row in _rows(_label(*key), fits, [own.get(key) for own in held], show, stars)
+        for row in _rows(_label(key[0], written[key[1]]), fits, [own.get(key) for own in held], show, stars)
     ]
     body += _variances(fits, show)
     rows = [*body, *_scores(candidates, fits)]
@@ -84,7 +84,7 @@ def _fits(candidates: Candidates, models: str | Iterable[str] | None) -> list[Fi
 
 
 def _label(role: str, name: str) -> str:
-    return readable(name) if role in ("location", "parameter") else f"{readable(name)} ({role})"
+    return name if role in ("location", "parameter") else f"{name} ({role})"
 
 
 def _rows(
@@ -172,7 +172,7 @@ def _scores(candidates: Candidates, fits: Sequence[Fit]) -> Iterator[Row]:
 
 def _notes(fits: Sequence[Fit], show: str, stars: bool) -> Iterator[str]:
     if show == "ratio":
-        names = (ratio_name(fit, row.role) for fit in fits for row in fit.estimates if row.name != INTERCEPT)
+        names = (ratio_name(fit, row.role) for fit in fits for row in fit.estimates if not is_intercept(row.name))
         ratios = [f"{name}s" for name in dict.fromkeys(names) if name is not None] or ["ratios"]
         yield f"Coefficients are given as {wording.listed(ratios)}."
     kind = "Robust standard errors" if all(fit.robust for fit in fits) else "Standard errors"

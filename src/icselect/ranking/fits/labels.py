@@ -1,6 +1,9 @@
 """The names of a model's parts and coefficients as a figure or a printed table shows them."""
 
 import re
+from collections.abc import Iterable
+
+from icselect.data.designs.columns import INTERCEPT
 
 PART_TITLES = {"location": "Coefficients", "dispersion": "Dispersion coefficients", "zero": "Zero part"}
 
@@ -9,6 +12,22 @@ _FACTOR = re.compile(
     r"(?<![\w(.])(?:C|factor|as\.factor|relevel|cut)\(`?([^(),`]+)`?(?:,(?:[^()]|\([^()]*\))*)?\)"
 )
 _INTERACTION = re.compile(r":(?![^()\[\]]*[)\]])")
+
+
+def readable_names(names: Iterable[str]) -> dict[str, str]:
+    """Of one model's coefficients. A multinomial's begin with their category, as its intercepts show."""
+    names = list(names)
+    categories = [name.removesuffix(INTERCEPT) for name in names if name.endswith(f":{INTERCEPT}")]
+
+    def shown(name: str) -> str:
+        prefix = max((own for own in categories if name.startswith(own)), key=len, default="")
+        return readable(name.removeprefix(prefix)) + (f" ({prefix[:-1]})" if prefix else "")
+
+    return {name: shown(name) for name in names}
+
+
+def is_intercept(name: str) -> bool:
+    return name.rpartition(":")[2] == INTERCEPT
 
 
 def readable(name: str) -> str:
