@@ -104,8 +104,6 @@ class Costing(Document):
             for key, section in self._sections.items():
                 untitled = Section(key, "", section.sentences, section.table)
                 yield Chapter(section.title, [untitled, *([Figures([plots[key]])] if key in plots else [])])
-            for part in self._parts:
-                yield Chapter(f"The {part.role}", [Section(part.role, "", part.sentences)])
             yield Chapter("What this does not establish", [Points(self.reservations)])
             calls = [(part.role.capitalize(), part.call) for part in self._parts]
             facts = [*calls, ("Call", self._call), ("Version", f"icselect {__version__}")]
@@ -115,4 +113,5 @@ class Costing(Document):
         units = [f"Amounts are in {cover.units}."] if cover.units else []
         answers = [Answer("The question", cover.question, [])] if cover.question else []
         answers += [Answer("The figures", "", units, self._headline()), Answer("Verdict", "", verdict)]
+        answers += [Answer(f"The {part.role}", "", part.sentences) for part in self._parts]
         return html(Report(cover.title or self.title, self._call, cover, answers, list(chapters())))

@@ -106,8 +106,11 @@ def _effects(fit: Fit, table: Table, cover: Cover) -> tuple[str, list[str]]:
             for place in (figures.argmin(), figures.argmax())
         )
         given = f", where {curve.by} is {show(curve.level, '.10g')}" if curve.by else ""
-        subject = "" if curve.category is None else f"the chance of {curve.category} runs "
-        widest[curve.term] = np.ptp(figures), f"{curve.term}{given}: {subject}from {least} to {greatest}"
+        subject = "" if curve.category is None else f"the chance of “{curve.category}” runs "
+        lows, highs = (np.array(rows.cells(end), float) for end in ("low", "high"))
+        doubt = "" if lows[figures.argmax()] > highs[figures.argmin()] else ", but the two intervals overlap"
+        text = f"{curve.term}{given}: {subject}from {least} to {greatest}{doubt}"
+        widest[curve.term] = np.ptp(figures), text
     points = [text for _, text in sorted(widest.values(), reverse=True)[:_MOST_TOLD]]
     response = response_name(fit) if fit.has_rows else "the response"
     subject = f"The chance of {response}" if chances else f"The mean of {response}"
