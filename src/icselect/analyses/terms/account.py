@@ -24,6 +24,7 @@ OPTIMISM = (
     "The terms were chosen on these same data, so the chosen model's standard errors, intervals and p-values "
     "are optimistic; its summary has ones that allow for the search."
 )
+_BRIEF_OPTIMISM = "After a search, the chosen model's own intervals and p-values are optimistic."
 _MOST_NAMED = 8
 StepRecord = Mapping[str, Any]  # a row of `Comparison.steps`
 
@@ -51,7 +52,8 @@ def search_section(
             proven=best.proven,
             gap=best.gap if math.isfinite(best.gap) else None,
         )
-    return Section("search", "Search", [" ".join(said)], verdict=verdict, details=details)
+    brief = _BRIEF_OPTIMISM if verdict == OPTIMISM else None
+    return Section("search", "Search", [" ".join(said)], verdict=verdict, details=details, brief=brief)
 
 
 def _size(fits: SearchedFits) -> str:

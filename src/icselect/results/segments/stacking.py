@@ -50,6 +50,8 @@ def _table(tables: Mapping[str, Table], shown: int, each: int | None) -> Table:
             if all(name in p.hidden or name not in p.columns for p in parts) and name != "segment"
         ),
         shown=shown,
+        figures=tuple(dict.fromkeys(name for part in parts for name in part.figures)),
+        rules=(),
     )
 
 
