@@ -157,7 +157,9 @@ def distance(case, fit, from_truth):
     """How far the fit is off. Where a coefficient is infinite, only higher maxima can be sought."""
     point, gaps = case.point_of(fit), [0.0]
     if fit.random["g"]["sd"]["Intercept"] == np.inf:
-        return max(abs(case.slow.at_infinity() - fit.loglik), case.slow.maximum(case.truth, 10)[0] - fit.loglik)
+        return max(
+            abs(case.slow.at_infinity() - fit.loglik), case.slow.maximum(case.truth, 10)[0] - fit.loglik
+        )
     finite = bool(np.isfinite(point).all()) and fit.estimate.model.ground_up
     if finite:
         gaps += [abs(case.slow.loglik(point) - fit.loglik), case.slow.maximum(point, 8)[0] - fit.loglik]

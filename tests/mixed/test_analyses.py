@@ -63,19 +63,25 @@ def test_a_known_group_gets_its_posterior_mean_and_a_new_one_the_populations(fam
 
 def test_crossed_normal_predictions_are_the_best_linear_unbiased_ones():
     """On the log scale, with rows of known, half-known and new groups. Henderson's equations, densely."""
-    fit = ics.continuous("log(w) ~ x + (1 | g) + (1 | h)", DATA.assign(w=np.exp(DATA["y"])), families=["normal"]).best
+    fit = ics.continuous(
+        "log(w) ~ x + (1 | g) + (1 | h)", DATA.assign(w=np.exp(DATA["y"])), families=["normal"]
+    ).best
     new = pd.DataFrame({"x": [1.0, 0, -1, 0], "g": [3, 3, 99, 99], "h": [1, 9, 2, 9]})
     sd = {name: fit.random[name]["sd"]["Intercept"] for name in "gh"}
 
     def shared(first, second):
-        return sum(sd[name] ** 2 * np.equal.outer(first[name].to_numpy(), second[name].to_numpy()) for name in sd)
+        return sum(
+            sd[name] ** 2 * np.equal.outer(first[name].to_numpy(), second[name].to_numpy()) for name in sd
+        )
 
     beta, noise = np.array([*fit.coef.values()]), fit.params["scale"] ** 2
     gains = shared(new, DATA) @ np.linalg.inv(shared(DATA, DATA) + noise * np.eye(len(DATA)))
     centre = beta[0] + beta[1] * new["x"].to_numpy() + gains @ (DATA["y"] - X @ beta)
     variance = (shared(new, new) - gains @ shared(DATA, new)).diagonal() + noise
     assert fit.predict(new) == pytest.approx(np.exp(centre + variance / 2))
-    assert fit.distribution(new).ppf(0.9) == pytest.approx(np.exp(stats.norm.ppf(0.9, centre, np.sqrt(variance))))
+    assert fit.distribution(new).ppf(0.9) == pytest.approx(
+        np.exp(stats.norm.ppf(0.9, centre, np.sqrt(variance)))
+    )
 
 
 def test_a_populations_prediction_has_the_delta_methods_error():
@@ -115,7 +121,13 @@ def test_the_check_sees_overdispersion_within_groups():
 
 @pytest.fixture(scope="module")
 def structures():
-    terms = {"none": "", "intercept": "+ (1 | g)", "apart": "+ (x || g)", "slope": "+ (x | g)", "other": "+ (1 | h)"}
+    terms = {
+        "none": "",
+        "intercept": "+ (1 | g)",
+        "apart": "+ (x || g)",
+        "slope": "+ (x | g)",
+        "other": "+ (1 | h)",
+    }
     return ics.continuous({name: f"y ~ x {own}" for name, own in terms.items()}, DATA, families=["normal"])
 
 
@@ -123,7 +135,10 @@ def test_a_variance_is_tested_on_its_boundary(structures):
     for larger, smaller, df in [("other", "none", 1), ("slope", "intercept", 2), ("apart", "intercept", 1)]:
         found = structures.versus(larger, smaller)
         tails = [stats.chi2.sf(found.gain, own) if own else 0.0 for own in (df - 1, df)]
-        assert (found.method, found.p_value) == ("boundary", pytest.approx(np.mean(tails) if found.gain > 1e-4 else 1))
+        assert (found.method, found.p_value) == (
+            "boundary",
+            pytest.approx(np.mean(tails) if found.gain > 1e-4 else 1),
+        )
     assert structures.versus("slope", "other").method == "none"
     two = structures.versus("slope", "none", nsim=19)
     assert (two.method, two.p_value) == ("bootstrap", 0.05)
@@ -188,7 +203,13 @@ def test_the_command_shows_variances_effects_and_population_means(tmp_path):
     DATA.to_csv(tmp_path / "rows.csv", index=False)
     (tmp_path / "new.csv").write_text("x\n0\n")
     flags = ["--families=poisson", "--group-effects=g", f"--predict={tmp_path / 'new.csv'}", "--population"]
-    arguments = ["counts", str(tmp_path / "rows.csv"), "count ~ x + (1 | g)", *flags, f"--save={tmp_path / 'r.json'}"]
+    arguments = [
+        "counts",
+        str(tmp_path / "rows.csv"),
+        "count ~ x + (1 | g)",
+        *flags,
+        f"--save={tmp_path / 'r.json'}",
+    ]
     done = CliRunner().invoke(app, arguments)
     assert done.exit_code == 0, done.output
     assert "sd(Intercept)" in done.output

@@ -126,7 +126,9 @@ def test_derivatives_are_those_of_the_values(formula, family, options):
     likelihood, rng = MarginalLikelihood(estimate.observations), np.random.default_rng(0)
     point, direction = rng.uniform(0.2, 0.6, layout.size), 1e-3 * rng.normal(size=layout.size)
     with np.errstate(all="ignore"):
-        here, up, down = (likelihood.at(layout, point + by * direction, 2, complete=True) for by in (0, 1, -1))
+        here, up, down = (
+            likelihood.at(layout, point + by * direction, 2, complete=True) for by in (0, 1, -1)
+        )
     assert here.gradient[0] @ direction == pytest.approx((up.value - down.value)[0] / 2, rel=1e-3)
     change = (up.gradient - down.gradient)[0] / 2
     assert here.hessian[0] @ direction == pytest.approx(change, abs=1e-3 * np.abs(change).max())
@@ -142,7 +144,9 @@ def test_a_slopes_origin_and_unit_change_nothing():
 def test_a_weight_is_so_many_rows_of_its_group():
     weights = np.arange(len(DATA)) % 3 + 1
     weighted = ics.counts("count ~ x + (1 | a/b)", DATA, weights=weights, families=["negbin"]).best
-    repeated = ics.counts("count ~ x + (1 | a/b)", DATA.loc[DATA.index.repeat(weights)], families=["negbin"]).best
+    repeated = ics.counts(
+        "count ~ x + (1 | a/b)", DATA.loc[DATA.index.repeat(weights)], families=["negbin"]
+    ).best
     assert (weighted.n, weighted.loglik) == (repeated.n, pytest.approx(repeated.loglik, abs=1e-5))
 
 
@@ -180,9 +184,13 @@ def test_clusters_of_groups_give_the_sandwich_of_their_scores():
     point, steps = np.array([fit.coef["Intercept"], fit.random["a"]["sd"]["Intercept"]]), 1e-3 * np.eye(2)
 
     def scores(at):
-        return np.array([slow.posterior(at + step)[0] - slow.posterior(at - step)[0] for step in steps]) / 2e-3
+        return (
+            np.array([slow.posterior(at + step)[0] - slow.posterior(at - step)[0] for step in steps]) / 2e-3
+        )
 
-    bread = np.linalg.inv([(scores(point + step) - scores(point - step)).sum(axis=1) / 2e-3 for step in steps])
+    bread = np.linalg.inv(
+        [(scores(point + step) - scores(point - step)).sum(axis=1) / 2e-3 for step in steps]
+    )
     by_site = bread @ scores(point).reshape(2, 6, 2).sum(axis=2)
     assert fit.se["Intercept"] == pytest.approx(np.sqrt(by_site[0] @ by_site[0] * 6 / 5), rel=1e-3)
 
@@ -221,6 +229,8 @@ def test_a_partitioned_table_is_refused():
 
 
 def test_a_family_without_one_smooth_location_fails_with_its_reason():
-    result = ics.categorical("f ~ x + (1 | a)", DATA, order=list("uvw"), families=["multinomial", "ordered_logit"])
+    result = ics.categorical(
+        "f ~ x + (1 | a)", DATA, order=list("uvw"), families=["multinomial", "ordered_logit"]
+    )
     assert result.best.name == "ordered_logit"
     assert "no single location" in result["multinomial"].reason

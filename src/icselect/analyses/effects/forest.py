@@ -33,7 +33,9 @@ def forest(request: PlotRequest) -> Plot:
     written = readable_names(row.name for fit in fits for row in fit.estimates)
     for role, title in PART_TITLES.items():
         held = {
-            fit.name: {row.name: row for row in fit.estimates if row.role == role and not is_intercept(row.name)}
+            fit.name: {
+                row.name: row for row in fit.estimates if row.role == role and not is_intercept(row.name)
+            }
             for fit in fits
         }
         if names := list(dict.fromkeys(name for rows in held.values() for name in rows)):
@@ -41,9 +43,13 @@ def forest(request: PlotRequest) -> Plot:
             ratio = ratios.pop() if len(ratios) == 1 else None
             count, names = count + len(names), names[:_MOST_ROWS]
             shown += len(names)
-            height = marks.rows_height([written[name] for name in names], 0.9) + 0.1 * len(names) * (len(fits) - 1)
+            height = marks.rows_height([written[name] for name in names], 0.9) + 0.1 * len(names) * (
+                len(fits) - 1
+            )
             height += (0.3 + marks.legend_height(list(held))) * (len(fits) > 1)
-            panels.append(Panel(title, partial(_draw, held, {name: written[name] for name in names}, ratio), height))
+            panels.append(
+                Panel(title, partial(_draw, held, {name: written[name] for name in names}, ratio), height)
+            )
     if not panels:
         raise NothingToPlot(f"{fits[0].name} has no coefficient to plot. Give a formula with terms.")
     caption = (
@@ -54,7 +60,10 @@ def forest(request: PlotRequest) -> Plot:
 
 
 def _draw(
-    held: Mapping[str, Mapping[str, Coefficient]], names: Mapping[str, str], ratio: str | None, part: FigureBase
+    held: Mapping[str, Mapping[str, Coefficient]],
+    names: Mapping[str, str],
+    ratio: str | None,
+    part: FigureBase,
 ) -> None:
     axes, rows = marks.row_axes(part, list(names.values()))
     for place, (model, own) in enumerate(held.items()):

@@ -172,7 +172,9 @@ def _scores(candidates: Candidates, fits: Sequence[Fit]) -> Iterator[Row]:
 
 def _notes(fits: Sequence[Fit], show: str, stars: bool) -> Iterator[str]:
     if show == "ratio":
-        names = (ratio_name(fit, row.role) for fit in fits for row in fit.estimates if not is_intercept(row.name))
+        names = (
+            ratio_name(fit, row.role) for fit in fits for row in fit.estimates if not is_intercept(row.name)
+        )
         ratios = [f"{name}s" for name in dict.fromkeys(names) if name is not None] or ["ratios"]
         yield f"Coefficients are given as {wording.listed(ratios)}."
     kind = "Robust standard errors" if all(fit.robust for fit in fits) else "Standard errors"

@@ -65,7 +65,9 @@ class MixedEstimate(Estimate):
 
     @property
     def _other_boundary(self) -> bool:
-        return self.model is not self.family or (self._point.end != End.MAXIMUM and not self.infinite_variance)
+        return self.model is not self.family or (
+            self._point.end != End.MAXIMUM and not self.infinite_variance
+        )
 
     @property
     def limit(self) -> str | None:

@@ -8,22 +8,18 @@ from dataclasses import fields, replace
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.data.designs.columns import INTERCEPT
-from icselect.data.effects import is_nested
 from icselect.data.observations import Observations
-from icselect.errors import InputError
 from icselect.families.family import Family
-from icselect.fitting.estimates.batch import Estimates
-from icselect.fitting.estimates.estimate import Estimate
 from icselect.families.kernels.kernel import LOCATION
+from icselect.fitting.estimates.batch import Estimates
 from icselect.fitting.estimates.boundaries import drift
+from icselect.fitting.estimates.estimate import Estimate
 from icselect.fitting.estimates.point import Point
-from icselect.fitting.marginal import infinite_variance
 from icselect.fitting.likelihood.layout import Layout
+from icselect.fitting.marginal import infinite_variance
 from icselect.fitting.marginal.estimate import MixedEstimate
 from icselect.fitting.marginal.layout import MixedLayout
-from icselect.fitting.marginal.likelihood import MarginalLikelihood, has_quadrature
-from icselect.fitting.marginal.normal import is_normal
+from icselect.fitting.marginal.likelihood import MarginalLikelihood
 from icselect.fitting.marginal.search import MixedGraphs, MixedSearch, WarmStart, obstacle
 from icselect.fitting.multistart.graph import Node
 from icselect.fitting.newton.runs import End, Runs
@@ -126,9 +122,19 @@ def _at_infinite_variance(estimate: MixedEstimate, layout: MixedLayout, own: Run
         return None
     vector[slot], vector[layout.effects] = _STANDS_FOR_INFINITY * found[1], _STANDS_FOR_INFINITY
     heading = vector / np.abs(vector).max()
-    undetermined = np.eye(layout.size)[drift(heading) == 0]  # beside an infinite effect, a finite one is nothing
+    undetermined = np.eye(layout.size)[
+        drift(heading) == 0
+    ]  # beside an infinite effect, a finite one is nothing
     point = Point(layout, vector, own.hessians[0], End.EDGE, heading, layout.free, undetermined)
-    return replace(estimate, status="boundary", loglik=found[0], point=point, failure=None, method="quadrature", infinite_variance=True)
+    return replace(
+        estimate,
+        status="boundary",
+        loglik=found[0],
+        point=point,
+        failure=None,
+        method="quadrature",
+        infinite_variance=True,
+    )
 
 
 def _variance_drifts(estimate: MixedEstimate) -> bool:

@@ -35,7 +35,11 @@ def require_estimable(rows: Observations, families: Sequence[Family]) -> None:
                 "covariate that is constant within the groups."
             )
         absorbing = [family for family in families if _absorbs_noise(family, rows)]
-        if absorbing and rows.n <= len(grouping.levels) * grouping.dimension and _mimics_noise(grouping, rows):
+        if (
+            absorbing
+            and rows.n <= len(grouping.levels) * grouping.dimension
+            and _mimics_noise(grouping, rows)
+        ):
             count = "a group for every row" if grouping.dimension == 1 else "as many effects as rows"
             raise InputError(
                 f"{grouping.name} has {count}, so under the {absorbing[0].name} their variance cannot be told "
@@ -47,7 +51,9 @@ def _absorbs_noise(family: Family, rows: Observations) -> bool:
     """Whether an effect for each row would only rescale the family's own noise."""
     if rows.support.of_trials:
         return True
-    return is_normal(Layout(family, rows.designs), rows) and family.spread in family.free and rows.size is None
+    return (
+        is_normal(Layout(family, rows.designs), rows) and family.spread in family.free and rows.size is None
+    )
 
 
 def _products(grouping: Grouping, weights: Floats, noise: bool) -> Floats:

@@ -43,7 +43,9 @@ def supremum(rows: Observations, direction: Floats) -> tuple[float, Floats] | No
             return np.inf, np.zeros(len(gamma))
         at_low, at_high = (np.exp(-(end**2) / 2 - HALF_LOG_2PI - logs)[codes] for end in (low, high))
         slopes = at_high * below - at_low * above
-        return -logs.sum(), slopes.sum(keepdims=True) if design is None else design.transposed_times(slopes[None])[0]
+        return -logs.sum(), slopes.sum(keepdims=True) if design is None else design.transposed_times(
+            slopes[None]
+        )[0]
 
     if not np.isfinite(loss(direction, _SMOOTHINGS[-1])[0]):
         return None

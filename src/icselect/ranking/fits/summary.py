@@ -66,7 +66,8 @@ def degrees_of_freedom(fit: Fit) -> str:
     if not df:
         return ""
     return (
-        " to ".join(dict.fromkeys(f"{round(end(df), 1 if end(df) < 20 else 0):,.10g}" for end in (min, max))) + " degrees of freedom"
+        " to ".join(dict.fromkeys(f"{round(end(df), 1 if end(df) < 20 else 0):,.10g}" for end in (min, max)))
+        + " degrees of freedom"
     )
 
 
