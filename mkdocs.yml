@@ -28,6 +28,9 @@ nav:
       - checks.md
       - uncertainty.md
       - pricing.md
+      - tails.md
+      - tariff.md
+      - aggregate.md
       - paper.md
       - plots.md
       - report.md

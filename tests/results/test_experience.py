@@ -202,3 +202,15 @@ def test_each_model_is_tested_under_its_own_terms():
     rows["loss"] = rng.gamma(3, np.exp(rows["a"] / 2))
     table = ics.severity("loss ~ a + b + c", rows, families="gamma", search="all").quantities()
     assert len(table.attrs["weights"]) == 4 and not table.attrs["contradicted"]
+
+
+def test_a_mean_that_the_losses_cannot_test_stands_and_says_so():
+    x = stats.lomax(0.8, scale=100).ppf((np.arange(600) + 0.5) / 600)
+    result = ics.severity(x, families="pareto")
+    assert result.quantities().loc["recommended", "mean"] == np.inf
+    assert "rest on losses larger than any seen" in words(result)
+
+
+def test_a_low_quantile_answers_to_the_lowest_values():
+    x = stats.t(3).ppf((np.arange(4000) + 0.5) / 4000)
+    assert ics.continuous(x, families="normal").quantities(var=0.001).loc["recommended", "var_0.001"] == x[3]

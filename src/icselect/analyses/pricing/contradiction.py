@@ -145,6 +145,8 @@ class Exceedances:
         z = self._signed_root(widths[:seen], actual[:seen], own[:seen]) if ratio > 1 else 0.0
         if z <= CRITICAL and widths @ actual < widths @ own:
             ratio, z = float(widths @ actual / (widths @ own)), self._signed_root(widths, actual, own)
+        if len(widths) == 1 and own[0] > self.total / 2:  # a low quantile is judged by the few below it
+            ratio = float((self.total - actual[0]) / (self.total - own[0]))
         return Reach(float(self.points[first]), float(actual[0]), float(own[0]), ratio, z)
 
     def _signed_root(self, widths: Floats, actual: Floats, expected: Floats) -> float:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from icselect.analyses.pricing.compute import Prices
     from icselect.analyses.pricing.recommendation import Recommendation
 
+_FAR_ABOVE = 1.25  # times an observed figure
 _FEW = 10  # observations that reach a figure
 
 
@@ -73,6 +74,16 @@ def recommendation_sentences(prices: Prices, ranges: Mapping[Figure, list[float]
     if standing := [own.label for own, gone in zip(found.figures, found.replaced, strict=True) if not gone]:
         which = f" for {listed(standing, most=6)}" if any(found.replaced) else ""
         yield f"The average is recommended{which}, since the experience does not contradict it."
+    untested = [
+        own.label
+        for own, value, seen in zip(found.figures, found.values, found.observed, strict=True)
+        if own.kind != "var" and own.greatest == np.inf and value > _FAR_ABOVE * seen > 0
+    ]
+    if untested:
+        yield (
+            f"Far above the observed, {listed(untested)} may rest on losses larger than any seen, which the "
+            "experience cannot test. A limited mean or a layer is surer."
+        )
     yield from _unobserved(prices, found)
 
 
