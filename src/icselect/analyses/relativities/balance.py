@@ -9,6 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from icselect.analyses.classes import Classes
+from icselect.analyses.relativities.credibility import GroupFactors, group_factors
 from icselect.analyses.relativities.factors import RatingFactor, design_at, rating_factors
 from icselect.analyses.relativities.means import (
     GAMMA,
@@ -62,13 +63,23 @@ class Rating:
         """Of the whole book, and then of each factor."""
         book = self.model.book
         if book.in_memory:
-            terms = _terms(book.rows, *self.model.recorded())
-            sums = [terms.sum(axis=1, keepdims=True)]
-            sums += [np.array([own.classes.sums(term) for term in terms]) for own in self.factors]
-        else:
-            every = book.total(partial(_partition_sums, self.model.line, book.plain, self._keys()))
-            sums = np.split(every, np.cumsum([1, *map(len, self.factors)])[:-1], axis=1)
-        return [Volumes(*own) for own in sums]
+            whole = Volumes(*self._by_row.sum(axis=1, keepdims=True))
+            return [whole, *(self.volumes_of(own.classes) for own in self.factors)]
+        every = book.total(partial(_partition_sums, self.model.line, book.plain, self._keys()))
+        return [Volumes(*own) for own in np.split(every, np.cumsum([1, *map(len, self.factors)])[:-1], axis=1)]
+
+    def volumes_of(self, classes: Classes) -> Volumes:
+        """Of rows in memory."""
+        return Volumes(*map(classes.sums, self._by_row))
+
+    @cached_property
+    def _by_row(self) -> Floats:
+        return _terms(self.model.book.rows, *self.model.recorded())
+
+    @cached_property
+    def groups(self) -> list[GroupFactors]:
+        """The factors of any random effects, which have no base level."""
+        return group_factors(self.model.book.fit)
 
     @cached_property
     def imbalance(self) -> str | None:

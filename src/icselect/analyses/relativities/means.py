@@ -14,13 +14,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from icselect.analyses.relativities.credibility import credibility
 from icselect.analyses.validation.recorded import Recorded, claims_in
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.data.sampling import Units
 from icselect.errors import InputError
 from icselect.families.kernels.kernel import LOCATION
-from icselect.fitting import invert
+from icselect.fitting import MixedEstimate, invert
 
 if TYPE_CHECKING:
     from icselect.ranking.fits.fit import Fit
@@ -101,15 +102,15 @@ class MeanModel:
     def recorded(self) -> tuple[Floats, Floats]:
         """The actual and the expected value of each row in memory."""
         rows = self.book.rows
-        if self.book.plain and rows.effects is None:
-            return rows.y, self.line.means(rows)
+        if self.book.plain:
+            return rows.y, self.means(rows)
         found = Recorded.of(self.book.fit, rows)
         return found.actual, found.expected
 
     def means(self, rows: Observations) -> Floats:
         """Of new rows. Under random effects they take in what is known of each row's groups."""
-        if self.own and rows.effects is not None:
-            return np.broadcast_to(self.book.fit.estimate.distribution(rows).mean(), len(rows))
+        if isinstance(estimate := self.book.fit.estimate, MixedEstimate):
+            return self.line.means(rows) * credibility(estimate, rows)
         return self.line.means(rows)
 
 
@@ -136,8 +137,7 @@ def _constants(fit: Fit) -> Floats:
     """Each row's log mean, less its location. Under random effects it is that of a new group."""
     estimate, rows = fit.estimate, fit.estimate.observations
     assert estimate.point is not None
-    if rows.effects is not None:
-        rows = replace(rows, effects=rows.effects.in_new_groups())
+    rows = rows.in_new_groups()
     location = estimate.point.layout.predictors(estimate.vector[None], rows).get(LOCATION, 0.0)
     means = np.ravel(estimate.distribution(rows).mean() / np.exp(location))
     return np.log(np.where(means > 0, means, np.nan))
@@ -150,8 +150,7 @@ def own_mean(book: Book) -> MeanModel:
     slot = estimate.point.layout.slots.get(LOCATION, slice(0))
     beta, covariance = estimate.vector[slot], np.nan_to_num(estimate.covariance[slot, slot])
     if "location" not in book.rows.designs:
-        rows = replace(book.rows.take(slice(1)), offset=None)
-        rows = rows if rows.effects is None else replace(rows, effects=rows.effects.in_new_groups())
+        rows = replace(book.rows.take(slice(1)), offset=None).in_new_groups()
         flat = LogLinear(np.empty(0), math.log(np.ravel(estimate.distribution(rows).mean())[0]))
         return MeanModel(fit.name, book, flat, np.empty((0, 0)), True, False)
     plain = book.rows.support.takes_exposure and abs(constant) < 1e-9

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from icselect.analyses.relativities.balance import LARGE, OVERALL, Rating, Volumes, rating_of
+from icselect.analyses.relativities.credibility import reading_groups, require_intercepts
 from icselect.analyses.relativities.factors import PER_UNIT, RatingFactor
 from icselect.analyses.relativities.means import Book
 from icselect.arrays import Floats
@@ -40,7 +41,7 @@ class _Line(NamedTuple):
 def relativities_section(fit: Fit, named: bool = False, base: Any = None) -> Section:
     """A fit that was `named` is shown as it is, whether or not it balances."""
     require_rateable(fit)
-    if "location" not in fit.estimate.observations.designs:
+    if "location" not in fit.estimate.observations.designs and not fit.has_effects:
         raise InputError(f"{fit.name} has no relativities: it has no terms.")
     rating = rating_of(Book.of(fit), named)
     return rating_section(
@@ -51,8 +52,7 @@ def relativities_section(fit: Fit, named: bool = False, base: Any = None) -> Sec
 def require_rateable(fit: Fit) -> None:
     if fit.with_rows("relativities").status == "failed":
         raise InputError(f"{fit.name} has no relativities: its fit failed.")
-    if fit.estimate.observations.effects is not None:
-        raise InputError(f"{fit.name} has no relativities: it has random effects. See its group_effects().")
+    require_intercepts(fit)
     support = fit.estimate.observations.support
     if not (support.takes_exposure or support.of_amounts) or fit.model.transform is not None:
         raise InputError(
@@ -98,7 +98,7 @@ def rating_section(
         error = math.sqrt(max(float(contrast @ model.covariance @ contrast), 0.0))
         return np.exp(constant + contrast @ model.line.beta + reach * error * np.array([0, -1, 1]))
 
-    lines, origin = [], rating.designs(rating.factors[0])[0]
+    lines, origin = [], rating.designs(rating.factors[0])[0] if rating.factors else np.empty(0)
     for place, (factor, own, base) in enumerate(zip(rating.factors, volumes, bases, strict=True)):
         differences, to_base = contrasts(factor, rating.designs(factor), base)
         origin = origin + to_base
@@ -120,6 +120,12 @@ def rating_section(
     ):
         found[1:] = np.nan
     lines.insert(0, _line(BASE, "", found, whole, 0))
+    for groups in rating.groups:
+        own = rating.volumes_of(groups.classes)
+        lines += [
+            _line(groups.name, label, groups.estimates[:, level], own, level)
+            for level, label in enumerate(groups.classes.labels)
+        ]
     sentences = [*_reading(rating, lines[0].relativity, unit), *balance_sentences(rating)]
     return Section(key, f"Relativities under {model.name}", sentences, _table(rating, lines))
 
@@ -151,6 +157,8 @@ def _reading(rating: Rating, base: float, unit: str | None) -> Iterator[str]:
         f"{volume} for each unit of exposure" if rows.support.takes_exposure else "ground-up loss"
     )
     yield reading(unit, rating.factors)
+    if rating.groups:
+        yield reading_groups([own.name for own in rating.groups])
     errors = "takes the model as given" if rating.model.own else "holds whatever the distribution"
     yield f"Low and high bound a 95% interval, which {errors}. A/E is the actual total over the expected one."
     if any(factor.curved for factor in rating.factors):
@@ -161,7 +169,7 @@ def _reading(rating: Rating, base: float, unit: str | None) -> Iterator[str]:
         yield "Actual and expected are as the rows were recorded, under their truncation and limits."
     if not 0 < base < math.inf:
         yield "The base is out of range, as 0 is far from a number's values. Write I(year - 2020)."
-    if rows.designs["location"].aliased:
+    if "location" in rows.designs and rows.designs["location"].aliased:
         yield "An aliased level or column has the relativity 1: other terms carry its effect."
 
 

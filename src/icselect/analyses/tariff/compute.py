@@ -123,7 +123,10 @@ class Rates:
         """By column: the policies' levels that no loss has, and the level that stands for them."""
         counts, losses = self.fits
         found, frame = {}, fitted_frame(losses)
-        for variable in variables_of(losses.model.encoder):
+        sides = [encoding.side for encoding in losses.model.encoder.roles.values()]
+        # A group of a random effect needs no stand-in: with no losses it is a new one.
+        covariates = {variable for side in sides for variable in side.covariates}
+        for variable in filter(covariates.__contains__, variables_of(losses.model.encoder)):
             seen = frame.columns[variable]
             if isinstance(seen, Factor) and counts.dataset.table.has(variable.name):
                 every = losses.model.encoder.read_covariate(variable, counts.dataset.table)

@@ -10,6 +10,7 @@ import numpy as np
 
 from icselect.analyses.classes import Classes
 from icselect.analyses.relativities.balance import LARGE, Rating
+from icselect.analyses.relativities.credibility import reading_groups
 from icselect.analyses.relativities.factors import PER_UNIT, rating_factors
 from icselect.analyses.relativities.result import BASE, SHOWN, base_levels, contrasts, rating_section, reading
 from icselect.analyses.tariff.compute import Rates
@@ -61,6 +62,7 @@ def tariff_sections(rates: Rates, base: Any) -> list[Section]:
         for at in [1] if factor.linear else range(len(factor)):
             volume = exposure[at] if not factor.linear or exposure[at] > 0 else np.nan
             lines.append((factor.name, factor.classes.labels[at], volume, *np.exp(differences[at])))
+    lines += _group_lines(rates)
     whole = rates.frequency.volumes[0]
     lines.insert(0, (BASE, "", whole.exposure[0], *np.exp(origin) * [1, rates.loading]))
     names = "term", "level", "exposure", "frequency", "severity"
@@ -87,8 +89,19 @@ def tariff_sections(rates: Rates, base: Any) -> list[Section]:
     ]
 
 
+def _group_lines(rates: Rates) -> Iterator[tuple[str, str, float, float, float]]:
+    """The levels of any random effects. One that a part lacks has the factor 1 there."""
+    parts = [{own.name: own for own in rating.groups} for rating in (rates.frequency, rates.severity)]
+    for name in {**parts[0], **parts[1]}:
+        frequency, severity = (own[name].by_label if name in own else {} for own in parts)
+        volumes = rates.frequency.volumes_of(parts[0][name].classes).exposure if frequency else ()
+        exposure = dict(zip(frequency, volumes, strict=True))
+        for label in {**frequency, **severity}:
+            yield name, label, exposure.get(label, np.nan), frequency.get(label, 1.0), severity.get(label, 1.0)
+
+
 def _part(role: str, rating: Rating, chosen: dict[str, str], unit: str | None) -> Iterator[Section]:
-    if rating.factors:
+    if rating.factors or rating.groups:
         named = {
             own.name: chosen[own.name]
             for own in rating.factors
@@ -104,6 +117,8 @@ def _basis(rates: Rates) -> Iterator[str]:
         f"The frequency is that of {rates.frequency.model.name}, and the severity that of "
         f"{rates.severity.model.name}."
     )
+    if names := dict.fromkeys(own.name for part in (rates.frequency, rates.severity) for own in part.groups):
+        yield reading_groups(names)
     if rates.of_payments:
         yield (
             "The cost is what the insurer pays under the fitted claims' deductibles and limits. To rate by "
