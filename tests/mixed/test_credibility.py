@@ -15,7 +15,9 @@ def book():
     risk = rng.normal(0, 0.5, 40)[town] + rng.normal(0, 0.5, 8)[town % 8]
     claims = rng.poisson(0.3 * years * np.exp(risk + 0.4 * (use == "work")))
     cost = rng.gamma(3, 300 * np.exp(rng.normal(0, 0.4, 40))[town])
-    return pd.DataFrame({"town": town, "county": town % 8, "use": use, "years": years, "claims": claims, "cost": cost})
+    return pd.DataFrame(
+        {"town": town, "county": town % 8, "use": use, "years": years, "claims": claims, "cost": cost}
+    )
 
 
 BOOK = book()
@@ -51,12 +53,18 @@ def test_a_claim_free_town_has_its_bayes_premium():
 
 def test_nested_factors_multiply_to_the_premium():
     result = frequency("(1 | county/town)")
-    columns = {"county": BOOK["county"], "county:town": BOOK["county"].astype(str) + ":" + BOOK["town"].astype(str)}
+    columns = {
+        "county": BOOK["county"],
+        "county:town": BOOK["county"].astype(str) + ":" + BOOK["town"].astype(str),
+    }
     assert multiplied(result.relativities(), BOOK, columns) == pytest.approx(result.best.predict(), rel=1e-6)
 
 
 def test_a_tariff_takes_a_town_without_losses_as_a_new_one():
-    counts, losses = frequency("use + (1 | town)"), ics.severity("cost ~ (1 | town)", LOSSES, families=["gamma"])
+    counts, losses = (
+        frequency("use + (1 | town)"),
+        ics.severity("cost ~ (1 | town)", LOSSES, families=["gamma"]),
+    )
     tariff = ics.tariff(counts, losses)
     expected, table = counts.best.predict() * losses.best.predict(BOOK), tariff.relativities()
     assert tariff.predict(BOOK) == pytest.approx(expected, rel=1e-6)

@@ -66,7 +66,9 @@ class Rating:
             whole = Volumes(*self._by_row.sum(axis=1, keepdims=True))
             return [whole, *(self.volumes_of(own.classes) for own in self.factors)]
         every = book.total(partial(_partition_sums, self.model.line, book.plain, self._keys()))
-        return [Volumes(*own) for own in np.split(every, np.cumsum([1, *map(len, self.factors)])[:-1], axis=1)]
+        return [
+            Volumes(*own) for own in np.split(every, np.cumsum([1, *map(len, self.factors)])[:-1], axis=1)
+        ]
 
     def volumes_of(self, classes: Classes) -> Volumes:
         """Of rows in memory."""

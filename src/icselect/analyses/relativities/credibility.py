@@ -58,11 +58,19 @@ def group_factors(fit: Fit) -> list[GroupFactors]:
     found, groupings = [], estimate.effects.groupings
     for place, grouping in enumerate(groupings):
         rows = estimate.observations.take(np.unique(grouping.codes, return_index=True)[1])
-        around = [at for at, own in enumerate(groupings) if at != place and is_nested(grouping.codes, own.codes)]
-        within, outside = (credibility(estimate, _knowing(rows, known)) for known in ([place, *around], around))
+        around = [
+            at for at, own in enumerate(groupings) if at != place and is_nested(grouping.codes, own.codes)
+        ]
+        within, outside = (
+            credibility(estimate, _knowing(rows, known)) for known in ([place, *around], around)
+        )
         (error,) = estimate.posterior.modes(place)[1]
-        estimates = within / outside * np.exp([0 * error, *(-(error**2) / 2 + Z_95 * np.outer([-1, 1], error))])
-        found.append(GroupFactors(grouping.name, Classes(grouping.codes, tuple(map(str, grouping.levels))), estimates))
+        estimates = (
+            within / outside * np.exp([0 * error, *(-(error**2) / 2 + Z_95 * np.outer([-1, 1], error))])
+        )
+        found.append(
+            GroupFactors(grouping.name, Classes(grouping.codes, tuple(map(str, grouping.levels))), estimates)
+        )
     return found
 
 
@@ -81,4 +89,8 @@ def reading_groups(names: Collection[str]) -> str:
         f"The factors of {listed(list(names))} are weighted by credibility: a level with little experience stays "
         "near 1, which is the factor of a new one."
     )
-    return said + " Those of crossed factors multiply to nearly the premium; predict() is exact." if len(names) > 1 else said
+    return (
+        said + " Those of crossed factors multiply to nearly the premium; predict() is exact."
+        if len(names) > 1
+        else said
+    )

@@ -97,7 +97,13 @@ def _group_lines(rates: Rates) -> Iterator[tuple[str, str, float, float, float]]
         volumes = rates.frequency.volumes_of(parts[0][name].classes).exposure if frequency else ()
         exposure = dict(zip(frequency, volumes, strict=True))
         for label in {**frequency, **severity}:
-            yield name, label, exposure.get(label, np.nan), frequency.get(label, 1.0), severity.get(label, 1.0)
+            yield (
+                name,
+                label,
+                exposure.get(label, np.nan),
+                frequency.get(label, 1.0),
+                severity.get(label, 1.0),
+            )
 
 
 def _part(role: str, rating: Rating, chosen: dict[str, str], unit: str | None) -> Iterator[Section]:
