@@ -38,6 +38,7 @@ class Problem:
         family = self.slow.family
         return ENTRY_POINTS[family](self.formula, self.data, families=[family], **self.options)[family]
 
+    @np.errstate(invalid="ignore")
     def point_of(self, fit):
         """A fit's estimates, as the slow model takes them."""
         coef, params = fit.coef, fit.params

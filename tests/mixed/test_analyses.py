@@ -119,6 +119,12 @@ def test_the_check_sees_overdispersion_within_groups():
     assert check.adequate == {"negbin": True, "poisson": False}
 
 
+def test_the_model_that_made_the_example_passes_the_check():
+    formula = "visits ~ age + care + (1 | clinic)"
+    result = ics.counts(formula, ics.example("visits"), exposure="years", families=["negbin"])
+    assert result.check(nsim=399).adequate == {"negbin": True}
+
+
 @pytest.fixture(scope="module")
 def structures():
     terms = {

@@ -62,7 +62,7 @@ DATA = crossed()
 
 
 def test_the_balanced_one_way_layout_has_its_closed_form():
-    """Searle, Casella and McCulloch (1992), section 3.7. The groups differ 10,000 times more than the rows."""
+    """Searle, Casella and McCulloch (1992), section 3.7. Groups differ 10,000 times more than rows."""
     rng = np.random.default_rng(1)
     y = 1e6 + rng.normal(0, 1e4, (8, 1)) + rng.normal(size=(8, 5))
     within, between = y.var(axis=1, ddof=1).mean(), y.mean(axis=1).var()
@@ -73,7 +73,8 @@ def test_the_balanced_one_way_layout_has_its_closed_form():
     (sd,) = fit.random_part.components
     ends = 8 * between / stats.chi2.isf([0.025, 0.975], 7) - within / 5
     assert [sd.low, sd.high] == pytest.approx(np.sqrt(ends), rel=1e-4)
-    assert fit.error_df == pytest.approx(8, rel=0.05)
+    exact = stats.t.ppf(0.975, 7) * stats.sem(y.mean(axis=1))
+    assert fit.coefficients.loc["Intercept", "high"] - y.mean() == pytest.approx(exact, rel=0.02)
 
 
 def test_crossed_normal_effects_with_a_slope_reach_the_dense_maximum():

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _RIVALS = 10  # the nearest, whose errors are estimated
 _FAR_BEHIND = 200.0  # no error that leaves the approximation of any use closes such a margin
 # An estimated error is itself uncertain: by this share of the difference of two, and of the larger.
-_OF_DIFFERENCE, _OF_EACH = 0.5, 0.05
+_OF_DIFFERENCE, _OF_EACH = 1.0, 0.1
 
 
 def possible_error(first: Fit, second: Fit) -> float:

@@ -7,6 +7,7 @@ the rows' own, whichever is larger, so that a wrong spread or dependence within 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
@@ -50,6 +51,9 @@ def covariate_tests(
     estimate: Estimate, scheme: ObservationScheme, covariates: Mapping[str, Classes], level: float, seed: int
 ) -> dict[str, Tested]:
     """`level` is shared among the covariates."""
+    if (effects := scheme.rows.effects) is not None:
+        # About new effects, a group's residuals would lean together. About its own, they err towards passing.
+        scheme = replace(scheme, rows=replace(scheme.rows, effects=replace(effects, drawn_anew=False)))
     rows, found = scheme.rows, {}
     units = rows.cluster
     plain = rows.upper is None and rows.truncated_below is None and not rows.support.of_categories

@@ -86,11 +86,9 @@ def _knowing(rows: Observations, places: Collection[int]) -> Observations:
 
 def reading_groups(names: Collection[str]) -> str:
     said = (
-        f"The factors of {listed(list(names))} are weighted by credibility: a level with little experience stays "
-        "near 1, which is the factor of a new one."
+        f"The factors of {listed(list(names))} are weighted by credibility: a level with little experience "
+        "stays near 1, which is the factor of a new one."
     )
-    return (
-        said + " Those of crossed factors multiply to nearly the premium; predict() is exact."
-        if len(names) > 1
-        else said
-    )
+    if len(names) > 1:
+        said += " Where factors cross, their product is near the premium, and predict() gives it exactly."
+    return said

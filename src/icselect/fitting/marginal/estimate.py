@@ -17,7 +17,7 @@ from icselect.families.distributions.mixed import MixedDistribution
 from icselect.families.kernels.kernel import LOCATION
 from icselect.families.numerics.jet import Value
 from icselect.fitting.estimates.estimate import Estimate
-from icselect.fitting.estimates.inference import invert
+from icselect.fitting.estimates.inference import Z_95, invert
 from icselect.fitting.estimates.sandwich import Sandwich
 from icselect.fitting.marginal import covariances, quadrature
 from icselect.fitting.marginal.approximation import laplace_error
@@ -30,6 +30,7 @@ from icselect.threads import single_threaded_blas
 
 _STEP = 0.01  # in standard errors, for a derivative by differences
 _DF_STEP = 0.05
+_MOST_BIAS = 0.9
 _AS_GOOD_AS_NORMAL = 1000  # degrees of freedom
 
 
@@ -124,6 +125,8 @@ class MixedEstimate(Estimate):
         """Satterthwaite's: twice a variance squared, over the variance of its estimate.
 
         A comparison between groups rests on the few groups, and one within them on the many rows.
+        Maximum likelihood also understates the variance, by a share r that one step towards REML shows. The
+        degrees of freedom are lowered until a 95% interval makes up for that.
         """
         if self.robust:
             return np.full(len(combinations), float(self.sandwich.df))
@@ -131,10 +134,13 @@ class MixedEstimate(Estimate):
             return np.full(len(combinations), math.inf)
         slot, (here, *moved) = self.layout.slots[LOCATION], self._perturbed
         own = combinations[:, slot]
-        variances = np.vecdot(own @ here, own)
-        noise = np.sum([(np.vecdot(own @ (each - here), own) / _DF_STEP) ** 2 for each in moved], axis=0)
+        pulls = np.array([np.trace(invert(here) @ (each - here)) for each in moved]) / (2 * _DF_STEP)
         with np.errstate(all="ignore"):
-            df = np.maximum(2 * variances**2 / noise, 1.0)
+            changes = np.array([np.vecdot(own @ (each - here), own) for each in moved])
+            changes /= _DF_STEP * np.vecdot(own @ here, own)
+            r = np.clip(pulls @ changes, 0.0, _MOST_BIAS)
+            # To first order, t's quantile exceeds the normal's by the share (z² + 1) / 4df.
+            df = np.maximum(1 / ((changes**2).sum(axis=0) / (2 - 2 * r) + 2 * r / (Z_95**2 + 1)), 1.0)
         return np.where(df < _AS_GOOD_AS_NORMAL, df, math.inf)
 
     @cached_property
@@ -152,7 +158,8 @@ class MixedEstimate(Estimate):
         likelihood, slot = self._likelihood(), layout.slots[LOCATION]
         with np.errstate(all="ignore"), single_threaded_blas():
             hessians = [likelihood.at(layout, self.vector + step, 2).hessian[0] for step in (0.0, *steps)]
-        return [invert(-own[slot, slot]) for own in hessians] if np.isfinite(hessians).all() else None
+        usable = len(steps) and np.isfinite(hessians).all()
+        return [invert(-own[slot, slot]) for own in hessians] if usable else None
 
     @cached_property
     def covariance(self) -> Floats:

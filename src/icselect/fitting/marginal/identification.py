@@ -42,8 +42,8 @@ def require_estimable(rows: Observations, families: Sequence[Family]) -> None:
         ):
             count = "a group for every row" if grouping.dimension == 1 else "as many effects as rows"
             raise InputError(
-                f"{grouping.name} has {count}, so under the {absorbing[0].name} their variance cannot be told "
-                "from that of the rows themselves. Leave out an effect, or use groups that have more rows."
+                f"{grouping.name} has {count}, so under the {absorbing[0].name} their variance cannot be "
+                "told from that of the rows themselves. Leave out an effect, or use larger groups."
             )
 
 

@@ -80,7 +80,7 @@ class RandomPart:
     def _sentences(self, error: float) -> Iterator[str]:
         yield f"These are on the scale of the coefficients. {_METHODS[self.likelihood]}"
         if abs(error) >= 0.005:
-            yield f"The true one is estimated to be {abs(error):.2g} {'higher' if error > 0 else 'lower'}."
+            yield f"The true one is roughly {abs(error):.2g} {'higher' if error > 0 else 'lower'}."
 
 
 def group_effects(estimate: MixedEstimate, factor: str | None) -> Section:
