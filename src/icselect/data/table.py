@@ -371,9 +371,6 @@ class DataTable:
         return replace(table, where=(*self.where, *map(str, wanted)))
 
 
-Table = DataTable
-
-
 def _snapshot(cells: Cells) -> bytes:
     """Evenly spaced numbers of a column: all of a short one."""
     return cells[:: len(cells) // _CELLS_COMPARED + 1].tobytes() if isinstance(cells, np.ndarray) else b""

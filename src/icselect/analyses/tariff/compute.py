@@ -19,7 +19,7 @@ from icselect.arguments import finite
 from icselect.arrays import Floats
 from icselect.data.model import with_single_values_spread
 from icselect.data.partitions.rows import needs_memory
-from icselect.data.table import Factor, Table, open_table
+from icselect.data.table import DataTable, Factor, open_table
 from icselect.errors import InputError
 from icselect.output.wording import threshold
 from icselect.ranking.fits.effects.covariates import fitted_frame, variables_of
@@ -146,7 +146,7 @@ class Rates:
             )
         return {name: found[name] for name in columns}
 
-    def _with_known_levels(self, table: Table) -> Any:
+    def _with_known_levels(self, table: DataTable) -> Any:
         if not self.unclaimed:
             return table
         encoder, columns = self.fits[1].model.encoder, {}

@@ -197,14 +197,10 @@ def record_sections(rates: Rates, data: Any, actual: Any, by: Any) -> list[Secti
     groups = [(ALL, Classes(np.zeros(len(table), dtype=np.intp), ("",)))]
     if by is None:
         groups += _rating_classes(rates, table, exposure)
-    for own in (
-        []
-        if by is None
-        else by
-        if isinstance(by, list | tuple) and isinstance(by[0], str) and table.has(by[0])
-        else [by]
-    ):
-        groups.append(classes_by(own, table, np.arange(len(table))))
+    else:
+        several = isinstance(by, list | tuple) and isinstance(by[0], str) and table.has(by[0])
+        columns = by if several else [by]
+        groups += [classes_by(own, table, np.arange(len(table))) for own in columns]
     # A level's own few large losses would misjudge its variance, so all share one coefficient of variation.
     variances = expected * each * (weights @ (cost - expected) ** 2) / (weights @ (expected * each))
     fitted = float(rates.frequency.volumes[0].exposure[0])
