@@ -33,13 +33,15 @@ def _with_slopes(value: Value, y: Value, residual: Value, eta: Predictors, free:
     if LOCATION in free:
         jet.d[LOCATION] = score = gap * precision
         jet.dd[LOCATION, LOCATION] = score * (1 - precision * eta["yyy"] / eta["variance"]) - mean * precision
+    if "excess_nu" in eta:
+        residual = np.where((eta["excess_nu"] > 0) & (np.abs(gap) < 1), 0.0, residual)
     if SPREAD in free:
         jet.d[SPREAD] = nu * residual
         jet.dd[SPREAD, SPREAD] = -nu * (residual + nu * (eta["ww"] + gap * eta["yww"] / eta["variance"]))
         if LOCATION in free:
             jet.dd[pair(LOCATION, SPREAD)] = -nu * score * eta["yyw"] / eta["variance"]
     if "excess_nu" in eta:  # the other counts' log probabilities go on falling, in proportion to ν
-        fall = np.where(np.abs(gap) < 1, 0.0, eta["excess_nu"] * residual)
+        fall = np.where(residual == 0, 0.0, eta["excess_nu"] * residual)
         jet -= variable(SPREAD, eta, free).chain(fall, -fall, fall)
     return jet
 
@@ -54,8 +56,12 @@ class ComPoisson(CountKernel):
         if np.any(eta[SPREAD] < _TWO_POINT):
             spread = np.maximum(eta[SPREAD], _TWO_POINT - np.maximum(log_mean, 0))
             eta = {**eta, SPREAD: spread, "excess_nu": np.exp(-eta[SPREAD]) - np.exp(-spread)}
-        solved = zip(NAMES, moments(log_mean, eta[SPREAD]), strict=True)
-        return {**eta, **dict(solved), "mean": np.exp(log_mean)}
+        solved = dict(zip(NAMES, moments(log_mean, eta[SPREAD]), strict=True))
+        if "excess_nu" in eta:  # on two counts W vanishes, and ν² would magnify its rounding
+            solved |= {
+                name: np.where(eta["excess_nu"] > 0, 0.0, solved[name]) for name in ("ww", "yww", "yyw")
+            }
+        return {**eta, **solved, "mean": np.exp(log_mean)}
 
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
         eta = self.prepare(eta)
