@@ -53,7 +53,7 @@ def simulated():
 
 DATA = simulated()
 NEW = DATA.iloc[:3]
-NO_TAILS = {"survival", "mean_excess"}
+NO_TAILS = {"survival", "mean_excess", "hill"}
 NO_MEAN_PLOT = {"calibration"}
 
 
@@ -94,7 +94,7 @@ EXAMPLES = [
         "grade",
         ["ordered_logit", "multinomial"],
         {"order": GRADES},
-        NO_RATIOS | {"quantities", "histograms", "rootogram", "density", "cdf"},
+        NO_RATIOS | {"quantities", "median", "histograms", "rootogram", "density", "cdf"},
     ),
 ]
 each_example = pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.response)
@@ -128,6 +128,19 @@ def cross_validation(example):
     """Held-out rows score a little worse than the fitted ones."""
     score = example.result.cross_validate(folds=4).loc[example.families[0], "log_score"]
     assert -3 < example.fit.loglik - score < 15
+
+
+def validate(example):
+    """Rows that lack a category or an end score as they did among all the rows."""
+    some = (DATA["grade"] != "low") & (DATA["ends"] > 0)
+    scores = example.result.validate(DATA[some])["log_score"]
+    assert scores.to_dict() == pytest.approx(example.result.pointwise()[some.to_numpy()].sum().to_dict())
+
+
+def median(example):
+    middle = example.fit.predict(NEW, median=True)
+    assert np.all(example.fit.distribution(NEW).cdf(middle) >= 0.5 - 1e-9)
+    assert np.all(example.fit.distribution(NEW).cdf(middle - 1e-3) < 0.5)
 
 
 def recovery(example):
@@ -259,7 +272,7 @@ ANALYSES = [
         predict,
     ),
     *(effects, coefficients, side_by_side, quantities, relativities, search, best_subsets, segments),
-    *(weights, clusters, survey, random_effects),
+    *(weights, clusters, survey, random_effects, validate, median),
 ]
 
 

@@ -303,6 +303,9 @@ def test_averages_under_the_normal_are_weighted_least_squares():
         ("severity", [0, 4, 2], {}, "`semicontinuous`"),
         ("severity", [1, 4], {"event": [1, 0], "censored": [0, 1]}, "not both"),
         ("binary", ["a", "b", "c"], {}, "`categorical`"),
+        ("counts", ["a", "b", "c"], {}, "rows 0, 1, 2.*`categorical`"),
+        ("continuous", ["a", "b", "a"], {}, "`binary`"),
+        ("severity", [1, 4, 2], {"families": ["tweedie"]}, "`semicontinuous`"),
         ("categorical", ["a", "a"], {}, "'a' in every row"),
         ("categorical", ["a", "b", "c"], {"order": ["a", "b"]}, "lacks 'c'.*row 2"),
         ("categorical", ["a", "b"], {"order": ["a", "b", "a"]}, "twice"),
@@ -323,6 +326,16 @@ def test_point_masses_are_never_ranked_against_a_density_and_never_selected_away
             ics.compare([entry_point("y", data), ics.continuous("y", data)])
         with pytest.raises(ics.InputError, match="bias"):
             entry_point("y", data, where="y>0")
+
+
+@pytest.mark.parametrize("years", [1, 2])
+def test_one_exposure_teaches_a_two_part_model_nothing_of_another(years):
+    data = {"cost": [0, 0, 0, 120, 340, 560, 980], "years": [years] * 7}
+    result = ics.semicontinuous("cost", data, exposure="years", families=["tweedie", "hurdle_gamma"])
+    assert result.predict({"years": [years]}) == pytest.approx([2000 / 7])
+    assert result["tweedie"].predict({"years": [years / 2]}) == pytest.approx([1000 / 7])
+    with pytest.raises(ics.InputError, match="hurdle_gamma cannot say"):
+        result.predict({"years": [years / 2]})
 
 
 def test_a_quantile_deep_inside_a_point_mass_has_no_doubt():

@@ -166,8 +166,18 @@ class Model:
         """New rows under the fitted encoding, with no response."""
         return replace(self.encoder.new_rows(data, population), boxcox=self.observations.boxcox)
 
+    @property
+    def only_exposure(self) -> float | None:
+        """The exposure of every fitted total, if it was given and is the same for all."""
+        rows = self.observations
+        if not (rows.support.of_totals and "exposure" in self.encoder.request.options):
+            return None
+        return 1.0 if rows.size is None else None if np.ptp(rows.size) else float(rows.size[0])
+
     def notes(self, searched: bool = False) -> list[str]:
         notes = []
+        if self.only_exposure is not None:
+            notes.append("Every row has the same exposure, so a two-part model holds for that exposure only.")
         if self.transform is not None:
             power = (
                 " The Box–Cox power is estimated, and counts as a parameter." if self.transform.boxcox else ""

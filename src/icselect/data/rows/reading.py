@@ -41,7 +41,7 @@ def read_rows(request: Request, table: DataTable, values: DataTable | None = Non
     found = ReadResponse({})
     if plain or values is not None:
         source, column = table if values is None else values, plain or RESPONSE
-        found = request.outcome.read(source, column, request.options)
+        found = _read_response(request, source, column)
     read, tally = found.values, Tally(size, remarks=Counter(found.notes))
     for name, given in request.options.items():
         if name in PER_ROW and name not in request.computed:
@@ -62,6 +62,20 @@ def read_rows(request: Request, table: DataTable, values: DataTable | None = Non
         success=found.success,
         support=found.support,
     )
+
+
+def _read_response(request: Request, table: DataTable, column: str) -> ReadResponse:
+    try:
+        return request.outcome.read(table, column, request.options)
+    except InputError as refusal:
+        support = request.outcome.support
+        if support.of_trials or support.of_categories:
+            raise
+        labels = table.factor(column).levels
+        if len(labels) < 2 or not all(isinstance(own, str) and own[:1].isalpha() for own in labels):
+            raise
+        remedy = "binary" if len(labels) == 2 else "categorical"
+        raise InputError(f"{refusal} If these labels are the response, use `{remedy}`.") from None
 
 
 def read_option(name: str, given: Any, column: str | None, table: DataTable) -> Floats:

@@ -10,6 +10,7 @@ HALF_LOG_2PI = 0.5 * np.log(2 * np.pi)
 
 # Stirling's series: the coefficients of x^-1, x^-3, ... in the remainder and its two scaled derivatives.
 _SERIES_FROM = 12
+_RAISED_UP_TO = 100  # beyond this, the recurrence of the gamma function loses digits that the series keeps
 _POWERS = np.arange(1, 13, 2)
 _REMAINDER = np.array([1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360])
 _SERIES = _REMAINDER, -_POWERS * _REMAINDER, _POWERS * (_POWERS + 1) * _REMAINDER
@@ -65,35 +66,46 @@ def stirling_slopes(x: Value) -> tuple[Value, Value]:
 
 
 def stirling_terms(x: Value, derivatives: bool) -> tuple[Value, ...]:
-    """S(x) and, if asked, its first two derivatives in log x: to 1e-9, for less than one log-gamma costs.
+    """S(x) and, if asked, its first two derivatives in log x: to 1e-9, for less than one log-gamma costs."""
+    if not np.any(small := x < 8):
+        terms = _series_terms(1 / x, derivatives)
+    elif not np.any(x > _RAISED_UP_TO):
+        terms = _raised_terms(x, derivatives)
+    else:
+        both = _raised_terms(np.minimum(x, 8.0), derivatives), _series_terms(1 / x, derivatives)
+        terms = [np.where(small, *pair) for pair in zip(*both, strict=True)]
+    return (terms[0], terms[1], terms[1] + terms[2]) if derivatives else (terms[0],)
 
-    An argument below 8 is raised by 8. The factors x + i that this takes pair off as x(x + 7) + c.
-    """
-    small = np.asarray(x < 8).astype(float)
-    shifted = bool(small.any())
-    inverse = 1 / (x + 8 * small) if shifted else 1 / x
+
+def _series_terms(inverse: Value, derivatives: bool) -> list[Value]:
+    """S(x) and, if asked, x S′(x) and x² S″(x), for x = 1 / `inverse` from 8 on."""
     square = inverse * inverse
-    value = inverse * horner(_REMAINDER[:5], square)
-    first, second = (inverse * horner(own[:4], square) for own in _SERIES[1:]) if derivatives else (0.0, 0.0)
-    if shifted:
-        x = np.minimum(x, 8.0)
-        share, lowest = np.maximum(x * inverse, 1e-308), x + 7
-        product, log_share = x * lowest, np.log(share)
-        factors, growth = [product + c for c in (6, 10, 12)], x * log_share
-        scaled = lowest * factors[0] * factors[1] * factors[2] * (inverse * square * square * square)
-        value -= small * (growth + 0.5 * log_share + np.log(np.maximum(scaled, 1e-300)) + 8)
-    if shifted and derivatives:
-        total = 1 / lowest
-        squares = total * total
-        for factor in factors:
-            part = x / factor
-            total += part
-            squares += part * part
-        slope = x + lowest
-        first += small * (share * (first - 0.5) - growth - slope * total - first + 0.5)
-        bends = share * (share * (second + 0.5) - 8) + slope * slope * squares - (slope - 7) * total
-        second += small * (bends - second - 0.5)
-    return (value, first, first + second) if derivatives else (value,)
+    slopes = [own[:4] for own in _SERIES[1:]] if derivatives else []
+    return [inverse * horner(own, square) for own in (_REMAINDER[:5], *slopes)]
+
+
+def _raised_terms(x: Value, derivatives: bool) -> list[Value]:
+    """The same, from those at x + 8. The factors x + i that this takes pair off as x(x + 7) + c."""
+    inverse, lowest = 1 / (x + 8), x + 7
+    value, *slopes = _series_terms(inverse, derivatives)
+    share, product = np.maximum(x * inverse, 1e-308), x * lowest
+    log_share, factors = np.log(share), [product + c for c in (6, 10, 12)]
+    growth, cube = x * log_share, inverse * inverse * inverse
+    scaled = lowest * factors[0] * factors[1] * factors[2] * cube * cube * inverse
+    value -= growth + 0.5 * log_share + np.log(scaled) + 8
+    if not derivatives:
+        return [value]
+    total = 1 / lowest
+    squares = total * total
+    for factor in factors:
+        part = x / factor
+        total += part
+        part *= part
+        squares += part
+    slope = x + lowest
+    first = share * (slopes[0] - 0.5) - growth - slope * total + 0.5
+    second = share * (share * (slopes[1] + 0.5) - 8) + slope * slope * squares - (slope - 7) * total - 0.5
+    return [value, first, second]
 
 
 def log_beta(a: Value, b: Value) -> Value:

@@ -495,7 +495,13 @@ class Fit:
         estimate, _, model = self._made_from(use)
         self._require_success(f"{use}()")
         if data is not None:
-            return model.encode(data, population)
+            new, only = model.encode(data, population), model.only_exposure
+            if only is not None and estimate.family.zero_part and np.any(new.size != only):
+                raise InputError(
+                    f"Every fitted row had an exposure of {only:g}, so {self.name} cannot say what another "
+                    "would cost. Use the tweedie, whose mean is proportional to exposure."
+                )
+            return new
         rows = estimate.observations.in_new_groups() if population else estimate.observations
         if estimate.partitioned_rows is not None:
             outline = estimate.partitioned_rows.outline
