@@ -1,7 +1,7 @@
 """Intervals that hold their level whichever terms a search chooses: those of the model with every term.
 
-That model does not depend on the choice. No narrower rule keeps its level when some terms are weak (Kabaila
-and Leeb 2006), and neither the chosen model's intervals nor the average's do.
+That model does not depend on the choice. Where some terms are weak, the chosen model's own intervals miss far
+too often (Kabaila and Leeb 2006), and so do the average's.
 """
 
 from __future__ import annotations

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from icselect.arrays import Floats, Ints
+from icselect.data.model import Model
 from icselect.fitting import InMemoryLikelihood, Layout, fit_batch
 from icselect.pieces import pieces
 from icselect.ranking.fits.fit import Fit
@@ -22,7 +23,7 @@ from icselect.search.fits import SearchedFits
 from icselect.search.scoring import model_key
 
 if TYPE_CHECKING:
-    from icselect.data.model import Model
+    from icselect.data.observations import Observations
     from icselect.ranking.candidates import Candidates
 
 _FEW = 8  # models, which are as quickly fitted one by one
@@ -46,6 +47,18 @@ class SharedDesign:
     model: Model
     columns: dict[str, Ints]  # the places of its columns among those of every term
     groups: Sequence[Stored]
+
+
+@dataclass(frozen=True, eq=False)
+class _SharedModel(Model):
+    """It encodes new rows once for all its fits. It lasts for one call, so those rows cannot change."""
+
+    latest: list[tuple[Any, bool, Observations]] = field(default_factory=list)
+
+    def encode(self, data: Any, population: bool = False) -> Observations:
+        if not (self.latest and self.latest[0][0] is data and self.latest[0][1] == population):
+            self.latest[:] = [(data, population, super().encode(data, population))]
+        return self.latest[0][2]
 
 
 def shared_design(fits: object, positions: Sequence[int]) -> SharedDesign | None:
@@ -75,7 +88,7 @@ def shared_design(fits: object, positions: Sequence[int]) -> SharedDesign | None
         groups.append(
             Stored(np.array(own), column, Layout(family, rows.designs, dispersed), vectors[:, kept])
         )
-    return SharedDesign(model, columns, groups)
+    return SharedDesign(_SharedModel(**{own.name: getattr(model, own.name) for own in fields(model)}), columns, groups)
 
 
 def with_batched_fits(candidates: Candidates, names: Iterable[str]) -> Candidates:
