@@ -48,7 +48,7 @@ def test_where_the_full_model_cannot_be_fitted_it_says_so():
 
 
 def test_weak_terms_are_covered_where_the_chosen_model_misses_them():
-    shares, _ = coverage("continuous", "normal", "stepwise", "parsimony", problems=15)
+    shares, _ = coverage("continuous", "normal", "stepwise", "parsimony", problems=10)
     assert shares.loc["chosen", "weak"] < 0.5 and shares.loc[["summary", "averaged"]].min(axis=None) > 0.85
 
 

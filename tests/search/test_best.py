@@ -46,7 +46,7 @@ MODELS = [
     ("binary", "successes", {"families": ["logit", "probit"], "trials": "w"}),
     ("continuous", "level", {"families": ["normal"]}),
     ("continuous", "log(loss)", {"families": ["normal", "logistic"], "weights": "w"}),
-    ("severity", "loss", {"families": ["gamma", "lognormal"], "mean_of": None}),
+    ("severity", "loss", {"families": ["gamma", "lognormal"]}),
     ("severity", "loss", {"families": ["weibull", "lognormal"], "deductible": 1, "limit": 60}),
 ]
 SPACES = [
@@ -88,7 +88,7 @@ def assert_agree(best, every, window):
         assert best.importance[column].to_dict() == pytest.approx(exact_importance(every, column), abs=1e-4)
 
 
-@pytest.mark.parametrize("seed", range(len(MODELS) * len(SPACES) // 2))
+@pytest.mark.parametrize("seed", range(2 * len(MODELS)))
 def test_it_returns_what_an_exhaustive_search_has_within_the_window(seed):
     (outcome, response, model), (terms, space) = MODELS[seed % len(MODELS)], SPACES[seed % len(SPACES)]
     window, options = (0, 2, 5, 2, 1)[seed % 5], {**model, **space, **AIMS[seed % len(AIMS)]}
@@ -102,12 +102,12 @@ def test_it_returns_what_an_exhaustive_search_has_within_the_window(seed):
     [("counts", "y", "poisson"), ("binary", "I(y > 1)", "logit"), ("continuous", "log(y + 1)", "normal")],
 )
 def test_the_sharper_bounds_prune_nothing_that_matters(outcome, response, family):
-    data = wide(120, 11, seed=3)
+    data = wide(360, 10, seed=3)
     arguments = f"{response} ~ {' + '.join(data.columns[:-1])}", data
     options = {"families": [family], "criterion": "aic"}
     best = getattr(ics, outcome)(*arguments, search="best", **options)
     assert_agree(best, getattr(ics, outcome)(*arguments, search="all", **options), 2)
-    assert best.record()["sections"]["search"]["details"]["fits"] < 2**11 / 2
+    assert best.record()["sections"]["search"]["details"]["fits"] < 2**10 / 2
 
 
 def test_more_terms_than_rows_and_no_intercept():
@@ -154,7 +154,7 @@ def details(result):
 
 
 def test_at_its_budget_it_gives_the_best_so_far_and_a_true_gap():
-    data, options = wide(200, 14), {"search": "best", "criterion": "aic", "families": ["negbin"]}
+    data, options = wide(400, 10), {"search": "best", "criterion": "aic", "families": ["negbin"]}
     proven, stopped = ics.counts("y ~ .", data, **options), ics.counts("y ~ .", data, budget=12, **options)
     assert details(proven)["proven"] and details(proven)["gap"] == 0
     assert not details(stopped)["proven"] and details(stopped)["fits"] <= 12

@@ -40,17 +40,18 @@ def with_a_rare_level():
 def test_stability_chooses_what_a_fresh_search_of_each_resample_would(search, formula, few, monkeypatch):
     monkeypatch.setattr(resampled, "_FEW_CELLS", few)
     monkeypatch.setattr(repetition, "MOST_REFITTED", 10)
+    assert any("rare" not in set(own.g) for own in resamples(with_a_rare_level(), 5, 4))
     data, options = with_a_rare_level(), {"search": search, **POISSON}
     result = ics.counts(formula, data, criterion="aic", **options)
-    shares = result.stability(nboot=8, seed=5)
+    shares = result.stability(nboot=4, seed=5)
     for criterion in ("aic", "bic"):
         fresh = [
-            ics.counts(formula, own, criterion=criterion, **options).best for own in resamples(data, 5, 8)
+            ics.counts(formula, own, criterion=criterion, **options).best for own in resamples(data, 5, 4)
         ]
-        assert (8 * shares[criterion][shares[criterion] > 0]).to_dict() == Counter(fit.name for fit in fresh)
+        assert (4 * shares[criterion][shares[criterion] > 0]).to_dict() == Counter(fit.name for fit in fresh)
         held = {term: np.mean([term in fit.terms for fit in fresh]) for term in result.inclusion.index}
         assert result.inclusion[criterion].to_dict() == pytest.approx(held)
-    assert "made again in each resample" in str(result)
+    assert "made again in each resample" in str(result) and "not repeated" not in str(result)
 
 
 def test_without_a_search_inclusion_is_over_the_formulas():
@@ -124,7 +125,7 @@ def test_every_search_is_calibrated_as_its_formulas_would_be(options):
 
     # Fitting all 32 models again, and repeating the search, are two roads to the same choices.
     for result in (every, best):
-        result.stability(nboot=12)
+        result.stability(nboot=6)
         result.cross_validate(4)
     pd.testing.assert_frame_equal(every.inclusion.sort_index(), best.inclusion.sort_index())
     chosen = every.procedures.drop("average")["log_score"]

@@ -88,7 +88,9 @@ def shared_design(fits: object, positions: Sequence[int]) -> SharedDesign | None
         groups.append(
             Stored(np.array(own), column, Layout(family, rows.designs, dispersed), vectors[:, kept])
         )
-    return SharedDesign(_SharedModel(**{own.name: getattr(model, own.name) for own in fields(model)}), columns, groups)
+    return SharedDesign(
+        _SharedModel(**{own.name: getattr(model, own.name) for own in fields(model)}), columns, groups
+    )
 
 
 def with_batched_fits(candidates: Candidates, names: Iterable[str]) -> Candidates:

@@ -164,7 +164,9 @@ def procedures_section(
         if in_verdict
         else ""
     )
-    brief = f"Cross-validation favours {_spoken(names[order[0]])}."
+    behind = figures["delta"] > grades.TOLERANCE
+    clear = bool(np.all(~(figures["delta"] < 2 * figures["se"])[behind]))
+    brief = f"Cross-validation {'favours' if clear else 'leans to'} {_spoken(names[order[0]])}."
     return Section("procedures", "Cross-validation of the procedures", said, table, verdict, brief=brief)
 
 

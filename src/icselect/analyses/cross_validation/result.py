@@ -235,8 +235,10 @@ class CrossValidation:
         yield procedures_section(candidates, chosen, by_row, self.plan.groups, remarks, in_verdict)
         if terms := repetition.searched_terms(candidates):
             choices, count = choices_of(candidates, chosen), len(chosen)
-            words = wording.counted(count, "fold")
-            yield inclusion_section("fold_inclusion", terms, choices, candidates.aim.criterion, count, words)
+            words, remarks = wording.counted(count, "fold"), repetition.not_repeated(candidates, models)
+            ranking = candidates.aim.criterion
+            shares = inclusion_section("fold_inclusion", terms, choices, ranking, count, words, remarks)
+            yield replace(shares, title="Inclusion in the folds")
 
     def pointwise(self) -> pd.DataFrame:
         if (by_row := self.found.by_row) is None:

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from icselect.ranking.fits.fit import Fit
 
 NBOOT = 500
+_SHOWN_OF_ANY_SUBSET = 5  # where wins are spread so widely, the terms' shares say more
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ def stability(
     if len(names) > SHOWN_WHOLE:  # only the first are shown, so those that win come first
         order = np.argsort(-np.max([columns[own.name] for own in criteria], axis=0), kind="stable")
         columns = {name: [values[at] for at in order] for name, values in columns.items()}
-    table = share_table(columns, criteria, shown=SHOWN_LEADERS if len(names) > SHOWN_WHOLE else None)
+    shown = SHOWN_LEADERS if all(name in candidates for name in names) else _SHOWN_OF_ANY_SUBSET
+    table = share_table(columns, criteria, shown=shown if len(names) > SHOWN_WHOLE else None)
     section = findings.add(
         Section("stability", "Stability", said, table, verdict, StabilityDetails(nboot, seed), brief="")
     )
@@ -84,9 +86,8 @@ def stability(
         for criterion, own in choices.items():
             for name, share in zip(columns["model"], columns[criterion.name], strict=True):
                 own[shares.terms[name]] += round(share * nboot)
-        findings.add(
-            inclusion_section("inclusion", terms, choices, candidates.aim.criterion, nboot, resamples)
-        )
+        ranking, remarks = candidates.aim.criterion, repetition.not_repeated(candidates, models)
+        findings.add(inclusion_section("inclusion", terms, choices, ranking, nboot, resamples, remarks))
     return section
 
 

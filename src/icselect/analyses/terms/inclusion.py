@@ -23,6 +23,7 @@ def inclusion_section(
     ranking: Criterion,
     count: int,
     of: str,
+    remarks: Sequence[str],
 ) -> Section:
     """Out of `count`, which `of` says in words (Sauerbrei and Schumacher 1992)."""
     shares = {
@@ -38,5 +39,8 @@ def inclusion_section(
         shown=None if len(terms) <= tables.SHOWN_WHOLE else 2 * tables.SHOWN_LEADERS,
     )
     return Section(
-        key, "Inclusion of the terms", [f"The share of {of} whose chosen model holds each term."], table
+        key,
+        "Inclusion of the terms",
+        [f"The share of {of} whose chosen model holds each term.", *remarks],
+        table,
     )

@@ -45,7 +45,8 @@ def not_repeated(candidates: Candidates, models: Sequence[str] | None) -> list[s
     fits = candidates.fits
     if not isinstance(fits, SearchedFits) or (fits.procedure.method == "all" and models is None):
         return []
-    why = _obstacle(fits, models)
+    if (why := _obstacle(fits, models)) is None:
+        return []
     return [f"The search is not repeated {why}, so its choice may look better and steadier than it is."]
 
 
