@@ -21,6 +21,7 @@ nav:
       - shares.md
       - lifetimes-extremes.md
       - evidence.md
+      - random-effects.md
       - terms.md
       - segments.md
       - custom-families.md
