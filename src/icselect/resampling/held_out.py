@@ -29,14 +29,14 @@ def held_out(estimates: Estimates, rows: Observations) -> Floats:
         return scores
     for problems, layout, vectors in estimates.models():
         points = [
-            (place, point.heading)
+            (place, point.direction)
             for place in np.flatnonzero(estimates.status[problems] == "boundary")
             if (point := estimates[problems[place]].point) is not None and point.end == End.EDGE
         ]
         if points:
-            places, headings = map(np.array, zip(*points, strict=True))
+            places, directions = map(np.array, zip(*points, strict=True))
             own = problems[places]
-            further = pointwise(layout, vectors[places] + headings, of_samples(rows, own))
+            further = pointwise(layout, vectors[places] + directions, of_samples(rows, own))
             scores[own] = in_the_limit(scores[own], further)
     return scores
 

@@ -105,4 +105,4 @@ def _held_out(point: Point, rows: Observations) -> Floats:
     scores = pointwise(point.layout, point.vector[None], rows)[0]
     if point.end != End.EDGE:
         return scores
-    return in_the_limit(scores, pointwise(point.layout, (point.vector + point.heading)[None], rows)[0])
+    return in_the_limit(scores, pointwise(point.layout, (point.vector + point.direction)[None], rows)[0])

@@ -48,10 +48,10 @@ class Estimates:
         # A flat direction spoils a family's own shapes. Among covariates, or at a limit, it harms nothing.
         unidentified = inside & (self._ends == End.FLAT)
         if unidentified.any():
-            heading = np.abs(optimum.own.directions)
+            direction = np.abs(optimum.own.directions)
             for name in layout.roles:
-                slopes = heading[:, layout.slots[name]][:, 1:].max(axis=1, initial=0.0)
-                unidentified &= slopes <= MOVING * heading.max(axis=1)
+                slopes = direction[:, layout.slots[name]][:, 1:].max(axis=1, initial=0.0)
+                unidentified &= slopes <= MOVING * direction.max(axis=1)
         self._degenerate = np.zeros(len(inside), dtype=bool)
         if (edge := self.family.degeneracy) is not None and edge.predictor in self.family.free:
             self._degenerate = inside & (

@@ -38,14 +38,14 @@ def detect_separation(point: Point, likelihood: Likelihood, problem: int) -> Poi
     with np.errstate(all="ignore"):
         values = likelihood.values(layout, points, np.full(len(points), problem))
     separated = ~(values[1:] > values[0] - _SEPARATION_LOSS)
-    heading = np.zeros(layout.size)
+    direction = np.zeros(layout.size)
     if point.end == End.EDGE:  # what the solver saw drifting, less what is sorted here
-        heading = (point.heading - point.heading[pivots] @ directions) / np.abs(point.heading).max()
+        direction = (point.direction - point.direction[pivots] @ directions) / np.abs(point.direction).max()
     if separated.any():
-        heading += far[separated].sum(axis=0) / np.abs(far[separated]).max()
-    if np.abs(heading).max() < MOVING:
-        return replace(point, end=End.FLAT, heading=np.abs(directions).sum(axis=0), undetermined=directions)
-    return replace(point, end=End.EDGE, heading=heading, undetermined=directions[~separated])
+        direction += far[separated].sum(axis=0) / np.abs(far[separated]).max()
+    if np.abs(direction).max() < MOVING:
+        return replace(point, end=End.FLAT, direction=np.abs(directions).sum(axis=0), undetermined=directions)
+    return replace(point, end=End.EDGE, direction=direction, undetermined=directions[~separated])
 
 
 def _flat_slopes(point: Point, unit: Floats) -> tuple[Ints, Floats]:
@@ -73,14 +73,14 @@ def _flat_slopes(point: Point, unit: Floats) -> tuple[Ints, Floats]:
     return np.append(pivots, lone), np.vstack([np.linalg.pinv(flat[:, pivots]) @ flat, alone])
 
 
-def drift(heading: Floats) -> Floats:
+def drift(direction: Floats) -> Floats:
     """A direction, with the coordinates that have settled set to zero."""
-    size = np.abs(heading)
-    return np.where(size > MOVING * size.max(axis=-1, initial=0.0, keepdims=True), heading, 0.0)
+    size = np.abs(direction)
+    return np.where(size > MOVING * size.max(axis=-1, initial=0.0, keepdims=True), direction, 0.0)
 
 
 def drifting_terms(point: Point, rows: Observations) -> list[str]:
-    moving, found = drift(point.heading) != 0, []
+    moving, found = drift(point.direction) != 0, []
     for name, role in point.layout.roles.items():
         own, suffix = moving[point.layout.slots[name]], "" if role == "location" else f" (in {role})"
         found += [
@@ -91,22 +91,24 @@ def drifting_terms(point: Point, rows: Observations) -> list[str]:
 
 def _parameters(point: Point) -> list[str]:
     layout, found = point.layout, []
-    heading = layout.intercepts(drift(point.heading)[None])
+    direction = layout.intercepts(drift(point.direction)[None])
     for parameter in layout.family.parameters_at(layout.intercepts(point.vector[None])):
-        way = sum(weight * heading[name][0] for name, weight in parameter.weights.items() if name in heading)
-        if abs(way) > MOVING * np.abs(point.heading).max():
+        way = sum(
+            weight * direction[name][0] for name, weight in parameter.weights.items() if name in direction
+        )
+        if abs(way) > MOVING * np.abs(point.direction).max():
             with np.errstate(all="ignore"):
                 end = f"{parameter.link.to_parameter(way * np.inf):g}".replace("inf", "infinity")
             found.append(f"{parameter.name} -> {end}")
-    if not found and layout.kernel.discrete and LOCATION in heading and heading[LOCATION][0] < 0:
+    if not found and layout.kernel.discrete and LOCATION in direction and direction[LOCATION][0] < 0:
         return ["mean -> 0"]
     return found or [
-        f"{name} -> {'' if way[0] > 0 else '-'}infinity" for name, way in heading.items() if way[0]
+        f"{name} -> {'' if way[0] > 0 else '-'}infinity" for name, way in direction.items() if way[0]
     ]
 
 
 def _shape_drifts(point: Point) -> bool:
-    moving, layout = drift(point.heading) != 0, point.layout
+    moving, layout = drift(point.direction) != 0, point.layout
     return any(
         moving[slot].any() for name, slot in layout.slots.items() if name not in {*layout.roles, LOCATION}
     )

@@ -131,8 +131,8 @@ def _rows(
     se = np.where(fixed | held, np.nan, se)
     if point.end in (End.EDGE, End.FLAT):
         if point.undetermined is None or point.end == End.EDGE:
-            end = combinations @ point.heading * np.inf if point.end == End.EDGE else np.nan
-            eta = np.where(_moved(combinations, point.heading[None]), end, eta)
+            end = combinations @ point.direction * np.inf if point.end == End.EDGE else np.nan
+            eta = np.where(_moved(combinations, point.direction[None]), end, eta)
         if point.undetermined is not None:
             eta[_moved(combinations, point.undetermined)] = np.nan
         se = np.where(np.isfinite(eta), se, np.nan)

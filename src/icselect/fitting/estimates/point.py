@@ -15,7 +15,7 @@ class Point:
     vector: Floats
     hessian: Floats
     end: int
-    heading: Floats
+    direction: Floats  # of recession at an EDGE; the flat one at a FLAT end
     free: Flags  # the coefficients that were estimated
     undetermined: Floats | None = None  # as rows, directions among the slopes that make no difference
 

@@ -92,7 +92,7 @@ def binned(part: Contribution) -> Contribution:
     """Two nodes for each of 512 bins, matching its weight and first three moments (a Gauss rule).
 
     The sum of any smooth function is then right to the fourth power of the width of a bin. A family can put
-    a wall of any sharpness at the smallest or largest value, so the bins grow ever finer towards those.
+    an endpoint of any sharpness at the smallest or largest value, so the bins grow finer towards those.
     """
     y, weights = np.concatenate(_nodes(part, _BINS, _OUTER, _OUTER), axis=1)
     return replace(part, y=y, weights=weights)

@@ -134,7 +134,7 @@ class InMemoryLikelihood(Likelihood):
             pilot = InMemoryLikelihood(rows, self.weights)
             pilot.setting = self.setting
             pilot._contributions[logarithmic] = [binned(part) if part in long else part for part in parts]
-            # The error of binning at a corner grows with n.
+            # The error of binning at a cusp grows with n.
             return Pilot(pilot, margin=2.0 + self.n / 50_000, binned=True)
         if len(rows) < 3 * size or sum(map(len, parts)) < 2 * size:
             return None

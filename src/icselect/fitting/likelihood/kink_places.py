@@ -1,4 +1,4 @@
-"""Where the wall or corner of a kinked family can lie: at the observed values, less the covariates."""
+"""Where the endpoint or cusp of a kinked family can lie: at the observed values, less the covariates."""
 
 from __future__ import annotations
 
@@ -66,12 +66,12 @@ def landmarks(parts: Sequence[Contribution], layout: Layout, vector: Floats, pro
 
 def places_among(found: Landmarks, layout: Layout, vector: Floats) -> Floats:
     points, kinds, kink = found.exact, found.kinds, layout.kernel.kink
-    # Subtracting the slopes rounds, which must not leave a row on the wrong side of a wall.
+    # Subtracting the slopes rounds, which must not leave a row on the wrong side of an endpoint.
     slack = 1e-13 * (1 + np.abs(vector).max()) if found.shifted else 0.0
     low, high = -np.inf, np.inf
     if kink == "lowest" and len(points):
         high = points.min() - slack
-        if kinds <= {"density", "above"}:  # every row then gains as the wall comes closer
+        if kinds <= {"density", "above"}:  # every row then gains as the endpoint comes closer
             return np.array([high])
     if kink == "highest" and len(points):
         low = points.max() + slack

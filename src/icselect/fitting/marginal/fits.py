@@ -121,11 +121,11 @@ def _at_infinite_variance(estimate: MixedEstimate, layout: MixedLayout, own: Run
     if found is None or found[0] < own.values[0] - (_SETTLED if estimate.status == "ok" else _ACCEPTABLE):
         return None
     vector[slot], vector[layout.effects] = _STANDS_FOR_INFINITY * found[1], _STANDS_FOR_INFINITY
-    heading = vector / np.abs(vector).max()
+    direction = vector / np.abs(vector).max()
     undetermined = np.eye(layout.size)[
-        drift(heading) == 0
+        drift(direction) == 0
     ]  # beside an infinite effect, a finite one is nothing
-    point = Point(layout, vector, own.hessians[0], End.EDGE, heading, layout.free, undetermined)
+    point = Point(layout, vector, own.hessians[0], End.EDGE, direction, layout.free, undetermined)
     return replace(
         estimate,
         status="boundary",
