@@ -29,6 +29,7 @@ def simulated(rows, seed=1):
     data["count"] = rng.poisson(data.years * np.exp(1 + eta))
     data["yes"] = (rng.logistic(size=rows) < eta).astype(int)
     data["score"] = 10 + eta + rng.normal(size=rows)
+    data["total"] = rng.gamma(2.0 * data["count"])
     return data
 
 
@@ -132,8 +133,8 @@ def test_many_rows_that_are_merged_give_the_same_effect(terms):
         (ics.counts, "count ~ cut(x, [-9, 0, 1, 9]) + z", {"families": ["poisson"]}, "x"),
         (ics.severity, "score ~ g", {"families": ["lognormal"], "dispersion": "z"}, "z"),
         (ics.continuous, "log(score) ~ x + g", {"families": ["normal"]}, "g"),
-        (ics.semicontinuous, "count ~ x + g", {"families": ["tweedie"], "exposure": "years"}, "x"),
-        (ics.semicontinuous, "count ~ x + g", {"families": ["hurdle_gamma"], "exposure": "years"}, "g"),
+        (ics.semicontinuous, "total ~ x + g", {"families": ["tweedie"], "exposure": "years"}, "x"),
+        (ics.semicontinuous, "total ~ x + g", {"families": ["hurdle_gamma"], "exposure": "years"}, "g"),
         (ics.proportions, "years ~ x * g", {"families": ["beta"]}, "x"),
         (ics.continuous, "sqrt(score) ~ x + g", {"families": ["normal"]}, "g"),
     ],
