@@ -121,14 +121,25 @@ class DesignEffects:
         width = len(self.owners)
         if not 0 < width <= _JOINT_WIDTH:
             return added - ~held[:, inside] @ each[inside]
-        dropped, identity = ~held[:, self.owners], np.eye(width)
-        for rows in pieces(len(held), _BATCH_CELLS // width**2):
-            both = dropped[rows, :, None] & dropped[rows, None, :]
-            ratios = np.linalg.solve(
-                np.where(both, self.model, identity), np.where(both, self.robust, identity)
-            )
-            added[rows] -= ratios.trace(axis1=1, axis2=2) - width
-        return added
+        # The dropped terms' trace is the whole less the held terms', whose matrices a search keeps small.
+        (information, variance, whole), kept = self._scores, held[:, self.owners]
+        counts = kept.sum(axis=1)
+        for count in np.unique(counts).tolist():
+            alike = np.flatnonzero(counts == count)
+            for some in pieces(len(alike), _BATCH_CELLS // max(count, 1) ** 2):
+                rows = alike[some]
+                places = np.nonzero(kept[rows])[1].reshape(len(rows), count)
+                block = places[:, :, None], places[:, None, :]
+                added[rows] += np.linalg.solve(information[block], variance[block]).trace(axis1=1, axis2=2)
+        return added - counts - (whole - width)
+
+    @cached_property
+    def _scores(self) -> tuple[Floats, Floats, float]:
+        """The scores' variance under the model and under the sandwich, and the trace of their ratio."""
+        sizes, axes = np.linalg.eigh(self.model)
+        root = axes.T * np.maximum(sizes, _RIDGE)[:, None] ** -0.5
+        ratio = root @ self.robust @ root.T
+        return root.T @ root, root.T @ ratio @ root, float(ratio.trace())
 
     def beside(self, held: Flags) -> Floats:
         """Each term's mean design effect when it is added to, or dropped from, a model with these terms."""
