@@ -40,10 +40,10 @@ class Findings(Mapping[str, Section]):
         """A section that takes some fitting, and so waits until it is read or the result is saved."""
         self._deferred[key] = make
 
-    def complete(self, key: str | None = None) -> None:
-        """Make this deferred section, or all of them."""
-        for own in [own for own in self._deferred if key in (None, own)]:
-            if (section := self._deferred[own]()) is not None:
+    def complete(self, *keys: str) -> None:
+        """Make these deferred sections, or all of them."""
+        for own in [own for own in self._deferred if own in keys or not keys]:
+            if own not in self and (section := self._deferred[own]()) is not None:
                 self.add(section)
             del self._deferred[own]
 

@@ -14,6 +14,7 @@ from icselect.data.subsets import Subset, Subsets
 from icselect.errors import InputError
 from icselect.fitting import fit_likelihood, likelihood_of
 from icselect.ranking.adjustment.calibration import Calibration
+from icselect.ranking.candidates import DETAILED, Candidates
 from icselect.ranking.fits.fit import Fit
 from icselect.search import intervals
 from icselect.search.best.search import BestSearch, Wanted
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from icselect.data.formulas.parsing import RightSide
     from icselect.data.request import Request
     from icselect.data.table import DataTable
+    from icselect.output.section import Section
     from icselect.results.comparison import Comparison
 
 # With more terms than this, the exact importance costs many searches, and waits until it is read or saved.
@@ -93,7 +95,17 @@ def search_terms(plan: Plan, dataset: Dataset) -> Comparison:
         if len(terms) <= _WEIGHED_AT_ONCE or not best.proven or dataset.sampled:
             result.findings.complete("importance")
     result.findings.defer(intervals.KEY, partial(intervals.intervals_section, fits, candidates.order[0]))
+    result.findings.defer("coefficients", partial(_averaged_coefficients, candidates))
     return result
+
+
+def _averaged_coefficients(candidates: Candidates) -> Section | None:
+    """A reopened result could average its saved coefficients, but not widen their intervals for the search."""
+    from icselect.analyses.averaging.coefficients import coefficients_section
+    from icselect.analyses.averaging.weights import WITHIN
+
+    plausible = candidates.ranking.ranked(candidates.aim.criterion, within=WITHIN)
+    return coefficients_section(candidates) if 0 < len(plausible) <= DETAILED else None
 
 
 def _procedure(plan: Plan, dataset: Dataset) -> tuple[Procedure, bool]:

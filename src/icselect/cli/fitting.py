@@ -166,7 +166,7 @@ def _command(outcome: str, listing: OutcomeListing) -> click.Command:
         segments = result if isinstance(result, Mapping) else {None: result}
         fitted = {label: part for label, part in segments.items() if part.verdict.model is not None}
         for part in fitted.values():
-            part.findings.complete()
+            part.findings.complete("importance", "search_intervals")
         for analysis in ANALYSES:
             each_segment(
                 {
