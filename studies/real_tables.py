@@ -55,6 +55,8 @@ def refusal(error):
 
 def number_in(text):
     """A formatted number, by the rules of an American file."""
+    if text.strip() in ("TRUE", "FALSE"):  # which pandas leaves as text if it is padded
+        return float(text.strip() == "TRUE")
     digits = re.sub(r"[$£€,%\s]", "", text)
     return float(pd.to_numeric(digits, errors="coerce")) / (100 if "%" in text else 1)
 
