@@ -193,6 +193,7 @@ def test_the_french_claims_are_priced_at_their_experience(reference):
     assert table.loc["observed", ["mean", layer]].round().tolist() == [2266, 191]
     assert row["mean"] == pytest.approx(2266, rel=0.15)
     assert row[f"{layer}_low"] < 191 < row[f"{layer}_high"]
+    assert row[layer] == pytest.approx(191, rel=0.15)
     assert "41 lie above 100,000" in words(result)
 
 

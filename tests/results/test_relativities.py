@@ -76,6 +76,14 @@ def test_curves_and_interactions_are_tabulated_at_real_values(book):
     assert factor["age", "40"] == factor["twice", "per unit"] == 1
 
 
+def test_a_condition_has_two_levels(book):
+    table = ics.counts("claims ~ I(score > 6.1)", book, families="poisson").relativities().iloc[1:]
+    means = book.claims.groupby(book.score > 6.1).mean()
+    assert table["relativity"].droplevel(0).to_dict() == pytest.approx(
+        {"no": means[False] / means[True], "yes": 1}
+    )
+
+
 def test_the_base_is_the_level_with_the_most_exposure_unless_one_is_named(book):
     result = ics.counts(f"claims ~ {BANDS} + area", book, exposure="years", families="poisson")
     factor = result.relativities()["relativity"]

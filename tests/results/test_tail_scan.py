@@ -1,11 +1,15 @@
 """The scan over thresholds, curves of limited means, and predictions where there is no mean."""
 
+import json
+
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import icselect as ics
+from icselect.cli import app
 
 
 def even(distribution, n):
@@ -76,3 +80,24 @@ def test_an_infinite_mean_is_named_and_has_bounded_predictions():
     assert result.predict(median=True)[0] == pytest.approx(median)
     capped = pareto.expect(ub=1000) + 1000 * pareto.sf(1000)
     assert result.best.predict(cap=1000)[0] == pytest.approx(capped)
+
+
+def test_the_command_line_has_each_of_them(tmp_path):
+    (tmp_path / "losses.csv").write_text("loss\n" + "\n".join(map(str, SPLICE)))
+    file, result = str(tmp_path / "losses.csv"), ics.severity(SPLICE, threshold=1000, families="gpd")
+    options = (
+        "--threshold 1000 --families gpd --tail --layers 5kxs10k --increased-limits 2k,10k "
+        "--exposure-curve 20k"
+    )
+    more = ["--cells", "2k,5k,10k", "--nsim", "19", "--predict", file, "--cap", "5000", "--json"]
+    run = CliRunner().invoke(app, ["severity", file, "loss", *options.split(), *more])
+    rows = {key: section["rows"] for key, section in json.loads(run.stdout)["sections"].items()}
+    expected = {
+        ("tail", "layer_5000_xs_10000"): result.tail(layer=(5000, 10_000))["layer_5000_xs_10000"],
+        ("increased_limits", "recommended"): result.increased_limits([2000, 10_000])["recommended"],
+        ("exposure_curve", "observed"): result.exposure_curve(20_000)["observed"],
+        ("cells", "observed"): np.histogram(SPLICE, [1000, 2000, 5000, 10_000, np.inf])[0],
+        ("predictions", "capped_mean"): result.predict(cap=5000)[0],
+    }
+    for (key, column), values in expected.items():
+        assert_allclose([row[column] for row in rows[key]], values, rtol=1e-6)

@@ -12,6 +12,7 @@ from icselect.analyses.aggregate.result import PREMIUM, TotalDetails, return_per
 from icselect.analyses.averaging.weights import AVERAGED
 from icselect.analyses.pricing import OBSERVED, RECOMMENDED, IntervalDetails, PriceDetails
 from icselect.analyses.pricing.figures import requested
+from icselect.analyses.pricing.result import headline_of
 from icselect.errors import InputError
 from icselect.output.details import Details
 from icselect.output.section import Section, show
@@ -109,8 +110,10 @@ class Aggregate(Costing):
             recommended, observed = (show(own).replace("inf", "infinite") for own in table.cells(figure, 2))
             kind, _, level = figure.partition("_")
             name = {"var": "VaR", "tvar": "TVaR", PREMIUM: "First premium"}.get(kind, "Mean")
-            remark = f"{observed} from the observed losses alone" if observed else "recommended"
+            remark = f"against {observed} from the observed losses alone" if observed else "recommended"
             found.append(
                 (f"{100 * float(level):g}% {name}" if level else name, recommended or "none", remark)
             )
-        return [*found, ("Losses a year", show(details.expected_losses), "expected, before the layer")]
+        per_loss = headline_of(self._sections["quantities"]) if "quantities" in self._sections else ()
+        each = [(f"One loss: {name}", cost, remark) for name, cost, remark in per_loss]
+        return [*found, ("Losses a year", show(details.expected_losses), "expected, before the layer"), *each]

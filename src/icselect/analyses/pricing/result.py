@@ -76,10 +76,13 @@ def frame_of(prices: Prices, findings: Findings) -> pd.DataFrame:
 
 
 def headline(findings: Findings) -> Iterator[tuple[str, str, str]]:
+    if "quantities" in findings:
+        yield from headline_of(findings["quantities"])
+
+
+def headline_of(section: Section) -> Iterator[tuple[str, str, str]]:
     """For the top of the report: the last figure that was asked for, and a layer's paid figure beside it."""
-    if (details := findings.details(PriceDetails)) is None:
-        return
-    table = findings["quantities"].grid
+    table, details = section.grid, section.details_as(PriceDetails)
     models = table.cells("model")
     row = models.index(RECOMMENDED if RECOMMENDED in models else AVERAGED)
     last = details.figures[-1]
@@ -89,7 +92,7 @@ def headline(findings: Findings) -> Iterator[tuple[str, str, str]]:
         source = PriceSource((details.sources or {}).get(figure, PriceSource.AVERAGE.value))
         origin = f"averaged over {counted(len(details.weights), 'model')}"
         if source is not PriceSource.AVERAGE:
-            origin = f"from the {source.value}, which contradict the models"
+            origin = "from the experience, which contradicts the models"
         remark, ends = f"{details.basis_of(figure)}, {origin}", (details.ranges or {}).get(figure)
         if details.level:
             ends = [number(table.cells(f"{figure}_{end}")[row]) for end in ("low", "high")]

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 PER_UNIT = "per unit"
 _EVERY_WHOLE_NUMBER = 100  # a curve in so few whole numbers is tabulated at each
+_MOST_DATES = 24
 _LINES = limits.Limit(5000, "lines of one rating factor", "Use fewer levels, or band a number with cut().")
 
 
@@ -105,10 +106,11 @@ def _names(group: Sequence[tuple[Fit, Term]]) -> dict[str, tuple[Fit, Variable]]
 def _factor(group: Sequence[tuple[Fit, Term]], frames: Mapping[Fit, ModelFrame]) -> RatingFactor:
     operands = {operand.text: (fit, operand) for fit, term in reversed(group) for operand in reversed(term)}
     operands = dict(reversed(operands.items()))
+    levels = {text: _levels(fit, operand, frames[fit]) for text, (fit, operand) in operands.items()}
     numeric = {
         own.name: (fit, own)
-        for fit, operand in operands.values()
-        if operand not in _encoding(fit).codings
+        for text, (fit, operand) in operands.items()
+        if levels[text] is None
         for own in operand.variables
     }
     if len(operands) == 1 and numeric and next(iter(operands.values()))[1].is_column:
@@ -120,9 +122,7 @@ def _factor(group: Sequence[tuple[Fit, Term]], frames: Mapping[Fit, ModelFrame])
                 name, Classes(ones, ("", PER_UNIT)), {name: [column[0], column[0] + 1]}, linear=True
             )
     axes = [
-        _levels(fit, operand, frames[fit])
-        for fit, operand in operands.values()
-        if operand in _encoding(fit).codings and not {own.name for own in operand.variables} <= numeric.keys()
+        axis for axis in levels.values() if axis is not None and not axis.columns.keys() <= numeric.keys()
     ]
     axes = [_occupied(axes)] if axes else []
     axes += [
@@ -144,19 +144,23 @@ def _factor(group: Sequence[tuple[Fit, Term]], frames: Mapping[Fit, ModelFrame])
     return RatingFactor(name, Classes(codes, labels), columns, curved=bool(numeric), named_base=base)
 
 
-def _levels(fit: Fit, operand: Expression, frame: ModelFrame) -> _Axis:
-    """A factor such as cut(age, ...) goes by its column's name."""
-    encoding = _encoding(fit)
-    labels, coding = evaluate(operand, frame, encoding.states[operand]), encoding.codings[operand]
-    assert isinstance(labels, Labels)
+def _levels(fit: Fit, operand: Expression, frame: ModelFrame) -> _Axis | None:
+    """Of a factor or a condition; None for a number. One such as cut(age, ...) goes by its column's name."""
+    encoding, names = _encoding(fit), {own.name: own for own in operand.variables}
+    labels = evaluate(operand, frame, encoding.states[operand])
+    columns = {name: _by_row(frame.columns[own]) for name, own in names.items()}
+    if not isinstance(labels, Labels):
+        first, *others = labels.columns.values()
+        if others or operand.is_column or not np.isin(first, (0, 1)).all():
+            return None
+        return _Axis(operand.text, Classes(first.astype(np.intp), ("no", "yes")), columns)
+    coding = encoding.codings[operand]
     called = dict(zip(coding.values, coding.levels, strict=True))
     classes = Classes(labels.factor.codes, tuple(str(called.get(own, own)) for own in labels.factor.levels))
     base = None
     if labels.reference is not None or (labels.contrasts is not None and not coding.contrasts):
         wanted = str(coding.levels[coding.base])
         base = classes.labels.index(wanted) if wanted in classes.labels else None
-    names = {own.name: own for own in operand.variables}
-    columns = {name: _by_row(frame.columns[own]) for name, own in names.items()}
     return _Axis(next(iter(names)) if len(names) == 1 else operand.text, classes, columns, base)
 
 
@@ -189,7 +193,10 @@ def _occupied(axes: Sequence[_Axis]) -> _Axis:
 def _values(fit: Fit, variable: Variable, frame: ModelFrame, alone: bool) -> _Axis:
     column, name = frame.columns[variable], variable.name
     if isinstance(column, Factor):  # such as dates, which the formula turns into numbers
-        return _Axis(name, Classes(column.codes, tuple(map(str, column.levels))), {name: column.levels})
+        step = math.ceil(len(column.levels) / _MOST_DATES)
+        shown = column.levels[::step]
+        codes = np.minimum((column.codes + step // 2) // step, len(shown) - 1)
+        return _Axis(name, Classes(codes, tuple(map(str, shown))), {name: shown})
     values = np.unique(column[~np.isnan(column)])
     if not (alone and len(values) <= _EVERY_WHOLE_NUMBER and (values == np.rint(values)).all()):
         values = np.array(grid_of([fit], name, None).values[name], dtype=float)

@@ -189,8 +189,12 @@ def balance_sentences(rating: Rating) -> Iterator[str]:
         yield (
             f"This is not the table of {fit.name}, which fits the distribution best but does not balance: "
             f"{rating.reason}. Its terms are fitted again by {rating.model.name}, which is consistent for "
-            "the "
-            "mean whatever the distribution."
+            "the mean whatever the distribution."
+        )
+    elif not rating.model.own:
+        yield (
+            f"No family describes capped or paid amounts, so the terms of {fit.name} are fitted to them by "
+            f"{rating.model.name}, which is consistent for the mean whatever the distribution."
         )
     if rating.imbalance is not None:
         remedy = (
@@ -200,8 +204,7 @@ def balance_sentences(rating: Rating) -> Iterator[str]:
     elif np.isfinite(rating.volumes[0].ratio[0]):
         yield (
             f"It balances to within {OVERALL:.0%} overall, and {rating.tolerance:.1%} at each level with "
-            f"{LARGE:.0%} "
-            "of the claims."
+            f"{LARGE:.0%} of the claims."
         )
     if rating.credited:
         levels = [

@@ -16,7 +16,6 @@ _GRID = 49  # points along each parameter
 _REACH = 7.0  # standard errors
 _LEAST_SHAPE = -0.5  # below it the likelihood is irregular (Smith 1985)
 _BALANCED_SHAPES = np.linspace(0, 0.995, 200)
-_CHI_SQUARE_95 = 3.841
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,18 +64,17 @@ class ParetoTail:
         return np.where(np.abs(self.xi) < 1e-12, 1e-12, self.xi)
 
 
-def balanced(fitted: ParetoTail, rows: Observations, mean_excess: float) -> ParetoTail | None:
-    """The likeliest tail whose mean is the observed one; None where the likelihood rejects that.
+def balanced(fitted: ParetoTail, rows: Observations, mean_excess: float) -> tuple[ParetoTail, float]:
+    """The likeliest tail whose mean is the observed one, and the deviance that this costs.
 
     Near ξ = 1 the mean of the plain fit swings by multiples, or to infinity, on a change in ξ that the data
     cannot see. The shape is kept from falling below 0, since an end point would give free cover beyond it.
     """
     shapes = _BALANCED_SHAPES[:, None]
     logliks = ParetoTail(fitted.threshold, shapes, mean_excess * (1 - shapes)).loglik(rows)
-    if fitted.xi > 0 and 2 * (fitted.loglik(rows) - np.max(logliks)) > _CHI_SQUARE_95:
-        return None
     xi = float(_BALANCED_SHAPES[np.argmax(logliks)])
-    return ParetoTail(fitted.threshold, xi, mean_excess * (1 - xi))
+    deviance = float(2 * (fitted.loglik(rows) - np.max(logliks))) if fitted.xi > 0 else 0.0
+    return ParetoTail(fitted.threshold, xi, mean_excess * (1 - xi)), deviance
 
 
 def drawn(fitted: ParetoTail, rows: Observations, count: int, rng: np.random.Generator) -> ParetoTail:

@@ -58,8 +58,7 @@ def tail_section(candidates: Candidates, thresholds: Any = None, layer: Any = No
     if not (fits := fits_above(experience, points)):
         raise InputError(
             f"No threshold leaves a tail to fit. It takes {FEWEST_LOSSES} losses above it, in three amounts "
-            "or "
-            "bands, and none of them a band that it cuts."
+            "or bands, and none of them a band that it cuts."
         )
     draws = [own.draws(None, seed) for own in fits]
     shapes = np.array([np.quantile(curve.tail.xi, _ENDS) for curve in draws if curve.tail is not None])

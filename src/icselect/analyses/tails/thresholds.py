@@ -24,6 +24,7 @@ _MOST_LOSSES = 1000
 _RATIO = 1.5  # between the numbers of losses above neighbouring thresholds
 _FEWEST_CLASSES = 3  # distinct amounts or bands, for two parameters
 _DISAGREEMENT = 7.38  # the 97.5% point of chi-square with 2 degrees of freedom
+_UNBENT, _ALLOWED = 0.455, 3.841  # the median and the 95% point of chi-square with 1 degree of freedom
 DRAWS = 2000
 
 
@@ -51,16 +52,16 @@ class ThresholdFit:
         return bool(2 * gain <= _DISAGREEMENT)
 
     @cached_property
-    def balanced(self) -> ParetoTail | None:
-        """The tail with the losses' own mean, where they show one and the likelihood allows it."""
+    def balanced(self) -> tuple[ParetoTail, float]:
+        """The tail with the losses' own mean, and its deviance: infinite where they show no mean."""
         mean_excess = float(self.experience.curve.given(self.threshold, None).layer(np.inf, self.threshold))
         if not mean_excess > 0 or self.rows.truncated_above is not None:
-            return None
+            return self.tail, np.inf
         return pareto.balanced(self.tail, self.rows, mean_excess)
 
     def curve(self) -> LossCurve:
         """The observed losses up to the threshold, and the tail beyond it."""
-        tail = self.balanced or self.tail
+        tail = self.balanced[0] if self.balanced[1] <= _ALLOWED else self.tail
         if tail.xi < 0:
             tail = ParetoTail(tail.threshold, 0.0, tail.sigma / (1 - tail.xi))
         return self.experience.curve.with_tail(tail)
@@ -95,7 +96,14 @@ def fits_above(experience: Experience, thresholds: Iterable[float]) -> list[Thre
 def chosen(fits: Sequence[ThresholdFit]) -> ThresholdFit:
     """The lowest threshold whose tail suits every higher one's losses and, if any does, their mean."""
     agreeing = [own for at, own in enumerate(fits) if all(map(own.agrees_with, fits[at + 1 :]))]
-    return next((own for own in agreeing if own.losses >= ENOUGH_LOSSES and own.balanced), agreeing[0])
+    # A tail that has to be bent to the observed mean would underprice every layer inside the data.
+    balancing = (
+        own
+        for most in (_UNBENT, _ALLOWED)
+        for own in agreeing
+        if own.losses >= ENOUGH_LOSSES and own.balanced[1] <= most
+    )
+    return next(balancing, agreeing[0])
 
 
 def _fit_above(experience: Experience, threshold: float) -> ThresholdFit | None:

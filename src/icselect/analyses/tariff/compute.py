@@ -177,8 +177,7 @@ def _capped_payments(fit: Fit, cap: float | None) -> tuple[Book, Capping | None]
     if (over := float(claims @ (paid > cap))) > claims.sum() / 2:
         raise InputError(
             f"`cap` is {threshold(cap)}, and most of the claims are above it. It is an amount in the money "
-            "of "
-            "the trended losses, not a quantile."
+            "of the trended losses, not a quantile."
         )
     capped = np.minimum(paid, cap)
     return Book.of(fit, capped), Capping(cap, over, float(claims @ paid / (claims @ capped)))

@@ -77,7 +77,7 @@ def tariff_sections(rates: Rates, base: Any) -> list[Section]:
         None if rates.capping is None else rates.capping.cap,
     )
     sentences = [reading("cost of a unit of exposure", factors), *_basis(rates)]
-    grid = Table(table, 2, {"exposure": ",.0f"}, shown=SHOWN)
+    grid = Table(table, 2, {"exposure": ",.0f"}, shown=SHOWN, rules=(1,))
     main = Section("relativities", "The tariff", sentences, grid, _verdict(rates, details), details)
     chosen = {own.name: own.classes.labels[at] for own, at in zip(factors, bases, strict=True)}
     capped = "payment" if rates.of_payments else "loss"
@@ -175,8 +175,7 @@ def _verdict(rates: Rates, details: TariffDetails) -> str:
             f" The frequency counts {counted_claims:,.0f} claims, but the severity was fitted to "
             f"{measured:,.0f}. "
             "If those are of the same policies, the cost is out by that ratio: check for claims of nil, "
-            "and for "
-            "totals that need dividing, with `mean_of`."
+            "and for totals that need dividing, with `mean_of`."
         )
     return said
 
