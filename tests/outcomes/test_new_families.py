@@ -334,8 +334,9 @@ def test_one_exposure_teaches_a_two_part_model_nothing_of_another(years):
     result = ics.semicontinuous("cost", data, exposure="years", families=["tweedie", "hurdle_gamma"])
     assert result.predict({"years": [years]}) == pytest.approx([2000 / 7])
     assert result["tweedie"].predict({"years": [years / 2]}) == pytest.approx([1000 / 7])
-    with pytest.raises(ics.InputError, match="hurdle_gamma cannot say"):
-        result.predict({"years": [years / 2]})
+    for analysis in (result.predict, result.quantities, result.validate):
+        with pytest.raises(ics.InputError, match="hurdle_gamma cannot say"):
+            analysis(data={"years": [years / 2], "cost": [0]})
 
 
 def test_a_quantile_deep_inside_a_point_mass_has_no_doubt():

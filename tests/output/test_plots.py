@@ -176,7 +176,7 @@ def test_residuals_against_a_column_show_what_the_model_left_out():
 def test_calibration_counts_trials():
     data = {"dose": [0, 1, 2], "dead": [2, 9, 45], "exposed": [20, 30, 50]}
     figure = ics.binary("dead ~ dose", data, trials="exposed", families=["logit"]).plot("calibration")
-    assert figure.axes[0].lines[1].get_ydata() == pytest.approx([0.1, 0.3, 0.9])
+    assert figure.axes[0].lines[0].get_ydata() == pytest.approx([0.1, 0.3, 0.9])
 
 
 def test_what_is_drawn_does_not_grow_with_the_rows():

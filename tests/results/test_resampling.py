@@ -104,7 +104,7 @@ def test_weights_are_repeated_rows_in_every_analysis(data):
 def test_trials_are_single_rows_in_every_analysis():
     grouped = pd.DataFrame({"x": [0.0, 1, 2, 3], "y": [2, 4, 9, 10], "m": [12] * 4})
     single = repeat(grouped, grouped.m).assign(y=[int(i < y) for y in grouped.y for i in range(12)])
-    ours = ics.binary("y ~ x", grouped, trials="m", criterion="tic")
+    ours = ics.binary("y ~ x", grouped, trials="m", criterion="tic", families=["logit", "probit", "cloglog"])
     theirs = ics.binary("y ~ x", single, criterion="tic")
     pd.testing.assert_series_equal(ours.table.delta_tic, theirs.table.delta_tic, atol=1e-5)
     pd.testing.assert_frame_equal(ours.stability(30), theirs.stability(30))

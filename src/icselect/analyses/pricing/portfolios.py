@@ -41,7 +41,7 @@ def portfolios_of(fits: Sequence[Fit], basis: PriceBasis, data: Any) -> tuple[di
             explained = bool(rows.designs) or rows.offset is not None or rows.size is not None
             if len(encoded[model]) > 1 or (data is not None and explained):
                 pooled = len(rows)
-        cells += len(encoded[model])
+        cells += len(fit.within_reach(encoded[model]))
         _PRICED_CELLS.check(cells, "Give the rows to price as `data`.")
         window = _on_fitted_scale(fit, basis)
         portfolios[fit.name] = Portfolio(

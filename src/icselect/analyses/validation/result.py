@@ -111,7 +111,7 @@ def classes_by(by: Any, table: DataTable, positions: Ints) -> tuple[str, Classes
 
 
 def _scored(fit: Fit, responses: Responses) -> Scored:
-    rows = under_model(responses, fit.model)
+    rows = fit.within_reach(under_model(responses, fit.model))
     recorded, claims = Recorded.of(fit, rows), claims_in(rows)
     actual, expected = recorded.as_given(responses.amounts)
     if fit.model.transform is not None:

@@ -490,18 +490,22 @@ class Fit:
                 f"The fit of {self.name} failed, so it has no {use}: {wording.sentence(self.reason or '')}"
             )
 
+    def within_reach(self, new: Observations) -> Observations:
+        """New rows, unless their exposure is one whose effect a two-part model could not learn."""
+        only, exposure = self.model.only_exposure, 1.0 if new.size is None else new.size
+        if only is not None and self.estimate.family.zero_part and np.any(exposure != only):
+            raise InputError(
+                f"Every fitted row had an exposure of {only:g}, so {self.name} cannot say what another "
+                "would cost. Use the tweedie, whose mean is proportional to exposure."
+            )
+        return new
+
     def rows_for(self, data: Any, use: str, population: bool = False) -> Observations:
         """The fitted rows, or `data` under their encoding. A refusal names the `use`."""
         estimate, _, model = self._made_from(use)
         self._require_success(f"{use}()")
         if data is not None:
-            new, only = model.encode(data, population), model.only_exposure
-            if only is not None and estimate.family.zero_part and np.any(new.size != only):
-                raise InputError(
-                    f"Every fitted row had an exposure of {only:g}, so {self.name} cannot say what another "
-                    "would cost. Use the tweedie, whose mean is proportional to exposure."
-                )
-            return new
+            return self.within_reach(model.encode(data, population))
         rows = estimate.observations.in_new_groups() if population else estimate.observations
         if estimate.partitioned_rows is not None:
             outline = estimate.partitioned_rows.outline
