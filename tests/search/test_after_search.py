@@ -82,3 +82,17 @@ def test_averages_from_the_stored_fits_are_those_of_fresh_ones(outcome, response
     for ours, expected in zip(batched, one_by_one, strict=True):
         np.testing.assert_allclose(ours, expected, rtol=2e-4, atol=1e-6)
     assert few < many / 3
+
+
+def test_predictions_and_effects_take_in_the_full_models_intervals():
+    data, options = wide(200, 6), {"families": ["poisson"], "criterion": "bic"}
+    result, full = (
+        ics.counts("y ~ .", data, search="best", **options),
+        ics.counts("y ~ .", data, **options).best,
+    )
+    absent = next(term for term in full.terms if not any(term in result[name].terms for name in result))
+    pairs = [(own.predict(data[:5], se=True), own.effects(absent, at=[-2, 2])) for own in (result, full)]
+    for ours, theirs in zip(*pairs, strict=True):
+        assert (ours["low"] <= theirs["low"] + 1e-6).all() and (ours["high"] >= theirs["high"] - 1e-6).all()
+    result.predict(data[:5].drop(columns=absent), se=True)
+    assert "may be too narrow" in " ".join(str(result).split())

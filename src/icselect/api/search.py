@@ -100,7 +100,7 @@ def search_terms(plan: Plan, dataset: Dataset) -> Comparison:
 
 
 def _averaged_coefficients(candidates: Candidates) -> Section | None:
-    """A reopened result could average its saved coefficients, but not widen their intervals for the search."""
+    """A reopened result could average its coefficients, but not widen their intervals for the search."""
     from icselect.analyses.averaging.coefficients import coefficients_section
     from icselect.analyses.averaging.weights import WITHIN
 

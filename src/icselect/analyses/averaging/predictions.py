@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from icselect.ranking.candidates import Candidates
     from icselect.ranking.fits.fit import Fit
 
+_NARROW = "so the intervals may be too narrow."
 _MOST_KEPT = 1000  # predictions that later output repeats
 
 
@@ -57,22 +58,30 @@ def predictions_section(candidates: Candidates, data: Any) -> Section:
     return Section("predictions", "Averaged predictions", sentences, table, details=AverageDetails(weights))
 
 
-def _widened(candidates: Candidates, data: Any, table: Table) -> tuple[Table, list[str]]:
-    """An average over few subsets, or by a strict criterion, is too sure that weak terms are zero."""
+def full_to_widen(candidates: Candidates) -> tuple[Fit | None, list[str]]:
+    """The model whose intervals an average's must take in, if any, and what to say of that.
+
+    An average over few of a search's subsets, or by a strict criterion, is too sure that weak terms are zero.
+    """
     if not isinstance(candidates.fits, SearchedFits) or (
         candidates.fits.procedure.method == "all" and candidates.aim.plain not in (BIC, HQIC)
     ):
-        return table, []
-    full, narrow = full_model(candidates.fits, candidates.order[0]), "so the intervals may be too narrow."
+        return None, []
+    full = full_model(candidates.fits, candidates.order[0])
+    return full, [f"The model with every term cannot be fitted, {_NARROW}" if full is None else WIDENED]
+
+
+def _widened(candidates: Candidates, data: Any, table: Table) -> tuple[Table, list[str]]:
+    full, said = full_to_widen(candidates)
     if full is None:
-        return table, [f"The model with every term cannot be fitted, {narrow}"]
+        return table, said
     try:
         wide = predictions_table(full, data, predicted(full, data), standard_errors(full, data)).columns
     except InputError:
-        return table, [f"These rows lack a column or a level of the model with every term, {narrow}"]
+        return table, [f"These rows lack a column or a level of the model with every term, {_NARROW}"]
     low, high = (np.array([table.columns[end], wide[end]], dtype=float) for end in ("low", "high"))
     ends = {"low": np.fmin(*low), "high": np.fmax(*high)}
-    return replace(table, columns={**table.columns, **ends}), [WIDENED]
+    return replace(table, columns={**table.columns, **ends}), said
 
 
 def bounded_section(candidates: Candidates, data: Any, median: bool, cap: Any) -> Section:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from icselect.analyses.averaging.predictions import predicting_weights
+from icselect.analyses.averaging.predictions import full_to_widen, predicting_weights
 from icselect.analyses.averaging.weights import average, describe
 from icselect.analyses.effects import EffectDetails
 from icselect.errors import InputError
@@ -37,7 +37,8 @@ def effects(
         fit = candidates.one(model).require_estimate("effects")
         return effect_of(fit, grid_of([fit], term, at))
     weights, said = predicting_weights(candidates, "effects")
-    grid = grid_of(_with_all_terms(candidates, list(weights)), term, at)
+    full, widened = full_to_widen(candidates)
+    grid = grid_of([*_with_all_terms(candidates, list(weights)), *filter(None, [full])], term, at)
     found = []
     with track("Effects", total=len(weights)) as advance:
         for name in weights:
@@ -53,7 +54,8 @@ def effects(
         estimate=np.asarray(mean),
         se=np.asarray(se),
         separated=any(own.separated for own in found),
-        notes=list(dict.fromkeys([*said, *(note for own in found for note in own.notes)])),
+        notes=list(dict.fromkeys([*said, *widened, *(note for own in found for note in own.notes)])),
+        takes_in=None if full is None else effect_of(full, grid, candidates.best),
     )
 
 

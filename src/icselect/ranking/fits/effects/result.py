@@ -50,11 +50,14 @@ class Effect:
     per: Floats | None  # the rows' mean exposure or trials, where they have any
     separated: bool
     notes: Sequence[str]
+    takes_in: Effect | None = None  # another, whose intervals these are widened to hold
 
     @cached_property
     def columns(self) -> dict[str, Floats]:
         separated = np.full(len(self.se), self.separated)
         low, high = interval(self.support, self.estimate, self.se, self.error_df, self.per, separated)
+        if (other := self.takes_in) is not None:
+            low, high = np.fmin(low, other.columns["low"]), np.fmax(high, other.columns["high"])
         columns = {"estimate": self.estimate, "se": self.se, "low": low, "high": high}
         return columns if self.per is None else columns | {"rate": self.estimate / self.per}
 
