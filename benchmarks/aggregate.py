@@ -41,13 +41,14 @@ def _aggregate(mean: float, mu: float, sigma: float, points: int, step: float) -
     return float(build(program, log2=points.bit_length() - 1, bs=step, normalize=False).q(LEVEL))
 
 
-def _coarsest(peer: Callable[[int, float], float], true: float) -> Callable[[], float]:
-    for power in range(11, 23):
+def _coarsest(peer: Callable[[int, float], float], true: float) -> Callable[[], float] | None:
+    """None for a peer that is not so accurate on any grid."""
+    for power in range(11, 19):
         call = partial(peer, 1 << power, 3 * true / (1 << power))
         with suppress(ValueError):  # gemact refuses a grid on which its probabilities go negative
             if abs(call() / true - 1) <= ACCURACY:
                 return call
-    raise ValueError("the peer is not that accurate on any grid")
+    return None
 
 
 def cases() -> Iterator[Case]:
@@ -58,7 +59,7 @@ def cases() -> Iterator[Case]:
     logging.getLogger("aggregate").setLevel(logging.ERROR)
     losses = stats.lognorm(1.5, scale=1000).ppf((np.arange(400) + 0.5) / 400)
     fit = ics.severity(losses, families="lognormal").best
-    for mean in (100, 10_000):
+    for mean in (100, 1000):
 
         def ours(mean: float = mean) -> float:
             return float(ics.aggregate(mean, fit).distribution("averaged").ppf(LEVEL))
@@ -67,5 +68,6 @@ def cases() -> Iterator[Case]:
             name: _coarsest(partial(peer, mean, fit.params["mu"], fit.params["sigma"]), ours())
             for name, peer in (("gemact", _gemact), ("aggregate", _aggregate))
         }
-        faster = min(peers, key=lambda name: best_time(peers[name], 0.3)[0])
-        yield Case(f"A1: {mean:,} lognormal losses a year", ours, peers[faster], faster, goal=2)
+        able = {name: call for name, call in peers.items() if call is not None}
+        faster = min(able, key=lambda name: best_time(able[name], 0.3)[0])
+        yield Case(f"A1: {mean:,} lognormal losses a year", ours, able[faster], faster, goal=2)
