@@ -24,7 +24,9 @@ def test_reference_fits(case):
         assert fit.loglik == pytest.approx(expected["loglik"], abs=1e-5)
         assert fit.coef == pytest.approx(expected["coef"], rel=1e-5)
         assert fit.params == pytest.approx(expected.get("params", {}), rel=1e-4)
-        assert {term: fit.se[term] for term in fit.coef} == pytest.approx(expected["se"], rel=1e-3)
+        # The references divide a normal's squared residuals by n, and we by n − p.
+        factor = (fit.n / (fit.n - len(fit.coef))) ** 0.5 if name == "normal" else 1
+        assert {term: fit.se[term] / factor for term in fit.coef} == pytest.approx(expected["se"], rel=1e-3)
 
 
 @pytest.mark.parametrize("link", LINKS)

@@ -20,6 +20,7 @@ from icselect.analyses.pricing.figures import Figure, evaluate, smoothed
 from icselect.arrays import Floats
 from icselect.families.kernels.kernel import LOCATION, ZERO
 from icselect.fitting import InMemoryLikelihood, SumsRequest
+from icselect.ranking.adjustment.design_effects import mean_design_effect
 from icselect.ranking.fits.predictions import FLAT
 
 if TYPE_CHECKING:
@@ -83,7 +84,8 @@ class _Region:
         assert estimate.point is not None
         self._point, self._likelihood = estimate.point, InMemoryLikelihood(estimate.observations)
         free = self._point.free
-        self._least = self._loglik(estimate.vector[free])[0] - chdtri(1, 1 - level) / 2
+        effect = max(mean_design_effect(estimate), 1.0) if estimate.robust else 1.0
+        self._least = self._loglik(estimate.vector[free])[0] - effect * chdtri(1, 1 - level) / 2
 
         # The fit itself lies where every slope has vanished. A slight ridge gives a start that has some.
         ridge = np.zeros(len(free))

@@ -21,8 +21,8 @@ ONLY_CANDIDATES = (
     "one may not be among them."
 )
 INDEPENDENCE = (
-    "That the rows are independent, or that the future will be like them. The criteria assume the first, and "
-    "any forecast the second."
+    "That the rows are independent, apart from any clusters or random effects that were named, or that the "
+    "future will be like them. The ranking assumes the first, and any forecast the second."
 )
 
 
