@@ -36,6 +36,8 @@ class Lattice:
 
     def sf(self, x: Floats) -> Floats:
         knots, smooth, places, masses = self._parts
+        if not len(places):
+            return np.interp(x, knots, smooth)
         return np.interp(x, knots, smooth) - np.append(0.0, masses)[np.searchsorted(places, x, side="right")]
 
     def limited_mean(self, limit: float) -> float:

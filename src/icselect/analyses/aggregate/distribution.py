@@ -156,7 +156,7 @@ class AnnualLoss:
 
     def _crossing(self, chance: float, top: float, cells: int) -> float:
         low, high = 0.0, top
-        for _ in range(4):
+        for _ in range(3):
             x = low + (high - low) * _SEARCH
             passed = self._survival_at(x, top)(cells) <= chance
             at = max(int(np.argmax(passed)), 1) if passed.any() else len(x) - 1

@@ -18,6 +18,7 @@ from icselect.arrays import Floats
 _LEVELS = special.expit(-np.arange(-14.0, 36.0))  # of the survival function, at the anchors
 _BETWEEN = 8  # intervals from one anchor to the next
 _FARTHEST = 1e150
+_NEGLIGIBLE = 1e-10  # a tail with no mean has far more than this of it at its last node
 _JUST_BELOW = 1 - 1e-12
 
 
@@ -52,7 +53,7 @@ class LossTable:
         survival, middles = found[: len(y)], found[len(y) :]
         steps = np.diff(y) * (survival[:-1] + 4 * middles + survival[1:]) / 6  # Simpson's rule
         beyond = 0.0
-        if width == np.inf:
+        if width == np.inf and y[-1] * survival[-1] > _NEGLIGIBLE * steps.sum():
             beyond = losses.expect(lambda part: part.layer(np.inf, y[-1] + attachment)).item()
         return cls(
             y, survival, np.append(0.0, np.cumsum(steps)), float(np.nan_to_num(beyond, posinf=np.inf)), width
