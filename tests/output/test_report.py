@@ -165,6 +165,7 @@ def test_many_segments_stay_small_and_say_what_was_left_unchecked(tmp_path):
     assert len(page.encode()) < 800_000
     assert sum("check" in part.findings for part in result.values()) == 12
     assert "138 segments that were not checked" in page
+    assert "3,000 observations of claims, separately in each of 150 segments by branch" in page
 
 
 @pytest.fixture(scope="module")

@@ -72,7 +72,25 @@ def methods_of(candidates: Candidates, findings: Findings, provenance: Mapping[s
     if candidates.verdict.model is not None:
         said += [*_choice(candidates), *_errors(candidates.best, provenance)]
     said += _analyses(candidates, findings)
-    return " ".join([*said, f"The analysis used icselect {provenance['versions']['icselect']}."])
+    return " ".join([*said, _software(provenance)])
+
+
+def methods_by_segment(
+    candidates: Candidates, findings: Findings, provenance: Mapping[str, Any], segments: int, n: int
+) -> str:
+    """`candidates` and `findings` are those of any one segment."""
+    by, response = option_text(provenance["call"]["arguments"]["by"]), provenance["data"]["response"]
+    opening = (
+        f"We fitted the candidates by maximum likelihood to {wording.counted(n, 'observation')} of "
+        f"{response}, separately in each of {wording.counted(segments, 'segment')} by {by}, and also to all "
+        "of them pooled."
+    )
+    said = [opening, *_models(candidates, findings, provenance), f"{_criterion(candidates)}."]
+    return " ".join([*said, _software(provenance)])
+
+
+def _software(provenance: Mapping[str, Any]) -> str:
+    return f"The analysis used icselect {provenance['versions']['icselect']}."
 
 
 def family_of(fit: Fit) -> str:
@@ -83,6 +101,8 @@ def family_of(fit: Fit) -> str:
 
 def option_text(value: Any) -> str:
     """An option as it was recorded: a column, several, a number, or a note of an array."""
+    if isinstance(value, Mapping):
+        value = [f"{name} = {own}" for name, own in value.items()]
     if isinstance(value, list | tuple):
         return wording.listed(list(map(str, value)), _MOST_NAMED)
     return wording.threshold(value) if isinstance(value, int | float) else str(value).strip("<>")
@@ -93,7 +113,7 @@ def _listed(texts: Iterable[str]) -> str:
 
 
 def _fitting(candidates: Candidates, findings: Findings, provenance: Mapping[str, Any]) -> Iterator[str]:
-    data, arguments = provenance["data"], provenance["call"]["arguments"]
+    data = provenance["data"]
     count, size = wording.counted(len(candidates), "model"), wording.counted(candidates.n, "observation")
     of = f" of {data['response']}" if data.get("response") else ""
     if provenance["call"]["function"] == "compare":
@@ -102,6 +122,13 @@ def _fitting(candidates: Candidates, findings: Findings, provenance: Mapping[str
     dropped = [f"{wording.counted(rows, 'row')} with {why}" for why, rows in data["dropped"].items()]
     after = f", after leaving out {_listed(dropped)}" if dropped else ""
     yield f"We fitted {count} to {size}{of} by maximum likelihood{after}."
+    yield from _models(candidates, findings, provenance)
+
+
+def _models(candidates: Candidates, findings: Findings, provenance: Mapping[str, Any]) -> Iterator[str]:
+    data, arguments = provenance["data"], provenance["call"]["arguments"]
+    if arguments.get("where"):
+        yield f"The rows were those where {option_text(arguments['where'])}."
     if "success" in data:
         yield f"A success was {data['success']}."
     families = list(dict.fromkeys(map(family_of, _one_of_each_family(candidates))))
@@ -130,9 +157,14 @@ def _one_of_each_family(candidates: Candidates) -> Iterable[Fit]:
     return fits.exemplars if isinstance(fits, SearchedFits) else {fit.family: fit for fit in fits}.values()
 
 
+def _criterion(candidates: Candidates) -> str:
+    aim = candidates.aim
+    return f"Models were ranked by {_CRITERIA[aim.plain.name]}, with {aim.objective} as the objective"
+
+
 def _ranking(candidates: Candidates) -> Iterator[str]:
     aim, adjustment = candidates.aim, candidates.adjustment
-    ranked = f"Models were ranked by {_CRITERIA[aim.plain.name]}, with {aim.objective} as the objective"
+    ranked = _criterion(candidates)
     yield f"{ranked}." if aim.plain.c_hat is None else f"{ranked} and ĉ = {aim.plain.c_hat:.3g}."
     if adjustment is not None:
         yield (

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 from icselect.analyses.choice import plot as choice
 from icselect.analyses.plotting import Plotter
 from icselect.output import wording
-from icselect.output.report.page import Answer, Block, Chapter, Figures, Points, Report
+from icselect.output.report.page import Answer, Block, Chapter, Figures, Points, Quotation, Report
 from icselect.output.section import Section
+from icselect.results.methods import methods_by_segment
 from icselect.results.report import record
 from icselect.results.report.answers import check_status, question
 from icselect.results.report.comparison import (
@@ -62,6 +63,7 @@ def segments_report(segments: Segments, cover: Cover) -> Report:
         INDEPENDENCE,
     ]
     first = segments[labels[0]]
+    methods = methods_by_segment(first.candidates, first.findings, segments.provenance, len(segments), segments.n)
     prints = [fit.fingerprint for fit in choices if fit.fingerprint is not None]
     chapters = [
         Chapter("Verdict", [Section("verdict", "", [segments.verdict])]),
@@ -72,6 +74,7 @@ def segments_report(segments: Segments, cover: Cover) -> Report:
         Chapter("Checks and other analyses", analyses),
         Chapter("Parameters", parameters),
         Chapter("What this does not establish", [Points(reserved)]),
+        Chapter("Methods", [Quotation(methods)]),
         record.reproduction(
             segments.provenance,
             first.findings.values(),
