@@ -63,7 +63,9 @@ def segments_report(segments: Segments, cover: Cover) -> Report:
         INDEPENDENCE,
     ]
     first = segments[labels[0]]
-    methods = methods_by_segment(first.candidates, first.findings, segments.provenance, len(segments), segments.n)
+    methods = methods_by_segment(
+        first.candidates, first.findings, segments.provenance, len(segments), segments.n
+    )
     prints = [fit.fingerprint for fit in choices if fit.fingerprint is not None]
     chapters = [
         Chapter("Verdict", [Section("verdict", "", [segments.verdict])]),
