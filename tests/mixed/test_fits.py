@@ -162,6 +162,13 @@ def test_a_variance_of_zero_is_the_model_without_it():
     assert result.table.loc["mixed", "weight_aic"] == 0
 
 
+@pytest.mark.parametrize("terms", ["(1 | a)", "(1 | a) + (1 | b)"])
+def test_effects_that_fit_every_row_exactly_leave_no_maximum(terms):
+    exact = DATA.assign(y=1 + 1.5 * DATA["a"])
+    result = ics.continuous(f"y ~ {terms}", exact, families=["normal", "logistic", "gamma"])
+    assert set(result.table["status"]) == {"failed"}
+
+
 def test_many_groups_take_a_pilot_and_give_one_answer_on_any_threads():
     rng = np.random.default_rng(2)
     g, x = rng.integers(3000, size=30_000), rng.normal(size=30_000)

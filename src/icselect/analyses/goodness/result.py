@@ -13,6 +13,7 @@ from icselect.analyses.goodness import GoodnessDetails
 from icselect.analyses.goodness.compute import FEWEST, ModelGoodness, default_resamples, goodness_of_fit
 from icselect.arguments import repetitions, whole_seed
 from icselect.errors import InputError
+from icselect.data.effects import no_effects_for
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
 from icselect.progress import track
@@ -146,6 +147,8 @@ def goodness_tests(
     cells: Any = None,
 ) -> Goodness:
     fits, seed = chosen_models(candidates, models, "goodness of fit"), whole_seed(seed)
+    if any(fit.has_effects for fit in fits):
+        raise no_effects_for("A goodness-of-fit test", "Use check(), which draws new effects.")
     schemes = schemes_of(fits)
     first = next(iter(schemes.values()))
     nboot = default_resamples(first) if nboot is None else repetitions("nboot", nboot, least=FEWEST)

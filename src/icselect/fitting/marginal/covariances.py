@@ -86,6 +86,8 @@ def _deviation(variance: float, se: float, groups: int) -> tuple[float, float, f
     if not variance > 0:
         return 0.0, np.nan, np.nan, np.nan
     total = se * np.sqrt(groups / 2)
+    if not total > 0:
+        return float(np.sqrt(variance)), np.nan, np.nan, np.nan
     if total < variance:  # as a sandwich may have it
         groups, total = 2 * (variance / se) ** 2, variance  # type: ignore[assignment]
     ends = variance + total * (groups / chdtri(groups - 1, np.array([0.025, 0.975])) - 1)

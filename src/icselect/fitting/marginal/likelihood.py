@@ -40,7 +40,7 @@ _LAPLACE_BLOCK_ROWS = 16_000
 LARGEST_CELL = 300.0  # of L, in units. Past this no rule resolves a row's own likelihood
 _PILOT_GROUPS = 100
 _PILOT_RIDGE = 0.1
-_PILOT_ACCURACY, _PILOT_NOISE = Accuracy(3e-4, extra_levels=-1), 0.05
+_PILOT_ACCURACY, _PILOT_NOISE = Accuracy(3e-4, most_nodes=1500, extra_levels=-1), 0.05
 
 
 def has_quadrature(effects: RandomEffects) -> bool:

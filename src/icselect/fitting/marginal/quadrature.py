@@ -45,7 +45,7 @@ class Accuracy:
         return Accuracy(self.tolerance / 30, 3 * self.most_nodes, self.extra_levels + 1)
 
 
-ROUGH = Accuracy(0.01, extra_levels=-1)
+ROUGH = Accuracy(0.01, most_nodes=1500, extra_levels=-1)
 
 
 @dataclass(frozen=True, eq=False)

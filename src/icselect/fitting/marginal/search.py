@@ -38,6 +38,8 @@ _WIDER = 4.0  # times the usual start, for a variance that may have a second max
 # The forecast of its gain is off by less than decrement^1.5 / √groups, which the second figure bounds.
 _LAST_STEP, _LAST_STEP_ERROR = 2e-5, 1e-3
 _ROUGH_DECREMENT, _ROUGH_STEP = 3.0, 0.5
+# An interquartile range, in units, that counts as none: at a verified maximum, and at any other end.
+_ROUNDED_SCALE, _VANISHING_SCALE = 1e-9, 1e-5
 _SAME = 1e-4  # log-likelihoods this close belong to one maximum
 
 
@@ -77,7 +79,7 @@ class MixedSearch:
         self._places = {node: place for place, node in enumerate(models.mixed.nodes)}
 
     def run(self) -> MultistartResult:
-        graph, pilot = self.models.mixed, self.likelihood.subsample if self.warm is None else None
+        graph, pilot = self.models.mixed, self._pilot()
         wanted, piloted = graph.nodes, {}
         if pilot is not None and not self.likelihood.is_summarised(graph.nodes):
             piloted = MixedSearch(pilot, self.models).run().optima
@@ -90,6 +92,15 @@ class MixedSearch:
             if node in wanted:
                 self._solve(node, piloted)
         return MultistartResult(graph, self.optima, piloted)
+
+    def _pilot(self) -> MarginalLikelihood | None:
+        """Some of the groups; or where each needs a grid of nodes, all of them on a coarse one."""
+        likelihood = self.likelihood
+        if self.warm is not None or likelihood.ridge:
+            return None
+        gridded = likelihood.accuracy is not None and likelihood.effects.groupings[0].dimension > 1
+        discrete = all(node.layout.kernel.discrete for node in self.models.mixed.nodes)
+        return likelihood.subsample or (likelihood.roughened() if gridded and discrete else None)
 
     @cached_property
     def without_effects(self) -> Optima:
@@ -116,7 +127,19 @@ class MixedSearch:
             best = self._maximize(node, self._starts(node, bound.value[0]), bound.value, best)
         if not self.likelihood.ridge and best.ends[0] <= End.BEHIND and best.values[0] > bound.value[0] - 1:
             best = self._among_variances(node, best, bound.value)
+        if self._has_collapsed(_layout(node), best):
+            best.ends[0] = End.UNBOUNDED
         self.optima[node] = decide(node, best, bound, self.optima, self.likelihood.n)
+
+    def _has_collapsed(self, layout: MixedLayout, best: Runs) -> bool:
+        """Whether the effects fit more rows exactly than they number, so that only rounding stops the scale."""
+        effects = sum(len(own.levels) * own.dimension for own in self.likelihood.effects)
+        kernel = layout.kernel
+        if kernel.discrete or kernel.atoms or not layout.family.ground_up or effects >= self.likelihood.n:
+            return False
+        eta = layout.predictors(best.points, self.likelihood.observations.take(slice(1)))
+        scale = np.ptp(kernel.inverse_tail(np.log([[0.25], [0.75]]), eta, upper=True)) / layout.unit
+        return bool(scale < (_ROUNDED_SCALE if best.ends[0] == End.MAXIMUM else _VANISHING_SCALE))
 
     def _maximize(
         self,
