@@ -12,8 +12,8 @@ from icselect.analyses.findings import Findings
 from icselect.analyses.goodness import GoodnessDetails
 from icselect.analyses.goodness.compute import FEWEST, ModelGoodness, default_resamples, goodness_of_fit
 from icselect.arguments import repetitions, whole_seed
-from icselect.errors import InputError
 from icselect.data.effects import no_effects_for
+from icselect.errors import InputError
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
 from icselect.progress import track

@@ -14,6 +14,7 @@ from icselect.analyses.averaging.weights import on_response_scale, starts_at_ded
 from icselect.analyses.pricing.basis import PriceBasis
 from icselect.analyses.pricing.mixtures import Portfolio, distinct_places, distinct_rows
 from icselect.analyses.pricing.payments import Payments, Policies
+from icselect.data.effects import no_effects_for
 from icselect.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,6 +30,10 @@ def portfolios_of(fits: Sequence[Fit], basis: PriceBasis, data: Any) -> tuple[di
     portfolios, pooled, cells = {}, 0, 0
     for fit in fits:
         estimate, model = fit.with_rows("quantities").estimate, fit.model
+        if fit.has_effects:
+            raise no_effects_for(
+                "quantities()", "Use predict(), or a fit's distribution() for tails and layers."
+            )
         if model not in encoded:
             rows = estimate.observations if data is None else model.encode(data)
             if not len(rows):
