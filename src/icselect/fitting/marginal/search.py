@@ -132,7 +132,7 @@ class MixedSearch:
         self.optima[node] = decide(node, best, bound, self.optima, self.likelihood.n)
 
     def _has_collapsed(self, layout: MixedLayout, best: Runs) -> bool:
-        """Whether the effects fit more rows exactly than they number, so that only rounding stops the scale."""
+        """Whether the effects fit more rows exactly than they number, so that the spread vanishes."""
         effects = sum(len(own.levels) * own.dimension for own in self.likelihood.effects)
         kernel = layout.kernel
         if kernel.discrete or kernel.atoms or not layout.family.ground_up or effects >= self.likelihood.n:
