@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from icselect.ranking.fits.fit import Fit
 
 MATERIAL = 1.2  # a design effect at which AIC keeps an idle term in 20% of samples, not 16%
-LEVEL = 0.03  # nominal; the real rate is lower, since a fit shrinks its own residuals
+LEVEL = 0.02
 _DRAWS, _BATCH = 400, 80
 _CLEAR = 2.5  # times the largest simulated departure, past which further draws would change nothing
 _SIMULATED_ROWS = 1_000
