@@ -22,18 +22,18 @@ from icselect.fitting.multistart.starts import Proposal, SearchState, embed, gue
 # A few rows cannot rival a gain over the smaller model of this much, plus 1 for each coefficient.
 _WEAK_GAIN = 15.0
 _FEW_ROWS = 1024  # beyond these, only single columns are tried, and no random starts
-_MOST_COLUMNS = 24
+_MOST_COLUMNS = 24  # of a design, along which steps are tried
 _OBLIQUE = 64  # directions that mix the columns
 _BEST_OF_EACH = 4  # starts that are run, of each shape
 _ALIKE = 0.9  # the correlation of two directions, of which only the better is run
 _CONTENDING = 5.0  # how far a start for the spread may trail, on many rows
-_CERTAIN = 20.0  # a logit, or a log spread
+_CERTAIN = 20.0  # the predictor (a logit, or a log spread) at the rows on either side of a step
 _MODERATE = 3.0  # a shape's predictor beyond this is too near a limit to leave it
 # Ramps: the share of the rows on which the predictor is positive, and its slope for one standard deviation.
 _ZERO_RAMPS = ((0.002, 4.0), (0.05, 4.0), (0.5, 1.5))
 _SPREAD_RAMPS = ((0.002, 4.0), (0.002, 16.0), (0.1, 4.0), (0.5, 4.0), (0.95, 4.0))
 _RANDOM_SCALES = np.repeat([1.5, 3.0, 6.0], 12)  # one for each random start
-_LOCATION_SHARE = 0.2  # of that scale
+_LOCATION_SHARE = 0.2  # of a random start's scale, for the location's coefficients
 
 
 def zero_steps(state: SearchState) -> Iterator[Proposal]:
@@ -50,7 +50,7 @@ def zero_steps(state: SearchState) -> Iterator[Proposal]:
         weak &= optimum.limit == INSIDE
     vectors = embed(node, plain, submodel.start, optimum.own.points)
     for problem in np.flatnonzero(weak).tolist():
-        yield _steps(state, ZERO, vectors[problem], problem, -np.inf)
+        yield _step_starts(state, ZERO, vectors[problem], problem, -np.inf)
 
 
 def spread_steps(state: SearchState) -> Iterator[Proposal]:
@@ -63,7 +63,7 @@ def spread_steps(state: SearchState) -> Iterator[Proposal]:
         vectors[:, layout.slots[name]] = vectors[:, layout.slots[name]].clip(-_MODERATE, _MODERATE)
     least = state.best - (np.inf if _has_few_rows(state) else _CONTENDING)
     for problem in np.flatnonzero(_is_weak(state.best - state.lower_bound, layout.slots[spread])).tolist():
-        yield _steps(state, spread, vectors[problem], problem, least[problem])
+        yield _step_starts(state, spread, vectors[problem], problem, least[problem])
 
 
 def random_starts(state: SearchState) -> Iterator[Proposal]:
@@ -98,6 +98,7 @@ def _has_few_rows(state: SearchState) -> bool:
 
 
 def _is_weak(gain: Floats, slot: slice) -> Flags:
+    """Whether the coefficients in `slot` gain so little that a maximum on a few rows could do better."""
     return gain < _WEAK_GAIN + slot.stop - slot.start
 
 
@@ -106,7 +107,7 @@ def _free(state: SearchState, problem: int) -> Flags:
     return free if free.ndim == 1 else free[problem]
 
 
-def _steps(state: SearchState, name: str, vector: Floats, problem: int, least: float) -> Proposal:
+def _step_starts(state: SearchState, name: str, vector: Floats, problem: int, least: float) -> Proposal:
     """Copies of `vector` in which predictor `name` is a step or a ramp: the likeliest few above `least`."""
     likelihood, layout, free = state.likelihood, state.node.layout, _free(state, problem)
     rows, slot = likelihood.sample(problem), layout.slots[name]
@@ -124,6 +125,7 @@ def _steps(state: SearchState, name: str, vector: Floats, problem: int, least: f
     valid, values = np.isfinite(vectors).all(axis=2), np.full(vectors.shape[:2], np.nan)
     if valid.any():
         values[valid] = likelihood.values(layout, vectors[valid], np.full(valid.sum(), problem))
+    # For each shape, keep the likeliest directions that are not alike.
     alike, chosen = np.atleast_2d(np.corrcoef(along)) > _ALIKE, np.zeros_like(valid)
     for own, kept in zip(values, chosen, strict=True):
         for place in np.argsort(-own).tolist():

@@ -13,8 +13,10 @@ from icselect.fitting.likelihood.layout import Layout
 
 @dataclass(eq=False)
 class Node:
+    """One model: a family with the designs that its predictors take."""
+
     layout: Layout
-    inner: tuple[tuple[Node, Submodel], ...]
+    inner: tuple[tuple[Node, Submodel], ...]  # the models directly inside, and how each is reached
     level: int  # above that of every model inside, and the same for models of about the same size
     candidate: bool = False  # asked for, and not only met inside another
 
@@ -33,6 +35,8 @@ def _without_covariates(families: tuple[Family, ...], setting: Setting) -> Graph
 
 
 class Graph:
+    """The candidates are its `roots`. A model that several of them contain is one node, fitted once."""
+
     def __init__(self, families: Iterable[Family], setting: Setting, designs: Mapping[str, Design]) -> None:
         self._setting, self._designs = setting, designs
         self._candidates = list(families)
@@ -50,6 +54,7 @@ class Graph:
         return [node for node in self.nodes if node in found]
 
     def _node(self, family: Family, dispersed: bool) -> Node:
+        """The node of a family, which is `dispersed` if its spread takes the `dispersion` terms."""
         dispersed = dispersed and family.spread is not None
         if (family, dispersed) not in self._nodes:
             layout = Layout(family, self._designs, dispersed)

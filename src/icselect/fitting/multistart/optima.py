@@ -16,10 +16,10 @@ from icselect.arrays import Floats, Ints
 from icselect.fitting.multistart.graph import Node
 from icselect.fitting.newton.runs import End, Runs
 
-INSIDE = -1
+INSIDE = -1  # in place of a limit's place in the graph: no limit attains the supremum
 SAME_VALUE = 1e-7  # log-likelihoods this close are equal
 _ROUNDING = 1e-12  # of a log-likelihood, for each observation
-_CLEAR_GAIN = 1e-4
+_CLEAR_GAIN = 1e-4  # a difference in log-likelihood that an unfinished run cannot explain
 
 
 @dataclass
@@ -50,7 +50,7 @@ def lower_bound_of(node: Node, optima: Optima, places: Mapping[Node, int], probl
             continue
         optimum = optima[inner]
         value = np.maximum(value, optimum.value)
-        beyond = optimum.limit != INSIDE
+        beyond = optimum.limit != INSIDE  # a submodel's own limit is a limit of this model too
         if submodel.limit or beyond.any():
             higher = (beyond | submodel.limit) & (optimum.value > limit_value + SAME_VALUE)
             limit_value = np.where(higher, optimum.value, limit_value)

@@ -21,8 +21,11 @@ _FAR_BEHIND = 60.0  # a limit that trails by this much stays behind in any resam
 _GRID_LOSS = 0.1  # what a coarse grid can cost, for each observation
 # How far a start may trail the others while its shape is held: in all, and for each observation.
 _HELD_LOSS, _HELD_LOSS_EACH = 5.0, 0.005
+# The blur is the width over which a kink is smoothed: at first, and as a share of the stage before.
 _FIRST_BLUR, _BLUR_RATIO = 0.3, 0.05
 _LAST_BLUR_LOSS = 1e-5  # the blur is sharpened until it costs about this much
+_INSIDE_SUPPORT = 0.2  # standard deviations between a smoothed endpoint's start and the nearest value
+_NUDGE = 1e-7  # moves the location off a kink, to where it has a derivative
 
 
 def round_integer(likelihood: Likelihood, starts: StartSet, runs: Runs, retry: bool = True) -> Runs:
@@ -36,12 +39,13 @@ def round_integer(likelihood: Likelihood, starts: StartSet, runs: Runs, retry: b
     place, count = layout.slots[str(parameter.predictor)].start, len(runs.points)
     least = np.array([likelihood.sample(own).y.max(initial=1.0) for own in range(likelihood.problems)])
     least, below = least[starts.problems], np.floor(parameter.link.to_parameter(runs.points[:, place]))
+    # Four starts for each run: its end rounded down, up and to the least integer, and its start at the least.
     points = np.concatenate([runs.points, runs.points, runs.points, starts.points])
     points[:, place] = parameter.link.to_predictor(np.concatenate([below, below + 1, least, least]))
     origins = np.tile(np.arange(count), 4)
-    held = np.broadcast_to(starts.free, runs.points.shape)[origins]
-    held[:, place] = False
-    again = StartSet(layout, points, starts.problems[origins], held)
+    free = np.broadcast_to(starts.free, runs.points.shape)[origins]
+    free[:, place] = False
+    again = StartSet(layout, points, starts.problems[origins], free)
     best = maximize_sets(likelihood, [again])[0].best(origins, count)
     if retry and np.any((best.values > runs.values + 1e-3) & (runs.ends > End.FLAT)):
         # That run had stuck short of its maximum, so the number is set free once more.
@@ -78,7 +82,7 @@ def fit_kink(
     hopeless = least - _GRID_LOSS * likelihood.n
     best = _scan(likelihood, starts, hopeless)
     if likelihood.setting.censored and np.any(best.values > hopeless[starts.problems]):
-        best = _release(likelihood, starts, best)
+        best = _between_places(likelihood, starts, best)
     return best, starts.problems
 
 
@@ -93,7 +97,7 @@ def _find_slopes(likelihood: Likelihood, starts: StartSet, least: Floats) -> tup
         side = -1 if layout.kernel.kink == "lowest" else 1
         places = likelihood.kink_places(layout, points, starts.problems)
         endpoints = np.array([own[0 if side < 0 else -1] for own in places])
-        points[:, intercept] = endpoints + 0.2 * side * likelihood.sketches(layout.kernel)[0].sd
+        points[:, intercept] = endpoints + _INSIDE_SUPPORT * side * likelihood.sketches(layout.kernel)[0].sd
     shapes = [layout.slots[name].start for restart in layout.family.restarts for name in restart]
     stages = np.log(_LAST_BLUR_LOSS / likelihood.n) / np.log(_BLUR_RATIO)
     for stage, width in enumerate(_FIRST_BLUR * _BLUR_RATIO ** np.arange(stages)):
@@ -132,8 +136,8 @@ def _scan(likelihood: Likelihood, starts: StartSet, hopeless: Floats, zooms: int
     layout, count = starts.layout, len(starts.points)
     slot = layout.slots[LOCATION]
     candidates = likelihood.kink_places(layout, starts.points, starts.problems)
-    held = starts.free.copy()
-    held[:, slot] = False
+    free = starts.free.copy()
+    free[:, slot] = False
     tried: list[dict[int, float]] = [{} for _ in candidates]
     points, lower_bound, best = starts.points, np.asarray(starts.lower_bound), None
     while True:
@@ -153,7 +157,7 @@ def _scan(likelihood: Likelihood, starts: StartSet, hopeless: Floats, zooms: int
         trials[:, slot.start] = np.concatenate(
             [own[ranks] for own, ranks in zip(candidates, picks, strict=True)]
         )
-        batch = StartSet(layout, trials, starts.problems[origins], held[origins], lower_bound[origins])
+        batch = StartSet(layout, trials, starts.problems[origins], free[origins], lower_bound[origins])
         runs = maximize_sets(likelihood, [batch])[0]
         for run, rank, value in zip(origins, np.concatenate(picks), runs.values, strict=True):
             tried[run][rank] = value
@@ -166,6 +170,7 @@ def _scan(likelihood: Likelihood, starts: StartSet, hopeless: Floats, zooms: int
 
 
 def _moved_far(candidates: list[Floats], origins: Floats, best: Runs, intercept: int) -> bool:
+    """Whether any kink has passed over half of the `NEAR` places that were listed beside its start."""
     ends = np.column_stack([origins[:, intercept], best.points[:, intercept]])
     return any(np.ptp(own.searchsorted(pair)) > NEAR // 2 for own, pair in zip(candidates, ends, strict=True))
 
@@ -185,20 +190,20 @@ def _next_ranks(count: int, tried: dict[int, float]) -> Ints:
     return np.array(sorted(fresh - set(tried)), dtype=np.intp)
 
 
-def _release(likelihood: Likelihood, starts: StartSet, best: Runs) -> Runs:
+def _between_places(likelihood: Likelihood, starts: StartSet, best: Runs) -> Runs:
     """With bands or censoring the maximum can lie between observed values, where the solver works."""
     layout, count = starts.layout, len(best.points)
     intercept = layout.slots[LOCATION].start
+    # Four trials for each run: just below and above its kink, then beyond the places on either side.
     origins, sides = np.arange(count).repeat(4), np.tile([-1.0, 1.0], 2 * count)
     points = best.points[origins]
     # Beyond the truncation every place is as good, so the best may be far from the first that matters.
     for run, places in enumerate(likelihood.kink_places(layout, best.points, starts.problems)):
         rank = places.searchsorted(best.points[run, intercept] - 1e-9) + np.array([-1, 1])
         points[4 * run + 2 : 4 * run + 4, intercept] = places.take(rank, mode="clip")
-    points[:, intercept] += 1e-7 * sides
-    beside = likelihood.totals([SumsRequest(layout, (LOCATION,), points, starts.problems[origins], order=1)])[
-        0
-    ]
+    points[:, intercept] += _NUDGE * sides
+    request = SumsRequest(layout, (LOCATION,), points, starts.problems[origins], order=1)
+    (beside,) = likelihood.totals([request])
     as_good = (np.arange(4 * count) % 4 < 2) | (beside.value > best.values[origins] - 1e-3)
     rising = as_good & np.isfinite(beside.value) & (beside.gradient[:, intercept] * sides > 1e-7)
     if not rising.any():

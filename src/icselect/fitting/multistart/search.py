@@ -20,7 +20,8 @@ from icselect.fitting.newton.runs import End, Runs
 from icselect.threads import single_threaded_blas
 
 _AT_THE_BOUND = 0.05  # a warm run that ends this near its lower bound has shown that the supremum is there
-_ROUGH = 1.0  # the decrement that ends a trial run
+_TRIAL_DECREMENT = 1.0  # ends a trial run, which need only give a rough value
+_BINNED_AGREEMENT = 0.1  # the share by which a loss to a limit may differ between the bins and the rows
 _WORTH_PRUNING = 500  # on fewer observations no limit is far enough behind to repay finding out
 
 
@@ -28,8 +29,8 @@ class Multistart:
     """One search over `nodes`, each of which comes after those inside it.
 
     `columns` marks, by role, the columns of each design that each problem may use. `warm` holds points from
-    a like problem, which are tried first. The search of a `pilot` seeks no maxima that rest on
-    a few rows.
+    a like problem, which are tried first. The search of a `pilot` (a subsample or bins) skips the starts
+    of `strategies.FEW_ROWS`.
     """
 
     def __init__(
@@ -66,12 +67,15 @@ class Multistart:
         for level in sorted({node.level for node in wanted}):
             bounds = {node: self._lower_bound(node) for node in wanted if node.level == level}
             smooth = {node: bound.value for node, bound in bounds.items() if not node.layout.kernel.kink}
+            # A kinked model joins the smooth runs if its kink has one possible place. Else it is profiled.
             kinked = {node: self._at_only_endpoint(node) for node in bounds if node not in smooth}
-            needy = {node: bound for node, bound in smooth.items() if not self._confirms(node, bound, binned)}
+            to_run = {
+                node: bound for node, bound in smooth.items() if not self._confirms(node, bound, binned)
+            }
             if not thorough:
-                self._maximize({node: self._warm_start(node, bound) for node, bound in needy.items()})
+                self._maximize({node: self._warm_start(node, bound) for node, bound in to_run.items()})
             self._maximize(
-                {node: self._general_starts(node, bound) for node, bound in needy.items()} | kinked
+                {node: self._general_starts(node, bound) for node, bound in to_run.items()} | kinked
             )
             if not self._is_pilot:
                 self._maximize({node: self._few_row_starts(node, bound) for node, bound in smooth.items()})
@@ -89,7 +93,7 @@ class Multistart:
         own = binned[node].own
         value = self.likelihood.values(node.layout, own.points, self._problems)
         expected = binned[node].value[0] - own.values[0]
-        if not abs(bound[0] - value[0] - expected) < 1e-6 + 0.1 * expected:
+        if not abs(bound[0] - value[0] - expected) < 1e-6 + _BINNED_AGREEMENT * expected:
             return False
         self._best[node] = replace(own, values=value)
         return True
@@ -118,12 +122,14 @@ class Multistart:
         return self._start_set(proposals, np.maximum(bound, self._best[node].values)) if proposals else None
 
     def _restart_limits(self, node: Node, bound: Floats) -> None:
+        """Fit the model's kinked limits again from its own slopes, and then decide every model afresh."""
         proposals = (
             self._propose(strategies.LIMIT_RESTARTS, node, bound, self._problems) if node.inner else []
         )
         for proposal in proposals:
             starts = self._start_set([proposal])
-            self._enter(proposal.node, *fit_kink(self.likelihood, starts, self.optima[node].value, False))
+            runs, problems = fit_kink(self.likelihood, starts, self.optima[node].value, find_slopes=False)
+            self._enter(proposal.node, runs, problems)
         if proposals:
             for fitted in self.optima:
                 self._decide(fitted, self._lower_bound(fitted))
@@ -171,7 +177,8 @@ class Multistart:
         if node not in self._trial_values:
             start = self.warm[node] if node in self.warm else guesses(self.likelihood, node)[0]
             starts = self._start_set([Proposal(node, start, self._problems)])
-            self._trial_values[node] = maximize_sets(self.likelihood, [starts], decrement=_ROUGH)[0].values
+            (runs,) = maximize_sets(self.likelihood, [starts], decrement=_TRIAL_DECREMENT)
+            self._trial_values[node] = runs.values
         return self._trial_values[node]
 
     def _lower_bound(self, node: Node) -> LowerBound:

@@ -17,7 +17,9 @@ from icselect.fitting.newton.runs import Runs, Starts
 from icselect.fitting.newton.solver import maximize
 from icselect.fitting.newton.tolerances import Tolerances
 
-_LONGEST_SHAPE_STEP = 3.0
+_LONGEST_SHAPE_STEP = 3.0  # in a predictor other than the location: a factor of 20 on a log link
+# The most that truncation may subtract from a log-likelihood: in all, and for each observation.
+_MOST_SUBTRACTED, _MOST_SUBTRACTED_EACH = 1e8, 1e3
 
 
 @dataclass
@@ -59,6 +61,7 @@ def maximize_sets(
         may_be_unbounded=not start_sets[0].layout.kernel.discrete,
     )
     problems = np.empty(shape[0], dtype=np.intp)
+    # A pilot's ridge penalty, as the precision of a normal prior on each slope.
     prior = np.zeros(shape) if likelihood.ridge else None
     for index, runs in places.items():
         own = start_sets[index]
@@ -72,14 +75,14 @@ def maximize_sets(
             starts.unit[runs, layout.slots[LOCATION]] = likelihood.unit(layout.kernel)
         for name in layout.roles:
             slot = layout.slots[name]
-            if (
-                layout.kernel.discrete
-            ):  # a step in the zeros or the spread can take coefficients in the thousands
+            # A count's zero or dispersion predictor may tend to a step function, with huge coefficients.
+            if layout.kernel.discrete:
                 starts.longest_step[runs, slot] = np.inf
             if prior is not None:
                 slopes = runs, slice(slot.start + 1, slot.stop)
                 prior[slopes] = likelihood.ridge / starts.unit[slopes] ** 2
 
+    # Sets that share a request are evaluated under the first one's layout, for the predictors that move.
     cuts = np.array([places[indices[0]].start for indices in shared] + [shape[0]])
     models = []
     for indices, (first, last) in zip(shared, pairwise(cuts), strict=True):
@@ -91,7 +94,7 @@ def maximize_sets(
 
 
 def tolerances_for(likelihood: Likelihood, decrement: float = 0.0) -> Tolerances:
-    """Such that the last step moves a typical coefficient by at most 3e-6, or on very many rows by 3e-5."""
+    """Tolerances whose last step moves a typical coefficient by at most 3e-6, or on very many rows 3e-5."""
     n, noise = likelihood.n, likelihood.noise
     if likelihood.ridge:  # a subsample's maximum is itself further off than a decrement of 1
         return Tolerances(n, decrement=max(1e-3, decrement), last_step=1.0, noise=noise)
@@ -147,5 +150,5 @@ class _StartSetObjective:
             gradient -= pull
             hessian[:, np.arange(size), np.arange(size)] -= self.prior[numbers]
         # Where the window's probability is astronomically small, subtracting its log leaves only rounding.
-        value[np.abs(subtracted) > 1e8 + 1e3 * self.likelihood.n] = np.nan
+        value[np.abs(subtracted) > _MOST_SUBTRACTED + _MOST_SUBTRACTED_EACH * self.likelihood.n] = np.nan
         return value, gradient, hessian

@@ -18,7 +18,7 @@ from icselect.fitting.multistart.graph import Node
 from icselect.fitting.multistart.optima import INSIDE, Optima
 from icselect.fitting.newton.runs import End, Runs
 
-_BLUNT = 2.5  # the sharpness of the usual start from a limit
+_USUAL_SHARPNESS = 2.5  # the SHARPNESS (see kernel.py) of the usual start from a kinked limit
 # A submodel this far behind the best one, per 100 observations or in all, is no place to start from.
 _HOPELESS = 8.0
 _CONTENDING = 3.0  # how far a kinked limit may trail, for a maximum beside it to be worth seeking
@@ -72,8 +72,8 @@ def from_submodels(state: SearchState) -> Iterator[Proposal]:
             continue
         optimum = state.optima[inner]
         # Far along a ridge the slope is lost in rounding. The limit there gives its own start.
-        sound = optimum.own.ends <= (End.FLAT if inner.layout.roles else End.MAXIMUM)
-        near = state.problems[(sound & (optimum.value > least) & (optimum.limit == INSIDE))[state.problems]]
+        usable = optimum.own.ends <= (End.FLAT if inner.layout.roles else End.MAXIMUM)
+        near = state.problems[(usable & (optimum.value > least) & (optimum.limit == INSIDE))[state.problems]]
         if len(near):
             yield Proposal(
                 state.node, embed(state.node, inner, submodel.start, optimum.own.points[near]), near
@@ -104,7 +104,7 @@ def beside_cusps(state: SearchState) -> Iterator[Proposal]:
         near = np.flatnonzero((optimum.limit == INSIDE) & (optimum.value > state.best - _CONTENDING))
         if len(near):
             # From a rounding that spans about two rows, each start is some four times blunter.
-            for sharpness in np.arange(np.log(state.likelihood.n) - 0.5, _BLUNT + 0.5, -1.5)[:4]:
+            for sharpness in np.arange(np.log(state.likelihood.n) - 0.5, _USUAL_SHARPNESS + 0.5, -1.5)[:4]:
                 vectors = embed(state.node, inner, submodel.start, optimum.own.points[near], sharpness)
                 yield Proposal(state.node, vectors, near)
 
@@ -114,13 +114,15 @@ def with_outer_slopes(state: SearchState) -> Iterator[Proposal]:
     layout, optimum = state.node.layout, state.optima[state.node]
     if LOCATION not in layout.roles:
         return
-    adrift = np.flatnonzero((optimum.limit == INSIDE) & np.isin(optimum.own.ends, (End.EDGE, End.STALLED)))
+    unverified = np.flatnonzero(
+        (optimum.limit == INSIDE) & np.isin(optimum.own.ends, (End.EDGE, End.STALLED))
+    )
     for inner, _ in state.submodels:
-        if inner.layout.kernel.kink and len(adrift):
+        if inner.layout.kernel.kink and len(unverified):
             guess = guesses(state.likelihood, inner)[0]
-            vectors = np.broadcast_to(guess, (state.likelihood.problems, inner.layout.size))[adrift]
-            vectors[:, inner.layout.slots[LOCATION]] = optimum.own.points[adrift, layout.slots[LOCATION]]
-            yield Proposal(inner, vectors, adrift)
+            vectors = np.broadcast_to(guess, (state.likelihood.problems, inner.layout.size))[unverified]
+            vectors[:, inner.layout.slots[LOCATION]] = optimum.own.points[unverified, layout.slots[LOCATION]]
+            yield Proposal(inner, vectors, unverified)
 
 
 @np.errstate(all="ignore")
@@ -157,7 +159,9 @@ def _constant(designs: Mapping[str, Design], node: Node, values: Mapping[str, fl
 
 
 @np.errstate(all="ignore")
-def embed(node: Node, inner: Node, start: Start | None, points: Floats, sharpness: float = _BLUNT) -> Floats:
+def embed(
+    node: Node, inner: Node, start: Start | None, points: Floats, sharpness: float = _USUAL_SHARPNESS
+) -> Floats:
     """The points of `node` that stand for `points` of a model inside it."""
     layout, source = node.layout, inner.layout
     intercepts = (

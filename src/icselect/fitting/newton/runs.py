@@ -11,14 +11,17 @@ from icselect.arrays import Flags, Floats, Ints
 
 
 class End:
-    """How a run ended. The first three have reached a supremum. (NumPy is slow with an enum.)"""
+    """How a run ended, best first, so that `ends <= End.FLAT` marks those that reached a supremum.
+
+    These are plain integers because NumPy is slow with an enum.
+    """
 
     MAXIMUM = 0  # no gradient, negative curvature
     EDGE = 1  # the value has converged, while the point keeps moving
     FLAT = 2  # the value has converged, and some direction makes no difference
     BEHIND = 3  # stopped, as it cannot pass its lower bound or the leader of its group
-    STALLED = 4
-    UNBOUNDED = 5
+    STALLED = 4  # no more progress, or no more iterations, and nothing verified
+    UNBOUNDED = 5  # the value rises without limit, far away or on a spike
     INVALID = 6  # the objective is not finite at the start
 
 
@@ -30,7 +33,8 @@ _PREFERENCE = np.array([3e-6, 2e-6, 1e-6, 0, 0, 0, 0])
 class Starts:
     """Where runs begin, and how they may move. Arrays lead with the runs.
 
-    Only the first coordinate is watched for lying far from zero in its units, or for closing to a spike.
+    Put first any coordinate that may lie far from zero in its units, or along which the objective may
+    narrow to a spike (a likelihood's intercept): only the first is watched for either.
     """
 
     points: Floats
@@ -39,7 +43,7 @@ class Starts:
     longest_step: Floats  # in units, so that a coordinate cannot leap onto a plateau
     lower_bound: Floats  # a value attained elsewhere: a run that cannot pass it need not finish
     group: Ints  # runs with the same number seek the same maximum, so each is a lower bound for the others
-    nested: Sequence[tuple[int, int]] = ()  # pairs of groups, of which the second bounds the first
+    nested: Sequence[tuple[int, int]] = ()  # (outer, inner) groups: inner is a lower bound for outer
     may_be_unbounded: bool = True
 
 

@@ -60,6 +60,7 @@ def _record(runs: Runs, region: TrustRegion, model: Quadratic, termination: Term
     runs.points[number] = np.where(at_maximum[:, None], region.point + model.newton, region.point)[done]
     runs.values[number] = np.where(at_maximum, region.value + model.decrement / 2, region.value)[done]
     runs.hessians[number], runs.ends[number] = region.hessian[done], ends[done]
+    # An edge lies along Newton's step or, where only a review found it, along the run's recent drift.
     for run in np.flatnonzero((ends == End.EDGE) | (ends == End.FLAT)).tolist():
         if ends[run] == End.FLAT:
             direction = model.flattest(run)

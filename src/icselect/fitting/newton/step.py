@@ -8,9 +8,10 @@ from icselect.arrays import Flags, Floats
 from icselect.arrowhead import conjugate_basis, diagonal_block
 from icselect.fitting.newton.tolerances import Tolerances
 
-# Eigenvectors cost several times a Cholesky factor, which matters from about this much work on.
+# Eigenvectors cost several times a Cholesky factor, which matters once runs × size³ reaches this.
 _WORTH_CHOLESKY = 8000
-_NO_DIAGONAL = 1e-200  # too small to scale by
+_NO_DIAGONAL = 1e-200  # a diagonal cell this small is not scaled by
+_NOISE_MARGIN = 100  # a curvature within this factor of rounding error may be none
 
 
 class Quadratic:
@@ -32,8 +33,10 @@ class Quadratic:
         self._gradient = gradient * scale
         self._curvature = -scale[:, :, None] * scale[:, None, :]
         self._curvature *= hessian
+        # A held coordinate gets a curvature of 1 and no slope, so it stays put and the matrix is regular.
         self._curvature.reshape(len(free), -1)[:, :: free.shape[1] + 1] += ~free
         self._free, self._tolerances = free, tolerances
+        # Coordinates with no curvature between them, such as a wide factor's, need no eigenvectors.
         self._axes = diagonal_block(hessian)
         small = self._curvature.size * free.shape[1] < _WORTH_CHOLESKY
         if small or len(self._axes) or not self._solve_directly():
@@ -43,6 +46,7 @@ class Quadratic:
             self.decrement = (slopes * self._lengths).sum(axis=1)
 
     def _solve_directly(self) -> bool:
+        """Set the attributes from a Cholesky factor. False unless every run is clearly concave."""
         try:
             pivots = np.linalg.cholesky(self._curvature).diagonal(axis1=1, axis2=2)
         except np.linalg.LinAlgError:
@@ -76,12 +80,13 @@ class Quadratic:
         """Newton's step along each direction."""
         curvatures, _, slopes = self._basis
         sizes, noise = np.abs(curvatures), self._tolerances.curvature_noise
-        if sizes.min() > 100 * noise:
+        if sizes.min() > _NOISE_MARGIN * noise:
             return slopes / sizes
-        nothing = (sizes <= 100 * noise) & (np.abs(slopes) < self._tolerances.slope_noise)
-        return np.where(nothing, 0.0, slopes / np.maximum(sizes, noise))
+        flat = (sizes <= _NOISE_MARGIN * noise) & (np.abs(slopes) < self._tolerances.slope_noise)
+        return np.where(flat, 0.0, slopes / np.maximum(sizes, noise))
 
     def flattest(self, run: int) -> Floats:
+        """The direction of least curvature for one run."""
         curvatures = self._basis[0]
         chosen = np.arange(curvatures.shape[1]) == curvatures[run].argmin()
         return self._along(np.broadcast_to(1.0 * chosen, curvatures.shape))[run]

@@ -43,10 +43,15 @@ class Termination(RunState):
         self._origin, self._lower_bound = starts.points, starts.lower_bound
         self.quiet = np.zeros(count, dtype=np.intp)  # the quiet iterations in a row
         self._least_curvature, self._lagging = np.zeros(count), np.zeros(count, dtype=bool)
+        # The value at the last review, and when the peak was last too wide to be a spike.
         self._value_at_review = self._value_when_wide = np.full(count, -np.inf)
 
     def ends(self, region: TrustRegion, model: Quadratic, race: Race, iteration: int) -> Ints | None:
-        """The end of each run, or GOING; None where all go on."""
+        """The end of each run, or GOING; None where all go on.
+
+        Each test overrides those before it: BEHIND, then FLAT or EDGE, then MAXIMUM. The periodic review
+        judges the runs that are left, and a spike or an invalid start overrides everything.
+        """
         tol, curvature, at_best = self.tolerances, model.least_curvature, region.relaxed == 0
         gap = self._lower_bound - region.value
         if race.is_contested:
@@ -54,14 +59,14 @@ class Termination(RunState):
         behind = self._is_behind(region, model, gap, at_best)
         tolerance = tol.decrement + region.rounding**2
         small = (model.decrement < np.maximum(tolerance, tol.quiet_decrement)) & at_best
-        near = (model.decrement < np.maximum(tolerance, tol.last_step)) & at_best
+        converged = (model.decrement < np.maximum(tolerance, tol.last_step)) & at_best
         quiet = small & (curvature > -tol.convex)
         was_quiet, last_curvature = self.quiet > 0, self._least_curvature
         self.quiet, self._least_curvature = np.where(at_best, (self.quiet + 1) * quiet, self.quiet), curvature
-        wide = self._sharpness(region) < tol.spike_curvature * tol.scale
+        wide = self._peak_curvature(region) < tol.spike_curvature * tol.scale
         self._value_when_wide = np.where(wide | (iteration == 1), region.value, self._value_when_wide)
         review = iteration % tol.review_every == 0
-        if not (review or (small | near | behind).any()):
+        if not (review or (small | converged | behind).any()):
             return None
 
         travelled = np.abs(region.point - self._origin) / region.unit
@@ -78,7 +83,8 @@ class Termination(RunState):
             ends = np.where((self.quiet >= tol.quiet_iterations) & at_best, levelled, ends)
         # The way to an asymptote can take short steps too, but its curvature never stops fading.
         fading = np.where(self.quiet >= tol.unsteady_iterations, End.EDGE, GOING)
-        ends = np.where(near & settled & curved, np.where(region.hessian_changing, fading, End.MAXIMUM), ends)
+        at_peak = np.where(region.hessian_changing, fading, End.MAXIMUM)
+        ends = np.where(converged & settled & curved, at_peak, ends)
         if review:
             ends = np.where(ends == GOING, self._review(region, race, travelled, gap, iteration), ends)
         if review or (ends != GOING).any():
@@ -123,7 +129,8 @@ class Termination(RunState):
         return np.where((ends == GOING) & (iteration == tol.most_iterations), End.STALLED, ends)
 
     @staticmethod
-    def _sharpness(region: TrustRegion) -> Floats:
+    def _peak_curvature(region: TrustRegion) -> Floats:
+        """The curvature in the first coordinate, in its units: 1 / width² of the peak."""
         return np.abs(region.hessian[:, 0, 0]) * region.unit[:, 0] ** 2
 
     def _has_collapsed(self, region: TrustRegion, ends: Ints) -> Flags:
@@ -131,5 +138,5 @@ class Termination(RunState):
         tol, curvature = self.tolerances, np.abs(region.hessian.diagonal(axis1=1, axis2=2))
         risen = region.value > np.maximum(self._value_when_wide, self._lower_bound) + tol.spike_rise
         narrowest = tol.resolution * np.abs(region.point) + tol.least_width * region.unit
-        unreal = (curvature * narrowest**2 > 1).any(axis=1)
-        return np.where(ends == End.MAXIMUM, unreal, risen & (unreal | (ends != GOING)))
+        too_narrow = (curvature * narrowest**2 > 1).any(axis=1)
+        return np.where(ends == End.MAXIMUM, too_narrow, risen & (too_narrow | (ends != GOING)))

@@ -23,7 +23,7 @@ class Tolerances:
     slope_noise: float = 1e-11  # and so is a slope this small along it
     least_pivot: float = 1e-10  # a Cholesky factor with a smaller one gives way to eigenvectors
     convex: float = 1e-6  # a curvature of the wrong sign counts from this size on
-    saddle_decrement: float = 1e-6
+    saddle_decrement: float = 1e-6  # with less, a point of wrong curvature is a saddle
     ridge_curvature: float = 0.01  # a flatter direction lies along a ridge, and the others across it
     ridge_gain: float = 0.02  # the share of a step's gain that is worth a step across the ridge alone
     overshoot: float = 1.5  # how far the eigenvectors' steps together may pass the trust radius
@@ -53,7 +53,7 @@ class Tolerances:
     recency: float = 0.1  # the weight of each point in a moving average, from which a drift is measured
 
     # Runs that lag.
-    least_gap: float = 1e-7
+    least_gap: float = 1e-7  # a smaller gap is no lag
     tie: float = 1e-6  # a run this near the leader goes on, as it may be the one to verify the maximum
     hopeless_share: float = 0.02  # a decrement below this share of the gap cannot close it
     hopeless_decrement: float = 1e-3  # with less, one such iteration ends a run; otherwise it takes two
@@ -64,10 +64,10 @@ class Tolerances:
     missed_height: float = 1e-5  # a maximum so little above the asymptote may be missed
 
     # The periodic review.
-    review_every: int = 16
-    most_iterations: int = 640  # a multiple of that
-    least_progress: float = 2e-5  # between reviews
-    reviews_to_catch_up: float = 20.0
+    review_every: int = 16  # iterations
+    most_iterations: int = 640  # a multiple of `review_every`, since only a review applies it
+    least_progress: float = 2e-5  # a run that gains less between reviews has levelled out
+    reviews_to_catch_up: float = 20.0  # a run that would need more to close its gap is BEHIND
     crawl_iterations: int = 48  # from then on, a run that follows another of its group
     following_gap: float = 0.05  # this closely is taken to be on the same ridge, and is stopped
     edge_distance: float = 5.0  # a run that levels out farther from its start is at an EDGE, not STALLED

@@ -20,12 +20,14 @@ class TrustRegion(RunState):
         self.value = np.full(count, -np.inf)
         self.gradient, self.hessian = np.zeros((count, size)), np.zeros((count, size, size))
         self.relaxed = np.zeros(count, dtype=np.intp)  # the steps in a row that have lost ground
+        # Whether the last trial was accepted, and whether it altered the curvature along Newton's step.
         self.improved = self.hessian_changing = np.zeros(count, dtype=bool)
-        self.rounding: Floats | float = 0.0  # of the value, from that of the point
+        self.rounding: Floats | float = 0.0  # the error in the value that rounding the point causes
         self._base = starts.points  # where the next step starts: `point`, or a relaxed step's end
         self._radius = np.full(count, tolerances.first_radius)
-        self._fraction = np.ones(count)  # of the step that is taken
-        self._length = self._promised = self._last_gain = np.zeros(count)  # of the last step
+        self._fraction = np.ones(count)  # the share of the proposed step that is taken
+        # The last step: its length in units, its promised and actual gains, and what became of it.
+        self._length = self._promised = self._last_gain = np.zeros(count)
         self._poor = self._rejected = self._went_across = np.zeros(count, dtype=bool)
         self._has_own_unit = bool((self.unit[:, 0] != 1).any())
 
@@ -61,6 +63,7 @@ class TrustRegion(RunState):
             self._rejected = ~better
             return gradient, hessian
 
+        # The watchdog: a slight loss is followed as a *relaxed* step, and then only while it shrinks fast.
         slight = gain > -tol.relaxed_loss * tol.scale - self._promised
         recovering = np.where(self.relaxed == 0, slight, gain > self._last_gain / tol.relaxed_recovery)
         relaxed = valid & ~better & recovering & (self.relaxed < tol.relaxed_steps)
@@ -87,6 +90,7 @@ class TrustRegion(RunState):
         at_best = self.relaxed == 0
         radius = self._radius if at_best.all() else np.where(at_best, self._radius, self._length / 2)
         bounds = np.minimum(radius[:, None], self.longest_step) * self.unit
+        # A poor gain or a wrong curvature suggests a curved ridge: step back onto it, but not twice running.
         off_ridge = (self._poor | (model.least_curvature < 0)) & ~self._went_across
         step, gain, self._went_across = model.step(bounds, off_ridge)
         self.trial = self._base + step * self._fraction[:, None]
