@@ -92,7 +92,10 @@ class MarginalLikelihood(Likelihood):
         dimension = self.effects.groupings[0].dimension
         size = _LAPLACE_BLOCK_ROWS if self.accuracy is None else _BLOCK_ROWS[dimension - 1]
         rows = self.without_effects.observations
-        return [RowBlock(rows.take(places), structure) for places, structure in partition(self.effects, size)]
+        parts = list(partition(self.effects, size))
+        return list(
+            (in_parallel if len(parts) > 1 else map)(lambda own: RowBlock(rows.take(own[0]), own[1]), parts)
+        )
 
     def each_block(self, task: Callable[[RowBlock], Found]) -> Iterable[Found]:
         quiet = np.errstate(all="ignore")(task)

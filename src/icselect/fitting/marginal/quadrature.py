@@ -26,7 +26,6 @@ from icselect.fitting.marginal.modes import find_modes
 from icselect.pieces import pieces
 
 MOST_DIMENSIONS = 4  # the nodes multiply with each
-_MODE_TOLERANCE = 1e-3
 _PRIOR_REACH = 7.0  # standard deviations beyond the mode, past which the effects' own density leaves nothing
 _FARTHEST = 1e4  # from the mode, in the posterior's standard deviations
 _CELLS = 1 << 17  # nodes × rows in one call of a kernel
@@ -40,12 +39,13 @@ class Accuracy:
     tolerance: float  # of each group's log-likelihood
     most_nodes: int = 20_000  # for one group
     extra_levels: int = 0  # finer than would otherwise be tried first
+    mode_tolerance: float = 1e-3  # the decrement of the last step to a group's mode
 
     def refined(self) -> Accuracy:
         return Accuracy(self.tolerance / 30, 3 * self.most_nodes, self.extra_levels + 1)
 
 
-ROUGH = Accuracy(0.01, most_nodes=1500, extra_levels=-1)
+ROUGH = Accuracy(0.01, most_nodes=1500, extra_levels=-1, mode_tolerance=0.1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +118,7 @@ def integrals(
 
 def _grids(block: RowBlock, layout: MixedLayout, vector: Floats, accuracy: Accuracy) -> _Grids | None:
     """Along the principal axes, so that one on which little depends can have few nodes."""
-    modes = find_modes(block, layout, vector, _MODE_TOLERANCE)
+    modes = find_modes(block, layout, vector, accuracy.mode_tolerance)
     if modes is None:
         return None
     structure, blocks = block.structure, modes.precision.blocks
