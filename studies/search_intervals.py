@@ -17,7 +17,6 @@ N = 300
 KINDS = {"strong": slice(0, 2), "weak": slice(2, 5), "idle": slice(5, 15)}
 TERMS = [f"x{j}" for j in range(15)]
 SCENARIOS = [
-    ("continuous", "normal", "all", "prediction"),
     ("continuous", "normal", "best", "prediction"),
     ("continuous", "normal", "best", "parsimony"),
     ("counts", "poisson", "stepwise", "prediction"),
