@@ -129,7 +129,7 @@ def test_a_fixed_parameter_leaves_k():
         ({"fixed": {"gamma": 2}}, "fixed"),
         ({"families": []}, "families"),
         ({"criterion": "dic"}, "'aicc'"),
-        ({"search": "best"}, "'stepwise'"),
+        ({"search": "forward"}, "'stepwise'"),
         ({"max_terms": 2}, "search"),
         ({"where": "x>1"}, "needs the data"),
     ],

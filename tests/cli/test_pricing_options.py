@@ -93,4 +93,4 @@ def test_a_remedy_is_spelled_as_an_option(cli):
     assert "--zeros drop" in said
     assert "zeros=" not in said
     said = cli("severity", "losses.csv", "loss", "--max-terms", 2, status=2).stderr
-    assert "--max-terms applies to a search. Add --search all or --search stepwise." in said
+    assert "--max-terms applies to a search. Add --search all, --search best or --search stepwise." in said

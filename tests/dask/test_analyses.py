@@ -150,7 +150,7 @@ def test_term_search(policies, cut, search):
     assert ours.best.coef == pytest.approx(theirs.best.coef, rel=1e-5)
     assert ours.across_models("age").estimate.iloc[0] == pytest.approx(theirs.best.coef["age"], rel=1e-5)
     assert ours.candidates.dataset.passes.count == passes
-    assert search == "stepwise" or passes < 12
+    assert search == "stepwise" or passes <= 12  # with those that settle whether to adjust the evidence
 
 
 @pytest.mark.parametrize("by", ["region", ["region", "cover"]])

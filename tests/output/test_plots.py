@@ -202,7 +202,7 @@ def test_analyses_are_drawn_from_their_tables_even_after_loading(tmp_path):
     assert loaded.plot("cross_validation").axes[0].lines[1].get_xdata() == pytest.approx(
         held_out["delta"].to_numpy()
     )
-    assert curve(loaded.plot("quantities"), "Left out", axes=1)[0] == [prices.loc["poisson", "var_0.9"]]
+    assert curve(loaded.plot("quantities"), "In the average", axes=1)[0] == [prices.loc["negbin", "var_0.9"]]
     for figure in (study.plot(), loaded.plot("recovery")):
         assert curve(figure, "negbin (true)")[1] == pytest.approx(study.table["aic"][:, "negbin"].to_numpy())
     with pytest.raises(ics.InputError, match="rows are needed for the qq plot"):

@@ -61,7 +61,7 @@ def test_a_dot_leaves_out_the_event():
         (ics.severity, "Surv(t, d, type='left') ~ 1", {}, "`upper`"),
         (ics.severity, "Surv(t, d) ~ 1", {"censored": "d"}, "gives `censored` already"),
         (ics.severity, "Surv(t, d) ~ 1", {"where": "d=1"}, "selects rows by the response"),
-        (ics.continuous, "Surv(t, d) ~ 1", {}, "`severity`"),
+        (ics.counts, "Surv(t, d) ~ 1", {}, "`severity`"),
         (ics.counts, "cbind(dead, alive) ~ 1", {}, "`trials`"),
         (ics.binary, "cbind(dead, alive) ~ 1", {"trials": 20}, "gives `trials` already"),
         (ics.binary, "cbind(dead, alive) ~ 1", {"where": "alive>5"}, "selects rows by the response"),

@@ -37,7 +37,6 @@ WeightedFits = Sequence[tuple["Fit", float]]
 
 _MOST_ROWS = 256  # of a severity's distinct rows, in the table that the transform takes
 _MOST_JUMPS = 1000  # steps of the observed losses that keep their exact place, from the top
-_LOSSES = limits.Limit(100_000_000, "expected losses in a year")
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,7 +185,7 @@ def _counts(
             raise InputError(
                 "`data` gives rows for a fitted frequency. A Poisson mean is already the year's."
             )
-        _LOSSES.check(frequency * risks)
+        limits.YEARLY_LOSSES.check(frequency * risks)
         return {"poisson": MixedPoisson(frequency * risks, frequency * risks)}, {"poisson": 1.0}, None
     counts = {}
     for fit, _ in frequency:
@@ -205,7 +204,7 @@ def _counts(
         if not len(rows):
             raise InputError("`data` has no rows.")
         counts[fit.name] = total_count(fit, rows, risks)
-        _LOSSES.check(counts[fit.name].mean)
+        limits.YEARLY_LOSSES.check(counts[fit.name].mean)
     expected = None if data is None else frequency[0][0].predict(data)
     return counts, {fit.name: share for fit, share in frequency}, expected
 

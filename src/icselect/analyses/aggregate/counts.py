@@ -28,7 +28,6 @@ _VANISHED = -45.0  # the log of a term that no longer shows in a sum
 _CELLS = 1 << 20
 _FREQUENCIES = 64  # worked out at once
 _SPREAD = 12  # standard deviations that a total's table covers on each side
-_TABULATED = limits.Limit(50_000_000, "probabilities of claim counts (distinct rows times counts)")
 
 
 class ClaimCount(Protocol):
@@ -95,9 +94,9 @@ def total_count(fit: Fit, rows: Observations, risks: int) -> ClaimCount:
     if type(kernel) in (NegativeBinomial, LinearNegativeBinomial) and np.ptp(variances / means) < 1e-12:
         return MixedPoisson(mean, variance)
     remedy = "Use the Poisson or the negative binomial, or fewer distinct rows."
-    _TABULATED.check(len(rows) * float(np.max(means)), remedy)
+    limits.COUNT_PROBABILITIES.check(len(rows) * float(np.max(means)), remedy)
     top = float(np.max(fit.estimate.distribution(rows.take(_extremes(means, variances))).isf(_NEGLIGIBLE)))
-    _TABULATED.check(len(rows) * top, remedy)
+    limits.COUNT_PROBABILITIES.check(len(rows) * top, remedy)
     counts = np.arange(top + 1)
     chances = np.vstack(
         [

@@ -17,7 +17,6 @@ from icselect.families.distributions.distribution import Distribution
 from icselect.output.wording import threshold
 from icselect.simulation.scheme import ObservationScheme, Sample
 
-_CELLS = limits.Limit(200, "cells of a chi-square")
 _ROUNDING = 1e-10
 
 
@@ -32,7 +31,7 @@ class ChiSquareCells:
         """None where the user names none, and the rows are not all in bands."""
         bands = scheme.bands
         if named is None:
-            if bands is None or not bands.complete or len(bands.edges) > _CELLS.most:
+            if bands is None or not bands.complete or len(bands.edges) > limits.CHI_SQUARE_CELLS.most:
                 return None
             edges = bands.edges
         else:
@@ -90,7 +89,7 @@ def pearson(observed: Floats, expected: Floats) -> Floats:
 def _named_edges(named: Any, scheme: ObservationScheme) -> Floats:
     if isinstance(named, str) or not np.ndim(named):
         raise InputError("`cells` takes the edges between the cells, as in [1000, 5000, 25000].")
-    _CELLS.check(len(named))
+    limits.CHI_SQUARE_CELLS.check(len(named))
     edges = np.unique([edge if abs(edge) == np.inf else finite("an edge of `cells`", edge) for edge in named])
     rows = scheme.rows
     if scheme.censoring is not None or scheme.transform is not None or rows.support.of_categories:

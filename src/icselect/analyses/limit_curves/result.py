@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from icselect import limits
 from icselect.analyses.averaging.weights import AVERAGED
 from icselect.analyses.pricing import OBSERVED, RECOMMENDED
 from icselect.analyses.pricing.compute import price
@@ -15,7 +16,6 @@ from icselect.analyses.tails.result import experience_of
 from icselect.arguments import finite
 from icselect.arrays import Floats
 from icselect.errors import InputError
-from icselect.limits import Limit
 from icselect.output.section import Section, Table
 from icselect.output.wording import threshold
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from icselect.ranking.candidates import Candidates
 
 _SHARES = 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0
-_POINTS = Limit(200, "points on a curve")
 _MODELS_SHOWN = 3
 
 
@@ -70,7 +69,7 @@ def exposure_section(
 
 
 def _positive(name: str, given: Any) -> list[float]:
-    _POINTS.check(np.size(given))
+    limits.CURVE_POINTS.check(np.size(given))
     values = [finite(f"`{name}`", value) for value in np.ravel(given).tolist()]
     if not values or min(values) <= 0:
         raise InputError(f"`{name}` must be positive.")

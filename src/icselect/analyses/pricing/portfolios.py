@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from icselect.data.observations import Observations
     from icselect.ranking.fits.fit import Fit
 
-_PRICED_CELLS = limits.Limit(100_000_000, "distributions to price (models times distinct rows)")
-
 
 def portfolios_of(fits: Sequence[Fit], basis: PriceBasis, data: Any) -> tuple[dict[str, Portfolio], int]:
     """Each fit's portfolio, and the number of rows that they pool."""
@@ -47,7 +45,7 @@ def portfolios_of(fits: Sequence[Fit], basis: PriceBasis, data: Any) -> tuple[di
             if len(encoded[model]) > 1 or (data is not None and explained):
                 pooled = len(rows)
         cells += len(fit.within_reach(encoded[model]))
-        _PRICED_CELLS.check(cells, "Give the rows to price as `data`.")
+        limits.PRICED_DISTRIBUTIONS.check(cells, "Give the rows to price as `data`.")
         window = _on_fitted_scale(fit, basis)
         portfolios[fit.name] = Portfolio(
             estimate, encoded[model], *window, partial(on_response_scale, model.transform)

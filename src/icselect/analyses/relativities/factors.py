@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 PER_UNIT = "per unit"
 _EVERY_WHOLE_NUMBER = 100  # a curve in so few whole numbers is tabulated at each
 _MOST_DATES = 24
-_LINES = limits.Limit(5000, "lines of one rating factor", "Use fewer levels, or band a number with cut().")
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +127,7 @@ def _factor(group: Sequence[tuple[Fit, Term]], frames: Mapping[Fit, ModelFrame])
     axes += [
         _values(fit, own, frames[fit], alone=len(numeric) == 1 and not axes) for fit, own in numeric.values()
     ]
-    _LINES.check(math.prod(len(axis.classes.labels) for axis in axes))
+    limits.RATING_LINES.check(math.prod(len(axis.classes.labels) for axis in axes))
     cells = list(product(*(range(len(axis.classes.labels)) for axis in axes)))
     codes = np.ravel_multi_index([axis.classes.codes for axis in axes], [len(a.classes.labels) for a in axes])
     labels = tuple(

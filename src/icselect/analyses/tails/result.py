@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from icselect import limits
 from icselect.analyses.pricing import USUAL_LEVEL
 from icselect.analyses.pricing.figures import Figure, evaluate, requested
 from icselect.analyses.pricing.mixtures import OverRows
@@ -24,14 +25,12 @@ from icselect.analyses.tails.thresholds import (
 from icselect.arguments import finite, whole_seed
 from icselect.arrays import Floats
 from icselect.errors import InputError
-from icselect.limits import Limit
 from icselect.output.section import Section, Table
 from icselect.output.wording import threshold
 
 if TYPE_CHECKING:
     from icselect.ranking.candidates import Candidates
 
-_THRESHOLDS = Limit(100, "thresholds in a scan")
 _ENDS = [(1 - USUAL_LEVEL) / 2, (1 + USUAL_LEVEL) / 2]
 
 
@@ -49,7 +48,7 @@ def tail_section(candidates: Candidates, thresholds: Any = None, layer: Any = No
     if thresholds is None:
         points = usual_thresholds(experience)
     else:
-        _THRESHOLDS.check(np.size(thresholds))
+        limits.THRESHOLDS.check(np.size(thresholds))
         points = sorted({finite("a threshold", point) for point in np.ravel(thresholds).tolist()})
         if points and points[0] < experience.lowest:
             raise InputError(

@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 _AFTER_SEARCH = 20  # models
 _SHOWN = 40
 _MOST_VALUES = 100  # of a number, for each to be a class of its own
-_CLASSES = limits.Limit(10_000, "values of `by`")
 _FORMATS = {"log_score": ",.2f", "ratio": ".3f", "gini": ".3f", "se": ".3f"}
 
 
@@ -105,7 +104,7 @@ def classes_by(by: Any, table: DataTable, positions: Ints) -> tuple[str, Classes
     if column is not None and not isinstance(column, Factor) and len(np.unique(column)) > _MOST_VALUES:
         return names[0], Classes.of(column[positions])
     classes = Classes.of(read_groups("by", by, table).take(positions))
-    _CLASSES.check(len(classes.labels))
+    limits.VALIDATION_CLASSES.check(len(classes.labels))
     labels = tuple(", ".join(map(str, own)) if isinstance(own, tuple) else own for own in classes.labels)
     return ", ".join(names) or "level", Classes(classes.codes, labels)
 
