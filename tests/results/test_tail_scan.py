@@ -101,3 +101,10 @@ def test_the_command_line_has_each_of_them(tmp_path):
     }
     for (key, column), values in expected.items():
         assert_allclose([row[column] for row in rows[key]], values, rtol=1e-6)
+
+
+def test_an_irregular_fit_to_the_largest_few_does_not_overrule_the_tail(reference):
+    """Beirlant and others (2004) find a heavy tail in the Secura claims. The 15 largest look uniform."""
+    losses = reference / "data" / "besecura.csv"
+    scan = ics.severity("loss", losses, deductible=1_200_000, families="lognormal").tail()
+    assert scan["xi"].iloc[-1] < -0.5 and scan.loc[scan.attrs["threshold"], "xi"] > 0

@@ -15,6 +15,7 @@ from icselect.families.numerics.jet import Value, log1mexp
 _GRID = 49  # points along each parameter
 _REACH = 7.0  # standard errors
 _LEAST_SHAPE = -0.5  # below it the likelihood is irregular (Smith 1985)
+_END_POINTS = 1 + np.geomspace(1e-4, 100, 400)  # as multiples of the largest excess
 _BALANCED_SHAPES = np.linspace(0, 0.995, 200)
 
 
@@ -62,6 +63,17 @@ class ParetoTail:
     @property
     def _xi(self) -> Value:
         return np.where(np.abs(self.xi) < 1e-12, 1e-12, self.xi)
+
+
+def regular_loglik(fitted: ParetoTail, rows: Observations) -> float:
+    """The most that a regular shape reaches, for a likelihood-ratio test.
+
+    Below it the end point closes on the largest loss, and the gain is far larger than a chi-square allows.
+    """
+    if fitted.xi >= _LEAST_SHAPE:
+        return float(fitted.loglik(rows))
+    scales = -_LEAST_SHAPE * (rows.y.max() - fitted.threshold) * _END_POINTS[:, None]
+    return float(np.max(ParetoTail(fitted.threshold, _LEAST_SHAPE, scales).loglik(rows)))
 
 
 def balanced(fitted: ParetoTail, rows: Observations, mean_excess: float) -> tuple[ParetoTail, float]:

@@ -47,9 +47,14 @@ class ThresholdFit:
         curve = self.experience.curve
         share = float(curve.sf(higher.threshold) / curve.sf(self.threshold))
         fitted = float(np.exp(self.tail.logsf(higher.threshold)))
-        gain = higher.tail.loglik(higher.rows) - self.tail.above(higher.threshold).loglik(higher.rows)
+        own = float(self.tail.above(higher.threshold).loglik(higher.rows))
+        gain = max(higher.regular_loglik - own, 0.0)
         gain += higher.losses / share * special.rel_entr([share, 1 - share], [fitted, 1 - fitted]).sum()
         return bool(2 * gain <= _DISAGREEMENT)
+
+    @cached_property
+    def regular_loglik(self) -> float:
+        return pareto.regular_loglik(self.tail, self.rows)
 
     @cached_property
     def balanced(self) -> tuple[ParetoTail, float]:
