@@ -12,7 +12,7 @@ from icselect.data.model import Model, with_log_exposure
 from icselect.data.observations import Observations
 from icselect.data.options import is_single
 from icselect.data.request import Request
-from icselect.data.rows.reading import read_rows
+from icselect.data.rows.reading import is_list_of_columns, read_rows
 from icselect.data.rows.responses import Responses, transformed
 from icselect.data.rows.rows import RESPONSE, Rows
 from icselect.data.table import DataTable, open_table
@@ -54,9 +54,13 @@ def under_model(responses: Responses, model: Model) -> Observations:
 
 
 def _for_table(dataset: Dataset, table: DataTable) -> Request:
-    """An option that was an array must now be a column of its own name. Groupings play no part."""
+    """An option that was an array must now be a column of its own name. Clusters and strata may be absent."""
     request = dataset.request
-    options = {name: value for name, value in request.options.items() if name not in GROUPINGS}
+    options = {
+        name: value
+        for name, value in request.options.items()
+        if name not in GROUPINGS or _names_columns(value, table)
+    }
     columns = {name: column for name, column in request.columns.items() if name in options}
     columns |= {name: name for name, value in options.items() if name in PER_ROW and not is_single(value)}
     for name, column in list(columns.items()):
@@ -68,6 +72,10 @@ def _for_table(dataset: Dataset, table: DataTable) -> Request:
     if dataset.success is not None:
         options["success"] = dataset.success
     return replace(request, options=options, columns=columns)
+
+
+def _names_columns(grouping: Any, table: DataTable) -> bool:
+    return table.has(grouping) if isinstance(grouping, str) else is_list_of_columns(grouping, table)
 
 
 def _within_truncation(request: Request, rows: Rows) -> Rows:

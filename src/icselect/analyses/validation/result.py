@@ -19,6 +19,7 @@ from icselect.data.later_rows import later_responses, under_model
 from icselect.data.observations import Observations
 from icselect.data.rows.reading import is_list_of_columns, read_groups
 from icselect.data.rows.responses import Responses
+from icselect.data.sampling import Units
 from icselect.data.table import DataTable, Factor
 from icselect.errors import InputError
 from icselect.fitting import MixedEstimate, row_by_row
@@ -47,18 +48,28 @@ class Scored:
     actual: Floats
     expected: Floats
     exposure: Floats
-    weights: Floats
+    sample: Observations  # for the weights and the sampling design
     completed: int
+
+    @np.errstate(all="ignore")
+    def error_of_total(self, values: Floats, rows: slice | Ints = slice(None)) -> float:
+        """Of values that hold their weights, and whose total is expected to be 0. NaN with too few units."""
+        if self.sample.cluster is None:
+            return float(np.sqrt(np.sum(values**2 / self.sample.row_weights[rows])))
+        units = Units.of(self.sample.take(rows))
+        return float(np.sqrt(units.sums(values[None]).covariance()[0, 0])) if units.df > 0 else np.nan
 
     @np.errstate(all="ignore")
     def totals(self, rows: slice | Ints = slice(None)) -> dict[str, float]:
         actual, expected = self.actual[rows], self.expected[rows]
+        # A total of values of both signs can be near 0, so a ratio to it says nothing.
+        base = expected.sum() if self.actual[rows].min() >= 0 else np.nan
         return {
             "log_score": self.log_score[rows].sum(),
             "actual": actual.sum(),
             "expected": expected.sum(),
-            "ratio": actual.sum() / expected.sum(),
-            "se": np.sqrt(np.sum((actual - expected) ** 2 / self.weights[rows])) / np.abs(expected.sum()),
+            "ratio": actual.sum() / base,
+            "se": self.error_of_total(actual - expected, rows) / np.abs(base),
             "gini": gini(actual, expected, self.exposure[rows]),
         }
 
@@ -116,8 +127,9 @@ def _scored(fit: Fit, responses: Responses) -> Scored:
     if fit.model.transform is not None:
         actual = responses.given.y
     log_score = rows.row_weights * _log_scores(fit, rows)
+    sample = responses.observations
     return Scored(
-        log_score, claims * actual, claims * expected, exposure_of(rows), rows.row_weights, recorded.completed
+        log_score, claims * actual, claims * expected, exposure_of(rows), sample, recorded.completed
     )
 
 
@@ -131,18 +143,21 @@ def _log_scores(fit: Fit, rows: Observations) -> Floats:
 
 def _table(labels: dict[str, list[Any]], totals: Sequence[dict[str, float]], **look: Any) -> Table:
     columns = {name: np.array([own[name] for own in totals]) for name in totals[0]}
+    look["hidden"] = tuple(name for name, own in columns.items() if np.isnan(own).all())
     return Table({**labels, **columns}, len(labels), _FORMATS, {"ratio": "A/E"}, shown=_SHOWN, **look)
 
 
 def _overall(scored: dict[str, Scored], rows: int, notes: Sequence[str]) -> Section:
     totals = {name: own.totals() for name, own in scored.items()}
     (leader, own), best = next(iter(scored.items())), max(totals, key=lambda name: totals[name]["log_score"])
-    sentences = [
-        *notes,
-        "The log score is the log-likelihood of these rows, and larger is better. Actual and expected are "
-        "totals as the rows are recorded, and se is the chance error of their ratio. The Gini index measures "
-        "how well the predicted rates sort the rows: 0 for a flat rate.",
-    ]
+    sentences = [*notes, "The log score is the log-likelihood of these rows, and larger is better."]
+    if np.isfinite(totals[leader]["ratio"]):
+        sentences.append(
+            "Actual and expected are totals as the rows are recorded, and se is the chance error of their "
+            "ratio. The Gini index measures how well the predicted rates sort the rows: 0 for a flat rate."
+        )
+    if own.sample.cluster is not None:
+        sentences.append("The standard errors allow for the clusters or the survey's design.")
     if own.completed:
         sentences.append(
             f"Known only to a range, and counted at each model's mean there: {counted(own.completed, 'row')}."
@@ -150,13 +165,12 @@ def _overall(scored: dict[str, Scored], rows: int, notes: Sequence[str]) -> Sect
     verdict = f"On {counted(rows, 'new row')}, {leader} has the best log score"
     if best != leader:
         with np.errstate(all="ignore"):
-            gaps = (scored[best].log_score - own.log_score) / own.weights
-            mean = np.average(gaps, weights=own.weights)
-            error = np.sqrt(own.weights @ (gaps - mean) ** 2)
-        margin = f" by {own.weights @ gaps:,.1f} (se {error:,.1f})" if np.isfinite(mean) else ""
+            gaps, weights = scored[best].log_score - own.log_score, own.sample.row_weights
+            error = own.error_of_total(gaps - weights * gaps.sum() / weights.sum())
+        margin = f" by {gaps.sum():,.1f} (se {error:,.1f})" if np.isfinite(error) else ""
         verdict = f"On {counted(rows, 'new row')}, {best} beats {leader} on the log score{margin}"
     ratio, se = totals[leader]["ratio"], totals[leader]["se"]
-    if np.isfinite(ratio) and own.actual.min() >= 0 and np.isfinite(se):
+    if np.isfinite(ratio) and np.isfinite(se):
         verdict += f"; the actual total is {ratio:.1%} (se {se:.1%}) of what {leader} expects"
     table = _table({"model": list(totals)}, list(totals.values()))
     return Section("validation", f"Validation on {counted(rows, 'new row')}", sentences, table, f"{verdict}.")

@@ -1,0 +1,44 @@
+"""The errors of a validation follow the design of the new rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+
+import icselect as ics
+
+
+def pupils(seed):
+    rng = np.random.default_rng(seed)
+    school = np.repeat(np.arange(30), 10)
+    rows = pd.DataFrame({"x": rng.normal(size=300), "school": school, "w": rng.lognormal(size=300)})
+    return rows.assign(y=rng.poisson(np.exp(1 + 0.2 * rows.x + rng.normal(0, 0.5, 30)[school])))
+
+
+@pytest.mark.parametrize(
+    "design",
+    [{"cluster": "school"}, {"sampling_weights": "w"}, {"cluster": "school", "sampling_weights": "w"}],
+)
+def test_the_error_of_the_ratio_is_the_designs(design):
+    result, later = ics.counts("y ~ x", pupils(1), families=["poisson"], **design), pupils(2)
+    weights = later.w if "sampling_weights" in design else np.ones(300)
+    units = later.school if "cluster" in design else np.arange(300)
+    expected = np.asarray(result.best.predict(later))
+    mean = sm.OLS(weights * (later.y - expected), np.ones(300)).fit(
+        cov_type="cluster", cov_kwds={"groups": units}
+    )
+    assert result.validate(later)["se"].item() == pytest.approx(300 * mean.bse.item() / (weights @ expected))
+
+
+def test_new_rows_need_no_clusters_and_one_cluster_gives_no_error():
+    result, later = ics.counts("y ~ x", pupils(1), families=["poisson"], cluster="school"), pupils(2)
+    expected = np.asarray(result.best.predict(later))
+    alone = result.validate(later.drop(columns="school"))["se"].item()
+    assert alone == pytest.approx(np.linalg.norm(later.y - expected) / expected.sum())
+    assert result.validate(later, by="school")["se"].isna().all()
+
+
+def test_values_of_both_signs_have_no_ratio():
+    rows = pupils(1)
+    result = ics.continuous("x ~ y", rows, families=["normal"])
+    assert np.isnan(result.validate(rows)["ratio"].item()) and "A/E" not in str(result)
