@@ -4,6 +4,8 @@ import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 
 from icselect.output.section import GAP, Section, Shown, Table, printable, total_width
 
@@ -36,17 +38,20 @@ def _table(table: Table, width: int) -> Iterator[str]:
     labels = columns[: table.labels]
     # Long names go on lines of their own, rather than crowd the numbers out.
     apart = total_width(columns) > width and total_width(labels) > width // 2
+    margin = labels
     if apart:
+        inner = labels[1:] if total_width(labels[1:]) <= width // 3 else []
+        labels = labels[: len(labels) - len(inner)]
         columns = table.display(width + total_width(labels))
-    indent = [Shown("", [""] * len(labels[0].texts), False)]
+        margin = [Shown("", [""] * len(labels[0].texts), False), *inner]
     block: list[Shown] = []
-    margin = indent if apart else labels
+    above = labels if apart else []
     for run in _runs(columns[table.labels :], width - total_width(margin) - GAP):
         if block and total_width([*margin, *block, *run]) > width:
-            yield _block(labels, block, apart, table.rules)
+            yield _block(above, [*margin, *block], table.rules)
             block = []
         block += run
-    yield _block(labels, block, apart, table.rules)
+    yield _block(above, [*margin, *block], table.rules)
 
 
 def _runs(columns: list[Shown], room: int) -> list[list[Shown]]:
@@ -62,16 +67,17 @@ def _runs(columns: list[Shown], room: int) -> list[list[Shown]]:
     return runs
 
 
-def _block(labels: list[Shown], columns: list[Shown], apart: bool, rules: Sequence[int]) -> str:
-    if not apart:
-        lines = _lines([*labels, *columns])
+def _block(above: list[Shown], columns: list[Shown], rules: Sequence[int]) -> str:
+    """The labels in `above` stand on a line of their own, once for each run of rows that they name."""
+    lines = _lines(columns)
+    if not above:
         for row in sorted(rules, reverse=True):
-            lines.insert(row + 1, "-" * total_width([*labels, *columns]))
+            lines.insert(row + 1, "-" * total_width(columns))
         return "\n".join(lines)
-    heading, *rows = (" " * GAP + line for line in _lines(columns))
-    return "\n".join(
-        [heading, *(f"{name}\n{row}" for name, row in zip(_lines(labels)[1:], rows, strict=True))]
-    )
+    named = lines[:1]
+    for name, run in groupby(zip(_lines(above)[1:], lines[1:], strict=True), key=itemgetter(0)):
+        named += [name, *(row for _, row in run)]
+    return "\n".join(named)
 
 
 def _lines(columns: list[Shown]) -> list[str]:

@@ -128,4 +128,4 @@ def _table(fit: Fit, role: str, rows: Sequence[Coefficient]) -> Table:
         shown = np.where(alone | (np.array(names) != "Intercept"), ratios, np.nan)
         columns |= zip(("ratio", "ratio_low", "ratio_high"), shown, strict=True)
         headings["ratio"] = ratio
-    return replace(table, columns=columns, headings=headings, optional=("p_value",), essential=("p_value",))
+    return replace(table, columns=columns, headings=headings)

@@ -160,5 +160,7 @@ def _notes(fit: Fit, grid: Grid, mean: Floats) -> Iterator[str]:
         yield f"A coefficient of {wording.listed(separated)} is infinite, so an interval may say nothing."
     if any(design.aliased for design in fit.estimate.observations.designs.values()):
         yield "Some columns are aliased, so the effect of one that repeats others depends on their order."
+    if fit.estimate.observations.upper is not None:
+        yield "These are the means of the value itself, before any censoring or banding."
     if not fit.estimate.model.ground_up:
         yield "These are the means of the values inside the truncation window."
