@@ -31,11 +31,11 @@ def test_estimates_are_those_of_r(santiago):
 
 
 def test_the_summary_gives_rate_ratios_and_boundaries_in_words(santiago):
-    line = next(line for line in santiago["negbin"].summary().splitlines() if line.startswith("lower"))
+    lines = [line for line in santiago["negbin"].summary().splitlines() if line.startswith("lower")]
     estimate, half = -0.046409, 1.959964 * 0.025633
     interval = [estimate, estimate - half, estimate + half]
-    expected = [estimate, 0.025633, *interval[1:], *np.exp(interval)]
-    assert list(map(float, line.split()[1:])) == pytest.approx(expected, rel=2e-3)
+    expected = [estimate, 0.025633, *interval[1:], 0.070, *np.exp(interval)]  # p at z = 1.81
+    assert [float(cell) for line in lines for cell in line.split()[1:]] == pytest.approx(expected, rel=2e-3)
     assert "at a boundary" in santiago["zero_inflated_negbin"].summary()
     assert "a positive count" in santiago["hurdle_poisson"].summary()
 
