@@ -183,4 +183,4 @@ def test_a_check_saves_its_table_alone(santiago, tmp_path):
     santiago.check(nsim=199).save(tmp_path / "check.md", table="check")
     assert len((tmp_path / "check.md").read_text().splitlines()) == 2 + 2 * (
         4 + 4
-    )  # statistics, and covariates
+    )
