@@ -44,7 +44,7 @@ def beside_glum(name, x, y, goal=None):
 
 def poisson_regression():
     rng, x, mean = regression(1_000_000, 20)
-    return beside_glum("C1 Poisson regression, 1M × 20", x, rng.poisson(mean), goal=3)
+    return beside_glum("C1 Poisson regression, 1M × 20", x, rng.poisson(mean), goal=5)
 
 
 def negbin_regression(name="C2 negative binomial regression, 1M × 20", rows=1_000_000, **more):
@@ -70,7 +70,7 @@ def zero_inflated_regression():
         lambda: ics.counts(f"y ~ {terms}", data, zero=terms, families=["zero_inflated_negbin"]),
         lambda: quietly(ZeroInflatedNegativeBinomialP(data["y"], add_constant(x), add_constant(x))),
         "statsmodels",
-        20,
+        45,
         lambda ours, peer: (ours.best.loglik, peer.llf),
         data_bytes=8 * data.size,
     )
@@ -140,6 +140,6 @@ def cases():
     yield poisson_regression()
     tenth = "negative binomial regression, 100k × 20"
     yield negbin_regression(tenth, 100_000)
-    yield negbin_regression(goal=25, tenth=tenth)
+    yield negbin_regression(goal=45, tenth=tenth)
     for make in (zero_inflated_regression, motor_book, wide_factor, rating_cells):
         yield make()

@@ -111,7 +111,7 @@ def cases():
         lambda: compare_counts(santiago).stability(COUNT_RESAMPLES, seed=1),
         lambda: statsmodels_resamples(y, x),
         "statsmodels loop",
-        goal=30,
+        goal=80,
     )
     yield Case(
         "leave-one-out of Poisson against negative binomial, n = 34",

@@ -139,16 +139,17 @@ def segments(count: int, rows: int) -> Case:
         return chosen
 
     return Case(
-        f"Poisson against negative binomial in {count:,} segments of {rows} rows",
+        f"G1 Poisson against negative binomial in {count:,} segments of {rows} rows",
         lambda: ics.counts(formula, data, families=["poisson", "negbin"], by="segment").table,
         peer,
         "a statsmodels loop",
+        goal=10,
         logliks=lambda ours, peer: (ours["loglik"] - ours["k"], peer),
     )
 
 
 def cases() -> Iterator[Case]:
-    yield every_subset("T1 All 1,024 subsets of 10 terms, Poisson, n = 2,000", 10, goal=10)
+    yield every_subset("T1 All 1,024 subsets of 10 terms, Poisson, n = 2,000", 10, goal=20)
     yield every_subset("All 32,768 subsets of 15 terms, Poisson, n = 2,000", 15, goal=None)
     yield averaged_predictions()
     # Ten times BranchGLM's speed is the time of 2,700 fits, and ten times that of leaps is the time of 300.

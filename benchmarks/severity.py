@@ -121,7 +121,7 @@ def against_lifelines(name, n, goal=None):
 
 def cases():
     rng = np.random.default_rng(2)
-    yield against_scipy("S1: 12 families, 100 claims", draw_losses(rng, 100), goal=10)
+    yield against_scipy("S1: 12 families, 100 claims", draw_losses(rng, 100), goal=15)
     yield against_scipy("12 families, 100 light-tailed claims (boundary fits)", 900 * rng.weibull(1.6, 100))
     yield against_scipy("12 families, 10,000 claims", draw_losses(rng, 10_000))
     yield against_scipy(
@@ -129,13 +129,13 @@ def cases():
     )
     losses, tenth = draw_losses(rng, 1_000_000), "12 families, 100,000 claims"
     yield against_scipy(tenth, losses[:100_000])
-    yield against_scipy("S2: 12 families, 1M claims", losses, goal=200, tenth=tenth)
+    yield against_scipy("S2: 12 families, 1M claims", losses, goal=600, tenth=tenth)
     yield against_scipy(
         "12 families, 100,000 claims of a single Pareto", 1000 * (1 + rng.pareto(1.2, 100_000))
     )
     four = list(SURPYVAL_FAMILIES)
     yield against_surpyval(
-        "S3: 4 families, 100,000 claims, deductibles and limits", listing(100_000, False), four, 30
+        "S3: 4 families, 100,000 claims, deductibles and limits", listing(100_000, False), four, 40
     )
     yield against_lifelines("S4: 18 families, two covariates, 5,000 claims, deductibles and limits", 5000, 2)
     own = listing(100_000, True)

@@ -82,7 +82,7 @@ def cases():
             python(*command),
             python("-c", SCIPY_SCRIPT, path, *SHARED_FAMILIES.values()),
             "a pandas and SciPy script",
-            goal=2,
+            goal=3,
             logliks=logliks,
             memory=False,
         )
