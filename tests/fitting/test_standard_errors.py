@@ -163,3 +163,24 @@ def test_us_crime_is_a_normal_regression_with_t_and_f(reference):
     assert_allclose(slopes.loc["GDP", ["low", "high"]], [-0.1505, 1.4819], atol=5e-5)
     result = ics.continuous({"full": "y ~ .", "few": "y ~ M + Ed + Po1 + NW + U2 + Ineq + Prob"}, data)
     assert result.versus("full", "few").p_value == pytest.approx(0.2902, abs=5e-5)
+
+
+@pytest.mark.parametrize("family", ["ordered_cloglog", "multinomial", "burr"])
+def test_an_intercept_that_trades_off_against_other_parameters_gives_no_false_leverage(family):
+    """The reference is the jackknife itself. The first category is rare, and the Burr's shapes are vague."""
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame({"x": rng.normal(size=320), "g": np.arange(320) % 40})
+    latent = 0.5 * data.x + rng.logistic(size=320)
+    if family == "burr":
+        data["y"], entry, options = np.exp(latent), ics.severity, {}
+    else:
+        data["y"], entry, options = np.digitize(latent, [-3.3, 0, 1]), ics.categorical, {"order": range(4)}
+
+    def fitted(rows, **more):
+        return entry("y ~ x", rows, families=[family], **options, **more).best
+
+    without = [fitted(data[data.g != g]).coefficients["estimate"] for g in range(40)]
+    jackknife = np.sqrt(39 * np.var(without, axis=0))
+    assert_allclose(errors(fitted(data, cluster="g")), jackknife, rtol=0.2)
+    # Rows and clusters give two estimates of one variance, so they agree less closely.
+    assert_allclose(errors(fitted(data, errors="robust")), jackknife, rtol=0.3)

@@ -14,7 +14,7 @@ from icselect.data.designs.design import Design
 from icselect.data.observations import Observations
 from icselect.data.sampling import Units, UnitSums
 from icselect.fitting.estimates.point import Point
-from icselect.fitting.likelihood.pointwise import jackknife_factor, row_jets, score_products
+from icselect.fitting.likelihood.pointwise import given_the_rest, jackknife_factor, row_jets, score_products
 from icselect.pieces import for_pieces
 from icselect.threads import in_parallel
 
@@ -151,7 +151,8 @@ def _jackknifed(
         means = np.divide(
             moments[:, slot], curvature, out=np.zeros_like(moments[:, slot]), where=curvature > 0
         )
-        moved = means @ bread[slot, slot]
+        own, slopes = given_the_rest(bread, slot)
+        moved = means @ own
         influence[:, slot], leverage = (
             moved * np.sqrt(np.maximum(curvature, 0)),
             np.vecdot(moved, moments[:, slot]),
@@ -159,7 +160,9 @@ def _jackknifed(
         if leverage.mean() > _MEAN_LEVERAGE or np.sum(leverage**3) > _WEIGHTED_LEVERAGE * np.sum(leverage**2):
             # G / (G − 1) already allows for the leverage of the intercept.
             factor = jackknife_factor(leverage) * (1 - 1 / len(leverage))
-            scores[:, slot] += means * (scores[:, slot.start] * (factor - 1))[:, None]
+            added = means * (found.sums[:, slot.start] * (factor - 1))[:, None]
+            scores[:, slot] += added
+            scores -= added @ slopes  # so that it moves this predictor's coefficients, and no others
     return replace(found, sums=scores), influence
 
 

@@ -83,6 +83,9 @@ def score_products(
     """Σ w ssᵀ over the rows. Given the model's `covariance`, each score is the one that its row would have
     had if left out of the fit: HC3 (MacKinnon and White 1985)."""
     free = layout.family.free
+    own = {}
+    if covariance is not None:
+        own = {name: given_the_rest(covariance, layout.slots[name])[0] for name in layout.roles}
 
     def products(piece: slice) -> Floats:
         sums = Sums(1, layout.size)
@@ -90,15 +93,35 @@ def score_products(
             layout, vector[None], observations.take(piece), free, covariance is not None
         ):
             if covariance is not None:
+                factor = np.ones(jet.value.shape)
                 for name, role in layout.roles.items():
-                    x, slot = rows.designs[role].dense(), layout.slots[name]
-                    leverage = -jet.dd[name, name] * np.vecdot(x @ covariance[slot, slot], x)
-                    jet.d[name] *= jackknife_factor(leverage)
+                    x = rows.designs[role].dense()
+                    leverage = -jet.dd[name, name] * np.vecdot(x @ own[name], x)
+                    factor = np.maximum(factor, jackknife_factor(leverage))
+                # The whole score is scaled, since the parts of correlated parameters offset each other.
+                jet.d.update({name: jet.d[name] * factor for name in free})
             squares = Jet(jet.value, None, {(a, b): jet.d[a] * jet.d[b] for a, b in pairs(free)})
             add_derivatives(sums, slice(None), squares, layout, rows, Weighted(rows.weights, jet.value.shape))
         return sums.hessian[0]
 
     return np.sum(for_pieces(products, len(observations)), axis=0)
+
+
+def given_the_rest(covariance: Floats, slot: slice) -> tuple[Floats, Floats]:
+    """One predictor's covariance with the other parameters held, and its regression on them.
+
+    Leverages come from this. The marginal covariance gives far larger ones where the intercept trades off
+    against a shape or a cut.
+    """
+    scale = np.sqrt(covariance.diagonal())
+    rest = scale > 0
+    rest[slot] = False
+    slopes = np.zeros_like(covariance[slot])
+    if rest.any() and np.isfinite(covariance).all():
+        correlation = covariance[np.ix_(rest, rest)] / np.outer(scale[rest], scale[rest])
+        inverse = np.linalg.pinv(correlation, hermitian=True)
+        slopes[:, rest] = (covariance[slot][:, rest] / scale[rest]) @ inverse / scale[rest]
+    return covariance[slot, slot] - slopes @ covariance[:, slot], slopes
 
 
 def jackknife_factor(leverage: Floats) -> Floats:
