@@ -11,8 +11,11 @@ import numpy as np
 from icselect.analyses.averaging import AverageDetails
 from icselect.analyses.averaging.stored_means import stored_means
 from icselect.analyses.averaging.weights import (
+    WITHIN,
     average,
     describe,
+    leading,
+    on_response_scale,
     renormalised,
     starts_at_deductible,
     weights_of,
@@ -38,16 +41,18 @@ if TYPE_CHECKING:
     from icselect.ranking.fits.fit import Fit
 
 _NARROW = "so the intervals may be too narrow."
+_MOST_TRIED = 100  # models of a search, for one that has a mean
 _MOST_KEPT = 1000  # predictions that later output repeats
 
 
 def predictions_section(candidates: Candidates, data: Any) -> Section:
     batched = with_batched_fits(candidates, weights_of(candidates))
-    weights, sentences = predicting_weights(batched)
+    weights, sentences = mean_weights(batched)
     mean, se = average(_predictions(batched, weights, data, se=True))
     table, widened = _widened(candidates, data, predictions_table(candidates.best, data, mean, se))
+    if weights.keys() <= weights_of(candidates).keys():
+        sentences.append(describe(weights, candidates.aim.label))
     sentences += [
-        describe(weights, candidates.aim.label),
         "Standard errors and 95% intervals are for the mean, and allow for the choice among these models.",
         *widened,
     ]
@@ -97,6 +102,34 @@ def _weighted_fits(candidates: Candidates) -> list[tuple[Fit, float]]:
     return [(candidates[name], weight) for name, weight in predicting_weights(candidates)[0].items()]
 
 
+def mean_weights(candidates: Candidates, use: str = "predict") -> tuple[dict[str, float], list[str]]:
+    """Less the models whose mean is lost in undoing a transformation, as Student's is for log(y).
+
+    That comes of values far beyond any seen, and any weight at all would make the average infinite.
+    """
+    weights, said = predicting_weights(candidates, use)
+    fits = map(candidates.__getitem__, weights)
+    transformed = [fit.name for fit in fits if fit.response_model[1] is not None]
+    batched = with_batched_fits(candidates, transformed) if transformed else candidates
+    endless = [name for name in transformed if _has_infinite_mean(batched[name])]
+    if not endless:
+        return weights, said
+    left_out = f"Left out, with no mean on the scale of the response: {listed(endless)}."
+    if kept := {name: weight for name, weight in weights.items() if name not in endless}:
+        return renormalised(kept), [*said, left_out]
+    for fit in map(candidates.__getitem__, leading(candidates, _MOST_TRIED)):
+        if fit.has_rows and fit.status != "failed" and not _has_infinite_mean(fit):
+            stands_in = f"The best that has one, {fit.name}, stands in, though it is over {WITHIN} behind."
+            return {fit.name: 1.0}, [*said, left_out, stands_in]
+    return weights, said
+
+
+@np.errstate(all="ignore")
+def _has_infinite_mean(fit: Fit) -> bool:
+    first = fit.estimate.without_effects(fit.estimate.observations.take(slice(1)))
+    return bool(np.isinf(on_response_scale(fit.model.transform, first).mean()).any())
+
+
 def predicting_weights(candidates: Candidates, use: str = "predict") -> tuple[dict[str, float], list[str]]:
     """A limit that holds only inside the truncation window has no ground-up mean to set beside the others."""
     weights = weights_of(candidates)
@@ -138,7 +171,7 @@ def predict(
     if median or cap is not None:
         return bounded(_weighted_fits(candidates), data, median, cap, se)
     if not se:
-        mean = average(_predictions(candidates, predicting_weights(candidates)[0], data, se=False))[0]
+        mean = average(_predictions(candidates, mean_weights(candidates)[0], data, se=False))[0]
         return as_predictions(candidates.best, data, mean)
     section = predictions_section(candidates, data)
     if data is not None and len(section.grid) <= _MOST_KEPT:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from icselect.analyses.averaging.predictions import full_to_widen, predicting_weights
+from icselect.analyses.averaging.predictions import full_to_widen, mean_weights
 from icselect.analyses.averaging.weights import average, describe
 from icselect.analyses.effects import EffectDetails
 from icselect.errors import InputError
@@ -36,7 +36,7 @@ def effects(
     if model is not None:
         fit = candidates.one(model).require_estimate("effects")
         return effect_of(fit, grid_of([fit], term, at))
-    weights, said = predicting_weights(candidates, "effects")
+    weights, said = mean_weights(candidates, "effects")
     full, widened = full_to_widen(candidates)
     grid = grid_of([*_with_all_terms(candidates, list(weights)), *filter(None, [full])], term, at)
     found = []
