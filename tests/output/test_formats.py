@@ -181,6 +181,4 @@ def test_a_notebook_shows_a_verdict_and_a_tradeoff_as_paragraphs():
 
 def test_a_check_saves_its_table_alone(santiago, tmp_path):
     santiago.check(nsim=199).save(tmp_path / "check.md", table="check")
-    assert len((tmp_path / "check.md").read_text().splitlines()) == 2 + 2 * (
-        4 + 4
-    )
+    assert len((tmp_path / "check.md").read_text().splitlines()) == 2 + 2 * (4 + 4)

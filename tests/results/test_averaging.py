@@ -172,12 +172,12 @@ def test_one_model_s_average_is_its_own_t_interval(data):
 @pytest.mark.parametrize("families", [None, ["normal", "student_t"]])
 def test_students_t_of_a_logarithm_does_not_make_the_average_infinite(families):
     rng = np.random.default_rng(0)
-    x = np.repeat([0.0, 1.0], 200)
-    data = {"x": x, "y": np.exp(1 + 0.5 * x + 0.3 * rng.standard_t(5, 400))}
+    x = np.repeat([0.0, 1.0], 500)
+    data = {"x": x, "y": np.exp(1 + 0.5 * x + 0.3 * rng.standard_t(5, 1000))}
     result = ics.continuous("log(y) ~ x", data, families=families)
     assert np.isinf(result["student_t"].predict({"x": [0]}))
     assert families is None or result.table.loc["normal", "delta_aic"] > 10
-    effects, observed = result.effects("x"), data["y"].reshape(2, 200).mean(axis=1)
+    effects, observed = result.effects("x"), data["y"].reshape(2, 500).mean(axis=1)
     assert effects["estimate"].to_numpy() == pytest.approx(observed, rel=0.03)
     assert result.predict({"x": [0, 1]}) == pytest.approx(observed, rel=0.03)
     assert "Left out, with no mean on the scale of the response: student_t." in effects.attrs["notes"]
