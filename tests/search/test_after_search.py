@@ -96,3 +96,10 @@ def test_predictions_and_effects_take_in_the_full_models_intervals():
         assert (ours["low"] <= theirs["low"] + 1e-6).all() and (ours["high"] >= theirs["high"] - 1e-6).all()
     result.predict(data[:5].drop(columns=absent), se=True)
     assert "may be too narrow" in " ".join(str(result).split())
+
+
+def test_the_model_with_every_term_is_not_called_too_narrow():
+    result = ics.counts("operations ~ lower", ics.example("santiago"), families=["poisson"], search="all")
+    (said,) = result.best.summary().parts[-1].sentences
+    assert said.endswith("It is also the chosen model.")
+    assert "too narrow" in result["poisson (intercept only)"].summary().parts[-1].sentences[0]

@@ -91,9 +91,13 @@ def intervals_section(fits: SearchedFits, position: int) -> Section | None:
     figures = coefficient_table(list(found), [row for row, _ in found.values()]).columns
     estimates = [own[label].value if label in own else math.nan for label in found]
     columns = {"coefficient": list(found), "chosen": estimates, **figures}
+    whole = all(fit.terms == chosen.terms for _, fit in found.values())
+    beside = "It is also the chosen model."
+    if not whole:
+        beside = "The chosen model's own are too narrow; `chosen` has its estimates."
     sentences = [
         f"Report these. They are from {chosen.family} with every term, which no choice has touched, so the "
-        "95% intervals hold their level. The chosen model's own are too narrow; `chosen` has its estimates."
+        f"95% intervals hold their level. {beside}"
     ]
     if any(len(fit.terms) < len(fits.scorer.subsets.terms) for _, fit in found.values()):
         sentences.append(
