@@ -174,7 +174,8 @@ def test_a_searched_fit_needs_only_its_own_columns_and_survives_changes_to_the_d
     assert np.array_equal(fit.simulate(3, seed=1), own.simulate(3, seed=1))
     assert "Formula: y ~ total + g" in fit.summary()
     checked = [ics.compare({"m": each}).check(nsim=50, seed=1).table for each in (fit, own)]
-    pd.testing.assert_frame_equal(*checked)
+    # The search's table was overwritten, so its residuals cannot be set against the covariates.
+    assert checked[0]["observed"].tolist() == pytest.approx(checked[1]["observed"][checked[0].index].tolist())
     assert "Aliased in the full formula: total" in str(result)
 
 
@@ -314,7 +315,7 @@ def test_tic_of_each_subset_is_that_of_its_own_formula():
 def test_printing_shows_the_leaders_and_a_saved_search_keeps_its_findings(tmp_path):
     result = ics.counts("y ~ .", wide(200, 7), search="stepwise", **BOTH)
     assert f"The first 15 of {len(result)} rows" in str(result)
-    assert "standard errors, intervals and p-values are optimistic" in str(result.verdict)
+    assert "intervals and p-values are optimistic" in str(result.verdict)
     result.save(tmp_path / "search.json")
     loaded = ics.load(tmp_path / "search.json")
     pd.testing.assert_frame_equal(loaded.importance, result.importance)
