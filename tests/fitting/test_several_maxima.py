@@ -5,6 +5,8 @@ import pytest
 from scipy import optimize, stats
 
 import icselect as ics
+from studies import count_starts
+from studies.counts import excess
 
 
 def poisson_loglik(y):
@@ -69,3 +71,11 @@ def test_a_mixture_at_its_bound_reports_the_parameters_that_give_its_likelihood(
     components = np.reshape(list(fit.params.values()), (count, 3))
     assert fit.limit == f"mixed_lognormal_{count} at its bound on the sigmas"
     assert fit.loglik == pytest.approx(mixture_loglik(data, fit.coef["x"], components), abs=1e-6)
+
+
+def test_a_run_that_follows_a_stalling_leader_may_still_converge():
+    problem = count_starts.make_problem(50068)
+    fit = problem.fit()
+    assert fit.status == "boundary"
+    with np.errstate(all="ignore"):
+        assert excess(problem, fit) == pytest.approx(0, abs=1e-3)

@@ -32,7 +32,9 @@ _MODERATE = 3.0  # a shape's predictor beyond this is too near a limit to leave 
 # Ramps: the share of the rows on which the predictor is positive, and its slope for one standard deviation.
 _ZERO_RAMPS = ((0.002, 4.0), (0.05, 4.0), (0.5, 1.5))
 _SPREAD_RAMPS = ((0.002, 4.0), (0.002, 16.0), (0.1, 4.0), (0.5, 4.0), (0.95, 4.0))
-_RANDOM_SCALES = np.repeat([1.5, 3.0, 6.0], 12)  # one for each random start
+_RANDOM_SCALES = (1.5, 3.0, 6.0)
+# Random starts at each scale. A second shape multiplies the maxima on very few rows, and so gets more.
+_RANDOM_STARTS, _WITH_SECOND_SHAPE, _VERY_FEW_ROWS = 12, 48, 128
 _LOCATION_SHARE = 0.2  # of a random start's scale, for the location's coefficients
 
 
@@ -71,9 +73,12 @@ def random_starts(state: SearchState) -> Iterator[Proposal]:
     node, layout = state.node, state.node.layout
     if not (_has_spread_terms(layout) or _uninflated(state)) or not _has_few_rows(state):
         return
+    second_shape = set(layout.family.free) - {LOCATION, ZERO, layout.family.spread}
+    many = _has_spread_terms(layout) and second_shape and state.likelihood.n < _VERY_FEW_ROWS
+    scales = np.repeat(_RANDOM_SCALES, _WITH_SECOND_SHAPE if many else _RANDOM_STARTS)
     for problem in np.flatnonzero(_is_weak(state.best - state.lower_bound, slice(0, layout.size))).tolist():
-        noise, free = np.zeros((len(_RANDOM_SCALES), layout.size)), _free(state, problem)
-        noise[:, free] = _normal_draws(len(noise), int(free.sum())) * _RANDOM_SCALES[:, None]
+        noise, free = np.zeros((len(scales), layout.size)), _free(state, problem)
+        noise[:, free] = _normal_draws(len(noise), int(free.sum())) * scales[:, None]
         noise[:, layout.slots[LOCATION]] *= _LOCATION_SHARE
         centre = guesses(InMemoryLikelihood(state.likelihood.sample(problem)), node)[0]
         yield Proposal(node, centre + noise, np.full(len(noise), problem))

@@ -120,9 +120,11 @@ class Termination(RunState):
         levelled = np.where(travelled.max(axis=1) > tol.edge_distance, End.EDGE, End.STALLED)
         ends = np.where(progress < max(tol.least_progress, tol.decrement), levelled, GOING)
         ends = np.where(tol.reviews_to_catch_up * progress < gap, End.BEHIND, ends)
-        if iteration >= tol.crawl_iterations:
+        if iteration >= tol.crawl_iterations and tol.scale >= tol.crawl_scale:
             lag = race.lag(region.number, region.value)
-            ends = np.where((ends == GOING) & (lag > 0) & (lag < tol.following_gap), End.BEHIND, ends)
+            # Above the lower bound a follower goes on, as it may converge where its leader stalls.
+            following = (lag > 0) & (lag < tol.following_gap) & (region.value < self._lower_bound)
+            ends = np.where((ends == GOING) & following, End.BEHIND, ends)
         if self._may_be_unbounded:
             far = np.any((travelled > tol.escape_distance) & np.isfinite(region.longest_step), axis=1)
             ends = np.where(far & (progress > tol.escape_progress), End.UNBOUNDED, ends)

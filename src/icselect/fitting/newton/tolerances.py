@@ -70,6 +70,7 @@ class Tolerances:
     reviews_to_catch_up: float = 20.0  # a run that would need more to close its gap is BEHIND
     crawl_iterations: int = 48  # from then on, a run that follows another of its group
     following_gap: float = 0.05  # this closely is taken to be on the same ridge, and is stopped
+    crawl_scale: float = 500.0  # but only from this scale on, where a run costs enough to matter
     edge_distance: float = 5.0  # a run that levels out farther from its start is at an EDGE, not STALLED
     escape_distance: float = 100.0  # one that is this far out
     escape_progress: float = 1.0  # and still gains this much is UNBOUNDED
