@@ -181,3 +181,4 @@ def test_students_t_of_a_logarithm_does_not_make_the_average_infinite(families):
     assert effects["estimate"].to_numpy() == pytest.approx(observed, rel=0.03)
     assert result.predict({"x": [0, 1]}) == pytest.approx(observed, rel=0.03)
     assert "Left out, with no mean on the scale of the response: student_t." in effects.attrs["notes"]
+    assert result.quantities().loc["recommended", "mean"] == pytest.approx(data["y"].mean(), rel=0.03)

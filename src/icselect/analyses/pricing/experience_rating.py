@@ -84,11 +84,14 @@ class ExperienceRating:
         expected = {fit.name: counts.expected(fit, fit.scheme) for fit in self.fits}
         expected[AVERAGED] = np.average(list(expected.values()), axis=0, weights=self._weights)
         observed, found, reaches = self.observed(figures), {}, []
+        # Student's t of log(y) has no mean for y, whatever the data: that is no finding about their tail.
+        transformed = self.basis.support.signed and any(fit.response_model[1] for fit in self.fits)
         for name, own in expected.items():
             reaches = [self._reaches(counts, own, *ends) for ends in ranges]
             agrees = np.isclose(values.get(name, np.nan), observed, rtol=MATERIAL, atol=0)
             failed = [any(reach.contradicts for reach in each) for each in reaches]
-            found[name] = (failed & ~agrees).tolist()
+            endless = transformed & np.isinf(values.get(name, 0.0)) & np.isfinite(observed)
+            found[name] = ((failed & ~agrees) | endless).tolist()
         return Verdicts(reaches, found, found.pop(AVERAGED))
 
     def observed(self, figures: Sequence[Figure]) -> Floats:

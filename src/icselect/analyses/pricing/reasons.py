@@ -90,6 +90,8 @@ def recommendation_sentences(prices: Prices, ranges: Mapping[Figure, list[float]
 def evidence(reaches: Sequence[Reach]) -> str:
     """The most telling of the comparisons that failed, as a clause."""
     failed = [reach for reach in reaches if reach.contradicts]
+    if not failed:
+        return "it is infinite only through undoing the transformation, far beyond any value seen"
     reach = next((own for own in failed if own.count_differs), failed[0])
     where, excess = f"above {threshold(reach.point)}", "more" if reach.z > 0 else "less"
     if not reach.count_differs:
