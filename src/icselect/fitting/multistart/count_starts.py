@@ -58,7 +58,7 @@ def zero_steps(state: SearchState) -> Iterator[Proposal]:
 def spread_steps(state: SearchState) -> Iterator[Proposal]:
     """The spread rises along some direction, from the best run so far."""
     layout, spread = state.node.layout, str(state.node.family.spread)
-    if not _has_spread_terms(layout):
+    if not _has_spread_terms(layout) or _has_slow_tails(state):
         return
     vectors = state.runs[state.node].points.copy()
     for name in set(layout.family.free) - {LOCATION, *layout.roles}:
@@ -73,8 +73,9 @@ def random_starts(state: SearchState) -> Iterator[Proposal]:
     node, layout = state.node, state.node.layout
     if not (_has_spread_terms(layout) or _uninflated(state)) or not _has_few_rows(state):
         return
-    second_shape = set(layout.family.free) - {LOCATION, ZERO, layout.family.spread}
-    many = _has_spread_terms(layout) and second_shape and state.likelihood.n < _VERY_FEW_ROWS
+    if _has_slow_tails(state):
+        return
+    many = _has_spread_terms(layout) and _has_second_shape(layout) and state.likelihood.n < _VERY_FEW_ROWS
     scales = np.repeat(_RANDOM_SCALES, _WITH_SECOND_SHAPE if many else _RANDOM_STARTS)
     for problem in np.flatnonzero(_is_weak(state.best - state.lower_bound, slice(0, layout.size))).tolist():
         noise, free = np.zeros((len(scales), layout.size)), _free(state, problem)
@@ -96,6 +97,16 @@ def _uninflated(state: SearchState) -> tuple[Node, Submodel] | None:
 
 def _has_spread_terms(layout: Layout) -> bool:
     return layout.kernel.discrete and layout.family.spread in layout.roles
+
+
+def _has_second_shape(layout: Layout) -> bool:
+    return bool(set(layout.family.free) - {LOCATION, ZERO, layout.family.spread})
+
+
+def _has_slow_tails(state: SearchState) -> bool:
+    """With a second shape each mass is a sum, so a censored row's tail is a sum of sums, which at extreme
+    spreads takes seconds. Such a model starts from the maxima of the simpler ones inside it instead."""
+    return state.likelihood.setting.censored and _has_second_shape(state.node.layout)
 
 
 def _has_few_rows(state: SearchState) -> bool:
