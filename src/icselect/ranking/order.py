@@ -25,10 +25,16 @@ class Ranking:
     alike: Callable[[int, int], bool] = lambda first, second: False
     # The scores under any criterion that ℓ, k and n do not settle.
     given: Mapping[Criterion, Floats] = field(default_factory=dict)
+    _scores: dict[Criterion, Floats] = field(default_factory=dict, repr=False)
     _orders: dict[Criterion, Ints] = field(default_factory=dict, repr=False)
 
     def scores(self, criterion: Criterion) -> Floats:
-        return self.given[criterion] if criterion.needs_rows else criterion.score(self.loglik, self.k, self.n)
+        if criterion.needs_rows:
+            return self.given[criterion]
+        if (scores := self._scores.get(criterion)) is None:
+            scores = self._scores[criterion] = criterion.score(self.loglik, self.k, self.n)
+            scores.flags.writeable = False
+        return scores
 
     def order(self, criterion: Criterion) -> Ints:
         """Every position, best first. A tie goes to fewer parameters; models without a score come last."""

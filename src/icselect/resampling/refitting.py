@@ -30,4 +30,6 @@ def fit_again(
 
 def needs_every_start(estimate: Estimate, n: int) -> bool:
     """Whether the highest maximum of a like sample may be another than the one a warm start leads to."""
-    return may_be_multimodal(estimate.family, estimate.dispersed, n, estimate.k, estimate.status != "ok")
+    return may_be_multimodal(
+        estimate.family, estimate.dispersed, n, estimate.k, estimate.status != "ok", same_terms=True
+    )
