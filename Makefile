@@ -33,7 +33,7 @@ docs: .venv/.docs
 
 # make study ONLY=<a file's name in studies/, without .py>
 STUDIES = $(or $(ONLY),$(basename $(notdir $(shell grep -l '^if __name__' studies/*.py))))
-study: .venv/.test
+study: .venv/.study
 	for study in $(STUDIES); do $(BIN)/python -m studies.$$study || exit; done
 
 $(BIN)/python:
@@ -43,6 +43,6 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/.test .venv/.lint .venv/.bench .venv/.docs: .venv/.%: pyproject.toml | $(BIN)/python
+.venv/.test .venv/.lint .venv/.bench .venv/.docs .venv/.study: .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
