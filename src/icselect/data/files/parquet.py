@@ -27,7 +27,8 @@ class Parquet(TypedFile):
         self._scan = pl.scan_parquet(data, glob=False, hive_partitioning=False)
         self._types: dict[str, pl.DataType] = {}
         with reading(self._what):
-            with suppress(pl.exceptions.DuplicateError):  # pyarrow then reads every column
+            # polars 1 panics at some types. pyarrow then reads every column.
+            with suppress(pl.exceptions.DuplicateError, pl.exceptions.PanicException):
                 self._types = dict(self._scan.collect_schema())
             if self._types:
                 stored, self._length = list(self._types), int(self._scan.select(pl.len()).collect().item())
