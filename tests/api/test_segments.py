@@ -200,3 +200,25 @@ def test_the_command_line_runs_its_analyses_on_each_segment(tmp_path):
     done = CliRunner().invoke(app, [*command, "--stability"])
     assert done.exit_code == 0
     assert done.stdout.count("\narea 3 ") == 3  # once in the summary, and for each model's share of resamples
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + z + line", "y ~ x * line", "y ~ scale(x) + I(z - mean(z))"])
+def test_segments_that_are_unlike_the_table_get_their_own_columns(formula):
+    data = frame(1200)
+    data.loc[data.area == 0, "line"] = "home"
+    data.loc[data.area == 1, "x"] *= 1e-5
+    data.loc[data.area == 2, "z"] = 2 * data.x
+    data.loc[data.area == 3, "x"] += 2000
+    data.loc[::7, "x"] = np.nan
+    result = ics.counts(formula, data, families=["poisson"], by="area")
+    for area, part in data.dropna().groupby("area"):
+        alone = ics.counts(formula, part, families=["poisson"]).best
+        fit = result[area].best
+        assert (fit.status, fit.k, fit.fingerprint) == ("ok", alone.k, alone.fingerprint)
+        pd.testing.assert_series_equal(
+            fit.coefficients["estimate"], alone.coefficients["estimate"], rtol=1e-6
+        )
+        design = smf.poisson(formula.replace("mean(", "np.mean("), part).exog
+        columns = np.linalg.svd(design / np.abs(design).max(axis=0).clip(1e-300), full_matrices=False)
+        basis = columns.U[:, columns.S > 1e-9]
+        assert fit.loglik == pytest.approx(sm.Poisson(part.y, basis).fit(disp=0, maxiter=200).llf, abs=1e-6)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from icselect.ranking.fits.fit import Fit
     from icselect.results.comparison import Comparison
 
-_BATCH_SEGMENTS, _BATCH_ROWS = 128, 1 << 15
+_BATCH_SEGMENTS, _BATCH_ROWS = 256, 1 << 16
 
 
 def by_segment(plan: Plan, dataset: Dataset) -> Segments:

@@ -14,10 +14,8 @@ from numpy.typing import NDArray
 from icselect import limits
 from icselect.arrays import Floats, Ints
 from icselect.data.designs.aliasing import spans
-from icselect.data.designs.design import Design
 from icselect.data.fingerprint import Fingerprint, Kind, fingerprint, level_number
-from icselect.data.formulas.encoding import Encoding, learn_encoding
-from icselect.data.formulas.parsing import RightSide
+from icselect.data.formulas.encoding import learn_encoding
 from icselect.data.formulas.syntax.tree import Variable
 from icselect.data.model import Encoder, Model, with_log_exposure
 from icselect.data.observations import Observations
@@ -37,6 +35,7 @@ from icselect.threads import in_background
 
 if TYPE_CHECKING:
     from icselect.data.partitions.rows import PartitionedRows
+    from icselect.data.shared_encodings import SharedEncodings
 
 Found = TypeVar("Found")
 
@@ -61,7 +60,7 @@ class Dataset:
     amounts: Amounts | None
     stated_limits: Floats | None  # `limit` before it is merged with the points of `censored` rows
     success: Any  # the label that counts as a success, where a binary response has labels
-    _fingerprint: Fingerprint | Future[Fingerprint] | None
+    _fingerprint: Fingerprint | Future[Fingerprint] | Responses | None  # or the rows to take it from
     _unchecked: Rows | None  # every row as it was read, kept for `by`
     checked: Responses | None  # kept for `search`
 
@@ -130,9 +129,9 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> Fingerprint:
         self.let_go()
-        return (
-            self._fingerprint if isinstance(self._fingerprint, Fingerprint) else _fingerprint(self.given, {})
-        )
+        if isinstance(own := self._fingerprint, Responses):
+            return fingerprint_rows(own)
+        return own if isinstance(own, Fingerprint) else _fingerprint(self.given, {})
 
     def let_go(self) -> None:
         """Wait until the user's arrays are no longer being read."""
@@ -200,14 +199,17 @@ class Dataset:
 
     def segments(self) -> dict[Hashable, Dataset | InputError]:
         """For each level of `by`, its rows prepared as if alone, or the reason why they cannot be."""
+        from icselect.data.shared_encodings import SharedEncodings
+
         rows, by = self._segmented()
         limits.SEGMENTS.check(len(by.levels))
         order = np.argsort(by.codes, kind="stable")
         starts = np.searchsorted(by.codes[order], np.arange(len(by.levels) + 1))
         found: dict[Hashable, Dataset | InputError] = {}
+        shared = SharedEncodings(self.models.values(), self.positions)
         for label, start, stop in zip(by.levels, starts[:-1], starts[1:], strict=True):
             try:
-                found[label] = self._subset(rows, order[start:stop])
+                found[label] = self._subset(rows, order[start:stop], shared)
             except InputError as error:
                 found[label] = error
         return found
@@ -225,8 +227,10 @@ class Dataset:
         by = groups.pop("by")
         return replace(self._unchecked, groups=groups), by
 
-    def _subset(self, rows: Rows, places: Ints) -> Dataset:
-        return build_dataset(self.request, replace(rows.take(places), tally=Tally(len(places))))
+    def _subset(self, rows: Rows, places: Ints, shared: SharedEncodings | None = None) -> Dataset:
+        return build_dataset(
+            self.request, replace(rows.take(places), tally=Tally(len(places))), shared=shared
+        )
 
 
 @np.errstate(all="ignore")
@@ -236,6 +240,7 @@ def check_rows(request: Request, rows: Rows) -> Responses:
     return with_design(request.outcome.check(rows, request.options, request.truncation or Truncation()))
 
 
+@np.errstate(all="ignore")
 def fingerprint_rows(responses: Responses) -> Fingerprint:
     """The fingerprint of checked rows, with each column that explains them."""
     given, columns = responses.given, _explanatory_columns(responses.rows)
@@ -249,8 +254,13 @@ def fingerprint_rows(responses: Responses) -> Fingerprint:
 
 
 @np.errstate(all="ignore")
-def build_dataset(request: Request, unchecked: Rows, overlap: bool = False) -> Dataset:
-    """With `overlap` many rows are fingerprinted while the caller goes on, who must then `let_go`."""
+def build_dataset(
+    request: Request, unchecked: Rows, overlap: bool = False, shared: SharedEncodings | None = None
+) -> Dataset:
+    """With `overlap` many rows are fingerprinted while the caller goes on, who must then `let_go`.
+
+    `shared` is for a segment, whose rows are our own copy.
+    """
     responses = check_rows(request, unchecked)
     rows, plain = responses.rows, responses.observations
     if not rows.size:
@@ -262,10 +272,12 @@ def build_dataset(request: Request, unchecked: Rows, overlap: bool = False) -> D
         )
     require_variation(responses)
     require_several_units(responses)
-    models = learn_models(request, responses)
-    digest: Fingerprint | Future[Fingerprint] | None = None
+    models = learn_models(request, responses, shared)
+    digest: Fingerprint | Future[Fingerprint] | Responses | None = None
+    if shared is not None:
+        digest = responses
     # Covariates are the user's own arrays, which may change. The responses are ours, and can wait.
-    if _explanatory_columns(rows) or rows.success is not None or plain.weighted_sample:
+    elif _explanatory_columns(rows) or rows.success is not None or plain.weighted_sample:
         job = partial(fingerprint_rows, responses)
         digest = in_background(job) if overlap and rows.size > _WORTH_OVERLAP else job()
     return Dataset(
@@ -284,14 +296,16 @@ def build_dataset(request: Request, unchecked: Rows, overlap: bool = False) -> D
     )
 
 
-def learn_models(request: Request, responses: Responses) -> dict[str, Model]:
+def learn_models(
+    request: Request, responses: Responses, shared: SharedEncodings | None = None
+) -> dict[str, Model]:
     rows = with_log_exposure(responses.rows) if request.zero_is_same else responses.rows
     factors = {
         variable: replace(column, codes=np.empty(0, dtype=np.intp))
         for variable, column in rows.covariates.items()
         if isinstance(column, Factor)
     }
-    learnt: dict[RightSide, tuple[Encoding, Design | None]] = {}
+    learnt = {} if shared is None else shared.on_rows(rows.positions)
     models = {}
     for name, model in request.models.items():
         plain, transform = responses.observations, model.transform

@@ -10,7 +10,6 @@ from dataclasses import replace
 
 from icselect.data.observations import Observations
 from icselect.families.family import Family
-from icselect.fitting.estimates.batch import Estimates
 from icselect.fitting.estimates.estimate import Estimate
 from icselect.fitting.fits import by_scale, fit_batch, fit_likelihood
 from icselect.fitting.likelihood.in_memory import InMemoryLikelihood
@@ -64,7 +63,7 @@ def _batch_key(part: InMemoryLikelihood, families: Sequence[Family]) -> Hashable
 
 
 def _fit_stacked(parts: list[InMemoryLikelihood], families: list[Family]) -> Iterator[list[Estimate]]:
-    stacked = fit_batch(StackedLikelihood(parts), families)[0].multistart
-    for place, part in enumerate(parts):
-        own = stacked.of_problem(place)
-        yield [Estimates(root, own, part)[0] for root in own.graph.roots]
+    batches = fit_batch(StackedLikelihood(parts), families)
+    for place in range(len(parts)):
+        own = batches[0].multistart.of_problem(place)
+        yield [batch.estimate(place, own) for batch in batches]

@@ -24,8 +24,10 @@ def possible_error(first: Fit, second: Fit) -> float:
 
 def within_error(ranking: Ranking, criterion: Criterion, fits: Sequence[Fit]) -> dict[int, float]:
     """The rivals whose distance behind the leader lies within that error, with the error of each."""
+    if not any(fits[model].is_approximate for model in ranking.order(criterion)[: 1 + _RIVALS].tolist()):
+        return {}
     ranked = ranking.ranked(criterion)[: 1 + _RIVALS]
-    if len(ranked) < 2 or not any(fits[model].is_approximate for model in ranked):
+    if len(ranked) < 2:
         return {}
     leader, found = ranked[0], {}
     for rival in ranked[1:]:

@@ -18,7 +18,7 @@ from icselect.ranking.fits.fit import Fit
 from icselect.ranking.labels import ModelLabels
 from icselect.ranking.order import Ranking
 from icselect.ranking.tradeoff import Tradeoff
-from icselect.ranking.verdict import Verdict, judge
+from icselect.ranking.verdict import Verdict, decide, explain
 
 if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
@@ -82,11 +82,18 @@ class Candidates:
         return criteria.weights(scores)
 
     @cached_property
+    def decision(self) -> Verdict:
+        """The verdict's figures, without the cost of its words."""
+        return decide(self.ranking, self.aim, self.fits, self.adjustment)
+
+    @cached_property
     def verdict(self) -> Verdict:
         """On the ranking alone, before anything that analyses add."""
         cautions = dict.fromkeys(caution for fit in self.leaders() for caution in fit.cautions)
         remarks = [*cautions, *self.remarks]
-        return judge(self.ranking, self.aim, self.fits, self.labels, remarks, self.adjustment)
+        return explain(
+            self.decision, self.ranking, self.aim, self.fits, self.labels, remarks, self.adjustment
+        )
 
     @cached_property
     def labels(self) -> ModelLabels:

@@ -1,5 +1,6 @@
 """The order of the candidates under each criterion. It works on arrays, so any number of models is cheap."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -40,9 +41,12 @@ class Ranking:
         """Every position, best first. A tie goes to fewer parameters; models without a score come last."""
         if criterion not in self._orders:
             scores = self.scores(criterion)
-            by_score = np.argsort(scores, kind="stable")
-            tied = np.diff(scores[by_score], prepend=np.nan) <= grades.TOLERANCE
-            self._orders[criterion] = by_score[np.lexsort((by_score, self.k[by_score], np.cumsum(~tied)))]
+            by_score = scores.argsort(kind="stable")
+            ascending = scores[by_score]
+            if (tied := ascending[1:] - ascending[:-1] <= grades.TOLERANCE).any():
+                ties = np.cumsum(np.append(True, ~tied))
+                by_score = by_score[np.lexsort((by_score, self.k[by_score], ties))]
+            self._orders[criterion] = by_score
         return self._orders[criterion]
 
     def ranked(self, criterion: Criterion, within: float = np.inf) -> list[int]:
@@ -53,12 +57,12 @@ class Ranking:
 
     def leader(self, criterion: Criterion) -> int | None:
         first = int(self.order(criterion)[0])
-        return None if np.isnan(self.scores(criterion)[first]) else first
+        return None if math.isnan(self.scores(criterion)[first]) else first
 
     def runner_up(self, criterion: Criterion) -> int | None:
         """The best model that is not the leader's own distribution."""
-        ranked = self.ranked(criterion)
-        return next((model for model in ranked[1:] if not self.same(ranked[0], model)), None)
+        scores, (leader, *rest) = self.scores(criterion), self.order(criterion).tolist()
+        return next((own for own in rest if not (math.isnan(scores[own]) or self.same(leader, own))), None)
 
     def margin(self, criterion: Criterion, ahead: int, behind: int) -> float:
         scores = self.scores(criterion)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -73,35 +72,45 @@ class Verdict(wording.Paragraph):
         return self.text
 
 
-def judge(
+def decide(ranking: Ranking, aim: Aim, fits: Sequence[Fit], adjustment: Adjustment | None) -> Verdict:
+    """The verdict on a ranking, as yet without its words."""
+    leader = ranking.leader(aim.criterion)
+    if leader is None:
+        return Verdict(None, None, aim.objective, aim.criterion.name, None, None, False, False, False, "")
+    second = ranking.runner_up(aim.criterion)
+    margin = None if second is None else ranking.margin(aim.criterion, leader, second)
+    graded = (adjustment is None or adjustment.graded) and not within_error(ranking, aim.criterion, fits)
+    return Verdict(
+        model=ranking.names[leader],
+        runner_up=None if second is None else ranking.names[second],
+        objective=aim.objective,
+        criterion=aim.plain.name,
+        margin=margin,
+        grade=grade(margin) if margin is not None and graded else None,
+        close=margin is not None and margin < 2,
+        tie=margin == 0,
+        conflict=not ranking.same(*(int(ranking.order(own)[0]) for own in aim.aic_and_bic)),
+        text="",
+        inflation=adjustment.inflation if adjustment else aim.criterion.c_hat or 1.0,
+    )
+
+
+def explain(
+    decision: Verdict,
     ranking: Ranking,
     aim: Aim,
     fits: Sequence[Fit],
     labels: ModelLabels,
-    remarks: Sequence[str] = (),
-    adjustment: Adjustment | None = None,
+    remarks: Sequence[str],
+    adjustment: Adjustment | None,
 ) -> Verdict:
-    """The verdict on a ranking. `remarks` are sentences from elsewhere, such as what was taken on trust."""
+    """The decision with its words. `remarks` are sentences from elsewhere, such as what was taken on trust."""
     leader = ranking.leader(aim.criterion)
     if leader is None:
         text = f"{_objective(aim)}. No candidate could be fitted, so there is no choice to make."
-        empty = Verdict(None, None, aim.objective, aim.criterion.name, None, None, False, False, False, "")
-        return empty.saying([Statement(text)])
-    case = _Case(ranking, aim, fits, labels, leader, ranking.runner_up(aim.criterion), adjustment)
-    margin = None if case.second is None else ranking.margin(aim.criterion, leader, case.second)
-    return Verdict(
-        model=ranking.names[leader],
-        runner_up=None if case.second is None else ranking.names[case.second],
-        objective=aim.objective,
-        criterion=aim.plain.name,
-        margin=margin,
-        grade=grade(margin) if margin is not None and case.graded else None,
-        close=margin is not None and margin < 2,
-        tie=margin == 0,
-        conflict=case.conflict,
-        text="",
-        inflation=adjustment.inflation if adjustment else aim.criterion.c_hat or 1.0,
-    ).saying([*case.statements(), *map(Statement, remarks)])
+        return decision.saying([Statement(text)])
+    case = _Case(decision, ranking, aim, fits, labels, leader, ranking.runner_up(aim.criterion), adjustment)
+    return decision.saying([*case.statements(), *map(Statement, remarks)])
 
 
 def unchecked(verdict: Verdict, candidates: int) -> str:
@@ -118,6 +127,7 @@ def _objective(aim: Aim) -> str:
 
 @dataclass(frozen=True)
 class _Case:
+    decision: Verdict
     ranking: Ranking
     aim: Aim
     fits: Sequence[Fit]
@@ -126,20 +136,11 @@ class _Case:
     second: int | None
     adjustment: Adjustment | None
 
-    @property
-    def graded(self) -> bool:
-        return not self._doubts and (self.adjustment is None or self.adjustment.graded)
-
-    @cached_property
-    def _doubts(self) -> dict[int, float]:
-        return within_error(self.ranking, self.aim.criterion, self.fits)
-
     def _approximation(self) -> Iterator[Statement]:
-        if self._doubts:
-            rivals = self._names(list(self._doubts))
+        if doubts := within_error(self.ranking, self.aim.criterion, self.fits):
             yield Statement(
-                f"Laplace's approximation could move the margin over {rivals} by "
-                f"{grades.amount(max(self._doubts.values()))}, so it is not graded, and may be reversed.",
+                f"Laplace's approximation could move the margin over {self._names(list(doubts))} by "
+                f"{grades.amount(max(doubts.values()))}, so it is not graded, and may be reversed.",
                 "The margin lies within the error of Laplace's approximation, so it is not graded.",
                 Importance.DECISION,
             )
@@ -148,17 +149,13 @@ class _Case:
     def name(self) -> str:
         return self._name(self.leader)
 
-    @property
-    def conflict(self) -> bool:
-        return not self.ranking.same(*map(self._pick, self.aim.aic_and_bic))
-
     def statements(self) -> Iterator[Statement]:
         yield self._decision()
         yield from self._approximation()
         yield from self._differences()
         yield from self._also_close()
         if len(self.ranking.ranked(AIC)) > 1 + len(self.ranking.twins(self.leader)):
-            yield self._conflict() if self.conflict else self._agreement()
+            yield self._conflict() if self.decision.conflict else self._agreement()
             if self.adjustment is None:
                 yield from self._price_of_simplicity()
                 yield from self._small_sample()
@@ -285,7 +282,7 @@ class _Case:
         return self._margin(margin)
 
     def _margin(self, margin: float) -> str:
-        return grades.margin(margin) if self.graded else grades.amount(margin)
+        return grades.margin(margin) if self.decision.grade else grades.amount(margin)
 
     def _adjusted(self, adjustment: Adjustment) -> Iterator[Statement]:
         """Why the evidence was adjusted, by how much, and what the plain criterion would have chosen."""

@@ -113,6 +113,8 @@ def _refine(design: Design, combination: Floats, earlier: Floats) -> Floats:
 
 
 def gram_of(design: Design) -> Floats:
+    if not design.coded and len(design) <= PIECE:
+        return design.values @ design.values.T
     total = np.zeros((design.width, design.width))
     for rows in pieces(len(design), max(PIECE, 128 * design.width if design.coded else 0)):
         total += design.take(rows).gram(np.ones((1, rows.stop - rows.start)))[0]

@@ -77,6 +77,9 @@ class Estimates:
         return len(self.loglik)
 
     def __getitem__(self, problem: int) -> Estimate:
+        return self.estimate(problem, self.origin or self.multistart)
+
+    def estimate(self, problem: int, warm_starts: MultistartResult) -> Estimate:
         return Estimate(
             self.family,
             self.likelihood.sample(problem),
@@ -86,7 +89,7 @@ class Estimates:
             int(self.n[problem]),
             *self._point_or_failure(problem),
             dispersed="dispersion" in self.node.layout.roles.values(),
-            multistart=self.origin or self.multistart,
+            multistart=warm_starts,
             partitioned_rows=self.likelihood.partitioned_rows,
         )
 

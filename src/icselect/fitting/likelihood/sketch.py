@@ -1,5 +1,6 @@
 """A few thousand representative responses, from which a kernel makes its first guess."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,11 +23,12 @@ def sketch_of(parts: Sequence[Contribution], kernel: Kernel) -> Sketch:
             y = y + (1.0 if discrete else 0.5 if part.kind == "above" else -0.5)
         if part.offset is not None and shifts:
             y = y - part.offset
-        given = (1.0 if value is None else value for value in (part.weights, part.size))
-        y, weights, size, offset = np.broadcast_arrays(y, *given, 0.0 if part.offset is None else part.offset)
-        every = max(1, y.size // (4 * _SKETCH_ROWS)) | 1
-        for column, values in zip(columns, (y, weights * every, size, offset), strict=True):
-            column.append(values.ravel()[::every])
+        shape = y.shape if part.weights is None else np.broadcast(y, part.weights).shape
+        every = max(1, math.prod(shape) // (4 * _SKETCH_ROWS)) | 1
+        given = (y, 0.0), (part.weights, 1.0), (part.size, 1.0), (part.offset, 0.0)
+        for column, (values, silent) in zip(columns, given, strict=True):
+            column.append(_thinned(silent if values is None else values, shape, every))
+        columns[1][-1] *= every
     y, weights, size, offset = map(np.concatenate, columns)
     if not weights.sum() > 0:  # no row says anything
         y, weights, size, offset = np.zeros(1), np.ones(1), np.ones(1), np.zeros(1)
@@ -37,3 +39,9 @@ def sketch_of(parts: Sequence[Contribution], kernel: Kernel) -> Sketch:
     if not discrete and not sd > 1e-15 * abs(mean):
         sd = 1.0
     return Sketch(y[order], weights[order], mean, sd, float(weights @ np.exp(offset)), float(weights @ size))
+
+
+def _thinned(values: Floats | float, shape: tuple[int, ...], every: int) -> Floats:
+    if isinstance(values, float):
+        return np.full(-(-math.prod(shape) // every), values)
+    return (values if values.shape == shape else np.broadcast_to(values, shape)).ravel()[::every].copy()

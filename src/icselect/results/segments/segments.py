@@ -101,7 +101,7 @@ class Segments(Document, Mapping[Any, "Comparison"]):
     @property
     def verdict(self) -> str:
         """The winners, and whether the segments are better fitted apart, in plain words."""
-        verdicts = [result.verdict for result in self.values()]
+        verdicts = [result.candidates.decision for result in self.values()]
         wins = Counter(verdict.model for verdict in verdicts).most_common()
         told = [f"{model} in {count:,}" for model, count in wins[:3]]
         if rest := sum(count for _, count in wins[3:]):
@@ -180,7 +180,7 @@ class Segments(Document, Mapping[Any, "Comparison"]):
         row |= {"loglik": math.nan, "runner_up": None, "margin": math.nan, "grade": None}
         if isinstance(result, str):
             return row | {"close": False, "conflict": False, "status": "failed", "note": result}
-        verdict, best = result.verdict, result.best
+        verdict, best = result.candidates.decision, result.best
         row |= {"model": best.name, "k": best.k, "loglik": best.loglik, "runner_up": verdict.runner_up}
         if verdict.margin is not None:
             row |= {"margin": verdict.margin, "grade": verdict.grade}
