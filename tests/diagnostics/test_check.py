@@ -269,16 +269,25 @@ def test_a_transformed_response_is_checked_on_its_own_scale():
 
 def test_progress_counts_every_simulation():
     fit, steps = fitted(claims(500), "gamma").best, []
-    predictive.check_model(
-        fit.estimate,
-        fit.scheme,
-        statistics_for(fit.dataset.outcome, fit.scheme, {}),
-        300,
-        0,
-        steps.append,
-        0.01,
+    case = predictive.Case(
+        fit.estimate, fit.scheme, statistics_for(fit.dataset.outcome, fit.scheme, {}), 0.01
     )
+    predictive.check_models({"gamma": case}, 300, 0, steps.append)
     assert (sum(steps), len(steps) > 1) == (300, True)
+
+
+def test_models_that_share_their_draws_are_checked_as_each_would_be_alone():
+    rng = np.random.default_rng(3)
+    losses, limits = rng.lognormal(7, 1.2, 60_000), rng.choice([5000, 20_000], 60_000)
+    result = ics.severity(np.minimum(losses, limits), limit=limits, families=["gamma", "lognormal", "pareto"])
+    together = result.check(nsim=300).table
+    for name in result:
+        pd.testing.assert_frame_equal(result.check(nsim=300, models=name).table.loc[name], together.loc[name])
+    # The share at a limit is a mean of independent flags.
+    chances = result["lognormal"].distribution().sf(limits)
+    band = stats.norm.interval(0.95, chances.mean(), np.sqrt(np.sum(chances * (1 - chances))) / len(limits))
+    found = together.loc["lognormal", "share_at_limit"][["low", "high"]].tolist()
+    assert found == pytest.approx(band, abs=0.15 * np.ptp(band))
 
 
 def test_a_checked_result_can_be_saved_loaded_and_pickled(tmp_path):

@@ -104,7 +104,7 @@ def explain(
     remarks: Sequence[str],
     adjustment: Adjustment | None,
 ) -> Verdict:
-    """The decision with its words. `remarks` are sentences from elsewhere, such as what was taken on trust."""
+    """The decision with its words. `remarks` come from elsewhere, such as what was taken on trust."""
     leader = ranking.leader(aim.criterion)
     if leader is None:
         text = f"{_objective(aim)}. No candidate could be fitted, so there is no choice to make."

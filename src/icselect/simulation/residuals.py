@@ -93,12 +93,18 @@ def quantile_residuals(estimate: Estimate, scheme: ObservationScheme, rng: np.ra
     for block in map(scheme.rows.take, pieces(len(scheme.rows), _BLOCK)):
         places, each = fitted_places(estimate, block, scheme.count), repeated(block.weights, len(block))
         for rows in (each[piece] for piece in pieces(len(each), _BLOCK)):
-            residuals[done : done + len(rows)] = _normal_score(places.low[rows], places.high[rows], rng)
+            low = places.low[rows]
+            scores = _normal_score(low) if places.exact else _drawn_score(low, places.high[rows], rng)
+            residuals[done : done + len(rows)] = scores
             done += len(rows)
     return residuals if scheme.transform is None or scheme.transform.increasing else -residuals
 
 
-def _normal_score(low: Floats, high: Floats, rng: np.random.Generator) -> Floats:
+def _normal_score(logit: Floats) -> Floats:
+    return np.copysign(special.ndtri_exp(special.log_expit(-np.abs(logit))), logit)
+
+
+def _drawn_score(low: Floats, high: Floats, rng: np.random.Generator) -> Floats:
     """Of a uniform draw between two probabilities, given as logits. Nothing is subtracted in either tail."""
     share = rng.random(len(low))
     near, far = np.log1p(-share), np.log(share)

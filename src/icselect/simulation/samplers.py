@@ -48,14 +48,17 @@ class TableSampler:
     sizes: Ints
     probabilities: Floats  # (groups, responses)
     order: Ints  # of the cells, among those
+    of_quantiles: bool  # if so, every model of these rows has the same probabilities
 
     @classmethod
-    def of(cls, own: ObservationScheme, sizes: Ints, x: Floats, probabilities: Floats) -> TableSampler:
+    def of(
+        cls, own: ObservationScheme, sizes: Ints, x: Floats, probabilities: Floats, of_quantiles: bool
+    ) -> TableSampler:
         """From one row of each group, and its ascending responses and their chances as a column."""
         recorded = own.record(x, own.rows.limit)
-        # Neighbours that are recorded alike, such as all those past a limit, make one cell.
+        # Neighbours that are recorded alike, such as all the counts past a limit, make one cell.
         new = np.ones(x.shape, dtype=bool)
-        new[1:] = recorded.values[1:] != recorded.values[:-1]
+        new[1:] = of_quantiles | (recorded.values[1:] != recorded.values[:-1])
         merged = np.zeros(x.shape)
         np.add.at(merged, (np.cumsum(new, axis=0) - 1, np.arange(len(sizes))), probabilities)
         first = np.argsort(~new, axis=0, kind="stable")[: new.sum(axis=0).max()]
@@ -65,7 +68,7 @@ class TableSampler:
         possible = np.flatnonzero(merged > 0)
         order = possible[np.argsort(values[possible], kind="stable")]
         rows = own.take(order // len(first))
-        return cls(rows.record(x[order], rows.rows.limit), sizes, merged, order)
+        return cls(rows.record(x[order], rows.rows.limit), sizes, merged, order, of_quantiles)
 
     @property
     def scheme(self) -> ObservationScheme:
@@ -77,9 +80,14 @@ class TableSampler:
         return self.sizes[self.order // self.probabilities.shape[1]]
 
     def sample(self, rng: np.random.Generator, count: int) -> Sample:
+        return self.with_frequencies(self.frequencies(rng, count))
+
+    def frequencies(self, rng: np.random.Generator, count: int) -> Floats:
         counts = rng.multinomial(self.sizes, self.probabilities, (count, len(self.sizes)))
-        weights = counts.reshape(count, -1).take(self.order, axis=1).astype(float)
-        return replace(self.cells, weights=weights)
+        return counts.reshape(count, -1).astype(float)
+
+    def with_frequencies(self, frequencies: Floats) -> Sample:
+        return replace(self.cells, weights=frequencies.take(self.order, axis=1))
 
 
 Sampler = RowSampler | TableSampler | DependentSampler
@@ -131,7 +139,8 @@ def examples(
 def _table(estimate: Estimate, scheme: ObservationScheme, atoms: bool) -> TableSampler | None:
     discrete, bands = estimate.model.kernel.discrete, scheme.bands
     atoms = atoms and not estimate.model.kernel.atoms  # a point mass would fall between the quantiles
-    if not (discrete or atoms or (bands is not None and bands.complete)):
+    of_quantiles = not (discrete or (bands is not None and bands.complete))
+    if of_quantiles and not atoms:
         return None
     groups = scheme.groups
     if groups is None:
@@ -148,7 +157,7 @@ def _table(estimate: Estimate, scheme: ObservationScheme, atoms: bool) -> TableS
     if found is None:
         return None
     x, probabilities = (np.broadcast_to(part, (len(part), len(groups))) for part in found)
-    return TableSampler.of(own, groups.sizes, x, probabilities)
+    return TableSampler.of(own, groups.sizes, x, probabilities, of_quantiles)
 
 
 def _counts(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from icselect.arrays import Floats
 from icselect.errors import InputError
 from icselect.fitting import Estimate
 from icselect.simulation.batches import simulate_batches
-from icselect.simulation.samplers import choose_sampler
-from icselect.simulation.scheme import ObservationScheme
+from icselect.simulation.samplers import TableSampler, choose_sampler
+from icselect.simulation.scheme import ObservationScheme, Sample
 
 LEVEL = 0.05  # the chance of failing a model that is right, over all its statistics
 USUAL_SIMULATIONS = 999
@@ -77,46 +78,91 @@ def default_simulations(scheme: ObservationScheme) -> int:
     return min(USUAL_SIMULATIONS, _BUDGET // scheme.cost - 1)
 
 
-def check_model(
-    estimate: Estimate,
-    scheme: ObservationScheme,
-    statistics: Mapping[str, Statistic],
-    nsim: int,
-    seed: int,
-    advance: Callable[[float], None],
-    level: float,
-) -> ModelCheck:
-    """Simulate at the fitted parameters, and test each statistic at `level`."""
-    if scheme.unavailable:
-        return ModelCheck(unavailable=scheme.unavailable)
-    if scheme.count < 2:
-        return ModelCheck(unavailable="one observation has no spread to compare")
-    own = [name for name, statistic in statistics.items() if statistic.of_user]
-    # A user's function sees the rows in their order, and may not be safe in threads.
-    sampler, real = choose_sampler(estimate, scheme, seed, tables=not own)
-    data = Batch(real.observed(), Expected(estimate, real, real))
-    observed = _measure(statistics, data, 1)[:, 0]
-    for name, value in zip(statistics, observed, strict=True):
-        if name in own and not np.isfinite(value):
-            raise InputError(f"The statistic {name!r} is {value} on the real data, so it cannot be checked.")
-    expected = Expected(estimate, sampler.scheme, real)
+class Case(NamedTuple):
+    """A model to check. Each of its statistics is tested at `level`."""
+
+    estimate: Estimate
+    scheme: ObservationScheme
+    statistics: Mapping[str, Statistic]
+    level: float
+
+
+def check_models(
+    cases: Mapping[str, Case], nsim: int, seed: int, advance: Callable[[float], None]
+) -> dict[str, ModelCheck]:
+    """Simulate at each model's fitted parameters. Models whose tables are alike share the draws."""
+    found: dict[str, ModelCheck] = {}
+    alike: dict[ObservationScheme, dict[str, _Simulation]] = {}
+    for name, case in cases.items():
+        if case.scheme.unavailable:
+            found[name] = ModelCheck(unavailable=case.scheme.unavailable)
+        elif case.scheme.count < 2:
+            found[name] = ModelCheck(unavailable="one observation has no spread to compare")
+        else:
+            own = _Simulation(case, seed)
+            if isinstance(own.sampler, TableSampler) and own.sampler.of_quantiles:
+                alike.setdefault(own.real, {})[name] = own
+            else:
+                found |= _simulate({name: own}, nsim, seed, advance)
+    for simulations in alike.values():
+        found |= _simulate(simulations, nsim, seed, advance)
+    return found
+
+
+class _Simulation:
+    """One model's sampler, and its statistics on the real data."""
+
+    def __init__(self, case: Case, seed: int) -> None:
+        estimate, scheme, self.statistics, self.level = case
+        self.of_user = [name for name, statistic in self.statistics.items() if statistic.of_user]
+        # A user's function sees the rows in their order.
+        self.sampler, self.real = choose_sampler(estimate, scheme, seed, tables=not self.of_user)
+        self.data = Batch(self.real.observed(), Expected(estimate, self.real, self.real))
+        self.observed = _measure(self.statistics, self.data, 1)[:, 0]
+        for name, value in zip(self.statistics, self.observed, strict=True):
+            if name in self.of_user and not np.isfinite(value):
+                raise InputError(
+                    f"The statistic {name!r} is {value} on the real data, so it cannot be checked."
+                )
+        self.expected = Expected(estimate, self.sampler.scheme, self.real)
+
+    def measure(self, sample: Sample, count: int) -> Floats:
+        return _measure(self.statistics, Batch(sample, self.expected), count)
+
+    def judge(self, simulated: Floats) -> ModelCheck:
+        tested, unavailable, statistics = {}, None, self.statistics
+        for (name, statistic), value, values in zip(
+            statistics.items(), self.observed, simulated, strict=True
+        ):
+            values = values[~np.isnan(values)]
+            if np.isnan(value) or len(values) < fewest_simulations(len(statistics)):
+                unavailable = f"the {statistic.words} is undefined on the data or in too many simulations"
+            else:
+                tested[name] = _test(statistic, float(value), values, self.level)
+                if tested[name].fails and statistic.size is not None:
+                    tested[name] = replace(tested[name], size=statistic.size(self.data))
+        return ModelCheck(tested, unavailable, self.real.count)
+
+
+def _simulate(
+    simulations: Mapping[str, _Simulation], nsim: int, seed: int, advance: Callable[[float], None]
+) -> dict[str, ModelCheck]:
+    """One model, or several that have tables of the same probabilities."""
+    each = list(simulations.values())
+    tables = [own.sampler for own in each if isinstance(own.sampler, TableSampler)]
 
     def work(rng: np.random.Generator, count: int) -> Floats:
-        return _measure(statistics, Batch(sampler.sample(rng, count), expected), count)
+        if not tables:
+            return each[0].measure(each[0].sampler.sample(rng, count), count)
+        frequencies = tables[0].frequencies(rng, count)
+        samples = (table.with_frequencies(frequencies) for table in tables)
+        return np.vstack([own.measure(sample, count) for own, sample in zip(each, samples, strict=True)])
 
-    size = max(1, _BATCH_CELLS // len(sampler.scheme.rows))
-    simulated = simulate_batches(work, nsim, size, seed, advance, threaded=not own)
-
-    tested, unavailable = {}, None
-    for (name, statistic), value, values in zip(statistics.items(), observed, simulated, strict=True):
-        values = values[~np.isnan(values)]
-        if np.isnan(value) or len(values) < fewest_simulations(len(statistics)):
-            unavailable = f"the {statistic.words} is undefined on the data or in too many simulations"
-        else:
-            tested[name] = _test(statistic, float(value), values, level)
-            if tested[name].fails and statistic.size is not None:
-                tested[name] = replace(tested[name], size=statistic.size(data))
-    return ModelCheck(tested, unavailable, real.count)
+    size = max(1, _BATCH_CELLS // len(each[0].sampler.scheme.rows))
+    threaded = not each[0].of_user  # whose function may not be safe in threads
+    simulated = simulate_batches(work, nsim, size, seed, lambda done: advance(done * len(each)), threaded)
+    parts = np.split(simulated, np.cumsum([len(own.statistics) for own in each])[:-1])
+    return {name: own.judge(part) for (name, own), part in zip(simulations.items(), parts, strict=True)}
 
 
 def p_value(observed: float, simulated: Floats, tolerance: float) -> float:

@@ -8,8 +8,9 @@ from typing import Any
 
 from icselect.analyses.check.compute import (
     LEVEL,
+    Case,
     ModelCheck,
-    check_model,
+    check_models,
     default_simulations,
     fewest_simulations,
 )
@@ -45,19 +46,21 @@ def check(
     shares = {name: len(own) + bool(covariates[candidates[name].dataset]) for name, own in chosen.items()}
     fewest = fewest_simulations(max(shares.values()))
     nsim = max(fewest, asked or default_simulations(first))
-    found = {}
+    cases = {
+        name: Case(candidates[name].estimate, scheme, chosen[name], LEVEL / shares[name])
+        for name, scheme in schemes.items()
+    }
     with track("Simulating", total=nsim * len(schemes)) as advance:
-        for fit in fits:
-            if fit.name in schemes:
-                scheme, level = schemes[fit.name], LEVEL / shares[fit.name]
-                checked = check_model(fit.estimate, scheme, chosen[fit.name], nsim, seed, advance, level)
-                if checked.statistics and covariates[fit.dataset]:
-                    more = covariate_tests(fit.estimate, scheme, covariates[fit.dataset], level, seed)
-                    names = tuple(name.removeprefix(PREFIX) for name in more)
-                    checked = replace(checked, statistics={**checked.statistics, **more}, covariates=names)
-                found[fit.name] = checked
-            else:
-                found[fit.name] = ModelCheck(unavailable=excuse(fit))
+        checks = check_models(cases, nsim, seed, advance)
+    found = {}
+    for fit in fits:
+        checked = checks.get(fit.name) or ModelCheck(unavailable=excuse(fit))
+        if checked.statistics and covariates[fit.dataset]:
+            estimate, scheme, _, level = cases[fit.name]
+            more = covariate_tests(estimate, scheme, covariates[fit.dataset], level, seed)
+            names = tuple(name.removeprefix(PREFIX) for name in more)
+            checked = replace(checked, statistics={**checked.statistics, **more}, covariates=names)
+        found[fit.name] = checked
     result = findings.keep(Check(found, nsim, seed, asked, scope_of(candidates, first, fits)))
     findings.add(result.summary())
     return result

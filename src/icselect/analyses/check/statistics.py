@@ -92,15 +92,15 @@ class Batch:
             self._above[rank] = above = values[:, rank - passed :]
             return above[:, 0].copy(), above[:, next_rank - rank :].min(axis=1)
         values, totals = self._cumulative
-        low, high = (values[np.count_nonzero(totals <= own, axis=1)] for own in (rank, next_rank))
-        return low, high
+        low, high = np.transpose([row.searchsorted((rank, next_rank), "right") for row in totals])
+        return values[low], values[high]
 
     @once
     def _cumulative(self) -> tuple[Floats, Floats]:
         """The values in order, and the weight up to each."""
         assert self.weights is not None
         order = np.argsort(self.values[0], kind="stable")
-        return self.values[0, order], np.cumsum(self.weights[:, order], axis=1)
+        return self.values[0, order], np.cumsum(self.weights.take(order, axis=1), axis=1)
 
     def positive_quantile(self, level: float) -> Floats:
         """The least positive value that this share of the positive ones do not exceed; NaN without any."""
