@@ -2,6 +2,7 @@
 
 python -m benchmarks.out_of_core                   50,000,000 rows of 20 columns: 8 GB in a temporary folder
 python -m benchmarks.out_of_core --rows 2000000    a trial
+python -m benchmarks.out_of_core --brief           only the fits that time per row and memory are judged by
 
 Each fit runs in a process of its own, whose memory is measured together with that of its workers.
 """
@@ -154,6 +155,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=50_000_000)
     parser.add_argument("--patience", type=float, default=60, help="seconds allowed to dask-glm")
+    parser.add_argument(
+        "--brief", action="store_true", help="leave out one worker, Poisson alone and dask-glm"
+    )
     options = parser.parse_args()
     found = {}
     print("| Fit | Rows | Time | Per row | Cores busy | Passes | Peak memory, all processes |")
@@ -168,13 +172,15 @@ def main() -> None:
             "two workers": (in_partitions, folder, 2, BOTH),
             "Poisson alone, two workers": (in_partitions, folder, 2, BOTH[:1]),
         }
+        if options.brief:
+            runs = {title: runs[title] for title in ("in memory", "no cluster", "two workers")}
         for title, run in runs.items():
             found[title] = measure(*run)
             print(line(title, found[title]), flush=True)
             if "failure" in found[title]:
                 raise SystemExit(1)
-        peer = {"failure": "not installed", "peak": 0}
-        if importlib.util.find_spec("dask_glm"):
+        peer = {"failure": "left out" if options.brief else "not installed", "peak": 0}
+        if not options.brief and importlib.util.find_spec("dask_glm"):
             peer = measure(with_dask_glm, folder, patience=options.patience)
         print(line("dask-glm's Poisson, two workers", peer))
         if peer.get("failure", "").startswith("stopped"):
@@ -185,8 +191,9 @@ def main() -> None:
     print(f"\nPasses: {found['two workers']['passes']} (goal: at most 6).")
     print(f"Peak memory with two workers: {found['two workers']['peak'] / 1e9:.2f} GB (goal: under 3).")
     for title in ("no cluster", "two workers"):
-        print(f"Time per row, {title}: {pace[title] / pace['in memory']:.2f}× in memory (goal: within 2×).")
-    print(f"Gain from a second worker: {pace['one worker'] / pace['two workers']:.2f}× (goal: 1.7×).")
+        print(f"Time per row, {title}: {pace[title] / pace['in memory']:.2f}× in memory (goal: within 1.5×).")
+    if not options.brief:
+        print(f"Gain from a second worker: {pace['one worker'] / pace['two workers']:.2f}× (goal: 1.7×).")
     if "failure" not in peer:
         ours = found["Poisson alone, two workers"]
         gap = max(abs(peer["fit"][name] - value) for name, value in ours["fit"].items())

@@ -4,7 +4,9 @@ import json
 import os
 import signal
 import socket
+import time
 
+import dask
 import pytest
 from click.testing import CliRunner
 from distributed import Client, LocalCluster
@@ -38,6 +40,17 @@ def test_worker_processes_give_the_answer_in_memory(cluster, losses, policies, c
     agree(counts, ics.counts([formula, "claims ~ age"], policies, **COUNTS))
 
 
+def test_workers_keep_partitions_within_their_limits_and_then_free_them(cluster, policies, cut):
+    with Client(cluster) as client:
+        limits = sum(worker["memory_limit"] for worker in client.scheduler_info()["workers"].values())
+        assert 0 < connection.room_to_keep(10**12) <= min(limits / 8, 1.25e9)
+        result = ics.counts("claims ~ age", cut(policies, 1500, 3000), **COUNTS)
+        deadline = time.monotonic() + 10
+        while any(client.has_what().values()) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        assert result.n == len(policies) and not any(client.has_what().values())
+
+
 def test_command_line_with_a_scheduler(cluster, policies, tmp_path):
     policies.to_parquet(tmp_path / "book.parquet")
     before = cluster.scheduler.n_tasks
@@ -48,22 +61,23 @@ def test_command_line_with_a_scheduler(cluster, policies, tmp_path):
     assert cluster.scheduler.n_tasks > before
 
 
-def test_a_worker_that_dies_in_mid_fit_changes_nothing(cluster, policies, cut, agree, tmp_path):
+@pytest.mark.parametrize(("keep", "fatal"), [(0, 2), ("1 GB", 1)])
+def test_a_worker_that_dies_in_mid_fit_changes_nothing(cluster, policies, cut, agree, tmp_path, keep, fatal):
     own_workers = {nanny.pid for nanny in cluster.workers.values()}
 
-    def die_in_the_third_pass(part):
+    def die_in_one_pass(part):
         if len(part) and part.index[0] == 0:
             reads = len(list(tmp_path.iterdir()))
             (tmp_path / str(reads)).write_text(str(os.getpid()))
-            if reads == 2 and os.getpid() in own_workers:
+            if reads == fatal and os.getpid() in own_workers:
                 os.kill(os.getpid(), signal.SIGKILL)
         return part
 
-    table = cut(policies, 1500, 3000, 4500).map_partitions(die_in_the_third_pass, meta=policies[:0])
-    with Client(cluster):
+    table = cut(policies, 1500, 3000, 4500).map_partitions(die_in_one_pass, meta=policies[:0])
+    with Client(cluster), dask.config.set({"icselect.keep": keep}):
         ours = ics.counts("claims ~ age + cover", table, **COUNTS)
-    assert int((tmp_path / "2").read_text()) in own_workers
-    assert len(list(tmp_path.iterdir())) > ours.candidates.dataset.passes.count
+    assert int((tmp_path / str(fatal)).read_text()) in own_workers
+    assert (tmp_path / str(fatal + 1)).exists()
     agree(ours, ics.counts("claims ~ age + cover", policies, **COUNTS))
 
 

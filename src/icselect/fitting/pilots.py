@@ -1,12 +1,13 @@
 """Search a cheap pilot likelihood first, and then fit only the models in contention to all the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from icselect.arrays import Floats
 from icselect.fitting.likelihood.layout import Layout
+from icselect.fitting.likelihood.partitioned import PartitionedLikelihood
 from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.likelihood.sums import SumsRequest
 from icselect.fitting.multistart.graph import Graph, Node
@@ -23,6 +24,10 @@ _LEAST_COLUMNS = 12  # with fewer, a Hessian costs little more than a gradient
 _MOST_PASSES = 4
 # The share of the decrement that a step leaves: as a rule, and where the Hessian misleads.
 _USUAL, _SLOW = 0.003, 0.05
+# From the maximum of m rows, a Newton step on all n leaves a decrement in proportion to n / m². As a rule,
+# m = √(n × this) brings that within the solver's last step.
+_STAGE_ROWS = 1e6
+_SAMPLING_NOISE = 10  # the most decrement for each coefficient that chance explains, on the sample's scale
 
 
 def search_after_pilot(
@@ -45,6 +50,8 @@ def search_after_pilot(
         share = pilot.likelihood.n / likelihood.n
         for node in interior:
             warm[node] = _chord_steps(likelihood, node.layout, warm[node], piloted[node].own.hessians, share)
+    elif likelihood.partitioned_rows is not None and interior:
+        warm |= _step_on_some_partitions(likelihood, pilot.likelihood.n, interior, warm, piloted)
     search = Multistart(likelihood, graph.nodes, warm=warm, pilot=is_pilot)
     optima = search.run(wanted, first=interior, thorough=False, binned=piloted if pilot.binned else None)
     # Bins can flatter a sharp cusp that lies between them, and so hide the limits that matter.
@@ -73,6 +80,40 @@ def _interior(nodes: Sequence[Node], found: Optima) -> list[Node]:
     ]
 
 
+@np.errstate(all="ignore")
+def _step_on_some_partitions(
+    likelihood: Likelihood,
+    sampled: float,
+    nodes: Sequence[Node],
+    warm: Mapping[Node, Floats],
+    piloted: Optima,
+) -> dict[Node, Floats]:
+    """Better starts than those from `sampled` observations, which usually save a pass over all the rows.
+
+    The step is Newton's on the sample and some partitions together. In a sorted table those are not typical,
+    which shows as a step too long for chance, and it is not taken.
+    """
+    rows = likelihood.partitioned_rows
+    assert rows is not None
+    whole = sum(rows.lengths.values())
+    some = rows.some_partitions(min((_STAGE_ROWS / whole) ** 0.5, 1))
+    if sum(some.lengths.values()) > whole / 2:
+        return {}
+    only, tolerances, starts = np.zeros(1, dtype=np.intp), tolerances_for(likelihood), {}
+    requests = [SumsRequest(node.layout, node.layout.family.free, warm[node], only) for node in nodes]
+    found = PartitionedLikelihood(likelihood.sample(0), some).totals(requests)
+    for node, sums in zip(nodes, found, strict=True):
+        free = node.layout.free[None]
+        hessian = (sums.hessian + piloted[node].own.hessians) * np.outer(free, free)
+        if not (np.isfinite(hessian).all() and np.isfinite(sums.gradient).all()):
+            continue
+        model = Quadratic(sums.gradient * free, hessian, free, tolerances)
+        by_chance = model.decrement[0] * sampled / some.n < _SAMPLING_NOISE * node.layout.size
+        if by_chance and model.least_curvature[0] > 0:
+            starts[node] = warm[node] + model.newton
+    return starts
+
+
 @single_threaded_blas()
 @np.errstate(all="ignore")
 def _chord_steps(
@@ -89,7 +130,7 @@ def _chord_steps(
     free, only, tolerances = layout.free[None], np.zeros(1, dtype=np.intp), tolerances_for(likelihood)
     hessian = hessian * np.outer(free, free) / share
     # Sampling alone leaves a decrement of about one for each coefficient, on the subsample's scale.
-    before, last, height = point, 10 * layout.size / share / _SLOW, -np.inf
+    before, last, height = point, _SAMPLING_NOISE * layout.size / share / _SLOW, -np.inf
     for passes in range(_MOST_PASSES):
         (sums,) = likelihood.totals([SumsRequest(layout, layout.family.free, point, only, order=1)])
         if not sums.value[0] > height:

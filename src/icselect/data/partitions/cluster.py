@@ -3,6 +3,7 @@
 import importlib
 import os
 import platform
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -12,6 +13,9 @@ from icselect.errors import InputError
 
 _PATIENCE = 4  # seconds
 _DASK_TRIM = "65536"  # its default
+_MOST_KEPT = 1_250_000_000  # bytes of encoded partitions on one machine
+_SHARE_KEPT = 0.125  # of its memory, if that is less
+_ALWAYS_ROOM = 1 << 26  # not worth asking the system about
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -36,6 +40,25 @@ def reuse_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+
+
+def room_to_keep(wanted: int) -> float:
+    """The bytes of encoded partitions that may stay in memory between passes, of the `wanted` ones."""
+    dask = extra("dask")
+    scheduler = dask.base.get_scheduler()
+    client = getattr(scheduler, "__self__", None)
+    if client is None and scheduler not in (None, dask.get, extra("dask.threaded").get):
+        return 0  # a pool of processes holds nothing, so they would be sent out again at each pass
+    if (chosen := dask.config.get("icselect.keep", None)) is not None:
+        return dask.utils.parse_bytes(chosen)
+    if wanted <= _ALWAYS_ROOM:
+        return wanted
+    if client is None:
+        return min(_MOST_KEPT, _SHARE_KEPT * extra("distributed.system").MEMORY_LIMIT)
+    machines = Counter[str]()
+    for worker in client.scheduler_info(n_workers=-1)["workers"].values():
+        machines[worker["host"]] += worker["memory_limit"] or _MOST_KEPT  # a worker may have no limit
+    return sum(min(_MOST_KEPT, _SHARE_KEPT * memory) for memory in machines.values())
 
 
 @contextmanager

@@ -47,6 +47,7 @@ class SampledDataset(Dataset):
     view: View
     extremes: Responses
     fingerprints: Mapping[int, Fingerprint]  # by partition
+    lengths: Mapping[int, int]  # by partition: its rows
     asked: Request  # before a centred response has learnt its constants
 
     sampled = True
@@ -66,7 +67,12 @@ class SampledDataset(Dataset):
         encoder = ObservationEncoder(self.request, model.encoder, model.transform)
         with np.errstate(all="ignore"):
             whole = PartitionedRows(
-                self.passes, self.view, encoder, encoder.observations(self.extremes), self.fingerprints
+                self.passes,
+                self.view,
+                encoder,
+                encoder.observations(self.extremes),
+                self.fingerprints,
+                self.lengths,
             )
         if not whole.outline.boxcox:
             return whole
@@ -148,6 +154,7 @@ def partitioned_dataset(passes: Passes, view: View, request: Request, size: int)
         view=view,
         extremes=extremes,
         fingerprints=validation.fingerprints,
+        lengths=validation.lengths,
         asked=request,
     )
 

@@ -30,6 +30,11 @@ class Excerpt(Source):
     mark: str | None = None  # the decimal mark that the file points to
     named: Ints | None = None  # the rows that a message last spoke of
 
+    @classmethod
+    def of_no_rows(cls, names: tuple[str, ...]) -> Excerpt:
+        nothing = np.empty(0, dtype=np.intp)
+        return cls(names, {}, nothing, nothing)
+
     def __len__(self) -> int:
         return len(self.ids)
 

@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from icselect.data.dataset import Dataset
 from icselect.data.files.where import Where, conditions
 from icselect.data.options import is_single
@@ -40,8 +38,7 @@ def prepare_partitioned(
 ) -> Dataset:
     """As `prepare`, whose checks `options` have passed."""
     passes = Passes(open_partitions(data, read))
-    nothing = np.empty(0, dtype=np.intp)
-    header = DataTable(Excerpt(passes.partitions.names, {}, nothing, nothing))
+    header = DataTable(Excerpt.of_no_rows(passes.partitions.names))
     formulas = formulas_in(first, header)
     _refuse_arrays(formulas, options, header)
     request = make_request(outcome, formulas, header, options)

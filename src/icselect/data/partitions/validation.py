@@ -53,6 +53,7 @@ class Validation:
     exemplars: Mapping[Hashable, Exemplar]
     fingerprints: Mapping[int, Fingerprint]  # of each partition that has observations
     weight: float
+    lengths: Mapping[int, int]  # the rows that each of those has left
 
     def __add__(self, other: Validation) -> Validation:
         exemplars = dict(self.exemplars)
@@ -68,6 +69,7 @@ class Validation:
             exemplars,
             {**self.fingerprints, **other.fingerprints},
             self.weight + other.weight,
+            {**self.lengths, **other.lengths},
         )._trimmed()
 
     def _trimmed(self) -> Validation:
@@ -92,7 +94,7 @@ class Validation:
 def validate_partition(request: Request, size: int, part: Partition) -> Validation:
     cells = part.cells
     keys = np.random.default_rng(part.number).random(len(cells))
-    blank = Validation(size, part.offered, tuple(cells.notes), Tally(), cells, keys, {}, {}, 0.0)
+    blank = Validation(size, part.offered, tuple(cells.notes), Tally(), cells, keys, {}, {}, 0.0, {})
     if not len(cells):
         return blank
     unchecked, responses = part.checked(request)
@@ -110,6 +112,7 @@ def validate_partition(request: Request, size: int, part: Partition) -> Validati
             found,
             fingerprints={part.number: fingerprint_rows(responses)},
             weight=rows.size if weights is None else float(weights.sum()),
+            lengths={part.number: rows.size},
         )
     return found._trimmed()
 
@@ -185,7 +188,8 @@ def _cells(factors: list[Factor], term: str) -> Factor:
 
 def _least(values: Floats | np.ndarray | float, keys: Floats, ids: Ints) -> Exemplar:
     least = np.min(values)
-    place = np.argmin(np.where(values == least, keys, np.inf))
+    tied = np.asarray(values == least)
+    place = np.argmin(keys if tied.all() else np.where(tied, keys, np.inf))
     return Exemplar(float(least), float(keys[place]), int(ids[place]))
 
 
