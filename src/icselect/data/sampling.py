@@ -95,11 +95,20 @@ class Units:
     @classmethod
     def of(cls, rows: Observations) -> Units:
         assert rows.cluster is not None, "units need a design"
-        labels, codes = _distinct(rows.cluster)
+        return cls.from_codes(rows.cluster, rows.strata)
+
+    @classmethod
+    def from_codes(cls, cluster: Ints, stratum: Ints | None) -> Units:
+        """From each row's unit and stratum."""
+        labels, codes = _distinct(cluster)
         strata = np.zeros(len(labels), dtype=np.intp)
-        if rows.strata is not None:
-            strata[codes] = _distinct(rows.strata)[1]
+        if stratum is not None:
+            strata[codes] = _distinct(stratum)[1]
         return cls(labels, strata, codes)
+
+    def take(self, rows: Ints) -> Units:
+        codes = self.codes[rows]
+        return Units.from_codes(self.labels[codes], self.strata[codes])
 
     @property
     def df(self) -> int:
@@ -133,6 +142,12 @@ class UnitSums:
     @property
     def df(self) -> int:
         return design_df(self.strata)
+
+    def variance_about_mean(self) -> float:
+        """Of Σ w (v − v̄), where the first two columns are the sums of the weights w and of w v."""
+        weights, sums = self.sums.T[:2]
+        centred = sums - weights * (sums.sum() / weights.sum())
+        return replace(self, sums=centred[:, None]).covariance().item()
 
     def covariance(self) -> Floats:
         """Of the columns' totals. A stratum's only unit is centred on the mean of all the units."""

@@ -18,8 +18,7 @@ def resample_weights(candidate_set: CandidateSet, seed: int, resamples: range) -
     """(resamples, rows): how often each row is drawn. Clusters are drawn whole."""
     generators = [generator(seed, resample) for resample in resamples]
     rows, n = len(candidate_set.weights), candidate_set.n
-    if candidate_set.cluster is not None:
-        units = Units.of(next(group.rows for group in candidate_set.groups if group.rows.cluster is not None))
+    if (units := candidate_set.units) is not None:
         return (
             np.array([_draw_units(units, rng) for rng in generators])[:, units.codes] * candidate_set.weights
         )

@@ -11,6 +11,7 @@ from icselect.arrays import Floats, Ints
 from icselect.data.effects import Grouping, is_nested
 from icselect.data.observations import Observations
 from icselect.data.partitions.rows import needs_memory
+from icselect.data.sampling import Units
 from icselect.data.trials import single_trials
 from icselect.errors import InputError
 from icselect.ranking.comparability import require_one_success
@@ -87,6 +88,11 @@ class CandidateSet:
 
         clusters = (group.rows.cluster for group in groups if group.rows.cluster is not None)
         return cls(tuple(fit.name for fit in fits), tuple(groups), rows.row_weights, next(clusters, None))
+
+    @property
+    def units(self) -> Units | None:
+        """The design's independent units, with their strata."""
+        return next((Units.of(group.rows) for group in self.groups if group.rows.cluster is not None), None)
 
     @property
     def has_effects(self) -> bool:

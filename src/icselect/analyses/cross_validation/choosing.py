@@ -21,6 +21,7 @@ from icselect.analyses.cross_validation.compute import RowScores, summed
 from icselect.analyses.cross_validation.folds import Folds
 from icselect.analyses.terms.repetition import batch_size, searches
 from icselect.arrays import Floats, Ints
+from icselect.data.sampling import Units
 from icselect.output.section import Section, Table
 from icselect.ranking import criteria, grades
 from icselect.resampling.held_out import held_out
@@ -141,7 +142,7 @@ def procedures_section(
     candidates: Candidates,
     folds: Sequence[Chosen],
     by_row: RowScores,
-    groups: Ints | None,
+    groups: Units | None,
     remarks: Sequence[str],
     in_verdict: bool,
 ) -> Section:

@@ -13,13 +13,13 @@ import numpy as np
 
 from icselect.analyses.cross_validation.folds import Folds
 from icselect.arrays import Flags, Floats, Ints
+from icselect.data.sampling import Units
 from icselect.fitting import MixedEstimates
 from icselect.ranking.criteria import Criterion
 from icselect.resampling.candidate_set import CandidateSet
 from icselect.resampling.coverage import Coverage
 from icselect.resampling.held_out import held_out
 from icselect.resampling.scoreboard import Scoreboard
-from icselect.resampling.variance import variance_of_sum
 from icselect.simulation.batches import run_batches
 
 
@@ -60,7 +60,7 @@ class HeldOut:
 def score_folds(
     candidate_set: CandidateSet,
     folds: Folds,
-    groups: Ints | None,
+    groups: Units | None,
     criteria: Sequence[Criterion],
     excess: Floats | None,
 ) -> HeldOut:
@@ -73,19 +73,27 @@ def score_folds(
     return HeldOut(*summed(by_row.scores, by_row, groups), failed, round(folds.scored[unseen].sum()), by_row)
 
 
-def summed(scores: Floats, by_row: RowScores, groups: Ints | None) -> tuple[Floats, Callable[[int], Floats]]:
+def summed(scores: Floats, by_row: RowScores, groups: Units | None) -> tuple[Floats, Callable[[int], Floats]]:
     """The totals of (predictors, entries) scores, and their errors as `HeldOut` has them."""
     totals = (scores * by_row.weight).sum(axis=1)
-    return totals, partial(
-        _errors, scores, by_row.weight, totals, None if groups is None else groups[by_row.row]
-    )
+    return totals, partial(_errors, scores, by_row, totals, groups)
 
 
-def _errors(scores: Floats, weights: Floats, totals: Floats, groups: Ints | None, best: int) -> Floats:
+def _errors(scores: Floats, by_row: RowScores, totals: Floats, groups: Units | None, best: int) -> Floats:
+    groups = None if groups is None else groups.take(by_row.row)
     errors = np.full(len(totals), np.nan)
     for model in np.flatnonzero(np.isfinite(totals) & np.isfinite(totals[best])):
-        errors[model] = variance_of_sum(scores[best] - scores[model], weights, groups) ** 0.5
+        errors[model] = _variance_of_sum(scores[best] - scores[model], by_row.weight, groups) ** 0.5
     return errors
+
+
+def _variance_of_sum(values: Floats, weights: Floats, groups: Units | None) -> float:
+    """Of Σ weights × values. Without groups, a row stands for `weights` observations. NaN for one unit."""
+    if groups is not None:
+        sums = groups.sums(np.array([weights, weights * values]))
+        return sums.variance_about_mean() if len(groups.labels) > 1 else np.nan
+    n, centred = weights.sum(), values - np.average(values, weights=weights)
+    return float(weights @ centred**2 * n / (n - 1)) if n > 1 else np.nan
 
 
 def _score(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect.arrays import Floats, Ints
+from icselect.data.sampling import Units
 from icselect.pieces import repeated
 
 # Past this many observations, each one falls in a fold by chance. The folds are then as good as equal.
@@ -58,9 +59,11 @@ def at_random(weights: Floats, count: int, rng: np.random.Generator) -> Folds:
     return Folds(cells // rows, cells % rows, held.astype(float), held.astype(float))
 
 
-def by_group(weights: Floats, groups: Ints, count: int, rng: np.random.Generator) -> Folds:
-    """Deal whole groups, numbered from 0 without gaps, into at most `count` folds."""
-    size = int(groups.max()) + 1
-    fold = groups if count >= size else (rng.permutation(size) % count)[groups]
+def by_group(weights: Floats, groups: Units, count: int, rng: np.random.Generator) -> Folds:
+    """Deal whole groups into at most `count` folds, stratum by stratum, so that each is spread evenly."""
+    size, fold = len(groups.labels), groups.codes
+    if count < size:
+        turns = np.argsort(np.lexsort((rng.permutation(size), groups.strata)))
+        fold = (turns % count)[groups.codes]
     rows = np.argsort(fold, kind="stable")
     return Folds(fold[rows], rows, weights[rows], weights[rows])

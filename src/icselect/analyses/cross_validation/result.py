@@ -24,6 +24,7 @@ from icselect.analyses.terms.inclusion import inclusion_section
 from icselect.arguments import require_integer, whole_seed
 from icselect.arrays import Floats, Ints
 from icselect.data.partitions.rows import needs_memory
+from icselect.data.sampling import Units
 from icselect.errors import InputError
 from icselect.output import wording
 from icselect.output.section import Section, Table
@@ -101,7 +102,7 @@ class _FoldPlan(NamedTuple):
     unit: str
     words: str
     split: splits.Folds | None = None  # of rows in memory
-    groups: Ints | None = None
+    groups: Units | None = None
 
 
 def _in_partitions(
@@ -126,33 +127,44 @@ def _in_memory(
     seed: int,
     groups: Any,
 ) -> tuple[HeldOut, _FoldPlan]:
-    codes = candidate_set.cluster if groups is None else dataset.groups(groups)[0][candidate_set.origin]
-    codes = None if codes is None else np.unique(codes, return_inverse=True)[1]
-    unit = "observation" if codes is None else "group"
-    if codes is not None and groups is None:
+    whole = candidate_set.units
+    if groups is not None:
+        whole = _groups_in_strata(dataset.groups(groups)[0][candidate_set.origin], whole)
+    unit = "observation" if whole is None else "group"
+    if whole is not None and groups is None:
         unit = "cluster" if "cluster" in dataset.request.options else "sampling unit"
-    units = candidate_set.n if codes is None else int(codes.max()) + 1
+    units = candidate_set.n if whole is None else len(whole.labels)
     count = _fold_count(folds, units, unit)
-    singly = codes is None and count == units
+    singly = whole is None and count == units
     refits = len(candidate_set.weights) if singly else count
     limits.REFITTED_ROWS.check(refits * len(candidate_set.weights), "Use fewer folds.")
     limits.SIMULATIONS.check(refits, "Use fewer folds.")
-    if codes is not None:
-        split = splits.by_group(candidate_set.weights, codes, count, generator(seed))
+    if whole is not None:
+        split = splits.by_group(candidate_set.weights, whole, count, generator(seed))
     elif singly:
         split = splits.one_by_one(candidate_set.weights)
     else:
         split = splits.at_random(candidate_set.weights, count, generator(seed))
     excess = excess_of(candidates, candidate_set.names)
-    found = score_folds(candidate_set, split, codes, candidates.aim.compared, excess)
+    found = score_folds(candidate_set, split, whole, candidates.aim.compared, excess)
     if found.by_row is not None and not len(found.by_row.row):
         raise InputError(
             "No held-out row can be predicted: each has a level that its fold's training rows lack. "
             "Hold out groups other than those of a term in the formula."
         )
-    words = f"in {count:,} folds" + ("" if codes is None else f" of whole {unit}s")
+    words = f"in {count:,} folds" + ("" if whole is None else f" of whole {unit}s")
     words = f"leaving out one {unit} at a time" if count == units else words
-    return found, _FoldPlan(count, unit, words, split, codes)
+    return found, _FoldPlan(count, unit, words, split, whole)
+
+
+def _groups_in_strata(codes: Ints, design: Units | None) -> Units:
+    """The user's groups keep the design's strata if they divide them, but not if they span or repeat them."""
+    if design is not None:
+        stratum = design.strata[design.codes]
+        groups = Units.from_codes(codes, stratum)
+        if (groups.strata[groups.codes] == stratum).all() and groups.df > 0:
+            return groups
+    return Units.from_codes(codes, None)
 
 
 def _fold_count(folds: int | str | None, units: int, unit: str) -> int:

@@ -137,7 +137,7 @@ def _rows(
             eta[_moved(combinations, point.undetermined)] = np.nan
         se = np.where(np.isfinite(eta), se, np.nan)
     df = df_of(combinations)
-    reach = np.where(np.isfinite(df), stdtrit(df, 0.975), Z_95) * se
+    reach = np.vectorize(critical_value, otypes=[float])(df) * se
     ends = np.sort([link.to_parameter(eta - reach), link.to_parameter(eta + reach)], axis=0)
     columns = link.to_parameter(eta), np.abs(link.slope(eta)) * se, ends[0], ends[1], fixed, df
     return [

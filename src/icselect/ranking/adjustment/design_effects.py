@@ -171,8 +171,7 @@ def design_effect_of_difference(first: Estimate, second: Estimate) -> float:
     independent = squares.sum() - mean * sums.sum()
     if not independent > 1e-10 * counts.sum():  # one distribution
         return 1.0
-    variance = UnitSums(found.labels, found.strata, (sums - mean * counts)[:, None]).covariance().item()
-    return max(variance / independent * _widening(found.df), LEAST_EFFECT)
+    return max(found.variance_about_mean() / independent * _widening(found.df), LEAST_EFFECT)
 
 
 def _differences(
