@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import operator
+from collections.abc import Collection, Mapping
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,29 +21,34 @@ _REACHED = 1e-9
 
 
 class Coverage:
-    """The designs under (problems, rows) `weights`."""
+    """The designs under a batch of weights, known by each role's `grams_under` them."""
 
-    def __init__(self, designs: Mapping[str, Design], weights: Floats) -> None:
-        self._shape = weights.shape
-        self._roles = {
-            role: Span(design, grams_under(design, weights))
-            for role, design in designs.items()
-            if design.width
-        }
+    def __init__(self, designs: Mapping[str, Design], grams: Mapping[str, Floats]) -> None:
+        self.grams = grams
+        self._roles = {role: _Span(designs[role], own) for role, own in grams.items()}
+
+    @classmethod
+    def under(cls, designs: Mapping[str, Design], weights: Floats) -> Coverage:
+        """For (problems, rows) `weights`."""
+        return cls(designs, {role: grams_under(own, weights) for role, own in designs.items() if own.width})
 
     def k(self, estimates: Estimates) -> Ints:
         """The parameters that a fresh fit would count, since it would drop the aliased columns."""
         return estimates.k - sum(span.lost for span in self._spans(estimates))
 
-    def unseen(self, estimates: Estimates) -> Flags:
+    def unseen(self, estimates: Estimates, rows: int) -> Flags:
         """(problems, rows): where the rows that are left say nothing of a row's prediction."""
-        unseen = np.zeros(self._shape, dtype=bool)
-        for span in self._spans(estimates):
-            for problem in np.flatnonzero(span.lost).tolist():
-                unseen[problem] |= span.outside(problem)
+        roles, unseen = estimates.node.layout.roles.values(), np.zeros((len(estimates), rows), dtype=bool)
+        for problem in np.flatnonzero(self.k(estimates) < estimates.k).tolist():
+            unseen[problem] = self.outside(problem, roles)
         return unseen
 
-    def _spans(self, estimates: Estimates) -> list[Span]:
+    def outside(self, problem: int, roles: Collection[str]) -> Flags | bool:
+        """The same for one problem, and the designs of these roles."""
+        spans = (span for role, span in self._roles.items() if role in roles and span.lost[problem])
+        return reduce(operator.or_, (span.outside(problem) for span in spans), False)
+
+    def _spans(self, estimates: Estimates) -> list[_Span]:
         return [self._roles[role] for role in estimates.node.layout.roles.values() if role in self._roles]
 
 
@@ -50,7 +57,7 @@ def grams_under(design: Design, weights: Floats) -> Floats:
     return design.gram(np.vstack([weights > 0, np.ones(len(design))]))
 
 
-class Span:
+class _Span:
     def __init__(self, design: Design, grams: Floats) -> None:
         self._design = design
         self._scale = grams[-1].diagonal() ** -0.5

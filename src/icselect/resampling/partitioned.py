@@ -11,13 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.data.partitions.rows import PartitionedRows, each_added
 from icselect.data.trials import single_trials
 from icselect.fitting import Estimates, PartitionedLikelihood, Weighing, refit_likelihood, weighted_batches
 from icselect.resampling.candidate_set import CandidateSet, FitGroup
-from icselect.resampling.coverage import grams_under
+from icselect.resampling.coverage import Coverage, grams_under
 
 
 class PerObservation:
@@ -36,14 +35,15 @@ def all_rows(group: FitGroup) -> PartitionedRows:
 
 def refit_all(
     candidate_set: CandidateSet, weighing: Weighing, count: int
-) -> list[tuple[list[Estimates], dict[str, Floats]]]:
-    """For each group: its fits to every problem, and by role the Gram matrices of the rows that each has."""
+) -> list[tuple[list[Estimates], Coverage]]:
+    """For each group: its fits to every problem, and what each problem's rows leave of its designs."""
 
-    def refit(group: FitGroup) -> tuple[list[Estimates], dict[str, Floats]]:
+    def refit(group: FitGroup) -> tuple[list[Estimates], Coverage]:
         whole, roles = all_rows(group), [role for role, design in group.rows.designs.items() if design.width]
         counts, *grams = whole.total(partial(_extent, weighing, count, roles), merge=each_added)
         likelihood = PartitionedLikelihood(group.estimates[0].observations, whole, weighing, counts)
-        return refit_likelihood(group.estimates, likelihood), dict(zip(roles, grams, strict=True))
+        coverage = Coverage(group.rows.designs, dict(zip(roles, grams, strict=True)))
+        return refit_likelihood(group.estimates, likelihood), coverage
 
     return all_rows(candidate_set.groups[0]).passes.together(
         [partial(refit, group) for group in candidate_set.groups]

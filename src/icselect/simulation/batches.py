@@ -13,11 +13,13 @@ from icselect.threads import in_parallel, single_threaded_blas
 Found = TypeVar("Found")
 
 
-def run_batches(description: str, work: Callable[[range], Found], count: int, size: int) -> list[Found]:
-    """`work` on each stretch of `size` among `count` problems. It is pure, and can be pickled."""
+def run_batches(
+    description: str, work: Callable[[range], Found], count: int, size: int, threaded: bool = True
+) -> list[Found]:
+    """`work` on each stretch of `size` among `count` problems."""
     found = []
     with track(description, total=count) as advance:
-        for batch, result in _each_batch(work, count, size, threaded=True):
+        for batch, result in _each_batch(work, count, size, threaded):
             found.append(result)
             advance(len(batch))
     return found

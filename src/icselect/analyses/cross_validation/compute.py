@@ -110,13 +110,13 @@ def _score(
     scores, unseen = np.empty((models, len(folds.row))), np.zeros(len(folds.row), dtype=bool)
     loglik, board = np.empty((models, len(numbers))), Scoreboard(criteria, models, len(numbers), excess)
     for group in candidate_set.groups:
-        coverage, rows = Coverage(group.rows.designs, weights), group.rows.take(wanted)
+        coverage, rows = Coverage.under(group.rows.designs, weights), group.rows.take(wanted)
         for member, estimates in zip(group.members, group.refit(weights), strict=True):
             if whole_groups and isinstance(estimates, MixedEstimates):
                 scores[member] = estimates.jointly(group.rows, wanted)[folds.fold, column]
             else:
                 scores[member] = held_out(estimates, rows)[folds.fold, column]
-            unseen |= coverage.unseen(estimates)[folds.fold, folds.row]
+            unseen |= coverage.unseen(estimates, len(group.rows))[folds.fold, folds.row]
             loglik[member] = estimates.loglik
             board.enter(member, estimates, coverage.k(estimates))
     return scores, unseen, loglik, board.scores, board.choices()

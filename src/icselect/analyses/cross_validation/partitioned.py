@@ -17,7 +17,7 @@ from icselect.data.observations import Observations
 from icselect.data.partitions.rows import each_added
 from icselect.fitting import End, Point, pointwise
 from icselect.resampling.candidate_set import CandidateSet
-from icselect.resampling.coverage import Span
+from icselect.resampling.coverage import Coverage
 from icselect.resampling.held_out import in_the_limit
 from icselect.resampling.partitioned import PerObservation, all_rows, refit_all
 from icselect.simulation.batches import generator
@@ -56,14 +56,14 @@ def score_folds(candidate_set: CandidateSet, count: int, seed: int) -> HeldOut:
     first, *others = map(all_rows, candidate_set.groups)
     training, models = TrainingSets.of(first.counts, seed, count), len(candidate_set.names)
     refitted, failed, fitted = refit_all(candidate_set, training, count), np.zeros(models, dtype=np.intp), []
-    for group, (fits, grams) in zip(candidate_set.groups, refitted, strict=True):
+    for group, (fits, coverage) in zip(candidate_set.groups, refitted, strict=True):
         points = {
             member: [estimates[fold].point for fold in range(count)]
             for member, estimates in zip(group.members, fits, strict=True)
         }
         failed[list(points)] = [own.count(None) for own in points.values()]
         used = {role for estimates in fits for role in estimates.node.layout.roles.values()}
-        fitted.append((points, {role: own for role, own in grams.items() if role in used}))
+        fitted.append((points, {role: own for role, own in coverage.grams.items() if role in used}))
     sums, products, scored = first.total(partial(_score, training, models, fitted), *others, merge=each_added)
     return HeldOut(sums, partial(_errors, sums, products, scored), failed, first.n - int(scored), None)
 
@@ -75,17 +75,13 @@ def _score(
     training: TrainingSets, models: int, fitted: list[FoldFits], partition: int, *groups: Observations
 ) -> list[Any]:
     rows = [training.rows(own) for own in groups]
-    spans = [
-        Span(own.designs[role], grams)
-        for own, (_, by_role) in zip(rows, fitted, strict=True)
-        for role, grams in by_role.items()
-    ]
+    coverages = [Coverage(own.designs, grams) for own, (_, grams) in zip(rows, fitted, strict=True)]
     every = 1.0 if rows[0].weights is None else rows[0].weights
     sums, products, scored = np.zeros(models), np.zeros((models, models)), 0.0
     for fold in range(training.count):
         held = every - training.weights(partition, rows[0], np.array([fold]))[0]
-        for span in (span for span in spans if span.lost[fold]):
-            held[span.outside(fold)] = 0
+        for coverage in coverages:
+            held = np.where(coverage.outside(fold, coverage.grams), 0.0, held)
         places = np.flatnonzero(held)
         scores, weights = np.full((models, len(places)), np.nan), held[places]
         for own, (points, _) in zip(rows, fitted, strict=True):

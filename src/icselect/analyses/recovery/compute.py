@@ -57,7 +57,7 @@ def _batch(
     board = Scoreboard(CRITERIA, len(candidate_set.names), count)
     scores = np.full((len(candidate_set.names), count), np.nan)
     for group in candidate_set.groups:
-        coverage, (new_rows, possible) = Coverage(group.rows.designs, times[None]), new.seen_by(group)
+        coverage, (new_rows, possible) = Coverage.under(group.rows.designs, times[None]), new.seen_by(group)
         for member, problems, estimates in samples.fits(group):
             board.enter(member, estimates, coverage.k(estimates), problems)
             rows = of_samples(new_rows, problems)

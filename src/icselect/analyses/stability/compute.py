@@ -73,7 +73,7 @@ def _count_choices(
         if not len(problems):
             continue
         group, own = group.only([member for member in wanted if wanted[member].any()]), weights[problems]
-        coverage = Coverage(group.rows.designs, own)
+        coverage = Coverage.under(group.rows.designs, own)
         for member, estimate, fits in zip(
             group.members, group.estimates, group.refit(own, copies=True), strict=True
         ):

@@ -9,13 +9,11 @@ import numpy as np
 
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
-from icselect.progress import track
 from icselect.ranking.criteria import Criterion
 from icselect.resampling.candidate_set import CandidateSet
-from icselect.resampling.coverage import Span
 from icselect.resampling.partitioned import PerObservation, all_rows, refit_all
 from icselect.resampling.scoreboard import ChoiceCounts, Scoreboard
-from icselect.simulation.batches import generator
+from icselect.simulation.batches import generator, run_batches
 
 _HESSIAN_CELLS = 1 << 20  # that one partition returns for one model in one pass
 _MOST_RESAMPLES = 100  # in one batch
@@ -55,19 +53,16 @@ def stability(
     candidate_set: CandidateSet, criteria: Sequence[Criterion], excess: Floats | None, nboot: int, seed: int
 ) -> ChoiceCounts:
     widest = max(len(estimate.vector) for estimate, _ in candidate_set)
-    size, counted = int(np.clip(_HESSIAN_CELLS // widest**2, 1, _MOST_RESAMPLES)), []
-    with track("Resampling", total=nboot) as advance:
-        for start in range(0, nboot, size):
-            numbers = range(start, min(start + size, nboot))
-            resamples = Resamples.of(all_rows(candidate_set.groups[0]).counts, seed, numbers)
-            board = Scoreboard(criteria, len(candidate_set.names), len(numbers), excess)
-            for group, (fits, grams) in zip(
-                candidate_set.groups, refit_all(candidate_set, resamples, len(numbers)), strict=True
-            ):
-                lost = {role: Span(group.rows.designs[role], own).lost for role, own in grams.items()}
-                for member, estimates in zip(group.members, fits, strict=True):
-                    roles = estimates.node.layout.roles.values()
-                    board.enter(member, estimates, estimates.k - sum(lost.get(role, 0) for role in roles))
-            counted.append(board.choice_counts())
-            advance(len(numbers))
-    return sum(counted[1:], counted[0])
+    size = int(np.clip(_HESSIAN_CELLS // widest**2, 1, _MOST_RESAMPLES))
+
+    def count_choices(numbers: range) -> ChoiceCounts:
+        resamples = Resamples.of(all_rows(candidate_set.groups[0]).counts, seed, numbers)
+        board = Scoreboard(criteria, len(candidate_set.names), len(numbers), excess)
+        refitted = refit_all(candidate_set, resamples, len(numbers))
+        for group, (fits, coverage) in zip(candidate_set.groups, refitted, strict=True):
+            for member, estimates in zip(group.members, fits, strict=True):
+                board.enter(member, estimates, coverage.k(estimates))
+        return board.choice_counts()
+
+    first, *rest = run_batches("Resampling", count_choices, nboot, size, threaded=False)
+    return sum(rest, first)

@@ -85,7 +85,7 @@ def _scores(again: Repetition, subset: Subset, weights: Floats) -> Scores:
     families, problems = scorer.suited(again.families, rows), np.arange(len(weights))
     scores, coverage = (
         Scores.blank(len(weights), len(families), scorer.measure),
-        Coverage(rows.designs, weights),
+        Coverage.under(rows.designs, weights),
     )
     usable = [own for own, given in zip(families, again.families, strict=True) if not given.unavailable]
     for group in by_scale(usable):
