@@ -20,6 +20,7 @@ from icselect.analyses.averaging.weights import (
     starts_at_deductible,
     weights_of,
 )
+from icselect.analyses.relativities.premium import premium_of
 from icselect.arrays import Floats
 from icselect.errors import InputError
 from icselect.families.numerics.jet import Value
@@ -46,6 +47,12 @@ _MOST_KEPT = 1000  # predictions that later output repeats
 
 
 def predictions_section(candidates: Candidates, data: Any) -> Section:
+    premium = premium_of(candidates)
+    if (fit := premium.fit) is not None:
+        table = predictions_table(fit, data, predicted(fit, data), standard_errors(fit, data))
+        table, widened = _widened(candidates, data, table)
+        said = [*premium.sentences, "Standard errors and 95% intervals are for the mean.", *widened]
+        return Section("predictions", "Balanced predictions", said, table, details=AverageDetails({}))
     batched = with_batched_fits(candidates, weights_of(candidates))
     weights, sentences = mean_weights(batched)
     mean, se = average(_predictions(batched, weights, data, se=True))
@@ -55,6 +62,7 @@ def predictions_section(candidates: Candidates, data: Any) -> Section:
     sentences += [
         "Standard errors and 95% intervals are for the mean, and allow for the choice among these models.",
         *widened,
+        *premium.sentences,
     ]
     if np.isinf(mean).any():
         causes = [name for name in weights if np.isinf(predicted(batched[name], data)).any()]
@@ -171,6 +179,8 @@ def predict(
     if median or cap is not None:
         return bounded(_weighted_fits(candidates), data, median, cap, se)
     if not se:
+        if (premium := premium_of(candidates).fit) is not None:
+            return predicted(premium, data)
         mean = average(_predictions(candidates, mean_weights(candidates)[0], data, se=False))[0]
         return as_predictions(candidates.best, data, mean)
     section = predictions_section(candidates, data)

@@ -14,6 +14,7 @@ import numpy as np
 from icselect.analyses.averaging.predictions import full_to_widen, mean_weights
 from icselect.analyses.averaging.weights import average, describe
 from icselect.analyses.effects import EffectDetails
+from icselect.analyses.relativities.premium import premium_of
 from icselect.errors import InputError
 from icselect.output.section import Cell, Section, Table
 from icselect.progress import track
@@ -39,7 +40,12 @@ def effects(
     weights, said = mean_weights(candidates, "effects")
     full, widened = full_to_widen(candidates)
     grid = grid_of([*_with_all_terms(candidates, list(weights)), *filter(None, [full])], term, at)
-    found = []
+    takes_in = None if full is None else effect_of(full, grid, candidates.best)
+    premium = premium_of(candidates)
+    if premium.fit is not None:
+        effect = effect_of(premium.fit, grid)
+        return replace(effect, notes=[*premium.sentences, *widened, *effect.notes], takes_in=takes_in)
+    said, found = [*said, *premium.sentences], []
     with track("Effects", total=len(weights)) as advance:
         for name in weights:
             found.append(effect_of(candidates[name], grid, candidates.best))
@@ -55,7 +61,7 @@ def effects(
         se=np.asarray(se),
         separated=any(own.separated for own in found),
         notes=list(dict.fromkeys([*said, *widened, *(note for own in found for note in own.notes)])),
-        takes_in=None if full is None else effect_of(full, grid, candidates.best),
+        takes_in=takes_in,
     )
 
 

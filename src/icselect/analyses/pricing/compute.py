@@ -11,7 +11,7 @@ import numpy as np
 from icselect.analyses.averaging.weights import AVERAGED, leading, renormalised, weights_of
 from icselect.analyses.pricing import OBSERVED, RECOMMENDED, USUAL_LEVEL
 from icselect.analyses.pricing.basis import PriceBasis
-from icselect.analyses.pricing.experience_rating import ExperienceRating
+from icselect.analyses.pricing.experience_rating import ExperienceRating, PriceSource
 from icselect.analyses.pricing.figures import Figure, evaluate, requested, share
 from icselect.analyses.pricing.intervals import (
     Intervals,
@@ -24,6 +24,7 @@ from icselect.analyses.pricing.mixtures import OverModels, Portfolio
 from icselect.analyses.pricing.payments import Policies
 from icselect.analyses.pricing.portfolios import holds, paid_portfolios, portfolios_of, require_one_money
 from icselect.analyses.pricing.recommendation import OtherRisks, Recommendation, recommend
+from icselect.analyses.pricing.stand_ins import StandIn, finite_weights, premium_for
 from icselect.arguments import repetitions, whole_seed
 from icselect.arrays import Floats
 from icselect.errors import InputError
@@ -88,6 +89,7 @@ def price(
     # Twins differ once the data do, so each of them has its part in an interval.
     sampled = weights_of(candidates, distinct=False) if level else {}
     wanted = {*shown, *plausible, *sampled}
+    whole = candidates
     if level is None:  # an interval fits each model again, on its own design
         candidates = with_batched_fits(candidates, wanted)
     fits = [candidates[name] for name in candidates if name in wanted]
@@ -118,7 +120,10 @@ def price(
         other = (
             OtherRisks(rating, portfolios, weights, policies) if data is not None and (rows or paid) else None
         )
-        recommendation = recommend(rating, every, values, other)
+        stand_ins = _finite(candidates, every, portfolios, values, weights)
+        if other is not None and (basis.above, basis.below) == (None, None):
+            stand_ins |= premium_for(whole, every, data)
+        recommendation = recommend(rating, every, values, other, stand_ins)
         values[OBSERVED], values[RECOMMENDED] = recommendation.observed, recommendation.values
     prices = Prices(
         every,
@@ -143,6 +148,28 @@ def price(
     return replace(
         prices, level=level, intervals=_intervals(prices, found, leaders, level, seed), found=found
     )
+
+
+def _finite(
+    candidates: Candidates,
+    figures: Sequence[Figure],
+    portfolios: Mapping[str, Portfolio],
+    values: Mapping[str, Floats],
+    weights: Mapping[str, float],
+) -> dict[int, StandIn]:
+    """For each figure that is infinite in the average, that of the models with a mean."""
+    infinite = np.isinf(values[AVERAGED])
+    if not infinite.any():
+        return {}
+    endless = [name for name in weights if np.isinf(values[name][infinite]).any()]
+    kept, reason = finite_weights(candidates, weights, endless)
+    kept = renormalised({name: weight for name, weight in kept.items() if name in portfolios})
+    found = _mixture(figures, portfolios, values, kept)
+    said = f"That is under the models that have a mean: {reason}."
+    return {
+        at: StandIn(float(found[at]), PriceSource.FINITE, said)
+        for at in np.flatnonzero(infinite & np.isfinite(found)).tolist()
+    }
 
 
 def _level(interval: Any, nboot: Any) -> float | None:

@@ -36,6 +36,8 @@ class PriceSource(Enum):
     TAIL = "losses and tail"
     OBSERVED = "losses alone"
     NONE = "none"
+    FINITE = "models with a mean"
+    RATING_TABLE = "rating table"
 
 
 @dataclass(frozen=True)

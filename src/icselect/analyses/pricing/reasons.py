@@ -55,6 +55,7 @@ def recommendation_sentences(prices: Prices, ranges: Mapping[Figure, list[float]
     if (found := prices.recommendation) is None:
         return
     rating, level = found.rating, 100 * (prices.level or USUAL_LEVEL)
+    yield from _stand_ins(found)
     if rating.only_mean:
         if len(prices.figures) > 1:
             yield "The rows are averages, so only the mean can be set against them."
@@ -71,8 +72,9 @@ def recommendation_sentences(prices: Prices, ranges: Mapping[Figure, list[float]
                 f" ({level:g}% interval {interval})." if interval else "."
             )
     yield from _origins(found)
-    if standing := [own.label for own, gone in zip(found.figures, found.replaced, strict=True) if not gone]:
-        which = f" for {listed(standing, most=6)}" if any(found.replaced) else ""
+    sources = zip(found.figures, found.sources, strict=True)
+    if standing := [own.label for own, source in sources if source is PriceSource.AVERAGE]:
+        which = f" for {listed(standing, most=6)}" if len(standing) < len(found.figures) else ""
         yield f"The average is recommended{which}, since the experience does not contradict it."
     untested = [
         own.label
@@ -85,6 +87,16 @@ def recommendation_sentences(prices: Prices, ranges: Mapping[Figure, list[float]
             "experience cannot test. A limited mean or a layer is surer."
         )
     yield from _unobserved(prices, found)
+
+
+def _stand_ins(found: Recommendation) -> Iterator[str]:
+    for reason in dict.fromkeys(own.reason for own in found.stand_ins.values()):
+        figures = [
+            f"{amount(own.value)} for {found.figures[at].label}"
+            for at, own in found.stand_ins.items()
+            if own.reason == reason
+        ]
+        yield f"Use {listed(figures)}. {reason}"
 
 
 def evidence(reaches: Sequence[Reach]) -> str:

@@ -7,9 +7,10 @@ generalized Pareto tail. Either way its interval allows for a shape that no cand
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.special import stdtrit
 
 from icselect.analyses.averaging.weights import AVERAGED, renormalised
 from icselect.analyses.pricing.experience_rating import ExperienceRating, PriceSource, Verdicts, hull
@@ -17,6 +18,7 @@ from icselect.analyses.pricing.figures import Figure
 from icselect.analyses.pricing.mixtures import OverModels, Portfolio
 from icselect.analyses.pricing.payments import Policies
 from icselect.analyses.pricing.portfolios import portfolios_of
+from icselect.analyses.pricing.stand_ins import StandIn
 from icselect.analyses.tails.curve import LossCurve
 from icselect.arrays import Floats
 
@@ -72,10 +74,12 @@ class Recommendation:
     # For other risks, each figure over what the experience supports for the fitted rows.
     factors: Floats | None = None
     other: OtherRisks | None = None
+    stand_ins: Mapping[int, StandIn] = field(default_factory=dict)  # by place among the figures
 
     @property
     def replaced(self) -> list[bool]:
-        return [source is not PriceSource.AVERAGE for source in self.sources]
+        """Where the experience contradicts the average, and takes its place."""
+        return [own and at not in self.stand_ins for at, own in enumerate(self.verdicts.average)]
 
     def coherent(self) -> Floats:
         """Every figure from the one distribution that replaces the average."""
@@ -88,6 +92,11 @@ class Recommendation:
         """Those of the observed and of the recommended figures, given those of the average."""
         rating, figures = self.rating, self.figures
         observed = rating.observed_intervals(figures, level) + 0 * self.observed
+        average = average.copy()
+        for at, own in self.stand_ins.items():
+            if own.se is not None:
+                reach = stdtrit(rating.leader.error_df, (1 + level) / 2) * own.se / own.value
+                average[:, at] = own.value * np.exp([-reach, reach])
         if self.factors is not None and not any(self.replaced):
             return observed, average
         supported = rating.intervals(figures, level, seed)
@@ -105,11 +114,12 @@ def recommend(
     figures: Sequence[Figure],
     values: Mapping[str, Floats],
     other: OtherRisks | None,
+    stand_ins: Mapping[int, StandIn],
 ) -> Recommendation:
     """`values` are each model's figures, and the average's, for the fitted rows or else for the `other`."""
     verdicts = rating.verdicts(figures, values if other is None else {})
     observed = rating.observed(figures) if other is None else np.full(len(figures), np.nan)
-    recommended, sources = values[AVERAGED], [PriceSource.AVERAGE] * len(figures)
+    recommended, sources = values[AVERAGED].copy(), [PriceSource.AVERAGE] * len(figures)
     factors = None if other is None else np.ones(len(figures))
     if any(verdicts.average):
         supported, found = rating.replacements(figures)
@@ -117,6 +127,14 @@ def recommend(
             fitted, supported = supported, other.values(figures, supported)
             factors = supported / fitted
         recommended = np.where(verdicts.average, supported, recommended)
-        for at in np.flatnonzero(verdicts.average):
+        for at in np.flatnonzero(verdicts.average).tolist():
             sources[at] = PriceSource.NONE if np.isnan(supported[at]) else found[at]
-    return Recommendation(rating, figures, verdicts, observed, recommended, sources, factors, other)
+    # The rating table already agrees with the experience, and at every level.
+    taken = {
+        at: own
+        for at, own in stand_ins.items()
+        if own.source is PriceSource.RATING_TABLE or not verdicts.average[at]
+    }
+    for at, own in taken.items():
+        recommended[at], sources[at] = own.value, own.source
+    return Recommendation(rating, figures, verdicts, observed, recommended, sources, factors, other, taken)

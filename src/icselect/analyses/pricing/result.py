@@ -91,7 +91,9 @@ def headline_of(section: Section) -> Iterator[tuple[str, str, str]]:
             continue
         source = PriceSource((details.sources or {}).get(figure, PriceSource.AVERAGE.value))
         origin = f"averaged over {counted(len(details.weights), 'model')}"
-        if source is not PriceSource.AVERAGE:
+        if source in (PriceSource.FINITE, PriceSource.RATING_TABLE):
+            origin = f"from the {source.value}"
+        elif source is not PriceSource.AVERAGE:
             origin = "from the experience, which contradicts the models"
         remark, ends = f"{details.basis_of(figure)}, {origin}", (details.ranges or {}).get(figure)
         if details.level:
@@ -301,9 +303,15 @@ def _interval_section(prices: Prices) -> Iterator[Section]:
     sentences = [
         "A model's interval allows for its parameters. That of the average spans those of the leading models "
         f"that hold {100 * prices.level:g}% of the weight. Neither allows for a shape that no candidate has.",
-        "The recommended one does: it spans those of the observed losses, of a generalized Pareto tail "
-        "fitted to the largest, and of the average where that stands.",
     ]
+    if not prices.given_rows:
+        tail = (
+            ", of a generalized Pareto tail fitted to the largest," if prices.basis.support.of_amounts else ""
+        )
+        sentences.append(
+            f"The recommended one spans those of the observed values{tail} and of the average where that "
+            "stands."
+        )
     if found.resampled:
         every = len(found.resampled) == len(found.ends)
         subject = "The models' intervals" if every else f"Those of {listed(found.resampled, most=8)}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -15,15 +15,15 @@ from icselect.analyses.relativities.means import (
     GAMMA,
     POISSON,
     Book,
-    LogLinear,
     MeanModel,
     consistent_mean,
     obstacle,
     own_mean,
     rescaled,
+    with_sound_errors,
 )
 from icselect.analyses.validation.recorded import claims_in, exposure_of
-from icselect.arrays import Floats
+from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
 from icselect.errors import InputError
 from icselect.fitting import invert
@@ -48,6 +48,13 @@ class Volumes:
     def ratio(self) -> Floats:
         return self.actual / self.expected
 
+    @np.errstate(all="ignore")
+    def off(self, tolerance: float, errors: float) -> Flags:
+        """Where the totals differ by more than a share, and by so many standard errors of rows alike."""
+        variance = np.maximum(self.squares - self.actual**2 / self.exposure, 0.0)
+        by_chance = np.abs(self.actual - self.expected) < errors * np.sqrt(variance)
+        return (np.abs(self.ratio - 1) > tolerance) & ~by_chance
+
 
 @dataclass(frozen=True, eq=False)
 class Rating:
@@ -57,6 +64,7 @@ class Rating:
     reason: str | None = None  # why the fit's own mean was passed over
     # By factor and level that has no claims: the upper end of its interval, over its relativity.
     credited: dict[tuple[int, int], float] = field(default_factory=dict)
+    beyond_chance: float = 0.0  # the standard errors that a gap must also exceed
 
     @cached_property
     def volumes(self) -> list[Volumes]:
@@ -65,7 +73,7 @@ class Rating:
         if book.in_memory:
             whole = Volumes(*self._by_row.sum(axis=1, keepdims=True))
             return [whole, *(self.volumes_of(own.classes) for own in self.factors)]
-        every = book.total(partial(_partition_sums, self.model.line, book.plain, self._keys()))
+        every = book.total(partial(_partition_sums, self.model.portable_means, book.plain, self._keys()))
         return [
             Volumes(*own) for own in np.split(every, np.cumsum([1, *map(len, self.factors)])[:-1], axis=1)
         ]
@@ -87,14 +95,20 @@ class Rating:
     def imbalance(self) -> str | None:
         """The worst failure to balance, as a clause."""
         whole, *each = self.volumes
-        if abs(whole.ratio[0] - 1) > OVERALL:
+        if whole.off(OVERALL, self.beyond_chance)[0]:
             return f"the actual total is {whole.ratio[0]:.1%} of what it expects"
         gaps = [
             (abs(ratio - 1), f"at {factor.name} {label} the actual total is {ratio:.1%} of what it expects")
             for factor, own in zip(self.factors, each, strict=True)
             if not (factor.linear or factor.curved)
-            for label, ratio, claims in zip(factor.classes.labels, own.ratio, own.claims, strict=True)
-            if claims >= LARGE * whole.claims[0] and abs(ratio - 1) > self.tolerance
+            for label, ratio, claims, off in zip(
+                factor.classes.labels,
+                own.ratio,
+                own.claims,
+                own.off(self.tolerance, self.beyond_chance),
+                strict=True,
+            )
+            if off and claims >= LARGE * whole.claims[0]
         ]
         return max(gaps)[1] if gaps else None
 
@@ -136,7 +150,9 @@ def rating_of(book: Book, named: bool = False, use_own: bool = True, tolerance: 
     if reason is None and use_own:
         rating = Rating(own_mean(book), factors, tolerance)
         if not replaceable or (reason := rating.imbalance) is None:
-            return _with_credibility(rating)
+            return _with_credibility(
+                rating if named else replace(rating, model=with_sound_errors(rating.model))
+            )
     for power in (GAMMA, POISSON) if book.rows.support.of_amounts and book.rows.y.min() > 0 else (POISSON,):
         rating = Rating(consistent_mean(book, power), factors, tolerance, reason)
         if rating.imbalance is None:
@@ -151,13 +167,13 @@ def _terms(rows: Observations, actual: Floats, expected: Floats) -> Floats:
 
 
 def _partition_sums(
-    line: LogLinear,
+    means: Callable[[Observations], Floats],
     plain: bool,
     keys: Sequence[tuple[Floats, Floats] | int],
     partition: int,
     rows: Observations,
 ) -> Floats:
-    terms = _terms(rows, rows.y, line.means(rows) if plain else np.full(len(rows), np.nan))
+    terms = _terms(rows, rows.y, means(rows) if plain else np.full(len(rows), np.nan))
     sums = [terms.sum(axis=1, keepdims=True)]
     for key in keys:
         if isinstance(key, int):

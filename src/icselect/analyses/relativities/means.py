@@ -22,6 +22,7 @@ from icselect.data.sampling import Units
 from icselect.errors import InputError
 from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting import MixedEstimate, invert
+from icselect.ranking.adjustment.misspecification import varies_more
 
 if TYPE_CHECKING:
     from icselect.ranking.fits.fit import Fit
@@ -98,6 +99,7 @@ class MeanModel:
     covariance: Floats  # of β
     own: bool  # whether it is the fit's own mean
     base_has_interval: bool
+    robust: bool = False  # whether the covariance is a sandwich
 
     def recorded(self) -> tuple[Floats, Floats]:
         """The actual and the expected value of each row in memory."""
@@ -106,6 +108,11 @@ class MeanModel:
             return rows.y, self.means(rows)
         found = Recorded.of(self.book.fit, rows)
         return found.actual, found.expected
+
+    @property
+    def portable_means(self) -> Callable[[Observations], Floats]:
+        """`means`, in a form that can be sent to wherever the partitions are."""
+        return self.line.means
 
     def means(self, rows: Observations) -> Floats:
         """Of new rows. Under random effects they take in what is known of each row's groups."""
@@ -154,7 +161,18 @@ def own_mean(book: Book) -> MeanModel:
         flat = LogLinear(np.empty(0), math.log(np.ravel(estimate.distribution(rows).mean())[0]))
         return MeanModel(fit.name, book, flat, np.empty((0, 0)), True, False)
     plain = book.rows.support.takes_exposure and abs(constant) < 1e-9
-    return MeanModel(fit.name, book, LogLinear(beta, constant), covariance, True, plain)
+    return MeanModel(fit.name, book, LogLinear(beta, constant), covariance, True, plain, estimate.robust)
+
+
+def with_sound_errors(model: MeanModel) -> MeanModel:
+    """A gamma can have the right mean for claims and far too little of their spread, and averages of claims
+    have no better family to turn to. Counts have, in the ranking."""
+    book = model.book
+    estimate = book.fit.estimate
+    settled = estimate.robust or estimate.errors is not None or book.rows.effects is not None
+    if settled or book.rows.support.of_counts or not varies_more(book.fit):
+        return model
+    return own_mean(replace(book, fit=book.fit.with_errors("robust")))
 
 
 def consistent_mean(book: Book, power: int) -> MeanModel:
@@ -176,7 +194,9 @@ def consistent_mean(book: Book, power: int) -> MeanModel:
         raise InputError(f"The relativities of {name} did not settle. Use fewer terms, or group rare levels.")
     bread = invert(information)
     meat = book.total(partial(_score_products, line, power))
-    return MeanModel(name, book, rescaled(line, book), bread @ meat @ bread, False, design.has_intercept)
+    return MeanModel(
+        name, book, rescaled(line, book), bread @ meat @ bread, False, design.has_intercept, True
+    )
 
 
 def rescaled(line: LogLinear, book: Book) -> LogLinear:

@@ -147,19 +147,16 @@ def _table(rating: Rating, lines: Sequence[_Line]) -> Table:
     formats = dict.fromkeys(("exposure", "claims", "total", "actual", "expected"), ",.0f") | {"ratio": ".3f"}
     hidden = ("actual",) if support.takes_exposure else ()
     optional = ("expected", "actual", "claims", "total", "exposure")
-    return Table(columns, 2, formats, {"ratio": "A/E"}, hidden, optional, SHOWN)
+    headings = {"ratio": "A/E", "claims": "count"}
+    return Table(columns, 2, formats, headings, hidden, optional, SHOWN)
 
 
 def _reading(rating: Rating, base: float, unit: str | None) -> Iterator[str]:
     rows = rating.model.book.rows
-    volume = "total" if rows.support.of_totals else "claims"
-    unit = unit or (
-        f"{volume} for each unit of exposure" if rows.support.takes_exposure else "ground-up loss"
-    )
-    yield reading(unit, rating.factors)
+    yield reading(unit or _unit(rating), rating.factors)
     if rating.groups:
         yield reading_groups([own.name for own in rating.groups])
-    errors = "takes the model as given" if rating.model.own else "holds whatever the distribution"
+    errors = "holds whatever the distribution" if rating.model.robust else "takes the model as given"
     yield f"Low and high bound a 95% interval, which {errors}. A/E is the actual total over the expected one."
     if any(factor.curved for factor in rating.factors):
         yield "A curve is given at real values, and each row is counted with the nearest."
@@ -171,6 +168,14 @@ def _reading(rating: Rating, base: float, unit: str | None) -> Iterator[str]:
         yield "The base is out of range, as 0 is far from a number's values. Write I(year - 2020)."
     if "location" in rows.designs and rows.designs["location"].aliased:
         yield "An aliased level or column has the relativity 1: other terms carry its effect."
+
+
+def _unit(rating: Rating) -> str:
+    rows = rating.model.book.rows
+    if not rows.support.takes_exposure:
+        return "amount" if rating.model.book.plain else "amount, before any truncation or limit,"
+    volume = "total" if rows.support.of_totals else "count"
+    return volume if rows.offset is None else f"{volume} for each unit of exposure"
 
 
 def reading(unit: str, factors: Sequence[RatingFactor]) -> str:
@@ -204,7 +209,7 @@ def balance_sentences(rating: Rating) -> Iterator[str]:
     elif np.isfinite(rating.volumes[0].ratio[0]):
         yield (
             f"It balances to within {OVERALL:.0%} overall, and {rating.tolerance:.1%} at each level with "
-            f"{LARGE:.0%} of the claims."
+            f"{LARGE:.0%} of the count."
         )
     if rating.credited:
         levels = [
@@ -212,6 +217,6 @@ def balance_sentences(rating: Rating) -> Iterator[str]:
             for at, own in rating.credited
         ]
         yield (
-            f"There are no claims at {listed(levels, most=10)}. In place of 0, such a level has its factor's "
+            f"Nothing was counted at {listed(levels, most=10)}. In place of 0, such a level has its factor's "
             "mean rate, lowered by the credibility of its own exposure. Consider joining it to another."
         )

@@ -5,7 +5,7 @@ from icselect.output.details import Details
 
 ANALYSIS = Analysis(
     Topic.CERTAINTY,
-    {"validation": Details, "validation_by": Details, "lift": Details},
+    {"validation": Details, "validation_by": Details, "validation_premium": Details, "lift": Details},
     (PlotKind("lift", f"{__name__}.plot:lift", follows="lift"),),
     f"{__name__}.command:COMMAND",
 )

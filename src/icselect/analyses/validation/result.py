@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from icselect import limits
 from icselect.analyses.averaging.weights import leading
 from icselect.analyses.classes import Classes
+from icselect.analyses.relativities.premium import premium_of
 from icselect.analyses.validation import ANALYSIS
 from icselect.analyses.validation.lift import gini, lift_section
 from icselect.analyses.validation.recorded import Recorded, claims_in, exposure_of
@@ -95,11 +96,18 @@ def validate(
         for fit in fits:
             scored[fit.name] = _scored(fit, read[fit.dataset])
             advance(1)
-    leader = scored[fits[0].name]
+    name, leader = fits[0].name, scored[fits[0].name]
+    classes = None if by is None else classes_by(by, first.table, first.positions)
+    premium = premium_of(candidates).fit if models is None else None
+    if premium is not None:
+        rows = under_model(read[premium.dataset], premium.model)
+        name, expected = "the balanced predictions", claims_in(rows) * Recorded.of(premium, rows).expected
+        leader = replace(leader, expected=expected)
     sections = [
         _overall(scored, first.size, first.tally.notes()),
-        None if by is None else _by_class(scored, *classes_by(by, first.table, first.positions)),
-        lift_section(fits[0].name, leader.actual, leader.expected, leader.exposure),
+        None if classes is None else _by_class(scored, *classes),
+        None if premium is None else _of_premium(leader, classes),
+        lift_section(name, leader.actual, leader.expected, leader.exposure),
     ]
     for key in ANALYSIS.sections:
         findings.discard(key)
@@ -176,15 +184,30 @@ def _overall(scored: dict[str, Scored], rows: int, notes: Sequence[str]) -> Sect
     return Section("validation", f"Validation on {counted(rows, 'new row')}", sentences, table, f"{verdict}.")
 
 
-def _by_class(scored: dict[str, Scored], name: str, classes: Classes) -> Section:
+def _members(classes: Classes) -> list[tuple[Any, Ints]]:
+    """Each class that has rows, with them."""
     order = np.argsort(classes.codes, kind="stable")
     members = np.split(order, np.searchsorted(classes.codes[order], np.arange(1, len(classes.labels))))
-    cells = [
-        (model, label, rows)
-        for model in scored
-        for label, rows in zip(classes.labels, members, strict=True)
-        if len(rows)
-    ]
+    return [(label, rows) for label, rows in zip(classes.labels, members, strict=True) if len(rows)]
+
+
+def _of_premium(scored: Scored, classes: tuple[str, Classes] | None) -> Section:
+    """It is a mean and no distribution, so it has no log score."""
+    members = [("(all)", np.arange(len(scored.actual))), *([] if classes is None else _members(classes[1]))]
+    totals = [scored.totals(rows) for _, rows in members]
+    for own in totals:
+        del own["log_score"]
+    table = _table({"level": [label for label, _ in members]}, totals)
+    said = "These are the means that `predict` gives: the rating table's, since the leader's do not balance."
+    verdict = (
+        f"The actual total is {totals[0]['ratio']:.1%} of the balanced predictions, which `predict` gives."
+    )
+    return Section("validation_premium", "Validation of the balanced predictions", [said], table, verdict)
+
+
+def _by_class(scored: dict[str, Scored], name: str, classes: Classes) -> Section:
+    members = _members(classes)
+    cells = [(model, label, rows) for model in scored for label, rows in members]
     heading = "level" if name in ("model", *_FORMATS, "actual", "expected") else name
     labels = {"model": [cell[0] for cell in cells], heading: [cell[1] for cell in cells]}
     table = _table(

@@ -265,6 +265,11 @@ class Estimate:
         """Each row's distribution where any random effects are zero."""
         return Estimate.distribution(self, rows)
 
+    def without_rows(self) -> Estimate:
+        """Small enough to send to wherever the partitions are."""
+        rows = self.observations if self.partitioned_rows is None else self.partitioned_rows.outline
+        return replace(self, observations=rows, multistart=None, partitioned_rows=None)
+
     def at(self, vector: Floats) -> Estimate:
         """The same model at other coefficients, such as a draw from their sampling distribution."""
         return replace(self, point=replace(self._point, vector=vector), loglik=np.nan)

@@ -125,8 +125,7 @@ def _sums(fit: Fit, grid: Grid, categories: Sequence[Any]) -> GridSums:
         if isinstance(estimate, MixedEstimate):
             return mixed_sums(model, estimate, dataset)
         return model.sums(estimate.observations, dataset.table, dataset.kept)
-    light = replace(estimate, observations=everywhere.outline, multistart=None, partitioned_rows=None)
-    task = partial(_of_partition, replace(model, estimate=light), everywhere.encoder)
+    task = partial(_of_partition, replace(model, estimate=estimate.without_rows()), everywhere.encoder)
     return everywhere.passes.scan(everywhere.view, task)
 
 

@@ -1,0 +1,157 @@
+"""The mean that a comparison of totals predicts with, where the leader's own does not balance.
+
+A criterion judges the whole distribution, and the family that fits it best can be far off in its mean. The
+rating table's mean then takes its place, as the estimate of a Poisson family, so that predictions and effects
+treat it as they do any other model.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from icselect.analyses.relativities.balance import AT_A_LEVEL, Rating, rating_of
+from icselect.analyses.relativities.factors import rating_factors
+from icselect.analyses.relativities.means import Book, LogLinear, MeanModel
+from icselect.arrays import Floats
+from icselect.data.observations import Observations
+from icselect.data.request import LOG_EXPOSURE
+from icselect.errors import InputError
+from icselect.families import builtin
+from icselect.fitting import End, Estimate, Layout, invert
+from icselect.ranking.fits.fit import Fit
+
+if TYPE_CHECKING:
+    from icselect.ranking.candidates import Candidates
+
+_BEYOND_CHANCE = 2.0  # standard errors of a total
+
+
+@dataclass(frozen=True)
+class Premium:
+    fit: Fit | None = None  # None where the models' average stands
+    sentences: Sequence[str] = ()
+
+
+_FOUND: WeakKeyDictionary[Estimate, Premium] = WeakKeyDictionary()  # by the leader's estimate
+
+
+def premium_of(candidates: Candidates) -> Premium:
+    """A model that was fitted alone was named by the user, and stands as it is."""
+    best = candidates.best
+    if len(candidates.names) < 2 or not best.has_rows or best.status == "failed":
+        return Premium()
+    if not best.dataset.observations.support.of_totals or best.has_effects:
+        return Premium()
+    if best.estimate not in _FOUND:
+        best.dataset.table.require_unchanged()
+        try:
+            _FOUND[best.estimate] = _premium(best)
+        except InputError as error:
+            _FOUND[best.estimate] = Premium(None, [f"This mean is not set against the experience. {error}"])
+    return _FOUND[best.estimate]
+
+
+def _premium(best: Fit) -> Premium:
+    book, two_part = Book.of(best), best.estimate.family.zero_part is not None
+    reason = None
+    if two_part and book.rows.offset is not None:
+        reason = "its mean is not proportional to exposure, as a premium is"
+    elif two_part and (reason := _two_part_imbalance(book)) is None:
+        return Premium()
+    roles = best.model.encoder.roles
+    own = {*roles["location"].side.variables, LOG_EXPOSURE}
+    if two_part and any(not own.issuperset(other.side.variables) for other in roles.values()):
+        said = (
+            f"The mean of {best.name} does not balance: {reason}. For one that does, put the covariates of "
+            "`zero` and `dispersion` in the formula too."
+        )
+        return Premium(None, [said])
+    rating = rating_of(book)
+    if rating.model.own:
+        return Premium()
+    said = (
+        f"The mean is the rating table's, which balances to the experience. It is not that of {best.name}, "
+        f"which fits the distribution best: {reason or rating.reason}. Its terms are fitted again by "
+        f"{rating.model.name}, "
+        "which is consistent for the mean whatever the distribution."
+    )
+    return Premium(_as_fit(rating.model), [said])
+
+
+@dataclass(frozen=True, eq=False)
+class _TwoPartMean(MeanModel):
+    @property
+    def portable_means(self) -> Callable[[Observations], Floats]:
+        return partial(_fitted_means, self.book.fit.estimate.without_rows())
+
+    def means(self, rows: Observations) -> Floats:
+        return _fitted_means(self.book.fit.estimate, rows)
+
+
+def _fitted_means(estimate: Estimate, rows: Observations) -> Floats:
+    return np.broadcast_to(estimate.distribution(rows).mean(), len(rows))
+
+
+def _two_part_imbalance(book: Book) -> str | None:
+    """The mean of two parts has a shape that no product of factors has, so it gives way only to a gap that
+    chance does not explain."""
+    fit = book.fit
+    factors = rating_factors([fit], [(fit.dataset.table, fit.dataset.kept)])
+    model = _TwoPartMean(fit.name, book, LogLinear(np.empty(0), 0.0), np.empty((0, 0)), True, False)
+    return Rating(model, factors, AT_A_LEVEL, beyond_chance=_BEYOND_CHANCE).imbalance
+
+
+@dataclass(frozen=True, eq=False)
+class _QuasiEstimate(Estimate):
+    """It maximises no likelihood, and brings its own errors."""
+
+    variances: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    df: float = np.inf
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return self.variances
+
+    @property
+    def error_df(self) -> float:
+        return self.df
+
+
+def _as_fit(model: MeanModel) -> Fit:
+    leader, line = model.book.fit, model.line
+    estimate, design = leader.estimate, model.book.rows.designs.get("location")
+    assert estimate.point is not None
+    vector = np.array([line.constant])
+    if design is not None:
+        ones = np.ones((1, len(design)))
+        level = invert(design.gram(ones)[0]) @ design.transposed_times(ones)[0]
+        if not np.allclose(design.times(level[None]), 1.0):
+            raise InputError("The formula has no intercept.")
+        vector = line.beta + line.constant * level
+    family = builtin.family("poisson")
+    point = replace(
+        estimate.point,
+        layout=Layout(family, model.book.rows.designs),
+        vector=vector,
+        end=End.MAXIMUM,
+        undetermined=None,
+    )
+    quasi = _QuasiEstimate(
+        family,
+        estimate.observations,
+        "ok",
+        np.nan,
+        len(vector),
+        estimate.n,
+        point,
+        partitioned_rows=estimate.partitioned_rows,
+        variances=model.covariance,
+        df=leader.error_df,
+    )
+    return Fit.of(model.name, quasi, leader.dataset, leader.model, leader.terms)

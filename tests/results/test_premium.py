@@ -1,0 +1,114 @@
+"""What a comparison recommends where its leading models' own means will not do."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from scipy import stats
+
+import icselect as ics
+
+FAMILIES = ["hurdle_lognormal", "hurdle_gamma"]
+
+
+@pytest.fixture(scope="module")
+def book():
+    """The young have claims of the same median as the rest, and a far higher mean."""
+    rng, n = np.random.default_rng(0), 12_000
+    rows = pd.DataFrame({"age": rng.choice(["old", "young"], n), "years": rng.uniform(0.1, 1, n)})
+    rows["z"] = rng.normal(size=n)
+    sizes = rng.lognormal(6, np.where(rows.age == "young", 1.5, 0.6))
+    return rows.assign(cost=sizes * (rng.random(n) < 0.5 * rows.years))
+
+
+@pytest.fixture(scope="module")
+def result(book):
+    return ics.semicontinuous("cost ~ age", book, exposure="years", families=FAMILIES)
+
+
+def test_a_premium_is_the_poisson_scores_mean_with_its_sandwich(book, result):
+    glm = smf.glm("cost ~ age", book, exposure=book.years, family=sm.families.Poisson()).fit(cov_type="HC0")
+    new = pd.DataFrame({"age": ["old", "young"], "years": [1.0, 0.25]})
+    expected = glm.get_prediction(new, exposure=new.years)
+    assert result.best.family == "hurdle_lognormal"
+    assert result.best.predict(new)[1] < 0.8 * expected.predicted_mean[1]
+    assert result.predict(new) == pytest.approx(expected.predicted_mean)
+    assert result.predict(new, se=True)["se"].to_numpy() == pytest.approx(expected.se_mean, rel=1e-4)
+    price = result.quantities(data=new[1:], interval=True, nboot=0).loc["recommended"]
+    assert price["mean"] == pytest.approx(expected.predicted_mean[1])
+    reach = 1.959964 * expected.se_mean[1] / price["mean"]
+    assert price["mean_high"] == pytest.approx(price["mean"] * np.exp(reach), rel=1e-4)
+
+
+def test_effects_and_validation_follow_the_premium(book, result):
+    totals = book.groupby("age")[["cost", "years"]].sum()
+    assert result.effects("age")["rate"].to_numpy() == pytest.approx(totals.cost / totals.years)
+    assert list(result.validate(book, by="age").index.unique("model")) == FAMILIES
+    balanced = result.record()["sections"]["validation_premium"]
+    assert "100.0% of the balanced predictions" in balanced["verdict"]
+
+
+def test_without_exposure_two_parts_give_way_only_to_a_gap_beyond_chance(book):
+    result = ics.semicontinuous("cost ~ age", book, families=FAMILIES)
+    assert result.predict() == pytest.approx(book.groupby("age").cost.transform("mean"))
+    rng = np.random.default_rng(1)
+    sound = book.assign(
+        cost=rng.lognormal(6 + book.z / 2, 1) * (rng.random(len(book)) < stats.norm.cdf(book.z))
+    )
+    result = ics.semicontinuous("cost ~ z + age", sound[:2000], families=FAMILIES)
+    assert result.predict() == pytest.approx(result["hurdle_lognormal"].predict())
+
+
+def test_a_model_named_alone_stands_and_no_covariate_is_lost(book):
+    alone = ics.semicontinuous("cost ~ age", book, exposure="years", families="hurdle_lognormal")
+    assert alone.predict() == pytest.approx(alone.best.predict())
+    wider = ics.semicontinuous("cost ~ age", book, zero="z", families=FAMILIES)
+    assert wider.predict(book[:5], se=True)["mean"].to_numpy() == pytest.approx(wider.best.predict(book[:5]))
+    assert "does not balance" in " ".join(str(wider).split())
+
+
+@pytest.mark.parametrize(
+    ("formula", "search"), [("cost", None), ("cost ~ 0 + age", None), ("cost ~ age + z", "all")]
+)
+def test_a_premium_balances_under_any_design(book, formula, search):
+    result = ics.semicontinuous(formula, book, exposure="years", families=FAMILIES, search=search)
+    assert result.predict().sum() == pytest.approx(book.cost.sum())
+
+
+def test_a_gammas_relativities_take_the_sandwich_where_claims_vary_more():
+    rng = np.random.default_rng(2)
+    claims = pd.DataFrame({"area": rng.choice(["a", "b"], 3000), "loss": rng.lognormal(6, 1.3, 3000)})
+    logs = claims.groupby("area").loss.agg(lambda own: own.var(ddof=0) / own.mean() ** 2 / len(own))
+    result = ics.severity("loss ~ area", claims, families="gamma")
+    line = result.relativities(base={"area": "a"}).loc["area", "b"]
+    assert np.log(line.high / line.low) / 3.92 == pytest.approx(np.sqrt(logs.sum()), rel=0.02)  # ours has t
+    line = result.relativities("gamma", base={"area": "a"}).loc["area", "b"]
+    assert np.log(line.high / line.low) / 3.92 < 0.7 * np.sqrt(logs.sum())
+
+
+def test_one_family_without_a_mean_does_not_make_the_recommended_one_infinite():
+    losses = stats.lognorm(1.5, scale=1000).ppf((np.arange(20) + 0.5) / 20)
+    result = ics.severity(losses, families=["lognormal", "inverse_weibull"])
+    logs = np.log(losses)
+    mean = np.exp(logs.mean() + logs.var() / 2)
+    prices = result.quantities()
+    assert prices.loc["averaged", "mean"] == np.inf
+    assert prices.loc["recommended", "mean"] == pytest.approx(mean)
+    assert np.isfinite(prices.loc["recommended", "tvar_0.99"])
+    assert prices.loc["recommended", "var_0.99"] == prices.loc["averaged", "var_0.99"]
+    totals = ics.aggregate(3, result).quantities()
+    assert totals.loc[["averaged", "recommended"], "mean"].tolist() == pytest.approx([np.inf, 3 * mean])
+    alone = ics.severity(losses, families="inverse_weibull").quantities()
+    assert alone.loc["recommended", "mean"] == np.inf
+
+
+def test_new_rows_have_a_recommended_mean_under_students_t_of_a_logarithm():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=300)
+    logs = x + 0.3 * rng.standard_t(6, 300)
+    result = ics.continuous("log(y) ~ x", {"x": x, "y": np.exp(logs)}, families=["normal", "student_t"])
+    line = sm.OLS(logs, sm.add_constant(x)).fit()
+    prices = result.quantities(data={"x": [1.0]})
+    assert prices.loc["averaged", "mean"] == np.inf
+    assert prices.loc["recommended", "mean"] == pytest.approx(np.exp(line.params.sum() + line.ssr / 600))
