@@ -194,3 +194,20 @@ def test_folds_are_refused_where_rows_move_between_partitions(policies, cut):
     result = ics.counts("claims ~ age", shuffled.repartition(npartitions=2), **COUNTS)
     with pytest.raises(ics.InputError, match="each partition must give the same rows"):
         result.cross_validate(3)
+
+
+@pytest.mark.parametrize("exposure", [None, "exposure"])
+def test_a_premium_balances_to_all_the_rows(policies, cut, exposure):
+    frame = policies.assign(cost=(policies.claims > 0) * policies.spend ** (1 + 3 * (policies.cover == 1)))
+    options = {"families": ["hurdle_lognormal", "hurdle_inverse_gaussian"], "exposure": exposure}
+    ours, theirs = (ics.semicontinuous("cost ~ region", own, **options) for own in (cut(frame, 2500), frame))
+    balance = frame.assign(expected=ours.predict(frame)).groupby("region").sum(numeric_only=True)
+    assert balance.expected.to_numpy() == pytest.approx(balance.cost)
+    assert ours.effects("region").to_numpy() == pytest.approx(theirs.effects("region").to_numpy(), rel=1e-5)
+
+
+def test_a_reference_category_need_not_be_in_every_partition(policies, cut):
+    frame = policies.sort_values("region")
+    fit = ics.categorical("relevel(region, 'west') ~ 1", cut(frame, 2500)).best
+    counts = frame.region.value_counts()
+    assert fit.coef["north:Intercept"] == pytest.approx(np.log(counts["north"] / counts["west"]))

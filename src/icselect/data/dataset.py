@@ -113,7 +113,7 @@ class Dataset:
     def notes(self) -> tuple[str, ...]:
         """What was done to the data, in plain sentences."""
         notes = [*self.table.notes, *self.tally.notes(), *money_notes(self.options)]
-        notes += [*truncation_notes(self.request), *design_notes(self.observations)]
+        notes += [*self.request.notes, *truncation_notes(self.request), *design_notes(self.observations)]
         notes += [
             f"Column {name!r} holds whole numbers stored as text, so it is a factor. For a slope, store them "
             "as numbers, or write I(...) around the name."

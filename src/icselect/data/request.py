@@ -22,6 +22,7 @@ from icselect.options import GROUPINGS, PER_ROW
 
 # No column has this name, so the exposure can stand among the covariates under it.
 LOG_EXPOSURE = Variable("\0log exposure")
+REFERENCE = "reference"  # among a request's options: the category that the others are set against
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ class Request:
     implied: tuple[str, ...] = ()  # the options that the response gives, as cbind(s, f) gives `trials`
     codes: tuple[str, ...] = ()  # the columns that are factors because their numbers are stored as text
     truncation: Truncation | None = None
-    defaulted: tuple[str, ...] = ()  # the options that hold by the outcome's default
+    defaulted: tuple[str, ...] = ()  # the options that hold by the outcome's default, or by relevel()
+    notes: tuple[str, ...] = ()  # on how the response was read
 
     @property
     def sides(self) -> list[RightSide]:
@@ -156,7 +158,9 @@ def make_request(
         left = parse_left_side(text, table, outcome.support)
         _require_compatible(left, text, options)
         parts = (left.response, *left.options.values())
-        responses[tuple(part.tree for part in parts)] = text if left.options else left.response.text
+        responses[(*(part.tree for part in parts), left.reference)] = (
+            text if left.options or left.reference is not None else left.response.text
+        )
         reserved = [variable.name for part in parts for variable in part.variables]
         models[name] = ModelRequest(formula, _sides(right, table, options, columns, reserved), left.transform)
     if len(responses) > 1:
@@ -165,6 +169,8 @@ def make_request(
             f"The formulas have different responses ({listed}), so they cannot be ranked together."
         )
     response, implied = left.response, {name: own.text for name, own in left.options.items()}
+    if left.reference is not None:
+        options, defaulted = {**options, REFERENCE: left.reference}, (*defaulted, REFERENCE)
     request = Request(
         outcome,
         response,
@@ -174,6 +180,7 @@ def make_request(
         {**computed, **left.options},
         tuple(implied),
         defaulted=defaulted,
+        notes=left.notes,
     )
     if response.is_column and response.variables[0].name in {v.name for v in request.formula_variables}:
         raise InputError(f"The response {response.text!r} cannot also be among the terms that explain it.")

@@ -127,6 +127,10 @@ class DataTable:
         """Some of the rows, which keep their labels in messages."""
         return replace(self, _rows=(np.arange(len(self)) if self._rows is None else self._rows)[rows])
 
+    def unselected(self) -> DataTable:
+        """Every row, as before `where`."""
+        return replace(self, _rows=None, where=())
+
     def alongside(self, other: DataTable) -> DataTable:
         """Another table, cut to our rows if it has as many as we had before `where`."""
         whole = self.where and self._rows is not None and len(other) == len(self._origin) != len(self)

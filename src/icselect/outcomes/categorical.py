@@ -14,6 +14,7 @@ from icselect.api.signature import Ranked, SharedOptions, with_shared_options
 from icselect.data.files.names import listed
 from icselect.data.observations import Observations
 from icselect.data.outcome import Outcome, PlotsOfFit, ReadResponse, Truncation
+from icselect.data.request import REFERENCE
 from icselect.data.rows.responses import Responses, unless_all
 from icselect.data.rows.rows import RESPONSE, Rows
 from icselect.data.support import CATEGORIES
@@ -58,12 +59,22 @@ def categorical(
     return run(OUTCOME, formula, data, own, shared)
 
 
+def _with_first(labels: tuple[Any, ...], first: Any, ordered: bool) -> tuple[Any, ...]:
+    if ordered:
+        raise InputError("relevel() is for categories with no order. In `order`, the lowest comes first.")
+    if first not in labels:
+        raise InputError(f"relevel() names {first!r}, but the categories are {listed(labels)}.")
+    return first, *(label for label in labels if label != first)
+
+
 def _read(table: DataTable, name: str, options: Mapping[str, Any]) -> ReadResponse:
     """Each row's place among the categories."""
     factor = table.factor(name)
     limits.CATEGORIES.check(len(factor.levels))
     order = options.get("order", factor.order)
     labels = factor.levels if order is None else tuple(_as_in(factor.levels, label) for label in order)
+    if REFERENCE in options:
+        labels = _with_first(labels, _as_in(labels, options[REFERENCE]), ordered=order is not None)
     for label in labels:
         if labels.count(label) > 1:
             raise InputError(f"`order` lists {label!r} twice.")

@@ -31,6 +31,8 @@ class LeftSide:
     response: Expression
     transform: Transform | None = None  # of the response, which is then a column
     options: Mapping[str, Expression] = field(default_factory=dict)  # `trials` or `censored`
+    reference: str | float | None = None  # the category that relevel() puts first
+    notes: tuple[str, ...] = ()
 
 
 def split_sides(formula: str, table: DataTable) -> tuple[str, str]:
@@ -77,6 +79,8 @@ def _left_side(node: SyntaxNode, text: str, table: DataTable, support: Support) 
             return _successes_and_failures(node, table, support)
         case FunctionCall(function) if canonical(function) == "Surv":
             return _survival(node, table, support)
+        case FunctionCall(function) if canonical(function) == "relevel" and support.of_categories:
+            return _with_reference(node, table)
         case Infix(("+",), operands=(Name() as first, Name() as second)) if support.of_trials:
             pair = f"{written(first)}, {written(second)}"
             raise InputError(
@@ -112,19 +116,35 @@ def _survival(call: FunctionCall, table: DataTable, support: Support) -> LeftSid
     columns += [node for node in call.operands if not isinstance(node, Keyword)]
     columns += [named.pop(name) for name in ("time2", "event") if name in named]
     if len(columns) == 3 and kind in (Constant("right"), Constant("counting")):
-        entry, time, status = map(written, columns)
-        raise InputError(f'For a late entry, write Surv({time}, {status}), and add deductible="{entry}".')
+        entry, end, event = map(written, columns)
+        raise InputError(f'For a late entry, write Surv({end}, {event}), and add deductible="{entry}".')
     if kind != Constant("right") or named or not 1 <= len(columns) <= 2:
         raise InputError(
             "Surv(time, event) takes right censoring only. For intervals or left censoring, give the lower "
             "bound as the response and the upper one as `upper`."
         )
-    options = {}
-    if len(columns) == 2:
-        options["censored"] = Expression(
-            written(call), FunctionCall(IS_CENSORED, operands=(bind(columns[1], table).tree,))
-        )
-    return LeftSide(_response(columns[0], table), options=options)
+    time = _response(columns[0], table)
+    if len(columns) == 1:
+        return LeftSide(time)
+    status = bind(columns[1], table)
+    code, notes = 0, []
+    if status.is_column and _is_coded_1_and_2(table.unselected(), name := status.variables[0].name):
+        code, notes = 1, [f"Column {name!r} holds 1 and 2. As in R, 2 is the event and 1 a censored time."]
+    censored = Expression(written(call), FunctionCall(IS_CENSORED, operands=(Constant(code), status.tree)))
+    return LeftSide(time, options={"censored": censored}, notes=tuple(notes))
+
+
+def _is_coded_1_and_2(table: DataTable, name: str) -> bool:
+    """Settled once, by the whole column: a segment or later rows may hold only 1s. The header of a
+    partitioned table has no rows, and settles nothing."""
+    return len(table) > 0 and set(table.factor(name).levels) == {1, 2}
+
+
+def _with_reference(call: FunctionCall, table: DataTable) -> LeftSide:
+    match tuple(map(_unnamed, call.operands)):
+        case (Name() as column, Constant(str() | int() | float() as level)):
+            return LeftSide(_response(column, table), reference=level)
+    raise InputError('To set the other categories against one, write relevel(column, "that one").')
 
 
 def _response(node: SyntaxNode, table: DataTable) -> Expression:

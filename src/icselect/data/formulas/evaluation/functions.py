@@ -73,15 +73,15 @@ def _filled(x: Any, value: Any) -> Any:
     return factors.ifelse(factors.is_missing(x), value, x)
 
 
-def _is_censored(event: Any) -> Any:
-    """R also takes 1 and 2, but which of those is the event would depend on the rows that are present."""
+def _is_censored(code: int, event: Any) -> Any:
+    """`code` is that of a censored time, and one more is the event's."""
     values = as_labels(event).factor.levels
-    if set(values) - {0, 1}:
+    if stray := [value for value in values if value not in (code, code + 1)]:
         raise ValueError(
-            f"the event must be 1 or true, and a censored time 0 or false, but {values[-1]!r} occurs. "
+            f"the event must be {code + 1} and a censored time {code}, but {stray[-1]!r} occurs. "
             f"Say which value is the event, as in Surv(time, status == {values[-1]!r})"
         )
-    return ~truth(event)
+    return numbers(event) == code
 
 
 def _pandas(name: str, *arguments: Any, **keywords: Any) -> Any:

@@ -6,6 +6,7 @@ but `ns` are formulaic's, and so are the keys of their states.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -61,7 +62,11 @@ def transform(function: str, x: Floats, settings: Mapping[str, Any], state: Tran
         return natural_spline(x, state, **settings)
     from formulaic.transforms import TRANSFORMS
 
-    value = TRANSFORMS[function](x, **settings, _state=state)
+    if function == "bs" and "extrapolation" not in settings:
+        at_nearest = TRANSFORMS[function](x, **settings, extrapolation="clip", _state=state)
+        value = _continued(at_nearest, x, np.array(state["knots"]), settings.get("degree", _CUBIC))
+    else:
+        value = TRANSFORMS[function](x, **settings, _state=state)
     if function == "cc" and len(state["knots"]) < 4:  # formulaic's basis is then not smooth
         raise ValueError("a cyclic spline needs at least two inner knots. Give a larger `df`")
     if function == "poly":  # its raw powers are numbered from 0
@@ -71,6 +76,23 @@ def transform(function: str, x: Floats, settings: Mapping[str, Any], state: Tran
         return value
     columns_by_key = {f"[{key}]": column for key, column in value.items()}
     return NumericColumns(columns_by_key, spans_intercept=bool(settings.get("include_intercept")))
+
+
+def _continued(basis: Mapping[int, Floats], x: Floats, knots: Floats, degree: int) -> Mapping[int, Floats]:
+    """B-splines that were held at their boundary knots, with each end's polynomial continued as in R's bs."""
+    ends = np.unique(knots)
+    if len(ends) < 2 or not ((x < ends[0]) | (x > ends[-1])).any():
+        return basis
+    from scipy.interpolate import BSpline
+
+    splines = BSpline(knots, np.eye(len(knots) - degree - 1), degree)
+    changes = np.zeros((len(x), len(splines.c)))
+    for end, inner, beyond in ((ends[0], ends[1], x < ends[0]), (ends[-1], ends[-2], x > ends[-1])):
+        pivot = (end + inner) / 2  # Taylor's series about it is exact, even where knots repeat at the end
+        for power in range(1, degree + 1):
+            reach = (x[beyond] - pivot) ** power - (end - pivot) ** power
+            changes[beyond] += np.outer(reach, splines(pivot, nu=power)) / math.factorial(power)
+    return {key: column + changes[:, key] for key, column in basis.items()}
 
 
 def natural_spline(
