@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -153,3 +154,18 @@ def test_every_analysis_saved_by_the_first_release_opens_whole(path):
     saved, loaded = json.loads(path.read_text()), ics.load(path)
     again = loaded.record()
     assert [key for key in saved if not _holds(again[key], saved[key])] == []
+
+
+@pytest.mark.parametrize("as_0_2_0", [False, True])
+def test_a_users_own_family_is_not_reopened_as_ours_of_that_name(tmp_path, as_0_2_0):
+    from scipy import stats
+
+    rng, path = np.random.default_rng(0), tmp_path / "own.json"
+    rows = {"t": stats.gompertz(0.5).rvs(200, random_state=rng), "x": rng.normal(size=200)}
+    record = ics.severity("t ~ x", rows, families=[ics.Family.from_scipy(stats.gompertz)]).record()
+    if as_0_2_0:
+        del record["models"][0]["built_in"]
+    path.write_text(json.dumps(record))
+    assert "hazard" not in ics.load(path)["gompertz"].summary()
+    ics.severity("t ~ x", rows, families="gompertz").save(path)
+    assert "inverse hazard ratio" in ics.load(path)["gompertz"].summary()

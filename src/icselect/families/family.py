@@ -125,6 +125,7 @@ class Family(Traceable):
     unavailable: str | None = None
     # The scale on which the formula's terms act. By default the log, unless the response takes both signs.
     link: LinkName | None = None
+    built_in: bool = True  # false for a user's own, whatever its name
     symmetric: bool = False  # about its location, which is then its mean or median under any other such
     degeneracy: Degeneracy | None = None
     absorbs_intercept: bool = False  # into its parameters, as an ordered family does into its cuts

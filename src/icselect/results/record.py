@@ -19,7 +19,7 @@ def record_of(candidates: Candidates, findings: Findings, provenance: Mapping[st
     models, same_as = rows_record(tables.ranking_table(candidates)), _same_as(candidates)
     for place, model in enumerate(models):
         fit = candidates[model["name"]]
-        model |= {name: getattr(fit, name) for name in ("family", "terms", "limit", "reason")}
+        model |= {name: getattr(fit, name) for name in ("family", "terms", "limit", "reason", "built_in")}
         if (label := candidates.labels[fit.name]) != fit.name:
             model["label"] = label
         model["same_as"] = same_as.get(fit.name)

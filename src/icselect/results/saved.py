@@ -33,6 +33,28 @@ from icselect.results.record import ESTIMATE_NUMBERS
 from icselect.results.segments.segments import segments_from
 
 _COSTINGS = {"aggregate": "icselect.results.aggregate:Aggregate", "tariff": "icselect.results.tariff:Tariff"}
+# Release 0.2.0 did not record whose a family was. It had none of these, so one of such a name was the user's.
+_SINCE_0_2 = frozenset(
+    [
+        "gompertz",
+        "gumbel",
+        "gev",
+        "beta_binomial",
+        "tweedie",
+        "hurdle_gamma",
+        "hurdle_lognormal",
+        "hurdle_weibull",
+        "hurdle_inverse_gaussian",
+        "ordered_logit",
+        "ordered_probit",
+        "ordered_cloglog",
+        "multinomial",
+        "beta",
+        "logit_normal",
+        "inflated_beta",
+        "ordered_beta",
+    ]
+)
 
 
 def load(path: StrPath) -> Comparison | Any:
@@ -147,6 +169,7 @@ def _fit(model: Mapping[str, Any], n: int, shared: Fingerprint | None, data: Map
         tally=Tally(data.get("rows_read", 0), Counter(data.get("dropped"))),
         random_part=RandomPart.from_record(model["random"]) if "random" in model else None,
         approximation_error=number(model.get("approximation_error", 0.0)),
+        built_in=bool(model.get("built_in", str(model["family"]).partition("(")[0] not in _SINCE_0_2)),
         robust=bool(model.get("robust")),
         error_df=number(model.get("error_df", math.inf)),
         identity=model["same_as"] or model["name"],

@@ -216,6 +216,7 @@ class SearchedFit(Fit):
             reason=scores.reason[cell],
             notes=exemplar.notes if scores.status[cell] != "failed" else (),
             cautions=exemplar.cautions,
+            built_in=exemplar.built_in,
             scores={search.criterion: float(scores.figures[cell][0])}
             if search.criterion.of_estimate is not None
             else None,

@@ -71,6 +71,7 @@ def define(
             {key: side} for key in keys.values() if key not in (LOCATION, kernel.unit) for side in (-1, 1)
         ),
         description="your own family",
+        built_in=False,
     ).made_by(define, cls, name, functions, dict(parameters), support, spread, dict(start))
 
 

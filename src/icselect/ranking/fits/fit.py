@@ -102,6 +102,7 @@ class Fit:
         random_part: RandomPart | None = None,
         approximation_error: float = 0.0,
         robust: bool = False,
+        built_in: bool = True,
     ) -> None:
         self.name, self.family, self.terms = name, family, tuple(terms)
         self.loglik, self.k, self.n = float(loglik), int(k), int(n)
@@ -112,6 +113,7 @@ class Fit:
         self._fingerprint, self._rows, self._data_notes = fingerprint, rows, data_notes
         self._tally = tally
         self._random_part, self._approximation_error = random_part, approximation_error
+        self.built_in = built_in  # whether `family` names one of ours, and not a user's own
         self._error_df, self._robust = error_df, robust
         self._scores = dict(scores or {})  # under the criteria that take the rows
         self._source: tuple[Estimate, Dataset, Model] | None = None
@@ -147,6 +149,7 @@ class Fit:
             reason=estimate.reason,
             notes=notes,
             cautions=cautions,
+            built_in=family.built_in,
         )
         fit._source = estimate, dataset, model
         return fit
@@ -168,7 +171,7 @@ class Fit:
     @property
     def declaration(self) -> Family | None:
         """Its family. A fit without rows has only the name, which finds a built-in one."""
-        if self.has_rows or self.family is None:
+        if self.has_rows or self.family is None or not self.built_in:
             return self.estimate.family if self.has_rows else None
         # Fixed values follow the name in brackets. A binomial with given trials has no such parameter.
         name = self.family.partition("(")[0]
