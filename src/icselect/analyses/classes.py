@@ -9,6 +9,7 @@ import numpy as np
 
 from icselect.arrays import Floats, Ints
 from icselect.data.table import Factor
+from icselect.output.reading_order import reading_order
 
 _MOST_VALUES = 12  # distinct numbers that are each a class
 _MISSING = "(missing)"
@@ -22,7 +23,9 @@ class Classes:
     @classmethod
     def of(cls, column: Floats | Factor, bands: int = 10, weights: Floats | None = None) -> Classes:
         if isinstance(column, Factor):
-            codes, labels = column.codes, tuple(column.levels)
+            order = reading_order(column.levels)
+            codes = np.append(np.argsort(order), -1).astype(np.intp)[column.codes]
+            labels = tuple(column.levels[place] for place in order)
         else:
             codes, labels = _of_numbers(column, bands, weights)
         if (codes < 0).any():

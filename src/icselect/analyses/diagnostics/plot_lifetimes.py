@@ -14,6 +14,7 @@ from icselect.arrays import Floats, Ints
 from icselect.errors import InputError
 from icselect.output.plots import marks
 from icselect.output.plots.panels import Panel, Plot
+from icselect.output.reading_order import in_reading_order
 
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
@@ -34,12 +35,13 @@ class _Group(NamedTuple):
 def survival_by_group(fits: list[PlottedFit], name: str, column: NDArray[Any]) -> Plot:
     known = np.flatnonzero(np.not_equal(column, None) & (column == column))  # type: ignore[call-overload]
     levels = sorted(set(column[known].tolist()), key=lambda level: (isinstance(level, str), level))
+    levels = in_reading_order(levels)
     if not 0 < len(levels) <= len(marks.COLOURS):
         raise InputError(
             f"Survival curves take up to {len(marks.COLOURS)} groups, and {name!r} has {len(levels):,} "
             "values. Name a column that bands them."
         )
-    groups = [_group(fits[0], level, known[column[known] == level]) for level in levels]
+    groups = [_group(fits[0], name, level, known[column[known] == level]) for level in levels]
     panels = []
     for fit in fits:
         grids = [np.linspace(group.x[0], group.x[-1], _POINTS) for group in groups]
@@ -55,7 +57,7 @@ def survival_by_group(fits: list[PlottedFit], name: str, column: NDArray[Any]) -
     return Plot(f"Survival by {name}", caption, panels)
 
 
-def _group(fit: PlottedFit, level: Any, places: Ints) -> _Group:
+def _group(fit: PlottedFit, name: str, level: Any, places: Ints) -> _Group:
     rows = fit.scheme.rows.take(places)
     found, start = (
         estimated_survival(rows),
@@ -63,7 +65,7 @@ def _group(fit: PlottedFit, level: Any, places: Ints) -> _Group:
     )
     shown = marks.thinned(len(found.x), 600) if len(found.x) else slice(None)
     x, sf = np.append(start, found.x[shown]), np.append(1.0, found.sf[shown])
-    label = f"{level:g}" if isinstance(level, float) else str(level)
+    label = f"{name} = {level:g}" if isinstance(level, int | float) else str(level)
     return _Group(label, places, found.method, np.append(x, max(rows.y.max(), x[-1])), np.append(sf, sf[-1]))
 
 

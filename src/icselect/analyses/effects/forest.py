@@ -13,7 +13,7 @@ from icselect.errors import InputError
 from icselect.output.plots import marks
 from icselect.output.plots.panels import NothingToPlot, Panel, Plot
 from icselect.ranking.fits.coefficients import ratio_name
-from icselect.ranking.fits.labels import PART_TITLES, is_intercept, readable_names
+from icselect.ranking.fits.labels import PART_TITLES, in_level_order, is_intercept, readable_names
 
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
@@ -38,7 +38,7 @@ def forest(request: PlotRequest) -> Plot:
             }
             for fit in fits
         }
-        if names := list(dict.fromkeys(name for rows in held.values() for name in rows)):
+        if names := in_level_order(dict.fromkeys(name for rows in held.values() for name in rows)):
             ratios = {ratio_name(fit, role) for fit in fits if held[fit.name]}
             ratio = ratios.pop() if len(ratios) == 1 else None
             count, names = count + len(names), names[:_MOST_ROWS]

@@ -155,7 +155,9 @@ def _levels(fit: Fit, operand: Expression, frame: ModelFrame) -> _Axis | None:
         return _Axis(operand.text, Classes(first.astype(np.intp), ("no", "yes")), columns)
     coding = encoding.codings[operand]
     called = dict(zip(coding.values, coding.levels, strict=True))
-    classes = Classes(labels.factor.codes, tuple(str(called.get(own, own)) for own in labels.factor.levels))
+    shown = tuple(called.get(own, own) for own in labels.factor.levels)
+    ordered = Classes.of(Factor(labels.factor.codes, shown))
+    classes = Classes(ordered.codes, tuple(map(str, ordered.labels)))
     base = None
     if labels.reference is not None or (labels.contrasts is not None and not coding.contrasts):
         wanted = str(coding.levels[coding.base])

@@ -17,7 +17,7 @@ from icselect.output.section import Section, Table, show
 from icselect.ranking import criteria
 from icselect.ranking.comparability import require_one_success
 from icselect.ranking.fits.coefficients import ratio_name
-from icselect.ranking.fits.labels import is_intercept, readable_names
+from icselect.ranking.fits.labels import in_level_order, is_intercept, readable_names
 from icselect.ranking.fits.wald import p_values
 from icselect.ranking.labels import ModelLabels
 
@@ -50,9 +50,10 @@ def side_by_side_section(
     body = [
         row
         for role in roles
-        for key in keys
-        if key[0] == role
-        for row in _rows(_label(key[0], written[key[1]]), fits, [own.get(key) for own in held], show, stars)
+        for name in in_level_order(name for part, name in keys if part == role)
+        for row in _rows(
+            _label(role, written[name]), fits, [own.get((role, name)) for own in held], show, stars
+        )
     ]
     body += _variances(fits, show)
     rows = [*body, *_scores(candidates, fits)]

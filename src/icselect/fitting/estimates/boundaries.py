@@ -133,7 +133,10 @@ def describe(family: Family, point: Point, rows: Observations) -> str:
             f"its likelihood keeps rising as its shape and the effect of {', '.join(terms)} run off"
         )
     elif point.end == End.EDGE and terms:
-        phrases.append(f"{', '.join(terms)} separates the data, so no finite coefficient is best")
+        subject = (
+            f"{', '.join(terms[:-1])} and {terms[-1]} separate" if terms[1:] else f"{terms[0]} separates"
+        )
+        phrases.append(f"{subject} the data, so no finite coefficient is best")
     elif point.end == End.EDGE:
         phrases.append(f"its likelihood keeps rising as {' and '.join(_parameters(point))}")
     elif point.end == End.FLAT and terms:

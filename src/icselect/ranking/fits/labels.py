@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from itertools import groupby
 
 from icselect.data.designs.columns import INTERCEPT
+from icselect.output.reading_order import reading_order
 
 PART_TITLES = {"location": "Coefficients", "dispersion": "Dispersion coefficients", "zero": "Zero part"}
 
@@ -24,6 +26,16 @@ def readable_names(names: Iterable[str]) -> dict[str, str]:
         return readable(name.removeprefix(prefix)) + (f" ({prefix[:-1]})" if prefix else "")
 
     return {name: shown(name) for name in names}
+
+
+def in_level_order(names: Iterable[str]) -> list[str]:
+    """With each run of one factor's levels in the order in which they are shown."""
+    ordered = []
+    for _, run in groupby(names, lambda name: name.rpartition("[T.")[0] or name):
+        own = list(run)
+        levels = [name.rpartition("[T.")[2].rpartition("]")[0] for name in own]
+        ordered += [own[place] for place in reading_order(levels)]
+    return ordered
 
 
 def is_intercept(name: str) -> bool:

@@ -14,7 +14,7 @@ from icselect.output import terminal, wording
 from icselect.output.document import Document
 from icselect.output.section import Section, Table
 from icselect.ranking.fits.coefficients import coefficient_table, ratio_name
-from icselect.ranking.fits.labels import PART_TITLES
+from icselect.ranking.fits.labels import PART_TITLES, in_level_order
 
 if TYPE_CHECKING:
     from icselect.fitting import Coefficient
@@ -39,7 +39,8 @@ class Summary(Document, str):
 def summarise(fit: Fit, after_search: Section | None = None) -> Summary:
     parts = [Section("fit", fit.name, list(_overview(fit)))]
     for role, title in _TITLES.items():
-        rows = [row for row in fit.estimates if row.role == role]
+        held = {row.name: row for row in fit.estimates if row.role == role}
+        rows = [held[name] for name in in_level_order(held)]
         # Without covariates, a density's intercept only repeats one of its parameters.
         if rows and not (role == "location" and _intercept_only(rows) and _is_density(fit)):
             parts.append(Section(role, title, list(_remarks(fit, role, rows)), _table(fit, role, rows)))

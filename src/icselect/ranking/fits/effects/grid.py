@@ -22,6 +22,7 @@ from icselect.data.formulas.syntax.tree import Variable
 from icselect.data.table import Factor, open_table
 from icselect.errors import InputError, did_you_mean
 from icselect.output import wording
+from icselect.output.reading_order import in_reading_order
 from icselect.pieces import spread_sample
 from icselect.ranking.fits.effects.covariates import fitted_frame, variables_of
 
@@ -171,7 +172,7 @@ def _usual_values(fit: Fit, name: str, place: int) -> list[Any]:
     if isinstance(column, Factor):
         levels = list(filter(set(column.levels).__contains__, column.order or column.levels))
         if as_factor or variable.as_factor:
-            return levels
+            return in_reading_order(levels)
         # Such as dates, which a formula reads as text and turns into numbers.
         return levels[:: math.ceil(len(levels) / (_MOST_ON_CURVE, len(_QUANTILES))[place])]
     numbers = column[spread_sample(len(column), _SAMPLE)] if len(column) > _SAMPLE else column
