@@ -20,6 +20,7 @@ CODE: Any = np.int16  # a level is stored in this, which holds the most coeffici
 # From this many weight vectors on, forming the products of column pairs once repays its cost.
 _LARGE_BATCH = 8
 _IN_CACHE = 4096
+_FEW_PRODUCTS = 25  # so few dot products are quicker one by one than as a matrix product
 _PRODUCT_CELLS = 1 << 20
 _PRODUCT_WIDTH = 64
 _CODED_PRODUCT_WIDTH = 32  # beyond that, sums by level win
@@ -30,6 +31,8 @@ def _row_products(a: Floats, b: Floats) -> Floats:
     small result is taken as a stack of shorter ones."""
     stacks = 512 // (len(a) * len(b) or 1) + 1
     length = a.shape[1] // stacks
+    if len(a) * len(b) <= _FEW_PRODUCTS and 256 < a.shape[1] < 8192:
+        return np.vecdot(a[:, None], b)
     if stacks == 1 or a.shape[1] < 8192 or length < 64:
         return a @ b.T
     left, right = (x[:, : stacks * length].reshape(len(x), stacks, length).swapaxes(0, 1) for x in (a, b))
@@ -124,6 +127,18 @@ class Design:
         values = self.values[:, rows] if isinstance(rows, slice) else self.values.take(rows, axis=1)
         return replace(self, values=values, coded=tuple(block.take(rows) for block in self.coded))
 
+    def followed_by(self, other: Design) -> Design:
+        """These rows and then those of `other`, which has the same encoding."""
+        coded = tuple(
+            CodedColumns(
+                a.columns,
+                np.append(a.codes, b.codes),
+                None if a.values is None or b.values is None else np.append(a.values, b.values),
+            )
+            for a, b in zip(self.coded, other.coded, strict=True)
+        )
+        return replace(self, values=np.hstack([self.values, other.values]), coded=coded)
+
     def stored(self) -> list[Any]:
         """The arrays that hold the rows. Two rows are equal if they agree in each."""
         factors = [part for block in self.coded for part in (block.codes, block.values) if part is not None]
@@ -154,6 +169,8 @@ class Design:
         widest = _CODED_PRODUCT_WIDTH if self.coded or other.coded else _PRODUCT_WIDTH
         if len(w) >= _LARGE_BATCH and self.width * other.width <= widest**2:
             return self._gram_by_products(w, other)
+        if self.width * other.width <= _FEW_PRODUCTS and len(self) < 8192 and not (self.coded or other.coded):
+            return np.vecdot((w[:, None] * self.values)[:, :, None], other.values)
         grams = np.zeros((len(w), self.width, other.width))
         for gram, weights in zip(grams, w, strict=True):
             self._fill_gram(gram, weights, other)

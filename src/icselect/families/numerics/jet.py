@@ -55,8 +55,11 @@ class Jet:
         """f(self), given f and its two derivatives at `self.value`."""
         d = {name: first * term for name, term in self.d.items()}
         dd = {key: first * term for key, term in self.dd.items()}
-        for a, b in pairs(self.d):
-            _add(dd, (a, b), second * self.d[a] * self.d[b])
+        for a, slope in self.d.items():
+            bend = second * slope
+            for b, other in self.d.items():
+                if a <= b:
+                    _add(dd, (a, b), bend * other)
         return Jet(value, d, dd)
 
     def __add__(self, other: Jet | Value) -> Jet:
@@ -123,21 +126,24 @@ class Jet:
 
     def softplus(self) -> Jet:
         """log(1 + exp(self))."""
-        value = softplus(self.value)
         if not self.d:
-            return Jet(value)
-        share = np.exp(self.value - value)
-        return self.chain(value, share, share * np.exp(-value))
+            return Jet(softplus(self.value))
+        odds = np.exp(-np.abs(self.value))  # of the rarer side
+        likelier = 1 / (1 + odds)
+        value = np.maximum(self.value, 0) + np.log1p(odds)
+        return self.chain(value, np.maximum(odds, self.value > 0) * likelier, odds * likelier * likelier)
 
     def log1mexp(self) -> Jet:
         """log(1 − exp(self)) for a negative value: the other tail, without forming 1 − F."""
-        value = log1mexp(self.value)
         if not self.d:
-            return Jet(value)
-        odds = np.exp(self.value - value)
-        # Scaling each first derivative by the odds before multiplying avoids overflow in odds².
-        d = {name: -odds * term for name, term in self.d.items()}
-        dd = {key: -odds * term for key, term in self.dd.items()}
+            return Jet(log1mexp(self.value))
+        share, rest = np.exp(self.value), -np.expm1(self.value)
+        # Near 1 the rest has been rounded, and what it lost is put back.
+        value = np.log(rest) + np.where(share < 0.5, (1 - rest) - share, 0.0)
+        slope = share / -rest
+        # Scaling each first derivative by the slope before multiplying avoids overflow in its square.
+        d = {name: slope * term for name, term in self.d.items()}
+        dd = {key: slope * term for key, term in self.dd.items()}
         for a, b in pairs(d):
             _add(dd, (a, b), d[a] * (self.d[b] - d[b]))
         return Jet(value, d, dd)

@@ -65,6 +65,10 @@ class Standard(ABC):
         """The distance in z over which a tail changes appreciably; at most 1."""
         return 1.0
 
+    def shoulder(self, eta: Predictors) -> Value | None:
+        """The one place near which the log density bends sharply, if its tails are straight or steep."""
+        return None
+
     def shape_resolution(self, eta: Predictors) -> Value:
         """The same in a shape."""
         return self.resolution(eta)

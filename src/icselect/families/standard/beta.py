@@ -9,7 +9,7 @@ from icselect.arrays import Floats
 from icselect.families.kernels.kernel import Free, Predictors
 from icselect.families.numerics.gamma_functions import log_beta, log_gamma_ratio, trigamma
 from icselect.families.numerics.incomplete import log_beta_lower
-from icselect.families.numerics.jet import Jet, Value, is_zero, log1mexp, variable, where
+from icselect.families.numerics.jet import Jet, Value, is_zero, log1mexp, softplus, variable, where
 from icselect.families.standard.base import LEFT, RIGHT, Standard, Z, z_jet
 from icselect.families.standard.gamma import draw_log_gamma
 
@@ -30,14 +30,16 @@ class LogitBeta(Standard):
 
     def log_density(self, z: Floats, eta: Predictors, free: Free) -> Jet:
         tau, alpha = np.exp(-eta[LEFT]), np.exp(-eta[RIGHT])
-        bend, positive = np.log1p(np.exp(-np.abs(z))), np.maximum(z, 0)
+        odds = np.exp(-np.abs(z))  # of the rarer side
+        bend, positive = np.log1p(odds), np.maximum(z, 0)
         above, below = positive + bend, positive - z + bend  # softplus(z) and softplus(−z)
         left, right = tau * below, alpha * above
         constant = np.where(np.minimum(tau, alpha) < _LARGEST_SMALLER_SHAPE, log_beta(tau, alpha), np.nan)
         jet = Jet(-constant - left - right)
         if not free:
             return jet
-        p, q = np.exp(-below), np.exp(-above)
+        likelier = 1 / (1 + odds)
+        p, q = np.maximum(odds, z > 0) * likelier, np.maximum(odds, z < 0) * likelier
         rise, fall, total = tau * q, alpha * p, tau + alpha
         jet.d[Z], jet.dd[Z, Z] = rise - fall, -total * p * q
         if LEFT in free:
@@ -67,6 +69,9 @@ class LogitBeta(Standard):
 
     def resolution(self, eta: Predictors) -> Value:
         return (1 + np.exp(-np.maximum(eta[LEFT], eta[RIGHT]))) ** -0.5
+
+    def shoulder(self, eta: Predictors) -> Value:
+        return softplus(-eta[LEFT]) - softplus(-eta[RIGHT])
 
     def log_mgf(self, order: Value, eta: Predictors) -> Value:
         tau, alpha = np.exp(-eta[LEFT]), np.exp(-eta[RIGHT])
@@ -107,7 +112,7 @@ def _normaliser_slopes(own: Value, other: Value) -> tuple[Value, Value]:
 
 def _power_tail(z: Jet, shape: Jet, upper: bool) -> Jet:
     """Either tail of the variable whose survival function is (1 + eᶻ)^(−exp(−shape))."""
-    log_sf = -(z.softplus() * (-shape).exp())
+    log_sf = z.softplus() * -(-shape).exp()
     if upper:
         return log_sf
     vanishing = (z.value < -40) & (z.value - shape.value < -40)

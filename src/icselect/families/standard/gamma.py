@@ -16,7 +16,7 @@ from icselect.families.numerics.gamma_functions import (
     trigamma,
 )
 from icselect.families.numerics.incomplete import log_gamma_tail, log_prentice_tail
-from icselect.families.numerics.jet import Jet, Value, is_zero, log1mexp, where
+from icselect.families.numerics.jet import Jet, Value, is_zero, log1mexp, softplus, where
 from icselect.families.standard.base import LEFT, Standard, Z, z_jet
 
 Q = "q"  # held as arsinh q, so that the limits at q = ±∞ are approached as quickly as any other
@@ -72,6 +72,9 @@ class LogGamma(Standard):
 
     def resolution(self, eta: Predictors) -> Value:
         return (1 + np.exp(-eta[LEFT])) ** -0.5
+
+    def shoulder(self, eta: Predictors) -> Value:
+        return softplus(-eta[LEFT])
 
     def log_mgf(self, order: Value, eta: Predictors) -> Value:
         k = np.exp(-eta[LEFT])
@@ -142,6 +145,11 @@ class Prentice(Standard):
 
     def resolution(self, eta: Predictors) -> Value:
         return 0.5 / np.cosh(eta[Q])
+
+    def shoulder(self, eta: Predictors) -> Value:
+        """Where G is 1 more than its mean."""
+        q = np.sinh(eta[Q])
+        return np.log1p(q * q) / np.where(q == 0, 1.0, q)
 
     def shape_resolution(self, eta: Predictors) -> Value:
         return 0.5

@@ -11,7 +11,7 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.families.kernels.kernel import BLUR, Free, Predictors
-from icselect.families.numerics.jet import Jet, Value, is_zero, log1mexp, variable, where
+from icselect.families.numerics.jet import Jet, Value, is_zero, log1mexp, variable
 from icselect.families.standard.base import Standard, z_jet
 
 SKEW = "skew"
@@ -21,8 +21,15 @@ def _ramp(z: Jet, blur: Value) -> Jet:
     """max(z, 0), with its corner rounded into a hyperbola."""
     if is_zero(blur):
         return z * (z.value > 0)
-    root = np.hypot(z.value, blur)
-    return z.chain((z.value + root) / 2, (1 + z.value / root) / 2, blur * blur / (2 * root**3))
+    square = z.value * z.value + blur * blur
+    root = np.sqrt(square)
+    value = 0.5 * (z.value + root)
+    return z.chain(value, value / root, 0.5 * blur * blur / (root * square))
+
+
+def _log_beyond(exponent: Jet, log_odds: Jet) -> Jet:
+    """log(1 − exp(exponent) / (1 + odds)): the far side of a corner, and some of the near side."""
+    return (exponent - log_odds.softplus()).log1mexp()
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,10 @@ class Exponential(Standard):
         point = z_jet(z, free)
         jet = -point
         if not is_zero(eta[BLUR]):
-            jet = jet + (point.log() - point.log1p()) * eta[BLUR]  # a barrier that fades away from the wall
+            # The barrier log(z / (1 + z)) fades away from the wall.
+            inverse = 1 / (z * (1 + z))
+            slope = eta[BLUR] * inverse
+            jet = point.chain(eta[BLUR] * np.log(z / (1 + z)) - z, slope - 1, slope * inverse * (-1 - 2 * z))
         jet.value = np.where(z >= 0, jet.value, -np.inf)
         return jet
 
@@ -76,14 +86,16 @@ class Laplace(Standard):
 
     def log_density(self, z: Floats, eta: Predictors, free: Free) -> Jet:
         point, skew = z_jet(z, free), variable(SKEW, eta, free)
-        return -(-skew).softplus() - _ramp(point, eta[BLUR]) - _ramp(-point, eta[BLUR]) * skew.exp()
+        if is_zero(eta[BLUR]):
+            return _ramp(-point, 0.0) * -skew.exp() - _ramp(point, 0.0) - (-skew).softplus()
+        return _ramp(-point, eta[BLUR]) * (-1 - skew.exp()) - point - (-skew).softplus()
 
     def log_tail(self, z: Floats, eta: Predictors, free: Free, upper: bool) -> Jet:
         point, skew = z_jet(z, free), variable(SKEW, eta, free)
-        log_sf, log_cdf = -(-skew).softplus() - point, point * skew.exp() - skew.softplus()
+        left, right = point * (z < 0), point * (z >= 0)
         if upper:
-            return where(z >= 0, log_sf, log_cdf.log1mexp())
-        return where(z >= 0, log_sf.log1mexp(), log_cdf)
+            return _log_beyond(left * skew.exp(), skew) - right
+        return _log_beyond(-right, -skew) + left * skew.exp()
 
     def log_tail_value(self, z: Floats, eta: Predictors, upper: bool) -> Floats:
         return self.log_tail(z, eta, (), upper).value

@@ -14,6 +14,7 @@ _BINS = 512
 _FINER_BINS = 64
 _OUTER = 8
 _FEW = 2 * _FINER_BINS
+_WORTH_JOINING = 8000  # rows
 _PROBE = 4096
 _SMALL_COUNT = 4096
 _WORTH_A_COPY = 0.6  # the share of the rows that is left
@@ -63,29 +64,34 @@ def _mixed(key: Floats, column: Floats) -> Floats:
 
 
 def join_tails(parts: list[Contribution]) -> list[Contribution]:
-    """A few limits and deductibles as one contribution, since each evaluation then costs only its calls."""
-    tails = [part for part in parts if part.kind == "above" and _is_plain(part) and len(part) <= _FEW]
-    if len(tails) != 2:
+    """Limits and deductibles as one contribution, where they are so few that much of the cost is in calls."""
+    tails = [part for part in parts if part.kind == "above" and part.y.ndim == 1 and part.size is None]
+    if len(tails) != 2 or sum(map(len, tails)) > _WORTH_JOINING:
         return parts
+    first, second = tails
     problems = np.broadcast_shapes(*(tail.weights.shape[:-1] for tail in tails if tail.weights is not None))
     weights = [
         np.broadcast_to(1.0 if tail.weights is None else tail.weights, (*problems, len(tail)))
         for tail in tails
     ]
     window = np.repeat([tail.window for tail in tails], list(map(len, tails)))
+    designs = {own: own.followed_by(second.designs[role]) for role, own in first.designs.items()}
     joined = Contribution(
-        "above", np.hstack([tail.y for tail in tails]), weights=np.hstack(weights), window=window
+        "above",
+        np.append(first.y, second.y),
+        weights=np.hstack(weights),
+        offset=None
+        if first.offset is None or second.offset is None
+        else np.append(first.offset, second.offset),
+        designs={role: designs[own] for role, own in first.designs.items()},
+        window=window,
     )
     return [*(part for part in parts if part not in tails), joined]
 
 
-def _is_plain(part: Contribution) -> bool:
-    alone = not part.designs and part.end is None and part.offset is None and part.size is None
-    return alone and part.y.ndim == 1
-
-
 def can_bin(part: Contribution) -> bool:
-    return _is_plain(part) and (part.weights is None or part.weights.ndim == 1)
+    alone = not part.designs and part.end is None and part.offset is None and part.size is None
+    return alone and part.y.ndim == 1 and (part.weights is None or part.weights.ndim == 1)
 
 
 def binned(part: Contribution) -> Contribution:
