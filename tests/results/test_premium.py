@@ -112,3 +112,25 @@ def test_new_rows_have_a_recommended_mean_under_students_t_of_a_logarithm():
     prices = result.quantities(data={"x": [1.0]})
     assert prices.loc["averaged", "mean"] == np.inf
     assert prices.loc["recommended", "mean"] == pytest.approx(np.exp(line.params.sum() + line.ssr / 600))
+
+
+def test_a_named_two_part_model_has_the_relativities_of_its_own_means(book):
+    result = ics.semicontinuous("cost ~ age", book, families=FAMILIES)
+    line = result.relativities("hurdle_lognormal", base={"age": "old"}).loc["age", "young"]
+    positive = book[book.cost > 0]
+    logs, chance = np.log(positive.cost).groupby(positive.age), (book.cost > 0).groupby(book.age).mean()
+    means, variance = chance * np.exp(logs.mean()), logs.var(ddof=0) @ logs.size() / len(positive)
+    assert line.relativity == pytest.approx(means["young"] / means["old"])
+    error = np.sqrt(((1 - chance + variance) / logs.size()).sum())
+    assert np.log(line.high / line.relativity) == pytest.approx(1.959964 * error, rel=1e-4)
+
+
+def test_predicted_losses_say_when_they_miss_the_total():
+    rng = np.random.default_rng(4)
+    losses = rng.gamma(20, 50, 2000) * np.where(rng.random(2000) < 0.05, 30, 1)
+    share = losses.mean() / np.exp(np.log(losses).mean() + np.log(losses).var(ddof=0) / 2)
+    for family, said in (("lognormal", True), ("gamma", False)):
+        result = ics.severity(losses, families=family)
+        result.predict({"x": [0]}, se=True)
+        text = " ".join(str(result).split())
+        assert ("no price" in text, f"come to {share:.1%}" in text) == (said, said)

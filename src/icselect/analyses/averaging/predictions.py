@@ -20,7 +20,10 @@ from icselect.analyses.averaging.weights import (
     starts_at_deductible,
     weights_of,
 )
+from icselect.analyses.relativities.balance import OVERALL
+from icselect.analyses.relativities.means import Book
 from icselect.analyses.relativities.premium import premium_of
+from icselect.analyses.validation.recorded import claims_in
 from icselect.arrays import Floats
 from icselect.errors import InputError
 from icselect.families.numerics.jet import Value
@@ -63,12 +66,30 @@ def predictions_section(candidates: Candidates, data: Any) -> Section:
         "Standard errors and 95% intervals are for the mean, and allow for the choice among these models.",
         *widened,
         *premium.sentences,
+        *_against_losses(batched, weights),
     ]
     if np.isinf(mean).any():
         causes = [name for name in weights if np.isinf(predicted(batched[name], data)).any()]
         sentences.append(f"The average is infinite, because there is no mean under {listed(causes)}.")
         sentences.append("Predict with `median` or `cap` instead.")
     return Section("predictions", "Averaged predictions", sentences, table, details=AverageDetails(weights))
+
+
+@np.errstate(all="ignore")
+def _against_losses(candidates: Candidates, weights: Mapping[str, float]) -> Iterator[str]:
+    """A family that fits the bulk of the losses can miss their mean by far more than chance."""
+    best = candidates.best
+    book = Book.of(best)
+    if not (book.rows.support.of_amounts and book.in_memory and book.plain) or best.model.transform:
+        return
+    expected, claims = average(_predictions(candidates, weights, None, se=False))[0], claims_in(book.rows)
+    gaps = claims * (book.rows.y - expected)
+    ratio = 1 + gaps.sum() / (claims @ expected)
+    if abs(ratio - 1) > OVERALL and abs(gaps.sum()) > 2 * np.sqrt(np.sum(gaps**2 / book.rows.row_weights)):
+        yield (
+            f"The fitted amounts come to {ratio:.1%} of these means, so they are no price. quantities(), "
+            "relativities() and a tariff give figures that agree with the experience."
+        )
 
 
 def full_to_widen(candidates: Candidates) -> tuple[Fit | None, list[str]]:

@@ -17,6 +17,8 @@ from icselect.analyses.relativities.means import (
     Book,
     MeanModel,
     consistent_mean,
+    has_two_parts,
+    nearest_product,
     obstacle,
     own_mean,
     rescaled,
@@ -143,6 +145,8 @@ def rating_of(book: Book, named: bool = False, use_own: bool = True, tolerance: 
     fit = book.fit
     fit.dataset.table.require_unchanged()
     factors = rating_factors([fit], [(fit.dataset.table, fit.dataset.kept)])
+    if named and has_two_parts(fit) and book.in_memory and book.rows.effects is None:
+        return _with_credibility(Rating(nearest_product(book), factors, tolerance))
     reason = obstacle(fit) if use_own else None
     replaceable = book.plain and book.rows.effects is None and not named
     if reason is not None and not replaceable:

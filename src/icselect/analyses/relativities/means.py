@@ -23,6 +23,8 @@ from icselect.errors import InputError
 from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting import MixedEstimate, invert
 from icselect.ranking.adjustment.misspecification import varies_more
+from icselect.ranking.fits.delta_method import row_slopes
+from icselect.ranking.fits.predictions import mean_under
 
 if TYPE_CHECKING:
     from icselect.ranking.fits.fit import Fit
@@ -121,12 +123,16 @@ class MeanModel:
         return self.line.means(rows)
 
 
+def has_two_parts(fit: Fit) -> bool:
+    return fit.estimate.observations.support.of_totals and fit.estimate.family.zero_part is not None
+
+
 def obstacle(fit: Fit) -> str | None:
     """Why the fit's own mean is not a base times one factor for each term."""
     estimate = fit.estimate
     if estimate.model.link == "inverse_hazard":
         return "its terms act on the hazard, and do not multiply the mean"
-    if estimate.observations.support.of_totals and estimate.family.zero_part:
+    if has_two_parts(fit):
         return "its terms act on two parts, and do not simply multiply its mean, as the tweedie's do"
     constants = _constants(fit)
     if np.isnan(constants).all() or (constants == np.inf).any():
@@ -162,6 +168,22 @@ def own_mean(book: Book) -> MeanModel:
         return MeanModel(fit.name, book, flat, np.empty((0, 0)), True, False)
     plain = book.rows.support.takes_exposure and abs(constant) < 1e-9
     return MeanModel(fit.name, book, LogLinear(beta, constant), covariance, True, plain, estimate.robust)
+
+
+def nearest_product(book: Book) -> MeanModel:
+    """The product of factors that has a two-part model's expected total at every level. Its errors are the
+    model's, by the delta method."""
+    estimate, rows = book.fit.estimate, book.rows
+    mean, design, weights = mean_under(book.fit), rows.designs["location"], claims_in(rows)
+    expected = np.broadcast_to(mean(estimate.distribution(rows)), len(rows))
+    line = consistent_mean(replace(book, rows=replace(rows, y=expected)), POISSON).line
+    slopes = np.zeros((len(estimate.vector), design.width))  # of the Poisson score
+    for slot, own, slope in row_slopes(estimate, rows, mean):
+        columns = np.ones((1, len(rows))) if own is None else own.dense().T
+        slopes[slot] = design.transposed_times(columns * weights * slope)
+    moves = slopes @ invert(design.gram((weights * line.means(rows))[None])[0])
+    covariance = moves.T @ np.nan_to_num(estimate.covariance) @ moves
+    return MeanModel(book.fit.name, book, line, covariance, True, design.has_intercept, estimate.robust)
 
 
 def with_sound_errors(model: MeanModel) -> MeanModel:

@@ -17,7 +17,7 @@ import numpy as np
 
 from icselect.analyses.relativities.balance import AT_A_LEVEL, Rating, rating_of
 from icselect.analyses.relativities.factors import rating_factors
-from icselect.analyses.relativities.means import Book, LogLinear, MeanModel
+from icselect.analyses.relativities.means import Book, LogLinear, MeanModel, has_two_parts
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.data.request import LOG_EXPOSURE
@@ -58,7 +58,7 @@ def premium_of(candidates: Candidates) -> Premium:
 
 
 def _premium(best: Fit) -> Premium:
-    book, two_part = Book.of(best), best.estimate.family.zero_part is not None
+    book, two_part = Book.of(best), has_two_parts(best)
     reason = None
     if two_part and book.rows.offset is not None:
         reason = "its mean is not proportional to exposure, as a premium is"

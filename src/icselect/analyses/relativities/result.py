@@ -11,7 +11,7 @@ import numpy as np
 from icselect.analyses.relativities.balance import LARGE, OVERALL, Rating, Volumes, rating_of
 from icselect.analyses.relativities.credibility import reading_groups, require_intercepts
 from icselect.analyses.relativities.factors import PER_UNIT, RatingFactor
-from icselect.analyses.relativities.means import Book
+from icselect.analyses.relativities.means import Book, has_two_parts
 from icselect.arrays import Floats
 from icselect.errors import InputError, did_you_mean
 from icselect.fitting import critical_value
@@ -200,6 +200,11 @@ def balance_sentences(rating: Rating) -> Iterator[str]:
         yield (
             f"No family describes capped or paid amounts, so the terms of {fit.name} are fitted to them by "
             f"{rating.model.name}, which is consistent for the mean whatever the distribution."
+        )
+    elif has_two_parts(fit):
+        yield (
+            f"The two parts of {fit.name} make no exact product. These factors give the total that it "
+            "expects at every level."
         )
     if rating.imbalance is not None:
         remedy = (
