@@ -222,3 +222,23 @@ def test_segments_that_are_unlike_the_table_get_their_own_columns(formula):
         columns = np.linalg.svd(design / np.abs(design).max(axis=0).clip(1e-300), full_matrices=False)
         basis = columns.U[:, columns.S > 1e-9]
         assert fit.loglik == pytest.approx(sm.Poisson(part.y, basis).fit(disp=0, maxiter=200).llf, abs=1e-6)
+
+
+@pytest.mark.parametrize(("clusters", "graded"), [(3, False), (20, True)])
+def test_the_contest_is_graded_only_with_enough_clusters(clusters, graded):
+    rng = np.random.default_rng(0)
+    band, cluster = np.repeat(["5-9", "10+"], 120), np.arange(240) % clusters
+    rows = {"y": 3 * (band == "10+") + rng.normal(size=240), "band": band, "cluster": cluster}
+    result = ics.continuous("y", rows, families="normal", by="band", cluster="cluster")
+    assert list(result) == ["5-9", "10+"]
+    assert result.pooled.loc["normal", "choice"] == "separate"
+    assert (result.pooled.loc["normal", "evidence"] == "very strong") == graded
+    assert ("too few clusters" in result.verdict) != graded
+
+
+@pytest.mark.parametrize("by", ["city", ["city", "year"]])
+def test_effects_are_each_segments_own(by):
+    rows = {"y": [1, 3, 5, 7, 2, 4, 10, 20], "g": list("aabb") * 2, "city": list("xxxxyyyy"), "year": [1] * 8}
+    effects = ics.counts("y ~ g", rows, families="poisson", by=by).effects("g")
+    assert effects.index.names == [*(["segment"] if by == "city" else by), "g"]
+    assert effects["estimate"].tolist() == pytest.approx([2, 6, 3, 15])

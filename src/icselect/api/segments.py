@@ -10,8 +10,9 @@ from icselect.api.rank import rank
 from icselect.errors import InputError
 from icselect.fitting import MOST_STACKED_ROWS, fit_each
 from icselect.output import wording
+from icselect.output.reading_order import in_reading_order
 from icselect.results.provenance import provenance_of
-from icselect.results.segments.pooling import Contest, common_aim, pooled_section
+from icselect.results.segments.pooling import Contest, pooled_section
 from icselect.results.segments.segments import Segments
 from icselect.search.fits import SearchedFits
 from icselect.simulation.batches import run_batches
@@ -41,14 +42,14 @@ def by_segment(plan: Plan, dataset: Dataset) -> Segments:
     work = partial(_compare_some, plan, [[usable[label] for label in batch] for batch in batches])
     for batch, results in zip(batches, run_batches("Fitting segments", work, len(batches), 1), strict=True):
         found.update(zip(batch, results, strict=True))
-    found = {label: found[label] for label in parts}
+    found = {label: found[label] for label in in_reading_order(list(parts))}
     fitted = {label: result for label, result in found.items() if not isinstance(result, str)}
     if not fitted:
         label, reason = next(iter(found.items()))
         raise InputError(f"No segment could be fitted. In {label!r}, the first of {len(found):,}: {reason}")
     sizes = {label: part.n for label, part in usable.items()}
-    aim = common_aim([result.candidates for result in fitted.values()])
-    pooled = pooled_section(_contests(plan, dataset, fitted, len(parts)), aim, len(fitted))
+    rankings = [result.candidates for result in fitted.values()]
+    pooled = pooled_section(_contests(plan, dataset, fitted, len(parts)), rankings)
     provenance = provenance_of(plan.call(dataset))
     result = Segments(found, sizes, dataset.n, pooled, provenance)
     result.inputs = plan.inputs

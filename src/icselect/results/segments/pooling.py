@@ -83,8 +83,14 @@ def common_aim(rankings: Sequence[Candidates]) -> Aim:
     return aim.adjusted() if adjusted > _ADJUSTED_SHARE * len(rankings) else aim
 
 
-def pooled_section(contests: Sequence[Contest], aim: Aim, segments: int) -> Section:
-    """`segments` is the number that were fitted."""
+def _can_be_graded(rankings: Sequence[Candidates]) -> bool:
+    """The contest's design effect is the segments' mean, so most of them need clusters enough."""
+    return 2 * sum(own.adjustment is None or own.adjustment.graded for own in rankings) > len(rankings)
+
+
+def pooled_section(contests: Sequence[Contest], rankings: Sequence[Candidates]) -> Section:
+    """`rankings` are those of the segments that were fitted."""
+    aim, segments, graded = common_aim(rankings), len(rankings), _can_be_graded(rankings)
     ranked_by, title = aim.criterion, "Separate or pooled"
     contests = _best_first(contests, ranked_by)
     shown = aim.compared
@@ -103,7 +109,9 @@ def pooled_section(contests: Sequence[Contest], aim: Aim, segments: int) -> Sect
     columns |= {f"delta_{own.name}": [contest.delta(own) for contest in contests] for own in shown}
     names = [criterion.name for criterion in shown]
     columns["choice"] = [contest.choice(ranked_by) for contest in contests]
-    columns["evidence"] = [c.choice(ranked_by) and grades.grade(c.delta(ranked_by)) for c in contests]
+    columns["evidence"] = [
+        grades.grade(c.delta(ranked_by)) if graded and c.choice(ranked_by) else "" for c in contests
+    ]
 
     sides = [f"{name}_{side}" for name in ("loglik", *names) for side in ("separate", "pooled")]
     complete = all(len(contest.separate) == segments for contest in contests)
@@ -125,7 +133,7 @@ def pooled_section(contests: Sequence[Contest], aim: Aim, segments: int) -> Sect
         why = "Only one segment was fitted" if segments < 2 else "No model has a score both ways"
         said = f"{why}, so separate fits cannot be set against a pooled one."
         return Section("pooled", title, [said], table, verdict=said)
-    return Section("pooled", title, [said], table, verdict=" ".join(_findings(decided, aim)))
+    return Section("pooled", title, [said], table, verdict=" ".join(_findings(decided, aim, graded)))
 
 
 def _best_first(contests: Sequence[Contest], criterion: Criterion) -> list[Contest]:
@@ -148,21 +156,23 @@ def _best_first(contests: Sequence[Contest], criterion: Criterion) -> list[Conte
     return sorted(contests, key=standing)
 
 
-def _findings(contests: Sequence[Contest], aim: Aim) -> Iterator[str]:
+def _findings(contests: Sequence[Contest], aim: Aim, graded: bool) -> Iterator[str]:
     lead, choice = contests[0], contests[0].choice(aim.criterion)
     among = ", the leading model" if len(contests) > 1 else ""
-    yield f"With {lead.name}{among}, {aim.label} {_preference(lead, aim.criterion)}."
+    yield f"With {lead.name}{among}, {aim.label} {_preference(lead, aim.criterion, graded)}."
     for other in aim.aic_and_bic:
         if other != aim.criterion and lead.choice(other) != choice:
-            yield f"{wording.capitalised(other.label)} disagrees, and {_preference(lead, other)}."
+            yield f"{wording.capitalised(other.label)} disagrees, and {_preference(lead, other, graded)}."
     if contrary := [contest.name for contest in contests if contest.choice(aim.criterion) != choice]:
         yield f"It goes the other way under {aim.label} with {wording.listed(contrary)}."
+    if not graded:
+        yield "The segments have too few clusters to grade that."
 
 
-def _preference(contest: Contest, criterion: Criterion) -> str:
+def _preference(contest: Contest, criterion: Criterion, graded: bool) -> str:
     margin = abs(grades.snap(contest.delta(criterion)))
     if not margin:
         return "gives a tie, which goes to one pooled fit"
     sides = ["separate fits", "one pooled fit"]
     ahead, behind = sides if contest.choice(criterion) == "separate" else reversed(sides)
-    return f"favours {ahead} over {behind} by {grades.margin(margin)}"
+    return f"favours {ahead} over {behind} by {grades.margin(margin) if graded else grades.amount(margin)}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -126,6 +126,28 @@ class Segments(Document, Mapping[Any, "Comparison"]):
         if not all("check" in result.findings for result in self.values()):
             said.append("This ranks the candidates; it does not show that any of them fits.")
         return " ".join(said)
+
+    def effects(self, term: str | Sequence[str], at: Any = None, *, model: str | None = None) -> pd.DataFrame:
+        """Each segment's `Comparison.effects`, over its own rows, by segment and value.
+
+        Give `at` for the same values of a number in every segment.
+        """
+        import pandas as pd
+
+        found = {}
+        for label, result in self.items():
+            try:
+                found[label] = result.effects(term, at, model=model)
+            except InputError as error:
+                raise type(error)(f"In the segment {segment_name(label)}: {error}") from None
+        frame = pd.concat(found)
+        return frame.rename_axis([*self._segment_names, *next(iter(found.values())).index.names])
+
+    @property
+    def _segment_names(self) -> list[str]:
+        """Of an index: the columns of `by`, where it has several."""
+        crossed = isinstance(next(iter(self._found)), tuple)
+        return list(self.provenance["call"]["arguments"]["by"]) if crossed else ["segment"]
 
     def plot(self, kind: str = "segments") -> Figure:
         """Each segment's choice and its margin. The other plots are of one segment: `result[label].plot`."""
