@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -62,12 +63,16 @@ class Table:
 
         return pd.DataFrame(dict(self.columns)).set_index(list(self.columns)[: self.labels])
 
-    def display(self, width: float = math.inf) -> list[Shown]:
-        """The columns as text, less the optional ones that do not fit in `width` characters."""
-        columns = {name: self._show(name) for name in self.columns if name not in self.hidden}
+    @cached_property
+    def _shown(self) -> dict[str, Shown]:
+        return {name: self._show(name) for name in self.columns if name not in self.hidden}
+
+    def display(self, width: float = math.inf, kept: Collection[str] = ()) -> list[Shown]:
+        """The columns as text, less the optional ones that do not fit in `width` and are not to be `kept`."""
+        columns = dict(self._shown)
         other_ends = self.intervals | {high: low for low, high in self.intervals.items()}
         for name in self.optional:
-            if total_width(list(columns.values())) > width:
+            if name not in kept and total_width(list(columns.values())) > width:
                 columns.pop(name, None)
                 columns.pop(other_ends.get(name, name), None)
         return list(columns.values())
@@ -121,7 +126,7 @@ class Shown:
     ends_interval: bool = False  # so it must stay beside the column before it
     centred: bool = False  # figures with stars and brackets have no last digit to line up
 
-    @property
+    @cached_property
     def width(self) -> int:
         return max(map(len, (self.heading, *self.texts)))
 

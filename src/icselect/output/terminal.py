@@ -3,7 +3,6 @@
 import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
 
@@ -31,10 +30,8 @@ def _wrap(paragraph: str, width: int) -> str:
 
 def _table(table: Table, width: int) -> Iterator[str]:
     """The table, continued below itself where its columns do not fit side by side."""
-    columns = table.display(width)
-    if total_width(columns) > width:  # it must be continued anyway
-        table = replace(table, optional=tuple(own for own in table.optional if own not in table.essential))
-        columns = table.display(width)
+    kept = table.essential if total_width(table.display(width)) > width else ()  # it is continued anyway
+    columns = table.display(width, kept)
     labels = columns[: table.labels]
     # Long names go on lines of their own, rather than crowd the numbers out.
     apart = total_width(columns) > width and total_width(labels) > width // 2
@@ -42,7 +39,7 @@ def _table(table: Table, width: int) -> Iterator[str]:
     if apart:
         inner = labels[1:] if total_width(labels[1:]) <= width // 3 else []
         labels = labels[: len(labels) - len(inner)]
-        columns = table.display(width + total_width(labels))
+        columns = table.display(width + total_width(labels), kept)
         margin = [Shown("", [""] * len(labels[0].texts), False), *inner]
     block: list[Shown] = []
     above = labels if apart else []

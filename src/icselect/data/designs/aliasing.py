@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from icselect.arrays import Flags, Floats
-from icselect.arrowhead import diagonal_block, eliminate
+from icselect.arrowhead import Arrowhead, storage_for
 from icselect.data.designs.design import Design
+from icselect.data.designs.wide import WideFactor
 from icselect.pieces import PIECE, pieces, spread_sample
 
 # Each tolerance is the length of a column's residual on earlier columns, over its own length.
@@ -49,9 +50,9 @@ def clearly_full_rank(design: Design) -> bool:
             one_of_each = np.zeros(len(block.columns) + 1, dtype=np.intp)
             one_of_each[block.codes] = np.arange(len(design))
             rows.append(one_of_each)
-        if _least_pivot(gram_of(design.take(np.concatenate(rows)))) > _CLEAR_IN_SAMPLE:
+        if _least_pivot_of(design.take(np.concatenate(rows))) > _CLEAR_IN_SAMPLE:
             return True
-    return _least_pivot(gram_of(design)) > _CLEAR
+    return _least_pivot_of(design) > _CLEAR
 
 
 def clearly_independent(gram: Floats, columns: Flags) -> Flags:
@@ -72,11 +73,23 @@ def find_aliased(design: Design, magnitudes: Floats, recorded: Flags) -> Aliasin
     width, root_rows = design.width, np.sqrt(len(design))
     gram = gram_of(design)
     orthonormal = np.zeros((width, width))  # row j: the combination that is column j's unit residual
-    as_given = np.eye(width)  # row j: the present column j, in the columns as given
     dense_place = {int(column): place for place, column in enumerate(design.dense_columns)}
     indicators = {int(column) for block in design.coded if block.values is None for column in block.columns}
     aliasing = Aliasing()
+    levels = _many_levels(design)
+
+    def in_given_columns(combination: Floats) -> Floats:
+        """From a combination of the present columns, some of which have become their residuals."""
+        given = combination.copy()
+        given[list(aliasing.residuals)] = 0
+        return sum((combination[j] * residual for j, residual in aliasing.residuals.items()), given)
+
     for j in range(width):
+        if j in levels:
+            if j == levels.start:
+                for level, combination in _orthonormalise_levels(gram, orthonormal, levels).items():
+                    aliasing.aliased[level] = -in_given_columns(combination)
+            continue
         earlier = orthonormal[:j, :j]
         projection = earlier @ gram[j, :j]
         combination = np.zeros(width)
@@ -88,19 +101,54 @@ def find_aliased(design: Design, magnitudes: Floats, recorded: Flags) -> Aliasin
         if doubtful:
             residual = _refine(design, combination, earlier)
             left = float(np.linalg.norm(residual))
-            rounding = _ROUNDING * root_rows * (np.abs(combination @ as_given) @ magnitudes)
+            rounding = _ROUNDING * root_rows * (np.abs(in_given_columns(combination)) @ magnitudes)
             floor = max(rounding, _RECORDED * length * recorded[j])
         if left <= floor:
             combination[j] = 0
-            aliasing.aliased[j] = -combination[: j + 1] @ as_given[: j + 1]
+            aliasing.aliased[j] = -in_given_columns(combination)
         elif doubtful and j in dense_place:
             column = design.values[dense_place[j]] = residual * (root_rows / left)
             gram[j] = gram[:, j] = design.transposed_times(column[None])[0]
-            aliasing.residuals[j] = as_given[j] = combination @ as_given * (root_rows / left)
+            aliasing.residuals[j] = in_given_columns(combination) * (root_rows / left)
             orthonormal[j, j] = 1 / root_rows
         else:
             orthonormal[j] = combination / left
     return aliasing
+
+
+def _many_levels(design: Design) -> range:
+    """The indicator columns of a factor that has far more of them than there are columns before it."""
+    wide = WideFactor.of(design)
+    if wide is None or wide.block.values is not None:
+        return range(0)
+    first, count = int(wide.block.columns[0]), len(wide.block.columns)
+    in_a_row = np.array_equal(wide.block.columns, first + np.arange(count))
+    return range(first, first + count) if in_a_row and 4 * first < count else range(0)
+
+
+def _orthonormalise_levels(gram: Floats, orthonormal: Floats, levels: range) -> dict[int, Floats]:
+    """Fill in their rows of `orthonormal`, and give minus the combination that reproduces each aliased one.
+
+    Levels share no rows. So taking one in only changes, by a rank of one, the Gram matrix of what is left of
+    the columns before them all, and the Sherman–Morrison formula keeps its inverse.
+    """
+    before, own = slice(levels.start), slice(levels.start, levels.stop)
+    earlier, squares = orthonormal[before, before], gram.diagonal()[own]
+    overlaps, inverse = gram[own, before] @ earlier.T, np.eye(levels.start)
+    weights, left = np.empty_like(overlaps), np.zeros(len(levels))
+    for place, overlap in enumerate(overlaps):
+        weight = weights[place] = inverse @ overlap
+        if (square := squares[place] - overlap @ weight) > _INDICATOR**2 * squares[place]:
+            left[place] = np.sqrt(square)
+            inverse += np.outer(weight / square, weight)
+    kept = left > 0
+    means = np.divide(overlaps.T, squares, out=np.zeros_like(overlaps.T), where=kept)
+    combinations = orthonormal[own]
+    combinations[:, before], combinations[:, own] = -weights @ earlier, np.tril(weights @ means, -1)
+    aliased = {levels[place]: combinations[place].copy() for place in np.flatnonzero(~kept)}
+    np.fill_diagonal(combinations[:, own], 1)
+    combinations *= np.divide(1, left, out=np.zeros_like(left), where=kept)[:, None]
+    return aliased
 
 
 def _refine(design: Design, combination: Floats, earlier: Floats) -> Floats:
@@ -121,12 +169,33 @@ def gram_of(design: Design) -> Floats:
     return total
 
 
+def _least_pivot_of(design: Design) -> float:
+    if (wide := WideFactor.of(design)) is None:
+        return _least_pivot(gram_of(design))
+    storage = Arrowhead(wide.block.columns)
+    gram = np.zeros(storage.shape(design.width))
+    for rows in pieces(len(design), max(PIECE, 128 * design.width)):
+        ones, part = np.ones((1, rows.stop - rows.start)), design.take(rows)
+        gram[1:] += wide.rest.take(rows).gram(ones, part)[0]
+        gram[0, storage.axes] += replace(wide, block=wide.block.take(rows)).diagonal(ones)[0]
+    return _least_pivot_beside(storage, gram)
+
+
 def _least_pivot(gram: Floats) -> float:
-    others, complement = np.arange(len(gram)), gram
-    if len(axes := diagonal_block(gram)) and gram.diagonal().all():
-        others, _, complement = eliminate(gram, axes)
+    if isinstance(storage := storage_for(gram), Arrowhead):
+        return _least_pivot_beside(storage, storage.packed(gram))
+    return _least_relative_pivot(gram, gram.diagonal())
+
+
+def _least_pivot_beside(storage: Arrowhead, gram: Floats) -> float:
+    """With the diagonal block first, whose own pivots are whole."""
+    squares = storage.diagonal(gram)
+    others, _, complement = storage.eliminate(gram)
+    return _least_relative_pivot(complement, squares[others]) if squares.all() else 0
+
+
+def _least_relative_pivot(gram: Floats, squares: Floats) -> float:
     try:
-        pivots = np.linalg.cholesky(complement).diagonal()
-        return float(np.min(pivots / np.sqrt(gram.diagonal()[others]), initial=1))
+        return float(np.min(np.linalg.cholesky(gram).diagonal() / np.sqrt(squares), initial=1))
     except np.linalg.LinAlgError:
         return 0

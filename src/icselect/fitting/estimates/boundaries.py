@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from icselect.arrays import Floats, Ints
-from icselect.arrowhead import conjugate_basis, diagonal_block
+from icselect.arrowhead import storage_for
 from icselect.data.observations import Observations
 from icselect.families.family import Family
 from icselect.families.kernels.kernel import LOCATION
@@ -56,8 +56,9 @@ def _flat_slopes(point: Point, unit: Floats) -> tuple[Ints, Floats]:
     for name in layout.roles:
         slopes[layout.slots[name]][1:] = True
     moved = np.flatnonzero(point.free & (slopes | (point.hessian.diagonal() != 0)))
-    hessian = (point.hessian * np.outer(unit, unit))[np.ix_(moved, moved)]
-    curvatures, vectors, axes = conjugate_basis(hessian, diagonal_block(hessian))
+    hessian = point.hessian if len(moved) == len(unit) else point.hessian[np.ix_(moved, moved)]
+    storage = storage_for(hessian)
+    curvatures, vectors, axes = storage.conjugate_basis(storage.packed(hessian) * storage.outer(unit[moved]))
     is_flat = np.split(np.abs(curvatures) < _FLAT, [vectors.shape[1]])
     lone = moved[axes[is_flat[1]]]  # each is a flat direction by itself
     lone = lone[slopes[lone]]

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from scipy.special import chdtri, ndtri, stdtrit
 
 from icselect.arrays import Flags, Floats
-from icselect.arrowhead import conjugate_basis, diagonal_block
+from icselect.arrowhead import storage_for
 from icselect.data.observations import Observations
 from icselect.families.kernels.kernel import ZERO
 from icselect.families.parameters import IDENTITY, Link
@@ -53,8 +54,8 @@ def invert(information: Floats) -> Floats:
     """The inverse, over the directions that have any curvature."""
     diagonal = np.abs(information.diagonal())
     scale = np.where(diagonal > 0, np.maximum(diagonal, 1e-200) ** -0.5, 0.0)
-    scaled = information * np.outer(scale, scale)
-    curvatures, vectors, axes = conjugate_basis(scaled, diagonal_block(scaled))
+    storage = storage_for(information)
+    curvatures, vectors, axes = storage.conjugate_basis(storage.packed(information) * storage.outer(scale))
     variances = np.divide(1, curvatures, out=np.zeros_like(curvatures), where=curvatures > _NO_CURVATURE)
     vectors = vectors * scale[:, None]
     inverse = (vectors * variances[: vectors.shape[1]]) @ vectors.T
@@ -93,21 +94,20 @@ def coefficients(point: Point, covariance: Floats, df_of: DfOf, rows: Observatio
     for name, slot in layout.slots.items():
         if name in layout.roles:
             role, design = layout.roles[name], rows.designs[layout.roles[name]]
-            used = np.abs(design.to_user) @ point.free[slot] > 0  # a term search leaves some out
-            names, to_user = tuple(np.array(design.names, dtype=object)[used]), design.to_user[used]
+            names, to_user = design.names, design.to_user
         elif name in (*prefixes, ZERO) and name in layout.family.free:
             role, names, to_user = "zero" if name == ZERO else "location", ("Intercept",), np.ones((1, 1))
         else:
             continue
-        if role == "location":
-            shown = [
-                at
-                for at, own in enumerate(names)
-                if not (layout.family.absorbs_intercept and own == "Intercept")
-            ]
-            names, to_user = tuple(prefixes[name] + names[at] for at in shown), to_user[shown]
-        combinations = np.zeros((len(names), layout.size))
-        combinations[:, slot] = to_user
+        shown = np.asarray(to_user.any(axis=1, where=point.free[slot]))  # a term search leaves some out
+        shown |= name not in layout.roles
+        if role == "location" and layout.family.absorbs_intercept:
+            shown &= np.array([own != "Intercept" for own in names], dtype=bool)
+        prefix = prefixes[name] if role == "location" else ""
+        names = tuple(prefix + own for own in compress(names, shown))
+        combinations = to_user if shown.all() else to_user[shown]
+        if combinations.shape[1] < layout.size:
+            combinations = np.pad(combinations, [(0, 0), (slot.start, layout.size - slot.stop)])
         found += _rows(names, role, combinations, IDENTITY, point, covariance, df_of)
     return found + parameters(point, covariance, df_of, rows, "location")
 
@@ -123,18 +123,19 @@ def _rows(
     df_of: DfOf,
 ) -> list[Coefficient]:
     """`link` of each combination of the coefficients. Intervals are symmetric before the link."""
-    eta = combinations @ point.vector
-    se = np.sqrt(np.maximum(np.vecdot(_compact(combinations) @ covariance, combinations), 0.0))
-    fixed = np.abs(combinations) @ point.free == 0
+    matrix = _compact(combinations)
+    eta, sizes = matrix @ point.vector, abs(matrix)
+    se = np.sqrt(np.maximum(np.vecdot(matrix @ covariance, combinations), 0.0))
+    fixed = sizes @ point.free == 0
     # A kink or an integer was held while the rest were fitted, so it has no curvature to go by.
-    held = np.abs(combinations) @ (point.free & (point.hessian.diagonal() == 0)) > 0
+    held = sizes @ (point.free & (point.hessian.diagonal() == 0)) > 0
     se = np.where(fixed | held, np.nan, se)
     if point.end in (End.EDGE, End.FLAT):
         if point.undetermined is None or point.end == End.EDGE:
-            end = combinations @ point.direction * np.inf if point.end == End.EDGE else np.nan
-            eta = np.where(_moved(combinations, point.direction[None]), end, eta)
+            end = matrix @ point.direction * np.inf if point.end == End.EDGE else np.nan
+            eta = np.where(_moved(matrix, point.direction[None]), end, eta)
         if point.undetermined is not None:
-            eta[_moved(combinations, point.undetermined)] = np.nan
+            eta[_moved(matrix, point.undetermined)] = np.nan
         se = np.where(np.isfinite(eta), se, np.nan)
     df = df_of(combinations)
     reach = np.vectorize(critical_value, otypes=[float])(df) * se
@@ -148,12 +149,11 @@ def _rows(
     ]
 
 
-def _moved(combinations: Floats, directions: Floats) -> Flags:
-    """The combinations that change along any of the directions (rows).
+def _moved(matrix: Floats, directions: Floats) -> Flags:
+    """The combinations (rows of `matrix`) that change along any of the directions (rows).
 
     A direction's slight parts move nothing, but can cancel the effect of its other parts.
     """
-    matrix = _compact(combinations)
     tests = [abs(matrix @ d.T) > MOVING * (abs(matrix) @ abs(d.T)) for d in (directions, drift(directions))]
     return np.logical_and(*tests).sum(axis=1) > 0
 
@@ -164,4 +164,6 @@ def _compact(combinations: Floats) -> Floats:
         return combinations
     from scipy.sparse import csr_array
 
-    return csr_array(combinations)
+    cells = np.flatnonzero(combinations != 0)  # several times faster than SciPy's own search
+    places = np.divmod(cells, combinations.shape[1])
+    return csr_array((combinations[places], places), shape=combinations.shape)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from icselect.arrays import Floats, Ints
+from icselect.arrowhead import Square
 from icselect.data.designs.design import Design
 from icselect.data.effects import no_effects_for
 from icselect.data.observations import Observations
@@ -28,7 +29,7 @@ from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.likelihood.protocol import Likelihood, Pilot
 from icselect.fitting.likelihood.setting import setting_of
 from icselect.fitting.likelihood.sketch import sketch_of
-from icselect.fitting.likelihood.sums import Sums, SumsRequest, total
+from icselect.fitting.likelihood.sums import Sums, SumsRequest, storage_of, total
 
 _SUBSAMPLE_ROWS = 8192
 _ROWS_PER_COEFFICIENT = 100
@@ -94,6 +95,9 @@ class InMemoryLikelihood(Likelihood):
         for logarithmic in {request.layout.kernel.logarithmic for request in requests} - self._joined.keys():
             self._joined[logarithmic] = join_tails(self.contributions(logarithmic))
         return [total(self._joined[request.layout.kernel.logarithmic], request) for request in requests]
+
+    def storage(self, layout: Layout) -> Square:
+        return storage_of(layout, self.designs)
 
     def constant(self, logarithmic: bool) -> Floats:
         if logarithmic not in self._constants:

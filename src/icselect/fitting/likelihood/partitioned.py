@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from icselect.arrays import Floats, Ints
+from icselect.arrowhead import Square
 from icselect.data.observations import Observations
 from icselect.data.partitions.rows import PartitionedRows, each_added
 from icselect.families.kernels.kernel import Kernel, Sketch
@@ -20,7 +21,7 @@ from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.likelihood.protocol import Likelihood, Pilot
 from icselect.fitting.likelihood.setting import setting_of
 from icselect.fitting.likelihood.sketch import sketch_of
-from icselect.fitting.likelihood.sums import Sums, SumsRequest
+from icselect.fitting.likelihood.sums import Sums, SumsRequest, storage_of
 
 if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
@@ -77,6 +78,9 @@ class PartitionedLikelihood(Likelihood):
             self._constants[logarithmic] = constant
         return sums
 
+    def storage(self, layout: Layout) -> Square:
+        return storage_of(layout, self.designs)
+
     def constant(self, logarithmic: bool) -> Floats:
         if logarithmic not in self._constants:
             task = partial(_totals, self._weighing, self.problems, [], logarithmic)
@@ -123,7 +127,7 @@ def _totals(
     partition: int,
     rows: Observations,
 ) -> list[Sums | Floats]:
-    totals = [Sums(len(own.vectors), own.layout.size, own.order) for own in requests]
+    totals = [Sums(len(own.vectors), own.layout.size, own.order, own.storage) for own in requests]
     constant = np.zeros(count)
     asked = np.arange(count)
     if constant_for is None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from icselect.arrowhead import SQUARE, Square
 from icselect.fitting.likelihood.sums import SumsRequest
 
 if TYPE_CHECKING:
@@ -55,6 +56,10 @@ class Likelihood(Protocol):
     def pilot(self, kernel: Kernel) -> Pilot | None:
         """A much cheaper likelihood to search first, if there is one."""
         return None
+
+    def storage(self, layout: Layout) -> Square:
+        """The most compact form in which `totals` can give this model's Hessians, on request."""
+        return SQUARE
 
     def is_cheap(self, kernel: Kernel) -> bool:
         """Whether a request costs little but its calls, so that families on one kernel may share one."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
@@ -10,7 +10,10 @@ from functools import cache
 import numpy as np
 
 from icselect.arrays import Floats, Ints
+from icselect.arrowhead import SQUARE, Arrowhead, Square
 from icselect.data.designs.design import Design
+from icselect.data.designs.wide import WideFactor
+from icselect.families.kernels.kernel import LOCATION
 from icselect.families.numerics.jet import Jet, Value
 from icselect.fitting.likelihood.contributions import Contribution, of_problems
 from icselect.fitting.likelihood.layout import Covariates, Layout
@@ -34,17 +37,18 @@ class SumsRequest:
     vectors: Floats
     problems: Ints  # the weights or sample that each point belongs to
     order: int = 2  # of the highest derivatives that are wanted
+    storage: Square = SQUARE  # of the Hessians: full, or as the likelihood's `storage` offers
 
 
 class Sums:
     """Log-likelihoods with their gradients and Hessians. Sums over separate rows add."""
 
-    def __init__(self, runs: int, size: int, order: int = 2) -> None:
+    def __init__(self, runs: int, size: int, order: int = 2, storage: Square = SQUARE) -> None:
         """Derivatives above `order` are empty: with a wide factor each Hessian is as large as the data."""
         self.value = np.zeros(runs)
         self.subtracted = np.zeros(runs)  # the part that came from truncation windows
         self.gradient = np.zeros((runs, size if order >= 1 else 0))
-        self.hessian = np.zeros((runs, size, size) if order == 2 else (runs, 0, 0))
+        self.hessian = np.zeros((runs, *storage.shape(size)) if order == 2 else (runs, 0, 0))
 
     def __add__(self, other: Sums) -> Sums:
         joint = deepcopy(self)
@@ -108,7 +112,7 @@ def _blocks(part: Contribution, runs: int, predictors: int) -> Iterator[_Contrib
 
 @np.errstate(all="ignore")
 def sum_blocks(blocks: Sequence[_ContributionBlock], request: SumsRequest) -> Sums:
-    sums = Sums(len(request.vectors), request.layout.size, request.order)
+    sums = Sums(len(request.vectors), request.layout.size, request.order, request.storage)
     for part, rows, runs in blocks:
         _add_block(sums, part if rows.stop - rows.start >= len(part) else part.take(rows), request, runs)
     return sums
@@ -130,7 +134,34 @@ def _add_block(sums: Sums, part: Contribution, request: SumsRequest, runs: slice
     sums.value[runs] += value
     if part.window is not False:
         sums.subtracted[runs] += value if part.window is True else rows.sum(jet.value * part.window)
-    add_derivatives(sums, runs, jet if request.order == 2 else Jet(jet.value, jet.d), layout, part, rows)
+    if request.order == 2 and isinstance(request.storage, Arrowhead):
+        _add_arrowheads(sums.hessian[runs], request.storage, jet, layout, part, rows)
+    whole = request.order == 2 and not isinstance(request.storage, Arrowhead)
+    add_derivatives(sums, runs, jet if whole else Jet(jet.value, jet.d), layout, part, rows)
+
+
+def storage_of(layout: Layout, designs: Mapping[str, Design]) -> Square:
+    """An arrowhead, where most of the coefficients are the levels of one factor in the location."""
+    wide = WideFactor.of(designs[layout.roles[LOCATION]]) if LOCATION in layout.roles else None
+    if wide is None or 2 * len(wide.block.columns) <= layout.size:
+        return SQUARE
+    return Arrowhead(layout.slots[LOCATION].start + wide.block.columns)
+
+
+def _add_arrowheads(
+    hessians: Floats, storage: Arrowhead, jet: Jet, layout: Layout, block: Covariates, rows: Weighted
+) -> None:
+    designs = {name: block.designs[role] for name, role in layout.roles.items()}
+    wide, others = WideFactor.of(designs[LOCATION]), storage.others(layout.size)
+    assert wide is not None
+    for key, entry in jet.dd.items():
+        weights = rows.each(entry)
+        if key == (LOCATION, LOCATION):
+            hessians[:, 0, storage.axes] += wide.diagonal(weights)
+        for a, b in dict.fromkeys([key, key[::-1]]):
+            product = _product(wide.rest if a == LOCATION else designs.get(a), weights, designs.get(b))
+            first = 1 + others.searchsorted(layout.slots[a].start)
+            hessians[:, first : first + product.shape[1], layout.slots[b]] += product
 
 
 def add_derivatives(
@@ -159,12 +190,19 @@ def add_derivatives(
             alike.setdefault((designs[a], designs.get(b)), []).append((a, b, rows.each(entry)))
     for (left, right), pairs in alike.items():
         weights = pairs[0][2] if len(pairs) == 1 else np.concatenate([entry for _, _, entry in pairs])
-        products = left.transposed_times(weights)[:, :, None] if right is None else left.gram(weights, right)
+        products = _product(left, weights, right)
         for place, (a, b, _) in enumerate(pairs):
             product = products[place * len(hessian) : (place + 1) * len(hessian)]
             hessian[:, slots[a], slots[b]] += product
             if a != b:
                 hessian[:, slots[b], slots[a]] += product.transpose(0, 2, 1)
+
+
+def _product(left: Design | None, weights: Floats, right: Design | None) -> Floats:
+    """X′WZ for each row of `weights`. None stands for a column of ones."""
+    if left is not None:
+        return left.transposed_times(weights)[:, :, None] if right is None else left.gram(weights, right)
+    return weights.sum(axis=1)[:, None, None] if right is None else right.transposed_times(weights)[:, None]
 
 
 class Weighted:
