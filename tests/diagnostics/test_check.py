@@ -269,7 +269,7 @@ def test_a_transformed_response_is_checked_on_its_own_scale():
 
 def test_progress_counts_every_simulation():
     fit, steps = fitted(claims(500), "gamma").best, []
-    case = predictive.Case(
+    case = predictive.CheckedModel(
         fit.estimate, fit.scheme, statistics_for(fit.dataset.outcome, fit.scheme, {}), 0.01
     )
     predictive.check_models({"gamma": case}, 300, 0, steps.append)

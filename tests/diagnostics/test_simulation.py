@@ -166,3 +166,22 @@ def test_small_counts_follow_each_rows_own_distribution_into_the_tail(rng, zero_
 def test_a_spread_that_overflows_draws_as_its_limit(rng, spread, mean):
     drawn = Distribution(counts.family("negbin"), {"location": np.log(3), "spread": spread}).rvs(4000, rng)
     assert drawn.mean() == pytest.approx(mean, abs=0.15)
+
+
+@pytest.mark.parametrize("correlation", [0.1, 0.5, 0.9])
+def test_samples_under_clusters_keep_each_rows_distribution_and_the_correlation(correlation):
+    rng, cluster = np.random.default_rng(5), np.arange(2000) // 10
+    x, noise = rng.normal(size=(2, 2000))
+    errors = correlation**0.5 * rng.normal(size=200)[cluster] + (1 - correlation) ** 0.5 * noise
+    fit = ics.continuous("y ~ x", {"y": x + errors, "x": x}, families=["normal"], cluster=cluster).best
+    sampler, fitted = choose_sampler(fit.estimate, fit.scheme, 0)[0], fit.distribution()
+    drawn = np.vstack([sampler.sample(rng, 120).values for _ in range(5)])
+    real = x + errors - np.polyval(np.polyfit(x, x + errors, 1), x)
+
+    def within(residuals):
+        scaled = residuals.reshape(-1, 10) / residuals.std()
+        return np.mean(scaled.sum(axis=1) ** 2 - (scaled**2).sum(axis=1)) / 90
+
+    assert within(drawn - fitted.mean()) == pytest.approx(within(real), abs=0.01)
+    assert stats.kstest(fitted.cdf(drawn)[:, ::10].ravel(), "uniform").pvalue > 0.001
+    assert sampler.sample(rng, 1).values.shape == (1, 2000)

@@ -1,7 +1,8 @@
 """Simulated data sets that are as dependent as a design makes the real one, by a Gaussian copula.
 
 Each row keeps its fitted distribution. Rows in a cluster share part of their normal score, and the copies
-that stand for a survey's weighted row share all of it.
+that stand for a survey's weighted row share all of it. Inverting a distribution is slow, so each row's own
+draws are dealt out to the data sets in the order of its scores (Iman and Conover 1982).
 """
 
 from __future__ import annotations
@@ -12,31 +13,44 @@ from scipy import special
 from icselect.arrays import Floats
 from icselect.data.sampling import Units
 from icselect.fitting import Estimate
-from icselect.simulation.draws import row_distribution
+from icselect.simulation.draws import Drawer
 from icselect.simulation.residuals import quantile_residuals
 from icselect.simulation.scheme import ObservationScheme, Sample
 
 _GREATEST_CORRELATION = 0.99
+_LEAST_BATCH = 120  # data sets; ranks among this many keep 98% of a correlation, and the rest is put back
 
 
 class DependentSampler:
+    least_batch = _LEAST_BATCH
+
     def __init__(self, estimate: Estimate, scheme: ObservationScheme, seed: int) -> None:
         self.scheme = scheme.expanded()
         # One draw for each observation: a frequency makes several of a row, and a sampling weight does not.
         drawn = scheme.as_sampled().expanded()
         self._places = scheme.repeats() if scheme.rows.weighted_sample else slice(None)
-        self._units, self._distribution = Units.of(drawn.rows), row_distribution(estimate, drawn.rows)
+        self._units, self._drawer = Units.of(drawn.rows), Drawer(estimate, drawn.rows)
         self._correlation = _intracluster_correlation(
             estimate, drawn, self._units, np.random.default_rng(seed)
         )
 
-    @np.errstate(all="ignore")
     def sample(self, rng: np.random.Generator, count: int) -> Sample:
-        units, shared = self._units, self._correlation
-        scores = rng.standard_normal((count, len(units.labels)))[:, units.codes] * shared**0.5
-        scores += rng.standard_normal(scores.shape) * (1 - shared) ** 0.5
-        x: Floats = np.asarray(self._distribution.isf(special.ndtr(scores)), dtype=float)[:, self._places]
+        x = (
+            self._correlated(rng, max(count, _LEAST_BATCH))
+            if self._correlation
+            else self._drawer.draw(rng, count)
+        )
+        x = x[:count, self._places]
         return self.scheme.record(x, self.scheme.limits(rng, x.shape))
+
+    def _correlated(self, rng: np.random.Generator, count: int) -> Floats:
+        units, kept = self._units, np.mean(special.ndtri((np.arange(count) + 0.625) / (count + 0.25)) ** 2)
+        shared = min(self._correlation / kept, 1.0)
+        x = np.sort(self._drawer.draw(rng, count).T, axis=1)
+        scores = rng.standard_normal(x.shape) * (1 - shared) ** 0.5
+        scores += (rng.standard_normal((len(units.labels), count)) * shared**0.5)[units.codes]
+        np.put_along_axis(scores, scores.argsort(axis=1), x, axis=1)
+        return np.ascontiguousarray(scores.T)
 
 
 def _intracluster_correlation(

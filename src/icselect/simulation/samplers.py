@@ -18,7 +18,7 @@ from icselect.simulation.scheme import ObservationScheme, Sample, top
 
 # Weights that stand for more observations than this, in rows that make no table, are sampled.
 MOST_EXPANDED = 2_000_000
-_MOST_DEPENDENT = 20_000  # observations under a design, whose draws are inverted one by one
+_MOST_DEPENDENT = 20_000  # observations under a design, of which many data sets are drawn at once
 _SMALL_TABLE = 512  # cells
 _LARGEST_TABLE = 4_000_000
 _CELL_COST = 4  # of a multinomial cell, in draws
@@ -30,6 +30,8 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 class RowSampler:
     """One draw for each observation."""
+
+    least_batch = 1
 
     def __init__(self, estimate: Estimate, scheme: ObservationScheme) -> None:
         self.scheme = scheme.expanded()
@@ -49,6 +51,8 @@ class TableSampler:
     probabilities: Floats  # (groups, responses)
     order: Ints  # of the cells, among those
     of_quantiles: bool  # if so, every model of these rows has the same probabilities
+
+    least_batch = 1
 
     @classmethod
     def of(

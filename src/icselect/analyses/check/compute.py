@@ -78,7 +78,7 @@ def default_simulations(scheme: ObservationScheme) -> int:
     return min(USUAL_SIMULATIONS, _BUDGET // scheme.cost - 1)
 
 
-class Case(NamedTuple):
+class CheckedModel(NamedTuple):
     """A model to check. Each of its statistics is tested at `level`."""
 
     estimate: Estimate
@@ -88,7 +88,7 @@ class Case(NamedTuple):
 
 
 def check_models(
-    cases: Mapping[str, Case], nsim: int, seed: int, advance: Callable[[float], None]
+    cases: Mapping[str, CheckedModel], nsim: int, seed: int, advance: Callable[[float], None]
 ) -> dict[str, ModelCheck]:
     """Simulate at each model's fitted parameters. Models whose tables are alike share the draws."""
     found: dict[str, ModelCheck] = {}
@@ -112,7 +112,7 @@ def check_models(
 class _Simulation:
     """One model's sampler, and its statistics on the real data."""
 
-    def __init__(self, case: Case, seed: int) -> None:
+    def __init__(self, case: CheckedModel, seed: int) -> None:
         estimate, scheme, self.statistics, self.level = case
         self.of_user = [name for name, statistic in self.statistics.items() if statistic.of_user]
         # A user's function sees the rows in their order.
@@ -158,7 +158,7 @@ def _simulate(
         samples = (table.with_frequencies(frequencies) for table in tables)
         return np.vstack([own.measure(sample, count) for own, sample in zip(each, samples, strict=True)])
 
-    size = max(1, _BATCH_CELLS // len(each[0].sampler.scheme.rows))
+    size = max(each[0].sampler.least_batch, _BATCH_CELLS // len(each[0].sampler.scheme.rows))
     threaded = not each[0].of_user  # whose function may not be safe in threads
     simulated = simulate_batches(work, nsim, size, seed, lambda done: advance(done * len(each)), threaded)
     parts = np.split(simulated, np.cumsum([len(own.statistics) for own in each])[:-1])

@@ -8,7 +8,7 @@ from typing import Any
 
 from icselect.analyses.check.compute import (
     LEVEL,
-    Case,
+    CheckedModel,
     ModelCheck,
     check_models,
     default_simulations,
@@ -47,7 +47,7 @@ def check(
     fewest = fewest_simulations(max(shares.values()))
     nsim = max(fewest, asked or default_simulations(first))
     cases = {
-        name: Case(candidates[name].estimate, scheme, chosen[name], LEVEL / shares[name])
+        name: CheckedModel(candidates[name].estimate, scheme, chosen[name], LEVEL / shares[name])
         for name, scheme in schemes.items()
     }
     with track("Simulating", total=nsim * len(schemes)) as advance:

@@ -89,7 +89,8 @@ def goodness_of_fit(
         return _scores(again(sample.observations(), sample.weights), sample, count, cells or classes)
 
     width = len(sampler.scheme.rows) + 10 * len(estimate.vector) ** 2
-    simulated = simulate_batches(work, nboot, max(1, _BATCH_CELLS // width), seed, advance)
+    size = max(sampler.least_batch, _BATCH_CELLS // width)
+    simulated = simulate_batches(work, nboot, size, seed, advance)
     simulated = simulated[:, ~np.isnan(simulated).any(axis=0)]
     failed = nboot - simulated.shape[1]
     if simulated.shape[1] < max(FEWEST, nboot / 2):

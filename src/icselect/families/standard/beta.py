@@ -112,6 +112,8 @@ def _normaliser_slopes(own: Value, other: Value) -> tuple[Value, Value]:
 
 def _power_tail(z: Jet, shape: Jet, upper: bool) -> Jet:
     """Either tail of the variable whose survival function is (1 + eᶻ)^(−exp(−shape))."""
+    if not shape.d and np.size(shape.value) == 1 and is_zero(shape.value):  # the logistic is symmetric
+        return -(z if upper else -z).softplus()
     log_sf = z.softplus() * -(-shape).exp()
     if upper:
         return log_sf
