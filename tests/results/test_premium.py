@@ -134,3 +134,14 @@ def test_predicted_losses_say_when_they_miss_the_total():
         result.predict({"x": [0]}, se=True)
         text = " ".join(str(result).split())
         assert ("no price" in text, f"come to {share:.1%}" in text) == (said, said)
+
+
+def test_a_class_coded_0_and_1_must_balance_though_the_whole_book_does():
+    normal = stats.norm.ppf((np.arange(2000) + 0.5) / 2000)
+    costs = np.exp(np.r_[6 + 0.3 * normal, 6 + 0.9 * normal])
+    rows = pd.DataFrame(
+        {"cost": np.r_[costs, np.zeros(2000)], "young": np.repeat([0, 1, 0, 1], [2000, 2000, 1000, 1000])}
+    )
+    result = ics.semicontinuous("cost ~ young", rows, families=FAMILIES)
+    assert abs(result.best.predict().sum() - rows.cost.sum()) < 2 * rows.cost.std() * len(rows) ** 0.5
+    assert result.predict() == pytest.approx(rows.groupby("young").cost.transform("mean"))

@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from icselect.analyses.relativities.balance import AT_A_LEVEL, Rating, rating_of
-from icselect.analyses.relativities.factors import rating_factors
+from icselect.analyses.relativities.factors import RatingFactor, rating_factors
 from icselect.analyses.relativities.means import Book, LogLinear, MeanModel, has_two_parts
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
@@ -102,9 +102,16 @@ def _two_part_imbalance(book: Book) -> str | None:
     """The mean of two parts has a shape that no product of factors has, so it gives way only to a gap that
     chance does not explain."""
     fit = book.fit
-    factors = rating_factors([fit], [(fit.dataset.table, fit.dataset.kept)])
+    factors = list(map(_with_dummy_levels, rating_factors([fit], [(fit.dataset.table, fit.dataset.kept)])))
     model = _TwoPartMean(fit.name, book, LogLinear(np.empty(0), 0.0), np.empty((0, 0)), True, False)
     return Rating(model, factors, AT_A_LEVEL, beyond_chance=_BEYOND_CHANCE).imbalance
+
+
+def _with_dummy_levels(factor: RatingFactor) -> RatingFactor:
+    """A column of 0 and 1 must balance at both, as it would if it were text."""
+    if not (factor.linear and factor.classes.codes.any()):
+        return factor
+    return RatingFactor(factor.name, replace(factor.classes, labels=("0", "1")), {factor.name: [0.0, 1.0]})
 
 
 @dataclass(frozen=True, eq=False)
