@@ -11,7 +11,7 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.families.counts.sums import NODES, log_sum
 from icselect.families.kernels.kernel import LOCATION, Free, Kernel, Predictors, Sketch
-from icselect.families.kernels.piecewise import common_shape, flatten, split, take
+from icselect.families.kernels.piecewise import Formula, amend, common_shape, flatten, split, take
 from icselect.families.numerics.jet import Jet, Value, log1mexp, logaddexp, where
 
 SPREAD = "spread"  # the log of a family's dispersion; larger is wider
@@ -42,6 +42,12 @@ class CountKernel(Kernel):
 
     def mean(self, eta: Predictors) -> Value:
         return np.exp(eta[LOCATION])
+
+    def zero_or(self, positive: Formula, y: Floats, eta: Predictors, free: Free) -> Jet:
+        """The log mass, from a formula for the positive counts alone."""
+        if np.all(counted := y > 0):
+            return split(counted, positive, positive, y, eta)
+        return amend(self.log_zero(eta, free), counted, positive, y, eta)
 
     def log_positive(self, eta: Predictors, free: Free = ()) -> Jet:
         """log P(Y > 0)."""

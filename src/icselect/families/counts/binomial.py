@@ -11,12 +11,14 @@ from scipy.special import expit, logit
 from icselect.arrays import Floats
 from icselect.families.counts.base import CountKernel, start_location, unfixed
 from icselect.families.counts.poisson_terms import (
+    LARGE_COUNT,
     log_poisson,
     log_poisson_peak,
     log_poisson_saddle,
+    per_count,
 )
 from icselect.families.kernels.kernel import LOCATION, SIZE, Free, Predictors, Sketch
-from icselect.families.numerics.gamma_functions import stirling_slopes
+from icselect.families.numerics.gamma_functions import log_beta, stirling_slopes
 from icselect.families.numerics.jet import Jet, Value, softplus, variable, where
 
 TRIALS = "trials"  # the log of the number of trials, where that is estimated
@@ -26,11 +28,18 @@ TRIALS = "trials"  # the log of the number of trials, where that is estimated
 _CORNER = 1e-4
 
 
+def _log_choose(y: Floats, trials: Value) -> list[Value]:
+    return [-np.log1p(trials) - log_beta(y + 1, np.maximum(trials - y, 0) + 1)]
+
+
 def _log_mass(y: Floats, trials: Value, log_p: Value, log_q: Value) -> Value:
-    """Successes and failures as two Poisson counts, given their total."""
-    log_trials = np.log(trials)
-    successes = log_poisson(y, log_trials + log_p, trials * np.exp(log_p))
-    value = successes + log_poisson_saddle(trials - y, log_trials + log_q) - log_poisson_peak(trials)
+    """Large successes and failures are taken as two Poisson counts, given their total."""
+    if np.shape(trials)[-1:] in ((), (1,)) and np.max(y, initial=0) < LARGE_COUNT:
+        value = per_count(_log_choose, y, trials)[0] + y * log_p + (trials - y) * log_q
+    else:
+        log_trials = np.log(trials)
+        successes = log_poisson(y, log_trials + log_p, trials * np.exp(log_p))
+        value = successes + log_poisson_saddle(trials - y, log_trials + log_q) - log_poisson_peak(trials)
     value = np.where(y == 0, trials * log_q, np.where(y == trials, trials * log_p, value))
     return np.where(y <= trials, value, -np.inf)
 
@@ -98,7 +107,7 @@ class EstimatedTrials(_Binomial):
         failures = log_trials.chain(np.maximum(trials - y, 0), trials, trials)
         jet = log_p * y + failures * log_q
         if TRIALS in free:
-            first, second = _choose_slopes(y, trials, failures.value)
+            first, second = per_count(_choose_slopes, y, trials)
             jet += log_trials.chain(0.0, first, first + second)
         return Jet(value, jet.d, jet.dd)
 
@@ -117,9 +126,9 @@ def _log_chances(eta: Predictors, free: Free) -> tuple[Jet, Jet]:
     return log_p, log_p.log1mexp() - (beyond - capped)
 
 
-def _choose_slopes(y: Floats, trials: Value, failures: Value) -> tuple[Value, Value]:
+def _choose_slopes(y: Floats, trials: Value) -> tuple[Value, Value]:
     """m and m² times the first and second derivatives of log C(m, y) in m."""
-    top, bottom = trials + 1, failures + 1
+    top, bottom = trials + 1, np.maximum(trials - y, 0) + 1
     (top_1, top_2), (bottom_1, bottom_2) = stirling_slopes(top), stirling_slopes(bottom)
     first = np.log1p(y / bottom) + (top_1 - 0.5) / top - (bottom_1 - 0.5) / bottom
     second = (top_2 + 0.5) / top**2 - (bottom_2 + 0.5) / bottom**2 - y / (top * bottom)

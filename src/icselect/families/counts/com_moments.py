@@ -6,16 +6,17 @@ keeps it small near the mean, and W(y) = T(y) − `mean_t` − `trend` (y − μ
 
 from __future__ import annotations
 
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.polynomial import chebyshev
+from scipy.special import gammaln, logit
 
 from icselect.arrays import Floats, Ints
 from icselect.families.counts.poisson_terms import log_poisson
-from icselect.families.counts.sums import panel
+from icselect.families.counts.sums import NODES, panel
 from icselect.families.numerics.jet import Value
-from icselect.pieces import pieces
 
 NAMES = (
     "slope",
@@ -31,12 +32,16 @@ NAMES = (
     "ww",  # E W²
 )
 
-_AT_ONCE = 192
+_CELLS = 1 << 14  # counts × rows that are summed at once
 _MOST_PANELS = 96
 _MOST_STEPS = 60
+# Up to this mean and ν, moments about zero keep enough digits, and so the rows can share their counts.
+_SMALL_MEAN, _SMALL_NU = 16.0, 8.0
+_HALLEY_STEPS = 8
 
 # On many rows the moments are interpolated, in square cells of the log mean and the spread.
-_CROWD = 16
+_CROWD = 96
+_HALVINGS = 3  # of a cell that is not exact, as where a large ν makes the moments ripple
 _FARTHEST = 256.0
 _PIECE = 0.5
 _POINTS = chebyshev.chebpts1(12)
@@ -55,29 +60,35 @@ def moments(log_mean: Value, spread: Value) -> Floats:
     spreads, group = np.unique(spread, return_inverse=True)
     group = np.broadcast_to(group.reshape(np.shape(spread)), shape).reshape(-1)
     log_mean = np.broadcast_to(log_mean, shape).reshape(-1)
-    if len(log_mean) > 4 * _CROWD:
-        result = _interpolated(log_mean, spreads, group)
-    else:
-        result = np.full((len(NAMES), len(log_mean)), np.nan)
+    result = np.full((len(NAMES), len(log_mean)), np.nan)
+    if len(log_mean) > _CROWD:
+        result = _interpolated(log_mean, spreads, group, _PIECE)
     rest = np.flatnonzero(np.isnan(result[0]))
+    for halvings in range(1, _HALVINGS + 1):
+        if len(rest) > 8 * _CROWD * len(spreads):
+            result[:, rest] = _interpolated(log_mean[rest], spreads, group[rest], _PIECE / 2**halvings)
+            rest = rest[np.isnan(result[0, rest])]
+    if not len(rest):
+        return result.reshape(len(NAMES), *shape)
     result[:, rest] = _summed(log_mean[rest], np.exp(-spreads[group[rest]]))
     return result.reshape(len(NAMES), *shape)
 
 
-def _interpolated(log_mean: Floats, spreads: Floats, group: Ints) -> Floats:
+def _interpolated(log_mean: Floats, spreads: Floats, group: Ints, piece: float) -> Floats:
     """NaN but in the cells that hold enough rows, and whose Chebyshev series has converged."""
-    across, down = (np.where(np.abs(x) < _FARTHEST, x, _FARTHEST) / _PIECE for x in (log_mean, spreads))
+    across, down = (np.where(np.abs(x) < _FARTHEST, x, _FARTHEST) / piece for x in (log_mean, spreads))
     column, row = np.floor(across), np.floor(down)
-    shared = len(log_mean) > 16 * _CROWD * len(spreads)  # then each spread has a series in the mean alone
+    shared = len(log_mean) > 2 * _CROWD * len(spreads)  # then each spread has a series in the mean alone
     layer = np.arange(len(spreads)) if shared else (row - row.min()).astype(np.intp)
     key = (column - column.min()).astype(np.intp) * (layer.max() + 1) + layer[group]
     order = np.argsort(key.astype(np.min_scalar_type(key.max())), kind="stable")
     sizes = np.bincount(key)
-    ends, sizes = np.cumsum(sizes)[sizes > _CROWD], sizes[sizes > _CROWD]
+    crowded = sizes > (0 if shared else _CROWD)
+    ends, sizes = np.cumsum(sizes)[crowded], sizes[crowded]
     in_mean, in_spread = _basis((across - column)[order]), _basis(down - row)
     ordered, group = np.full((len(NAMES), len(order)), np.nan), group[order]
     for start, end in zip((ends - sizes).tolist(), ends.tolist(), strict=True):
-        series = _series(column[order[start]], row[group[start]])
+        series = _series(column[order[start]], row[group[start]], piece)
         if series is not None and shared:
             np.matmul(series @ in_spread[:, group[start]], in_mean[:, start:end], out=ordered[:, start:end])
         elif series is not None:
@@ -95,13 +106,11 @@ def _basis(share: Floats) -> Floats:
 
 
 @lru_cache(maxsize=512)
-def _series(column: float, row: float) -> Floats | None:
+def _series(column: float, row: float, piece: float) -> Floats | None:
     """(quantities, degree in the log mean, degree in the spread) on one cell; None if it is not exact."""
-    if max(column, row) * _PIECE == _FARTHEST:
+    if max(column, row) * piece == _FARTHEST:
         return None
-    log_mean, spread = np.meshgrid(
-        *((at + (_POINTS + 1) / 2) * _PIECE for at in (column, row)), indexing="ij"
-    )
+    log_mean, spread = np.meshgrid(*((at + (_POINTS + 1) / 2) * piece for at in (column, row)), indexing="ij")
     values = _summed(log_mean.ravel(), np.exp(-spread.ravel())).reshape(len(NAMES), *spread.shape)
     series = _TO_SERIES @ values @ _TO_SERIES.T
     size = np.abs(series[:4])
@@ -111,16 +120,96 @@ def _series(column: float, row: float) -> Floats | None:
 
 
 def _summed(log_mean: Floats, nu: Floats) -> Floats:
-    result = np.full((len(NAMES), len(log_mean)), np.nan)
+    result, mean = np.full((len(NAMES), len(log_mean)), np.nan), np.exp(log_mean)
+    first, last, sd = _extent(mean, nu)
+    small = np.flatnonzero((mean <= _SMALL_MEAN) & (nu <= _SMALL_NU))
+    for rows, count in _like_lengths(small, _shared_counts(last[small])):
+        result[:, rows] = _solve_small(mean[rows], nu[rows], count)
     # Beyond 2^53 a float cannot tell neighbouring counts apart.
-    usable = np.flatnonzero((log_mean < 36) & np.isfinite(nu))
-    # Every row of a piece pays for its longest grid.
-    first, last, sd = _extent(np.exp(log_mean[usable]), nu[usable])
-    usable = usable[np.argsort((last - first) / (1 + np.minimum(first, sd)))]
-    for piece in pieces(len(usable), _AT_ONCE):
-        rows = usable[piece]
-        result[:, rows] = _solve(np.exp(log_mean[rows]), nu[rows])
+    rest = np.flatnonzero(np.isnan(result[0]) & (log_mean < 36) & np.isfinite(nu))
+    panels = 1 + 2 * np.log2(np.maximum((last - first) / (NODES + np.minimum(first, sd)), 1))
+    for rows, _ in _like_lengths(rest, np.minimum(NODES * panels, last - first)[rest].astype(np.intp)):
+        result[:, rows] = _solve(mean[rows], nu[rows])
     return result
+
+
+def _like_lengths(rows: Ints, lengths: Ints) -> Iterator[tuple[Ints, int]]:
+    """Pieces of the rows, each with its greatest length, which every row in it pays for."""
+    order = np.argsort(-lengths)
+    rows, lengths = rows[order], lengths[order]
+    while len(rows):
+        longest = int(lengths[0])
+        size = max(_CELLS // longest, 32)
+        size = int(np.count_nonzero(np.cumsum(longest - lengths[:size]) < _CELLS // 4))
+        yield rows[:size], longest
+        rows, lengths = rows[size:], lengths[size:]
+
+
+@cache
+def _shared_grid() -> tuple[Floats, Floats]:
+    """For any small mean: each count's y, −log y! and log weight, and the products that are summed."""
+    mean, nothing = np.full(1, _SMALL_MEAN), np.zeros(1)
+    counts, log_weights = _grid(mean, nothing, 2 * _extent(mean, nothing + 1e-9)[1], nothing)
+    y, log = counts[:, 0], gammaln(counts[:, 0] + 1)
+    products = [y > 0, y, y**2, y**3, log, y * log, y * y * log, log**2, y * log**2]
+    return np.column_stack([y, -log, log_weights[:, 0]]), np.array(products)
+
+
+def _shared_counts(last: Floats) -> Ints:
+    """How many of the shared counts reach `last`. A panel that skips counts is taken whole."""
+    count = _shared_grid()[0][:, 0].searchsorted(last) + 1
+    return np.where(count > last, count, -(-count // NODES) * NODES)
+
+
+def _solve_small(mean: Floats, nu: Floats, count: int) -> Floats:
+    """As `_solve`, by matrix products over the first `count` shared counts. NaN where λ does not settle."""
+    exponents, products = _shared_grid()
+    exponents, products = exponents[:count], products[:, :count]
+
+    def sums(coefficients: Floats, wanted: Floats) -> Floats:
+        terms = np.maximum(exponents @ coefficients, -700.0)  # an underflow is slow
+        return wanted @ np.exp(terms, out=terms)
+
+    # Halley's method for log λ, on the log of the mean. The start is exact where ν is 0 or 1.
+    tilt = np.log1p(mean)
+    log_rate = np.log(mean) + (nu - 1) * np.where(nu < 1, tilt, np.log(np.maximum(mean + 0.5, 1)))
+    coefficients, going = np.stack([log_rate, nu, np.ones(len(nu))]), np.arange(len(nu))
+    for _ in range(_HALLEY_STEPS):
+        rest, first, second, third = sums(coefficients[:, going], products[:4])
+        found, ratio = first / (1 + rest), second / first
+        miss, rate = np.log(found / mean[going]), ratio - found
+        bend = third / first - ratio * ratio - found * rate
+        step = miss / np.maximum(rate - miss * bend / (2 * rate), rate / 2)
+        coefficients[0, going] -= np.clip(step, -2, 2)
+        going = going[~(np.abs(step) * (1 + found) < 2e-5)]
+        if not len(going):
+            break
+    coefficients[0, going] = np.nan
+
+    rest, *totals = sums(coefficients, products)
+    y, yy, yyy, log, y_log, yy_log, log_log, y_log_log = np.array(totals) / (1 + rest)
+    variance, covariance = yy - y * y, y_log - y * log
+    trend, log_variance = covariance / variance, log_log - log * log
+    yyy = yyy - y * (3 * variance + y * y)
+    yy_log = yy_log - 2 * y * covariance - yy * log
+    y_log_log = y_log_log - 2 * log * covariance - y * log_log
+    slope, log_total = coefficients[0] - nu * tilt, np.log1p(rest)
+    yyw = yy_log - trend * yyy
+    return np.stack(
+        [
+            slope,
+            log_total - slope * mean - nu * (1 + mean),
+            -log_total,
+            variance,
+            log + 1 + mean * (1 - tilt),
+            trend - tilt,
+            trend * y - log,
+            yyy,
+            yyw,
+            y_log_log - trend * (yy_log + yyw),
+            log_variance - trend * covariance,
+        ]
+    )
 
 
 def _extent(mean: Floats, nu: Floats) -> tuple[Floats, Floats, Floats]:
@@ -132,17 +221,19 @@ def _extent(mean: Floats, nu: Floats) -> tuple[Floats, Floats, Floats]:
     return np.maximum(np.floor(mean - 9 * sd - 3), 0), mean + 9 * sd + 32 * scale * reach + 5, sd
 
 
-def _grid(mean: Floats, nu: Floats) -> tuple[Floats, Floats]:
-    """Counts (down) and log weights that sum each distribution (across) to full precision."""
-    position, end, sd = _extent(mean, nu)
-    counts: list[Floats] = []
+def _grid(mean: Floats, position: Floats, end: Floats, sd: Floats) -> tuple[Floats, Floats]:
+    """Counts (down) and log weights that sum each distribution (across) over its `_extent`."""
+    if (longest := np.max(end - position)) < NODES:
+        counts = position + np.arange(np.ceil(longest))[:, None]
+        return counts, np.zeros(counts.shape)
+    panels: list[Floats] = []
     log_weights = []
-    while np.any(position < end) and len(counts) < _MOST_PANELS:
+    while np.any(position < end) and len(panels) < _MOST_PANELS:
         width, nodes, weights = panel(np.minimum(position, np.maximum(2.5 * sd, (position - mean) / 2)))
-        counts.append(position + nodes.T)
+        panels.append(position + nodes.T)
         log_weights.append(weights.T)
         position = position + width
-    return np.concatenate(counts), np.concatenate(log_weights)
+    return np.concatenate(panels), np.concatenate(log_weights)
 
 
 def _find_slope(centred: Floats, log_mass: Floats, start: Floats) -> Floats:
@@ -177,10 +268,14 @@ def _find_slope(centred: Floats, log_mass: Floats, start: Floats) -> Floats:
 
 
 def _solve(mean: Floats, nu: Floats) -> Floats:
-    counts, log_weights = _grid(mean, nu)
+    counts, log_weights = _grid(mean, *_extent(mean, nu))
     centred, t = counts - mean, statistic(counts, mean)
     log_mass = log_weights - nu * t
-    slope = _find_slope(centred, log_mass, -np.log1p(1 / mean))
+    # The start is exact where ν is 0 or 1 or, if the distribution is narrow, where it has two points.
+    whole, fraction = np.divmod(mean, 1.0)
+    narrow = logit(np.clip(fraction, 1e-300, 1 - 1e-9)) + nu * np.log((whole + 1) / (mean + 1))
+    start = np.where((nu > 4 * (1 + whole)) & (fraction > 0), narrow, -np.log1p(1 / mean))
+    slope = _find_slope(centred, log_mass, start)
     log_mass += slope * centred
 
     # The largest term is set apart, so that a probability near 1 keeps its logarithm's digits.

@@ -34,7 +34,8 @@ def _with_slopes(value: Value, y: Value, residual: Value, eta: Predictors, free:
         jet.d[LOCATION] = score = gap * precision
         jet.dd[LOCATION, LOCATION] = score * (1 - precision * eta["yyy"] / eta["variance"]) - mean * precision
     if "excess_nu" in eta:
-        residual = np.where((eta["excess_nu"] > 0) & (np.abs(gap) < 1), 0.0, residual)
+        beside = (y > mean - 1) & (y - 1 < mean)  # `gap` would round to 1 beside a tiny mean
+        residual = np.where((eta["excess_nu"] > 0) & beside, 0.0, residual)
     if SPREAD in free:
         jet.d[SPREAD] = nu * residual
         jet.dd[SPREAD, SPREAD] = -nu * (residual + nu * (eta["ww"] + gap * eta["yww"] / eta["variance"]))

@@ -24,17 +24,21 @@ from icselect.families.counts.base import (
 from icselect.families.counts.delaporte_integral import STEADY, log_mass
 from icselect.families.counts.negbin import draw_gamma_mean, negbin_mass, negbin_zero
 from icselect.families.counts.poisson import Poisson, poisson_mass
+from icselect.families.counts.poisson_terms import by_falling_count
 from icselect.families.counts.sums import NODES, log_sum
 from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
 from icselect.families.kernels.piecewise import common_shape, flatten, split
 from icselect.families.numerics.incomplete import log_beta_lower
-from icselect.families.numerics.jet import Jet, Value, compose, logaddexp, variable, where
+from icselect.families.numerics.jet import Jet, Value, compose, logaddexp, pair, variable, where
 
 SHARE = "share"
 BEYOND = "beyond"
 _SHORT_TAIL = -5.0  # a spread below which the negative binomial part is nearly a Poisson
 # From this count on the mass is an integral. At an extreme spread only the sum keeps its digits.
 _LONG_SUM, _EXTREME_SPREAD = 64, 40.0
+# The recurrence's terms are powers of a ratio. Its log is bounded, and so is that times the count.
+_LARGEST_RATIO, _LARGEST_POWER = 20.0, 500.0
+_RATIO = "ratio"
 
 
 def _parts(eta: Predictors, free: Free) -> dict[str, Jet]:
@@ -57,6 +61,62 @@ def _likeliest_part(y: Floats, parts: Predictors) -> Floats:
 
 
 def _positive_mass(y: Floats, eta: Predictors, free: Free) -> Jet:
+    odds = eta[LOCATION] + eta[SPREAD] - np.maximum(eta[SHARE], 0)
+    ratio = eta[SHARE] + np.maximum(odds, 0) + 1  # a bound on its log
+    short = (y < _LONG_SUM) & (ratio < np.minimum(_LARGEST_RATIO, _LARGEST_POWER / y))
+    return split(short, partial(_by_recurrence, free=free), partial(_by_quadrature, free=free), y, eta)
+
+
+def _by_recurrence(y: Floats, eta: Predictors, free: Free) -> Jet:
+    """The term in which the Poisson part is 0, times the sum of all the terms relative to that one."""
+    parts = _parts(eta, free)
+    log_mean, spread = parts[LOCATION], parts[SPREAD]
+    ratio = variable(SHARE, eta, free) + (log_mean + spread).softplus()
+    wanted = [name for name in (LOCATION, SPREAD) if parts[name].d]
+    first = negbin_mass(y, log_mean.value, spread.value, wanted)
+    relative = _relative_sum(y, np.exp(ratio.value), np.exp(spread.value), bool(free))
+    return compose(first + relative, {**parts, _RATIO: ratio}) - parts[STEADY].exp()
+
+
+def _relative_sum(y: Floats, ratio: Value, sigma: Value, slopes: bool) -> Jet:
+    """log Σ u(k), where u(0) = 1 and u(k) = u(k − 1) × ratio × (y − k + 1) / (k (1 + (y − k) σ)).
+
+    Its derivatives in log `ratio` and log σ are moments of those of log u(k), which are k and −`pull`.
+    """
+    y, ratio, sigma = np.broadcast_arrays(y, ratio, sigma)
+    order, exceeding = by_falling_count(y.ravel())
+    left, ratio, sigma = (array.ravel()[order] for array in (y, ratio, sigma))
+    term, pull, bend = np.ones(y.size), np.zeros(y.size), np.zeros(y.size)
+    sums = np.zeros((6 if slopes else 1, y.size))
+    for k, count in enumerate(exceeding, 1):
+        term, left, pull, bend = term[:count], left[:count] - 1, pull[:count], bend[:count]
+        step = left * sigma[:count]
+        shrink = 1 / (1 + step)
+        term *= (left + 1) * ratio[:count] * shrink / k
+        entries = [term]
+        if slopes:
+            step *= shrink
+            pull += step
+            bend += step * shrink
+            pulled = term * pull
+            entries += [k * term, pulled, k * k * term, k * pulled, pulled * pull - term * bend]
+        for total, entry in zip(sums, entries, strict=True):
+            total[:count] += entry
+    places = np.empty_like(order)
+    places[order] = np.arange(y.size)
+    rest, *moments = sums.take(places, axis=1).reshape(-1, *y.shape)
+    if not slopes:
+        return Jet(np.log1p(rest))
+    k_mean, pull, k_square, cross, pull_square = (moment / (1 + rest) for moment in moments)
+    second = {
+        (_RATIO, _RATIO): k_square - k_mean * k_mean,
+        pair(_RATIO, SPREAD): k_mean * pull - cross,
+        (SPREAD, SPREAD): pull_square - pull * pull,
+    }
+    return Jet(np.log1p(rest), {_RATIO: k_mean, SPREAD: -pull}, second)
+
+
+def _by_quadrature(y: Floats, eta: Predictors, free: Free) -> Jet:
     inputs = _parts(eta, free)
     wanted = [name for name, jet in inputs.items() if jet.d]
     shape = common_shape(y, eta)
@@ -104,9 +164,7 @@ class Delaporte(CountKernel):
     longest_walk = 64  # each mass is a sum as long as a tail's
 
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
-        return split(
-            y > 0, partial(_positive_mass, free=free), lambda y, eta: self.log_zero(eta, free), y, eta
-        )
+        return self.zero_or(partial(_positive_mass, free=free), y, eta, free)
 
     def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:
         parts = _parts(eta, free)

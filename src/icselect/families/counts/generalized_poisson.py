@@ -20,7 +20,6 @@ from icselect.families.counts.base import (
 )
 from icselect.families.counts.poisson import poisson_mass
 from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
-from icselect.families.kernels.piecewise import split
 from icselect.families.numerics.jet import Jet, Value, variable
 
 # A draw by branching takes some multiple of φ generations.
@@ -36,7 +35,7 @@ class GeneralizedPoisson(CountKernel):
             growth = (spread - log_mean + np.log(y)).softplus()  # log(m/a)
             return poisson_mass(y, log_mean + growth - spread.softplus()) - growth
 
-        return split(y > 0, positive, lambda y, eta: self.log_zero(eta, free), y, eta)
+        return self.zero_or(positive, y, eta, free)
 
     def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:
         return -(variable(LOCATION, eta, free) - variable(SPREAD, eta, free).softplus()).exp()

@@ -24,20 +24,23 @@ from icselect.families.counts.base import (
 )
 from icselect.families.counts.poisson_terms import (
     LARGE_COUNT,
+    by_falling_count,
     log_factorial,
     log_poisson_peak,
     per_count,
     x_minus_log1p,
 )
 from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
-from icselect.families.kernels.piecewise import split
-from icselect.families.numerics.gamma_functions import stirling_remainder, stirling_slopes
+from icselect.families.numerics.gamma_functions import horner, stirling_remainder, stirling_slopes
 from icselect.families.numerics.jet import Jet, Value, compose, pair, variable
 
 # Above this θ the slope in the spread is a small difference of large terms.
 NEARLY_POISSON = 1e4
 # `dispersion` terms can take a spread to where θ overflows. Past this one, it is a Poisson or a certain zero.
 _SATURATED = 400.0
+# Below these counts Γ(y + θ) / Γ(θ) is a product: where θ differs by row, and where the rows share a table.
+_SHORT_PRODUCT, _SHORT_TABLE = 40, 256
+_SMALL_SHARE = 1e-3
 
 
 def _gamma_terms(y: Floats, theta: Value, slopes: bool) -> list[Value]:
@@ -60,10 +63,85 @@ def _gamma_terms(y: Floats, theta: Value, slopes: bool) -> list[Value]:
 _GAMMA_TERMS = {slopes: partial(_gamma_terms, slopes=slopes) for slopes in (False, True)}
 
 
+def _factor(step: Value, slopes: bool) -> list[Value]:
+    """log(1 + j/θ) for a `step` of j/θ, and its two derivatives in the spread."""
+    base = 1 + step
+    if not slopes:
+        return [np.log(base)]
+    share = step / base
+    return [np.log(base), share, share / base]
+
+
+def _product_by_table(y: Floats, alpha: Value, width: int, slopes: bool) -> list[Floats]:
+    """log(Γ(y + θ) / (Γ(θ) θ^y y!)) and its derivatives, for counts below `width` and few α = 1/θ."""
+    counts = np.arange(float(width))
+    tables = np.cumsum(_factor(np.reshape(alpha, (-1, 1)) * np.maximum(counts - 1, 0), slopes), axis=-1)
+    tables[0] -= log_factorial(counts)
+    index = y.astype(np.intp)
+    if np.size(alpha) > 1:
+        index = index + width * np.arange(alpha.size).reshape(alpha.shape)
+    return [table.take(index) for table in tables]
+
+
+def _product_by_row(y: Floats, alpha: Value, slopes: bool) -> list[Floats]:
+    """The same, for any α."""
+    counts, alpha = np.broadcast_arrays(y, alpha)
+    rows = np.flatnonzero(counts > 1)
+    order, exceeding = by_falling_count(counts.ravel()[rows])
+    rows = rows[order]
+    own, sums = alpha.ravel()[rows], np.zeros((3 if slopes else 1, len(rows)))
+    for j, count in enumerate(exceeding[1:], 1):
+        for total, term in zip(sums, _factor(j * own[:count], slopes), strict=True):
+            total[:count] += term
+    terms = np.zeros((len(sums), counts.size))
+    for term, total in zip(terms, sums, strict=True):
+        term[rows] = total
+    terms = terms.reshape(-1, *counts.shape)
+    return [terms[0] - log_factorial(y), *terms[1:]]
+
+
+def _less_share(log_base: Value, share: Value) -> Value:
+    """log(1 + β) − β/(1 + β) from those two, to twelve digits however small β is."""
+    if np.min(share, initial=1) >= _SMALL_SHARE:
+        return log_base - share
+    return np.where(
+        share < _SMALL_SHARE, share * share * horner(1 / np.arange(2, 7), share), log_base - share
+    )
+
+
 def negbin_mass(y: Floats, log_mean: Value, spread: Value, free: Free) -> Jet:
     """The log probability, with derivatives in the log mean (LOCATION) and in −log θ (SPREAD)."""
     if np.max(np.abs(spread), initial=0) > _SATURATED:
         spread = np.clip(spread, -_SATURATED, np.where(y == 0, _SATURATED, np.inf))
+    largest, alpha = np.max(y, initial=0), np.exp(spread)
+    if largest < _SHORT_TABLE and np.size(alpha) * largest <= max(np.broadcast(y, alpha).size, _SHORT_TABLE):
+        product = _product_by_table(y, alpha, int(largest) + 1, SPREAD in free)
+    elif largest < _SHORT_PRODUCT:
+        product = _product_by_row(y, alpha, SPREAD in free)
+    else:
+        return _by_stirling(y, log_mean, spread, free)
+    theta, mean = 1 / alpha, np.exp(log_mean)
+    odds, total = mean * alpha, y + theta
+    log_base = np.log1p(odds)
+    jet = Jet(y * log_mean - total * log_base + product[0])
+    if not free:
+        return jet
+    shrink = 1 / (1 + odds)
+    share, score = odds * shrink, (y - mean) * shrink
+    if LOCATION in free:
+        jet.d[LOCATION] = score
+        jet.dd[LOCATION, LOCATION] = -total * shrink * share
+    if SPREAD in free:
+        excess, cross = theta * _less_share(log_base, share), -score * share
+        jet.d[SPREAD] = product[1] - y * share + excess
+        jet.dd[SPREAD, SPREAD] = product[2] + cross - excess
+        if LOCATION in free:
+            jet.dd[pair(LOCATION, SPREAD)] = cross
+    return jet
+
+
+def _by_stirling(y: Floats, log_mean: Value, spread: Value, free: Free) -> Jet:
+    """The same for counts of any size, in a form whose large terms cancel on paper."""
     theta, mean = np.exp(-spread), np.exp(log_mean)
     constant, growth, *slopes = per_count(_GAMMA_TERMS[SPREAD in free], y, theta)
     odds = mean * np.exp(spread)
@@ -105,7 +183,7 @@ def negbin_zero(log_mean: Jet, log_odds: Jet) -> Jet:
     if not log_odds.d:
         return log_mean.exp() * (-log_base / odds)
     share = odds / (1 + odds)
-    slope = x_minus_log1p(-share, -log_base) / odds
+    slope = _less_share(log_base, share) / odds
     return log_mean.exp() * log_odds.chain(-log_base / odds, slope, share / (1 + odds) - slope)
 
 
@@ -145,8 +223,7 @@ class LinearNegativeBinomial(CountKernel):
             wanted = [name for name, jet in inputs.items() if jet.d]
             return compose(negbin_mass(y, log_mean.value, inputs[SPREAD].value, wanted), inputs)
 
-        # θ differs by row, so there is no table of gamma functions; zeros need none.
-        return split(y > 0, positive, lambda y, eta: self.log_zero(eta, free), y, eta)
+        return self.zero_or(positive, y, eta, free)
 
     def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:
         return negbin_zero(variable(LOCATION, eta, free), variable(SPREAD, eta, free))

@@ -24,6 +24,7 @@ from icselect.families.numerics.jet import Jet, Value, variable
 
 _DEBYE_FROM = 16
 _DEBYE_TERMS = 10
+_LARGEST_PRODUCT = 200.0  # of log σμ
 
 
 @cache
@@ -65,8 +66,20 @@ def _ingredients(eta: Predictors, free: Free) -> tuple[Jet, Jet, Jet]:
     return log_mean, spread, (log_mean + spread + np.log(2)).softplus() * 0.5
 
 
-def _log_zero(log_mean: Jet, log_root: Jet) -> Jet:
-    return (log_mean - log_root.softplus()).exp() * -2.0
+def _log_zero(eta: Predictors, free: Free) -> Jet:
+    """−2μ/(1 + s). Beyond the cap on σμ, which would overflow, log s grows by half of its log."""
+    log_mean = variable(LOCATION, eta, free)
+    log_product = log_mean + variable(SPREAD, eta, free)
+    capped = np.minimum(log_product.value, _LARGEST_PRODUCT)
+    product = np.exp(capped)
+    square = 1 + 2 * product
+    root = np.sqrt(square)
+    growth, inverse = product / root, 1 / (1 + root)
+    exponent = log_mean - log_product.chain(
+        (log_product.value - capped) / 2, growth * inverse, growth / (2 * square)
+    )
+    value = np.exp(exponent.value) * (-2 * inverse)
+    return exponent.chain(value, value, value)
 
 
 def _small_count(y: Floats, eta: Predictors, free: Free) -> Jet:
@@ -77,7 +90,7 @@ def _small_count(y: Floats, eta: Predictors, free: Free) -> Jet:
     beyond = np.maximum(log_x.value - 40, 0)
     bessel = _log_polynomial(_bessel_coefficients()[:degree].take(y.astype(np.intp), axis=1), log_x - beyond)
     bessel.value += (y - 1) * beyond
-    return _log_zero(log_mean, log_root) + (log_mean - log_root) * y + bessel - log_factorial(y)
+    return _log_zero(eta, free) + (log_mean - log_root) * y + bessel - log_factorial(y)
 
 
 def _large_count(y: Floats, eta: Predictors, free: Free) -> Jet:
@@ -104,11 +117,10 @@ class PoissonInverseGaussian(CountKernel):
             small, large = partial(_small_count, free=free), partial(_large_count, free=free)
             return split(y < _DEBYE_FROM, small, large, y, eta)
 
-        return split(y > 0, positive, lambda y, eta: self.log_zero(eta, free), y, eta)
+        return self.zero_or(positive, y, eta, free)
 
     def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:
-        log_mean, _, log_root = _ingredients(eta, free)
-        return _log_zero(log_mean, log_root)
+        return _log_zero(eta, free)
 
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
         return start_mixture(sketch, fixed)

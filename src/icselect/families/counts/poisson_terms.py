@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import gammaln
 
-from icselect.arrays import Floats
+from icselect.arrays import Floats, Ints
 from icselect.families.numerics.gamma_functions import HALF_LOG_2PI, horner, stirling_remainder
 from icselect.families.numerics.jet import Value
 
@@ -56,6 +56,15 @@ def log_poisson(y: Floats, log_mean: Value, mean: Value) -> Value:
     value -= mean
     value -= _LOG_FACTORIALS.take(y.astype(np.intp))
     return value
+
+
+def by_falling_count(y: Floats) -> tuple[Ints, list[int]]:
+    """The order of flat counts below 256, largest first, and how many exceed 0, 1, 2, ...
+
+    Step j of a recurrence over the counts then takes a leading slice, and each row costs its own count.
+    """
+    counts = y.astype(np.uint8)
+    return np.argsort(~counts, kind="stable"), (len(y) - np.bincount(counts).cumsum()[:-1]).tolist()
 
 
 def per_count(

@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 from icselect.arrays import Floats
 from icselect.families.counts.base import CountKernel, raised_location, unfixed
 from icselect.families.kernels.kernel import LOCATION, ZERO, Free, Predictors, Sketch
-from icselect.families.kernels.piecewise import flatten, split, take
+from icselect.families.kernels.piecewise import flatten, take
 from icselect.families.numerics.jet import Jet, Value, logaddexp, pair, pairs, variable
 
 
@@ -121,7 +121,7 @@ class Hurdle(_ZeroModified):
             eta = self.base.prepare(eta)
             return self.base.log_density(y, eta, free) + self._log_scale(eta, free)
 
-        return split(y > 0, positive, lambda y, eta: self.log_zero(eta, free), y, eta)
+        return self.zero_or(positive, y, eta, free)
 
     def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:
         return -variable(ZERO, eta, free).softplus()

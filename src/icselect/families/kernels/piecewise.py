@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -58,6 +59,25 @@ def split(condition: Value, chosen: Formula, other: Formula, y: Floats, eta: Pre
         return result
     condition, y = (np.broadcast_to(array, shape).reshape(-1) for array in (condition, y))
     return split(condition, chosen, other, y, flatten(eta, shape)).map(lambda term: term.reshape(shape))
+
+
+def amend(jet: Jet, condition: Value, chosen: Formula, y: Floats, eta: Predictors) -> Jet:
+    """`jet`, with `chosen(y, eta)` where the condition holds. For a cheap `jet` this beats `split`."""
+    shape = common_shape(y, eta)
+    result = jet.map(lambda term: np.full(shape, term, dtype=float))
+    if not np.any(condition):
+        return result
+    if np.shape(condition) == shape[-1:] != ():
+        rows = np.flatnonzero(condition)
+        part = chosen(_columns(y, rows), {name: _columns(value, rows) for name, value in eta.items()})
+        rows = (rows + shape[-1] * np.arange(math.prod(shape[:-1]))[:, None]).reshape(*shape[:-1], -1)
+    else:
+        rows = np.flatnonzero(np.broadcast_to(condition, shape))
+        part = chosen(np.broadcast_to(y, shape).reshape(-1)[rows], take(flatten(eta, shape), rows))
+    result = result.map(np.ravel)
+    part.d, part.dd = dict.fromkeys(jet.d, 0.0) | part.d, dict.fromkeys(jet.dd, 0.0) | part.dd
+    assign(result, rows, part)
+    return result.map(lambda term: term.reshape(shape))
 
 
 def _columns(value: Value, rows: Value) -> Value:

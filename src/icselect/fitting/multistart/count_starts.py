@@ -4,8 +4,8 @@ Where such terms explain little, their best use is often to single out the rows 
 make them certain zeros, or to give them alone a long tail. No run from constant predictors gets there.
 """
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from icselect.families.family import Submodel
 from icselect.families.kernels.kernel import LOCATION, ZERO
 from icselect.fitting.likelihood.in_memory import InMemoryLikelihood
 from icselect.fitting.likelihood.layout import Layout
+from icselect.fitting.multistart.extra_zeros import ExtraZeros, has_plain_zeros
 from icselect.fitting.multistart.graph import Node
 from icselect.fitting.multistart.optima import INSIDE
 from icselect.fitting.multistart.starts import Proposal, SearchState, embed, guesses
@@ -52,7 +53,14 @@ def zero_steps(state: SearchState) -> Iterator[Proposal]:
         weak &= optimum.limit == INSIDE
     vectors = embed(node, plain, submodel.start, optimum.own.points)
     for problem in np.flatnonzero(weak).tolist():
-        yield _step_starts(state, ZERO, vectors[problem], problem, -np.inf)
+        rows, slot = state.likelihood.sample(problem), node.layout.slots[ZERO]
+        if _has_few_rows(state) or state.likelihood.partitioned_rows is not None or not has_plain_zeros(rows):
+            steps = _steps(state, ZERO, problem, partial(_values, state, ZERO, vectors[problem], problem))
+        else:
+            extra = ExtraZeros(rows, plain.layout, optimum.own.points[problem])
+            steps = _steps(state, ZERO, problem, extra.gains)
+            steps = extra.maxima(steps, _free(state, problem)[slot], _BEST_OF_EACH)
+        yield Proposal(node, _with(vectors[problem], slot, steps), np.full(len(steps), problem))
 
 
 def spread_steps(state: SearchState) -> Iterator[Proposal]:
@@ -65,7 +73,11 @@ def spread_steps(state: SearchState) -> Iterator[Proposal]:
         vectors[:, layout.slots[name]] = vectors[:, layout.slots[name]].clip(-_MODERATE, _MODERATE)
     least = state.best - (np.inf if _has_few_rows(state) else _CONTENDING)
     for problem in np.flatnonzero(_is_weak(state.best - state.lower_bound, layout.slots[spread])).tolist():
-        yield _step_starts(state, spread, vectors[problem], problem, least[problem])
+        value_of = partial(_values, state, spread, vectors[problem], problem)
+        steps = _steps(state, spread, problem, value_of, least[problem])
+        yield Proposal(
+            state.node, _with(vectors[problem], layout.slots[spread], steps), np.full(len(steps), problem)
+        )
 
 
 def random_starts(state: SearchState) -> Iterator[Proposal]:
@@ -123,24 +135,38 @@ def _free(state: SearchState, problem: int) -> Flags:
     return free if free.ndim == 1 else free[problem]
 
 
-def _step_starts(state: SearchState, name: str, vector: Floats, problem: int, least: float) -> Proposal:
-    """Copies of `vector` in which predictor `name` is a step or a ramp: the likeliest few above `least`."""
+def _with(vector: Floats, slot: slice, coefficients: Floats) -> Floats:
+    """A copy of `vector` for each row of `coefficients`, which takes the `slot`."""
+    vectors = np.tile(vector, (len(coefficients), 1))
+    vectors[:, slot] = coefficients
+    return vectors
+
+
+def _values(state: SearchState, name: str, vector: Floats, problem: int, coefficients: Floats) -> Floats:
+    layout = state.node.layout
+    vectors = _with(vector, layout.slots[name], coefficients)
+    return state.likelihood.values(layout, vectors, np.full(len(vectors), problem))
+
+
+def _steps(
+    state: SearchState, name: str, problem: int, value_of: Callable[[Floats], Floats], least: float = -np.inf
+) -> Floats:
+    """Coefficients that make predictor `name` a step or a ramp: the likeliest few above `least`."""
     likelihood, layout, free = state.likelihood, state.node.layout, _free(state, problem)
     rows, slot = likelihood.sample(problem), layout.slots[name]
     design, columns = rows.designs[layout.roles[name]], np.flatnonzero(free[slot])[1 : _MOST_COLUMNS + 1]
     if not len(columns):
-        return Proposal(state.node, np.empty((0, layout.size)), columns)
+        return np.empty((0, design.width))
     mixes = _directions(len(columns), oblique=len(rows) <= _FEW_ROWS)
     directions = np.zeros((len(mixes), design.width))
     directions[:, columns] = mixes
     along = design.times(directions)
     crossings, slopes = _shapes(rows, along, _ZERO_RAMPS if name == ZERO else _SPREAD_RAMPS)
-    vectors = np.tile(vector, (*crossings.shape, 1))
-    vectors[:, :, slot] = slopes[:, :, None] * directions
-    vectors[:, :, slot.start] = -crossings * slopes
-    valid, values = np.isfinite(vectors).all(axis=2), np.full(vectors.shape[:2], np.nan)
+    steps = slopes[:, :, None] * directions
+    steps[:, :, 0] = -crossings * slopes
+    valid, values = np.isfinite(steps).all(axis=2), np.full(steps.shape[:2], np.nan)
     if valid.any():
-        values[valid] = likelihood.values(layout, vectors[valid], np.full(valid.sum(), problem))
+        values[valid] = value_of(steps[valid])
     # For each shape, keep the likeliest directions that are not alike.
     alike, chosen = np.atleast_2d(np.corrcoef(along)) > _ALIKE, np.zeros_like(valid)
     for own, kept in zip(values, chosen, strict=True):
@@ -148,7 +174,7 @@ def _step_starts(state: SearchState, name: str, vector: Floats, problem: int, le
             kept[place] = own[place] > least and not (alike[place] & kept).any()
             if kept.sum() == _BEST_OF_EACH:
                 break
-    return Proposal(state.node, vectors[chosen], np.full(chosen.sum(), problem))
+    return steps[chosen]
 
 
 def _shapes(

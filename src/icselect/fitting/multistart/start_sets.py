@@ -20,6 +20,7 @@ from icselect.fitting.newton.tolerances import Tolerances
 _LONGEST_SHAPE_STEP = 3.0  # in a predictor other than the location: a factor of 20 on a log link
 # The most that truncation may subtract from a log-likelihood: in all, and for each observation.
 _MOST_SUBTRACTED, _MOST_SUBTRACTED_EACH = 1e8, 1e3
+_FAR_BELOW = 10.0  # a count model is far below its lower bound at this many times that log-likelihood
 
 
 @dataclass
@@ -88,7 +89,10 @@ def maximize_sets(
     for indices, (first, last) in zip(shared, pairwise(cuts), strict=True):
         layout, moving = start_sets[indices[0]].layout, list(np.any(starts.free[first:last], axis=0))
         models.append((layout, tuple(name for name, slot in layout.slots.items() if any(moving[slot]))))
-    objective = _StartSetObjective(likelihood, problems, models, cuts, prior)
+    far = None
+    if start_sets[0].layout.kernel.discrete:
+        far = _FAR_BELOW * (np.abs(starts.lower_bound) + likelihood.n)
+    objective = _StartSetObjective(likelihood, problems, models, cuts, prior, far)
     found = maximize(objective, starts, tolerances_for(likelihood, decrement))
     return [found.take(places[index], slice(own.layout.size)) for index, own in enumerate(start_sets)]
 
@@ -128,6 +132,7 @@ class _StartSetObjective:
     models: Sequence[tuple[Layout, tuple[str, ...]]]  # for each request, with the predictors that move
     cuts: Ints  # the first run of each request, and the number of runs
     prior: Floats | None  # the precision of each run's normal prior on each coordinate
+    far: Floats | None  # for each run, the size of log-likelihood beyond which it climbs on the log scale
 
     def __call__(self, points: Floats, numbers: Ints) -> tuple[Floats, Floats, Floats]:
         problems, cuts = self.problems[numbers], numbers.searchsorted(self.cuts).tolist()
@@ -151,4 +156,20 @@ class _StartSetObjective:
             hessian[:, np.arange(size), np.arange(size)] -= self.prior[numbers]
         # Where the window's probability is astronomically small, subtracting its log leaves only rounding.
         value[np.abs(subtracted) > _MOST_SUBTRACTED + _MOST_SUBTRACTED_EACH * self.likelihood.n] = np.nan
+        if self.far is not None and len(low := np.flatnonzero(value < -self.far[numbers])):
+            value[low], gradient[low], hessian[low] = _on_log_scale(
+                value[low], gradient[low], hessian[low], self.far[numbers[low]]
+            )
         return value, gradient, hessian
+
+
+def _on_log_scale(
+    value: Floats, gradient: Floats, hessian: Floats, far: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """−far × (1 + log(−value / far)), which continues a value below −far smoothly, with its derivatives.
+
+    Down there a few rows' terms are exponentials, on which Newton's method gains only a factor of e a step.
+    """
+    relative = gradient / -value[:, None]
+    bend = hessian / -value[:, None, None] + relative[:, :, None] * relative[:, None, :]
+    return -far * (1 + np.log(-value / far)), far[:, None] * relative, far[:, None, None] * bend
