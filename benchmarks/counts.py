@@ -128,6 +128,32 @@ def wide_factor():
     return beside_glum("Poisson regression, 1M rows, a factor of 1,000 levels", x, y)
 
 
+def summarised(name, formula, data, cells):
+    """The call with its printed standard errors, beside the least that it could cost."""
+    return Case(
+        name,
+        lambda: str(ics.counts(formula, data, families=["poisson"]).best.summary()),
+        lambda: data.groupby(cells, observed=True).y.describe(),
+        "pandas: describe each cell",
+        data_bytes=8 * data.size,
+    )
+
+
+def many_levels(rows=50_000):
+    rng = np.random.default_rng(5)
+    for spread, power in (("even", 1), ("uneven, with empty cells", 2)):
+        a, b = (63 * rng.random((2, rows)) ** power).astype(int)
+        y = rng.poisson(rng.lognormal(0.5, 0.3, (63, 63))[a, b])
+        data = pd.DataFrame({"a": pd.Categorical(a), "b": pd.Categorical(b), "y": y})
+        yield summarised(f"levels: 63 × 63, {spread}, 50k rows", "y ~ a * b", data, ["a", "b"])
+    for levels in (200, 2000):
+        g, x = rng.integers(levels, size=rows), rng.standard_normal(rows)
+        y = rng.poisson(rng.lognormal(0.5, 0.2, levels)[g] * np.exp(0.2 * x))
+        for free in (0, 10):
+            data = pd.DataFrame({"g": pd.Categorical(g), "x": x, "y": y * (g >= levels * free / 100)})
+            yield summarised(f"levels: {levels:,}, {free}% claim-free, 50k rows", "y ~ g + x", data, ["g"])
+
+
 def rating_cells():
     rng, rows = np.random.default_rng(3), 1_000_000
     codes = {f"f{levels}": (levels * rng.random(rows) ** 2).astype(int) for levels in (3, 4, 6, 8, 12)}
@@ -143,3 +169,4 @@ def cases():
     yield negbin_regression(goal=45, tenth=tenth)
     for make in (zero_inflated_regression, motor_book, wide_factor, rating_cells):
         yield make()
+    yield from many_levels()

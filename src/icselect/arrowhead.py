@@ -144,13 +144,3 @@ def storage_for(matrices: Floats) -> Square:
     order = np.argsort(np.count_nonzero(linked, axis=1), kind="stable")
     axes = np.flatnonzero(order[linked.take(order, axis=1).argmax(axis=1)] == np.arange(size))
     return Arrowhead(axes) if len(axes) >= LEAST_BLOCK else SQUARE
-
-
-def diagonal_block(matrices: Floats) -> Ints:
-    return storage_for(matrices).axes
-
-
-def conjugate_basis(matrices: Floats, axes: Ints) -> ConjugateBasis:
-    """For full `matrices` whose `diagonal_block` is `axes`."""
-    storage = Arrowhead(axes) if len(axes) else SQUARE
-    return storage.conjugate_basis(storage.packed(matrices))

@@ -32,7 +32,7 @@ def make(seed, n=4000):
 
 
 POLICIES, CLAIMS = make(1)
-LATER, LATER_CLAIMS = make(2, 1500)
+LATER = make(2, 1500)[0]
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from icselect.adapters.restatement import Restatement, Unrankable
+from icselect.adapters.refusals import Unrankable
+from icselect.adapters.restatement import Restatement
 from icselect.errors import InputError, NotComparable
 from icselect.ranking.fits.fit import Fit
 

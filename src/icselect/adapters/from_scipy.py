@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from icselect.adapters.maximum import Maximum, best_of, local_maximum, refit
-from icselect.adapters.restatement import Restatement, Unrankable, is_whole, looks_chosen
+from icselect.adapters.refusals import Unrankable
+from icselect.adapters.restatement import Restatement, is_whole, looks_chosen
 from icselect.arguments import require_integer
 from icselect.arrays import Floats
 from icselect.data.fingerprint import fingerprint

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from icselect.adapters.restatement import VISIBLE, Unrankable
+from icselect.adapters.refusals import VISIBLE, Unrankable
 from icselect.arrays import Floats
 from icselect.data.designs.basis import design_from
 from icselect.data.designs.columns import INTERCEPT

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from icselect.adapters.refusals import VISIBLE, Unrankable
 from icselect.arrays import Floats
 from icselect.data.fingerprint import Fingerprint
 from icselect.data.rows.rows import Tally
@@ -21,20 +22,6 @@ if TYPE_CHECKING:
 
 # A log-likelihood this near its maximum is raised to it. One further off is of another fit altogether.
 SHORTFALL = 0.05
-VISIBLE = 5e-4  # a smaller correction would not show in three decimals
-
-PENALISED = (
-    "it is penalised, so its estimates do not maximise the likelihood and k does not measure its "
-    "flexibility. Fit the terms that it kept again, without the penalty."
-)
-PARTIAL = (
-    "it maximises a partial or conditional likelihood, which is not the likelihood of the observations. "
-    "Fit a parametric model."
-)
-
-
-class Unrankable(Exception):
-    """Why a fit cannot be ranked, worded to follow "Cannot rank it: "."""
 
 
 @dataclass

@@ -58,12 +58,17 @@ class Observations:
     def zero_truncated(self) -> bool:
         return self.support.discrete and self.truncated_below is not None
 
+    @property
+    def trials(self) -> Floats | None:
+        """Of each row, where a binary outcome was given as successes among trials."""
+        return self.size if self.support.of_trials else None
+
     @cached_property
     def n(self) -> int:
         """The number of observations that the rows stand for."""
         counts = self.weights
-        if self.support.of_trials and self.size is not None:
-            counts = self.size if counts is None else self.size * counts
+        if self.trials is not None:
+            counts = self.trials if counts is None else self.trials * counts
         return len(self) if counts is None else round(counts.sum())
 
     @property

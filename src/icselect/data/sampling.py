@@ -33,8 +33,7 @@ def with_design(responses: Responses) -> Responses:
         cluster = np.unique(strata * (int(cluster.max()) + 1) + cluster, return_inverse=True)[1]
     if weights is not None:
         weights = weights / weights.max()
-        trials = observations.size if observations.support.of_trials else None
-        weights /= np.average(weights, weights=trials)
+        weights /= np.average(weights, weights=observations.trials)
         observations = replace(observations, weights=weights, weighted_sample=True)
     return replace(responses, observations=replace(observations, cluster=cluster, strata=strata))
 

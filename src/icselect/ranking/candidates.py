@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from icselect.arrays import Floats, Ints
+from icselect.data.fingerprint import Fingerprint
 from icselect.errors import InputError, UnknownName, did_you_mean
 from icselect.output import wording
 from icselect.ranking import criteria
@@ -135,6 +136,11 @@ class Candidates:
     def order(self) -> list[int]:
         """The models' positions, best first."""
         return self.ranking.order(self.aim.criterion).tolist()
+
+    @property
+    def fingerprint(self) -> Fingerprint | None:
+        """Of the observations, if any leading fit knows them."""
+        return next((fit.fingerprint for fit in self.leaders() if fit.fingerprint is not None), None)
 
     def leaders(self) -> list[Fit]:
         """The fits that are described in full, best first: all of them, except after a large search."""

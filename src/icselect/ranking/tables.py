@@ -112,3 +112,8 @@ def parameters_section(fits: Sequence[Fit]) -> Section | None:
     if any(fit.status == "boundary" for fit in fits):
         said += " A fit at a boundary has the estimates of its limit."
     return Section("parameters", "Parameters", [said], table)
+
+
+def terms_shown(count: int) -> int | None:
+    """How many rows of a table of terms are printed, if not all."""
+    return None if count <= SHOWN_WHOLE else 2 * SHOWN_LEADERS

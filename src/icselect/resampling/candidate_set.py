@@ -122,7 +122,7 @@ class CandidateSet:
     def trials_per_unit(self) -> float:
         """The observations in an average unit of resampling: 1, unless rows of trials stay whole."""
         rows = self.groups[0].rows
-        return rows.n / self.n if rows.support.of_trials and rows.size is not None else 1.0
+        return rows.n / self.n if rows.trials is not None else 1.0
 
     @property
     def origin(self) -> Ints:

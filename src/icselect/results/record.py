@@ -15,7 +15,7 @@ ESTIMATE_NUMBERS = ("value", "se", "low", "high")
 
 
 def record_of(candidates: Candidates, findings: Findings, provenance: Mapping[str, Any]) -> dict[str, Any]:
-    fingerprint = next((fit.fingerprint for fit in candidates.leaders() if fit.fingerprint is not None), None)
+    fingerprint = candidates.fingerprint
     models, same_as = rows_record(tables.ranking_table(candidates)), _same_as(candidates)
     for place, model in enumerate(models):
         fit = candidates[model["name"]]

@@ -11,15 +11,8 @@ import numpy as np
 
 from icselect.adapters.from_lifelines.likelihood import by_part, regression_loglik, univariate_loglik
 from icselect.adapters.maximum import Regressors, designs, higher_of, local_maximum, refit
-from icselect.adapters.restatement import (
-    PARTIAL,
-    PENALISED,
-    SHORTFALL,
-    VISIBLE,
-    Restatement,
-    Unrankable,
-    frequencies,
-)
+from icselect.adapters.refusals import PARTIAL, PENALISED, VISIBLE, Unrankable
+from icselect.adapters.restatement import SHORTFALL, Restatement, frequencies
 from icselect.arrays import Floats
 from icselect.data.fingerprint import fingerprint
 from icselect.data.formulas.expressions import columns_mentioned

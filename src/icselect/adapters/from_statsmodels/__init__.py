@@ -9,7 +9,8 @@ import numpy as np
 
 from icselect.adapters.from_statsmodels import beta, discrete, glm, mixed
 from icselect.adapters.from_statsmodels.model_data import ModelData
-from icselect.adapters.restatement import PARTIAL, PENALISED, Restatement, Unrankable
+from icselect.adapters.refusals import PARTIAL, PENALISED, Unrankable
+from icselect.adapters.restatement import Restatement
 from icselect.errors import InputError
 
 _ADAPTERS = {

@@ -10,7 +10,8 @@ import numpy as np
 from icselect.adapters.from_statsmodels.glm import QUASI
 from icselect.adapters.from_statsmodels.model_data import ModelData, converged, offset_of
 from icselect.adapters.maximum import Maximum, Regressors, best_of, designs, local_maximum, refit
-from icselect.adapters.restatement import Restatement, Unrankable, is_whole
+from icselect.adapters.refusals import Unrankable
+from icselect.adapters.restatement import Restatement, is_whole
 from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
 from icselect.data.support import COUNTS, SUCCESSES

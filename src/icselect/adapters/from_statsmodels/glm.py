@@ -12,14 +12,8 @@ from scipy.special import betaln, gammaln, xlog1py, xlogy
 
 from icselect.adapters.from_statsmodels.model_data import ModelData, converged, offset_of
 from icselect.adapters.maximum import Maximum, Regressors, designs, is_constant, local_maximum, refit
-from icselect.adapters.restatement import (
-    VISIBLE,
-    Restatement,
-    Unrankable,
-    frequencies,
-    is_whole,
-    looks_chosen,
-)
+from icselect.adapters.refusals import VISIBLE, Unrankable
+from icselect.adapters.restatement import Restatement, frequencies, is_whole, looks_chosen
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.data.rows.responses import unless_all

@@ -10,7 +10,8 @@ import numpy as np
 
 from icselect.adapters.from_statsmodels.model_data import ModelData
 from icselect.adapters.maximum import Maximum, local_maximum
-from icselect.adapters.restatement import PENALISED, VISIBLE, Restatement, Unrankable
+from icselect.adapters.refusals import PENALISED, VISIBLE, Unrankable
+from icselect.adapters.restatement import Restatement
 from icselect.arrays import Floats
 from icselect.data.fingerprint import fingerprint
 

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from icselect.adapters.maximum import Regressors, is_constant
-from icselect.adapters.restatement import Restatement, Unrankable, jacobian_note
+from icselect.adapters.refusals import Unrankable
+from icselect.adapters.restatement import Restatement, jacobian_note
 from icselect.arrays import Flags, Floats
 from icselect.data.fingerprint import Kind, fingerprint, level_number
 from icselect.data.formulas.expressions import columns_mentioned

@@ -15,7 +15,6 @@ from icselect.analyses.averaging.weights import (
     average,
     describe,
     leading,
-    on_response_scale,
     renormalised,
     starts_at_deductible,
     weights_of,
@@ -33,6 +32,7 @@ from icselect.progress import track
 from icselect.ranking.criteria import BIC, HQIC
 from icselect.ranking.fits.bounded_predictions import bounded
 from icselect.ranking.fits.predictions import as_predictions, predicted, predictions_table, standard_errors
+from icselect.ranking.fits.transformed import on_response_scale
 from icselect.search.fits import SearchedFits
 from icselect.search.intervals import WIDENED, full_model
 from icselect.search.reuse import with_batched_fits

@@ -15,9 +15,6 @@ from icselect.ranking.comparability import require_one_success
 from icselect.ranking.fits.fit import Fit
 
 if TYPE_CHECKING:
-    from icselect.data.formulas.transform import Transform
-    from icselect.families.distributions.distribution import Distribution
-    from icselect.families.distributions.measures import Measures
     from icselect.ranking.candidates import Candidates
 
 AVERAGED = "averaged"
@@ -57,12 +54,6 @@ def starts_at_deductible(fit: Fit) -> bool:
         return False
     least = fit.estimate.without_effects(rows.take(slice(1))).ppf(0.0)
     return bool(np.isclose(least, rows.truncated_below.min(), rtol=1e-9, atol=0).all())
-
-
-def on_response_scale(transform: Transform | None, distribution: Distribution) -> Measures:
-    from icselect.ranking.fits.transformed import Transformed
-
-    return distribution if transform is None else Transformed(distribution, transform)
 
 
 def describe(weights: Mapping[str, float], criterion: str) -> str:

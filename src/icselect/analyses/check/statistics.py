@@ -240,7 +240,7 @@ def statistics_for(
     names = list(outcome.statistics(rows))
     if rows.limit is not None or (scheme.bands is not None and scheme.bands.used[-1]):
         names.append("share_at_limit")
-    counted = rows.support.of_counts or (rows.support.of_trials and rows.size is not None)
+    counted = rows.support.of_counts or rows.trials is not None
     if rows.effects is not None and counted:  # new effects widen every other statistic, and can hide a misfit
         names.append("dispersion_within")
     for name in own:

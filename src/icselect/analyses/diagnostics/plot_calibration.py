@@ -6,13 +6,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import special
 
 from icselect.analyses.diagnostics.expected import Expected
 from icselect.analyses.diagnostics.plot_residuals import dots
 from icselect.analyses.diagnostics.plotted_fit import PlottedFit
 from icselect.analyses.plotting import PlotRequest
 from icselect.arrays import Floats
+from icselect.fitting import Z_95
 from icselect.output.plots import marks
 from icselect.output.plots.panels import NothingToPlot, Panel, Plot
 
@@ -47,7 +47,7 @@ def _by_tenth(part: Expected) -> Floats:
     rows = part.scheme.rows
     terms = (1.0 if rows.size is None else rows.size, part.of(rows.y), *part.mean_and_variance)
     size, seen, mean, variance = (np.bincount(part.tenths, rows.row_weights * term) for term in terms)
-    return np.array([mean, seen, special.ndtri(0.975) * np.sqrt(variance)])[:, size > 0] / size[size > 0]
+    return np.array([mean, seen, Z_95 * np.sqrt(variance)])[:, size > 0] / size[size > 0]
 
 
 def _draw(fit: PlottedFit, tenths: dict[int | None, Floats], part: FigureBase) -> None:

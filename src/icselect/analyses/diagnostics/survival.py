@@ -14,7 +14,7 @@ from icselect.analyses.diagnostics.frequencies import representative_rows
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.data.rows.responses import Amounts
-from icselect.fitting import Estimate
+from icselect.fitting import Z_95, Estimate
 from icselect.simulation.censoring import risk_table
 from icselect.simulation.scheme import ObservationScheme, top
 
@@ -41,7 +41,7 @@ class Survival:
             return None
         sf = self.sf[places]
         error = np.where(sf > 0, np.sqrt(self.variance[places]) / -np.log(sf), 0.0)
-        factor = np.exp(special.ndtri(0.975) * error)
+        factor = np.exp(Z_95 * error)
         return sf**factor, sf ** (1 / factor)
 
 

@@ -64,8 +64,8 @@ def observed(fit: Fit, covariate: str, values: Sequence[Cell]) -> Observed | Non
         return None
     transform, per = fit.model.transform, np.ones(len(rows))
     y = rows.y if transform is None else transform.inverse(rows.y)
-    if rows.support.of_trials and rows.size is not None:
-        per = rows.size
+    if rows.trials is not None:
+        per = rows.trials
     elif has_exposure(fit) and rows.offset is not None:
         per = np.exp(rows.offset)
     yes_or_no = rows.support.of_trials and rows.size is None

@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from icselect.analyses.averaging.weights import on_response_scale
 from icselect.analyses.diagnostics.frequencies import representative_rows
 from icselect.analyses.tails.experience import Experience
 from icselect.arrays import Floats
+from icselect.ranking.fits.transformed import on_response_scale
 from icselect.simulation.censoring import CensoringLaw
 from icselect.simulation.scheme import ObservationScheme, open_ended
 

@@ -15,13 +15,14 @@ from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, ndtri
+from scipy.special import expit, logit
 
 from icselect.analyses.pricing.figures import Figure, evaluate, smoothed
 from icselect.analyses.pricing.mixtures import Portfolio
 from icselect.analyses.pricing.separation import profile_intervals
 from icselect.arrays import Floats
 from icselect.data.partitions.rows import needs_memory
+from icselect.fitting import critical_value
 from icselect.progress import track
 from icselect.ranking.fits.fit import Fit
 from icselect.ranking.fits.predictions import separated_rows
@@ -188,7 +189,7 @@ def _from_the_level(portfolio: Portfolio, share: float, level: float) -> list[fl
     inside = np.minimum(mixture.quantile(share), np.nextafter(support.upper, 0))
     gradient = portfolio.gradient(methodcaller("sf", inside))
     variance = gradient @ np.nan_to_num(portfolio.estimate.covariance) @ gradient
-    reach = ndtri((1 + level) / 2) * np.sqrt(np.maximum(variance, 0)) / (share * (1 - share))
+    reach = critical_value(np.inf, level) * np.sqrt(np.maximum(variance, 0)) / (share * (1 - share))
     return [mixture.quantile(end).item() for end in expit(logit(share) + np.array([-reach, reach])).tolist()]
 
 
@@ -199,7 +200,7 @@ def _approximate(portfolio: Portfolio, figures: Sequence[Figure], level: float) 
     values = smoothed(figures, mixture)[0]
     gradients = np.array([portfolio.gradient(figure.linearised(mixture)) for figure in figures])
     variances = np.sum(gradients @ np.nan_to_num(estimate.covariance) * gradients, axis=1)
-    reach = np.outer([-1, 1], ndtri((1 + level) / 2) * np.sqrt(np.maximum(variances, 0)))
+    reach = np.outer([-1, 1], critical_value(np.inf, level) * np.sqrt(np.maximum(variances, 0)))
     logarithmic = (values > 0) & (not estimate.observations.support.signed)
     ends = np.where(logarithmic, values * np.exp(reach / values), values + reach)
     support = estimate.observations.support

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from icselect import limits
-from icselect.analyses.averaging.weights import on_response_scale, starts_at_deductible
+from icselect.analyses.averaging.weights import starts_at_deductible
 from icselect.analyses.pricing.basis import PriceBasis
 from icselect.analyses.pricing.mixtures import Portfolio, distinct_places, distinct_rows
 from icselect.analyses.pricing.payments import Payments, Policies
 from icselect.data.effects import no_effects_for
 from icselect.errors import InputError
+from icselect.ranking.fits.transformed import on_response_scale
 
 if TYPE_CHECKING:
     from icselect.data.observations import Observations

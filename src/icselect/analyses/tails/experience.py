@@ -13,6 +13,7 @@ from icselect.analyses.diagnostics.survival import estimated_survival
 from icselect.analyses.tails.curve import LossCurve
 from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
+from icselect.fitting import critical_value
 from icselect.simulation.censoring import risk_table
 from icselect.simulation.scheme import left_censored
 
@@ -93,7 +94,7 @@ class Experience:
         """The points at which `share` could be the chance of no more (Brookmeyer and Crowley 1982)."""
         curve = self.curve
         survival = curve.survival / (1.0 if above is None else curve.sf(above))
-        reach = special.ndtri((1 + level) / 2) * np.sqrt(np.cumsum(self._variances(above)))
+        reach = critical_value(np.inf, level) * np.sqrt(np.cumsum(self._variances(above)))
         ends = np.minimum.accumulate(np.minimum(survival * np.exp([-reach, reach]), 1.0), axis=1)
         return np.array([np.append(curve.x, np.nan)[np.searchsorted(-end, share - 1)] for end in ends])
 

@@ -78,7 +78,7 @@ def _table(
         },
         formats=dict.fromkeys(figures, form),
         headings={own.name: own.heading for own in candidates.aim.compared},
-        shown=None if len(terms) <= tables.SHOWN_WHOLE else 2 * tables.SHOWN_LEADERS,
+        shown=tables.terms_shown(len(terms)),
     )
 
 

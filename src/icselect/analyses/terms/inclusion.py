@@ -36,7 +36,7 @@ def inclusion_section(
         {"term": [terms[term] for term in order], **{name: own[order] for name, own in shares.items()}},
         formats=dict.fromkeys(shares, ".1%"),
         headings={criterion.name: criterion.heading for criterion in choices},
-        shown=None if len(terms) <= tables.SHOWN_WHOLE else 2 * tables.SHOWN_LEADERS,
+        shown=tables.terms_shown(len(terms)),
     )
     return Section(
         key,

@@ -54,9 +54,7 @@ def repetition(candidates: Candidates, fits: SearchedFits, units: CandidateSet) 
     """On the rows of `units`, under the criterion that ranks, and then the others that tables show."""
     penalties = [own for own in fits.procedure.penalties if own.criterion in candidates.aim.compared]
     rows = units.groups[0].rows
-    return Repetition(
-        fits.procedure, penalties, whole_trials=rows.support.of_trials and rows.size is not None
-    )
+    return Repetition(fits.procedure, penalties, whole_trials=rows.trials is not None)
 
 
 def searches(again: Repetition, weights: Floats, window: float = 0.0) -> Iterator[Repeated]:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from icselect.analyses.averaging.weights import on_response_scale
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.data.rows.responses import Amounts
+from icselect.ranking.fits.transformed import on_response_scale
 from icselect.simulation.draws import row_distribution
 from icselect.simulation.scheme import left_censored
 

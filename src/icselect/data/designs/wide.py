@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from icselect.arrays import Floats, Ints
+from icselect.arrays import Floats
 from icselect.arrowhead import LEAST_BLOCK
 from icselect.data.designs.design import CodedColumns, Design
 
@@ -15,7 +15,6 @@ from icselect.data.designs.design import CodedColumns, Design
 class WideFactor:
     block: CodedColumns
     rest: Design  # the other columns alone
-    rest_columns: Ints  # their places in the whole design
 
     @classmethod
     def of(cls, design: Design) -> WideFactor | None:
@@ -34,7 +33,7 @@ class WideFactor:
                 if own is not block
             ),
         )
-        return cls(block, rest, kept)
+        return cls(block, rest)
 
     def diagonal(self, w: Floats) -> Floats:
         """The factor's cells of X′WX, for each row of `w`."""

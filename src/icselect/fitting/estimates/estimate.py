@@ -213,6 +213,8 @@ class Estimate:
         factor = np.full(len(self.vector), math.sqrt(self.c_hat))
         if self._normal_regression:  # the maximum divides the squared residuals by n, not n − p
             factor[self._point.layout.slots.get(LOCATION, slice(0))] *= math.sqrt(self.n / self.residual_df)
+        if (factor == 1).all():
+            return self.inverse_information
         return self.inverse_information * np.outer(factor, factor)
 
     def scores(self, rows: Observations) -> Floats:

@@ -68,7 +68,7 @@ class InMemoryLikelihood(Likelihood):
         rows = self.observations
         if self.weights is None or self.weights is rows.weights:
             return np.full(self._problems, rows.n)
-        trials = rows.size if rows.support.of_trials and rows.size is not None else 1.0
+        trials = 1.0 if rows.trials is None else rows.trials
         counts = np.round(np.sum(self.weights * trials, axis=-1)).astype(np.intp)
         return np.broadcast_to(counts, self._problems)
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from icselect.arrays import Flags, Floats
-from icselect.arrowhead import conjugate_basis, diagonal_block
+from icselect.arrowhead import SQUARE, Square, storage_for
 from icselect.fitting.newton.tolerances import Tolerances
 
 # Eigenvectors cost several times a Cholesky factor, which matters once runs × size³ reaches this.
@@ -27,17 +27,22 @@ class Quadratic:
         The least eigenvalue of minus the Hessian, or its least pivot: positive only where concave.
     """
 
-    def __init__(self, gradient: Floats, hessian: Floats, free: Flags, tolerances: Tolerances) -> None:
-        diagonal = np.abs(hessian.diagonal(axis1=1, axis2=2))
+    def __init__(
+        self, gradient: Floats, hessian: Floats, free: Flags, tolerances: Tolerances, storage: Square = SQUARE
+    ) -> None:
+        # Coordinates with no curvature between them, such as a wide factor's, need no eigenvectors.
+        if not len(storage.axes):
+            storage = storage_for(hessian)
+            hessian = storage.packed(hessian)
+        self._storage, self._axes = storage, storage.axes
+        diagonal = np.abs(storage.diagonal(hessian))
         self._scale = scale = np.where(diagonal > _NO_DIAGONAL, diagonal, 1.0) ** -0.5
         self._gradient = gradient * scale
-        self._curvature = -scale[:, :, None] * scale[:, None, :]
+        self._curvature = -storage.outer(scale)
         self._curvature *= hessian
         # A held coordinate gets a curvature of 1 and no slope, so it stays put and the matrix is regular.
-        self._curvature.reshape(len(free), -1)[:, :: free.shape[1] + 1] += ~free
+        storage.add_to_diagonal(self._curvature, ~free)
         self._free, self._tolerances = free, tolerances
-        # Coordinates with no curvature between them, such as a wide factor's, need no eigenvectors.
-        self._axes = diagonal_block(hessian)
         small = self._curvature.size * free.shape[1] < _WORTH_CHOLESKY
         if small or len(self._axes) or not self._solve_directly():
             curvatures, _, slopes = self._basis
@@ -61,7 +66,7 @@ class Quadratic:
     @cached_property
     def _basis(self) -> tuple[Floats, Floats, Floats]:
         """Conjugate directions: their curvatures, the dense ones (as columns, unscaled), and their slopes."""
-        curvatures, vectors, axes = conjugate_basis(self._curvature, self._axes)
+        curvatures, vectors, axes = self._storage.conjugate_basis(self._curvature)
         slopes = (self._gradient[:, None, :] @ vectors)[:, 0]
         if len(axes):
             slopes = np.hstack([slopes, self._gradient[:, axes]])

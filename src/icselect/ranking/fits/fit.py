@@ -519,14 +519,10 @@ class Fit:
         return rows
 
     def _distribution(self, rows: Observations) -> Any:
-        distribution = self.estimate.distribution(rows)
-        if self.estimate.observations.zero_truncated:
-            distribution = distribution.window(0.0, None)
-        if self.model.transform is None:
-            return distribution
-        from icselect.ranking.fits.transformed import Transformed
+        from icselect.ranking.fits.transformed import of_response
 
-        return Transformed(distribution, self.model.transform)
+        truncated = self.estimate.observations.zero_truncated
+        return of_response(self.model.transform, truncated, self.estimate.distribution(rows))
 
     @property
     def has_rows(self) -> bool:

@@ -18,7 +18,7 @@ from icselect.fitting import End, critical_value
 from icselect.output.section import Section, Table
 from icselect.ranking.fits import delta_method
 from icselect.ranking.fits.categories import categories_of, chances_under
-from icselect.ranking.fits.transformed import Transformed
+from icselect.ranking.fits.transformed import of_response
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -112,9 +112,7 @@ def mean_under(fit: Fit) -> Callable[[Distribution], Value]:
 
 
 def _mean(transform: Transform | None, zero_truncated: bool, distribution: Distribution) -> Value:
-    if zero_truncated:
-        distribution = distribution.window(0.0)
-    return (distribution if transform is None else Transformed(distribution, transform)).mean()
+    return of_response(transform, zero_truncated, distribution).mean()
 
 
 @np.errstate(all="ignore")

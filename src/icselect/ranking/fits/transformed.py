@@ -125,3 +125,12 @@ class Transformed(Measures):
         remote = 1e12
         log_tail = self.fitted.logsf(remote / rate) if rate > 0 else self.fitted.logcdf(remote / rate)
         return order * remote + log_tail > 0
+
+
+def on_response_scale(transform: Transform | None, distribution: Distribution) -> Measures:
+    return distribution if transform is None else Transformed(distribution, transform)
+
+
+def of_response(transform: Transform | None, zero_truncated: bool, distribution: Distribution) -> Measures:
+    """The distribution of what is recorded, from the one that was fitted."""
+    return on_response_scale(transform, distribution.window(0.0) if zero_truncated else distribution)

@@ -84,7 +84,7 @@ def _report(
         record.reproduction(
             provenance,
             findings.values(),
-            next((fit.fingerprint for fit in candidates.leaders() if fit.fingerprint is not None), None),
+            candidates.fingerprint,
             plotter.seed if plotter.fits else None,
         ),
     ]

@@ -133,7 +133,7 @@ def _against(best: Fit, rival: Fit, name: str, cover: Cover) -> Iterator[str]:
 def _gap(best: Fit, rival: Fit, cover: Cover) -> str:
     """The mean distance between their predictions; empty where one has no mean."""
     rows, ours, theirs = best.estimate.observations, predicted(best, None), predicted(rival, None, best)
-    trials = rows.size if rows.support.of_trials and rows.size is not None else 1.0
+    trials = 1.0 if rows.trials is None else rows.trials
     gaps = np.abs(ours - theirs).reshape(len(rows), -1).max(axis=1) / trials
     if not np.isfinite(gap := float(np.average(gaps, weights=rows.row_weights))):
         return ""

@@ -26,8 +26,8 @@ _LARGEST_BATCH = 256
 class Tree:
     """It makes at most `budget` fits, once it has fitted each family's smallest and largest model."""
 
-    def __init__(self, scorer: Scorer, space: Space, budget: float = np.inf) -> None:
-        self.space, self.budget = space, budget
+    def __init__(self, scorer: Scorer, space: Space) -> None:
+        self.space, self.budget = space, np.inf
         self.bounds: dict[int, Bounds] = {}  # by the family's place, where it can be fitted at all
         self.seen = Models.none(space.size)  # good models, which give every goal its first marks to beat
         self._orders: dict[int, Floats] = {}
