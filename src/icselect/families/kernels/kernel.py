@@ -82,6 +82,11 @@ class Kernel(ABC):
         """The predictors that take the formula's terms, each with the prefix of its coefficients' names."""
         return {LOCATION: ""}
 
+    @property
+    def ridge_rates(self) -> Mapping[str, float]:
+        """Towards a limit, the location is about linear in exp(Σ rate × predictor). This only saves steps."""
+        return {}
+
     @abstractmethod
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
         """The log density of `y` (or its log probability, if discrete), with every constant."""

@@ -17,7 +17,7 @@ from icselect.families.severity.power_law import PowerLaw
 from icselect.families.standard.base import LEFT, RIGHT, Mirrored
 from icselect.families.standard.gamma import Q
 from icselect.families.standard.inverse_gaussian import VARIANCE
-from icselect.families.standard.kinked import SKEW, Exponential, Laplace
+from icselect.families.standard.kinked import SKEW, Exponential, Laplace, LogEndpoint
 from icselect.families.standard.location_scale import SCALE, LocationScale
 
 # Inside a truncation window, a shape of exp(−80) cannot be told from 0, however small the scale beside it.
@@ -107,10 +107,7 @@ def power_law_by_row(setting: Setting, side: str, linear: bool = False) -> tuple
 
 # Power laws that start or turn at a point among the data: the scale of a transformed beta has vanished.
 
-_WALLS = {
-    RIGHT: LocationScale(Exponential(), logarithmic=True),
-    LEFT: LocationScale(Mirrored(Exponential()), logarithmic=True),
-}
+_WALLS = {RIGHT: LogEndpoint(Exponential()), LEFT: LogEndpoint(Mirrored(Exponential()))}
 _LOG_UNIFORM = {
     side: Family(
         "log_uniform",

@@ -29,6 +29,8 @@ class Standard(ABC):
     """A continuous variable Z with no location or scale. Derivatives are in `Z` and the free shapes."""
 
     kink: Kink | None = None
+    # As the scale vanishes or grows without end, the best location moves with this power of it.
+    ridge_power = 0.0
 
     @property
     def shapes(self) -> tuple[str, ...]:

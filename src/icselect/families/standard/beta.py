@@ -24,6 +24,8 @@ class LogitBeta(Standard):
     Both shapes at 1 give the logistic. With either at 1 the tails have a closed form.
     """
 
+    ridge_power = 1.0
+
     @property
     def shapes(self) -> tuple[str, ...]:
         return (LEFT, RIGHT)

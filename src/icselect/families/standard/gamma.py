@@ -112,6 +112,8 @@ class Prentice(Standard):
     With u = qw, the log density is −(eᵘ − 1 − u)/q² − ½ log 2π − (Stirling's remainder at 1/q²).
     """
 
+    ridge_power = 2.0
+
     @property
     def shapes(self) -> tuple[str, ...]:
         return (Q,)

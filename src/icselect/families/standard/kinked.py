@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect.arrays import Floats
-from icselect.families.kernels.kernel import BLUR, Free, Predictors
+from icselect.families.kernels.kernel import BLUR, LOCATION, Free, Predictors
 from icselect.families.numerics.jet import Jet, Value, is_zero, log1mexp, variable
 from icselect.families.standard.base import Standard, z_jet
+from icselect.families.standard.location_scale import SCALE, LocationScale
 
 SKEW = "skew"
 
@@ -75,6 +76,33 @@ class Exponential(Standard):
 
 
 @dataclass(frozen=True)
+class LogEndpoint(LocationScale):
+    """An `Exponential`, or its mirror image, on the log scale.
+
+    Its scale can grow without end. A blur of so many scales would then cover all the rows, and let censored
+    ones lie beyond the endpoint, so in a tail it is never wider than that many units of log X.
+    """
+
+    logarithmic: bool = True
+
+    def log_sf(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        return super().log_sf(y, eta, free) if is_zero(eta[BLUR]) else self._rounded(y, eta, free, True)
+
+    def log_cdf(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        return super().log_cdf(y, eta, free) if is_zero(eta[BLUR]) else self._rounded(y, eta, free, False)
+
+    def _rounded(self, y: Floats, eta: Predictors, free: Free, upper: bool) -> Jet:
+        location, scale, falling = (
+            variable(LOCATION, eta, free),
+            variable(SCALE, eta, free),
+            self.kink == "lowest",
+        )
+        depth = y - location if falling else location - y
+        beyond = _ramp(depth * ((-scale).exp() + 1), eta[BLUR]) * -(scale.exp() + 1).reciprocal()
+        return beyond if upper == falling else beyond.log1mexp()
+
+
+@dataclass(frozen=True)
 class Laplace(Standard):
     """Density proportional to exp(−z) above zero and exp(az) below, with a = exp(skew): the double Pareto."""
 
@@ -106,6 +134,10 @@ class Laplace(Standard):
 
     def mean_and_variance(self, eta: Predictors) -> tuple[Value, Value]:
         return 1 - np.exp(-eta[SKEW]), 1 + np.exp(-2 * eta[SKEW])
+
+    def locate(self, z: Floats, weights: Floats, eta: Predictors) -> float:
+        """By the mean; but a side with no slope has none, and the corner must start among the values."""
+        return float(np.clip(super().locate(z, weights, eta), z[0], z[int(0.9 * len(z))]))
 
     def inverse_tail(self, log_p: Floats, eta: Predictors, upper: bool) -> Floats:
         log_sf, log_cdf = (log_p, log1mexp(log_p)) if upper else (log1mexp(log_p), log_p)

@@ -31,6 +31,11 @@ class LocationScale(Kernel):
     def kink(self) -> Kink | None:  # type: ignore[override]
         return self.standard.kink
 
+    @property
+    def ridge_rates(self) -> Mapping[str, float]:
+        power = self.standard.ridge_power
+        return {SCALE: power} if self.logarithmic and power else {}
+
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
         jet = _shift_and_scale(self.standard.log_density, y, eta, free)
         jet.value = jet.value - eta[SCALE]

@@ -28,6 +28,8 @@ def log_normal_cdf(x: Jet) -> Jet:
 
 @dataclass(frozen=True)
 class Normal(Standard):
+    ridge_power = 2.0
+
     def log_density(self, z: Floats, eta: Predictors, free: Free) -> Jet:
         value = -0.5 * z * z - HALF_LOG_2PI
         return Jet(value, {Z: -z}, {(Z, Z): -1.0}) if free else Jet(value)

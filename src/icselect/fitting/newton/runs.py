@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from icselect.arrays import Flags, Floats, Ints
 
@@ -29,6 +30,36 @@ class End:
 _PREFERENCE = np.array([3e-6, 2e-6, 1e-6, 0, 0, 0, 0])
 
 
+class RunState:
+    """A part of the solver's state, in which every array leads with the runs that are still going."""
+
+    def keep(self, going: Ints) -> None:
+        for name, value in vars(self).items():
+            if type(value) is np.ndarray:
+                setattr(self, name, value.take(going, axis=0))
+
+
+@dataclass
+class Ridges(RunState):
+    """How the objective's long ridges bend: along one, the `bending` coordinates are linear in exp(rates′x).
+
+    A straight step soon leaves such a ridge, and a step along the like curve does not. This is Newton's
+    method under a retraction, with the Hessian of the objective along those curves.
+    """
+
+    bending: Flags
+    rates: Floats
+
+    def hessian(self, gradient: Floats, hessian: Floats) -> Floats:
+        """The second derivatives along the curves."""
+        extra = (0.5 * gradient * self.bending)[:, :, None] * self.rates[:, None, :]
+        return hessian + extra + extra.swapaxes(1, 2)
+
+    def follow(self, step: Floats) -> Floats:
+        """The move along the curve that sets out as `step` does."""
+        return np.where(self.bending, step * special.exprel(np.vecdot(step, self.rates))[:, None], step)
+
+
 @dataclass
 class Starts:
     """Where runs begin, and how they may move. Arrays lead with the runs.
@@ -45,6 +76,7 @@ class Starts:
     group: Ints  # runs with the same number seek the same maximum, so each is a lower bound for the others
     nested: Sequence[tuple[int, int]] = ()  # (outer, inner) groups: inner is a lower bound for outer
     may_be_unbounded: bool = True
+    ridges: Ridges | None = None
 
 
 @dataclass
@@ -80,12 +112,3 @@ class Runs:
             return runs.take(slice(first, first + 1))
         order = np.lexsort((-merit, problems))
         return runs.take(order[problems[order].searchsorted(np.arange(count))])
-
-
-class RunState:
-    """A part of the solver's state, in which every array leads with the runs that are still going."""
-
-    def keep(self, going: Ints) -> None:
-        for name, value in vars(self).items():
-            if type(value) is np.ndarray:
-                setattr(self, name, value.take(going, axis=0))

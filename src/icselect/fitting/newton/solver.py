@@ -9,6 +9,7 @@ decrement (Boyd and Vandenberghe, 2004, Convex Optimization, section 9.5).
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -37,6 +38,9 @@ def maximize(objective: Objective, starts: Starts, tolerances: Tolerances) -> Ru
     region, race = TrustRegion(starts, tolerances), Race(starts, tolerances)
     termination = Termination(starts, tolerances)
     for iteration in range(1, tolerances.most_iterations + 1):
+        if iteration == tolerances.straight_steps + 1 and starts.ridges is not None:
+            region.ridges = replace(starts.ridges)
+            region.ridges.keep(region.number)
         model = region.update(*objective(region.trial, region.number))
         ends = termination.ends(region, model, race, iteration)
         if ends is not None:

@@ -18,6 +18,13 @@ class Race:
         self._group, self._nested, self._tie = starts.group, starts.nested, tolerances.tie
         self.is_contested = len(set(starts.group.tolist())) < len(starts.group) or bool(starts.nested)
         self._highest = np.full(starts.group.max() + 1, -np.inf)
+        # For each group, the run that has come to the highest peak, and that peak's height and place.
+        self._tolerances, self._free = tolerances, starts.free
+        self._first = np.zeros(len(self._highest), dtype=np.intp)
+        self._height, self._peak = (
+            self._highest.copy(),
+            np.zeros((len(self._highest), starts.points.shape[1])),
+        )
 
     def gap(self, number: Ints, value: Floats) -> Floats:
         """Enter the values of these runs, and give how far each is from tying with its leader."""
@@ -26,6 +33,32 @@ class Race:
         for outer, inner in self._nested:
             self._highest[outer] = max(self._highest[outer], self._highest[inner])
         return self._highest[group] - value - self._tie
+
+    def meeting(self, region: TrustRegion, model: Quadratic, at_best: Flags) -> Flags:
+        """The runs whose next step leads to a peak that another of their group has all but reached."""
+        tol, group = self._tolerances, self._group[region.number]
+        concave = at_best & (model.least_curvature > tol.convex)
+        target, height = region.point + model.newton, region.value + model.decrement / 2
+        higher = (
+            concave & (model.decrement < tol.peak_decrement) & (region.value > self._height[group] + tol.tie)
+        )
+        if higher.any():
+            runs = np.flatnonzero(higher & (np.abs(model.newton / region.unit).max(axis=1) < tol.peak_step))
+            runs = runs[height[runs].argsort()]  # of several in a group, the last stands
+            own = group[runs]
+            self._first[own], self._height[own], self._peak[own] = (
+                region.number[runs],
+                height[runs],
+                target[runs],
+            )
+        allowed, first = tol.meeting_share * model.decrement / 2 + tol.tie, self._first[group]
+        meeting = concave & (np.abs(height - self._height[group]) < allowed) & (first != region.number)
+        if meeting.any():
+            miss = target - self._peak[group]
+            meeting &= np.all(np.abs(miss) <= tol.meeting_distance * region.unit * region.free, axis=1)
+            meeting &= np.all(region.free == self._free[first], axis=1)
+            meeting &= -np.vecdot(miss, (region.hessian @ miss[:, :, None])[:, :, 0]) < 2 * allowed
+        return meeting
 
     def lag(self, number: Ints, value: Floats) -> Floats:
         """How far each of these runs is below the best of them in its group."""
@@ -57,6 +90,8 @@ class Termination(RunState):
         if race.is_contested:
             gap = np.maximum(gap, race.gap(region.number, region.value))
         behind = self._is_behind(region, model, gap, at_best)
+        if race.is_contested:
+            behind = behind | race.meeting(region, model, at_best)
         tolerance = tol.decrement + region.rounding**2
         small = (model.decrement < np.maximum(tolerance, tol.quiet_decrement)) & at_best
         converged = (model.decrement < np.maximum(tolerance, tol.last_step)) & at_best

@@ -1,6 +1,6 @@
 """Every threshold of the solver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Tolerances:
     saddle_decrement: float = 1e-6  # with less, a point of wrong curvature is a saddle
     ridge_curvature: float = 0.01  # a flatter direction lies along a ridge, and the others across it
     ridge_gain: float = 0.02  # the share of a step's gain that is worth a step across the ridge alone
+    straight_steps: int = 12  # a run that needs more is on a ridge, and its steps then bend as `Ridges` do
     overshoot: float = 1.5  # how far the eigenvectors' steps together may pass the trust radius
 
     # The trust region.
@@ -33,6 +34,7 @@ class Tolerances:
     poor_gain: float = 0.5  # the radius grows only if a step gains this share of what it promised
     growth: float = 2.5  # the radius after a good step, over that step's length
     shrinkage: float = 4.0  # what a rejected step is divided by
+    jammed_trials: int = 640  # after so many outside the domain, the next counts as any other that loses
     sum_rounding: float = 1e-13  # a relative loss that counts as none
     point_rounding: float = 4e-16  # the relative error of a coordinate
     relaxed_steps: int = 2  # how many steps in a row may lose ground
@@ -63,6 +65,12 @@ class Tolerances:
     closing_step: float = 0.1  # and its step is still this long
     missed_height: float = 1e-5  # a maximum so little above the asymptote may be missed
 
+    # Runs that meet: one whose step leads to a peak that another has all but reached need not go there too.
+    peak_decrement: float = 0.01  # a run has all but reached a peak below this,
+    peak_step: float = 0.05  # with a step this short
+    meeting_distance: float = 0.25  # the other's step must end this near, in each coordinate,
+    meeting_share: float = 0.2  # and miss the peak's place and height by under this share of its gain
+
     # The periodic review.
     review_every: int = 16  # iterations
     most_iterations: int = 640  # a multiple of `review_every`, since only a review applies it
@@ -80,3 +88,16 @@ class Tolerances:
     spike_rise: float = 3.0  # the gain, since the peak was last wider, that shows it to have no top
     resolution: float = 1e-14  # no real peak is narrower than this share of its coordinate
     least_width: float = 1e-10  # plus this many units
+
+    def roughly(self, decrement: float) -> "Tolerances":
+        """These, for runs that may end unverified once so little is left to gain."""
+        return replace(
+            self,
+            quiet_decrement=decrement,
+            quiet_iterations=1,
+            least_progress=max(decrement, self.least_progress),
+            review_every=self.review_every // 2,
+            reviews_to_catch_up=2 * self.reviews_to_catch_up,
+            steady_hessian=False,
+            jammed_trials=12,
+        )

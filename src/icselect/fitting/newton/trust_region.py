@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from icselect.arrays import Floats
-from icselect.fitting.newton.runs import RunState, Starts
+from icselect.arrays import Floats, Ints
+from icselect.fitting.newton.runs import Ridges, RunState, Starts
 from icselect.fitting.newton.step import Quadratic
 from icselect.fitting.newton.tolerances import Tolerances
 
@@ -25,11 +25,18 @@ class TrustRegion(RunState):
         self.rounding: Floats | float = 0.0  # the error in the value that rounding the point causes
         self._base = starts.points  # where the next step starts: `point`, or a relaxed step's end
         self._radius = np.full(count, tolerances.first_radius)
+        self._outside = np.zeros(count, dtype=np.intp)  # the trials that fell outside the domain
         self._fraction = np.ones(count)  # the share of the proposed step that is taken
         # The last step: its length in units, its promised and actual gains, and what became of it.
         self._length = self._promised = self._last_gain = np.zeros(count)
         self._poor = self._rejected = self._went_across = np.zeros(count, dtype=bool)
+        self.ridges: Ridges | None = None  # once they are followed
         self._has_own_unit = bool((self.unit[:, 0] != 1).any())
+
+    def keep(self, going: Ints) -> None:
+        super().keep(going)
+        if self.ridges is not None:
+            self.ridges.keep(going)
 
     def update(self, value: Floats, gradient: Floats, hessian: Floats) -> Quadratic:
         """Take in the objective at the trials, and give the quadratic model where the next step starts."""
@@ -37,7 +44,10 @@ class TrustRegion(RunState):
         if not self.free.all():
             np.copyto(gradient, 0.0, where=~self.free)
             np.copyto(hessian, 0.0, where=~(self.free[:, :, None] & self.free[:, None, :]))
-        model = Quadratic(*self._judge_trials(value, gradient, hessian), self.free, tol)
+        gradient, hessian = self._judge_trials(value, gradient, hessian)
+        if self.ridges is not None:
+            hessian = self.ridges.hessian(gradient, hessian)
+        model = Quadratic(gradient, hessian, self.free, tol)
         if tol.steady_hessian:
             before = -np.vecdot(model.newton, (earlier @ model.newton[:, :, None])[:, :, 0])
             changed = np.abs(before - model.decrement) > tol.hessian_change * model.decrement
@@ -70,8 +80,9 @@ class TrustRegion(RunState):
         onward = better | relaxed
         self._last_gain, self.relaxed = gain, np.where(relaxed, self.relaxed + 1, 0)
         # A first rejection is blamed on the flat directions, and narrows the radius. A second, or a trial
-        # outside the domain, shortens the whole step.
-        narrowed = ~onward & valid & ~self._rejected
+        # outside the domain, shortens the whole step; but a run that is jammed against a barrier would crawl.
+        self._outside = self._outside + ~valid
+        narrowed = ~onward & (valid | (self._outside > tol.jammed_trials)) & ~self._rejected
         self._radius = np.where(better, grown, np.where(narrowed, self._length / tol.shrinkage, self._radius))
         factor = np.where(better, tol.shrinkage, np.where(relaxed | narrowed, 1, 1 / tol.shrinkage))
         self._fraction = np.minimum(self._fraction * factor, 1.0)
@@ -93,7 +104,8 @@ class TrustRegion(RunState):
         # A poor gain or a wrong curvature suggests a curved ridge: step back onto it, but not twice running.
         off_ridge = (self._poor | (model.least_curvature < 0)) & ~self._went_across
         step, gain, self._went_across = model.step(bounds, off_ridge)
-        self.trial = self._base + step * self._fraction[:, None]
+        taken = step * self._fraction[:, None]
+        self.trial = self._base + (taken if self.ridges is None else self.ridges.follow(taken))
         self.recent = self.recent + self.tolerances.recency * (self.point - self.recent)
         self._length = np.where(at_best, np.abs(step / self.unit).max(axis=1), self._length)
         self._promised = np.where(at_best, gain * self._fraction, self._promised)
