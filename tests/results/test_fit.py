@@ -129,3 +129,18 @@ def test_a_ratio_keeps_its_interval_beside_it_on_a_narrow_terminal(monkeypatch, 
     lines = fit.summary().splitlines()
     assert any(line.split()[-4:] == ["rate", "ratio", "2.5%", "97.5%"] for line in lines)
     assert max(map(len, lines)) <= width
+
+
+def test_the_covariance_is_that_of_the_coefficients_as_they_are_named():
+    import statsmodels.formula.api as smf
+
+    rows = pd.read_csv(ics.example("visits"))
+    ours = ics.counts("visits ~ age * care", rows, families="poisson").best.covariance
+    theirs = smf.poisson("visits ~ age * care", rows).fit(disp=0).cov_params()
+    assert ours.to_numpy() == pytest.approx(theirs.loc[ours.index, ours.index].to_numpy(), rel=1e-5)
+    for result in (
+        ics.counts("visits ~ age + (1 | clinic)", rows, families="negbin"),
+        ics.counts("visits ~ age + care", rows, zero="age", families="hurdle_poisson", search="all"),
+        ics.categorical("care ~ age", rows, cluster="clinic"),
+    ):
+        assert np.diag(result.best.covariance) ** 0.5 == pytest.approx(result.best.coefficients["se"])

@@ -240,6 +240,14 @@ class Estimate:
             return []
         return inference.coefficients(self.point, self.covariance, self.df_of, self.observations)
 
+    def combinations(self) -> dict[tuple[str, str], Floats]:
+        """By role and name, each coefficient as a combination of `vector`."""
+        return {
+            (role, name): row
+            for names, role, rows in inference.coefficient_combinations(self._point, self.observations)
+            for name, row in zip(names, rows, strict=True)
+        }
+
     def pointwise(self, rows: Observations | None = None) -> Floats:
         """Each row's log-likelihood, before its weight."""
         return pointwise(self._point.layout, self.vector[None], self.observations if rows is None else rows)[

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -90,7 +90,19 @@ def parameters(
 
 
 def coefficients(point: Point, covariance: Floats, df_of: DfOf, rows: Observations) -> list[Coefficient]:
-    layout, found, prefixes = point.layout, [], point.layout.kernel.locations
+    found = [
+        row
+        for names, role, own in coefficient_combinations(point, rows)
+        for row in _rows(names, role, own, IDENTITY, point, covariance, df_of)
+    ]
+    return found + parameters(point, covariance, df_of, rows, "location")
+
+
+def coefficient_combinations(
+    point: Point, rows: Observations
+) -> Iterator[tuple[tuple[str, ...], str, Floats]]:
+    """For each predictor: its coefficients' names, their role, and each as a combination of the solver's."""
+    layout, prefixes = point.layout, point.layout.kernel.locations
     for name, slot in layout.slots.items():
         if name in layout.roles:
             role, design = layout.roles[name], rows.designs[layout.roles[name]]
@@ -108,8 +120,7 @@ def coefficients(point: Point, covariance: Floats, df_of: DfOf, rows: Observatio
         combinations = to_user if shown.all() else to_user[shown]
         if combinations.shape[1] < layout.size:
             combinations = np.pad(combinations, [(0, 0), (slot.start, layout.size - slot.stop)])
-        found += _rows(names, role, combinations, IDENTITY, point, covariance, df_of)
-    return found + parameters(point, covariance, df_of, rows, "location")
+        yield names, role, combinations
 
 
 @np.errstate(all="ignore")

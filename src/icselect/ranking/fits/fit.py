@@ -288,6 +288,27 @@ class Fit:
         return coefficient_table(list(rows), list(rows.values())).frame()
 
     @property
+    def covariance(self) -> pd.DataFrame:
+        """Of the `coefficients`, for the error of a contrast or a ratio. NaN for one that has no `se`.
+
+        Examples
+        --------
+        >>> import icselect as ics
+        >>> ics.counts("y ~ x", {"y": [4, 1], "x": [0, 1]}, families=["poisson"]).best.covariance.round(3)
+                   Intercept     x
+        Intercept       0.25 -0.25
+        x              -0.25  1.25
+        """
+        import pandas as pd
+
+        estimate, rows = self.require_estimate("covariance").estimate, coefficients_of(self)
+        known, each = estimate.combinations(), np.full((len(rows), len(estimate.vector)), np.nan)
+        for place, row in enumerate(rows.values()):
+            if math.isfinite(row.se):
+                each[place] = known.get((row.role, row.name), np.nan)
+        return pd.DataFrame(each @ estimate.covariance @ each.T, list(rows), list(rows))
+
+    @property
     def robust(self) -> bool:
         """Whether its standard errors are the sandwich's."""
         return self.estimate.robust if self.has_rows else self._robust
