@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
+from icselect.arrowhead import SQUARE, Square
 from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.likelihood.protocol import Likelihood
@@ -60,6 +61,7 @@ def maximize_sets(
         group=len(start_sets) * count + np.arange(shape[0]),  # one to itself, unless it races
         nested=[(a * count + problem, b * count + problem) for a, b in nested for problem in range(count)],
         may_be_unbounded=not start_sets[0].layout.kernel.discrete,
+        storage=_common_storage(likelihood, start_sets),
     )
     problems = np.empty(shape[0], dtype=np.intp)
     # A pilot's ridge penalty, as the precision of a normal prior on each slope.
@@ -90,9 +92,9 @@ def maximize_sets(
         layout, moving = start_sets[indices[0]].layout, list(np.any(starts.free[first:last], axis=0))
         models.append((layout, tuple(name for name, slot in layout.slots.items() if any(moving[slot]))))
     far = None
-    if start_sets[0].layout.kernel.discrete:
+    if start_sets[0].layout.kernel.discrete and starts.storage is SQUARE:  # the log links every two levels
         far = _FAR_BELOW * (np.abs(starts.lower_bound) + likelihood.n)
-    objective = _StartSetObjective(likelihood, problems, models, cuts, prior, far)
+    objective = _StartSetObjective(likelihood, problems, models, cuts, prior, far, starts.storage)
     found = maximize(objective, starts, tolerances_for(likelihood, decrement))
     return [found.take(places[index], slice(own.layout.size)) for index, own in enumerate(start_sets)]
 
@@ -110,6 +112,11 @@ def tolerances_for(likelihood: Likelihood, decrement: float = 0.0) -> Tolerances
         # The Hessian gives the standard errors, and a rare level's settles later than the value.
         steady_hessian=bool(likelihood.designs),
     )
+
+
+def _common_storage(likelihood: Likelihood, start_sets: Sequence[StartSet]) -> Square:
+    first, *rest = (likelihood.storage(own.layout) for own in start_sets)
+    return first if all(own is first or np.array_equal(own.axes, first.axes) for own in rest) else SQUARE
 
 
 def _sharing_requests(likelihood: Likelihood, start_sets: Sequence[StartSet]) -> list[list[int]]:
@@ -133,6 +140,7 @@ class _StartSetObjective:
     cuts: Ints  # the first run of each request, and the number of runs
     prior: Floats | None  # the precision of each run's normal prior on each coordinate
     far: Floats | None  # for each run, the size of log-likelihood beyond which it climbs on the log scale
+    storage: Square
 
     def __call__(self, points: Floats, numbers: Ints) -> tuple[Floats, Floats, Floats]:
         problems, cuts = self.problems[numbers], numbers.searchsorted(self.cuts).tolist()
@@ -140,20 +148,24 @@ class _StartSetObjective:
         for (layout, free), (start, stop) in zip(self.models, pairwise(cuts), strict=True):
             if stop > start:
                 places.append(runs := slice(start, stop))
-                requests.append(SumsRequest(layout, free, points[runs, : layout.size], problems[runs]))
+                requests.append(
+                    SumsRequest(
+                        layout, free, points[runs, : layout.size], problems[runs], storage=self.storage
+                    )
+                )
 
         totals, (count, size) = self.likelihood.totals(requests), points.shape
         value, subtracted = np.empty(count), np.empty(count)
-        gradient, hessian = np.zeros((count, size)), np.zeros((count, size, size))
-        for runs, request, sums in zip(places, requests, totals, strict=True):
-            own = request.layout.size
+        gradient, hessian = np.zeros((count, size)), np.zeros((count, *self.storage.shape(size)))
+        for runs, sums in zip(places, totals, strict=True):
+            height, own = sums.hessian.shape[1:]
             value[runs], subtracted[runs] = sums.value, sums.subtracted
-            gradient[runs, :own], hessian[runs, :own, :own] = sums.gradient, sums.hessian
+            gradient[runs, :own], hessian[runs, :height, :own] = sums.gradient, sums.hessian
         if self.prior is not None:
             pull = self.prior[numbers] * points
             value -= 0.5 * (pull * points).sum(axis=1)
             gradient -= pull
-            hessian[:, np.arange(size), np.arange(size)] -= self.prior[numbers]
+            self.storage.add_to_diagonal(hessian, -self.prior[numbers])
         # Where the window's probability is astronomically small, subtracting its log leaves only rounding.
         value[np.abs(subtracted) > _MOST_SUBTRACTED + _MOST_SUBTRACTED_EACH * self.likelihood.n] = np.nan
         if self.far is not None and len(low := np.flatnonzero(value < -self.far[numbers])):

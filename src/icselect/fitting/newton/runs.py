@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from icselect.arrays import Flags, Floats, Ints
+from icselect.arrowhead import SQUARE, Square
 
 
 class End:
@@ -76,7 +77,8 @@ class Starts:
     group: Ints  # runs with the same number seek the same maximum, so each is a lower bound for the others
     nested: Sequence[tuple[int, int]] = ()  # (outer, inner) groups: inner is a lower bound for outer
     may_be_unbounded: bool = True
-    ridges: Ridges | None = None
+    storage: Square = SQUARE  # of the objective's Hessians. Those of the `Runs` are always full
+    ridges: Ridges | None = None  # followed only where Hessians are stored in full
 
 
 @dataclass

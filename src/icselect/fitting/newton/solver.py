@@ -14,6 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from icselect.arrays import Floats, Ints
+from icselect.arrowhead import SQUARE
 from icselect.fitting.newton.runs import End, Runs, Starts
 from icselect.fitting.newton.step import Quadratic
 from icselect.fitting.newton.termination import GOING, Race, Termination
@@ -31,14 +32,18 @@ def maximize(objective: Objective, starts: Starts, tolerances: Tolerances) -> Ru
     runs = Runs(
         starts.points.copy(),
         np.full(count, -np.inf),
-        np.zeros((count, size, size)),
+        np.zeros((count, *starts.storage.shape(size))),
         np.full(count, End.INVALID),
         np.zeros((count, size)),
     )
     region, race = TrustRegion(starts, tolerances), Race(starts, tolerances)
     termination = Termination(starts, tolerances)
     for iteration in range(1, tolerances.most_iterations + 1):
-        if iteration == tolerances.straight_steps + 1 and starts.ridges is not None:
+        if (
+            iteration == tolerances.straight_steps + 1
+            and starts.ridges is not None
+            and starts.storage is SQUARE
+        ):
             region.ridges = replace(starts.ridges)
             region.ridges.keep(region.number)
         model = region.update(*objective(region.trial, region.number))
@@ -53,7 +58,7 @@ def maximize(objective: Objective, starts: Starts, tolerances: Tolerances) -> Ru
             going = np.flatnonzero(ends == GOING)
             region.keep(going)
             termination.keep(going)
-    return runs
+    return replace(runs, hessians=starts.storage.full(runs.hessians))
 
 
 def _record(runs: Runs, region: TrustRegion, model: Quadratic, termination: Termination, ends: Ints) -> None:

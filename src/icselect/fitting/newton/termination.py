@@ -57,7 +57,7 @@ class Race:
             miss = target - self._peak[group]
             meeting &= np.all(np.abs(miss) <= tol.meeting_distance * region.unit * region.free, axis=1)
             meeting &= np.all(region.free == self._free[first], axis=1)
-            meeting &= -np.vecdot(miss, (region.hessian @ miss[:, :, None])[:, :, 0]) < 2 * allowed
+            meeting &= -region.storage.quadratic_form(region.hessian, miss) < 2 * allowed
         return meeting
 
     def lag(self, number: Ints, value: Floats) -> Floats:
@@ -168,11 +168,11 @@ class Termination(RunState):
     @staticmethod
     def _peak_curvature(region: TrustRegion) -> Floats:
         """The curvature in the first coordinate, in its units: 1 / width² of the peak."""
-        return np.abs(region.hessian[:, 0, 0]) * region.unit[:, 0] ** 2
+        return np.abs(region.diagonal[:, 0]) * region.unit[:, 0] ** 2
 
     def _has_collapsed(self, region: TrustRegion, ends: Ints) -> Flags:
         """The runs that rise to a spike until rounding stops them. Towards a cusp the value levels off."""
-        tol, curvature = self.tolerances, np.abs(region.hessian.diagonal(axis1=1, axis2=2))
+        tol, curvature = self.tolerances, np.abs(region.diagonal)
         risen = region.value > np.maximum(self._value_when_wide, self._lower_bound) + tol.spike_rise
         narrowest = tol.resolution * np.abs(region.point) + tol.least_width * region.unit
         too_narrow = (curvature * narrowest**2 > 1).any(axis=1)

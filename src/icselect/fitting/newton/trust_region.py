@@ -13,12 +13,12 @@ class TrustRegion(RunState):
 
     def __init__(self, starts: Starts, tolerances: Tolerances) -> None:
         count, size = starts.points.shape
-        self.tolerances, self.number = tolerances, np.arange(count)
+        self.tolerances, self.number, self.storage = tolerances, np.arange(count), starts.storage
         self.free, self.unit, self.longest_step = starts.free, starts.unit, starts.longest_step
         self.point = self.trial = starts.points
         self.recent = starts.points  # a moving average of the points
         self.value = np.full(count, -np.inf)
-        self.gradient, self.hessian = np.zeros((count, size)), np.zeros((count, size, size))
+        self.gradient, self.hessian = np.zeros((count, size)), np.zeros((count, *self.storage.shape(size)))
         self.relaxed = np.zeros(count, dtype=np.intp)  # the steps in a row that have lost ground
         # Whether the last trial was accepted, and whether it altered the curvature along Newton's step.
         self.improved = self.hessian_changing = np.zeros(count, dtype=bool)
@@ -38,18 +38,23 @@ class TrustRegion(RunState):
         if self.ridges is not None:
             self.ridges.keep(going)
 
+    @property
+    def diagonal(self) -> Floats:
+        """Of the Hessians."""
+        return self.storage.diagonal(self.hessian)
+
     def update(self, value: Floats, gradient: Floats, hessian: Floats) -> Quadratic:
         """Take in the objective at the trials, and give the quadratic model where the next step starts."""
         earlier, tol = self.hessian, self.tolerances
         if not self.free.all():
             np.copyto(gradient, 0.0, where=~self.free)
-            np.copyto(hessian, 0.0, where=~(self.free[:, :, None] & self.free[:, None, :]))
+            np.copyto(hessian, 0.0, where=~self.storage.outer(self.free))
         gradient, hessian = self._judge_trials(value, gradient, hessian)
         if self.ridges is not None:
             hessian = self.ridges.hessian(gradient, hessian)
-        model = Quadratic(gradient, hessian, self.free, tol)
+        model = Quadratic(gradient, hessian, self.free, tol, self.storage)
         if tol.steady_hessian:
-            before = -np.vecdot(model.newton, (earlier @ model.newton[:, :, None])[:, :, 0])
+            before = -self.storage.quadratic_form(earlier, model.newton)
             changed = np.abs(before - model.decrement) > tol.hessian_change * model.decrement
             self.hessian_changing = changed & (before != 0) & (model.decrement > tol.least_decrement)
         return model
@@ -60,7 +65,7 @@ class TrustRegion(RunState):
         valid = np.isfinite(value + gradient.sum(axis=1) + hessian.sum(axis=(1, 2)))
         gain = value - self.value
         if self._has_own_unit:  # the point may be huge beside its unit, as with timestamps
-            steepness = np.sqrt(np.abs(self.hessian[:, 0, 0]))
+            steepness = np.sqrt(np.abs(self.diagonal[:, 0]))
             self.rounding = tol.point_rounding * np.abs(self.point).sum(axis=1) * steepness
         error = tol.sum_rounding * (np.abs(value) + tol.scale) + (self.rounding + tol.noise)
         better = valid & (gain >= -error)
