@@ -36,6 +36,11 @@ class Coverage:
         """The parameters that a fresh fit would count, since it would drop the aliased columns."""
         return estimates.k - sum(span.lost for span in self._spans(estimates))
 
+    @property
+    def most_lost(self) -> Ints | int:
+        """The columns that a model with every design would drop."""
+        return sum(span.lost for span in self._roles.values())
+
     def unseen(self, estimates: Estimates, rows: int) -> Flags:
         """(problems, rows): where the rows that are left say nothing of a row's prediction."""
         roles, unseen = estimates.node.layout.roles.values(), np.zeros((len(estimates), rows), dtype=bool)

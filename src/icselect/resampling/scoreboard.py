@@ -52,6 +52,12 @@ class Scoreboard:
                 own = [criterion.of_estimate(estimates[problem]) for problem in range(len(k))]
                 scores[model, problems] = np.array(own) - 2 * (estimates.k - k)
 
+    def reaches(self, model: int, loglik: Floats, k: int, n: Ints) -> None:
+        """It has at least this log-likelihood, which stands until it is entered."""
+        self._k[model], self._failed[model] = k, False
+        for scores, criterion in zip(self.scores, self._criteria, strict=True):
+            scores[model] = self._score(criterion, model, loglik, self._k[model], n)
+
     def _score(self, criterion: Criterion, model: int, loglik: Floats, k: Ints, n: Ints) -> Floats:
         effective, scores = k + (0.0 if criterion.plain is None else self._excess[model]), np.empty(len(k))
         for size in np.unique(n).tolist():  # it varies where clusters differ in size
@@ -64,6 +70,11 @@ class Scoreboard:
         best = np.fmin.reduce(self.scores, axis=1)
         scores = np.array([self._score(criterion, model, loglik, k, n) for criterion in self._criteria])
         return np.asarray(~(scores > best + 4 * SAME_LOGLIK).all(axis=0))
+
+    def leading(self) -> Flags:
+        """(models, problems): those that lead or tie so far, under any of the criteria."""
+        best = np.fmin.reduce(self.scores, axis=1, keepdims=True)
+        return np.asarray((self.scores <= best + 4 * SAME_LOGLIK).any(axis=0))
 
     def excuse(self, model: int, problems: Flags) -> None:
         """It was not fitted to these, which is no failure."""
