@@ -55,7 +55,7 @@ def _count_choices(
     seed: int,
     resamples: range,
 ) -> ChoiceCounts:
-    batch = _Batch(
+    batch = _Resamples(
         candidate_set,
         Scoreboard(criteria, len(candidate_set.names), len(resamples), excess),
         known,
@@ -70,7 +70,7 @@ def _count_choices(
     return batch.board.choice_counts()
 
 
-class _Batch:
+class _Resamples:
     """Some resamples, and what is known of each model in them."""
 
     def __init__(
@@ -78,7 +78,7 @@ class _Batch:
     ) -> None:
         self._set, self.board, self._known, self._weights = candidate_set, board, known, weights
         self._n = np.rint(weights.sum(axis=1) * candidate_set.trials_per_unit).astype(np.intp)
-        # By model and resample: the most that its log-likelihood can be, and the most columns it can have lost.
+        # By model and resample: the most that its log-likelihood can be, and the most columns lost.
         self._ceilings, self._lost = np.full((2, len(candidate_set.names), len(weights)), np.inf)
 
     def fit(self, open_to: Flags) -> None:
