@@ -60,7 +60,7 @@ def coverage(scenario, problems, nboot, seed):
         options = {"deductible": scenario.deductible, "families": scenario.families, **scenario.options}
         result = ics.severity(losses, **options)
         table = result.quantities(LEVEL, LEVEL, layers=[layer], interval=0.95, nboot=nboot, seed=problem)
-        rows = table.loc[[scenario.families[0], "averaged"]]
+        rows = table.loc[[scenario.families[0], "averaged"], ~table.columns.str.startswith("paid_")]
         low, high = (rows.filter(like=end).to_numpy() for end in ("_low", "_high"))
         covered += (low <= truth) & (truth <= high)
         boundaries += result[scenario.families[0]].status == "boundary"
