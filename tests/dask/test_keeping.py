@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import icselect as ics
-from icselect.data.partitions import cluster, passes
+from icselect.data.partitions import cluster, scans
 from icselect.fitting import pilots
 
 FORMULA, COUNTS = "claims ~ age + cover", {"families": ["poisson", "negbin"], "exposure": "exposure"}
@@ -17,13 +17,13 @@ FORMULA, COUNTS = "claims ~ age + cover", {"families": ["poisson", "negbin"], "e
 @pytest.fixture
 def reads(monkeypatch):
     """The number of each partition that is read, as often as it is."""
-    numbers, read = [], passes.excerpt_of
+    numbers, read = [], scans.excerpt_of
 
     def counted(piece, number, *columns):
         numbers.append(number)
         return read(piece, number, *columns)
 
-    monkeypatch.setattr(passes, "excerpt_of", counted)
+    monkeypatch.setattr(scans, "excerpt_of", counted)
     return numbers
 
 
@@ -46,7 +46,7 @@ def test_nothing_outlasts_a_call_so_a_new_file_gives_a_new_answer(policies, tmp_
         for number, start in enumerate((0, 3000)):
             frame[start : start + 3000].to_parquet(tmp_path / f"{number}.parquet")
         result = ics.counts(FORMULA, tmp_path, **COUNTS)
-        assert not any(type(own) is passes._KeptPartition for own in gc.get_objects())
+        assert not any(type(own) is scans.KeptPartition for own in gc.get_objects())
         agree(result, ics.counts(FORMULA, frame, **COUNTS))
 
 
