@@ -159,3 +159,9 @@ def test_codes_stored_as_text_are_levels(policies, cut):
     assert result.best.k == 3
     assert result.best.coef["cover[T.3]"] == pytest.approx(np.log(means["3"] / means["1"]))
     assert "stored as text" in " ".join(str(result).split())
+
+
+def test_a_factor_of_many_levels(policies, cut, agree):
+    frame = policies.assign(area=[f"area {at % 140}" for at in range(len(policies))])
+    formula, options = "claims ~ age + area", {"families": ["poisson", "negbin"], "exposure": "exposure"}
+    agree(ics.counts(formula, cut(frame, 100, 3000), **options), ics.counts(formula, frame, **options))
