@@ -87,20 +87,11 @@ def test_a_gammas_relativities_take_the_sandwich_where_claims_vary_more():
     assert np.log(line.high / line.low) / 3.92 < 0.7 * np.sqrt(logs.sum())
 
 
-def test_one_family_without_a_mean_does_not_make_the_recommended_one_infinite():
+def test_an_infinite_mean_that_the_experience_allows_stays_infinite():
     losses = stats.lognorm(1.5, scale=1000).ppf((np.arange(20) + 0.5) / 20)
     result = ics.severity(losses, families=["lognormal", "inverse_weibull"])
-    logs = np.log(losses)
-    mean = np.exp(logs.mean() + logs.var() / 2)
-    prices = result.quantities()
-    assert prices.loc["averaged", "mean"] == np.inf
-    assert prices.loc["recommended", "mean"] == pytest.approx(mean)
-    assert np.isfinite(prices.loc["recommended", "tvar_0.99"])
-    assert prices.loc["recommended", "var_0.99"] == prices.loc["averaged", "var_0.99"]
-    totals = ics.aggregate(3, result).quantities()
-    assert totals.loc[["averaged", "recommended"], "mean"].tolist() == pytest.approx([np.inf, 3 * mean])
-    alone = ics.severity(losses, families="inverse_weibull").quantities()
-    assert alone.loc["recommended", "mean"] == np.inf
+    assert result.quantities().loc[["averaged", "recommended"], "mean"].tolist() == [np.inf] * 2
+    assert ics.aggregate(3, result).quantities().loc["recommended", "mean"] == np.inf
 
 
 def test_new_rows_have_a_recommended_mean_under_students_t_of_a_logarithm():

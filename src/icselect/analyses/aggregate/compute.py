@@ -24,7 +24,6 @@ from icselect.analyses.pricing.mixtures import OverRows, Portfolio, distinct_row
 from icselect.analyses.pricing.payments import Payments, Policies
 from icselect.analyses.pricing.portfolios import holds, paid_portfolios, portfolios_of, require_one_money
 from icselect.analyses.pricing.recommendation import OtherRisks
-from icselect.analyses.pricing.stand_ins import with_a_mean
 from icselect.analyses.tails.curve import LossCurve
 from icselect.arrays import Floats
 from icselect.errors import InputError, UnknownName, did_you_mean
@@ -98,21 +97,12 @@ class Totals:
         verdicts = self.rating.verdicts([self.treaty.figure], {})
         return verdicts.reaches[0] if verdicts.average[0] else ()
 
-    @cached_property
-    def with_a_mean(self) -> dict[str, float]:
-        """The severities to recommend, where a few others alone make the average's mean infinite."""
-        if self.contradiction or self.treaty.limit < np.inf:
-            return {}
-        severities = {name: self._severity(name) for name in self.weights}
-        endless = [name for name, own in severities.items() if own is not None and own.mean == np.inf]
-        return with_a_mean(self.weights, endless) if endless else {}
-
     def distribution(self, name: str) -> AnnualLoss | None:
         """None where the experience cannot give it."""
         if name not in self.names:
             hint = did_you_mean(str(name), self.names)
             raise UnknownName(f"There is no total {name!r}.{hint} They are {listed(self.names, 20)}.")
-        if name == RECOMMENDED and not (self.contradiction or self.with_a_mean):
+        if name == RECOMMENDED and not self.contradiction:
             name = AVERAGED
         if name == AVERAGED and len(self.pairs) == 1:
             (name,) = self.pairs
@@ -130,12 +120,7 @@ class Totals:
         elif name == AVERAGED:
             shares = {pair: self.weight(own) for own, pair in self.pairs.items()}
         else:
-            losses = (self.with_a_mean if name == RECOMMENDED else {}) or {name: 1.0}
-            shares = {
-                (count, loss): share * own
-                for count, share in self.count_weights.items()
-                for loss, own in losses.items()
-            }
+            shares = {(count, name): share for count, share in self.count_weights.items()}
         mean = 0.0
         for (count, loss), share in shares.items():
             if (severity := self._severity(loss)) is None:

@@ -105,9 +105,7 @@ def _basis(totals: Totals) -> Iterator[str]:
 
 
 def _choice(totals: Totals, values: dict[str, np.ndarray]) -> Iterator[str]:
-    if totals.with_a_mean:
-        yield "The recommended total averages the severities that have a mean, which hold most of the weight."
-    elif not totals.contradiction:
+    if not totals.contradiction:
         yield "The average is recommended, since the losses do not contradict its severity."
     elif totals.distribution(RECOMMENDED) is None:
         yield f"The losses contradict the severities: {evidence(totals.contradiction)}. None is recommended."
@@ -145,9 +143,7 @@ def _verdict(totals: Totals, figures: Sequence[Figure], values: np.ndarray) -> s
         return "The losses contradict every plausible severity, and cannot give a total of their own."
     parts = [f"{figure.label} is {amount(value)}" for figure, value in zip(figures, values, strict=False)]
     origin = "the observed losses and a fitted tail, since they contradict the models"
-    if totals.with_a_mean:
-        origin = "the average of the models that have a mean"
-    elif not totals.contradiction:
+    if not totals.contradiction:
         origin = f"the average of {counted(len(totals.pairs), 'pair')} of models"
         origin = origin if len(totals.pairs) > 1 else next(iter(totals.pairs))
     return f"For a year's total of {totals.treaty}, {listed(parts, most=6)}. That rests on {origin}."

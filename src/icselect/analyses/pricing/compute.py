@@ -162,7 +162,9 @@ def _finite(
     if not infinite.any():
         return {}
     endless = [name for name in weights if np.isinf(values[name][infinite]).any()]
-    kept, reason = finite_weights(candidates, weights, endless)
+    kept, reason = finite_weights(candidates, endless)
+    if not kept:
+        return {}
     kept = renormalised({name: weight for name, weight in kept.items() if name in portfolios})
     found = _mixture(figures, portfolios, values, kept)
     said = f"That is under the models that have a mean: {reason}."
