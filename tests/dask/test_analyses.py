@@ -6,7 +6,7 @@ from scipy import stats
 
 import icselect as ics
 from icselect.analyses.cross_validation.partitioned import TrainingSets
-from icselect.analyses.stability.partitioned import Resamples
+from icselect.analyses.stability.partitioned import BootstrapDraws
 
 COUNTS = {"families": ["poisson", "negbin"], "exposure": "exposure"}
 
@@ -125,7 +125,7 @@ def test_stability_is_a_bootstrap_of_all_the_rows(policies, cut):
     frame = policies.assign(noise=np.random.default_rng(0).integers(2, size=len(policies)))
     result = ics.counts(["claims ~ 1", "claims ~ noise"], cut(frame, 2500), families=["poisson"])
     shares, sizes = result.stability(nboot=40, seed=2), {0: 2500, 1: 3500}
-    weights = _weights(Resamples.of(sizes, 2, range(40)), result, 40, sizes)
+    weights = _weights(BootstrapDraws.of(sizes, 2, range(40)), result, 40, sizes)
     assert (weights.sum(axis=1) == 6000).all() and np.ptp(weights[:, :2500].sum(axis=1)) > 50
 
     def loglik(w, rows):

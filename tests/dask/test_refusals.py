@@ -26,7 +26,7 @@ def message(fit, *arguments, **options):
         ),
         ("claims ~ age", {"age": {10: np.inf, 5999: np.inf}}),
         ("claims ~ log(age)", {"age": {2500: 0, 5000: -1}}),
-        ("claims ~ bs(age, df=4, lower_bound=0)", {"age": {2500: -1}}),
+        ("claims ~ bs(age, df=4, lower_bound=0, extrapolation='raise')", {"age": {2500: -1}}),
         ("claims ~ text", {"text": {2500: "unknown", 5000: "tbc"}}),
         ("claims ~ age", {"age": dict.fromkeys(range(6000), np.nan)}),
         ("claims ~ agge", {}),

@@ -20,7 +20,7 @@ _MOST_RESAMPLES = 100  # in one batch
 
 
 @dataclass(frozen=True)
-class Resamples(PerObservation):
+class BootstrapDraws(PerObservation):
     """A multinomial draw over the partitions, and then one within each, is a draw over all the rows."""
 
     seed: int
@@ -28,7 +28,7 @@ class Resamples(PerObservation):
     drawn: Mapping[int, Ints]  # by partition: the observations that each resample takes from it
 
     @classmethod
-    def of(cls, counts: Mapping[int, int], seed: int, numbers: range) -> Resamples:
+    def of(cls, counts: Mapping[int, int], seed: int, numbers: range) -> BootstrapDraws:
         n = sum(counts.values())
         drawn = np.array(
             [generator(seed, at).multinomial(n, np.divide(list(counts.values()), n)) for at in numbers]
@@ -56,7 +56,7 @@ def stability(
     size = int(np.clip(_HESSIAN_CELLS // widest**2, 1, _MOST_RESAMPLES))
 
     def count_choices(numbers: range) -> ChoiceCounts:
-        resamples = Resamples.of(all_rows(candidate_set.groups[0]).counts, seed, numbers)
+        resamples = BootstrapDraws.of(all_rows(candidate_set.groups[0]).counts, seed, numbers)
         board = Scoreboard(criteria, len(candidate_set.names), len(numbers), excess)
         refitted = refit_all(candidate_set, resamples, len(numbers))
         for group, (fits, coverage) in zip(candidate_set.groups, refitted, strict=True):
