@@ -120,6 +120,19 @@ def motor_book():
     )
 
 
+def weak_terms(name, rows, formula, **options):
+    """Terms in `dispersion` or `zero` that explain nothing, so that further starts are tried."""
+    rng = np.random.default_rng(7)
+    data = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["x", "z"])
+    data["y"] = rng.poisson(np.exp(0.3 * data["x"]) * rng.gamma(2, 0.5, rows))
+    return Case(
+        name,
+        lambda: ics.counts(formula, data, **options),
+        lambda: ics.counts(formula, data, families=options.get("families")),
+        "the same without those terms",
+    )
+
+
 def wide_factor():
     rng, x, mean = regression(1_000_000, 5)
     codes = rng.integers(1000, size=len(x))
@@ -169,4 +182,10 @@ def cases():
     yield negbin_regression(goal=45, tenth=tenth)
     for make in (zero_inflated_regression, motor_book, wide_factor, rating_cells):
         yield make()
+    yield weak_terms(
+        "The default families with a weak dispersion term, 200 rows", 200, "y ~ x", dispersion="z"
+    )
+    yield weak_terms(
+        'All 27 families with zero="same", 50k rows', 50_000, "y ~ x + z", families="all", zero="same"
+    )
     yield from many_levels()

@@ -179,6 +179,7 @@ DENSITIES = [
     (delaporte, [(64, 4), (90, 2), (70, 6)], [(-39, 0), (-12, -3), (0, 0.5), (4, 6), (39, -2), (45, 1)]),
     (com_poisson, [(0, -25), (1, -25), (0, 0.5), (4, 0.5), (2, -1)], [(s,) for s in (-4, -1, 0, 1, 25)]),
     (com_poisson, [(1, 0.5), (2, 0.5), (0, 0.5), (4, 0.5)], [(-10.5,)]),
+    (com_poisson, [(1, 0.5), (3, 0.5), (0, -1), (12, 2.7), (15, 2.7)], [(-6,), (-2,), (3,)]),
     (com_poisson, [(45, 3.5), (30, 3.5)], [(-5,), (-1,), (1.5,)]),
     (binomial, [(0, -25), (1, -25), (0, 0.5), (7, 1.5)], [(2,), (5,), (30,)]),
     (binomial, [(4_000_000, 15.2019)], [(15.3,), (25,)]),
@@ -437,3 +438,24 @@ def test_many_rows_with_their_own_spreads_equal_single_rows(name, spread):
     np.testing.assert_allclose(block.value, single.value, rtol=1e-9)
     for key, term in (single.d | single.dd).items():
         np.testing.assert_allclose((block.d | block.dd)[key], term, rtol=1e-7, atol=1e-8)
+
+
+@pytest.mark.parametrize("formula", [negbin, negbin1, delaporte])
+def test_small_counts_with_their_own_spreads(formula):
+    """These take a recurrence over the rows, sorted by count."""
+    rng, kernel = np.random.default_rng(3), counts.family(formula.__name__).kernel
+    y, point = rng.integers(12, size=400).astype(float), rng.normal(0, 2, (len(kernel.predictors), 400))
+    block = kernel.log_density(y, dict(zip(kernel.predictors, point, strict=True)), kernel.predictors)
+    for row in range(0, 400, 50):
+        value, gradient, hessian = derivatives(lambda *at, row=row: formula(int(y[row]), *at), point[:, row])
+        names = kernel.predictors
+        assert block.value[row] == pytest.approx(float(value), rel=1e-11)
+        assert [block.d[name][row] for name in names] == pytest.approx(list(map(float, gradient)), abs=1e-10)
+        for (i, j), bend in hessian.items():
+            assert block.dd[pair(names[i], names[j])][row] == pytest.approx(float(bend), abs=1e-9)
+
+
+def test_com_poisson_on_two_points_gives_a_one_the_chance_of_a_tiny_mean():
+    eta = {"location": np.linspace(-150, -40, 50), "spread": np.array([-200.0])}
+    found = counts.family("com_poisson").kernel.log_density(np.ones(50), eta).value
+    np.testing.assert_allclose(found, eta["location"], rtol=1e-10)

@@ -53,7 +53,10 @@ def search_after_pilot(
     elif likelihood.partitioned_rows is not None and interior:
         warm |= _step_on_some_partitions(likelihood, pilot.likelihood.n, interior, warm, piloted)
     search = Multistart(likelihood, graph.nodes, warm=warm, pilot=is_pilot)
-    optima = search.run(wanted, first=interior, thorough=False, binned=piloted if pilot.binned else None)
+    binned = piloted if pilot.binned else None
+    optima = search.run(
+        wanted, interior, thorough=False, binned=binned, at_limits=_at_limits(wanted, piloted)
+    )
     # Bins can flatter a sharp cusp that lies between them, and so hide the limits that matter.
     misled = [
         root
@@ -66,6 +69,18 @@ def search_after_pilot(
         again = contenders(misled, piloted, pilot.margin, suprema) if pilot.binned else graph.within(misled)
         optima = search.run(list(dict.fromkeys([*wanted, *again])), thorough=False)
     return MultistartResult(graph, optima, piloted)
+
+
+def _at_limits(nodes: Sequence[Node], found: Optima) -> list[Node]:
+    """The count models whose best run was on its way to a limit."""
+    return [
+        node
+        for node in nodes
+        if node.layout.kernel.discrete
+        and node in found
+        and found[node].limit[0] != INSIDE
+        and found[node].own.ends[0] != End.MAXIMUM
+    ]
 
 
 def _interior(nodes: Sequence[Node], found: Optima) -> list[Node]:

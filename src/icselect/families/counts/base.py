@@ -45,9 +45,7 @@ class CountKernel(Kernel):
 
     def zero_or(self, positive: Formula, y: Floats, eta: Predictors, free: Free) -> Jet:
         """The log mass, from a formula for the positive counts alone."""
-        if np.all(counted := y > 0):
-            return split(counted, positive, positive, y, eta)
-        return amend(self.log_zero(eta, free), counted, positive, y, eta)
+        return amend(partial(self.log_zero, free=free), y > 0, positive, y, eta)
 
     def log_positive(self, eta: Predictors, free: Free = ()) -> Jet:
         """log P(Y > 0)."""

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy.special import gammaln, logit
 
-from icselect.arrays import Floats, Ints
+from icselect.arrays import Flags, Floats, Ints
 from icselect.families.counts.poisson_terms import log_poisson
 from icselect.families.counts.sums import NODES, panel
 from icselect.families.numerics.jet import Value
@@ -38,6 +38,7 @@ _MOST_STEPS = 60
 # Up to this mean and ν, moments about zero keep enough digits, and so the rows can share their counts.
 _SMALL_MEAN, _SMALL_NU = 16.0, 8.0
 _HALLEY_STEPS = 8
+_NEGLIGIBLE = 60.0  # minus the log of a mass that is nothing, even times ν²
 
 # On many rows the moments are interpolated, in square cells of the log mean and the spread.
 _CROWD = 96
@@ -122,6 +123,8 @@ def _series(column: float, row: float, piece: float) -> Floats | None:
 def _summed(log_mean: Floats, nu: Floats) -> Floats:
     result, mean = np.full((len(NAMES), len(log_mean)), np.nan), np.exp(log_mean)
     first, last, sd = _extent(mean, nu)
+    narrow = np.flatnonzero(_has_two_points(mean, nu))
+    result[:, narrow] = _two_points(mean[narrow], nu[narrow])
     small = np.flatnonzero((mean <= _SMALL_MEAN) & (nu <= _SMALL_NU))
     for rows, count in _like_lengths(small, _shared_counts(last[small])):
         result[:, rows] = _solve_small(mean[rows], nu[rows], count)
@@ -131,6 +134,29 @@ def _summed(log_mean: Floats, nu: Floats) -> Floats:
     for rows, _ in _like_lengths(rest, np.minimum(NODES * panels, last - first)[rest].astype(np.intp)):
         result[:, rows] = _solve(mean[rows], nu[rows])
     return result
+
+
+def _has_two_points(mean: Floats, nu: Floats) -> Flags:
+    """Whether only the counts beside the mean have any mass."""
+    whole, fraction = np.divmod(mean, 1.0)
+    odds = logit(fraction)
+    return (
+        (nu / (whole + 2) > _NEGLIGIBLE + np.where(whole > 0, np.abs(odds), odds.clip(0)))
+        & (nu < np.inf)
+        & (mean > 0)
+    )
+
+
+def _two_points(mean: Floats, nu: Floats) -> Floats:
+    """As `_solve`, in closed form."""
+    whole, fraction = np.divmod(mean, 1.0)
+    t, trend = statistic(whole, mean), np.log1p((whole - mean) / (1 + mean))
+    slope, variance = logit(fraction) + nu * trend, fraction * (1 - fraction)
+    constant = -slope * fraction - nu * t - np.log1p(-fraction)
+    w_zero = np.where(whole > 0, 1 + mean - t + trend * whole, 0.0)
+    log_zero = np.log1p(-fraction) - logit(fraction) * whole - nu * w_zero
+    higher = variance * (1 - 2 * fraction), *np.zeros((3, len(mean)))
+    return np.stack([slope, constant, log_zero, variance, t + fraction * trend, trend, w_zero, *higher])
 
 
 def _like_lengths(rows: Ints, lengths: Ints) -> Iterator[tuple[Ints, int]]:

@@ -41,6 +41,7 @@ _SATURATED = 400.0
 # Below these counts Γ(y + θ) / Γ(θ) is a product: where θ differs by row, and where the rows share a table.
 _SHORT_PRODUCT, _SHORT_TABLE = 40, 256
 _SMALL_SHARE = 1e-3
+_MODERATE_THETA = 64.0
 
 
 def _gamma_terms(y: Floats, theta: Value, slopes: bool) -> list[Value]:
@@ -120,21 +121,27 @@ def negbin_mass(y: Floats, log_mean: Value, spread: Value, free: Free) -> Jet:
         product = _product_by_row(y, alpha, SPREAD in free)
     else:
         return _by_stirling(y, log_mean, spread, free)
-    theta, mean = 1 / alpha, np.exp(log_mean)
-    odds, total = mean * alpha, y + theta
-    log_base = np.log1p(odds)
-    jet = Jet(y * log_mean - total * log_base + product[0])
+    theta, odds = 1 / alpha, np.exp(log_mean) * alpha
+    base, total = 1 + odds, y + theta
+    # A plain log takes half the time, and serves unless θ or 1/β magnifies the rounding of 1 + β.
+    moderate = np.max(theta, initial=0) < _MODERATE_THETA and np.min(odds, initial=1) > _SMALL_SHARE
+    log_base = np.log(base) if moderate else np.log1p(odds)
+    value = y * log_mean - total * log_base
+    value += product[0]
     if not free:
-        return jet
-    shrink = 1 / (1 + odds)
-    share, score = odds * shrink, (y - mean) * shrink
+        return Jet(value)
+    share = odds / base
+    pull = -total * share
+    jet, score = Jet(value), y + pull
     if LOCATION in free:
-        jet.d[LOCATION] = score
-        jet.dd[LOCATION, LOCATION] = -total * shrink * share
+        jet.d[LOCATION], jet.dd[LOCATION, LOCATION] = score, pull / base
     if SPREAD in free:
-        excess, cross = theta * _less_share(log_base, share), -score * share
+        excess = log_base - share if moderate else _less_share(log_base, share)
+        excess *= theta
+        cross = score * share
+        cross *= -1
         jet.d[SPREAD] = product[1] - y * share + excess
-        jet.dd[SPREAD, SPREAD] = product[2] + cross - excess
+        jet.dd[SPREAD, SPREAD] = cross - excess + product[2]
         if LOCATION in free:
             jet.dd[pair(LOCATION, SPREAD)] = cross
     return jet

@@ -61,9 +61,13 @@ def split(condition: Value, chosen: Formula, other: Formula, y: Floats, eta: Pre
     return split(condition, chosen, other, y, flatten(eta, shape)).map(lambda term: term.reshape(shape))
 
 
-def amend(jet: Jet, condition: Value, chosen: Formula, y: Floats, eta: Predictors) -> Jet:
-    """`jet`, with `chosen(y, eta)` where the condition holds. For a cheap `jet` this beats `split`."""
-    shape = common_shape(y, eta)
+def amend(
+    usual: Callable[[Predictors], Jet], condition: Value, chosen: Formula, y: Floats, eta: Predictors
+) -> Jet:
+    """As `split`, where the other formula is cheap and holds for any y: it is taken on every row."""
+    if np.all(condition):
+        return split(condition, chosen, chosen, y, eta)
+    shape, jet = common_shape(y, eta), usual(eta)
     result = jet.map(lambda term: np.full(shape, term, dtype=float))
     if not np.any(condition):
         return result

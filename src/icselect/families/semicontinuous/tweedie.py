@@ -13,7 +13,7 @@ from scipy.special import expit, logit, ndtri_exp
 from icselect.arrays import Floats
 from icselect.families.counts.base import SPREAD, draw_poisson, unfixed
 from icselect.families.kernels.kernel import LOCATION, SIZE, Free, Kernel, Predictors, Sketch
-from icselect.families.kernels.piecewise import common_shape, split
+from icselect.families.kernels.piecewise import amend, common_shape
 from icselect.families.kernels.point_masses import between_ends
 from icselect.families.kernels.restricted import Restricted
 from icselect.families.numerics.inversion import solve_tail
@@ -52,9 +52,7 @@ class Tweedie(Kernel):
     atoms = (0.0,)
 
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
-        jet = split(
-            y > 0, partial(_log_positive, free=free), lambda _, eta: -_log_rate(eta, free).exp(), y, eta
-        )
+        jet = amend(partial(_log_zero, free=free), y > 0, partial(_log_positive, free=free), y, eta)
         jet.value = np.where(y < 0, -np.inf, jet.value)
         return jet
 
@@ -172,6 +170,12 @@ def _log_rate(eta: Predictors, free: Free) -> Jet:
     cost = power.softplus()  # −log(2 − p)
     per_unit = variable(LOCATION, eta, free) - log_exposure
     return per_unit * (-cost).exp() + (cost - variable(SPREAD, eta, free)) + log_exposure
+
+
+def _log_zero(eta: Predictors, free: Free) -> Jet:
+    log_rate = _log_rate(eta, free)
+    value = -np.exp(log_rate.value)
+    return log_rate.chain(value, value, value)
 
 
 def _claims(eta: Predictors) -> _Claims:

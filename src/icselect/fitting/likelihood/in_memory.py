@@ -27,6 +27,7 @@ from icselect.fitting.likelihood.contributions import Contribution, split
 from icselect.fitting.likelihood.kink_places import kink_places
 from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.likelihood.protocol import Likelihood, Pilot
+from icselect.fitting.likelihood.rare_counts import are_rare_counts, stratified_by_count
 from icselect.fitting.likelihood.setting import setting_of
 from icselect.fitting.likelihood.sketch import sketch_of
 from icselect.fitting.likelihood.sums import Sums, SumsRequest, storage_of, total
@@ -143,6 +144,8 @@ class InMemoryLikelihood(Likelihood):
         if len(rows) < 3 * size or sum(map(len, parts)) < 2 * size:
             return None
         if len(rows) < 3 * size * _STAGE:
+            if are_rare_counts(rows):
+                return subsample_pilot(stratified_by_count(rows, size), self.setting)
             return subsample_pilot(rows.take(_stretches(len(rows), size, 1)), self.setting)
         stage = rows.take(_stretches(len(rows), len(rows) // (_NEIGHBOURS * _STAGE), _NEIGHBOURS))
         return replace(subsample_pilot(stage, self.setting), staged=True)

@@ -23,6 +23,7 @@ _CELLS = 1 << 14  # runs × rows in one block
 _SMALL_BLOCK = 4096
 _RUNS_PER_PRODUCT = 128  # with covariates, many runs make the Hessians one matrix product
 _WORTH_THREADS = 1 << 18
+_LONG_REGRESSION = 40_000  # rows, which are worth threads in a single run
 _MANY_PAIRS = 128
 _TASKS = 16  # fixed, so that the order of summation does not depend on the number of threads
 _SUMS_CELLS = 1 << 19  # in the Hessians of all the tasks, each of which has its own to clear and add
@@ -75,7 +76,7 @@ def total(parts: Sequence[Contribution], request: SumsRequest) -> Sums:
         return sum_blocks([(part, slice(0, _CELLS), slice(0, runs)) for part in parts], request)
     keep_freed_memory()
     blocks = [block for part in parts for block in _blocks(part, runs, len(request.free))]
-    if cells < _WORTH_THREADS or len(blocks) < 2:
+    if (cells < _WORTH_THREADS and not any(map(_is_long_regression, parts))) or len(blocks) < 2:
         return sum_blocks(blocks, request)
     tasks = min(_TASKS, len(blocks), max(2, _SUMS_CELLS // (runs * request.layout.size**2 + 1)))
     shares = in_parallel(lambda task: sum_blocks(blocks[task::tasks], request), range(tasks))
@@ -94,6 +95,10 @@ def keep_freed_memory() -> None:
     np.empty(1 << 21)
 
 
+def _is_long_regression(part: Contribution) -> bool:
+    return bool(part.designs) and len(part) >= _LONG_REGRESSION
+
+
 def _blocks(part: Contribution, runs: int, predictors: int) -> Iterator[_ContributionBlock]:
     width = max((design.width for design in part.designs.values()), default=0)
     together = min(runs, max(_CELLS // len(part), _RUNS_PER_PRODUCT if 0 < width <= 64 else 1))
@@ -103,6 +108,8 @@ def _blocks(part: Contribution, runs: int, predictors: int) -> Iterator[_Contrib
         cells *= 8 if predictors == 1 else 4
     elif len(part) >= _WORTH_THREADS:  # but their workings must stay smaller than the data
         cells = min(max(len(part) * (1 + width) // 40, cells), 3 * cells)
+    elif _is_long_regression(part):  # an even number of blocks, so that two threads finish together
+        cells = together * -(-len(part) // (2 * -(-together * len(part) // (6 * cells))))
     cells //= 1 + predictors**2 // _MANY_PAIRS  # each pair of predictors has an array of this size
     length = max(cells // together, 1, 100 * width * (width > 64))
     for first in range(0, runs, together):

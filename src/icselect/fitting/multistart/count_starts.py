@@ -5,6 +5,7 @@ make them certain zeros, or to give them alone a long tail. No run from constant
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -17,8 +18,8 @@ from icselect.fitting.likelihood.in_memory import InMemoryLikelihood
 from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.multistart.extra_zeros import ExtraZeros, has_plain_zeros
 from icselect.fitting.multistart.graph import Node
-from icselect.fitting.multistart.optima import INSIDE
-from icselect.fitting.multistart.starts import Proposal, SearchState, embed, guesses
+from icselect.fitting.multistart.optima import INSIDE, SAME_VALUE
+from icselect.fitting.multistart.starts import Proposal, SearchState, embed, from_submodels, guesses
 
 # A few rows cannot rival a gain over the smaller model of this much, plus 1 for each coefficient.
 _WEAK_GAIN = 15.0
@@ -37,6 +38,13 @@ _RANDOM_SCALES = (1.5, 3.0, 6.0)
 # Random starts at each scale. A second shape multiplies the maxima on very few rows, and so gets more.
 _RANDOM_STARTS, _WITH_SECOND_SHAPE, _VERY_FEW_ROWS = 12, 48, 128
 _LOCATION_SHARE = 0.2  # of a random start's scale, for the location's coefficients
+
+
+def from_best_submodel(state: SearchState) -> Iterator[Proposal]:
+    """The fit of the model inside that sets the lower bound of the only problem."""
+    least = state.lower_bound[0] - SAME_VALUE
+    best = {node: optimum for node, optimum in state.optima.items() if optimum.value[0] >= least}
+    return from_submodels(replace(state, optima=best))
 
 
 def zero_steps(state: SearchState) -> Iterator[Proposal]:

@@ -66,6 +66,12 @@ def decide(node: Node, own: Runs, bound: LowerBound, optima: Optima, n: float) -
         own.ends == End.MAXIMUM, rounding, _CLEAR_GAIN + rounding
     )
     at_limit &= (bound.limit_place != INSIDE) & (own.ends != End.UNBOUNDED)
+    for inner, submodel in node.inner:
+        if submodel.limit and inner.layout.kernel.discrete and inner in optima:
+            # A limit stalls where its maximum is a corner. A run inside that levels out there verifies it.
+            corner = optima[inner].own
+            level = at_limit & (own.ends == End.EDGE) & (np.abs(own.values - corner.values) < _CLEAR_GAIN)
+            corner.ends = np.where(level & (corner.ends == End.STALLED), End.MAXIMUM, corner.ends)
     outdone = ~at_limit & (own.values < bound.value - _CLEAR_GAIN - rounding)
     if outdone.any():  # a local maximum, since a model inside does better
         own.ends = np.where(outdone, np.maximum(own.ends, End.BEHIND), own.ends)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from icselect.arrays import Flags, Floats, Ints
 from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.multistart import strategies
+from icselect.fitting.multistart.count_starts import from_best_submodel
 from icselect.fitting.multistart.graph import Node
 from icselect.fitting.multistart.optima import INSIDE, SAME_VALUE, LowerBound, Optima, decide, lower_bound_of
 from icselect.fitting.multistart.profiles import fit_kink, round_integer
@@ -56,12 +57,14 @@ class Multistart:
         first: Sequence[Node] = (),
         thorough: bool = True,
         binned: Optima | None = None,
+        at_limits: Collection[Node] = (),
     ) -> Optima:
         """Fit the models in `wanted`. Those of one level share each pass over the rows.
 
         The models in `first` make their warm runs all together beforehand, whatever their level. Unless
         `thorough`, the general starts are tried only where the warm one does not settle the matter. `binned`
-        is what a binned pilot of these rows found.
+        is what a binned pilot of these rows found. The warm starts of the models `at_limits` lie far along a
+        ridge, so these start from their best submodel instead, where it has a maximum.
         """
         self._maximize({node: self._warm_start(node) for node in first})
         for level in sorted({node.level for node in wanted}):
@@ -73,7 +76,9 @@ class Multistart:
                 node: bound for node, bound in smooth.items() if not self._confirms(node, bound, binned)
             }
             if not thorough:
-                self._maximize({node: self._warm_start(node, bound) for node, bound in to_run.items()})
+                self._maximize(
+                    {node: self._warm_start(node, own, node in at_limits) for node, own in to_run.items()}
+                )
             self._maximize(
                 {node: self._general_starts(node, bound) for node, bound in to_run.items()} | kinked
             )
@@ -98,10 +103,13 @@ class Multistart:
         self._best[node] = replace(own, values=value)
         return True
 
-    def _warm_start(self, node: Node, bound: Floats | None = None) -> StartSet | None:
+    def _warm_start(self, node: Node, bound: Floats | None = None, at_limit: bool = False) -> StartSet | None:
         if node not in self.warm or node in self._best:
             return None
-        return self._start_set([Proposal(node, self.warm[node], self._problems)], bound)
+        proposals = []
+        if at_limit and bound is not None:
+            proposals = self._propose([from_best_submodel], node, bound, self._problems)
+        return self._start_set(proposals or [Proposal(node, self.warm[node], self._problems)], bound)
 
     def _general_starts(self, node: Node, bound: Floats) -> StartSet | None:
         """The starts of a fresh fit, for the problems that no earlier run has settled."""
