@@ -56,3 +56,9 @@ def test_two_column_responses_give_the_fit_in_memory(typed, cut, agree, outcome,
 def test_what_partitions_would_misread_is_refused(typed, cut, formula, message):
     with pytest.raises(ics.InputError, match=message):
         ics.binary(formula, cut(typed, 2000), families="logit")
+
+
+def test_a_status_of_1_and_2_is_settled_by_all_the_partitions(typed, cut):
+    rows = typed.assign(status=1 + typed.flag).sort_values("status")
+    fit = ics.severity("Surv(spend, status)", cut(rows, 2000), families="exponential").best
+    assert fit.predict({"x": [0]}) == pytest.approx(rows.spend.sum() / rows.flag.sum())

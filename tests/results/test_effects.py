@@ -331,3 +331,17 @@ def test_a_partitioned_table_gives_the_effect_of_all_its_rows():
     assert parts.best.dataset.sampled
     expected = margin(both("logit", "x * h + z", data)[1], data.assign(x=1))
     assert_allclose(parts.effects("x", at=1).iloc[0][["estimate", "se"]], expected, rtol=1e-6)
+
+
+def test_with_no_term_every_covariate_has_its_effect():
+    rows = pd.DataFrame({"y": [1, 3, 2, 6, 3, 9, 6, 18], "a": list("ppppqqqq"), "b": [0, 0, 1, 1] * 2})
+    result = ics.counts("y ~ a + b", rows, families="poisson")
+    means = [*rows.groupby("a").y.mean(), *rows.groupby("b").y.mean()]
+    for found in (result.effects(), result.best.effects()):
+        assert list(found.index) == [("a", "p"), ("a", "q"), ("b", 0), ("b", 1)]
+        assert found["estimate"].tolist() == pytest.approx(means)
+    assert result.effects(at={"b": 1}).loc[("a", "p"), "estimate"] == pytest.approx(4)
+    apart = ics.counts("y ~ b", rows, families="poisson", by="a").effects()
+    assert apart["estimate"].tolist() == pytest.approx([2, 4, 6, 12])
+    with pytest.raises(ics.InputError, match="Name the term"):
+        result.effects(at=[0, 1])

@@ -60,12 +60,37 @@ def test_without_exposure_two_parts_give_way_only_to_a_gap_beyond_chance(book):
     assert result.predict() == pytest.approx(result["hurdle_lognormal"].predict())
 
 
-def test_a_model_named_alone_stands_and_no_covariate_is_lost(book):
+def test_a_model_named_alone_stands(book):
     alone = ics.semicontinuous("cost ~ age", book, exposure="years", families="hurdle_lognormal")
     assert alone.predict() == pytest.approx(alone.best.predict())
-    wider = ics.semicontinuous("cost ~ age", book, zero="z", families=FAMILIES)
-    assert wider.predict(book[:5], se=True)["mean"].to_numpy() == pytest.approx(wider.best.predict(book[:5]))
-    assert "does not balance" in " ".join(str(wider).split())
+
+
+@pytest.mark.parametrize("part", [{"zero": "z + log(years)"}, {"dispersion": "z"}])
+def test_a_premium_takes_in_the_covariates_of_the_other_parts(book, part):
+    result = ics.semicontinuous("cost ~ age", book, exposure="years", families=FAMILIES, **part)
+    glm = smf.glm("cost ~ age + z", book, exposure=book.years, family=sm.families.Poisson()).fit()
+    assert result.predict() == pytest.approx(glm.fittedvalues.to_numpy())
+    assert result.predict(book[:5]) == pytest.approx(glm.fittedvalues[:5].to_numpy())
+    assert result.relativities().loc["z", "relativity"].item() == pytest.approx(np.exp(glm.params["z"]))
+    at_one = glm.predict(book.assign(z=1), exposure=book.years).mean()
+    assert result.effects("z", at=[1])["estimate"].item() == pytest.approx(at_one)
+    result.validate(book)
+    assert (
+        "100.0% of the balanced predictions" in result.record()["sections"]["validation_premium"]["verdict"]
+    )
+
+
+@pytest.mark.parametrize("more", [[], ["tweedie"]])
+def test_under_random_effects_a_premium_balances_and_is_proportional_to_exposure(book, more):
+    rng, rows = np.random.default_rng(5), book[:3000].assign(g=np.arange(3000) % 10)
+    rows = rows.assign(cost=rows.cost * rng.lognormal(0, 0.7, 10)[rows.g])
+    result = ics.semicontinuous("cost ~ age + (1 | g)", rows, exposure="years", families=FAMILIES + more)
+    assert result.best.family == "hurdle_lognormal"
+    assert result.best.predict()[rows.age == "young"].sum() < 0.85 * rows.cost[rows.age == "young"].sum()
+    totals = rows.assign(premium=result.predict()).groupby("age")[["cost", "premium"]].sum()
+    assert totals.premium.to_numpy() == pytest.approx(totals.cost, rel=0.06)
+    assert result.predict(rows.assign(years=1.0)) * rows.years.to_numpy() == pytest.approx(result.predict())
+    assert len(result.relativities().loc["g"]) == 10
 
 
 @pytest.mark.parametrize(

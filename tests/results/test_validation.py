@@ -42,3 +42,40 @@ def test_values_of_both_signs_have_no_ratio():
     rows = pupils(1)
     result = ics.continuous("x ~ y", rows, families=["normal"])
     assert np.isnan(result.validate(rows)["ratio"].item()) and "A/E" not in str(result)
+
+
+def policies(seed):
+    """A claim is about as likely in a week as in a year, so exposure alone would sort the rates."""
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame({"x": rng.normal(size=1500), "years": rng.uniform(0.02, 1, 1500)})
+    claims = (rng.random(1500) < 1 / (1 + np.exp(-0.5 * rows.x))) * (1 + rng.poisson(rows.years))
+    return rows.assign(claims=claims, cost=claims * rng.gamma(2, np.exp(0.2 * rows.x)))
+
+
+@pytest.mark.parametrize(
+    ("entry", "formula", "options"),
+    [
+        (ics.semicontinuous, "cost ~ x", {"exposure": "years", "families": "hurdle_gamma"}),
+        (
+            ics.semicontinuous,
+            "cost ~ x",
+            {"exposure": "years", "families": "hurdle_gamma", "zero": "x + years"},
+        ),
+        (ics.counts, "claims ~ x", {"exposure": "years", "families": "hurdle_poisson", "zero": "same"}),
+        (ics.counts, "claims ~ x + offset(log(years))", {"families": "hurdle_poisson", "zero": "same"}),
+    ],
+)
+def test_exposure_earns_no_gini_and_no_lift(entry, formula, options):
+    result, later = entry(formula, policies(1), **options), policies(2).sort_values("x")
+    actual = later[formula.split()[0]]
+    lorenz = [np.r_[0, np.cumsum(own) / own.sum()] for own in (actual, later.years)]
+    assert result.validate(later)["gini"].item() == pytest.approx(1 - 2 * np.trapezoid(*lorenz))
+    lowest = (later.years.cumsum() - later.years / 2) < later.years.sum() / 10
+    lift = result.findings["lift"].frame()
+    assert lift["actual"].iloc[0] == pytest.approx(actual[lowest].sum() / later.years[lowest].sum())
+
+
+def test_a_model_does_not_vouch_for_its_own_order_through_censored_rows():
+    rows = policies(1).assign(time=lambda own: own.years.clip(upper=0.3), ended=lambda own: own.years < 0.3)
+    result = ics.severity("time ~ x", rows, event="ended", families="weibull")
+    assert np.isnan(result.validate(rows)["gini"].item()) and "lift" not in result.findings

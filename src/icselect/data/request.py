@@ -10,7 +10,7 @@ from typing import Any
 from icselect.data.effects import no_effects_for
 from icselect.data.formulas.compared_labels import check_compared_labels
 from icselect.data.formulas.expressions import Expression, read_expression
-from icselect.data.formulas.left_side import LeftSide, parse_left_side, split_sides
+from icselect.data.formulas.left_side import LeftSide, ValuesOf, parse_left_side, split_sides
 from icselect.data.formulas.parsing import RightSide, parse_right_side
 from icselect.data.formulas.syntax.tree import Variable
 from icselect.data.formulas.transform import Transform
@@ -135,9 +135,13 @@ def formulas_in(first: Any, table: DataTable | None) -> dict[str, str] | None:
 
 
 def make_request(
-    outcome: Outcome, formulas: Mapping[str, str] | None, table: DataTable, options: Mapping[str, Any]
+    outcome: Outcome,
+    formulas: Mapping[str, str] | None,
+    table: DataTable,
+    options: Mapping[str, Any],
+    values_of: ValuesOf | None = None,
 ) -> Request:
-    """`options` have passed `check_options`."""
+    """`options` have passed `check_options`. `values_of` reads a column of a partitioned table."""
     defaulted = tuple(name for name in outcome.defaults if name not in options)
     options = {**outcome.defaults, **options}
     named = {
@@ -155,7 +159,7 @@ def make_request(
     models, responses = {}, {}
     for name, formula in formulas.items():
         text, right = split_sides(formula, table)
-        left = parse_left_side(text, table, outcome.support)
+        left = parse_left_side(text, table, outcome.support, values_of)
         _require_compatible(left, text, options)
         parts = (left.response, *left.options.values())
         responses[(*(part.tree for part in parts), left.reference)] = (

@@ -509,7 +509,7 @@ class Comparison(Document):
         )
 
     def effects(
-        self, term: str | Sequence[str], at: Any = None, *, model: str | Fit | None = None
+        self, term: str | Sequence[str] | None = None, at: Any = None, *, model: str | Fit | None = None
     ) -> pd.DataFrame:
         """The mean prediction with every fitted row set to each value of a covariate, or of two.
 
@@ -517,6 +517,7 @@ class Comparison(Document):
         ----------
         term
             A covariate, or a term such as `"bs(age, df=4)"`. Two are `["age", "sex"]` or `"age:sex"`.
+            By default each covariate in turn, and the rows are then by `term` and `value`.
         at
             Its values, or a dict of each covariate's. By default every level of a factor, and round values
             along a number's range. A dict may also hold other covariates, each at one value.
@@ -537,11 +538,9 @@ class Comparison(Document):
         >>> effects["estimate"].is_monotonic_decreasing, list(effects.index)
         (True, [20, 40, 60])
         """
-        from icselect.analyses.effects.result import effects, keep
+        from icselect.analyses.effects.result import effects_frame
 
-        effect = effects(self.candidates, term, at, model)
-        keep(self.findings, effect, None if model is None else self.candidates.one(model).name)
-        return effect.frame()
+        return effects_frame(self.candidates, self.findings, term, at, model)
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:
@@ -693,8 +692,7 @@ class Comparison(Document):
         """
         from icselect.analyses.relativities.result import relativities_section
 
-        fit = self.best if model is None else self.candidates.one(model)
-        return self.findings.add(relativities_section(fit, model is not None, base)).frame()
+        return self.findings.add(relativities_section(self.candidates, model, base)).frame()
 
     def plot(
         self,

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,13 +14,14 @@ from icselect.analyses.averaging.predictions import full_to_widen, mean_weights
 from icselect.analyses.averaging.weights import average, describe
 from icselect.analyses.effects import EffectDetails
 from icselect.analyses.relativities.premium import premium_of
-from icselect.errors import InputError
 from icselect.output.section import Cell, Section, Table
 from icselect.progress import track
-from icselect.ranking.fits.effects.grid import Grid, covariates_named, covariates_of, grid_of
-from icselect.ranking.fits.effects.result import Effect, effect_of
+from icselect.ranking.fits.effects.grid import Grid, covariates_in_terms, grid_of, in_turn
+from icselect.ranking.fits.effects.result import Effect, effect_of, stacked
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from icselect.analyses.findings import Findings
     from icselect.ranking.candidates import Candidates
     from icselect.ranking.fits.fit import Fit
@@ -66,18 +66,32 @@ def effects(
 
 
 def several(
-    candidates: Candidates, terms: Sequence[str], at: Mapping[str, Sequence[Any]], model: str | None
+    candidates: Candidates, terms: Sequence[str], at: Any, model: str | Fit | None
 ) -> Iterator[Effect]:
-    """A covariate with several values in `at` takes them in its own effects, and is not set in others."""
     fits = (
-        _with_all_terms(candidates, []) if model is None else [candidates[model].require_estimate("effects")]
+        _with_all_terms(candidates, [])
+        if model is None
+        else [candidates.one(model).require_estimate("effects")]
     )
-    named = [covariates_named(fits, term) for term in terms]
-    values = {covariates_named(fits, name)[0]: own for name, own in at.items()}
-    spread = {name for name, own in values.items() if len(own) > 1}.intersection(chain(*named))
-    for names in named:
-        own = {name: given for name, given in values.items() if name in names or name not in spread}
+    for names, own in in_turn(fits, terms, at):
         yield effects(candidates, names, own, model)
+
+
+def effects_frame(
+    candidates: Candidates,
+    findings: Findings,
+    term: str | Sequence[str] | None,
+    at: Any,
+    model: str | Fit | None,
+) -> pd.DataFrame:
+    """See `Comparison.effects`."""
+    if term is None:
+        found = list(several(candidates, covariates(candidates, model), at, model))
+    else:
+        found = [effects(candidates, term, at, model)]
+    for effect in found:
+        keep(findings, effect, None if model is None else candidates.one(model).name)
+    return stacked(found) if term is None else found[0].frame()
 
 
 def of_each_model(candidates: Candidates, terms: Sequence[str], models: Sequence[str]) -> list[Section]:
@@ -98,13 +112,10 @@ def _with_all_terms(candidates: Candidates, names: Sequence[str]) -> list[Fit]:
 
 
 def covariates(candidates: Candidates, model: str | Fit | None = None) -> list[str]:
-    """Those of that model, or of the choice, less any that serves only as an offset."""
-    fit = (candidates.best if model is None else candidates.one(model)).require_estimate("effects")
-    operands = [own for encoding in fit.model.encoder.roles.values() for own in encoding.side.operands]
-    in_terms = {variable.name for operand in operands for variable in operand.variables}
-    if names := [name for name in covariates_of([fit]) if name in in_terms]:
-        return names
-    raise InputError(f"{fit.name} has no covariate, so there is no effect to show.")
+    """Those of that model, or of the choice."""
+    return covariates_in_terms(
+        (candidates.best if model is None else candidates.one(model)).require_estimate("effects")
+    )
 
 
 def keep(findings: Findings, effect: Effect, model: str | None) -> None:

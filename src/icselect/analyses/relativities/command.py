@@ -24,7 +24,7 @@ def _run(candidates: Candidates, findings: Findings, options: Options) -> None:
     if options["relativities"] or options["base"]:
         from icselect.analyses.relativities.result import relativities_section
 
-        findings.add(relativities_section(candidates.best, base=options["base"]))
+        findings.add(relativities_section(candidates, base=options["base"]))
 
 
 BASE = click.Option(

@@ -26,7 +26,7 @@ _ACROSS = 44  # characters of labels that fit side by side
 
 def relativities(request: PlotRequest) -> Plot:
     if "relativities" not in request.findings:
-        request.findings.add(relativities_section(request.candidates.best))
+        request.findings.add(relativities_section(request.candidates))
     return actual_against_expected(request.findings["relativities"])
 
 

@@ -18,9 +18,9 @@ import numpy as np
 from icselect.analyses.relativities.balance import AT_A_LEVEL, Rating, rating_of
 from icselect.analyses.relativities.factors import RatingFactor, rating_factors
 from icselect.analyses.relativities.means import Book, LogLinear, MeanModel, has_two_parts
+from icselect.analyses.relativities.rated_fit import rated_fit
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
-from icselect.data.request import LOG_EXPOSURE
 from icselect.errors import InputError
 from icselect.families import builtin
 from icselect.fitting import End, Estimate, Layout, invert
@@ -46,33 +46,37 @@ def premium_of(candidates: Candidates) -> Premium:
     best = candidates.best
     if len(candidates.names) < 2 or not best.has_rows or best.status == "failed":
         return Premium()
-    if not best.dataset.observations.support.of_totals or best.has_effects:
+    if not best.dataset.observations.support.of_totals or (best.has_effects and not has_two_parts(best)):
         return Premium()
     if best.estimate not in _FOUND:
         best.dataset.table.require_unchanged()
         try:
-            _FOUND[best.estimate] = _premium(best)
+            _FOUND[best.estimate] = _premium(candidates)
         except InputError as error:
             _FOUND[best.estimate] = Premium(None, [f"This mean is not set against the experience. {error}"])
     return _FOUND[best.estimate]
 
 
-def _premium(best: Fit) -> Premium:
+def _premium(candidates: Candidates) -> Premium:
+    best = candidates.best
     book, two_part = Book.of(best), has_two_parts(best)
     reason = None
     if two_part and book.rows.offset is not None:
         reason = "its mean is not proportional to exposure, as a premium is"
     elif two_part and (reason := _two_part_imbalance(book)) is None:
         return Premium()
-    roles = best.model.encoder.roles
-    own = {*roles["location"].side.variables, LOG_EXPOSURE}
-    if two_part and any(not own.issuperset(other.side.variables) for other in roles.values()):
+    try:
+        rated = rated_fit(candidates)
+    except InputError as error:
+        return Premium(None, [f"The mean of {best.name} does not balance: {reason}. {error}"])
+    rating = rating_of(Book.of(rated))
+    if best.has_effects:
         said = (
-            f"The mean of {best.name} does not balance: {reason}. For one that does, put the covariates of "
-            "`zero` and `dispersion` in the formula too."
+            "The mean is the rating table's: the tweedie's, with the same terms and random effects. It is "
+            f"not that of {best.name}, which fits the distribution best: {reason}."
         )
-        return Premium(None, [said])
-    rating = rating_of(book)
+        misses = [] if rating.imbalance is None else [f"It does not balance either: {rating.imbalance}."]
+        return Premium(rated, [said, *misses])
     if rating.model.own:
         return Premium()
     said = (

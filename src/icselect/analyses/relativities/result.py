@@ -12,6 +12,7 @@ from icselect.analyses.relativities.balance import LARGE, OVERALL, Rating, Volum
 from icselect.analyses.relativities.credibility import reading_groups, require_intercepts
 from icselect.analyses.relativities.factors import PER_UNIT, RatingFactor
 from icselect.analyses.relativities.means import Book, has_two_parts
+from icselect.analyses.relativities.rated_fit import rated_fit
 from icselect.arrays import Floats
 from icselect.errors import InputError, did_you_mean
 from icselect.fitting import critical_value
@@ -19,6 +20,7 @@ from icselect.output.section import Section, Table
 from icselect.output.wording import listed
 
 if TYPE_CHECKING:
+    from icselect.ranking.candidates import Candidates
     from icselect.ranking.fits.fit import Fit
 
 BASE = "(base)"
@@ -38,12 +40,13 @@ class _Line(NamedTuple):
     ratio: float
 
 
-def relativities_section(fit: Fit, named: bool = False, base: Any = None) -> Section:
-    """A fit that was `named` is shown as it is, whether or not it balances."""
+def relativities_section(candidates: Candidates, model: str | Fit | None = None, base: Any = None) -> Section:
+    """A `model` that is named is shown as it is, whether or not it balances."""
+    fit = rated_fit(candidates) if model is None else candidates.one(model)
     require_rateable(fit)
     if "location" not in fit.estimate.observations.designs and not fit.has_effects:
         raise InputError(f"{fit.name} has no relativities: it has no terms.")
-    rating = rating_of(Book.of(fit), named)
+    rating = rating_of(Book.of(fit), named=model is not None)
     return rating_section(
         rating, base_levels(rating.factors, [own.exposure for own in rating.volumes[1:]], base)
     )

@@ -221,7 +221,7 @@ def record_sections(rates: Rates, data: Any, actual: Any, by: Any) -> list[Secti
     if rates.capping is not None:
         columns["capped_ratio"] = sums["capped_ratio"] / sums["expected"]
     columns = {name: values[sums["exposure"] > 0] for name, values in columns.items()}
-    totals = weights * cost, weights * expected, weights * exposure
+    totals = weights * cost, np.where(exposure > 0, expected / exposure, 0.0), weights * exposure
     index = gini(*totals)
     details = RecordDetails(
         float(columns["ratio"][0]), float(columns["se"][0]), None if np.isnan(index) else index
@@ -252,7 +252,7 @@ def record_sections(rates: Rates, data: Any, actual: Any, by: Any) -> list[Secti
             None,
             [
                 Section("validation", title, sentences, grid, verdict, details),
-                lift_section("the tariff", *totals),
+                lift_section("the tariff", *totals, weights * expected),
             ],
         )
     )

@@ -14,6 +14,7 @@ from icselect.analyses.classes import Classes
 from icselect.analyses.relativities.premium import premium_of
 from icselect.analyses.validation import ANALYSIS
 from icselect.analyses.validation.lift import gini, lift_section
+from icselect.analyses.validation.rates import rates_of
 from icselect.analyses.validation.recorded import Recorded, claims_in, exposure_of
 from icselect.arrays import Floats, Ints
 from icselect.data.later_rows import later_responses, under_model
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 _AFTER_SEARCH = 20  # models
 _SHOWN = 40
 _MOST_VALUES = 100  # of a number, for each to be a class of its own
+_MOST_CENSORED = 0.05  # the share of the rows past which there is no Gini index and no lift
 _FORMATS = {"log_score": ",.2f", "ratio": ".3f", "gini": ".3f", "se": ".3f"}
 
 
@@ -49,8 +51,17 @@ class Scored:
     actual: Floats
     expected: Floats
     exposure: Floats
+    rates: Floats  # that sort the rows
     sample: Observations  # for the weights and the sampling design
     completed: int
+
+    @property
+    def is_seen(self) -> bool:
+        """Censored rows count at the model's own mean, and many of them would make any model sort well."""
+        upper = self.sample.upper
+        if upper is None:
+            return True
+        return bool(min(self.completed, np.isinf(upper).sum()) <= _MOST_CENSORED * len(upper))
 
     @np.errstate(all="ignore")
     def error_of_total(self, values: Floats, rows: slice | Ints = slice(None)) -> float:
@@ -71,7 +82,7 @@ class Scored:
             "expected": expected.sum(),
             "ratio": actual.sum() / base,
             "se": self.error_of_total(actual - expected, rows) / np.abs(base),
-            "gini": gini(actual, expected, self.exposure[rows]),
+            "gini": gini(actual, self.rates[rows], self.exposure[rows]) if self.is_seen else np.nan,
         }
 
 
@@ -102,12 +113,15 @@ def validate(
     if premium is not None:
         rows = under_model(read[premium.dataset], premium.model)
         name, expected = "the balanced predictions", claims_in(rows) * Recorded.of(premium, rows).expected
-        leader = replace(leader, expected=expected)
+        rates = rates_of(premium, read[premium.dataset], rows, expected)
+        leader = replace(leader, expected=expected, rates=rates)
     sections = [
         _overall(scored, first.size, first.tally.notes()),
         None if classes is None else _by_class(scored, *classes),
         None if premium is None else _of_premium(leader, classes),
-        lift_section(name, leader.actual, leader.expected, leader.exposure),
+        lift_section(name, leader.actual, leader.rates, leader.exposure, leader.expected)
+        if leader.is_seen
+        else None,
     ]
     for key in ANALYSIS.sections:
         findings.discard(key)
@@ -135,10 +149,9 @@ def _scored(fit: Fit, responses: Responses) -> Scored:
     if fit.model.transform is not None:
         actual = responses.given.y
     log_score = rows.row_weights * _log_scores(fit, rows)
-    sample = responses.observations
-    return Scored(
-        log_score, claims * actual, claims * expected, exposure_of(rows), sample, recorded.completed
-    )
+    actual, expected, sample = claims * actual, claims * expected, responses.observations
+    rates = rates_of(fit, responses, rows, expected)
+    return Scored(log_score, actual, expected, exposure_of(rows), rates, sample, recorded.completed)
 
 
 @np.errstate(all="ignore")
@@ -169,6 +182,10 @@ def _overall(scored: dict[str, Scored], rows: int, notes: Sequence[str]) -> Sect
     if own.completed:
         sentences.append(
             f"Known only to a range, and counted at each model's mean there: {counted(own.completed, 'row')}."
+        )
+    if not own.is_seen:
+        sentences.append(
+            "With so many censored, a model would vouch for its own order: there is no Gini index."
         )
     verdict = f"On {counted(rows, 'new row')}, {leader} has the best log score"
     if best != leader:

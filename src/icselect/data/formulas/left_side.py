@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from icselect.data.formulas.evaluation.functions import IS_CENSORED, canonical
 from icselect.data.formulas.expressions import Expression, bind, column_expression
@@ -24,6 +26,8 @@ from icselect.data.formulas.transform import Transform, parse_transform
 from icselect.data.support import Support
 from icselect.data.table import DataTable
 from icselect.errors import InputError
+
+ValuesOf = Callable[[str], Counter[Any]]  # the distinct values of a whole column, by its name
 
 
 @dataclass(frozen=True)
@@ -52,20 +56,28 @@ def split_sides(formula: str, table: DataTable) -> tuple[str, str]:
     return left, right
 
 
-def parse_left_side(text: str, table: DataTable, support: Support) -> LeftSide:
-    """An amount or a measurement may be transformed. Categories are a column. Others may be computed."""
+def parse_left_side(
+    text: str, table: DataTable, support: Support, values_of: ValuesOf | None = None
+) -> LeftSide:
+    """An amount or a measurement may be transformed. Categories are a column. Others may be computed.
+
+    `values_of` is for a `table` that is only the header of a partitioned one.
+    """
+    values_of = values_of or (lambda name: distinct_values(name, table.unselected()))
     if text in table.names:
         return LeftSide(column_expression(text, table))
     try:
         with advice_on_names(text, table):
-            return _left_side(parse_expression(text, table.has), text, table, support)
+            return _left_side(parse_expression(text, table.has), text, table, support, values_of)
     except InputError:
         if table.has(text) or not re.search(r"[-+*/^(<>=`]", text):  # "Loss (EUR)", or a mistyped name
             return LeftSide(column_expression(text, table))
         raise
 
 
-def _left_side(node: SyntaxNode, text: str, table: DataTable, support: Support) -> LeftSide:
+def _left_side(
+    node: SyntaxNode, text: str, table: DataTable, support: Support, values_of: ValuesOf
+) -> LeftSide:
     match node:
         case Name(name) if node.quoted or "." not in name or table.has(name):
             return LeftSide(column_expression(name, table))
@@ -78,7 +90,7 @@ def _left_side(node: SyntaxNode, text: str, table: DataTable, support: Support) 
         case FunctionCall(function) if canonical(function) == "cbind":
             return _successes_and_failures(node, table, support)
         case FunctionCall(function) if canonical(function) == "Surv":
-            return _survival(node, table, support)
+            return _survival(node, table, support, values_of)
         case FunctionCall(function) if canonical(function) == "relevel" and support.of_categories:
             return _with_reference(node, table)
         case Infix(("+",), operands=(Name() as first, Name() as second)) if support.of_trials:
@@ -107,7 +119,7 @@ def _successes_and_failures(call: FunctionCall, table: DataTable, support: Suppo
     return LeftSide(_response(successes, table), options={"trials": trials})
 
 
-def _survival(call: FunctionCall, table: DataTable, support: Support) -> LeftSide:
+def _survival(call: FunctionCall, table: DataTable, support: Support, values_of: ValuesOf) -> LeftSide:
     if not (support.of_amounts or support.signed):
         raise InputError("Surv(time, event) is a response for `severity`, which has the survival families.")
     named = {node.name: node.operands[0] for node in call.operands if isinstance(node, Keyword)}
@@ -128,16 +140,16 @@ def _survival(call: FunctionCall, table: DataTable, support: Support) -> LeftSid
         return LeftSide(time)
     status = bind(columns[1], table)
     code, notes = 0, []
-    if status.is_column and _is_coded_1_and_2(table.unselected(), name := status.variables[0].name):
+    # Settled once, by the whole column: a segment, a partition or later rows may hold only 1s.
+    if status.is_column and values_of(name := status.variables[0].name).keys() == {1, 2}:
         code, notes = 1, [f"Column {name!r} holds 1 and 2. As in R, 2 is the event and 1 a censored time."]
     censored = Expression(written(call), FunctionCall(IS_CENSORED, operands=(Constant(code), status.tree)))
     return LeftSide(time, options={"censored": censored}, notes=tuple(notes))
 
 
-def _is_coded_1_and_2(table: DataTable, name: str) -> bool:
-    """Settled once, by the whole column: a segment or later rows may hold only 1s. The header of a
-    partitioned table has no rows, and settles nothing."""
-    return len(table) > 0 and set(table.factor(name).levels) == {1, 2}
+def distinct_values(name: str, table: DataTable) -> Counter[Any]:
+    """As a Counter, which adds up across partitions."""
+    return Counter(table.factor(name).levels if len(table) else ())
 
 
 def _with_reference(call: FunctionCall, table: DataTable) -> LeftSide:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Any
 
 from icselect.data.dataset import Dataset
 from icselect.data.files.where import Where, conditions
+from icselect.data.formulas.left_side import distinct_values
 from icselect.data.options import is_single
 from icselect.data.outcome import Outcome
 from icselect.data.partitions import dataset
@@ -41,7 +43,7 @@ def prepare_partitioned(
     header = DataTable(Excerpt.of_no_rows(passes.partitions.names))
     formulas = formulas_in(first, header)
     _refuse_arrays(formulas, options, header)
-    request = make_request(outcome, formulas, header, options)
+    request = make_request(outcome, formulas, header, options, partial(_values_of, passes, read))
     if request.has_effects:
         raise needs_memory(
             "A formula with random effects", "Fit a table in memory, or give the groups as `cluster`."
@@ -72,6 +74,10 @@ def prepare_partitioned(
 
 def _total(passes: Passes, view: View, task: Callable[[DataTable], Any]) -> Any:
     return passes.scan(view, partial(_on_table, task))
+
+
+def _values_of(passes: Passes, read: ReadOptions, name: str) -> Counter[Any]:
+    return _total(passes, View((name,), read.decimal), partial(distinct_values, name)) or Counter()
 
 
 def _on_table(task: Callable[[DataTable], Any], part: Partition) -> Any:

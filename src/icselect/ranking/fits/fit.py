@@ -445,7 +445,7 @@ class Fit:
             return predictions_section(self, data).frame()
         return as_predictions(self, data, predicted(self, data))
 
-    def effects(self, term: str | Sequence[str], at: Any = None) -> pd.DataFrame:
+    def effects(self, term: str | Sequence[str] | None = None, at: Any = None) -> pd.DataFrame:
         """The mean prediction with every fitted row set to each value of a covariate, or of two.
 
         The arguments and the DataFrame are those of `Comparison.effects`. The intervals take the model as
@@ -461,10 +461,13 @@ class Fit:
         rural       2.0  1.00  0.75  5.33
         urban       5.0  1.29  3.01  8.29
         """
-        from icselect.ranking.fits.effects.grid import grid_of
-        from icselect.ranking.fits.effects.result import effect_of
+        from icselect.ranking.fits.effects.grid import covariates_in_terms, grid_of, in_turn
+        from icselect.ranking.fits.effects.result import effect_of, stacked
 
         self.require_estimate("effects")
+        if term is None:
+            each = in_turn([self], covariates_in_terms(self), at)
+            return stacked([effect_of(self, grid_of([self], names, own)) for names, own in each])
         return effect_of(self, grid_of([self], term, at)).frame()
 
     def simulate(self, nsim: int = 1, seed: int | np.random.Generator | None = None) -> NDArray[Any]:

@@ -127,7 +127,9 @@ class Segments(Document, Mapping[Any, "Comparison"]):
             said.append("This ranks the candidates; it does not show that any of them fits.")
         return " ".join(said)
 
-    def effects(self, term: str | Sequence[str], at: Any = None, *, model: str | None = None) -> pd.DataFrame:
+    def effects(
+        self, term: str | Sequence[str] | None = None, at: Any = None, *, model: str | None = None
+    ) -> pd.DataFrame:
         """Each segment's `Comparison.effects`, over its own rows, by segment and value.
 
         Give `at` for the same values of a number in every segment.

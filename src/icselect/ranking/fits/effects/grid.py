@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -67,6 +67,27 @@ def covariates_of(fits: Iterable[Fit]) -> dict[str, Fit]:
         for variable in variables_of(fit.model.encoder):
             holders.setdefault(variable.name, fit)
     return holders
+
+
+def covariates_in_terms(fit: Fit) -> list[str]:
+    """Less any that serves only as an offset."""
+    operands = [own for encoding in fit.model.encoder.roles.values() for own in encoding.side.operands]
+    in_terms = {variable.name for operand in operands for variable in operand.variables}
+    if names := [name for name in covariates_of([fit]) if name in in_terms]:
+        return names
+    raise InputError(f"{fit.name} has no covariate, so there is no effect to show.")
+
+
+def in_turn(fits: Sequence[Fit], terms: Sequence[str], at: Any) -> Iterator[tuple[list[str], dict[str, Any]]]:
+    """Each term's covariates and its own `at`. A covariate with several values there takes them in its own
+    effects, and is not set in others."""
+    if not isinstance(at := {} if at is None else at, Mapping):
+        raise InputError('Name the term that `at` is for, or give a dict, as in at={"age": [30, 60]}.')
+    named = [covariates_named(fits, term) for term in terms]
+    values = {covariates_named(fits, name)[0]: _listed(name, own) for name, own in at.items()}
+    spread = {name for name, own in values.items() if len(own) > 1}.intersection(chain(*named))
+    for names in named:
+        yield names, {name: given for name, given in values.items() if name in names or name not in spread}
 
 
 def covariates_named(fits: Sequence[Fit], term: str | Sequence[str]) -> list[str]:

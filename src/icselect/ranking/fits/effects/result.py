@@ -84,6 +84,20 @@ class Effect:
         return frame
 
 
+def stacked(effects: Sequence[Effect]) -> pd.DataFrame:
+    """Effects of one covariate each, by term and value."""
+    import pandas as pd
+
+    names = ["term", "value", *(["category"] if effects[0].categories else [])]
+    tables = []
+    for effect in effects:
+        table = effect.frame().rename_axis(names[1:]).reset_index().astype({"value": object})
+        tables.append(table.assign(term=next(iter(effect.grid.values))))
+    frame = pd.concat(tables).set_index(names)
+    frame.attrs["notes"] = list(dict.fromkeys(said for effect in effects for said in effect.sentences))
+    return frame
+
+
 @np.errstate(all="ignore")
 def effect_of(fit: Fit, grid: Grid, like: Fit | None = None) -> Effect:
     """Any categories are in the order that `like` has them."""

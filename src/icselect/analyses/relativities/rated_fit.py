@@ -1,0 +1,70 @@
+"""The fit that a rating table starts from, where a two-part leader cannot serve as it is."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from icselect import fitting
+from icselect.analyses.relativities.means import has_two_parts
+from icselect.data.formulas.encoding import learn_encoding
+from icselect.data.request import LOG_EXPOSURE
+from icselect.errors import InputError
+from icselect.families import builtin
+from icselect.ranking.fits.effects.covariates import fitted_frame
+from icselect.ranking.fits.fit import Fit
+
+if TYPE_CHECKING:
+    from icselect.data.formulas.parsing import Term
+    from icselect.ranking.candidates import Candidates
+
+
+def rated_fit(candidates: Candidates) -> Fit:
+    """The leader, with every term that moves its mean. Under random effects, the Tweedie with those terms:
+    a score for the mean alone would give the groups no credibility."""
+    best = candidates.best
+    if not best.has_rows or best.status == "failed" or not has_two_parts(best):
+        return best
+    fit = _with_terms(best, terms) if (terms := _other_terms(best)) else best
+    if not best.has_effects:
+        return fit
+    for name in candidates:
+        if (own := candidates[name]).has_rows and own.model is fit.model and _is_plain_tweedie(own):
+            return own
+    rows = fit.estimate.observations
+    rows = replace(rows, designs={role: own for role, own in rows.designs.items() if role == "location"})
+    (estimate,) = fitting.fit(rows, [builtin.family("tweedie")])
+    if estimate.status == "failed":
+        raise InputError(f"The tweedie with the terms of {best.name} could not be fitted: {estimate.reason}")
+    return Fit.of("tweedie", estimate, fit.dataset, fit.model).with_errors(best.estimate.errors)
+
+
+def _is_plain_tweedie(fit: Fit) -> bool:
+    return fit.family == "tweedie" and fit.status != "failed" and not fit.estimate.dispersed
+
+
+def _other_terms(fit: Fit) -> list[Term]:
+    """Those of `zero` and `dispersion` that read a covariate which the formula lacks, other than exposure."""
+    sides = {role: encoding.side for role, encoding in fit.model.encoder.roles.items()}
+    location = sides.pop("location")
+    known = {own.name for own in (*location.covariates, LOG_EXPOSURE)}
+    known.add(fit.dataset.request.columns.get("exposure", "exposure"))
+    terms = dict.fromkeys(term for side in sides.values() for term in side.terms)
+    return [term for term in terms if any(own.name not in known for part in term for own in part.variables)]
+
+
+def _with_terms(fit: Fit, terms: list[Term]) -> Fit:
+    """Its estimate only carries the rows: the table fits the coefficients again."""
+    if fit.estimate.partitioned_rows is not None:
+        raise InputError(
+            f"On a partitioned table, a mean that balances has only the formula's terms. Put the covariates "
+            f"of the `zero` and `dispersion` of {fit.name} in the formula too."
+        )
+    encoder, rows = fit.model.encoder, fit.estimate.observations
+    side = encoder.roles["location"].side
+    frame = replace(fitted_frame(fit), weights=rows.frequencies)
+    encoding, design = learn_encoding(replace(side, terms=(*side.terms, *terms)), frame)
+    assert design is not None
+    rows = replace(rows, designs={"location": design})
+    model = replace(fit.model, observations=rows, encoder=replace(encoder, roles={"location": encoding}))
+    return Fit.of(fit.name, replace(fit.estimate, observations=rows), fit.dataset, model)
