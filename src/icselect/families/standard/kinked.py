@@ -16,6 +16,7 @@ from icselect.families.standard.base import Standard, z_jet
 from icselect.families.standard.location_scale import SCALE, LocationScale
 
 SKEW = "skew"
+_MOST_BLURS = 300  # so far past an endpoint a rounded tail is zero, before its derivatives can overflow
 
 
 def _ramp(z: Jet, blur: Value) -> Jet:
@@ -79,11 +80,21 @@ class Exponential(Standard):
 class LogEndpoint(LocationScale):
     """An `Exponential`, or its mirror image, on the log scale.
 
-    Its scale can grow without end. A blur of so many scales would then cover all the rows, and let censored
-    ones lie beyond the endpoint, so in a tail it is never wider than that many units of log X.
+    Its scale can grow without end. A blur of so many scales would then cover all the rows, so here it is
+    never wider than that many units of log X. Outside a truncation window an endpoint has no effect, and the
+    barrier alone would drive it off. A pull that fades more slowly brings it back to the rows.
     """
 
     logarithmic: bool = True
+
+    def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        if is_zero(blur := eta[BLUR]):
+            return super().log_density(y, eta, free)
+        scale, depth = variable(SCALE, eta, free), self._depth(y, eta, free)
+        near, far, pull = 1 / depth.value, 1 / (1 + depth.value), blur * (1 - np.log(blur))
+        value = np.where(depth.value > 0, blur * np.log(depth.value) + pull * np.log(far), -np.inf)
+        barrier = depth.chain(value, blur * near - pull * far, pull * far * far - blur * near * near)
+        return barrier + self._inward(y, eta, free) * -(-scale).exp() - scale
 
     def log_sf(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
         return super().log_sf(y, eta, free) if is_zero(eta[BLUR]) else self._rounded(y, eta, free, True)
@@ -91,15 +102,20 @@ class LogEndpoint(LocationScale):
     def log_cdf(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
         return super().log_cdf(y, eta, free) if is_zero(eta[BLUR]) else self._rounded(y, eta, free, False)
 
+    def _inward(self, y: Floats, eta: Predictors, free: Free) -> Jet:
+        location = variable(LOCATION, eta, free)
+        return y - location if self.kink == "lowest" else location - y
+
+    def _depth(self, y: Floats, eta: Predictors, free: Free) -> Jet:
+        """The distance inside the support, in units of σ / (1 + σ)."""
+        return self._inward(y, eta, free) * ((-variable(SCALE, eta, free)).exp() + 1)
+
     def _rounded(self, y: Floats, eta: Predictors, free: Free, upper: bool) -> Jet:
-        location, scale, falling = (
-            variable(LOCATION, eta, free),
-            variable(SCALE, eta, free),
-            self.kink == "lowest",
-        )
-        depth = y - location if falling else location - y
-        beyond = _ramp(depth * ((-scale).exp() + 1), eta[BLUR]) * -(scale.exp() + 1).reciprocal()
-        return beyond if upper == falling else beyond.log1mexp()
+        unit = (variable(SCALE, eta, free).exp() + 1).reciprocal()
+        # Under a hyperbola, a censored row that strayed past the endpoint would pay too little to come back.
+        blurs = self._depth(y, eta, free) / eta[BLUR]
+        beyond = blurs.softplus() * (unit * -eta[BLUR]) * (blurs.value > -_MOST_BLURS)
+        return beyond if upper == (self.kink == "lowest") else beyond.log1mexp()
 
 
 @dataclass(frozen=True)

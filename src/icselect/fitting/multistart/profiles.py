@@ -18,12 +18,16 @@ from icselect.fitting.newton.runs import End, Runs
 
 _GRID = 24  # places in the first scan
 _FAR_BEHIND = 60.0  # a limit that trails by this much stays behind in any resample
+_BEHIND = 15.0  # and one that trails by this much need not be polished
 _GRID_LOSS = 0.1  # what a coarse grid can cost, for each observation
 # How far a start may trail the others while its shape is held: in all, and for each observation.
 _HELD_LOSS, _HELD_LOSS_EACH = 5.0, 0.005
 # The blur is the width over which a kink is smoothed: at first, and as a share of the stage before.
 _FIRST_BLUR, _BLUR_RATIO = 0.3, 0.05
 _LAST_BLUR_LOSS = 1e-5  # the blur is sharpened until it costs about this much
+_BLUR_DECREMENT = 0.03  # ends a stage, as a share of its blur
+# A cusp whose blur spans so many rows for each coefficient is smooth, and this decrement ends the stage.
+_ROWS_IN_BLUR, _SMOOTH_DECREMENT = 5, 0.1
 _INSIDE_SUPPORT = 0.2  # standard deviations between a smoothed endpoint's start and the nearest value
 _NUDGE = 1e-7  # moves the location off a kink, to where it has a derivative
 
@@ -74,13 +78,15 @@ def fit_kink(
     if not starts.free[:, slot.start].any():
         return maximize_sets(likelihood, [starts])[0], starts.problems
     least = np.full(likelihood.problems, -_FAR_BEHIND) + pruning_bound
+    fallback = None
     if find_slopes and slot.stop - slot.start > 1:
+        fallback = starts.points[0]
         starts, in_contention = _find_slopes(likelihood, starts, least)
         if not in_contention:  # any point of the family will do
             starts.free[:, slot] = False
             return maximize_sets(likelihood, [starts])[0], starts.problems
     hopeless = least - _GRID_LOSS * likelihood.n
-    best = _scan(likelihood, starts, hopeless)
+    best = _scan(likelihood, starts, hopeless, fallback)
     if likelihood.setting.censored and np.any(best.values > hopeless[starts.problems]):
         best = _between_places(likelihood, starts, best)
     return best, starts.problems
@@ -105,9 +111,16 @@ def _find_slopes(likelihood: Likelihood, starts: StartSet, least: Floats) -> tup
         # Starts that differ in a shape would merge while the kink is round, so at first that shape is held.
         free[:, shapes] &= stage > 1
         # Rounding costs each row about the log barrier's value at the width, or less.
-        lower_bound = least[starts.problems] - likelihood.n * width * (2 - np.log(width))
+        cost = width * (2 - np.log(width)) * (1 if layout.kernel.kink == "anywhere" else 2)
+        lower_bound = least[starts.problems] - likelihood.n * cost
+        if stage > 1:  # the value is now good enough to tell a resample whether the limit matters
+            lower_bound += _FAR_BEHIND - _BEHIND
         rounded = StartSet(layout, points, starts.problems, free, lower_bound, racing=False)
-        runs = maximize_sets(likelihood, [rounded], decrement=1e-6)[0]
+        rounded.fineness = width if stage else 1.0
+        # Near a kink, the decrement is of the order of the blur however far off the maximum is.
+        smooth = layout.kernel.kink == "anywhere" and width * likelihood.n > _ROWS_IN_BLUR * layout.size
+        rough = _SMOOTH_DECREMENT if smooth else max(_BLUR_DECREMENT * width, 1e-7)
+        runs = maximize_sets(likelihood, [rounded], rough=rough)[0]
         points, in_contention = runs.points, not np.all(runs.values < lower_bound)
         if stage > 0:  # from here on, sharpening costs all the runs of a problem about the same
             margin = width * likelihood.n + 1e-3 if stage > 1 else _HELD_LOSS + _HELD_LOSS_EACH * likelihood.n
@@ -131,8 +144,13 @@ def _leaders(values: Floats, problems: Ints, margin: float) -> Ints:
     return kept[np.sort(np.unique(alike, axis=0, return_index=True)[1])]
 
 
-def _scan(likelihood: Likelihood, starts: StartSet, hopeless: Floats, zooms: int = 6) -> Runs:
-    """Try the kink at a grid of the observed values, then ever more finely about the best."""
+def _scan(
+    likelihood: Likelihood, starts: StartSet, hopeless: Floats, fallback: Floats | None, zooms: int = 6
+) -> Runs:
+    """Try the kink at a grid of the observed values, then ever more finely about the best.
+
+    Shapes that suit one place can be far off for another, which then takes those of the `fallback`.
+    """
     layout, count = starts.layout, len(starts.points)
     slot = layout.slots[LOCATION]
     candidates = likelihood.kink_places(layout, starts.points, starts.problems)
@@ -151,12 +169,18 @@ def _scan(likelihood: Likelihood, starts: StartSet, hopeless: Floats, zooms: int
             ):
                 return best
             # A partitioned table gives every place only near the start, so look again from the best.
-            closer = _scan(likelihood, replace(starts, points=best.points), hopeless, zooms - 1)
+            closer = _scan(likelihood, replace(starts, points=best.points), hopeless, fallback, zooms - 1)
             return closer.best(np.arange(count), count, best)
         trials = points[origins]
         trials[:, slot.start] = np.concatenate(
             [own[ranks] for own, ranks in zip(candidates, picks, strict=True)]
         )
+        if fallback is not None and len(origins) > count:
+            others = np.where(free[origins], fallback, trials)
+            own, other = (
+                likelihood.values(layout, each, starts.problems[origins]) for each in (trials, others)
+            )
+            trials = np.where((other > own)[:, None], others, trials)
         batch = StartSet(layout, trials, starts.problems[origins], free[origins], lower_bound[origins])
         runs = maximize_sets(likelihood, [batch])[0]
         for run, rank, value in zip(origins, np.concatenate(picks), runs.values, strict=True):
@@ -186,6 +210,8 @@ def _next_ranks(count: int, tried: dict[int, float]) -> Ints:
     fresh: set[int] = set()
     for place in leaders:
         low, high = ranks[max(place - 1, 0)], ranks[min(place + 1, len(ranks) - 1)]
+        if tried[ranks[place]] < max(tried[low], tried[high]) - _BEHIND:
+            continue  # on a steep slope, which its higher neighbour's grid covers
         fresh.update(range(low, high, max(1, (high - low) // 8)))
     return np.array(sorted(fresh - set(tried)), dtype=np.intp)
 

@@ -46,7 +46,7 @@ class Multistart:
         self.optima: Optima = {}
         self._is_pilot, self._problems = pilot, np.arange(likelihood.problems)
         self._best: dict[Node, Runs] = {}  # each model's best run so far, for each problem
-        self._trial_values: dict[Node, Floats] = {}
+        self._trials: dict[Node, Runs] = {}  # rough runs, made early to prune the limits
         self._places = {node: place for place, node in enumerate(nodes)}
 
     @single_threaded_blas()
@@ -182,12 +182,11 @@ class Multistart:
         """A value that the model attains, from one rough run if it has made no other."""
         if node in self._best:
             return self._best[node].values
-        if node not in self._trial_values:
+        if node not in self._trials:
             start = self.warm[node] if node in self.warm else guesses(self.likelihood, node)[0]
             starts = self._start_set([Proposal(node, start, self._problems)])
-            (runs,) = maximize_sets(self.likelihood, [starts], decrement=_TRIAL_DECREMENT)
-            self._trial_values[node] = runs.values
-        return self._trial_values[node]
+            (self._trials[node],) = maximize_sets(self.likelihood, [starts], rough=_TRIAL_DECREMENT)
+        return self._trials[node].values
 
     def _lower_bound(self, node: Node) -> LowerBound:
         return lower_bound_of(node, self.optima, self._places, len(self._problems))
@@ -199,6 +198,8 @@ class Multistart:
         self, stage: Sequence[Strategy], node: Node, bound: Floats, problems: Ints
     ) -> list[Proposal]:
         state = SearchState(self.likelihood, node, self.optima, self.columns, problems, bound, self._best)
+        if node in self._trials and node not in self.warm:
+            state.guess_so_far = self._trials[node].points
         return [proposal for strategy in stage for proposal in strategy(state) if len(proposal.problems)]
 
     def _start_set(self, proposals: Sequence[Proposal], bound: Floats | None = None) -> StartSet:

@@ -14,7 +14,7 @@ from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.likelihood.sums import SumsRequest
-from icselect.fitting.newton.runs import Runs, Starts
+from icselect.fitting.newton.runs import Ridges, Runs, Starts
 from icselect.fitting.newton.solver import maximize
 from icselect.fitting.newton.tolerances import Tolerances
 
@@ -34,6 +34,7 @@ class StartSet:
     free: Flags  # (runs, size), or (size,) for all
     lower_bound: Floats | float = -np.inf
     racing: bool = True  # only the best run of each problem matters, so those that lag may be stopped
+    fineness: float = 1.0  # the share of its usual unit by which the location is expected to move
 
 
 def maximize_sets(
@@ -41,10 +42,12 @@ def maximize_sets(
     start_sets: Sequence[StartSet],
     decrement: float = 0.0,
     nested: Sequence[tuple[int, int]] = (),
+    rough: float = 0.0,
 ) -> list[Runs]:
     """The end of every run, set by set.
 
     `decrement` may loosen the tolerance. In each pair of `nested`, the first set's model holds the second's.
+    Runs end unverified at a decrement of `rough`.
     """
     shared = _sharing_requests(likelihood, start_sets)
     order = [index for indices in shared for index in indices]
@@ -75,7 +78,7 @@ def maximize_sets(
             starts.group[runs] = index * count + own.problems
         if LOCATION in layout.slots:
             starts.longest_step[runs, layout.slots[LOCATION]] = np.inf
-            starts.unit[runs, layout.slots[LOCATION]] = likelihood.unit(layout.kernel)
+            starts.unit[runs, layout.slots[LOCATION]] = likelihood.unit(layout.kernel) * own.fineness
         for name in layout.roles:
             slot = layout.slots[name]
             # A count's zero or dispersion predictor may tend to a step function, with huge coefficients.
@@ -84,6 +87,8 @@ def maximize_sets(
             if prior is not None:
                 slopes = runs, slice(slot.start + 1, slot.stop)
                 prior[slopes] = likelihood.ridge / starts.unit[slopes] ** 2
+
+    starts.ridges = _ridges(start_sets, places, starts.free)
 
     # Sets that share a request are evaluated under the first one's layout, for the predictors that move.
     cuts = np.array([places[indices[0]].start for indices in shared] + [shape[0]])
@@ -95,8 +100,23 @@ def maximize_sets(
     if start_sets[0].layout.kernel.discrete and starts.storage is SQUARE:  # the log links every two levels
         far = _FAR_BELOW * (np.abs(starts.lower_bound) + likelihood.n)
     objective = _StartSetObjective(likelihood, problems, models, cuts, prior, far, starts.storage)
-    found = maximize(objective, starts, tolerances_for(likelihood, decrement))
+    tolerances = tolerances_for(likelihood, decrement)
+    found = maximize(objective, starts, tolerances.roughly(rough) if rough else tolerances)
     return [found.take(places[index], slice(own.layout.size)) for index, own in enumerate(start_sets)]
+
+
+def _ridges(start_sets: Sequence[StartSet], places: dict[int, slice], free: Flags) -> Ridges | None:
+    """On the way to a limit, the location moves in proportion to a power of the scale."""
+    bent = [index for index in places if start_sets[index].layout.kernel.ridge_rates]
+    if not bent:
+        return None
+    ridges = Ridges(np.zeros(free.shape, dtype=bool), np.zeros(free.shape))
+    for index in bent:
+        layout, runs = start_sets[index].layout, places[index]
+        ridges.bending[runs, layout.slots[LOCATION]] = True
+        for name, rate in layout.kernel.ridge_rates.items():
+            ridges.rates[runs, layout.slots[name].start] = rate
+    return Ridges(ridges.bending & free, ridges.rates * free)
 
 
 def tolerances_for(likelihood: Likelihood, decrement: float = 0.0) -> Tolerances:

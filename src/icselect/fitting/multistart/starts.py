@@ -43,6 +43,7 @@ class SearchState:
     problems: Ints  # those that need starts
     lower_bound: Floats  # for each problem, the most that a model inside has reached
     runs: Mapping[Node, Runs]  # each model's best so far, for each problem
+    guess_so_far: Floats | None = None  # where a trial run from the kernel's guess has already come to
 
     @property
     def submodels(self) -> list[tuple[Node, Submodel]]:
@@ -60,7 +61,8 @@ Strategy = Callable[[SearchState], Iterator[Proposal]]
 
 def from_guesses(state: SearchState) -> Iterator[Proposal]:
     """The kernel's own guess, and the restarts that the family declares."""
-    for guess in guesses(state.likelihood, state.node):
+    first, *restarts = guesses(state.likelihood, state.node)
+    for guess in (first if state.guess_so_far is None else state.guess_so_far, *restarts):
         yield Proposal(state.node, guess[state.problems] if len(guess) > 1 else guess, state.problems)
 
 
