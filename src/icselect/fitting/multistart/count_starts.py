@@ -20,6 +20,7 @@ from icselect.fitting.multistart.extra_zeros import ExtraZeros, has_plain_zeros
 from icselect.fitting.multistart.graph import Node
 from icselect.fitting.multistart.optima import INSIDE, SAME_VALUE
 from icselect.fitting.multistart.starts import Proposal, SearchState, embed, from_submodels, guesses
+from icselect.fitting.newton.runs import End, Runs
 
 # A few rows cannot rival a gain over the smaller model of this much, plus 1 for each coefficient.
 _WEAK_GAIN = 15.0
@@ -30,10 +31,11 @@ _BEST_OF_EACH = 4  # starts that are run, of each shape
 _ALIKE = 0.9  # the correlation of two directions, of which only the better is run
 _CONTENDING = 5.0  # how far a start for the spread may trail, on many rows
 _CERTAIN = 20.0  # the predictor (a logit, or a log spread) at the rows on either side of a step
+_STEEP = 10.0  # a slope of the spread, for one standard deviation, that makes it a step
 _MODERATE = 3.0  # a shape's predictor beyond this is too near a limit to leave it
 # Ramps: the share of the rows on which the predictor is positive, and its slope for one standard deviation.
 _ZERO_RAMPS = ((0.002, 4.0), (0.05, 4.0), (0.5, 1.5))
-_SPREAD_RAMPS = ((0.002, 4.0), (0.002, 16.0), (0.1, 4.0), (0.5, 4.0), (0.95, 4.0))
+_SPREAD_RAMPS = ((0.002, 4.0), (0.002, 16.0), (0.1, 4.0), (0.5, 4.0), (0.85, 40.0), (0.95, 4.0))
 _RANDOM_SCALES = (1.5, 3.0, 6.0)
 # Random starts at each scale. A second shape multiplies the maxima on very few rows, and so gets more.
 _RANDOM_STARTS, _WITH_SECOND_SHAPE, _VERY_FEW_ROWS = 12, 48, 128
@@ -103,6 +105,17 @@ def random_starts(state: SearchState) -> Iterator[Proposal]:
         noise[:, layout.slots[LOCATION]] *= _LOCATION_SHARE
         centre = guesses(InMemoryLikelihood(state.likelihood.sample(problem)), node)[0]
         yield Proposal(node, centre + noise, np.full(len(noise), problem))
+
+
+def with_steps_as_edges(layout: Layout, runs: Runs) -> Runs:
+    """A run that stalls where the spread is a step is at an edge, though it may have started too near to tell."""
+    if not _has_spread_terms(layout):
+        return runs
+    slot = layout.slots[str(layout.family.spread)]
+    steep = np.abs(runs.points[:, slot][:, 1:]).max(axis=1, initial=0.0) > _STEEP
+    edge, directions = steep & (runs.ends == End.STALLED), runs.directions.copy()
+    directions[edge, slot] = runs.points[edge, slot]
+    return replace(runs, ends=np.where(edge, End.EDGE, runs.ends), directions=directions)
 
 
 def _uninflated(state: SearchState) -> tuple[Node, Submodel] | None:
