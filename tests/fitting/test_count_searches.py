@@ -10,7 +10,8 @@ from icselect.fitting.likelihood.rare_counts import stratified_by_count
 from icselect.fitting.multistart import count_starts
 from icselect.fitting.multistart.extra_zeros import ExtraZeros
 from icselect.fitting.multistart.start_sets import StartSet, maximize_sets
-from studies.counts import make_problem
+from studies.count_starts import make_problem as make_hard_problem
+from studies.counts import excess, make_problem
 
 
 def book(rows, level, seed=0):
@@ -91,3 +92,11 @@ def test_a_two_point_limit_whose_maximum_is_a_corner_is_a_boundary():
     counts = optimize.minimize(deviance, [0.3, 0.0], method="Nelder-Mead", options={"fatol": 1e-9}).fun
     assert (fit.status, fit.limit) == ("boundary", "hurdle_two_point")
     assert fit.loglik == pytest.approx(w @ stats.bernoulli.logpmf(positive, share) - counts, abs=1e-4)
+
+
+def test_a_run_that_stalls_where_the_spread_is_a_step_is_a_boundary():
+    problem = make_hard_problem(200133)
+    fit = problem.fit()
+    assert fit.status == "boundary"
+    with np.errstate(all="ignore"):
+        assert excess(problem, fit) == pytest.approx(0, abs=1e-4)

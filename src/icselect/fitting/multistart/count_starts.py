@@ -108,7 +108,7 @@ def random_starts(state: SearchState) -> Iterator[Proposal]:
 
 
 def with_steps_as_edges(layout: Layout, runs: Runs) -> Runs:
-    """A run that stalls where the spread is a step is at an edge, though it may have started too near to tell."""
+    """A run that stalls where the spread is a step is at an edge, even if it started there."""
     if not _has_spread_terms(layout):
         return runs
     slot = layout.slots[str(layout.family.spread)]
