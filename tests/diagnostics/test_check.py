@@ -334,3 +334,13 @@ def test_dependence_and_weights_alone_do_not_fail_a_model_but_a_wrong_family_sti
             rejected[kind] += tests.loc[("lognormal", "cvm"), "p_value"] <= 0.05
     assert rejected["ignored"] >= 5 and max(rejected["clusters"], rejected["weights"]) <= 2
     assert not ics.severity("y", data, cluster="g", families=["exponential"]).check().adequate["exponential"]
+
+
+def test_a_report_checks_the_leaders_of_a_large_regression_and_says_so(monkeypatch, tmp_path):
+    monkeypatch.setattr("icselect.analyses.check.run._DISPLAY_BUDGET", 1000)
+    rng = np.random.default_rng(2)
+    data = {"x": rng.normal(size=400), "y": rng.lognormal(size=400)}
+    result = ics.severity("y ~ x", data, families=["gamma", "lognormal", "weibull", "pareto"])
+    result.save(tmp_path / "report.html")
+    assert "This covers 2 of the 4 fitted models" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert len(result.check().adequate) == 4

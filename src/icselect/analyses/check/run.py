@@ -24,6 +24,9 @@ from icselect.errors import InputError
 from icselect.progress import track
 from icselect.ranking.candidates import Candidates
 from icselect.ranking.tables import SHOWN_LEADERS
+from icselect.simulation.samplers import choose_sampler
+
+_DISPLAY_BUDGET = 500_000  # values in one simulated data set, over all the models
 
 
 def check(
@@ -69,12 +72,27 @@ def check(
 def check_for_display(
     candidates: Candidates, findings: Findings, seed: int, drawn: Sequence[str] | None = None
 ) -> Check:
-    """Check the usual models, unless some have no rows or the ones to be `drawn` may lie beyond them."""
+    """Check the usual models, unless some have no rows, or simulating them all would keep a page waiting.
+
+    The ones to be `drawn` may lie beyond them.
+    """
     if not candidates.has_rows:
         drawn = [fit.name for fit in candidates.leaders() if fit.has_rows] or None
+    elif (affordable := _affordable(candidates, seed)) is not None:
+        drawn = drawn or affordable
     elif len(candidates) <= SHOWN_LEADERS:
         drawn = None
     return check(candidates, findings, seed=seed, models=drawn)
+
+
+def _affordable(candidates: Candidates, seed: int) -> list[str] | None:
+    """The leading models that the budget pays for, where that is not all of the usual ones."""
+    fits, best = chosen_models(candidates, None, "a check"), candidates.best
+    if best.scheme.unavailable or best.scheme.cost * len(fits) <= _DISPLAY_BUDGET:
+        return None
+    sampler, _ = choose_sampler(best.estimate, best.scheme, seed)
+    count = max(_DISPLAY_BUDGET // len(sampler.scheme.rows), 1)
+    return [fit.name for fit in fits[:count]] if count < len(fits) else None
 
 
 def _named(statistics: object) -> dict[str, UserStatistic]:

@@ -16,6 +16,7 @@ from icselect.simulation.residuals import residual_sample
 from icselect.simulation.scheme import ObservationScheme, Sample
 
 _MOST_RESIDUALS = 1_000_000
+_COST_OF_SUM = 5  # of a tail that is a sum over counts or over random effects, against a closed one
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,9 @@ class PlottedFit:
     @cached_property
     def residuals(self) -> tuple[Floats, NDArray[np.int32]]:
         """Quantile residuals, and the row of each."""
-        return residual_sample(self.estimate, self.scheme, self.seed, _MOST_RESIDUALS)
+        rows = self.scheme.rows
+        summed = (rows.support.of_counts and len(rows) == self.scheme.count) + (rows.effects is not None)
+        return residual_sample(self.estimate, self.scheme, self.seed, _MOST_RESIDUALS // _COST_OF_SUM**summed)
 
 
 def suited(kind: str, wanted: Support, called: str, fits: list[PlottedFit]) -> list[PlottedFit]:

@@ -33,6 +33,10 @@ class PointMasses(Kernel):
     @abstractmethod
     def parts(self, eta: Predictors, free: Free = ()) -> Parts: ...
 
+    def chances(self, eta: Predictors) -> tuple[Value, ...]:
+        """Of the three `parts`."""
+        return tuple(np.exp(part.value) for part in self.parts(eta))
+
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
         (lowest, highest), parts = self.bounds, self.parts(eta, free)
         inside = (y > lowest) & (y < highest)
@@ -65,7 +69,7 @@ class PointMasses(Kernel):
         return np.where(inside, y, np.where(share >= 0, end, start))
 
     def draw(self, rng: np.random.Generator, eta: Predictors, shape: tuple[int, ...]) -> Floats:
-        low, _, high = (np.exp(part.value) for part in self.parts(eta))
+        low, _, high = self.chances(eta)
         level, y = rng.random(shape), self.between.draw(rng, eta, shape)
         return np.where(level < low, self.bounds[0], np.where(1 - level <= high, self.bounds[1], y))
 
@@ -88,7 +92,7 @@ class PointMasses(Kernel):
 
     def _moments(self, eta: Predictors, variance: Value) -> list[tuple[Value, Value, Value]]:
         """The chance, mean and variance of each part."""
-        low, between, high = (np.exp(part.value) for part in self.parts(eta))
+        low, between, high = self.chances(eta)
         ends = [
             (chance, end, 0.0)
             for chance, end in zip((low, high), self.bounds, strict=True)

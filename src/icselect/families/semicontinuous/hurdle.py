@@ -106,6 +106,11 @@ class AmountHurdle(PointMasses):
         log_zero = -log_odds.softplus()
         return Parts(log_zero, -(-log_odds).softplus(), NO_MASS)
 
+    def chances(self, eta: Predictors) -> tuple[Value, ...]:
+        odds = np.exp(np.clip(eta[ZERO], -700.0, 700.0))
+        zero = 1 / (1 + odds)
+        return zero, odds * zero, 0.0
+
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
         positive, zeros, _ = between_ends(sketch, self.bounds)
         return unfixed({**self.between.start(positive, fixed), ZERO: -float(logit(zeros))}, fixed)

@@ -92,8 +92,10 @@ class LogitBeta(Standard):
         return super().inverse_tail(log_p, eta, upper)
 
     def draw(self, rng: np.random.Generator, eta: Predictors, shape: tuple[int, ...]) -> Floats:
-        if is_zero(eta[LEFT]) or is_zero(eta[RIGHT]):
-            return super().draw(rng, eta, shape)
+        for unit, other, sign in ((LEFT, RIGHT, 1.0), (RIGHT, LEFT, -1.0)):
+            if is_zero(eta[unit]):
+                above = np.exp(eta[other]) * rng.standard_exponential(shape)
+                return sign * (above + np.log(-np.expm1(-above)))
         tau, alpha = np.exp(-eta[LEFT]), np.exp(-eta[RIGHT])
         return draw_log_gamma(rng, tau, shape) - draw_log_gamma(rng, alpha, shape)
 
