@@ -11,7 +11,7 @@ from icselect.fitting.multistart import count_starts
 from icselect.fitting.multistart.extra_zeros import ExtraZeros
 from icselect.fitting.multistart.start_sets import StartSet, maximize_sets
 from studies.count_starts import make_problem as make_hard_problem
-from studies.counts import excess, make_problem
+from studies.counts import excess, judge, make_problem
 
 
 def book(rows, level, seed=0):
@@ -100,3 +100,9 @@ def test_a_run_that_stalls_where_the_spread_is_a_step_is_a_boundary():
     assert fit.status == "boundary"
     with np.errstate(all="ignore"):
         assert excess(problem, fit) == pytest.approx(0, abs=1e-4)
+
+
+def test_a_run_that_stalls_at_a_corner_is_resumed():
+    problem = make_problem(663, "zero_inflated_com_poisson")
+    with np.errstate(all="ignore"):
+        assert judge(problem, np.random.default_rng(0), 1) == ("boundary", None)

@@ -23,6 +23,7 @@ from icselect.threads import single_threaded_blas
 _AT_THE_BOUND = 0.05  # a warm run that ends this near its lower bound has shown that the supremum is there
 _TRIAL_DECREMENT = 1.0  # ends a trial run, which need only give a rough value
 _BINNED_AGREEMENT = 0.1  # the share by which a loss to a limit may differ between the bins and the rows
+_RESUMPTIONS = 3  # of a count model's best run, if it stalled
 _WORTH_PRUNING = 500  # on fewer observations no limit is far enough behind to repay finding out
 
 
@@ -84,6 +85,8 @@ class Multistart:
             )
             if not self._is_pilot:
                 self._maximize({node: self._few_row_starts(node, bound) for node, bound in smooth.items()})
+                for _ in range(_RESUMPTIONS):
+                    self._maximize({node: self._resumed(node, bound) for node, bound in smooth.items()})
             for node in (*smooth, *kinked):
                 if node in kinked and kinked[node] is None:
                     self._fit_kink(node, bounds[node].value)
@@ -128,6 +131,16 @@ class Multistart:
     def _few_row_starts(self, node: Node, bound: Floats) -> StartSet | None:
         proposals = self._propose(strategies.FEW_ROWS, node, bound, self._problems) if node.inner else []
         return self._start_set(proposals, np.maximum(bound, self._best[node].values)) if proposals else None
+
+    def _resumed(self, node: Node, bound: Floats) -> StartSet | None:
+        """At a corner the trust region shrinks to nothing. With a fresh one, a run often gets round it."""
+        if not (node.layout.kernel.discrete and node.inner):
+            return None
+        best = self._best[node]
+        stalled = np.flatnonzero((best.ends == End.STALLED) & (best.values > bound))
+        return (
+            self._start_set([Proposal(node, best.points[stalled], stalled)], bound) if len(stalled) else None
+        )
 
     def _restart_limits(self, node: Node, bound: Floats) -> None:
         """Fit the model's kinked limits again from its own slopes, and then decide every model afresh."""
