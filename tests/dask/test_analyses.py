@@ -1,6 +1,7 @@
 """Analyses of a partitioned table work from sums or from a stated sample, or else refuse."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -211,3 +212,13 @@ def test_a_reference_category_need_not_be_in_every_partition(policies, cut):
     fit = ics.categorical("relevel(region, 'west') ~ 1", cut(frame, 2500)).best
     counts = frame.region.value_counts()
     assert fit.coef["north:Intercept"] == pytest.approx(np.log(counts["north"] / counts["west"]))
+
+
+def test_a_balanced_mean_sums_each_cluster_over_all_its_partitions(cut):
+    rng, storm = np.random.default_rng(0), np.arange(3000) % 50
+    losses = rng.gamma(20, 50, 3000) * np.where(rng.random(3000) < rng.uniform(0, 0.1, 50)[storm], 30, 1)
+    rows = pd.DataFrame({"loss": losses, "storm": storm})
+    result = ics.severity("loss", cut(rows, 500), cluster="storm", families=["lognormal", "gamma"])
+    found = result.predict({"x": [0]}, se=True).iloc[0]
+    means = rows.groupby("storm").loss.mean()
+    assert [found["mean"], found["se"]] == pytest.approx([means.mean(), means.sem()])

@@ -98,7 +98,7 @@ def test_under_random_effects_a_premium_balances_and_is_proportional_to_exposure
 )
 def test_a_premium_balances_under_any_design(book, formula, search):
     result = ics.semicontinuous(formula, book, exposure="years", families=FAMILIES, search=search)
-    assert result.predict().sum() == pytest.approx(book.cost.sum())
+    assert result.predict(se=True)["mean"].sum() == pytest.approx(book.cost.sum())
 
 
 def test_a_gammas_relativities_take_the_sandwich_where_claims_vary_more():
@@ -161,3 +161,84 @@ def test_a_class_coded_0_and_1_must_balance_though_the_whole_book_does():
     result = ics.semicontinuous("cost ~ young", rows, families=FAMILIES)
     assert abs(result.best.predict().sum() - rows.cost.sum()) < 2 * rows.cost.std() * len(rows) ** 0.5
     assert result.predict() == pytest.approx(rows.groupby("young").cost.transform("mean"))
+
+
+def test_counts_whose_leader_misses_the_total_take_the_poisson_scores_mean():
+    rng = np.random.default_rng(6)
+    rows = pd.DataFrame({"x": rng.normal(size=1500), "z": rng.normal(size=1500)})
+    rows["y"] = rng.poisson(4 * rng.gamma(2, 0.5, 1500) / (1 + np.exp(-3 * rows.x)))  # it levels off
+    result = ics.counts("y ~ x", rows, families=["poisson", "negbin", "geometric"])
+    glm = smf.glm("y ~ x", rows, family=sm.families.Poisson()).fit(cov_type="HC0")
+    assert result.best.predict().sum() > 1.1 * rows.y.sum()
+    expected, found = glm.get_prediction(rows[:3]), result.predict(rows[:3], se=True)
+    assert found["mean"].to_numpy() == pytest.approx(expected.predicted_mean)
+    assert found["se"].to_numpy() == pytest.approx(expected.se_mean, rel=1e-4)
+    assert result.effects("x", at=[0])["estimate"].item() == pytest.approx(np.exp(glm.params["Intercept"]))
+    assert "effects come from a fit of the same terms by the Poisson score" in result.methods
+    year = ics.aggregate(result, ics.severity([1.0, 3.0], families="exponential"), data=rows)
+    assert year.quantities().loc["recommended", "mean"] == pytest.approx(2 * rows.y.sum())
+    sound = ics.counts("y ~ z", rows, families=["poisson", "negbin"])
+    assert sound.predict() == pytest.approx(sound["negbin"].predict(), rel=1e-9)
+
+
+def test_under_skewed_errors_the_mean_is_that_of_least_squares():
+    rng = np.random.default_rng(7)
+    rows = pd.DataFrame({"g": rng.choice(["a", "b"], 600)})
+    rows["y"] = (rows.g == "b") + rng.lognormal(0, 1, 600)
+    result = ics.continuous("y ~ g", rows)
+    assert result.best.family == "student_t"
+    assert result.effects("g")["estimate"].to_numpy() == pytest.approx(rows.groupby("g").y.mean())
+    assert result.predict() == pytest.approx(rows.groupby("g").y.transform("mean"))
+    rows["y"] = rng.standard_t(4, 600) + np.r_[[1000] * 3, [0] * 597]  # slips of the pen are no skewness
+    result = ics.continuous("y ~ g", rows)
+    assert result.predict() == pytest.approx(result["student_t"].predict())
+
+
+def test_the_experience_of_clustered_losses_counts_for_their_clusters():
+    rng, storm = np.random.default_rng(3), np.repeat(np.arange(60), 40)
+    rows = pd.DataFrame(
+        {"loss": np.exp(rng.normal(0, 0.8, 60)[storm] + rng.normal(0, 0.6, 2400)), "storm": storm}
+    )
+    result = ics.severity("loss", rows, families="lognormal", cluster="storm")
+    seen = result.quantities(limited=2, var=0.5, interval=True, nboot=0).loc["observed"]
+    error = rows.loss.clip(upper=2).groupby(storm).mean().sem()
+    assert seen["limited_2_high"] - seen["limited_2_low"] == pytest.approx(3.92 * error, rel=0.03)
+    error = (rows.loss > rows.loss.median()).groupby(storm).mean().sem()
+    ends = rows.loss.quantile([0.5 + 1.96 * error, 0.5 - 1.96 * error])  # Woodruff's interval
+    assert seen[["var_0.5_high", "var_0.5_low"]].to_numpy() == pytest.approx(ends, rel=0.05)
+    # The lognormal is the truth. Taken as independent, such losses contradict it.
+    asked = {"var": 0.99, "layers": [(2, 3)]}
+    assert not result.quantities(**asked).attrs["contradicted"]
+    assert ics.severity("loss", rows, families="lognormal").quantities(**asked).attrs["contradicted"]
+
+
+def test_dry_days_lie_under_a_threshold_like_any_others():
+    fit = ics.severity([0, 0, 3, 12, 16, 0, 26], threshold=10, families="exponential").best
+    assert (fit.n, fit.predict()[0]) == (3, pytest.approx(8))
+
+
+def test_a_relativity_that_rests_on_an_endpoint_has_no_interval():
+    rng = np.random.default_rng(9)
+    rows = pd.DataFrame(
+        {"g": np.repeat(["a", "b"], 40), "y": (1 + rng.pareto(3, 80)) * np.repeat([1, 2], 40)}
+    )
+    table = ics.severity("y ~ g", rows, families="single_pareto").relativities(
+        "single_pareto", base={"g": "a"}
+    )
+    assert table.loc[("g", "b"), "relativity"] == pytest.approx(rows.y[40:].min() / rows.y[:40].min())
+    assert table.loc[("g", "b"), ["low", "high"]].isna().all()
+
+
+def test_losses_whose_leader_misses_the_total_take_the_gamma_scores_mean():
+    rng = np.random.default_rng(4)
+    rows = pd.DataFrame({"g": rng.choice(["a", "b"], 3000)})
+    rows["loss"] = rng.gamma(20, 50, 3000) * np.where(rng.random(3000) < 0.05, 30, 1)
+    result = ics.severity("loss ~ g", rows, families=["lognormal", "gamma"])
+    assert result.best.predict().sum() < 0.8 * rows.loss.sum()
+    by_group = rows.groupby("g").loss
+    assert result.predict() == pytest.approx(by_group.transform("mean"))
+    effects = result.effects("g")
+    assert effects["estimate"].to_numpy() == pytest.approx(by_group.mean())
+    assert effects["se"].to_numpy() == pytest.approx(by_group.sem(ddof=0), rel=1e-4)
+    alone = ics.severity("loss", rows, families=["lognormal", "gamma"]).predict({"x": [0]}, se=True)
+    assert alone[["mean", "se"]].iloc[0].tolist() == pytest.approx([rows.loss.mean(), rows.loss.sem(ddof=0)])

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
 
 from icselect.analyses.aggregate.compute import Totals, WeightedFits
 from icselect.analyses.aggregate.treaty import Treaty
-from icselect.analyses.averaging.weights import renormalised, weights_of
+from icselect.analyses.averaging.weights import leading, renormalised, weights_of
+from icselect.analyses.relativities.total import miss_of
 from icselect.analyses.tariff.compute import Rates
 from icselect.arguments import finite, require_integer
 from icselect.data.support import Support
@@ -84,8 +86,9 @@ def aggregate(
             raise InputError(f"As a number, `frequency` is the losses expected in a year, not {counts:g}.")
         called = f"{counts:.10g}"
     else:
-        counts, called = _weighted(_candidates("frequency", frequency)), "frequency"
-        parts.insert(0, _part("frequency", frequency))
+        (counts, said), called = _balanced_counts(_candidates("frequency", frequency)), "frequency"
+        part = _part("frequency", frequency)
+        parts.insert(0, replace(part, sentences=[*part.sentences, *said]))
     given = {
         "layer": layer,
         "aggregate_deductible": aggregate_deductible,
@@ -166,6 +169,17 @@ def _candidates(role: str, given: Any) -> Candidates:
 def _weighted(candidates: Candidates) -> WeightedFits:
     weights = renormalised(dict(list(weights_of(candidates).items())[:_MOST_MODELS]))
     return [(candidates[name].with_rows("an aggregate"), weight) for name, weight in weights.items()]
+
+
+def _balanced_counts(candidates: Candidates) -> tuple[WeightedFits, list[str]]:
+    """A total is proportional to the number of losses, so a leader that clearly misses it gives way."""
+    best = candidates.best
+    if len(candidates) < 2 or best.has_effects or (miss := miss_of(best)) is None:
+        return _weighted(candidates), []
+    for fit in map(candidates.__getitem__, leading(candidates, _MOST_MODELS)):
+        if fit.has_rows and fit.status != "failed" and not fit.has_effects and miss_of(fit) is None:
+            return [(fit, 1.0)], [f"The frequency is that of {fit.name}, and not of {best.name}: {miss}."]
+    return _weighted(candidates), [f"The frequency of {best.name} does not balance: {miss}."]
 
 
 def _part(role: str, given: Any) -> Part:

@@ -83,6 +83,18 @@ def design_notes(observations: Observations) -> list[str]:
     ]
 
 
+@np.errstate(all="ignore")
+def design_effect(rows: Observations, deviations: Floats) -> float:
+    """How many times the variance of a total is that under independent rows, and at least once.
+
+    The `deviations` hold their weights, and add up to 0.
+    """
+    if rows.cluster is None or (units := Units.of(rows)).df < 1:
+        return 1.0
+    independent = np.sum(deviations**2 / (1.0 if rows.frequencies is None else rows.frequencies))
+    return float(np.fmax(units.sums(deviations[None]).covariance().item() / independent, 1.0))
+
+
 @dataclass(frozen=True, eq=False)
 class Units:
     """The independent units that some rows fall in."""

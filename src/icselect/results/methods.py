@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from icselect.analyses.averaging import AverageDetails
 from icselect.analyses.averaging.weights import WITHIN
+from icselect.analyses.effects import EffectDetails
 from icselect.analyses.terms import SearchDetails
 from icselect.families import builtin
 from icselect.families.family import Setting
@@ -33,7 +34,7 @@ _CRITERIA = {
 }
 # What the likelihood allowed for, by option.
 _ALLOWED_FOR = {
-    "deductible": "left truncation at the deductible{named}",
+    "deductible": "left truncation{named}",
     "threshold": "left truncation at {}",
     "truncated_above": "right truncation at {}",
     "zero_truncated": "the truncation of zeros",
@@ -102,7 +103,10 @@ def family_of(fit: Fit) -> str:
 def option_text(value: Any) -> str:
     """An option as it was recorded: a column, several, a number, or a note of an array."""
     if isinstance(value, Mapping):
-        value = [f"{name} = {own}" for name, own in value.items()]
+        value = [
+            f"{name} ({option_text(own)})" if isinstance(own, Mapping) else f"{name} = {own}"
+            for name, own in value.items()
+        ]
     if isinstance(value, list | tuple):
         return wording.listed(list(map(str, value)), _MOST_NAMED)
     return wording.threshold(value) if isinstance(value, int | float) else str(value).strip("<>")
@@ -139,6 +143,10 @@ def _models(candidates: Candidates, findings: Findings, provenance: Mapping[str,
         if option in arguments:
             terms = "the formula's terms" if arguments[option] == "same" else f"the terms {arguments[option]}"
             yield f"{part} took {terms}."
+    if "fixed" in arguments:
+        yield f"Some parameters were held fixed: {option_text(arguments['fixed'])}."
+    if arguments.get("amounts") == "payments":
+        yield "The amounts were payments, and the models describe the ground-up losses behind them."
     if "trend" in arguments:
         yield f"Amounts were brought to a common date by the factor {option_text(arguments['trend'])}."
     if (search := findings.details(SearchDetails)) is not None:
@@ -164,6 +172,8 @@ def _criterion(candidates: Candidates) -> str:
 
 def _ranking(candidates: Candidates) -> Iterator[str]:
     aim, adjustment = candidates.aim, candidates.adjustment
+    if len(candidates) == 1:
+        return
     ranked = _criterion(candidates)
     yield f"{ranked}." if aim.plain.c_hat is None else f"{ranked} and ĉ = {aim.plain.c_hat:.3g}."
     if adjustment is not None:
@@ -221,6 +231,8 @@ def _analyses(candidates: Candidates, findings: Findings) -> Iterator[str]:
         if key in findings:
             repeat = findings[key].details.reproduction
             yield f"{text} ({repeat})." if repeat else f"{text}."
+    if (effects := findings.details(EffectDetails)) is not None and effects.source is not None:
+        yield f"The effects come from {effects.source}."
     if (averaged := findings.details(AverageDetails)) is not None and len(averaged.weights) > 1:
         yield (
             f"Averages are over the {len(averaged.weights):,} models within {WITHIN} of the best, by their "

@@ -21,7 +21,8 @@ from icselect.analyses.averaging.weights import (
 )
 from icselect.analyses.relativities.balance import OVERALL
 from icselect.analyses.relativities.means import Book
-from icselect.analyses.relativities.premium import premium_of
+from icselect.analyses.relativities.premium import Premium, premium_of
+from icselect.analyses.relativities.total import miss_of
 from icselect.analyses.validation.recorded import claims_in
 from icselect.arrays import Floats
 from icselect.errors import InputError
@@ -49,8 +50,15 @@ _MOST_TRIED = 100  # models of a search, for one that has a mean
 _MOST_KEPT = 1000  # predictions that later output repeats
 
 
+def _premium_for(candidates: Candidates, data: Any) -> Premium:
+    """A partitioned table refuses its fitted rows before it is passed over."""
+    if data is None and (best := candidates.best).has_rows and best.dataset.sampled:
+        best.rows_for(None, "predict")
+    return premium_of(candidates)
+
+
 def predictions_section(candidates: Candidates, data: Any) -> Section:
-    premium = premium_of(candidates)
+    premium = _premium_for(candidates, data)
     if (fit := premium.fit) is not None:
         table = predictions_table(fit, data, predicted(fit, data), standard_errors(fit, data))
         table, widened = _widened(candidates, data, table)
@@ -60,13 +68,13 @@ def predictions_section(candidates: Candidates, data: Any) -> Section:
     weights, sentences = mean_weights(batched)
     mean, se = average(_predictions(batched, weights, data, se=True))
     table, widened = _widened(candidates, data, predictions_table(candidates.best, data, mean, se))
-    if weights.keys() <= weights_of(candidates).keys():
+    if weights.keys() <= weights_of(candidates).keys() and _least_squares_instead(batched) is None:
         sentences.append(describe(weights, candidates.aim.label))
     sentences += [
         "Standard errors and 95% intervals are for the mean, and allow for the choice among these models.",
         *widened,
         *premium.sentences,
-        *_against_losses(batched, weights),
+        *against_losses(batched, weights),
     ]
     if np.isinf(mean).any():
         causes = [name for name in weights if np.isinf(predicted(batched[name], data)).any()]
@@ -76,7 +84,7 @@ def predictions_section(candidates: Candidates, data: Any) -> Section:
 
 
 @np.errstate(all="ignore")
-def _against_losses(candidates: Candidates, weights: Mapping[str, float]) -> Iterator[str]:
+def against_losses(candidates: Candidates, weights: Mapping[str, float]) -> Iterator[str]:
     """A family that fits the bulk of the losses can miss their mean by far more than chance."""
     best = candidates.best
     book = Book.of(best)
@@ -137,6 +145,8 @@ def mean_weights(candidates: Candidates, use: str = "predict") -> tuple[dict[str
     That comes of values far beyond any seen, and any weight at all would make the average infinite.
     """
     weights, said = predicting_weights(candidates, use)
+    if (found := _least_squares_instead(candidates)) is not None:
+        return found
     fits = map(candidates.__getitem__, weights)
     transformed = [fit.name for fit in fits if fit.response_model[1] is not None]
     batched = with_batched_fits(candidates, transformed) if transformed else candidates
@@ -151,6 +161,26 @@ def mean_weights(candidates: Candidates, use: str = "predict") -> tuple[dict[str
             stands_in = f"The best that has one, {fit.name}, stands in, though it is over {WITHIN} behind."
             return {fit.name: 1.0}, [*said, left_out, stands_in]
     return weights, said
+
+
+def _least_squares_instead(candidates: Candidates) -> tuple[dict[str, float], list[str]] | None:
+    """The location of Student's t or the logistic is no mean where the errors are skewed. The normal's is."""
+    best = candidates.best
+    if len(candidates) < 2 or best.family == "normal" or not best.dataset.observations.support.signed:
+        return None
+    fits = (candidates[name] for name in leading(candidates, _MOST_TRIED))
+    usable = (
+        own
+        for own in fits
+        if own.has_rows and own.status != "failed" and own.response_model == ("normal", None)
+    )
+    if (normal := next(usable, None)) is None or (miss := miss_of(best)) is None or miss_of(normal):
+        return None
+    said = (
+        f"The means are those of {normal.name}, which hold whatever the distribution. They are not those of "
+        f"{best.name}, which fits the distribution best: {miss}."
+    )
+    return {normal.name: 1.0}, [said]
 
 
 @np.errstate(all="ignore")
@@ -200,7 +230,7 @@ def predict(
     if median or cap is not None:
         return bounded(_weighted_fits(candidates), data, median, cap, se)
     if not se:
-        if (premium := premium_of(candidates).fit) is not None:
+        if (premium := _premium_for(candidates, data).fit) is not None:
             return predicted(premium, data)
         mean = average(_predictions(candidates, mean_weights(candidates)[0], data, se=False))[0]
         return as_predictions(candidates.best, data, mean)

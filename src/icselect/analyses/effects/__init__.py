@@ -11,6 +11,7 @@ from icselect.output.details import Details
 class EffectDetails(Details):
     model: str | None  # None for the average
     curves: Sequence[str]  # the covariates whose values may be joined by a line
+    source: str | None = None  # what gave them, in words, where that is not the chosen model alone
 
 
 ANALYSIS = Analysis(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from icselect.analyses.averaging.predictions import full_to_widen, mean_weights
+from icselect.analyses.averaging.predictions import against_losses, full_to_widen, mean_weights
 from icselect.analyses.averaging.weights import average, describe
 from icselect.analyses.effects import EffectDetails
 from icselect.analyses.relativities.premium import premium_of
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 KEY = "effects"
 _LABELS = ("term", "by", "by_value", "value", "category")
 _SHOWN = 100
+_SINCE = ", since the chosen model's means do not agree with the data"
 
 
 def effects(
@@ -44,8 +45,16 @@ def effects(
     premium = premium_of(candidates)
     if premium.fit is not None:
         effect = effect_of(premium.fit, grid)
-        return replace(effect, notes=[*premium.sentences, *widened, *effect.notes], takes_in=takes_in)
-    said, found = [*said, *premium.sentences], []
+        notes = [*premium.sentences, *widened, *effect.notes]
+        refit = "a Tweedie regression"
+        if not premium.fit.has_effects:
+            refit = f"a fit of the same terms by {premium.fit.name}, with sandwich errors"
+        return replace(effect, notes=notes, takes_in=takes_in, source=f"{refit}{_SINCE}")
+    said, found, source = [*said, *premium.sentences, *against_losses(candidates, weights)], [], None
+    if len(weights) > 1:
+        source = f"{len(weights):,} models averaged by their {candidates.aim.label} weights"
+    elif candidates.best.name not in weights:
+        source = f"{next(iter(weights))}{_SINCE}"
     with track("Effects", total=len(weights)) as advance:
         for name in weights:
             found.append(effect_of(candidates[name], grid, candidates.best))
@@ -62,6 +71,7 @@ def effects(
         separated=any(own.separated for own in found),
         notes=list(dict.fromkeys([*said, *widened, *(note for own in found for note in own.notes)])),
         takes_in=takes_in,
+        source=source,
     )
 
 
@@ -146,7 +156,7 @@ def effect_section(effect: Effect, model: str | None) -> Section:
         columns["category"] = [str(labels[place][1]) for place in order]
     columns |= {name: own[order] for name, own in effect.columns.items()}
     title = "Effects" if model is None else f"Effects under {model}"
-    details = EffectDetails(model, _curves(grid))
+    details = EffectDetails(model, _curves(grid), effect.source or model)
     return Section(KEY, title, effect.sentences, _table(columns), details=details)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -228,7 +228,22 @@ class ExperienceRating:
         found = counts.over(expected, low, high) if high > low else counts.at(expected, low)
         if self._above is not None:  # the figure is divided by the chance of exceeding it
             found += counts.at(expected, self._start)[:1]
-        return found
+        # The cause of a gap may be a few clusters, and not the model.
+        effects = (
+            self.experience.design_effect(own.point, high if high > low else own.point) for own in found
+        )
+        return [
+            replace(own, z=own.z / max(effect, self._design_effect_of_large) ** 0.5)
+            for own, effect in zip(found, effects, strict=True)
+        ]
+
+    @cached_property
+    def _design_effect_of_large(self) -> float:
+        """The few highest losses cannot show how they cluster, and the highest twentieth speak for them."""
+        if (experience := self.experience).clustered is None:
+            return 1.0
+        point = float(experience.highest(experience.rows.row_weights.sum(keepdims=True) / 20)[0])
+        return experience.design_effect(point, point)
 
     def _empirical(self, figures: Sequence[Figure]) -> Floats:
         values = self.evaluate(figures, self.experience.curve)[0]
@@ -257,6 +272,7 @@ class ExperienceRating:
                 return np.full(2, np.nan)
             mean, count = np.average(paid[0], weights=paid[1]), paid[1].sum()
             variance = np.average((paid[0] - mean) ** 2, weights=paid[1]) / count
+            variance *= experience.design_effect(*self._range(figure))
             return gamma_interval(mean, variance, paid[0].max() / count, level)
         (value,), (low, high) = self._empirical([figure]), self._range(figure)
         if figure.kind == "var":

@@ -189,7 +189,11 @@ def _from_the_level(portfolio: Portfolio, share: float, level: float) -> list[fl
     inside = np.minimum(mixture.quantile(share), np.nextafter(support.upper, 0))
     gradient = portfolio.gradient(methodcaller("sf", inside))
     variance = gradient @ np.nan_to_num(portfolio.estimate.covariance) @ gradient
-    reach = critical_value(np.inf, level) * np.sqrt(np.maximum(variance, 0)) / (share * (1 - share))
+    reach = (
+        critical_value(portfolio.estimate.error_df, level)
+        * np.sqrt(np.maximum(variance, 0))
+        / (share * (1 - share))
+    )
     return [mixture.quantile(end).item() for end in expit(logit(share) + np.array([-reach, reach])).tolist()]
 
 
@@ -200,7 +204,7 @@ def _approximate(portfolio: Portfolio, figures: Sequence[Figure], level: float) 
     values = smoothed(figures, mixture)[0]
     gradients = np.array([portfolio.gradient(figure.linearised(mixture)) for figure in figures])
     variances = np.sum(gradients @ np.nan_to_num(estimate.covariance) * gradients, axis=1)
-    reach = np.outer([-1, 1], critical_value(np.inf, level) * np.sqrt(np.maximum(variances, 0)))
+    reach = np.outer([-1, 1], critical_value(estimate.error_df, level) * np.sqrt(np.maximum(variances, 0)))
     logarithmic = (values > 0) & (not estimate.observations.support.signed)
     ends = np.where(logarithmic, values * np.exp(reach / values), values + reach)
     support = estimate.observations.support

@@ -40,6 +40,8 @@ def finite_weights(candidates: Candidates, endless: Collection[str]) -> tuple[di
 
 def premium_for(candidates: Candidates, figures: Sequence[Figure], data: Any) -> dict[int, StandIn]:
     """By place among the figures: the mean total of these rows, as `predict` gives it."""
+    if candidates.best.dataset.observations.support.of_amounts:  # they have a fitted tail to turn to
+        return {}
     premium = premium_of(candidates)
     if premium.fit is None:
         return {}

@@ -18,7 +18,7 @@ from icselect.analyses.relativities.credibility import credibility
 from icselect.analyses.validation.recorded import Recorded, claims_in
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
-from icselect.data.sampling import Units
+from icselect.data.sampling import Units, UnitSums
 from icselect.errors import InputError
 from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting import MixedEstimate, invert
@@ -215,10 +215,15 @@ def consistent_mean(book: Book, power: int) -> MeanModel:
     else:
         raise InputError(f"The relativities of {name} did not settle. Use fewer terms, or group rare levels.")
     bread = invert(information)
-    meat = book.total(partial(_score_products, line, power))
+    meat = score_variance(line, power, book)
     return MeanModel(
         name, book, rescaled(line, book), bread @ meat @ bread, False, design.has_intercept, True
     )
+
+
+def log_total_variance(line: LogLinear, book: Book) -> Floats:
+    """(1, 1): that of the constant of a mean with no terms."""
+    return score_variance(line, POISSON, book) / book.total(partial(_totals, line))[1] ** 2
 
 
 def rescaled(line: LogLinear, book: Book) -> LogLinear:
@@ -242,12 +247,21 @@ def _newton_sums(line: LogLinear, power: int, partition: int, rows: Observations
     return sums
 
 
-def _score_products(line: LogLinear, power: int, partition: int, rows: Observations) -> Floats:
-    design, means = rows.designs["location"], line.means(rows)
+def score_variance(line: LogLinear, power: int, book: Book) -> Floats:
+    """The middle of the sandwich: of β, or of the constant where there are no terms."""
+    found = book.total(partial(_score_products, line, power))
+    return found.covariance() if isinstance(found, UnitSums) else found
+
+
+def _score_products(line: LogLinear, power: int, partition: int, rows: Observations) -> Floats | UnitSums:
+    """A cluster may span partitions, so its sums are squared only once they are whole."""
+    design, means = rows.designs.get("location"), line.means(rows)
     scores = claims_in(rows) * (rows.y - means) * means ** (1 - power)
     if rows.cluster is None:
-        return design.gram((scores**2 / rows.row_weights)[None])[0]
-    columns = (design.times(unit[None])[0] * scores for unit in np.eye(design.width))
+        squares = (scores**2 / rows.row_weights)[None]
+        return squares.sum(keepdims=True) if design is None else design.gram(squares)[0]
     units = Units.of(rows)
-    sums = np.array([units.sum(column) for column in columns])
-    return sums @ sums.T
+    if design is None:
+        return units.sums(scores[None])
+    sums = [units.sum(design.times(unit[None])[0] * scores) for unit in np.eye(design.width)]
+    return UnitSums(units.labels, units.strata, np.transpose(sums))

@@ -1,4 +1,4 @@
-"""The mean that a comparison of totals predicts with, where the leader's own does not balance.
+"""The mean that totals, counts or losses are predicted by, where the leader's own does not balance.
 
 A criterion judges the whole distribution, and the family that fits it best can be far off in its mean. The
 rating table's mean then takes its place, as the estimate of a Poisson family, so that predictions and effects
@@ -17,8 +17,9 @@ import numpy as np
 
 from icselect.analyses.relativities.balance import AT_A_LEVEL, Rating, rating_of
 from icselect.analyses.relativities.factors import RatingFactor, rating_factors
-from icselect.analyses.relativities.means import Book, LogLinear, MeanModel, has_two_parts
-from icselect.analyses.relativities.rated_fit import rated_fit
+from icselect.analyses.relativities.means import Book, LogLinear, MeanModel, has_two_parts, log_total_variance
+from icselect.analyses.relativities.rated_fit import rated_fit, with_every_term
+from icselect.analyses.relativities.total import miss_of
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.errors import InputError
@@ -46,12 +47,14 @@ def premium_of(candidates: Candidates) -> Premium:
     best = candidates.best
     if len(candidates.names) < 2 or not best.has_rows or best.status == "failed":
         return Premium()
-    if not best.dataset.observations.support.of_totals or (best.has_effects and not has_two_parts(best)):
+    support = best.dataset.observations.support
+    if not (support.takes_exposure or support.of_amounts) or (best.has_effects and not has_two_parts(best)):
         return Premium()
     if best.estimate not in _FOUND:
-        best.dataset.table.require_unchanged()
+        if support.of_totals:
+            best.dataset.table.require_unchanged()
         try:
-            _FOUND[best.estimate] = _premium(candidates)
+            _FOUND[best.estimate] = _premium(candidates) if support.of_totals else _if_total_missed(best)
         except InputError as error:
             _FOUND[best.estimate] = Premium(None, [f"This mean is not set against the experience. {error}"])
     return _FOUND[best.estimate]
@@ -79,9 +82,25 @@ def _premium(candidates: Candidates) -> Premium:
         return Premium(rated, [said, *misses])
     if rating.model.own:
         return Premium()
+    return _refitted(best, rating, reason or rating.reason)
+
+
+def _if_total_missed(best: Fit) -> Premium:
+    """For counts and losses the models' average stands, until the leader clearly misses the whole total."""
+    rows = best.estimate.observations
+    has_trials = rows.support.of_counts and rows.size is not None
+    if has_trials or (miss := miss_of(best)) is None:
+        return Premium()
+    try:
+        return _refitted(best, rating_of(Book.of(with_every_term(best)), use_own=False), str(miss))
+    except InputError as error:
+        return Premium(None, [f"The mean of {best.name} does not balance: {miss}. {error}"])
+
+
+def _refitted(best: Fit, rating: Rating, reason: str | None) -> Premium:
     said = (
         f"The mean is the rating table's, which balances to the experience. It is not that of {best.name}, "
-        f"which fits the distribution best: {reason or rating.reason}. Its terms are fitted again by "
+        f"which fits the distribution best: {reason}. Its terms are fitted again by "
         f"{rating.model.name}, "
         "which is consistent for the mean whatever the distribution."
     )
@@ -162,7 +181,7 @@ def _as_fit(model: MeanModel) -> Fit:
         estimate.n,
         point,
         partitioned_rows=estimate.partitioned_rows,
-        variances=model.covariance,
+        variances=log_total_variance(line, model.book) if design is None else model.covariance,
         df=leader.error_df,
     )
     return Fit.of(model.name, quasi, leader.dataset, leader.model, leader.terms)

@@ -25,7 +25,7 @@ def rated_fit(candidates: Candidates) -> Fit:
     best = candidates.best
     if not best.has_rows or best.status == "failed" or not has_two_parts(best):
         return best
-    fit = _with_terms(best, terms) if (terms := _other_terms(best)) else best
+    fit = with_every_term(best)
     if not best.has_effects:
         return fit
     for name in candidates:
@@ -37,6 +37,10 @@ def rated_fit(candidates: Candidates) -> Fit:
     if estimate.status == "failed":
         raise InputError(f"The tweedie with the terms of {best.name} could not be fitted: {estimate.reason}")
     return Fit.of("tweedie", estimate, fit.dataset, fit.model).with_errors(best.estimate.errors)
+
+
+def with_every_term(fit: Fit) -> Fit:
+    return _with_terms(fit, terms) if (terms := _other_terms(fit)) else fit
 
 
 def _is_plain_tweedie(fit: Fit) -> bool:

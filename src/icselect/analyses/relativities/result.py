@@ -98,8 +98,10 @@ def rating_section(
     reach = critical_value(model.book.fit.error_df)
 
     def estimate(contrast: Floats, constant: float = 0.0) -> Floats:
+        # A coefficient that is set by an extreme value, as a distribution's endpoint is, has no error.
         error = math.sqrt(max(float(contrast @ model.covariance @ contrast), 0.0))
-        return np.exp(constant + contrast @ model.line.beta + reach * error * np.array([0, -1, 1]))
+        reaches = np.array([0, -1, 1]) * reach * error if error else np.array([0, np.nan, np.nan])
+        return np.exp(constant + contrast @ model.line.beta + reaches)
 
     lines, origin = [], rating.designs(rating.factors[0])[0] if rating.factors else np.empty(0)
     for place, (factor, own, base) in enumerate(zip(rating.factors, volumes, bases, strict=True)):

@@ -13,6 +13,7 @@ from icselect.analyses.diagnostics.survival import estimated_survival
 from icselect.analyses.tails.curve import LossCurve
 from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
+from icselect.data.sampling import design_effect
 from icselect.fitting import critical_value
 from icselect.simulation.censoring import risk_table
 from icselect.simulation.scheme import left_censored
@@ -33,6 +34,7 @@ class Experience:
     curve: LossCurve
     at_risk: Floats  # the observations behind each step
     approximation: str | None = None  # why the curve is not the data's own figure, where it is not
+    clustered: Observations | None = None  # the rows with their design, if they have one
 
     @classmethod
     def of(cls, fit: Fit) -> Experience:
@@ -49,7 +51,19 @@ class Experience:
             curve, at_risk, gap = _product_limit(rows, upper == rows.y)
         else:
             curve, at_risk, gap = _from_intervals(rows, upper)
-        return cls(recorded, rows, curve, at_risk, "a sample of the rows" if fit.dataset.sampled else gap)
+        sample = fit.estimate.observations
+        clustered = None if sample.cluster is None else sample
+        gap = "a sample of the rows" if fit.dataset.sampled else gap
+        return cls(recorded, rows, curve, at_risk, gap, clustered)
+
+    def design_effect(self, low: float, high: float) -> float:
+        """That of the recorded amounts between two points, or of the number above one. Losses of one storm or
+        one hospital are alike, and say less than as many independent ones."""
+        if (rows := self.clustered) is None:
+            return 1.0
+        y = self.recorded.y
+        values = np.clip(y, low, high) if high > low else (y > low).astype(float)
+        return design_effect(rows, rows.row_weights * (values - np.average(values, weights=rows.weights)))
 
     @cached_property
     def lowest(self) -> float:
@@ -87,14 +101,16 @@ class Experience:
         last = max(int(np.searchsorted(curve.x, high)) - 1, 0)
         largest = max(min(high, self._next_record) - low, 0.0) * self._one_observation[last] / reached
         area = float(curve.layer(high - low, low) / reached)
-        return area, gamma_interval(area, variance, largest, level)
+        return area, gamma_interval(area, variance * self.design_effect(low, high), largest, level)
 
     @np.errstate(all="ignore")
     def quantile_interval(self, share: float, above: float | None, level: float) -> Floats:
         """The points at which `share` could be the chance of no more (Brookmeyer and Crowley 1982)."""
         curve = self.curve
         survival = curve.survival / (1.0 if above is None else curve.sf(above))
-        reach = critical_value(np.inf, level) * np.sqrt(np.cumsum(self._variances(above)))
+        point = curve.x[min(int(np.searchsorted(-survival, share - 1)), len(survival) - 1)]
+        variances = np.cumsum(self._variances(above)) * self.design_effect(point, point)
+        reach = critical_value(np.inf, level) * np.sqrt(variances)
         ends = np.minimum.accumulate(np.minimum(survival * np.exp([-reach, reach]), 1.0), axis=1)
         return np.array([np.append(curve.x, np.nan)[np.searchsorted(-end, share - 1)] for end in ends])
 

@@ -26,7 +26,10 @@ _ROUNDING = 1e-11
 
 def check_losses(rows: Rows, options: Mapping[str, Any], selected: Truncation) -> Responses:
     payments, zeros = options.get("amounts") == "payments", options.get("zeros")
-    rows = _settle_zeros(_check_values(rows), zeros)
+    rows = _check_values(rows)
+    # A ground-up amount of zero lies under any threshold, whatever it means.
+    if zeros is not None or payments or "threshold" not in rows.values:
+        rows = _settle_zeros(rows, zeros)
     rows = _within_selection(rows, selected)
     if "threshold" in rows.values:
         rows = _above_threshold(rows, _amounts(rows, payments))

@@ -51,6 +51,7 @@ class Effect:
     separated: bool
     notes: Sequence[str]
     takes_in: Effect | None = None  # another, whose intervals these are widened to hold
+    source: str | None = None  # what gave it, in words, where that is not one's own or the chosen model
 
     @cached_property
     def columns(self) -> dict[str, Floats]:
@@ -171,6 +172,8 @@ def _notes(fit: Fit, grid: Grid, mean: Floats) -> Iterator[str]:
         yield f"The effect of {over} is infinite where {fit.name} has no mean."
     if separated := fit.estimate.separated_terms:
         yield f"A coefficient of {wording.listed(separated)} is infinite, so an interval may say nothing."
+    elif fit.status == "boundary" and fit.coef and not any(np.isfinite(fit.se[name]) for name in fit.coef):
+        yield f"The coefficients of {fit.name} rest on extreme rows, so its intervals are too narrow."
     if any(design.aliased for design in fit.estimate.observations.designs.values()):
         yield "Some columns are aliased, so the effect of one that repeats others depends on their order."
     if fit.estimate.observations.upper is not None:

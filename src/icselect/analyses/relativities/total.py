@@ -1,0 +1,64 @@
+"""Whether a fit's means add up to the rows' own total, to within chance.
+
+Only the normal, the Poisson and a few others must. One that fits the bulk of skewed data can be far off.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from icselect.analyses.relativities.balance import OVERALL
+from icselect.analyses.relativities.means import Book
+from icselect.analyses.validation.recorded import claims_in, exposure_of
+from icselect.arrays import Floats
+from icselect.data.observations import Observations
+from icselect.data.sampling import design_effect
+from icselect.ranking.fits.predictions import mean_under
+
+if TYPE_CHECKING:
+    from icselect.fitting import Estimate
+    from icselect.ranking.fits.fit import Fit
+
+_BEYOND_CHANCE = 3.0  # standard errors. A few gross outliers, which are their own error, do not reach it
+
+
+@dataclass(frozen=True)
+class Miss:
+    actual: float  # the mean of a row
+    expected: float
+
+    def __str__(self) -> str:
+        return f"its means average {self.expected:,.4g}, and the fitted rows {self.actual:,.4g}"
+
+
+@np.errstate(all="ignore")
+def miss_of(fit: Fit) -> Miss | None:
+    """None too where truncation or censoring hides the total."""
+    book = Book.of(fit)
+    if not book.plain or fit.model.transform is not None:
+        return None
+    estimate = fit.estimate if book.in_memory else fit.estimate.without_rows()
+    sums = book.total(partial(_sums, estimate, mean_under(fit)))
+    count, exposure, actual, expected, about_own, squares, products, exposures = sums
+    # A wild mean must not excuse itself by its own residuals, so those about one flat rate may serve.
+    rate = actual / exposure
+    variance = np.fmin(about_own, squares - 2 * rate * products + rate**2 * exposures)
+    if (rows := book.rows).cluster is not None:
+        variance *= design_effect(rows, claims_in(rows) * rows.y - rate * exposure_of(rows))
+    least = 0.0 if rows.support.signed else OVERALL * actual
+    if not np.isfinite(expected) or abs(actual - expected) <= max(_BEYOND_CHANCE * np.sqrt(variance), least):
+        return None
+    return Miss(actual / count, expected / count)
+
+
+def _sums(estimate: Estimate, mean: Callable[..., Any], partition: int, rows: Observations) -> Floats:
+    claims, exposure = claims_in(rows), exposure_of(rows)
+    actual, expected = claims * rows.y, claims * np.ravel(mean(estimate.distribution(rows)))
+    copies = 1.0 if rows.frequencies is None else rows.frequencies
+    squares = np.array([(actual - expected) ** 2, actual**2, actual * exposure, exposure**2]) / copies
+    return np.sum([claims, exposure, actual, expected, *squares], axis=1)
