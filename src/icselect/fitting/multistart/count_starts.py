@@ -10,7 +10,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from icselect.arrays import Flags, Floats
+from icselect.arrays import Flags, Floats, Ints
 from icselect.data.observations import Observations
 from icselect.families.family import Submodel
 from icselect.families.kernels.kernel import LOCATION, ZERO
@@ -32,6 +32,7 @@ _ALIKE = 0.9  # the correlation of two directions, of which only the better is r
 _CONTENDING = 5.0  # how far a start for the spread may trail, on many rows
 _CERTAIN = 20.0  # the predictor (a logit, or a log spread) at the rows on either side of a step
 _STEEP = 10.0  # a slope of the spread, for one standard deviation, that makes it a step
+_LEVEL, _APART = 1e-5, 1.0  # differences in log-likelihood and in the spread that show a ridge
 _MODERATE = 3.0  # a shape's predictor beyond this is too near a limit to leave it
 # Ramps: the share of the rows on which the predictor is positive, and its slope for one standard deviation.
 _ZERO_RAMPS = ((0.002, 4.0), (0.05, 4.0), (0.5, 1.5))
@@ -107,15 +108,21 @@ def random_starts(state: SearchState) -> Iterator[Proposal]:
         yield Proposal(node, centre + noise, np.full(len(noise), problem))
 
 
-def with_steps_as_edges(layout: Layout, runs: Runs) -> Runs:
-    """A run that stalls where the spread is a step is at an edge, even if it started there."""
+def with_stalls_as_edges(layout: Layout, runs: Runs, problems: Ints) -> Runs:
+    """A run with `dispersion` terms can stall at an edge without having travelled far enough to show it.
+
+    It is at one if its spread is a step, or if another run is as high with quite another spread.
+    """
     if not _has_spread_terms(layout):
         return runs
-    slot = layout.slots[str(layout.family.spread)]
-    steep = np.abs(runs.points[:, slot][:, 1:]).max(axis=1, initial=0.0) > _STEEP
-    edge, directions = steep & (runs.ends == End.STALLED), runs.directions.copy()
-    directions[edge, slot] = runs.points[edge, slot]
-    return replace(runs, ends=np.where(edge, End.EDGE, runs.ends), directions=directions)
+    slot, ends, directions = layout.slots[str(layout.family.spread)], runs.ends.copy(), runs.directions.copy()
+    spreads = runs.points[:, slot]
+    for run in np.flatnonzero(ends == End.STALLED).tolist():
+        level = (problems == problems[run]) & (np.abs(runs.values - runs.values[run]) < _LEVEL)
+        steep = np.abs(spreads[run, 1:]).max(initial=0.0) > _STEEP
+        if steep or np.abs(spreads[level] - spreads[run]).max(initial=0.0) > _APART:
+            ends[run], directions[run, slot] = End.EDGE, spreads[run]
+    return replace(runs, ends=ends, directions=directions)
 
 
 def _uninflated(state: SearchState) -> tuple[Node, Submodel] | None:

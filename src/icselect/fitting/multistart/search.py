@@ -11,7 +11,7 @@ from icselect.arrays import Flags, Floats, Ints
 from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.multistart import strategies
-from icselect.fitting.multistart.count_starts import from_best_submodel, with_steps_as_edges
+from icselect.fitting.multistart.count_starts import from_best_submodel, with_stalls_as_edges
 from icselect.fitting.multistart.graph import Node
 from icselect.fitting.multistart.optima import INSIDE, SAME_VALUE, LowerBound, Optima, decide, lower_bound_of
 from icselect.fitting.multistart.profiles import fit_kink, round_integer
@@ -236,8 +236,8 @@ class Multistart:
         nested = [(order[node], order[inner]) for node in given for inner, _ in node.inner if inner in given]
         found = maximize_sets(self.likelihood, list(given.values()), nested=nested)
         for (node, starts), runs in zip(given.items(), found, strict=True):
-            runs = with_steps_as_edges(node.layout, round_integer(self.likelihood, starts, runs))
-            self._enter(node, runs, starts.problems)
+            runs = round_integer(self.likelihood, starts, runs)
+            self._enter(node, with_stalls_as_edges(node.layout, runs, starts.problems), starts.problems)
 
     def _enter(self, node: Node, runs: Runs, problems: Ints) -> None:
         self._best[node] = runs.best(problems, len(self._problems), self._best.get(node))
