@@ -379,3 +379,13 @@ def test_random_intercepts_are_integrated_out(family):
         return -logsumexp(groups + stats.norm.logpdf(shifts, 0, sd)[:, None], axis=0, b=0.02).sum()
 
     assert fit.loglik == pytest.approx(-minimize(cost, [1.0], bounds=[(0.1, 3)]).fun, abs=5e-3)
+
+
+def test_the_band_of_return_levels_is_the_delta_methods():
+    peaks = np.random.default_rng(2).gumbel(4, 0.2, 400)
+    result = ics.continuous(peaks, families="gumbel")
+    periods, levels = result.plot("return_levels").axes[0].collections[0].get_paths()[0].vertices.T
+    y, ends = -np.log(-np.log(1 - 1 / periods.max())), levels[periods == periods.max()]
+    # The variance of a Gumbel quantile, from the expected information.
+    error = result.best.params["scale"] * np.sqrt((1 + 6 * (1 - np.euler_gamma + y) ** 2 / np.pi**2) / 400)
+    assert np.ptp(ends) == pytest.approx(3.92 * error, rel=0.05)

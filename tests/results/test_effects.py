@@ -345,3 +345,14 @@ def test_with_no_term_every_covariate_has_its_effect():
     assert apart["estimate"].tolist() == pytest.approx([2, 4, 6, 12])
     with pytest.raises(ics.InputError, match="Name the term"):
         result.effects(at=[0, 1])
+
+
+def test_a_few_doses_are_joined_by_the_models_own_curve():
+    batches = {"dose": [1, 2, 4, 8, 16, 32], "dead": [1, 4, 9, 13, 18, 20]}
+    result = ics.binary("dead ~ log(dose)", batches, trials=20, families=["logit", "probit"])
+    assert list(result.side_by_side(show="ratio")) == ["logit"]
+    doses, chances = result.plot("effects", models="logit").axes[0].lines[0].get_data()
+    a, b = result["logit"].coef.values()
+    assert len(doses) > 50 and chances == pytest.approx(1 / (1 + np.exp(-a - b * np.log(doses))))
+    assert len(result.plot("effects").axes[0].lines[0].get_xdata()) > 50
+    assert len(result.findings["effects"].grid) == 6

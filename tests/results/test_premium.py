@@ -189,6 +189,9 @@ def test_under_skewed_errors_the_mean_is_that_of_least_squares():
     assert result.best.family == "student_t"
     assert result.effects("g")["estimate"].to_numpy() == pytest.approx(rows.groupby("g").y.mean())
     assert result.predict() == pytest.approx(rows.groupby("g").y.transform("mean"))
+    line = smf.ols("y ~ g", rows).fit().get_prediction(pd.DataFrame({"g": ["a"]}))
+    price = result.quantities(data={"g": ["a"]}, interval=True, nboot=0).loc["recommended"]
+    assert price.tolist() == pytest.approx([*line.predicted_mean, *line.conf_int()[0]], rel=2e-3)
     rows["y"] = rng.standard_t(4, 600) + np.r_[[1000] * 3, [0] * 597]  # slips of the pen are no skewness
     result = ics.continuous("y ~ g", rows)
     assert result.predict() == pytest.approx(result["student_t"].predict())
@@ -242,3 +245,12 @@ def test_losses_whose_leader_misses_the_total_take_the_gamma_scores_mean():
     assert effects["se"].to_numpy() == pytest.approx(by_group.sem(ddof=0), rel=1e-4)
     alone = ics.severity("loss", rows, families=["lognormal", "gamma"]).predict({"x": [0]}, se=True)
     assert alone[["mean", "se"]].iloc[0].tolist() == pytest.approx([rows.loss.mean(), rows.loss.sem(ddof=0)])
+
+
+def test_a_prices_interval_allows_for_c_hat_and_a_reopened_result_says_so(tmp_path):
+    counts = np.random.default_rng(10).negative_binomial(2, 0.2, 400)
+    result = ics.counts(counts, families="poisson", criterion="qaic")
+    price = result.quantities(interval=True).loc["poisson"]
+    assert price["mean_high"] - price["mean_low"] == pytest.approx(3.92 * stats.sem(counts), rel=0.1)
+    result.save(tmp_path / "result.json")
+    assert "square root of ĉ" in ics.load(tmp_path / "result.json").methods

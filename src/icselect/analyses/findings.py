@@ -24,6 +24,7 @@ class Findings(Mapping[str, Section]):
         self._sections: dict[str, Section] = {}
         self._results: dict[type, Any] = {}
         self._recorded: tuple[str, Sequence[str]] | None = None
+        self.recorded_methods: str | None = None  # of a saved result, whose rows are no longer there to ask
         self._deferred: dict[str, Callable[[], Section | None]] = {}
 
     def add(self, section: Section) -> Section:

@@ -69,6 +69,8 @@ _ANALYSES = {
 
 
 def methods_of(candidates: Candidates, findings: Findings, provenance: Mapping[str, Any]) -> str:
+    if findings.recorded_methods is not None:
+        return findings.recorded_methods
     said = [*_fitting(candidates, findings, provenance), *_ranking(candidates)]
     if candidates.verdict.model is not None:
         said += [*_choice(candidates), *_errors(candidates.best, provenance)]
@@ -173,6 +175,8 @@ def _criterion(candidates: Candidates) -> str:
 def _ranking(candidates: Candidates) -> Iterator[str]:
     aim, adjustment = candidates.aim, candidates.adjustment
     if len(candidates) == 1:
+        if aim.plain.c_hat is not None:
+            yield f"The overdispersion was ĉ = {aim.plain.c_hat:.3g}."
         return
     ranked = _criterion(candidates)
     yield f"{ranked}." if aim.plain.c_hat is None else f"{ranked} and ĉ = {aim.plain.c_hat:.3g}."

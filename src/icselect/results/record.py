@@ -10,6 +10,7 @@ from icselect.data.fingerprint import Fingerprint
 from icselect.output.record import FORMAT, rows_record, section_record, strict
 from icselect.ranking import tables
 from icselect.ranking.candidates import DETAILED, Candidates
+from icselect.results.methods import methods_of
 
 ESTIMATE_NUMBERS = ("value", "se", "low", "high")
 
@@ -52,6 +53,7 @@ def record_of(candidates: Candidates, findings: Findings, provenance: Mapping[st
                 "weighs_repeats": candidates.weighs_repeats,
             },
             "adjustment": candidates.adjustment and candidates.adjustment.record(candidates.order),
+            "methods": methods_of(candidates, findings, provenance),
             "sections": {key: section_record(section) for key, section in findings.items()},
             "fingerprint": _fingerprint_record(fingerprint),
             **provenance,

@@ -121,6 +121,8 @@ def _comparison(record: Mapping[str, Any]) -> Comparison:
     result = Comparison(
         Candidates(fits, aim, None, verdict["remarks"], adjustment, weighs_repeats), provenance
     )
+    if record.get("methods") is not None:
+        result.findings.recorded_methods = str(record["methods"])
     kinds = {key: kind for analysis in analyses.declared() for key, kind in analysis.sections.items()}
     for key, section in record["sections"].items():
         result.findings.add(section_from(key, section, kinds.get(key, Details)))

@@ -68,7 +68,7 @@ def predictions_section(candidates: Candidates, data: Any) -> Section:
     weights, sentences = mean_weights(batched)
     mean, se = average(_predictions(batched, weights, data, se=True))
     table, widened = _widened(candidates, data, predictions_table(candidates.best, data, mean, se))
-    if weights.keys() <= weights_of(candidates).keys() and _least_squares_instead(batched) is None:
+    if weights.keys() <= weights_of(candidates).keys() and least_squares_instead(batched) is None:
         sentences.append(describe(weights, candidates.aim.label))
     sentences += [
         "Standard errors and 95% intervals are for the mean, and allow for the choice among these models.",
@@ -145,7 +145,7 @@ def mean_weights(candidates: Candidates, use: str = "predict") -> tuple[dict[str
     That comes of values far beyond any seen, and any weight at all would make the average infinite.
     """
     weights, said = predicting_weights(candidates, use)
-    if (found := _least_squares_instead(candidates)) is not None:
+    if (found := least_squares_instead(candidates)) is not None:
         return found
     fits = map(candidates.__getitem__, weights)
     transformed = [fit.name for fit in fits if fit.response_model[1] is not None]
@@ -163,7 +163,7 @@ def mean_weights(candidates: Candidates, use: str = "predict") -> tuple[dict[str
     return weights, said
 
 
-def _least_squares_instead(candidates: Candidates) -> tuple[dict[str, float], list[str]] | None:
+def least_squares_instead(candidates: Candidates) -> tuple[dict[str, float], list[str]] | None:
     """The location of Student's t or the logistic is no mean where the errors are skewed. The normal's is."""
     best = candidates.best
     if len(candidates) < 2 or best.family == "normal" or not best.dataset.observations.support.signed:

@@ -9,13 +9,21 @@ import numpy as np
 from icselect.analyses.diagnostics.frequencies import recorded_cdf
 from icselect.analyses.diagnostics.plot_frequencies import overlay_height
 from icselect.analyses.plotting import PlotRequest
+from icselect.analyses.pricing.basis import PriceBasis
+from icselect.analyses.pricing.figures import Figure
+from icselect.analyses.pricing.intervals import approximate
+from icselect.analyses.pricing.portfolios import portfolios_of
+from icselect.arrays import Floats
 from icselect.output.plots import marks
 from icselect.output.plots.panels import NothingToPlot, Panel, Plot
 
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
 
+    from icselect.ranking.fits.fit import Fit
+
 _POINTS = 400
+_BAND_POINTS = 24
 _REACH = 10  # the longest period that is drawn, in lengths of the record
 
 
@@ -34,6 +42,8 @@ def return_levels(request: PlotRequest) -> Plot:
     with np.errstate(divide="ignore"):
         curves = [1 / (1 - recorded_cdf(fit.estimate, fit.scheme, grid)) for fit in fits]
 
+    band = _band(request.candidates[first.name], longest)
+
     def draw(part: FigureBase) -> None:
         axes, top = part.subplots(), values[-1]
         axes.plot(
@@ -44,6 +54,8 @@ def return_levels(request: PlotRequest) -> Plot:
                 np.minimum(curve, 1e6 * longest), grid, label=marks.named(fit.name), **marks.line(fit.place)
             )
             top = grid[curve <= longest].max(initial=top)
+        if band is not None:
+            axes.fill_between(*band, color=marks.colour(first.place), alpha=0.16, linewidth=0)
         spare = 0.04 * (top - values[0]) or 1.0
         axes.set(xscale="log", xlim=(1, longest), ylim=(values[0] - spare, top + spare))
         marks.finish(axes, "Return period, in observations (log scale)", first.response)
@@ -53,4 +65,21 @@ def return_levels(request: PlotRequest) -> Plot:
         "The level that is exceeded once in so many observations, on average: years, if each is a year's "
         "largest. The curves pool the fitted rows. Past the last dot they rest on each family's shape alone."
     )
+    if band is not None:
+        caption += (
+            f" The band is the 95% interval of {first.name} by the delta method; `quantities` resamples."
+        )
     return Plot("Return levels", caption, [Panel("Return levels", draw, overlay_height(fits))])
+
+
+def _band(fit: Fit, longest: float) -> tuple[Floats, Floats, Floats] | None:
+    """Periods, and the ends that `quantities` gives without resampling. None where its levels are not those
+    drawn, as for payments, or where a normal approximation does not hold."""
+    amounts = fit.dataset.amounts
+    restated = amounts is not None and (amounts.base is not None or amounts.factor is not None)
+    if restated or fit.has_effects or fit.status != "ok":
+        return None
+    periods = 1 + np.geomspace(0.02, longest, _BAND_POINTS)
+    portfolio = portfolios_of([fit], PriceBasis.of(fit.dataset, None, None), None)[0][fit.name]
+    low, high = approximate(portfolio, [Figure("var", (1 - 1 / period,)) for period in periods], 0.95)
+    return periods, np.maximum.accumulate(low), high  # a level cannot fall as its period grows

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 _MOST_PANELS = 12
 _MOST_LEVELS = 30
+_FEW_VALUES, _CURVE_POINTS = 12, 72
 _MOST_SERIES = len(marks.COLOURS)
 _REACH = 1.5  # an interval is cut off this many spans of the estimates and the data beyond them
 
@@ -51,7 +52,10 @@ def effects(request: PlotRequest) -> Plot:
     curves, panels, with_data = first.details_as(EffectDetails).curves, [], False
     axis = _axis(fit, first.grid, request.plotter)
     for term, by in ((str(term), str(by)) for term, by in pairs):
-        for title, series in _panels(list(_series(sections, term, by, fit)), term, by):
+        drawn = sections
+        if term in curves:
+            drawn = {key: _smoothed(request, own, term, by) for key, own in sections.items()}
+        for title, series in _panels(list(_series(drawn, term, by, fit)), term, by):
             with_data |= any(own.data is not None for own in series)
             key = (0.25 + marks.legend_height([own.name for own in series])) * (len(series) > 1)
             if term in curves:
@@ -94,6 +98,29 @@ def _sections(request: PlotRequest) -> dict[str, Section]:
     effect = result.effects(candidates, request.name, model=model)
     result.keep(findings, effect, model)
     return {"": result.effect_section(effect, model)}
+
+
+def _smoothed(request: PlotRequest, section: Section, term: str, by: str) -> Section:
+    """A few doses would be joined by a broken line, so the effect is worked out between them too."""
+    kept = result.only(section, [term, by] if by else term)
+    if kept is None or not request.candidates.best.has_rows:
+        return section
+    table, model = kept.grid, section.details_as(EffectDetails).model
+    values = np.unique(np.array(table.cells("value"), dtype=float))
+    if len(values) > _FEW_VALUES or (np.diff(values) == 1).all():  # nothing lies between counts
+        return section
+    between = np.linspace(values[:-1], values[1:], _CURVE_POINTS // len(values), endpoint=False)
+    at: dict[str, Any] = {term: np.union1d(between, values)}
+    if by:
+        at[by] = list(dict.fromkeys(table.cells("by_value")))
+    try:
+        finer = result.effect_section(result.effects(request.candidates, list(at), at, model), model)
+    except InputError:  # such as for bands of the second covariate, which the table only names
+        return section
+    # The table does not record the covariates that were held, and with any it is another curve.
+    same = finer.grid.where(np.isin(marks.numbers(finer.grid, "value"), values).tolist())
+    ours, theirs = (np.sort(marks.numbers(own, "estimate")) for own in (same, table))
+    return finer if len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=1e-6, atol=0) else section
 
 
 def _covariates(request: PlotRequest) -> list[str]:

@@ -38,6 +38,7 @@ class PriceSource(Enum):
     NONE = "none"
     FINITE = "models with a mean"
     RATING_TABLE = "rating table"
+    LEAST_SQUARES = "normal model"
 
 
 @dataclass(frozen=True)

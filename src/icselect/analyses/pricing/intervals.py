@@ -123,7 +123,7 @@ def intervals_of(
             elif fit.name in profiled:
                 ends[fit.name] = np.hstack([profile_intervals(*view, level) for view in own])
             else:
-                ends[fit.name] = np.hstack([_approximate(*view, level) for view in own])
+                ends[fit.name] = np.hstack([approximate(*view, level) for view in own])
             advance(1)
     return Intervals(ends, [fit.name for fit in chosen], profiled, nboot, lost)
 
@@ -155,7 +155,9 @@ def _resample(
     seed: int,
 ) -> Floats:
     candidate_set, experiment = CandidateSet.of([fit]), None
-    if not (fit.scheme.unavailable or fit.robust) and candidate_set.cluster is None:
+    # Samples from the model would have only its own spread, and the errors allow for more.
+    as_modelled = not fit.robust and fit.estimate.c_hat == 1 and candidate_set.cluster is None
+    if as_modelled and not fit.scheme.unavailable:
         experiment = Experiment.of(candidate_set, 0, candidate_set.weights, fit.scheme)
     size = candidate_set.batch_size(None if experiment is None else experiment.width)
     work = partial(_price_resamples, candidate_set, experiment, views, seed)
@@ -198,7 +200,7 @@ def _from_the_level(portfolio: Portfolio, share: float, level: float) -> list[fl
 
 
 @np.errstate(all="ignore")
-def _approximate(portfolio: Portfolio, figures: Sequence[Figure], level: float) -> Floats:
+def approximate(portfolio: Portfolio, figures: Sequence[Figure], level: float) -> Floats:
     """(2, figures), by the delta method; in logs for a figure that is positive."""
     estimate, mixture = portfolio.estimate, portfolio.fitted
     values = smoothed(figures, mixture)[0]

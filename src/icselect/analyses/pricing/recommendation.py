@@ -95,8 +95,9 @@ class Recommendation:
         average = average.copy()
         for at, own in self.stand_ins.items():
             if own.se is not None:
-                reach = stdtrit(rating.leader.error_df, (1 + level) / 2) * own.se / own.value
-                average[:, at] = own.value * np.exp([-reach, reach])
+                reach = stdtrit(rating.leader.error_df, (1 + level) / 2) * own.se * np.array([-1, 1])
+                signed = rating.basis.support.signed
+                average[:, at] = own.value + reach if signed else own.value * np.exp(reach / own.value)
         if self.factors is not None and not any(self.replaced):
             return observed, average
         supported = rating.intervals(figures, level, seed)
@@ -129,11 +130,11 @@ def recommend(
         recommended = np.where(verdicts.average, supported, recommended)
         for at in np.flatnonzero(verdicts.average).tolist():
             sources[at] = PriceSource.NONE if np.isnan(supported[at]) else found[at]
-    # The rating table already agrees with the experience, and at every level.
+    # The rating table and least squares already agree with the experience, and at every level.
     taken = {
         at: own
         for at, own in stand_ins.items()
-        if own.source is PriceSource.RATING_TABLE or not verdicts.average[at]
+        if own.source is not PriceSource.FINITE or not verdicts.average[at]
     }
     for at, own in taken.items():
         recommended[at], sources[at] = own.value, own.source

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from icselect.analyses.averaging.predictions import mean_weights
+from icselect.analyses.averaging.predictions import least_squares_instead, mean_weights
 from icselect.analyses.pricing.experience_rating import PriceSource
 from icselect.analyses.pricing.figures import Figure
 from icselect.analyses.relativities.premium import premium_of
@@ -43,9 +43,13 @@ def premium_for(candidates: Candidates, figures: Sequence[Figure], data: Any) ->
     if candidates.best.dataset.observations.support.of_amounts:  # they have a fitted tail to turn to
         return {}
     premium = premium_of(candidates)
-    if premium.fit is None:
+    fit, source, said = premium.fit, PriceSource.RATING_TABLE, premium.sentences
+    if (normal := least_squares_instead(candidates)) is not None:
+        (name,), said = normal
+        fit, source = candidates[name], PriceSource.LEAST_SQUARES
+    if fit is None:
         return {}
     # The mean of the rows' errors bounds the error of their mean, and for one row is exact.
-    mean, se = (float(np.mean(own(premium.fit, data))) for own in (predicted, standard_errors))
-    found = StandIn(mean, PriceSource.RATING_TABLE, " ".join(premium.sentences), se)
+    mean, se = (float(np.mean(own(fit, data))) for own in (predicted, standard_errors))
+    found = StandIn(mean, source, " ".join(said), se)
     return {at: found for at, figure in enumerate(figures) if figure.kind == "mean"}

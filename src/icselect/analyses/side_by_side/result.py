@@ -37,6 +37,8 @@ def side_by_side_section(
     candidates: Candidates, models: str | Iterable[str] | None = None, show: str = "se", stars: bool = True
 ) -> Section:
     fits, show = _fits(candidates, models), one_of("show", show, SHOWS)
+    if show == "ratio" and models is None:
+        fits = [fit for fit in fits if ratio_name(fit, "location") is not None] or fits
     require_one_success(fit.fingerprint for fit in fits)
     if show == "ratio" and (plain := [fit.name for fit in fits if ratio_name(fit, "location") is None]):
         raise InputError(

@@ -116,7 +116,7 @@ class Experience:
 
     def log_variance(self, point: float, above: float | None) -> float:
         """That of the log of the chance of exceeding a point."""
-        return float(self._variances(above)[self.curve.x <= point].sum())
+        return float(self._variances(above)[self.curve.x <= point].sum()) * self.design_effect(point, point)
 
     def resolves(self, share: float, above: float | None) -> bool:
         """Whether at least one observation's worth of chance lies beyond this quantile."""
