@@ -119,6 +119,20 @@ def against_lifelines(name, n, goal=None):
     )
 
 
+def at_an_endpoint(name, n, draw):
+    """A regression whose flexible families end at a limit, beside the lognormal alone."""
+    rng = np.random.default_rng(5)
+    table = pd.DataFrame({"age": rng.standard_normal(6 * n), "urban": rng.binomial(1, 0.4, 6 * n)})
+    table["loss"] = draw(rng, 6 * n) * np.exp(0.3 * table.age - 0.4 * table.urban)
+    table["deductible"] = rng.choice([250, 500, 1000, 2500], 6 * n)
+    table = table[table.loss > table.deductible][:n]
+
+    def fit(families):
+        return lambda: ics.severity("loss ~ age + urban", table, deductible="deductible", families=families)
+
+    return Case(name, fit("all"), fit("lognormal"), "the lognormal alone")
+
+
 def cases():
     rng = np.random.default_rng(2)
     yield against_scipy("S1: 12 families, 100 claims", draw_losses(rng, 100), goal=15)
@@ -138,6 +152,11 @@ def cases():
         "S3: 4 families, 100,000 claims, deductibles and limits", listing(100_000, False), four, 40
     )
     yield against_lifelines("S4: 18 families, two covariates, 5,000 claims, deductibles and limits", 5000, 2)
+    for n in (100, 5000, 50_000):
+        name = f"18 families, two covariates, deductibles, {n:,} claims of a single Pareto"
+        yield at_an_endpoint(name, n, lambda rng, size: 1000 * (1 + rng.pareto(1.5, size)))
+    name = "18 families, two covariates, deductibles, 5,000 uniform claims"
+    yield at_an_endpoint(name, 5000, lambda rng, size: rng.uniform(0, 5000, size))
     own = listing(100_000, True)
     yield against_surpyval("4 families, 100,000 claims, each with its own deductible", own, four)
     yield against_surpyval("18 families, 100,000 claims, each with its own deductible", own, "all")

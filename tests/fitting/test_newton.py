@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from icselect.fitting.newton.runs import End, Starts
+from icselect.fitting.newton.runs import End, Ridges, Starts
 from icselect.fitting.newton.solver import maximize
 from icselect.fitting.newton.tolerances import Tolerances
 
@@ -116,3 +116,28 @@ def test_a_large_diagonal_block_gives_the_dense_solution():
     matrix, target = design.T @ design, 10 * rng.standard_normal(203)
     runs = solve(lambda *x: (x @ (target - matrix @ x / 2), target - matrix @ x, -matrix), np.zeros(203))
     assert runs.points[0] == pytest.approx(np.linalg.solve(matrix, target), abs=1e-9)
+
+
+def test_runs_that_meet_verify_one_maximum_and_those_on_other_peaks_go_on():
+    apart, together, starts = [], [], [2.1, 2.9, 4.0, -1.5]
+    solve(two_peaks, np.c_[starts], calls=apart)
+    runs = solve(two_peaks, np.c_[starts], calls=together, group=np.zeros(4, dtype=np.intp))
+    assert (runs.ends[0], runs.ends[2]) == (End.MAXIMUM, End.BEHIND)
+    assert runs.values[0] == pytest.approx(8 / 3, abs=1e-12)
+    assert together.count(2) < apart.count(2)
+    assert solve(two_peaks, [[-1.001], [4.0]], group=np.zeros(2, dtype=np.intp)).points[1] == pytest.approx(2)
+
+
+def test_steps_that_bend_with_a_ridge_follow_it_in_fewer():
+    def ridge(x, s):
+        """Its crest is x = exp(s), and its top is at s = 6."""
+        off, e = 100 * (x - np.exp(s)), np.exp(s)
+        hessian = [[-100, 100 * e], [100 * e, off * e - 100 * e * e - 1]]
+        return -(off**2) / 200 - (s - 6) ** 2 / 2, [-off, off * e - (s - 6)], hessian
+
+    straight, bent = [], []
+    solve(ridge, [1, 0], calls=straight, longest_step=np.array([[np.inf, 3.0]]))
+    ridges = Ridges(np.array([[True, False]]), np.array([[0.0, 1.0]]))
+    runs = solve(ridge, [1, 0], calls=bent, longest_step=np.array([[np.inf, 3.0]]), ridges=ridges)
+    assert runs.points[0] == pytest.approx([np.exp(6), 6])
+    assert len(bent) < len(straight)

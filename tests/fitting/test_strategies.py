@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 
 import icselect as ics
-from icselect.fitting.multistart import strategies
+from icselect.fitting.multistart import profiles, strategies
 from studies import count_starts
 from studies.counts import excess
 from studies.random_losses import random_problem
@@ -89,6 +89,8 @@ CASES = {
     [pytest.param(stage, own, id=own.__name__) for stage in STAGES for own in getattr(strategies, stage)],
 )
 def test_the_maximum_is_missed_without_the_strategy(stage, strategy, monkeypatch):
+    # As on many rows, where an endpoint has only one start of its own.
+    monkeypatch.setattr(profiles, "_MOST_TILTS", 0)
     run, loglik = CASES[strategy.__name__]()
     fit = run()
     with np.errstate(all="ignore"):

@@ -94,27 +94,29 @@ def can_bin(part: Contribution) -> bool:
     return alone and part.y.ndim == 1 and (part.weights is None or part.weights.ndim == 1)
 
 
-def binned(part: Contribution) -> Contribution:
+def binned(part: Contribution, refinement: int = 1) -> Contribution:
     """Two nodes for each of 512 bins, matching its weight and first three moments (a Gauss rule).
 
     The sum of any smooth function is then right to the fourth power of the width of a bin. A family can put
     an endpoint of any sharpness at the smallest or largest value, so the bins grow finer towards those.
+    `refinement` divides every bin into so many.
     """
-    y, weights = np.concatenate(_nodes(part, _BINS, _OUTER, _OUTER), axis=1)
+    outer = _OUTER * refinement
+    y, weights = np.concatenate(_nodes(part, _BINS * refinement, outer, outer, refinement), axis=1)
     return replace(part, y=y, weights=weights)
 
 
-def _nodes(part: Contribution, count: int, below: int, above: int) -> list[Floats]:
+def _nodes(part: Contribution, count: int, below: int, above: int, refinement: int) -> list[Floats]:
     """Values over weights, from `count` bins. That many bins `below` and `above` are divided again."""
     low, high = part.y.min(), part.y.max()
     weights = np.broadcast_to(1.0 if part.weights is None else part.weights, len(part))
     if low == high:
         return [np.array([[low], [weights.sum()]])]
-    if len(part) <= _FEW:
+    if len(part) <= _FEW * refinement:
         return [np.stack([part.y, weights])]
     width = (high - low) / (count - 0.5)
     sums, lowest, highest = np.zeros((4, count)), [], []
-    for rows in pieces(len(part), _CHUNK):
+    for rows in pieces(len(part), max(_CHUNK, 4 * count)):
         place = (part.y[rows] - low) / width
         bins = place.astype(np.intp)
         lowest.append(rows.start + np.flatnonzero(bins < below))
@@ -130,7 +132,7 @@ def _nodes(part: Contribution, count: int, below: int, above: int) -> list[Float
     nodes = [np.stack([values.ravel(), (shares * sums[0, bins]).ravel()])]
     for outer, sides in ((lowest, (below, 0)), (highest, (0, above))):
         if any(sides):
-            nodes += _nodes(part.take(np.concatenate(outer)), _FINER_BINS, *sides)
+            nodes += _nodes(part.take(np.concatenate(outer)), _FINER_BINS * refinement, *sides, refinement)
     return nodes
 
 

@@ -24,6 +24,7 @@ from icselect.fitting.likelihood.compression import (
     merge_ties,
 )
 from icselect.fitting.likelihood.contributions import Contribution, split
+from icselect.fitting.likelihood.fine_rule import FineRule, fine_rule
 from icselect.fitting.likelihood.kink_places import kink_places
 from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.likelihood.protocol import Likelihood, Pilot
@@ -57,6 +58,7 @@ class InMemoryLikelihood(Likelihood):
         self._problems = problems
         self._contributions: dict[bool, list[Contribution]] = {}
         self._joined: dict[bool, list[Contribution]] = {}
+        self._fine_rule: FineRule | None = None  # for losses, once a pilot has binned them
         self._sketches: dict[bool, Sketch] = {}
         self._constants: dict[bool, Floats] = {}
 
@@ -95,7 +97,12 @@ class InMemoryLikelihood(Likelihood):
     def totals(self, requests: Sequence[SumsRequest]) -> list[Sums]:
         for logarithmic in {request.layout.kernel.logarithmic for request in requests} - self._joined.keys():
             self._joined[logarithmic] = join_tails(self.contributions(logarithmic))
-        return [total(self._joined[request.layout.kernel.logarithmic], request) for request in requests]
+        return [self._total(request) for request in requests]
+
+    def _total(self, request: SumsRequest) -> Sums:
+        logarithmic = request.layout.kernel.logarithmic
+        sums = self._fine_rule.total(request) if logarithmic and self._fine_rule is not None else None
+        return total(self._joined[logarithmic], request) if sums is None else sums
 
     def storage(self, layout: Layout) -> Square:
         return storage_of(layout, self.designs)
@@ -138,7 +145,11 @@ class InMemoryLikelihood(Likelihood):
         if long and (logarithmic or kernel.has_unit) and all(map(can_bin, long)):
             pilot = InMemoryLikelihood(rows, self.weights)
             pilot.setting = self.setting
-            pilot._contributions[logarithmic] = [binned(part) if part in long else part for part in parts]
+            if logarithmic and (rule := fine_rule(parts, self.n)) is not None:
+                self._fine_rule, coarse = rule, rule.coarse
+            else:
+                coarse = [binned(part) if part in long else part for part in parts]
+            pilot._contributions[logarithmic] = coarse
             # The error of binning at a cusp grows with n.
             return Pilot(pilot, margin=2.0 + self.n / 50_000, binned=True)
         if len(rows) < 3 * size or sum(map(len, parts)) < 2 * size:

@@ -29,6 +29,9 @@ _BLUR_DECREMENT = 0.03  # ends a stage, as a share of its blur
 # A cusp whose blur spans so many rows for each coefficient is smooth, and this decrement ends the stage.
 _ROWS_IN_BLUR, _SMOOTH_DECREMENT = 5, 0.1
 _INSIDE_SUPPORT = 0.2  # standard deviations between a smoothed endpoint's start and the nearest value
+# Further starts for an endpoint: the fewest that are worth making, the most, and their number times the rows.
+_LEAST_TILTS, _MOST_TILTS, _TILTED_ROWS = 8, 24, 16_000
+_TILT_GAIN = 5.0  # the most that they are expected to gain
 _NUDGE = 1e-7  # moves the location off a kink, to where it has a derivative
 
 
@@ -92,7 +95,40 @@ def fit_kink(
     return best, starts.problems
 
 
-def _find_slopes(likelihood: Likelihood, starts: StartSet, least: Floats) -> tuple[StartSet, bool]:
+def tilt_endpoint(likelihood: Likelihood, starts: StartSet, best: Runs, rivals: Floats) -> Runs:
+    """The `best` run of one problem, or a better one whose endpoint rests on other rows.
+
+    Under truncation the likelihood is convex in the slopes, so any corner of the rows' hull can be a maximum.
+    They differ by what a few rows contribute, which matters only if the limit is near its `rivals`.
+    """
+    layout, setting = starts.layout, likelihood.setting
+    slot, count = layout.slots[LOCATION], min(_MOST_TILTS, int(_TILTED_ROWS / likelihood.n))
+    convex = layout.kernel.kink != "anywhere" and (setting.truncated_below or setting.truncated_above)
+    few = (
+        likelihood.problems == 1
+        and count >= _LEAST_TILTS
+        and slot.stop - slot.start > 1
+        and starts.free.ndim == 1
+    )
+    if not (convex and few and best.values[0] > rivals[0] - _TILT_GAIN):
+        return best
+    points, slopes = best.points.repeat(count, axis=0), slice(slot.start + 1, slot.stop)
+    directions = np.random.default_rng(0).standard_normal(points[:, slopes].shape)
+    sizes = likelihood.sketches(layout.kernel)[0].sd * np.geomspace(0.1, 30.0, count)
+    points[:, slopes] += directions * (sizes / np.linalg.norm(directions, axis=1))[:, None]
+    only = np.zeros(count, dtype=np.intp)
+    tilted = StartSet(layout, points, only, np.tile(starts.free, (count, 1)), np.full(count, -np.inf))
+    # A wide blur would merge these starts.
+    tilted, ahead = _find_slopes(likelihood, tilted, best.values + _BEHIND - _FAR_BEHIND, first_stage=2)
+    if not ahead:
+        return best
+    runs, problems = fit_kink(likelihood, tilted, find_slopes=False)
+    return runs.best(problems, 1, best)
+
+
+def _find_slopes(
+    likelihood: Likelihood, starts: StartSet, least: Floats, first_stage: int = 0
+) -> tuple[StartSet, bool]:
     """Follow the maximum of a rounded kink as it sharpens: an interior-point method.
 
     The second result is false if it stopped early, as no problem can reach its `least` value.
@@ -106,7 +142,8 @@ def _find_slopes(likelihood: Likelihood, starts: StartSet, least: Floats) -> tup
         points[:, intercept] = endpoints + _INSIDE_SUPPORT * side * likelihood.sketches(layout.kernel)[0].sd
     shapes = [layout.slots[name].start for restart in layout.family.restarts for name in restart]
     stages = np.log(_LAST_BLUR_LOSS / likelihood.n) / np.log(_BLUR_RATIO)
-    for stage, width in enumerate(_FIRST_BLUR * _BLUR_RATIO ** np.arange(stages)):
+    for stage in range(first_stage, int(np.ceil(stages))):
+        width = _FIRST_BLUR * _BLUR_RATIO**stage
         points[:, blur], free = width, starts.free.copy()
         # Starts that differ in a shape would merge while the kink is round, so at first that shape is held.
         free[:, shapes] &= stage > 1
@@ -116,7 +153,7 @@ def _find_slopes(likelihood: Likelihood, starts: StartSet, least: Floats) -> tup
         if stage > 1:  # the value is now good enough to tell a resample whether the limit matters
             lower_bound += _FAR_BEHIND - _BEHIND
         rounded = StartSet(layout, points, starts.problems, free, lower_bound, racing=False)
-        rounded.fineness = width if stage else 1.0
+        rounded.fineness = width if stage > first_stage else 1.0
         # Near a kink, the decrement is of the order of the blur however far off the maximum is.
         smooth = layout.kernel.kink == "anywhere" and width * likelihood.n > _ROWS_IN_BLUR * layout.size
         rough = _SMOOTH_DECREMENT if smooth else max(_BLUR_DECREMENT * width, 1e-7)

@@ -14,7 +14,7 @@ from icselect.fitting.multistart import strategies
 from icselect.fitting.multistart.count_starts import from_best_submodel, with_stalls_as_edges
 from icselect.fitting.multistart.graph import Node
 from icselect.fitting.multistart.optima import INSIDE, SAME_VALUE, LowerBound, Optima, decide, lower_bound_of
-from icselect.fitting.multistart.profiles import fit_kink, round_integer
+from icselect.fitting.multistart.profiles import fit_kink, round_integer, tilt_endpoint
 from icselect.fitting.multistart.start_sets import StartSet, maximize_sets
 from icselect.fitting.multistart.starts import Proposal, SearchState, Strategy, guesses
 from icselect.fitting.newton.runs import End, Runs
@@ -179,6 +179,9 @@ class Multistart:
             pruning_bound = self._pruning_bound(node, with_trials=LOCATION in node.layout.roles)
         runs, problems = fit_kink(self.likelihood, starts, pruning_bound)
         self._best[node] = runs.best(problems, len(self._problems))
+        if LOCATION in node.layout.roles and node not in self.warm:
+            rivals = self._pruning_bound(node, with_trials=self.likelihood.n > _WORTH_PRUNING)
+            self._best[node] = tilt_endpoint(self.likelihood, starts, self._best[node], rivals)
 
     def _pruning_bound(self, node: Node, with_trials: bool) -> Floats:
         """What a model must reach to matter: the least that any candidate around it reaches without it."""
