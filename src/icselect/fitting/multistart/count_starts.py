@@ -27,6 +27,8 @@ _WEAK_GAIN = 15.0
 _FEW_ROWS = 1024  # beyond these, only single columns are tried, and no random starts
 _MOST_COLUMNS = 24  # of a design, along which steps are tried
 _OBLIQUE = 64  # directions that mix the columns
+# With the count's coefficients held: the directions × rows that are run, and the shape of each ramp.
+_OBLIQUE_CELLS, _LAST_ROWS, _OBLIQUE_SLOPE = 400_000, 10, 4.0
 _BEST_OF_EACH = 4  # starts that are run, of each shape
 _ALIKE = 0.9  # the correlation of two directions, of which only the better is run
 _CONTENDING = 5.0  # how far a start for the spread may trail, on many rows
@@ -70,6 +72,7 @@ def zero_steps(state: SearchState) -> Iterator[Proposal]:
         else:
             extra = ExtraZeros(rows, plain.layout, optimum.own.points[problem])
             steps = _steps(state, ZERO, problem, extra.gains)
+            steps = np.vstack([steps, _oblique_ramps(state, problem)])
             steps = extra.maxima(steps, _free(state, problem)[slot], _BEST_OF_EACH)
         yield Proposal(node, _with(vectors[problem], slot, steps), np.full(len(steps), problem))
 
@@ -203,6 +206,24 @@ def _steps(
             if kept.sum() == _BEST_OF_EACH:
                 break
     return steps[chosen]
+
+
+def _oblique_ramps(state: SearchState, problem: int) -> Floats:
+    """Coefficients of the `zero` terms that rise on the last few rows along mixtures of the columns."""
+    rows, slot = state.likelihood.sample(problem), state.node.layout.slots[ZERO]
+    design, columns = rows.designs["zero"], np.flatnonzero(_free(state, problem)[slot])[1:]
+    count = min(_OBLIQUE // 2, _OBLIQUE_CELLS // len(rows)) if len(columns) > 1 else 0
+    directions = np.zeros((count, design.width))
+    if count:
+        directions[:, columns] = _normal_draws(count, len(columns))
+        along = design.times(directions)
+        crossings, slopes = (
+            np.quantile(along, 1 - _LAST_ROWS / len(rows), axis=1),
+            _OBLIQUE_SLOPE / along.std(axis=1),
+        )
+        directions *= slopes[:, None]
+        directions[:, 0] = -crossings * slopes
+    return directions
 
 
 def _shapes(
