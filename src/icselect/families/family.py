@@ -26,7 +26,6 @@ class Setting:
     zero_terms: bool = False
     sized: bool = False  # `trials` or `mean_of` is given
     location_terms: bool = False
-    random_effects: bool = False
     positive: bool = True  # every response is
     threshold: float = 0.0  # the smallest deductible
     # Where a Box–Cox power is to be estimated: the log of the response's divisor, and the spread about it.

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from icselect.arrays import Floats, Ints
-from icselect.arrowhead import storage_for
+from icselect.arrays import Flags, Floats, Ints
+from icselect.arrowhead import Arrowhead, storage_for
 from icselect.data.observations import Observations
 from icselect.families.family import Family
 from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.estimates.point import Point
+from icselect.fitting.likelihood.pointwise import pointwise
 from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.newton.runs import End
 
@@ -30,28 +31,72 @@ def detect_separation(point: Point, likelihood: Likelihood, problem: int) -> Poi
         return point
     unit = np.ones(layout.size)
     unit[layout.slots.get(LOCATION, slice(0))] = likelihood.unit(layout.kernel)
-    pivots, directions = _flat_slopes(point, unit)
-    if not len(pivots):
+    flat = _flat_slopes(point, unit)
+    if not len(flat.pivots):
         return point
-    far = directions * (point.vector / unit)[pivots, None]
-    points = np.vstack([point.vector, point.vector - far * unit])
+    distances = (point.vector / unit)[flat.pivots]
+    losses, levels = np.empty(len(distances)), np.zeros(len(distances), dtype=bool)
     with np.errstate(all="ignore"):
-        values = likelihood.values(layout, points, np.full(len(points), problem))
-    separated = ~(values[1:] > values[0] - _SEPARATION_LOSS)
+        if likelihood.partitioned_rows is None and isinstance(wide := likelihood.storage(layout), Arrowhead):
+            levels[len(flat.mixed) :] = np.isin(flat.pivots[len(flat.mixed) :], wide.axes)
+            losses[levels] = _losses_of_levels(point, flat.pivots[levels], likelihood.sample(problem))
+        if not levels.all():
+            back = flat.rows(~levels) * distances[~levels, None] * unit
+            points = np.vstack([point.vector, point.vector - back])
+            values = likelihood.values(layout, points, np.full(len(points), problem))
+            losses[~levels] = values[0] - values[1:]
+    separated = ~(losses < _SEPARATION_LOSS)
     direction = np.zeros(layout.size)
     if point.end == End.EDGE:  # what the solver saw drifting, less what is sorted here
-        direction = (point.direction - point.direction[pivots] @ directions) / np.abs(point.direction).max()
+        direction = (point.direction - flat.sum(point.direction[flat.pivots])) / np.abs(point.direction).max()
     if separated.any():
-        direction += far[separated].sum(axis=0) / np.abs(far[separated]).max()
+        far = distances * separated
+        direction += flat.sum(far) / np.max(np.abs(far) * flat.largest_entries)
     if np.abs(direction).max() < MOVING:
-        return replace(point, end=End.FLAT, direction=np.abs(directions).sum(axis=0), undetermined=directions)
-    return replace(point, end=End.EDGE, direction=direction, undetermined=directions[~separated])
+        every = flat.rows(slice(None))
+        return replace(point, end=End.FLAT, direction=np.abs(every).sum(axis=0), undetermined=every)
+    return replace(point, end=End.EDGE, direction=direction, undetermined=flat.rows(~separated))
 
 
-def _flat_slopes(point: Point, unit: Floats) -> tuple[Ints, Floats]:
-    """Slopes that can change at no cost, and for each the direction (a row) that moves it alone of them."""
-    from scipy.linalg import qr
+def _losses_of_levels(point: Point, levels: Ints, rows: Observations) -> Floats:
+    """What a wide factor loses with each of these coefficients at zero. No two of them share a row."""
+    layout, points, weights = point.layout, np.tile(point.vector, (2, 1)), rows.row_weights
+    points[1, levels] = 0.0
+    before, after = pointwise(layout, points, rows)
+    design = rows.designs[layout.roles[LOCATION]]
+    columns, chosen = levels - layout.slots[LOCATION].start, np.zeros((1, design.width))
+    chosen[0, columns] = 1.0
+    entries = design.times(chosen)  # each row's, in the column of its own level
+    losses = np.where(entries * weights != 0, (before - after) * weights / entries, 0.0)
+    return design.transposed_times(losses)[0, columns]
 
+
+@dataclass(frozen=True, eq=False)
+class _FlatSlopes:
+    """Slopes that can change at no cost, and for each the direction that moves it alone of them."""
+
+    pivots: Ints
+    mixed: Floats  # the directions of the first pivots, as rows; those of the rest are their own axes
+
+    def rows(self, which: slice | Flags) -> Floats:
+        places = np.arange(len(self.pivots))[which]
+        rows, is_mixed = np.zeros((len(places), self.mixed.shape[1])), places < len(self.mixed)
+        rows[np.arange(len(places)), self.pivots[places]] = 1.0
+        rows[is_mixed] = self.mixed[places[is_mixed]]
+        return rows
+
+    def sum(self, weights: Floats) -> Floats:
+        count = len(self.mixed)
+        total = weights[:count] @ self.mixed
+        total[self.pivots[count:]] += weights[count:]
+        return total
+
+    @property
+    def largest_entries(self) -> Floats:
+        return np.append(np.abs(self.mixed).max(axis=1), np.ones(len(self.pivots) - len(self.mixed)))
+
+
+def _flat_slopes(point: Point, unit: Floats) -> _FlatSlopes:
     layout, slopes = point.layout, np.zeros(len(unit), dtype=bool)
     for name in layout.roles:
         slopes[layout.slots[name]][1:] = True
@@ -62,16 +107,18 @@ def _flat_slopes(point: Point, unit: Floats) -> tuple[Ints, Floats]:
     is_flat = np.split(np.abs(curvatures) < _FLAT, [vectors.shape[1]])
     lone = moved[axes[is_flat[1]]]  # each is a flat direction by itself
     lone = lone[slopes[lone]]
-    flat, alone = np.zeros((is_flat[0].sum(), len(unit))), np.zeros((len(lone), len(unit)))
-    flat[:, moved], alone[np.arange(len(lone)), lone] = vectors[:, is_flat[0]].T, 1.0
+    flat = np.zeros((is_flat[0].sum(), len(unit)))
+    flat[:, moved] = vectors[:, is_flat[0]].T
     if not len(flat):
-        return lone, alone
+        return _FlatSlopes(lone, flat)
+    from scipy.linalg import qr
+
     if len(axes):  # a unit vector over thousands of levels has no large entry
         flat[:, lone] = 0.0
         flat /= np.abs(flat).max(axis=1, keepdims=True)
     _, triangle, order = qr(flat * slopes, mode="economic", pivoting=True)
     pivots = order[: np.count_nonzero(np.abs(triangle.diagonal()) > MOVING)]
-    return np.append(pivots, lone), np.vstack([np.linalg.pinv(flat[:, pivots]) @ flat, alone])
+    return _FlatSlopes(np.append(pivots, lone), np.linalg.pinv(flat[:, pivots]) @ flat)
 
 
 def drift(direction: Floats) -> Floats:

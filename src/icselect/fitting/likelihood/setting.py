@@ -24,7 +24,6 @@ def setting_of(rows: Observations) -> Setting:
         zero_terms="zero" in rows.designs,
         sized=rows.size is not None,
         location_terms="location" in rows.designs,
-        random_effects=rows.effects is not None,
         positive=not rows.support.signed or _is_positive(rows),
         threshold=0.0 if rows.truncated_below is None else float(rows.truncated_below.min()),
         boxcox=_boxcox_scale(rows) if rows.boxcox else None,
