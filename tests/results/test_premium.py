@@ -254,3 +254,31 @@ def test_a_prices_interval_allows_for_c_hat_and_a_reopened_result_says_so(tmp_pa
     assert price["mean_high"] - price["mean_low"] == pytest.approx(3.92 * stats.sem(counts), rel=0.1)
     result.save(tmp_path / "result.json")
     assert "square root of ĉ" in ics.load(tmp_path / "result.json").methods
+
+
+def test_a_mean_that_undoing_a_logarithm_spoils_is_fitted_on_the_responses_own_scale():
+    rng = np.random.default_rng(11)
+    rows = pd.DataFrame({"x": rng.normal(size=2000)})
+    rows["y"] = rng.gamma(0.7, np.exp(0.5 * rows.x))  # whose logs are skewed
+    result = ics.continuous("log(y) ~ x", rows)
+    assert result["normal"].predict().mean() > 1.5 * rows.y.mean()
+    glm = smf.glm("y ~ x", rows, family=sm.families.Gamma(sm.families.links.Log())).fit()
+    scale = rows.y.sum() / glm.fittedvalues.sum()
+    assert result.predict(rows[:5]) == pytest.approx(scale * glm.fittedvalues[:5].to_numpy(), rel=1e-4)
+    at_zero = scale * np.exp(glm.params["Intercept"])
+    assert result.effects("x", at=[0])["estimate"].item() == pytest.approx(at_zero, rel=1e-4)
+    result.validate(rows)
+    assert "100.0% of the balanced" in result.record()["sections"]["validation_premium"]["verdict"]
+    rooted = ics.continuous("I(y ^ 0.1) ~ x", rows, families=["normal", "logistic"])
+    assert "does not balance" in " ".join(rooted.effects("x").attrs["notes"])
+
+
+def test_a_gamma_score_that_is_far_off_the_total_is_not_merely_scaled_to_it():
+    rng = np.random.default_rng(12)
+    rows = pd.DataFrame({"x": rng.lognormal(0, 0.5, 2000)})
+    rows["y"] = rows.x**2 * rng.lognormal(0, 0.2, 2000)  # a power of x, where the formula has an exponential
+    gamma = smf.glm("y ~ x", rows, family=sm.families.Gamma(sm.families.links.Log())).fit()
+    assert gamma.fittedvalues.sum() > 1.2 * rows.y.sum()
+    poisson = smf.glm("y ~ x", rows, family=sm.families.Poisson()).fit()
+    result = ics.severity("y ~ x", rows, families=["lognormal", "gamma"])
+    assert result.predict() == pytest.approx(poisson.fittedvalues.to_numpy())

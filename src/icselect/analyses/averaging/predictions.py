@@ -14,6 +14,7 @@ from icselect.analyses.averaging.weights import (
     WITHIN,
     average,
     describe,
+    has_infinite_mean,
     leading,
     renormalised,
     starts_at_deductible,
@@ -33,7 +34,6 @@ from icselect.progress import track
 from icselect.ranking.criteria import BIC, HQIC
 from icselect.ranking.fits.bounded_predictions import bounded
 from icselect.ranking.fits.predictions import as_predictions, predicted, predictions_table, standard_errors
-from icselect.ranking.fits.transformed import on_response_scale
 from icselect.search.fits import SearchedFits
 from icselect.search.intervals import WIDENED, full_model
 from icselect.search.reuse import with_batched_fits
@@ -150,14 +150,14 @@ def mean_weights(candidates: Candidates, use: str = "predict") -> tuple[dict[str
     fits = map(candidates.__getitem__, weights)
     transformed = [fit.name for fit in fits if fit.response_model[1] is not None]
     batched = with_batched_fits(candidates, transformed) if transformed else candidates
-    endless = [name for name in transformed if _has_infinite_mean(batched[name])]
+    endless = [name for name in transformed if has_infinite_mean(batched[name])]
     if not endless:
         return weights, said
     left_out = f"Left out, with no mean on the scale of the response: {listed(endless)}."
     if kept := {name: weight for name, weight in weights.items() if name not in endless}:
         return renormalised(kept), [*said, left_out]
     for fit in map(candidates.__getitem__, leading(candidates, _MOST_TRIED)):
-        if fit.has_rows and fit.status != "failed" and not _has_infinite_mean(fit):
+        if fit.has_rows and fit.status != "failed" and not has_infinite_mean(fit):
             stands_in = f"The best that has one, {fit.name}, stands in, though it is over {WITHIN} behind."
             return {fit.name: 1.0}, [*said, left_out, stands_in]
     return weights, said
@@ -166,7 +166,8 @@ def mean_weights(candidates: Candidates, use: str = "predict") -> tuple[dict[str
 def least_squares_instead(candidates: Candidates) -> tuple[dict[str, float], list[str]] | None:
     """The location of Student's t or the logistic is no mean where the errors are skewed. The normal's is."""
     best = candidates.best
-    if len(candidates) < 2 or best.family == "normal" or not best.dataset.observations.support.signed:
+    signed = best.dataset.observations.support.signed
+    if len(candidates) < 2 or not signed or best.family == "normal" or best.model.transform is not None:
         return None
     fits = (candidates[name] for name in leading(candidates, _MOST_TRIED))
     usable = (
@@ -181,12 +182,6 @@ def least_squares_instead(candidates: Candidates) -> tuple[dict[str, float], lis
         f"{best.name}, which fits the distribution best: {miss}."
     )
     return {normal.name: 1.0}, [said]
-
-
-@np.errstate(all="ignore")
-def _has_infinite_mean(fit: Fit) -> bool:
-    first = fit.estimate.without_effects(fit.estimate.observations.take(slice(1)))
-    return bool(np.isinf(on_response_scale(fit.model.transform, first).mean()).any())
 
 
 def predicting_weights(candidates: Candidates, use: str = "predict") -> tuple[dict[str, float], list[str]]:

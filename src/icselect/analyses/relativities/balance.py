@@ -32,6 +32,7 @@ from icselect.fitting import invert
 
 OVERALL, AT_A_LEVEL = 0.01, 0.025  # how far actual over expected may be from 1
 LARGE = 0.05  # the share of the claims from which a level must balance
+_MOST_LOADING = 0.1  # a score that is scaled by more than this has the total right and most rows wrong
 _NONE_SEEN = 3.689  # the upper end of a 95% interval for a Poisson mean, after no event
 
 
@@ -159,7 +160,7 @@ def rating_of(book: Book, named: bool = False, use_own: bool = True, tolerance: 
             )
     for power in (GAMMA, POISSON) if book.rows.support.of_amounts and book.rows.y.min() > 0 else (POISSON,):
         rating = Rating(consistent_mean(book, power), factors, tolerance, reason)
-        if rating.imbalance is None:
+        if rating.imbalance is None and abs(rating.model.loading) <= _MOST_LOADING:
             break
     return _with_credibility(rating)
 

@@ -102,6 +102,7 @@ class MeanModel:
     own: bool  # whether it is the fit's own mean
     base_has_interval: bool
     robust: bool = False  # whether the covariance is a sandwich
+    loading: float = 0.0  # the log of the factor that brought the score's own means to the actual total
 
     def recorded(self) -> tuple[Floats, Floats]:
         """The actual and the expected value of each row in memory."""
@@ -216,9 +217,9 @@ def consistent_mean(book: Book, power: int) -> MeanModel:
         raise InputError(f"The relativities of {name} did not settle. Use fewer terms, or group rare levels.")
     bread = invert(information)
     meat = score_variance(line, power, book)
-    return MeanModel(
-        name, book, rescaled(line, book), bread @ meat @ bread, False, design.has_intercept, True
-    )
+    scaled = rescaled(line, book)
+    loading = scaled.constant - line.constant
+    return MeanModel(name, book, scaled, bread @ meat @ bread, False, design.has_intercept, True, loading)
 
 
 def log_total_variance(line: LogLinear, book: Book) -> Floats:

@@ -1,4 +1,4 @@
-"""The mean that totals, counts or losses are predicted by, where the leader's own does not balance.
+"""The mean that a comparison predicts by, where the leader's own does not balance.
 
 A criterion judges the whole distribution, and the family that fits it best can be far off in its mean. The
 rating table's mean then takes its place, as the estimate of a Poisson family, so that predictions and effects
@@ -15,10 +15,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from icselect.analyses.averaging.weights import has_infinite_mean, leading
 from icselect.analyses.relativities.balance import AT_A_LEVEL, Rating, rating_of
 from icselect.analyses.relativities.factors import RatingFactor, rating_factors
 from icselect.analyses.relativities.means import Book, LogLinear, MeanModel, has_two_parts, log_total_variance
-from icselect.analyses.relativities.rated_fit import rated_fit, with_every_term
+from icselect.analyses.relativities.rated_fit import rated_fit, with_every_term, without_logarithm
 from icselect.analyses.relativities.total import miss_of
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
@@ -30,6 +31,7 @@ from icselect.ranking.fits.fit import Fit
 if TYPE_CHECKING:
     from icselect.ranking.candidates import Candidates
 
+_MOST_TRIED = 100  # models of a search, for one that has a mean
 _BEYOND_CHANCE = 2.0  # standard errors of a total
 
 
@@ -48,13 +50,16 @@ def premium_of(candidates: Candidates) -> Premium:
     if len(candidates.names) < 2 or not best.has_rows or best.status == "failed":
         return Premium()
     support = best.dataset.observations.support
-    if not (support.takes_exposure or support.of_amounts) or (best.has_effects and not has_two_parts(best)):
+    multiplied = support.takes_exposure or support.of_amounts or best.response_model[1] is not None
+    if not multiplied or (best.has_effects and not has_two_parts(best)):
         return Premium()
     if best.estimate not in _FOUND:
         if support.of_totals:
             best.dataset.table.require_unchanged()
         try:
-            _FOUND[best.estimate] = _premium(candidates) if support.of_totals else _if_total_missed(best)
+            _FOUND[best.estimate] = (
+                _premium(candidates) if support.of_totals else _if_total_missed(candidates)
+            )
         except InputError as error:
             _FOUND[best.estimate] = Premium(None, [f"This mean is not set against the experience. {error}"])
     return _FOUND[best.estimate]
@@ -85,24 +90,30 @@ def _premium(candidates: Candidates) -> Premium:
     return _refitted(best, rating, reason or rating.reason)
 
 
-def _if_total_missed(best: Fit) -> Premium:
-    """For counts and losses the models' average stands, until the leader clearly misses the whole total."""
+def _if_total_missed(candidates: Candidates) -> Premium:
+    """Elsewhere the models' average stands, until the leader clearly misses the whole total."""
+    best = candidates.best
+    if best.model.transform is not None:  # predictions pass over a model that loses its mean to it
+        fits = (candidates[name] for name in leading(candidates, _MOST_TRIED))
+        usable = (own for own in fits if own.has_rows and own.status != "failed" and not own.has_effects)
+        best = next((own for own in usable if not has_infinite_mean(own)), best)
     rows = best.estimate.observations
     has_trials = rows.support.of_counts and rows.size is not None
     if has_trials or (miss := miss_of(best)) is None:
         return Premium()
     try:
-        return _refitted(best, rating_of(Book.of(with_every_term(best)), use_own=False), str(miss))
+        return _refitted(
+            best, rating_of(Book.of(with_every_term(without_logarithm(best))), use_own=False), str(miss)
+        )
     except InputError as error:
         return Premium(None, [f"The mean of {best.name} does not balance: {miss}. {error}"])
 
 
 def _refitted(best: Fit, rating: Rating, reason: str | None) -> Premium:
     said = (
-        f"The mean is the rating table's, which balances to the experience. It is not that of {best.name}, "
-        f"which fits the distribution best: {reason}. Its terms are fitted again by "
-        f"{rating.model.name}, "
-        "which is consistent for the mean whatever the distribution."
+        f"The mean is not that of {best.name}, though it fits the distribution better: {reason}. Its terms "
+        f"are fitted again by {rating.model.name}, as in a rating table. That balances to the experience, "
+        "and is consistent for the mean whatever the distribution."
     )
     return Premium(_as_fit(rating.model), [said])
 

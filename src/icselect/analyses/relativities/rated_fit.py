@@ -9,6 +9,7 @@ from icselect import fitting
 from icselect.analyses.relativities.means import has_two_parts
 from icselect.data.formulas.encoding import learn_encoding
 from icselect.data.request import LOG_EXPOSURE
+from icselect.data.support import POSITIVE
 from icselect.errors import InputError
 from icselect.families import builtin
 from icselect.ranking.fits.effects.covariates import fitted_frame
@@ -41,6 +42,18 @@ def rated_fit(candidates: Candidates) -> Fit:
 
 def with_every_term(fit: Fit) -> Fit:
     return _with_terms(fit, terms) if (terms := _other_terms(fit)) else fit
+
+
+def without_logarithm(fit: Fit) -> Fit:
+    """For a model of log(y): the rows of y itself, whose mean the same terms multiply."""
+    transform, rows = fit.model.transform, fit.estimate.observations
+    if transform is None:
+        return fit
+    if not transform.is_log or transform.boxcox or fit.estimate.partitioned_rows is not None:
+        raise InputError("For a mean that does, fit the response itself by the gamma, or else by the normal.")
+    rows = replace(rows, support=POSITIVE, y=transform.inverse(rows.y), log_jacobian=None)
+    model = replace(fit.model, observations=rows, transform=None)
+    return Fit.of(fit.name, replace(fit.estimate, observations=rows), fit.dataset, model)
 
 
 def _is_plain_tweedie(fit: Fit) -> bool:

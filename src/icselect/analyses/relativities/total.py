@@ -21,6 +21,7 @@ from icselect.data.sampling import design_effect
 from icselect.ranking.fits.predictions import mean_under
 
 if TYPE_CHECKING:
+    from icselect.data.formulas.transform import Transform
     from icselect.fitting import Estimate
     from icselect.ranking.fits.fit import Fit
 
@@ -39,26 +40,42 @@ class Miss:
 @np.errstate(all="ignore")
 def miss_of(fit: Fit) -> Miss | None:
     """None too where truncation or censoring hides the total."""
-    book = Book.of(fit)
-    if not book.plain or fit.model.transform is not None:
+    book, transform = Book.of(fit), fit.model.transform
+    if not book.plain:
         return None
     estimate = fit.estimate if book.in_memory else fit.estimate.without_rows()
-    sums = book.total(partial(_sums, estimate, mean_under(fit)))
+    sums = book.total(partial(_sums, estimate, mean_under(fit), transform))
     count, exposure, actual, expected, about_own, squares, products, exposures = sums
     # A wild mean must not excuse itself by its own residuals, so those about one flat rate may serve.
     rate = actual / exposure
     variance = np.fmin(about_own, squares - 2 * rate * products + rate**2 * exposures)
     if (rows := book.rows).cluster is not None:
-        variance *= design_effect(rows, claims_in(rows) * rows.y - rate * exposure_of(rows))
-    least = 0.0 if rows.support.signed else OVERALL * actual
+        variance *= design_effect(
+            rows, claims_in(rows) * as_given(rows, transform) - rate * exposure_of(rows)
+        )
+    least = 0.0 if rows.support.signed and transform is None else OVERALL * abs(actual)
     if not np.isfinite(expected) or abs(actual - expected) <= max(_BEYOND_CHANCE * np.sqrt(variance), least):
         return None
     return Miss(actual / count, expected / count)
 
 
-def _sums(estimate: Estimate, mean: Callable[..., Any], partition: int, rows: Observations) -> Floats:
+def as_given(rows: Observations, transform: Transform | None) -> Floats:
+    """A Box–Cox power that is estimated has not been applied to the rows."""
+    return rows.y if transform is None else transform.inverse(rows.y)
+
+
+def _sums(
+    estimate: Estimate,
+    mean: Callable[..., Any],
+    transform: Transform | None,
+    partition: int,
+    rows: Observations,
+) -> Floats:
     claims, exposure = claims_in(rows), exposure_of(rows)
-    actual, expected = claims * rows.y, claims * np.ravel(mean(estimate.distribution(rows)))
+    actual, expected = (
+        claims * as_given(rows, transform),
+        claims * np.ravel(mean(estimate.distribution(rows))),
+    )
     copies = 1.0 if rows.frequencies is None else rows.frequencies
     squares = np.array([(actual - expected) ** 2, actual**2, actual * exposure, exposure**2]) / copies
     return np.sum([claims, exposure, actual, expected, *squares], axis=1)
