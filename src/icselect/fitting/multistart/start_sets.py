@@ -88,7 +88,9 @@ def maximize_sets(
                 slopes = runs, slice(slot.start + 1, slot.stop)
                 prior[slopes] = likelihood.ridge / starts.unit[slopes] ** 2
 
-    starts.ridges = _ridges(start_sets, places, starts.free)
+    # A bent step is worse on a ridge of another shape, which is worth risking only where a step is costly.
+    if likelihood.designs:
+        starts.ridges = _ridges(start_sets, places, starts.free)
 
     # Sets that share a request are evaluated under the first one's layout, for the predictors that move.
     cuts = np.array([places[indices[0]].start for indices in shared] + [shape[0]])
