@@ -282,3 +282,16 @@ def test_a_gamma_score_that_is_far_off_the_total_is_not_merely_scaled_to_it():
     poisson = smf.glm("y ~ x", rows, family=sm.families.Poisson()).fit()
     result = ics.severity("y ~ x", rows, families=["lognormal", "gamma"])
     assert result.predict() == pytest.approx(poisson.fittedvalues.to_numpy())
+
+
+def test_sums_of_trials_can_contradict_a_mean():
+    rng, trials = np.random.default_rng(13), np.repeat([5, 200], 150)
+    rows = pd.DataFrame({"n": trials, "y": rng.binomial(trials, np.where(trials == 5, 0.8, 0.2))})
+    prices = ics.binary("y", rows, trials="n").quantities(interval=True, nboot=0)
+    share = rows.y.sum() / trials.sum()
+    assert prices.loc["averaged", "mean"] > 1.5 * share
+    error = np.linalg.norm(rows.y - share * trials) / trials.sum()
+    ends = share + np.array([0, -1.96, 1.96]) * error
+    assert prices.loc[["observed", "recommended"]].to_numpy() == pytest.approx(
+        np.array([ends, ends]), rel=3e-3
+    )

@@ -24,7 +24,7 @@ from icselect.analyses.pricing.mixtures import OverModels, Portfolio
 from icselect.analyses.pricing.payments import Policies
 from icselect.analyses.pricing.portfolios import holds, paid_portfolios, portfolios_of, require_one_money
 from icselect.analyses.pricing.recommendation import OtherRisks, Recommendation, recommend
-from icselect.analyses.pricing.stand_ins import StandIn, finite_weights, premium_for
+from icselect.analyses.pricing.stand_ins import StandIn, finite_weights, observed_mean, premium_for
 from icselect.arguments import repetitions, whole_seed
 from icselect.arrays import Floats
 from icselect.errors import InputError
@@ -121,8 +121,11 @@ def price(
             OtherRisks(rating, portfolios, weights, policies) if data is not None and (rows or paid) else None
         )
         stand_ins = _finite(candidates, every, portfolios, values, weights)
-        if other is not None and (basis.above, basis.below) == (None, None):
-            stand_ins |= premium_for(whole, every, data)
+        if (basis.above, basis.below) == (None, None):
+            if other is not None:
+                stand_ins |= premium_for(whole, every, data)
+            elif rating.only_mean:
+                stand_ins |= observed_mean(rating.leader, every)
         recommendation = recommend(rating, every, values, other, stand_ins)
         values[OBSERVED], values[RECOMMENDED] = recommendation.observed, recommendation.values
     prices = Prices(

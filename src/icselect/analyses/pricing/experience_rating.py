@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import expit, logit
 
 from icselect.analyses.averaging.weights import AVERAGED
 from icselect.analyses.pricing.basis import PriceBasis
@@ -20,8 +21,11 @@ from icselect.analyses.tails import thresholds
 from icselect.analyses.tails.curve import LossCurve
 from icselect.analyses.tails.experience import Experience, gamma_interval
 from icselect.analyses.tails.thresholds import ThresholdFit
+from icselect.analyses.validation.recorded import claims_in, exposure_of
 from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
+from icselect.data.sampling import design_effect
+from icselect.fitting import critical_value
 
 if TYPE_CHECKING:
     from icselect.ranking.fits.fit import Fit
@@ -133,9 +137,28 @@ class ExperienceRating:
         return hull(ends)
 
     def observed_intervals(self, figures: Sequence[Figure], level: float) -> Floats:
-        if self.only_mean or self.basis.extrapolates:
-            return np.full((2, len(figures)), np.nan)
-        return np.transpose([self._interval(figure, level) for figure in figures])
+        ends = np.full((2, len(figures)), np.nan)
+        if self.only_mean:
+            ends[:, 0] = self._interval_of_mean(float(self.observed(figures)[0]), level)
+        elif not self.basis.extrapolates:
+            ends = np.transpose([self._interval(figure, level) for figure in figures])
+        return ends
+
+    @np.errstate(all="ignore")
+    def _interval_of_mean(self, mean: float, level: float) -> Floats:
+        """Of averages or of sums of trials, by the spread of the rows about it. It is on the scale of the
+        log odds for a chance, and of the log for an amount."""
+        if np.isnan(mean):
+            return np.full(2, np.nan)
+        rows = self.leader.estimate.observations
+        volumes = exposure_of(rows)
+        gaps = claims_in(rows) * rows.y - mean * volumes
+        copies = 1.0 if rows.frequencies is None else rows.frequencies
+        error = np.sqrt(np.sum(gaps**2 / copies) * design_effect(rows, gaps)) / volumes.sum()
+        reach = critical_value(self.leader.error_df, level) * error * np.array([-1, 1])
+        if rows.support.of_trials:
+            return expit(logit(mean) + reach / (mean * (1 - mean)))
+        return mean + reach if rows.support.signed else mean * np.exp(reach / mean)
 
     def evaluate(
         self,

@@ -12,11 +12,13 @@ from icselect.analyses.averaging.predictions import least_squares_instead, mean_
 from icselect.analyses.pricing.experience_rating import PriceSource
 from icselect.analyses.pricing.figures import Figure
 from icselect.analyses.relativities.premium import premium_of
+from icselect.analyses.relativities.total import miss_of
 from icselect.output.wording import listed
 from icselect.ranking.fits.predictions import predicted, standard_errors
 
 if TYPE_CHECKING:
     from icselect.ranking.candidates import Candidates
+    from icselect.ranking.fits.fit import Fit
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,19 @@ def finite_weights(candidates: Candidates, endless: Collection[str]) -> tuple[di
     return kept, f"the mean of {listed(list(endless))} is lost only in undoing the transformation"
 
 
+def observed_mean(leader: Fit, figures: Sequence[Figure]) -> dict[int, StandIn]:
+    """Averages of claims and sums of trials show no distribution, but they can contradict a mean."""
+    if (miss := miss_of(leader)) is None:
+        return {}
+    said = f"That is the observed mean, which contradicts {leader.name}: {miss}."
+    found = StandIn(miss.rate, PriceSource.OBSERVED, said, miss.se)
+    return {at: found for at, figure in enumerate(figures) if figure.kind == "mean"}
+
+
 def premium_for(candidates: Candidates, figures: Sequence[Figure], data: Any) -> dict[int, StandIn]:
     """By place among the figures: the mean total of these rows, as `predict` gives it."""
-    if candidates.best.dataset.observations.support.of_amounts:  # they have a fitted tail to turn to
+    rows = candidates.best.dataset.observations
+    if rows.support.of_amounts and rows.size is None:  # single losses have a fitted tail to turn to
         return {}
     premium = premium_of(candidates)
     fit, source, said = premium.fit, PriceSource.RATING_TABLE, premium.sentences

@@ -32,6 +32,8 @@ _BEYOND_CHANCE = 3.0  # standard errors. A few gross outliers, which are their o
 class Miss:
     actual: float  # the mean of a row
     expected: float
+    rate: float  # the actual total for each unit of exposure, trial or claim
+    se: float  # of that
 
     def __str__(self) -> str:
         return f"its means average {self.expected:,.4g}, and the fitted rows {self.actual:,.4g}"
@@ -56,7 +58,7 @@ def miss_of(fit: Fit) -> Miss | None:
     least = 0.0 if rows.support.signed and transform is None else OVERALL * abs(actual)
     if not np.isfinite(expected) or abs(actual - expected) <= max(_BEYOND_CHANCE * np.sqrt(variance), least):
         return None
-    return Miss(actual / count, expected / count)
+    return Miss(actual / count, expected / count, rate, np.sqrt(variance) / exposure)
 
 
 def as_given(rows: Observations, transform: Transform | None) -> Floats:
