@@ -161,6 +161,8 @@ def _find_slopes(
         points, in_contention = runs.points, not np.all(runs.values < lower_bound)
         if stage > 0:  # from here on, sharpening costs all the runs of a problem about the same
             margin = width * likelihood.n + 1e-3 if stage > 1 else _HELD_LOSS + _HELD_LOSS_EACH * likelihood.n
+            if layout.kernel.kink != "anywhere":  # but the pull on an endpoint costs a steep tilt more
+                margin += likelihood.n * cost
             kept = _leaders(runs.values, starts.problems, margin)
             points = points[kept]
             starts = StartSet(
