@@ -487,6 +487,7 @@ class Comparison(Document):
     ) -> Floats | pd.DataFrame:
         """The model-averaged mean for each row of `data`, by default the fitted rows.
 
+        Where the leader's means clearly miss the fitted rows' total, means that agree with it are given.
         With `se`, a DataFrame of `mean`, `se`, `low` and `high` (95%), which allow for the choice of model.
         A file takes the options of `read`, such as `sheet` and `decimal`. With `population`, random
         effects are averaged over all groups, as they always are for a new one. In place of the mean, `median`
