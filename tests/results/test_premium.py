@@ -295,3 +295,19 @@ def test_sums_of_trials_can_contradict_a_mean():
     assert prices.loc[["observed", "recommended"]].to_numpy() == pytest.approx(
         np.array([ends, ends]), rel=3e-3
     )
+
+
+def test_a_separated_and_clustered_leader_has_a_premium_too(book):
+    rows = book[:4000].assign(unit=np.arange(4000) % 40, sure=lambda own: (own.cost > 0) & (own.z > 1))
+    options = {"exposure": "years", "zero": "z + sure", "cluster": "unit", "families": FAMILIES}
+    result = ics.semicontinuous("cost ~ age", rows, **options)
+    assert result.best.status == "boundary"
+    glm = smf.glm("cost ~ age + z + sure", rows, exposure=rows.years, family=sm.families.Poisson())
+    fitted = glm.fit(cov_type="cluster", cov_kwds={"groups": rows.unit})
+    expected, found = (
+        fitted.get_prediction(rows[:3], exposure=rows.years[:3]),
+        result.predict(rows[:3], se=True),
+    )
+    assert found["mean"].to_numpy() == pytest.approx(expected.predicted_mean)
+    assert found["se"].to_numpy() == pytest.approx(expected.se_mean, rel=1e-3)
+    assert result.relativities()["low"].notna().any()

@@ -8,8 +8,8 @@ treat it as they do any other model.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
@@ -19,7 +19,12 @@ from icselect.analyses.averaging.weights import has_infinite_mean, leading
 from icselect.analyses.relativities.balance import AT_A_LEVEL, Rating, rating_of
 from icselect.analyses.relativities.factors import RatingFactor, rating_factors
 from icselect.analyses.relativities.means import Book, LogLinear, MeanModel, has_two_parts, log_total_variance
-from icselect.analyses.relativities.rated_fit import rated_fit, with_every_term, without_logarithm
+from icselect.analyses.relativities.rated_fit import (
+    QuasiEstimate,
+    rated_fit,
+    with_every_term,
+    without_logarithm,
+)
 from icselect.analyses.relativities.total import miss_of
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
@@ -148,22 +153,6 @@ def _with_dummy_levels(factor: RatingFactor) -> RatingFactor:
     return RatingFactor(factor.name, replace(factor.classes, labels=("0", "1")), {factor.name: [0.0, 1.0]})
 
 
-@dataclass(frozen=True, eq=False)
-class _QuasiEstimate(Estimate):
-    """It maximises no likelihood, and brings its own errors."""
-
-    variances: Floats = field(default_factory=lambda: np.empty((0, 0)))
-    df: float = np.inf
-
-    @cached_property
-    def covariance(self) -> Floats:
-        return self.variances
-
-    @property
-    def error_df(self) -> float:
-        return self.df
-
-
 def _as_fit(model: MeanModel) -> Fit:
     leader, line = model.book.fit, model.line
     estimate, design = leader.estimate, model.book.rows.designs.get("location")
@@ -183,7 +172,7 @@ def _as_fit(model: MeanModel) -> Fit:
         end=End.MAXIMUM,
         undetermined=None,
     )
-    quasi = _QuasiEstimate(
+    quasi = QuasiEstimate(
         family,
         estimate.observations,
         "ok",

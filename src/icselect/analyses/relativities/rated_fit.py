@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from icselect import fitting
 from icselect.analyses.relativities.means import has_two_parts
+from icselect.arrays import Floats
 from icselect.data.formulas.encoding import learn_encoding
 from icselect.data.request import LOG_EXPOSURE
 from icselect.data.support import POSITIVE
@@ -17,7 +21,24 @@ from icselect.ranking.fits.fit import Fit
 
 if TYPE_CHECKING:
     from icselect.data.formulas.parsing import Term
+    from icselect.data.model import Model
     from icselect.ranking.candidates import Candidates
+
+
+@dataclass(frozen=True, eq=False)
+class QuasiEstimate(fitting.Estimate):
+    """It maximises no likelihood, and brings its own errors."""
+
+    variances: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    df: float = np.inf
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return self.variances
+
+    @property
+    def error_df(self) -> float:
+        return self.df
 
 
 def rated_fit(candidates: Candidates) -> Fit:
@@ -53,7 +74,7 @@ def without_logarithm(fit: Fit) -> Fit:
         raise InputError("For a mean that does, fit the response itself by the gamma, or else by the normal.")
     rows = replace(rows, support=POSITIVE, y=transform.inverse(rows.y), log_jacobian=None)
     model = replace(fit.model, observations=rows, transform=None)
-    return Fit.of(fit.name, replace(fit.estimate, observations=rows), fit.dataset, model)
+    return _restated(fit, model)
 
 
 def _is_plain_tweedie(fit: Fit) -> bool:
@@ -71,7 +92,6 @@ def _other_terms(fit: Fit) -> list[Term]:
 
 
 def _with_terms(fit: Fit, terms: list[Term]) -> Fit:
-    """Its estimate only carries the rows: the table fits the coefficients again."""
     if fit.estimate.partitioned_rows is not None:
         raise InputError(
             f"On a partitioned table, a mean that balances has only the formula's terms. Put the covariates "
@@ -84,4 +104,13 @@ def _with_terms(fit: Fit, terms: list[Term]) -> Fit:
     assert design is not None
     rows = replace(rows, designs={"location": design})
     model = replace(fit.model, observations=rows, encoder=replace(encoder, roles={"location": encoding}))
-    return Fit.of(fit.name, replace(fit.estimate, observations=rows), fit.dataset, model)
+    return _restated(fit, model)
+
+
+def _restated(fit: Fit, model: Model) -> Fit:
+    """Its estimate only carries the model's rows and the degrees of freedom: the table fits the rest."""
+    own = fit.estimate
+    carrier = QuasiEstimate(
+        own.family, model.observations, "ok", np.nan, own.k, own.n, own.point, df=fit.error_df
+    )
+    return Fit.of(fit.name, carrier, fit.dataset, model)
