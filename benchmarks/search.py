@@ -123,6 +123,25 @@ def stepwise(rows: int, terms: int) -> Case:
     )
 
 
+def default_families(method: str, rows: int, terms: int) -> Case:
+    """The peer is a yardstick: it fits one family where the search has ten."""
+    data, formula = policies(rows, terms, real=terms - 2)
+    rng = np.random.default_rng(1)
+    data["y"] = rng.poisson((data["y"] + 0.2) * rng.gamma(2, 1 / 8, rows))
+
+    def peer() -> list[float]:
+        y, x = arrays(data)
+        designs = [x, *(np.delete(x, 1 + term, axis=1) for term in range(terms))]
+        return [sm.NegativeBinomial(y, design).fit(disp=0).llf for design in designs]
+
+    return Case(
+        f'search="{method}" at the default count families, {terms} terms, n = {rows:,}',
+        lambda: ics.counts(formula, data, search=method).table,
+        peer,
+        "statsmodels' negative binomial, whole and without each term",
+    )
+
+
 def segments(count: int, rows: int) -> Case:
     data, formula = policies(count * rows, terms=2, real=2)
     rng = np.random.default_rng(1)
@@ -159,4 +178,7 @@ def cases() -> Iterator[Case]:
         "The best of 100 terms within the budget, logit", 100, True, "as a yardstick", 1000, None
     )
     yield stepwise(100_000, 50)
+    for method in ("best", "stepwise"):
+        yield default_families(method, 4000, 6)
+        yield default_families(method, 50_000, 6)
     yield segments(1000, 200)

@@ -12,7 +12,7 @@ from icselect.analyses.terms.account import search_section
 from icselect.data.formulas.kept_terms import find_terms
 from icselect.data.subsets import Subset, Subsets
 from icselect.errors import InputError
-from icselect.fitting import fit_likelihood, likelihood_of
+from icselect.fitting import likelihood_of
 from icselect.ranking.adjustment.calibration import Calibration
 from icselect.ranking.candidates import DETAILED, Candidates
 from icselect.ranking.fits.fit import Fit
@@ -119,7 +119,7 @@ def _procedure(plan: Plan, dataset: Dataset) -> tuple[Procedure, bool]:
     scorer = PartitionedScorer(*parts, dataset=dataset) if dataset.sampled else Scorer(*parts)
     calibration, fits = Calibration(plan.aim, plan.errors), []
     if 2 * full.observations.designs["location"].width <= dataset.n:
-        estimates = fit_likelihood(likelihood_of(dataset, full), families)
+        estimates = scorer.fit_full_model(likelihood_of(dataset, full))
         fits = [Fit.of(f"{own.family.name} (every term)", own, dataset, full) for own in estimates]
     if settled := any(fit.status != "failed" for fit in fits):
         differ = space.possible != space.smallest

@@ -25,15 +25,20 @@ def fit(observations: Observations, families: Sequence[Family]) -> list[Estimate
     return fit_likelihood(InMemoryLikelihood(observations), families)
 
 
-def fit_likelihood(likelihood: Likelihood, families: Sequence[Family]) -> list[Estimate]:
-    """As `fit`, for any likelihood of one problem."""
+def fit_likelihood(
+    likelihood: Likelihood,
+    families: Sequence[Family],
+    forecast: Callable[[Layout], Floats | None] = lambda _: None,
+) -> list[Estimate]:
+    """As `fit`, for any likelihood of one problem. A `forecast` of a model's maximum can save passes."""
     if (rows := likelihood.sample(0)).effects is not None:
         require_estimable(rows, families)
         return list(fit_mixed(rows, families))
     estimates: dict[Family, Estimate] = {}
     for alike in by_scale(families):
         graph = graph_of(alike, likelihood.setting, likelihood.designs)
-        result = search_after_pilot(likelihood, graph)
+        near = {node: start for node in graph.nodes if (start := forecast(node.layout)) is not None}
+        result = search_after_pilot(likelihood, graph, near=near)
         estimates |= {root.family: Estimates(root, result, likelihood)[0] for root in graph.roots}
     return [estimates.get(family) or _unavailable(likelihood, family) for family in families]
 

@@ -27,13 +27,21 @@ _USUAL, _SLOW = 0.003, 0.05
 # From the maximum of m rows, a Newton step on all n leaves a decrement in proportion to n / m². As a rule,
 # m = √(n × this) brings that within the solver's last step.
 _STAGE_ROWS = 1e6
+_PILOT_GAIN = 2.0  # the most for each coefficient that a subsample gains by chance; a half is usual
 _SAMPLING_NOISE = 10  # the most decrement for each coefficient that chance explains, on the sample's scale
 
 
 def search_after_pilot(
-    likelihood: Likelihood, graph: Graph, use_pilot: bool = True, is_pilot: bool = False
+    likelihood: Likelihood,
+    graph: Graph,
+    use_pilot: bool = True,
+    is_pilot: bool = False,
+    near: Mapping[Node, Floats] | None = None,
 ) -> MultistartResult:
-    """The search of a likelihood of one problem, from its pilot's maxima if it has a pilot."""
+    """The search of a likelihood of one problem, from its pilot's maxima if it has a pilot.
+
+    `near` holds forecasts of maxima, made from all the rows. The pilot still decides which maximum is sought.
+    """
     pilot = likelihood.pilot(graph.roots[0].layout.kernel) if use_pilot else None
     if pilot is None:
         return MultistartResult(graph, Multistart(likelihood, graph.nodes, pilot=is_pilot).run(graph.nodes))
@@ -46,13 +54,18 @@ def search_after_pilot(
         MultistartResult(graph, piloted).warm_starts,
     )
     interior = _interior(wanted, piloted)
+    closer = {
+        node: start
+        for node, start in (near or {}).items()
+        if node in wanted and _is_borne_out(pilot.likelihood, node, start, piloted)
+    }
     if pilot.staged and likelihood.partitioned_rows is None:
         share = pilot.likelihood.n / likelihood.n
-        for node in interior:
+        for node in set(interior).difference(closer):
             warm[node] = _chord_steps(likelihood, node.layout, warm[node], piloted[node].own.hessians, share)
     elif likelihood.partitioned_rows is not None and interior:
         warm |= _step_on_some_partitions(likelihood, pilot.likelihood.n, interior, warm, piloted)
-    search = Multistart(likelihood, graph.nodes, warm=warm, pilot=is_pilot)
+    search = Multistart(likelihood, graph.nodes, warm=warm | closer, pilot=is_pilot)
     binned = piloted if pilot.binned else None
     optima = search.run(
         wanted, interior, thorough=False, binned=binned, at_limits=_at_limits(wanted, piloted)
@@ -69,6 +82,15 @@ def search_after_pilot(
         again = contenders(misled, piloted, pilot.margin, suprema) if pilot.binned else graph.within(misled)
         optima = search.run(list(dict.fromkeys([*wanted, *again])), thorough=False)
     return MultistartResult(graph, optima, piloted)
+
+
+@np.errstate(all="ignore")
+def _is_borne_out(pilot: Likelihood, node: Node, start: Floats, piloted: Optima) -> bool:
+    """Whether the pilot has a regular maximum, and one no higher above `start` than chance explains."""
+    if not _interior([node], piloted):
+        return False
+    value = pilot.values(node.layout, start, np.zeros(1, dtype=np.intp))
+    return bool(piloted[node].value[0] - value[0] < _PILOT_GAIN * node.layout.size)
 
 
 def _at_limits(nodes: Sequence[Node], found: Optima) -> list[Node]:

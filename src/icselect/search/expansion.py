@@ -23,12 +23,7 @@ class Expansion:
     information: Floats
 
     @classmethod
-    def at(
-        cls, likelihood: Likelihood, layout: Layout, vector: Floats, places: Mapping[str, Ints]
-    ) -> Expansion:
-        """Around `vector`, which has coefficients for the columns at `places` only."""
-        point = layout.blank.copy()
-        point[coordinates(layout, places)] = vector
+    def at(cls, likelihood: Likelihood, layout: Layout, point: Floats) -> Expansion:
         request = SumsRequest(layout, layout.family.free, point[None], np.zeros(1, dtype=np.intp))
         (sums,) = likelihood.totals([request])
         return cls(layout, point, sums.gradient[0], -sums.hessian[0])

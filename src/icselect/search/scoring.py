@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -14,6 +14,7 @@ from icselect.data.subsets import Subset, Subsets
 from icselect.families.family import Family
 from icselect.fitting import (
     End,
+    Estimate,
     Estimates,
     Graph,
     InMemoryLikelihood,
@@ -23,6 +24,7 @@ from icselect.fitting import (
     by_scale,
     fit,
     fit_batch,
+    fit_likelihood,
     may_be_multimodal,
     setting_of,
     subsample_size,
@@ -30,6 +32,7 @@ from icselect.fitting import (
 from icselect.search.expansion import Expansion, coordinates
 from icselect.search.scores import ExtraFigures, Scores, Solution
 from icselect.simulation.batches import run_batches
+from icselect.threads import in_parallel
 
 _BATCH_CELLS = 1 << 22  # subsets × (rows + what the solver holds for each), in one batch
 _LEAST_BATCH = 128  # enough to make the Hessians one matrix product, where their memory allows
@@ -50,11 +53,38 @@ class Anchor:
 
 
 @dataclass(frozen=True, eq=False)
+class _Peak:
+    """Where the search of one model ended, under one subset."""
+
+    point: Floats  # on the columns of every term
+    end: int  # an `End`
+    holder: ModelKey  # the model that attains its supremum: itself, or a limit
+
+
+@dataclass(frozen=True, eq=False)
 class Scorer:
     subsets: Subsets
     families: Sequence[Family]
     families_for: Callable[[Observations], list[Family]]
     measure: ExtraFigures | None = None
+    # What has been found so far. The scorers that `only` makes share these, since families share submodels.
+    _full: dict[Family, Estimate] = field(default_factory=dict)
+    _peaks: dict[tuple[Subset, ModelKey], _Peak] = field(default_factory=dict)
+    _full_expansions: dict[ModelKey, Expansion] = field(default_factory=dict)
+
+    def fit_full_model(self, likelihood: Likelihood) -> list[Estimate]:
+        """Each family with every term, which the search need not then fit again."""
+        estimates, rows = fit_likelihood(likelihood, self.families), self.subsets.observations
+        if likelihood.partitioned_rows is None and self.subsets.maskable([self._everything])[0]:
+            self._full.update(zip(self.families, estimates, strict=True))
+            if all(rows.designs[role] is design for role, design in likelihood.designs.items()):
+                for result in dict.fromkeys(own.multistart for own in estimates if own.multistart):
+                    self._note(self._everything, result, {})
+        return estimates
+
+    @property
+    def _everything(self) -> Subset:
+        return tuple(range(len(self.subsets.terms)))
 
     def only(self, families: Sequence[Family]) -> Scorer:
         return replace(self, families=families)
@@ -87,15 +117,8 @@ class Scorer:
         rows = np.flatnonzero(shared)
         if len(rows):
             for graph in self._graphs:
-                families = [root.family for root in graph.roots]
-                cold = rows
-                if anchor is not None and self._has_one_maximum(graph):
-                    cold = rows[~self._fit_together(scores, chosen, rows, families, anchor)]
-                if self._has_pilot:
-                    for row in cold.tolist():
-                        alone.setdefault(row, []).extend(families)
-                elif len(cold):
-                    self._fit_together(scores, chosen, cold, families, None)
+                for row in self._fit_masked(scores, chosen, rows, graph, anchor):
+                    alone.setdefault(row, []).extend(root.family for root in graph.roots)
         for family in self.families:
             if family.unavailable:
                 for row in rows.tolist():
@@ -104,10 +127,69 @@ class Scorer:
             self._fit_alone(scores, row, chosen[row], families)
         return scores
 
+    def _fit_masked(
+        self, scores: Scores, chosen: Sequence[Subset], rows: Ints, graph: Graph, anchor: Anchor | None
+    ) -> list[int]:
+        """Enter these rows' fits under one graph's families, and give the rows that need their own design."""
+        families, simple = [root.family for root in graph.roots], self._has_one_maximum(graph)
+        if (self._has_pilot or not simple) and self._full.keys() >= set(families):
+            is_full = np.array([chosen[row] == self._everything for row in rows.tolist()])
+            for row in rows[is_full].tolist():
+                self._enter_row(scores, row, families, [self._full[family] for family in families])
+            rows = rows[~is_full]
+        if anchor is not None and simple and len(rows):
+            rows = rows[~self._fit_together(scores, chosen, rows, families, anchor)]
+        if not self._has_pilot:
+            if len(rows):
+                self._fit_together(scores, chosen, rows, families, None)
+            return []
+        whole = [row for row in rows.tolist() if self._has_every_column(chosen[row])]
+
+        def enter(row: int) -> None:
+            self._enter_row(scores, row, families, self._fit_afresh(chosen[row], families, anchor))
+
+        # A lone fit leaves the cores to the solver, which can share out its rows.
+        list((in_parallel if len(whole) > 1 else map)(enter, whole))
+        return [row for row in rows.tolist() if row not in whole]
+
     def _fit_alone(self, scores: Scores, row: int, subset: Subset, families: list[Family]) -> None:
         own = self.subsets.model(subset).observations
-        for family, estimate in zip(families, fit(own, self.suited(families, own)), strict=True):
+        self._enter_row(scores, row, families, fit(own, self.suited(families, own)))
+
+    def _enter_row(self, scores: Scores, row: int, families: list[Family], estimates: list[Estimate]) -> None:
+        for family, estimate in zip(families, estimates, strict=True):
             scores.enter(row, self.families.index(family), estimate, self.measure)
+
+    def _has_every_column(self, subset: Subset) -> bool:
+        """Whether none of the columns of its terms is empty or aliased."""
+        masks, held = self.subsets.masks([subset]), [*subset, len(self.subsets.terms)]
+        return all(masks[role][0, np.isin(own, held)].all() for role, own in self.subsets.owners.items())
+
+    def _fit_afresh(self, subset: Subset, families: list[Family], anchor: Anchor | None) -> list[Estimate]:
+        """With every start, for one graph's families, on all the columns of a subset's terms."""
+        masks = self.subsets.masks([subset])
+        rows, places = self.subsets.narrowed(masks)
+
+        def forecast(layout: Layout) -> Floats | None:
+            key = model_key(layout)
+            if (peak := self._peaks.get((subset, key))) is not None and peak.end == End.MAXIMUM:
+                return peak.point[None, coordinates(self._wide_layouts[key], places)]
+            expansion = None if anchor is None else anchor.starts.get(key)
+            return None if expansion is None else expansion.maxima(places, masks)[0]
+
+        estimates = fit_likelihood(InMemoryLikelihood(rows), families, forecast)
+        assert estimates[0].multistart is not None  # the families are available
+        self._note(subset, estimates[0].multistart, places)
+        return estimates
+
+    def _note(self, subset: Subset, result: MultistartResult, places: Mapping[str, Ints]) -> None:
+        """Keep the ends of a search of one problem, which was made on the columns at `places`."""
+        for node, optimum in result.optima.items():
+            key, holder = model_key(node.layout), model_key(result.attaining(node).layout)
+            if (wide := self._wide_layouts.get(key)) is not None:
+                point = wide.blank.copy()
+                point[coordinates(wide, places)] = optimum.own.points[0]
+                self._peaks.setdefault((subset, key), _Peak(point, optimum.own.ends[0], holder))
 
     def suited(self, families: Sequence[Family], rows: Observations) -> list[Family]:
         """The families as a subset's own formula has them: without terms, some hold their threshold fixed."""
@@ -161,36 +243,35 @@ class Scorer:
             return None
         starts: dict[ModelKey, Expansion] = {}
         attained: dict[Family, Expansion] = {}
-        for wide in self._graphs:
-            simple = self._has_one_maximum(wide)
+        expansions = self._full_expansions if subset == self._everything else {}
+        for graph in self._graphs:
+            simple = self._has_one_maximum(graph)
             if not (simple or screening):
                 continue
-            result, places = self._locate(subset, wide, near if simple else None)
-            holders = {root.family: result.attaining(root) for root in result.graph.roots}
-            for node, optimum in result.optima.items():
-                own, inside = optimum.own, result.attaining(node) is node
-                wanted = simple or node in holders.values()
-                if wanted and inside and own.ends[0] <= End.EDGE and not node.layout.kernel.kink:
-                    expansion = Expansion.at(
-                        self._wide, self._wide_layouts[model_key(node.layout)], own.points[0], places
-                    )
-                    attained |= {family: expansion for family, holder in holders.items() if holder is node}
-                    if simple and own.ends[0] == End.MAXIMUM:
-                        starts[model_key(node.layout)] = expansion
+            roots = {root.family: (subset, model_key(root.layout)) for root in graph.roots}
+            if not self._peaks.keys() >= set(roots.values()):
+                self._locate(subset, graph, near or Anchor(self._full_expansions, {}))
+            holders = {family: self._peaks[root].holder for family, root in roots.items()}
+            for node in graph.nodes:
+                key = model_key(node.layout)
+                peak = self._peaks.get((subset, key))
+                if peak is None or peak.holder != key or peak.end > End.EDGE or node.layout.kernel.kink:
+                    continue
+                gives_starts = peak.end == End.MAXIMUM and (simple or self._has_pilot)
+                if key not in expansions and (gives_starts or key in holders.values()):
+                    expansions[key] = Expansion.at(self._wide, self._wide_layouts[key], peak.point)
+                if gives_starts:
+                    starts[key] = expansions[key]
+                attained |= {own: expansions[key] for own, holder in holders.items() if holder == key}
         return Anchor(starts, attained)
 
-    def _locate(
-        self, subset: Subset, wide: Graph, near: Anchor | None
-    ) -> tuple[MultistartResult, dict[str, Ints]]:
-        families = [root.family for root in wide.roots]
-        if near is not None and near.starts:
+    def _locate(self, subset: Subset, graph: Graph, near: Anchor) -> None:
+        families = [root.family for root in graph.roots]
+        if near.starts and self._has_one_maximum(graph):
             fits, places = self._solve([subset], families, near)
             if fits[0].multistart.is_regular[0]:
-                return fits[0].multistart, places
-        rows, places = self.subsets.narrowed(self.subsets.masks([subset]))
-        result = fit(rows, families)[0].multistart
-        assert result is not None  # the families are available
-        return result, places
+                return self._note(subset, fits[0].multistart, places)
+        self._fit_afresh(subset, families, near)
 
     def forecast(
         self, chosen: Sequence[Subset], family: Family, anchor: Anchor | None

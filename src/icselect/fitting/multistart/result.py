@@ -25,10 +25,17 @@ class MultistartResult:
 
     @property
     def is_regular(self) -> Flags:
-        """The problems in which every model has a verified maximum, its own or a limit's."""
-        return np.all(
-            [(o.own.ends == End.MAXIMUM) | (o.limit != INSIDE) for o in self.optima.values()], axis=0
-        )
+        """The problems in which every model has a verified maximum, its own or a limit's.
+
+        A model inside a candidate may instead be impossible on these rows, as a two-point count often is.
+        """
+        settled = [
+            (o.own.ends == End.MAXIMUM)
+            | (o.limit != INSIDE)
+            | ((o.own.ends == End.INVALID) & (not node.candidate))
+            for node, o in self.optima.items()
+        ]
+        return np.all(settled, axis=0)
 
     def attaining(self, node: Node, problem: int = 0) -> Node:
         """The model that attains the supremum of `node`: itself, or one of its limits."""

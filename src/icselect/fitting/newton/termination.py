@@ -1,5 +1,7 @@
 """When a run ends, and how: converged, outdone by another, stalled or unbounded."""
 
+from collections import deque
+
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
@@ -25,6 +27,9 @@ class Race:
             self._highest.copy(),
             np.zeros((len(self._highest), starts.points.shape[1])),
         )
+        # The heights, places and runs of the latest iterations, kept where a run costs enough to matter.
+        self._trail: deque[tuple[Floats, Floats, Ints]] = deque(maxlen=tolerances.trail_length)
+        self._leaves_trails = not starts.may_be_unbounded and tolerances.scale >= tolerances.trail_scale
 
     def gap(self, number: Ints, value: Floats) -> Floats:
         """Enter the values of these runs, and give how far each is from tying with its leader."""
@@ -60,6 +65,35 @@ class Race:
             meeting &= -region.storage.quadratic_form(region.hessian, miss) < 2 * allowed
         return meeting
 
+    def following(self, region: TrustRegion, model: Quadratic, trailing: Flags) -> Flags:
+        """The `trailing` runs whose next step leads to where a higher run of their group has already been.
+
+        From there they would repeat its steps, as all do that go along one ridge towards a limit.
+        """
+        tol, following = self._tolerances, np.zeros(len(trailing), dtype=bool)
+        runs = np.flatnonzero(trailing & (model.least_curvature > tol.convex))
+        if not (self._leaves_trails and len(runs)):
+            return following
+        numbers, values, points = region.number[runs], region.value[runs], region.point[runs]
+        group, targets = self._group[numbers], points + model.newton[runs]
+        # Each group has one trail: that of its highest run at each iteration.
+        heights, places = np.full_like(self._highest, -np.inf), np.zeros_like(self._peak)
+        authors, order = np.zeros_like(self._first), values.argsort()
+        heights[group[order]], places[group[order]] = values[order], points[order]
+        authors[group[order]] = numbers[order]
+        self._trail.append((heights, places, authors))
+        heights, places, authors = (np.array(part)[:, group] for part in zip(*self._trail, strict=True))
+        miss = targets - places  # (iterations, runs, size)
+        near = (heights > values) & (authors != numbers)
+        near &= np.all(np.abs(miss) <= tol.trail_distance * region.unit[runs], axis=2)
+        if near.any():
+            when, which = np.nonzero(near)
+            own = runs[which]
+            cost = -region.storage.quadratic_form(region.hessian[own], miss[when, which])
+            alike = np.all(region.free[own] == self._free[authors[when, which]], axis=1)
+            following[own[alike & (cost < tol.meeting_share * model.decrement[own])]] = True
+        return following
+
     def lag(self, number: Ints, value: Floats) -> Floats:
         """How far each of these runs is below the best of them in its group."""
         group, highest = self._group[number], np.full(len(self._highest), -np.inf)
@@ -92,6 +126,7 @@ class Termination(RunState):
         behind = self._is_behind(region, model, gap, at_best)
         if race.is_contested:
             behind = behind | race.meeting(region, model, at_best)
+            behind |= race.following(region, model, at_best & (region.value < self._lower_bound - tol.tie))
         tolerance = tol.decrement + region.rounding**2
         small = (model.decrement < np.maximum(tolerance, tol.quiet_decrement)) & at_best
         converged = (model.decrement < np.maximum(tolerance, tol.last_step)) & at_best

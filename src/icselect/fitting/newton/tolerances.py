@@ -71,6 +71,11 @@ class Tolerances:
     meeting_distance: float = 0.25  # the other's step must end this near, in each coordinate,
     meeting_share: float = 0.2  # and miss the peak's place and height by under this share of its gain
 
+    # Runs below their lower bound, on a bounded likelihood, that join the trail of a higher run.
+    trail_distance: float = 0.5  # the step must end this near it, in each coordinate, and in `meeting_share`
+    trail_length: int = 24  # iterations
+    trail_scale: float = 2000.0  # on fewer summands, steps cost less than looking for a trail
+
     # The periodic review.
     review_every: int = 16  # iterations
     most_iterations: int = 640  # a multiple of `review_every`, since only a review applies it
