@@ -24,6 +24,7 @@ _SETTLED = 1e-4  # halving the nodes' spacing squares the error, so a change thi
 _MOST_HALVINGS = 11
 _CELLS = 1 << 17  # nodes × values at once
 _BISECTIONS = 44
+_PROPORTIONAL = 1e-12  # a relative difference that is only rounding
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,7 +75,14 @@ class MixedDistribution(Measures):
         """That of the mean."""
         return int(self.family.link == "log")
 
+    @np.errstate(all="ignore")
     def mean(self) -> Value:
+        if self._growth and np.any(self.deviations):
+            # A mean in proportion to exp(shift) has the lognormal's factor. A hurdle or a window breaks that.
+            mean, far = self.given.mean(), (_REACH + self.deviations) * self.deviations
+            ends = (self.given.shifted(shift).mean() * np.exp(-shift) for shift in (-far, far))
+            if all(np.all(np.abs(end / mean - 1) <= _PROPORTIONAL) for end in ends):
+                return mean * np.exp(self.deviations**2 / 2)
         return self.expectation(Distribution.mean, growth=self._growth)
 
     def var(self) -> Value:
