@@ -89,3 +89,9 @@ def test_a_second_maximum_with_a_long_tail_in_one_group_is_found():
 def test_a_number_of_trials_is_freed_again_after_a_run_that_stuck():
     problem = make_problem(530, "zero_inflated_binomial")
     assert judge(problem, np.random.default_rng(530), starts=1) == ("ok", None)
+
+
+@pytest.mark.parametrize("seed", [682, 1546])
+def test_a_censored_delaporte_gains_nothing_from_overflow(seed):
+    problem = make_problem(seed, CATALOGUE.names[seed % len(CATALOGUE.names)])
+    assert judge(problem, np.random.default_rng(seed), starts=1) == ("boundary", None)

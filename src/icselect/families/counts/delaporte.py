@@ -39,11 +39,17 @@ _LONG_SUM, _EXTREME_SPREAD = 64, 40.0
 # The recurrence's terms are powers of a ratio. Its log is bounded, and so is that times the count.
 _LARGEST_RATIO, _LARGEST_POWER = 20.0, 500.0
 _RATIO = "ratio"
+# Censored counts can draw the log mean and the log odds past these. The odds then overflow, and the masses no
+# longer add up to 1, so such a point is outside the domain. `PoissonOrBeyond` is the limit that it tends to.
+_HUGE_MEAN, _LARGEST_ODDS = 100.0, 690.0
 
 
 def _parts(eta: Predictors, free: Free) -> dict[str, Jet]:
     """The predictors of the negative binomial part, and the Poisson part's log mean."""
     log_mean, share = variable(LOCATION, eta, free), variable(SHARE, eta, free)
+    if np.max(log_mean.value) > _HUGE_MEAN:
+        overflows = (log_mean.value > _HUGE_MEAN) & (log_mean.value + eta[SPREAD] > _LARGEST_ODDS)
+        log_mean = log_mean + np.where(overflows, np.nan, 0.0)
     return {
         LOCATION: log_mean - share.softplus(),
         SPREAD: variable(SPREAD, eta, free),
