@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast, get_args
 
@@ -60,6 +60,7 @@ class Plan:
     inputs: tuple[Path, ...]  # the file that was read, if one was
     arguments: Mapping[str, Any]  # for the record; the options that describe rows are the dataset's
     notes: tuple[str, ...] = ()  # on the choice of candidates
+    _resolved: dict[Setting, list[Family]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, outcome: Outcome, data: Any, shared: SharedOptions) -> Plan:
@@ -90,7 +91,9 @@ class Plan:
 
     def families_for(self, observations: Observations) -> list[Family]:
         """The candidate families in catalogue order, with the `fixed` parameters held."""
-        return self.catalogue.resolve(self.families, setting_of(observations), self.fixed)
+        if (setting := setting_of(observations)) not in self._resolved:  # segments mostly share one
+            self._resolved[setting] = self.catalogue.resolve(self.families, setting, self.fixed)
+        return list(self._resolved[setting])
 
     def for_rows(self, dataset: Dataset) -> Plan:
         """With the default families narrowed to those that suit the question and the number of rows."""

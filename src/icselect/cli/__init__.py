@@ -93,7 +93,9 @@ click.version_option(icselect.__version__, prog_name="icselect")(app)
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name that the console cannot show must not end the run
-    atexit.register(gc.freeze)  # sweeping the libraries' objects at exit is a tenth of a short run
+    # Sweeps of the libraries' objects, as they are imported and at exit, are a fifth of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         # On Windows click would expand a quoted pattern, and any * in a formula, into file names.
         app(prog_name="icselect", windows_expand_args=False)

@@ -206,7 +206,7 @@ class Dataset:
         order = np.argsort(by.codes, kind="stable")
         starts = np.searchsorted(by.codes[order], np.arange(len(by.levels) + 1))
         found: dict[Hashable, Dataset | InputError] = {}
-        shared = SharedEncodings(self.models.values(), self.positions)
+        shared = SharedEncodings(self.models.values(), self.positions, len(self.table))
         for label, start, stop in zip(by.levels, starts[:-1], starts[1:], strict=True):
             try:
                 found[label] = self._subset(rows, order[start:stop], shared)

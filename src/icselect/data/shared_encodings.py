@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+import numpy as np
 from scipy.linalg.lapack import dsygv
 
 from icselect.arrays import Floats, Ints
@@ -22,9 +23,10 @@ _LIKE_SPREAD = 9.0
 class SharedEncodings:
     """Only those of plain columns: a function of one may learn from the rows, as a spline does its knots."""
 
-    def __init__(self, models: Iterable[Model], positions: Ints) -> None:
-        """`positions` are the places of the models' rows in the table, ascending."""
-        self._positions = positions
+    def __init__(self, models: Iterable[Model], positions: Ints, size: int) -> None:
+        """`positions` are the places of the models' rows in a table of this `size`."""
+        self._places = np.full(size, -1)
+        self._places[positions] = np.arange(len(positions))
         self._shared: dict[RightSide, tuple[Encoding, Design, Floats]] = {}
         for model in models:
             for role, design in model.observations.designs.items():
@@ -35,8 +37,8 @@ class SharedEncodings:
     def on_rows(self, positions: Ints) -> dict[RightSide, tuple[Encoding, Design | None]]:
         """Each encoding that suits these rows, with their design."""
         found: dict[RightSide, tuple[Encoding, Design | None]] = {}
-        places = self._positions.searchsorted(positions)
-        if not (self._positions.take(places, mode="clip") == positions).all():
+        places = self._places[positions]
+        if places.min() < 0:
             return found
         for side, (encoding, design, whole) in self._shared.items():
             own = design.take(places)

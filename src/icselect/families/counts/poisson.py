@@ -27,7 +27,9 @@ class Poisson(CountKernel):
         value = log_poisson(y, eta[LOCATION], mean)
         if LOCATION not in free:
             return Jet(value)
-        return Jet(value, {LOCATION: y - mean}, {(LOCATION, LOCATION): -mean})
+        score = y - mean
+        mean *= -1
+        return Jet(value, {LOCATION: score}, {(LOCATION, LOCATION): mean})
 
     def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:
         value = -np.exp(eta[LOCATION])

@@ -1,15 +1,20 @@
 """The local quadratic model of a batch of functions, and the step that it suggests."""
 
+from __future__ import annotations
+
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 
-from icselect.arrays import Flags, Floats
+from icselect.arrays import Flags, Floats, Ints
 from icselect.arrowhead import SQUARE, Square, storage_for
 from icselect.fitting.newton.tolerances import Tolerances
 
 # Eigenvectors cost several times a Cholesky factor, which matters once runs × size³ reaches this.
 _WORTH_CHOLESKY = 8000
+_MANY_RUNS = 100  # then it pays to find eigenvectors only for the runs that need them
+_FEW_COORDINATES = 16  # up to here, elimination across the runs is faster than LAPACK
 _NO_DIAGONAL = 1e-200  # a diagonal cell this small is not scaled by
 _NOISE_MARGIN = 100  # a curvature within this factor of rounding error may be none
 
@@ -43,25 +48,45 @@ class Quadratic:
         # A held coordinate gets a curvature of 1 and no slope, so it stays put and the matrix is regular.
         storage.add_to_diagonal(self._curvature, ~free)
         self._free, self._tolerances = free, tolerances
+        self._is_concave: Flags | None = None  # among many runs, those that were solved without eigenvectors
         small = self._curvature.size * free.shape[1] < _WORTH_CHOLESKY
         if small or len(self._axes) or not self._solve_directly():
-            curvatures, _, slopes = self._basis
-            self.least_curvature = curvatures.min(axis=1) if len(self._axes) else curvatures[:, 0]
-            self.newton = self._along(self._lengths)
-            self.decrement = (slopes * self._lengths).sum(axis=1)
+            self._solve_by_eigenvectors()
+
+    def _solve_by_eigenvectors(self) -> None:
+        curvatures, _, slopes = self._basis
+        self.least_curvature = curvatures.min(axis=1) if len(self._axes) else curvatures[:, 0]
+        self.newton = self._along(self._lengths)
+        self.decrement = (slopes * self._lengths).sum(axis=1)
 
     def _solve_directly(self) -> bool:
-        """Set the attributes from a Cholesky factor. False unless every run is clearly concave."""
-        try:
-            pivots = np.linalg.cholesky(self._curvature).diagonal(axis1=1, axis2=2)
-        except np.linalg.LinAlgError:
+        """Set the attributes by elimination, but for the runs that are not clearly concave."""
+        many = len(self._gradient) >= _MANY_RUNS
+        solve = _eliminate if many and self._gradient.shape[1] <= _FEW_COORDINATES else _factor
+        self.least_curvature, scaled = solve(self._curvature, self._gradient)
+        concave = self.least_curvature >= self._tolerances.least_pivot
+        if not (concave.any() if many else concave.all()):
             return False
-        self.least_curvature = pivots.min(axis=1) ** 2
-        if self.least_curvature.min() < self._tolerances.least_pivot:
-            return False
-        scaled = np.linalg.solve(self._curvature, self._gradient[:, :, None])[:, :, 0]
+        self._is_concave = concave if many else None
         self.newton, self.decrement = scaled * self._scale, (scaled * self._gradient).sum(axis=1)
+        if not concave.all():
+            rest = self._not_concave
+            self.least_curvature[~concave] = rest.least_curvature
+            self.newton[~concave], self.decrement[~concave] = rest.newton, rest.decrement
         return True
+
+    @cached_property
+    def _not_concave(self) -> Quadratic:
+        assert self._is_concave is not None
+        return self._of(~self._is_concave)
+
+    def _of(self, runs: Flags | Ints) -> Quadratic:
+        """Some of the runs that `_solve_directly` took, with their eigenvectors."""
+        part = copy(self)
+        part._scale, part._gradient = self._scale[runs], self._gradient[runs]
+        part._curvature, part._free, part._is_concave = self._curvature[runs], self._free[runs], None
+        part._solve_by_eigenvectors()
+        return part
 
     @cached_property
     def _basis(self) -> tuple[Floats, Floats, Floats]:
@@ -92,6 +117,8 @@ class Quadratic:
 
     def flattest(self, run: int) -> Floats:
         """The direction of least curvature for one run."""
+        if self._is_concave is not None:
+            return self._of(np.array([run])).flattest(0)
         curvatures = self._basis[0]
         chosen = np.arange(curvatures.shape[1]) == curvatures[run].argmin()
         return self._along(np.broadcast_to(1.0 * chosen, curvatures.shape))[run]
@@ -104,6 +131,8 @@ class Quadratic:
         """
         if self.least_curvature.min() > 0 and not correcting.any() and np.all(np.abs(self.newton) <= bounds):
             return self.newton, self.decrement / 2, correcting
+        if self._is_concave is not None:
+            return self._step_by_kind(self._is_concave, bounds, correcting)
         (curvatures, directions, slopes), tol = self._basis, self._tolerances
         longest = 1 / np.abs(directions / bounds[:, :, None]).max(axis=1)
         if len(self._axes):
@@ -123,3 +152,40 @@ class Quadratic:
         shrink = 1 / np.maximum(np.abs(step / bounds).max(axis=1, keepdims=True) / tol.overshoot, 1.0)
         lengths = lengths * shrink
         return step * shrink, (lengths * (slopes - 0.5 * curvatures * lengths)).sum(axis=1), correcting
+
+    def _step_by_kind(
+        self, concave: Flags, bounds: Floats, correcting: Flags
+    ) -> tuple[Floats, Floats, Flags]:
+        """Newton's step where it serves, so that only the other runs pay for eigenvectors."""
+        step, gain, across = self.newton.copy(), self.decrement / 2, correcting.copy()
+        held_back = concave & (correcting | ~np.all(np.abs(step) <= bounds, axis=1))
+        parts = [(held_back, self._of(held_back))] if held_back.any() else []
+        if not concave.all():
+            parts.append((~concave, self._not_concave))
+        for runs, part in parts:
+            step[runs], gain[runs], across[runs] = part.step(bounds[runs], correcting[runs])
+        return step, gain, across
+
+
+def _factor(matrices: Floats, vectors: Floats) -> tuple[Floats, Floats]:
+    """Each symmetric matrix's least pivot and solution. LAPACK gives up on all unless all are definite."""
+    try:
+        pivots = np.linalg.cholesky(matrices).diagonal(axis1=1, axis2=2).min(axis=1) ** 2
+        return pivots, np.linalg.solve(matrices, vectors[:, :, None])[:, :, 0]
+    except np.linalg.LinAlgError:
+        return np.zeros(len(vectors)), vectors
+
+
+@np.errstate(all="ignore")
+def _eliminate(matrices: Floats, vectors: Floats) -> tuple[Floats, Floats]:
+    """The same by Gaussian elimination, across the runs. A matrix that is not definite spoils only its own."""
+    size = vectors.shape[1]
+    rows = np.empty((size, size + 1, len(vectors)))
+    rows[:, :size], rows[:, size] = matrices.transpose(1, 2, 0), vectors.T
+    for j in range(size - 1):
+        rows[j + 1 :, j + 1 :] -= (rows[j, j + 1 : size] / rows[j, j])[:, None] * rows[j, j + 1 :]
+    solution = rows[:, size]
+    for j in reversed(range(size)):
+        solution[j] /= rows[j, j]
+        solution[:j] -= rows[:j, j] * solution[j]
+    return rows.diagonal().min(axis=1), np.ascontiguousarray(solution.T)
