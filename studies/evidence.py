@@ -44,6 +44,22 @@ def clustered(groups, size, between, outcome="normal", uneven=False, treated=Non
     return draw
 
 
+def nested(outcome, between=True):
+    """Five groups in each of 40 clusters, of which the formula gives only the groups an effect."""
+
+    def draw(rng, effect):
+        member = np.repeat(np.arange(200), 4)
+        g = member // 5
+        x, z = covariates(rng, len(g))
+        u, slope, at_group = rng.normal(size=(3, 40))[:, g]
+        z, varying = (at_group, 0.0) if between else (z, 0.4 * slope)
+        eta = 0.3 * x + (effect + varying) * z + 0.6 * u + 0.4 * rng.normal(size=200)[member]
+        y = rng.poisson(np.exp(eta)) if outcome == "poisson" else eta + rng.normal(size=len(g))
+        return {"y": y, "x": x, "z": z, "g": g, "member": member}
+
+    return draw
+
+
 def successes(rng, effect):
     x, z = covariates(rng, 200)
     p = expit(0.3 * x + effect * z)
@@ -117,6 +133,11 @@ SCENARIOS = {
     "right: logit": Scenario(ics.binary, yes_or_no),
     "right: Poisson": Scenario(ics.counts, counts(100, None), POISSON),
     "right: gamma": Scenario(ics.severity, amounts(200, False), GAMMA),
+    "effects in 40 clusters": Scenario(ics.continuous, nested("normal"), BY_G, "x + (1 | member)"),
+    "those, a slope that varies": Scenario(ics.continuous, nested("normal", False), BY_G, "x + (1 | member)"),
+    "effects in 40 clusters, counts": Scenario(
+        ics.counts, nested("poisson"), BY_G | POISSON, "x + (1 | member)"
+    ),
 }
 
 

@@ -199,8 +199,47 @@ def test_clusters_of_groups_give_the_sandwich_of_their_scores():
     bread = np.linalg.inv(
         [(scores(point + step) - scores(point - step)).sum(axis=1) / 2e-3 for step in steps]
     )
-    by_site = bread @ scores(point).reshape(2, 6, 2).sum(axis=2)
-    assert fit.se["Intercept"] == pytest.approx(np.sqrt(by_site[0] @ by_site[0] * 6 / 5), rel=1e-3)
+    by_site = scores(point).reshape(2, 6, 2).sum(axis=2)
+    # So few sites get the jackknife, in which a site's leverage is its share of the intercept's information.
+    information = (scores(point - steps[0]) - scores(point + steps[0]))[0].reshape(6, 2).sum(axis=1)
+    factors = 5 / 6 / (1 - information / information.sum())
+    moves = (bread @ by_site)[0] - by_site[0] * (factors - 1) / (information.sum() / 2e-3)
+    assert fit.se["Intercept"] == pytest.approx(np.sqrt(6 * moves.var(ddof=1)), rel=1e-3)
+
+
+def schools(seed):
+    """Five classes of four in each of 40 schools. `size` is a school's, and does nothing."""
+    rng, classes = np.random.default_rng(seed), np.repeat(np.arange(200), 4)
+    size, quality = rng.normal(size=(2, 40))[:, classes // 5]
+    y = 8 + quality + 0.4 * rng.normal(size=200)[classes] + rng.normal(size=800)
+    return pd.DataFrame({"y": y, "size": size, "class": classes, "school": classes // 5})
+
+
+def test_clusters_of_groups_adjust_the_ranking_by_the_design_effect_of_the_term():
+    data = schools(4)
+    formulas = ["y ~ (1 | `class`)", "y ~ size + (1 | `class`)"]
+    result = ics.continuous(formulas, data, cluster="school")
+    # The design is balanced, so the slope is that of the schools' means, or of the classes'.
+    variances = []
+    for unit in ("school", "class"):
+        means = data.groupby(unit).mean()
+        x = means["size"] - means["size"].mean()
+        residuals = means["y"] - means["y"].mean() - x * (x @ means["y"]) / (x @ x)
+        spread = np.sum((x * residuals) ** 2) if unit == "school" else np.mean(residuals**2) * (x @ x)
+        variances.append(spread / (x @ x) ** 2)
+    # Corrections for 40 clusters add up to a third.
+    assert 1 < result.verdict.inflation / (variances[0] / variances[1]) < 1.35
+    assert result.best.terms == () and result.table["aic"].idxmin() == formulas[1]
+    assert "adjusted" not in ics.continuous(formulas, data).table
+
+
+def test_the_groups_log_likelihoods_add_up_to_the_fit_on_the_scale_of_the_response():
+    data = schools(1).assign(w=np.arange(800) % 3 + 1)
+    result = ics.severity(
+        ["y ~ 1", "y ~ (1 | `class`)"], data, weights="w", cluster="school", families="lognormal"
+    )
+    assert result.best.estimate.group_logliks().sum() == pytest.approx(result.best.loglik, abs=1e-4)
+    assert result.verdict.inflation > 1
 
 
 @pytest.mark.parametrize(

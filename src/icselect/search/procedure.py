@@ -28,7 +28,7 @@ class Procedure:
         """Of the criterion that ranks, and then of the others that the tables and the verdict use."""
         effects, rivals, n = self.calibration.effects, self.calibration.rivals, self.scorer.subsets.n
         aim = self.calibration.aim if effects is None else self.calibration.aim.adjusted()
-        by_family = {family: rival.excess for (family, _), rival in rivals.items()}
+        by_family = {own.family: rival.excess for own, rival in rivals.items()}
         excess = [by_family.get(family.name, 0.0) for family in self.scorer.families]
         between = max([1.0, *(rival.effect for rival in rivals.values())])
         return [

@@ -148,7 +148,7 @@ def mean_weights(candidates: Candidates, use: str = "predict") -> tuple[dict[str
     if (found := least_squares_instead(candidates)) is not None:
         return found
     fits = map(candidates.__getitem__, weights)
-    transformed = [fit.name for fit in fits if fit.response_model[1] is not None]
+    transformed = [fit.name for fit in fits if fit.response_model.transform is not None]
     batched = with_batched_fits(candidates, transformed) if transformed else candidates
     endless = [name for name in transformed if has_infinite_mean(batched[name])]
     if not endless:
@@ -173,7 +173,7 @@ def least_squares_instead(candidates: Candidates) -> tuple[dict[str, float], lis
     usable = (
         own
         for own in fits
-        if own.has_rows and own.status != "failed" and own.response_model == ("normal", None)
+        if own.has_rows and own.status != "failed" and own.response_model[:2] == ("normal", None)
     )
     if (normal := next(usable, None)) is None or (miss := miss_of(best)) is None or miss_of(normal):
         return None

@@ -92,7 +92,7 @@ class ExperienceRating:
         expected[AVERAGED] = np.average(list(expected.values()), axis=0, weights=self._weights)
         observed, found, reaches = self.observed(figures), {}, []
         # Student's t of log(y) has no mean for y, whatever the data: that is no finding about their tail.
-        transformed = self.basis.support.signed and any(fit.response_model[1] for fit in self.fits)
+        transformed = self.basis.support.signed and any(fit.response_model.transform for fit in self.fits)
         for name, own in expected.items():
             reaches = [self._reaches(counts, own, *ends) for ends in ranges]
             agrees = np.isclose(values.get(name, np.nan), observed, rtol=MATERIAL, atol=0)

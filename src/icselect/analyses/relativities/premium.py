@@ -55,7 +55,7 @@ def premium_of(candidates: Candidates) -> Premium:
     if len(candidates.names) < 2 or not best.has_rows or best.status == "failed":
         return Premium()
     support = best.dataset.observations.support
-    multiplied = support.takes_exposure or support.of_amounts or best.response_model[1] is not None
+    multiplied = support.takes_exposure or support.of_amounts or best.response_model.transform is not None
     if not multiplied or (best.has_effects and not has_two_parts(best)):
         return Premium()
     if best.estimate not in _FOUND:

@@ -58,7 +58,6 @@ def sandwich(
 
     `products` gives the sum of the scores' outer products, which the caller may have already.
     """
-    influence = None
     if sample.cluster is None:
         units = round(total(_count))
         df = max(units - point.location_coefficients, 1)
@@ -70,13 +69,19 @@ def sandwich(
         units, df = len(sample), len(sample) - 1
         meat = block_products(point, None, 0, replace(sample, weights=sample.row_weights**2)) * (units / df)
     else:
-        few = sample.strata is None and len(Units.of(sample).labels) <= _JACKKNIFE_UNITS
-        sums: UnitSums = total(partial(unit_scores, point, few))
-        units, df = len(sums.labels), sums.df
-        if few:
-            sums, influence = _jackknifed(point, bread, sums, sample)
-        meat = sums.covariance()
-    return Sandwich(_completed(bread, meat), units, df, influence)
+        return of_units(point, bread, sample, lambda leverage: total(partial(unit_scores, point, leverage)))
+    return Sandwich(_completed(bread, meat), units, df)
+
+
+def of_units(
+    point: Point, bread: Floats, sample: Observations, scores: Callable[[bool], UnitSums]
+) -> Sandwich:
+    """Under a design. `scores(leverage)` gives what `unit_scores` does."""
+    few = sample.strata is None and len(Units.of(sample).labels) <= _JACKKNIFE_UNITS
+    sums, influence = scores(few), None
+    if few:
+        sums, influence = _jackknifed(point, bread, sums, sample)
+    return Sandwich(_completed(bread, sums.covariance()), len(sums.labels), sums.df, influence)
 
 
 def _count(block: int, rows: Observations) -> float:

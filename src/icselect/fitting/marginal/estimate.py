@@ -12,15 +12,16 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.data.effects import RandomEffects, no_effects_for
 from icselect.data.observations import Observations
-from icselect.data.sampling import Units
+from icselect.data.sampling import Units, UnitSums
 from icselect.families.distributions.mixed import MixedDistribution
 from icselect.families.kernels.kernel import LOCATION
 from icselect.families.numerics.jet import Value
 from icselect.fitting.estimates.estimate import Estimate
 from icselect.fitting.estimates.inference import Z_95, invert
-from icselect.fitting.estimates.sandwich import Sandwich
+from icselect.fitting.estimates.sandwich import Sandwich, of_units
 from icselect.fitting.marginal import covariances, quadrature
 from icselect.fitting.marginal.approximation import laplace_error
+from icselect.fitting.marginal.blocks import ConditionalRows
 from icselect.fitting.marginal.covariances import Singularity, VarianceComponent
 from icselect.fitting.marginal.layout import MixedLayout
 from icselect.fitting.marginal.likelihood import IntegrationMethod, MarginalLikelihood, has_quadrature
@@ -119,6 +120,8 @@ class MixedEstimate(Estimate):
     @property
     def error_df(self) -> float:
         """For a figure of no one coefficient, such as a prediction: those of the location's centre."""
+        if self.robust:
+            return self.sandwich.df
         return float(self.df_of(np.eye(1, self.layout.size, self.layout.slots[LOCATION].start))[0])
 
     def df_of(self, combinations: Floats) -> Floats:
@@ -129,7 +132,7 @@ class MixedEstimate(Estimate):
         degrees of freedom are lowered until a 95% interval makes up for that.
         """
         if self.robust:
-            return np.full(len(combinations), float(self.sandwich.df))
+            return super().df_of(combinations)
         if self._perturbed is None:
             return np.full(len(combinations), math.inf)
         slot, (here, *moved) = self.layout.slots[LOCATION], self._perturbed
@@ -168,18 +171,31 @@ class MixedEstimate(Estimate):
     @cached_property
     def sandwich(self) -> Sandwich:
         """From the groups' scores, summed within any clusters."""
-        likelihood, rows = self._likelihood(), self.observations
-        assert likelihood.accuracy is not None
+        likelihood, rows, layout = self._likelihood(), self.observations, self.layout
         (grouping,) = self.effects
-        scores = np.zeros((self.layout.size, len(grouping.levels)))
-        with np.errstate(all="ignore"):
-            for block in likelihood.blocks:
-                for part in quadrature.integrals(block, self.layout, self.vector, True, likelihood.accuracy):
-                    scores[:, part.block.structure.groups[0][part.kept]] = part.group_scores()[:, part.kept]
         groups, first_rows = np.unique(grouping.codes, return_index=True)
-        units = rows if rows.cluster is not None else replace(rows, cluster=grouping.codes)
-        sums, bread = Units.of(units.take(first_rows)).sums(scores[:, groups]), self.inverse_information
-        return Sandwich(bread @ sums.covariance() @ bread, len(sums.labels), sums.df)
+        sample = (rows if rows.cluster is not None else replace(rows, cluster=grouping.codes)).take(
+            first_rows
+        )
+        scores, bread = _group_scores(likelihood, layout, self.vector), self.inverse_information
+
+        def by_unit(leverage: bool) -> UnitSums:
+            # A group's information between an intercept and its slopes is how its score falls as that rises.
+            moments = np.zeros((leverage * layout.size, scores.shape[1]))
+            for slot in [layout.slots[name] for name in layout.roles if leverage]:
+                if step := _STEP * math.sqrt(bread[slot.start, slot.start]):
+                    moved = self.vector + step * (np.arange(layout.size) == slot.start)
+                    moments[slot] = (scores - _group_scores(likelihood, layout, moved))[slot] / step
+            return Units.of(sample).sums(np.vstack([scores, moments])[:, groups])
+
+        return of_units(self._point, bread, sample, by_unit)
+
+    @np.errstate(all="ignore")
+    def group_logliks(self) -> Floats:
+        """Each group's part of the log-likelihood, where there is one grouping factor."""
+        rows, values = self.observations, group_values(self._likelihood(), self.layout, self.vector)
+        constants = rows.row_weights * ConditionalRows(rows).constants(self.layout.kernel)
+        return values + np.bincount(self.effects.groupings[0].codes, constants, len(values))
 
     def variance_components(self) -> list[VarianceComponent]:
         if self.point is None:
@@ -243,6 +259,27 @@ class MixedEstimate(Estimate):
         for direction in _directions(self.covariance):
             variance += ((figure(self.at(self.vector + _STEP * direction)) - here) / _STEP) ** 2
         return variance
+
+
+def group_values(likelihood: MarginalLikelihood, layout: MixedLayout, vector: Floats) -> Floats:
+    """Each group's marginal log-likelihood, without constants. A block with an impossible row is so whole."""
+    assert likelihood.accuracy is not None
+    values = np.full(len(likelihood.effects.groupings[0].levels), -np.inf)
+    for block in likelihood.blocks:
+        for part in quadrature.integrals(block, layout, vector, False, likelihood.accuracy):
+            values[part.block.structure.groups[0][part.kept]] = part.values[part.kept]
+    return values
+
+
+@np.errstate(all="ignore")
+def _group_scores(likelihood: MarginalLikelihood, layout: MixedLayout, vector: Floats) -> Floats:
+    """(coefficients, groups): the gradients of those."""
+    assert likelihood.accuracy is not None
+    scores = np.zeros((layout.size, len(likelihood.effects.groupings[0].levels)))
+    for block in likelihood.blocks:
+        for part in quadrature.integrals(block, layout, vector, True, likelihood.accuracy):
+            scores[:, part.block.structure.groups[0][part.kept]] = part.group_scores()[:, part.kept]
+    return scores
 
 
 def _directions(covariance: Floats) -> Floats:

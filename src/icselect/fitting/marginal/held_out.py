@@ -11,10 +11,8 @@ from icselect.arrays import Floats, Ints
 from icselect.data.designs.columns import INTERCEPT
 from icselect.data.effects import NEW_GROUP, Grouping, RandomEffects
 from icselect.data.observations import Observations
-from icselect.fitting.marginal import quadrature
 from icselect.fitting.marginal.blocks import ConditionalRows
-from icselect.fitting.marginal.estimate import MixedEstimate
-from icselect.fitting.marginal.layout import MixedLayout
+from icselect.fitting.marginal.estimate import MixedEstimate, group_values
 from icselect.fitting.marginal.likelihood import MarginalLikelihood
 
 # By dimension: the further levels that let a group's nodes resolve the likelihood of one more row too.
@@ -49,17 +47,7 @@ def _under_normal_shifts(estimate: MixedEstimate, rows: Observations) -> Floats:
     )
     offset = shifts.centres if rows.offset is None else rows.offset + shifts.centres
     likelihood = MarginalLikelihood(replace(rows, offset=offset, effects=RandomEffects((own,))))
-    return _by_group(likelihood, *estimate.layout.with_one_effect(estimate.vector, 1.0))
-
-
-def _by_group(likelihood: MarginalLikelihood, layout: MixedLayout, vector: Floats) -> Floats:
-    """Each group's marginal log-likelihood, without constants. A block with an impossible row is so whole."""
-    assert likelihood.accuracy is not None
-    values = np.full(len(likelihood.effects.groupings[0].levels), -np.inf)
-    for block in likelihood.blocks:
-        for part in quadrature.integrals(block, layout, vector, False, likelihood.accuracy):
-            values[part.block.structure.groups[0][part.kept]] = part.values[part.kept]
-    return values
+    return group_values(likelihood, *estimate.layout.with_one_effect(estimate.vector, 1.0))
 
 
 @np.errstate(all="ignore")
@@ -82,7 +70,9 @@ def jointly(estimate: MixedEstimate, everything: Observations, unseen: Ints) -> 
         known = np.bincount(
             fitted.effects.groupings[0].codes, minlength=len(rows.effects.groupings[0].levels)
         )
-        joint = _by_group(whole, layout, vector) - np.where(known, _by_group(fitted, layout, vector), 0.0)
+        joint = group_values(whole, layout, vector) - np.where(
+            known, group_values(fitted, layout, vector), 0.0
+        )
     apart = np.bincount(
         codes, weights * (scores - ConditionalRows(rows).constants(layout.kernel)), len(joint)
     )

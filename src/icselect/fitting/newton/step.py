@@ -171,14 +171,14 @@ def _factor(matrices: Floats, vectors: Floats) -> tuple[Floats, Floats]:
     """Each symmetric matrix's least pivot and solution. LAPACK gives up on all unless all are definite."""
     try:
         pivots = np.linalg.cholesky(matrices).diagonal(axis1=1, axis2=2).min(axis=1) ** 2
-        return pivots, np.linalg.solve(matrices, vectors[:, :, None])[:, :, 0]
+        return pivots, np.linalg.solve(matrices, vectors[:, :, None])[:, :, 0].astype(float, copy=False)
     except np.linalg.LinAlgError:
         return np.zeros(len(vectors)), vectors
 
 
 @np.errstate(all="ignore")
 def _eliminate(matrices: Floats, vectors: Floats) -> tuple[Floats, Floats]:
-    """The same by Gaussian elimination, across the runs. A matrix that is not definite spoils only its own."""
+    """The same by Gaussian elimination, across the runs. One that is not definite spoils no other."""
     size = vectors.shape[1]
     rows = np.empty((size, size + 1, len(vectors)))
     rows[:, :size], rows[:, size] = matrices.transpose(1, 2, 0), vectors.T

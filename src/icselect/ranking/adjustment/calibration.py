@@ -49,7 +49,7 @@ def calibrated(
 
 @dataclass(frozen=True)
 class _Rival:
-    """Another family, or another transformation of the response, beside the reference's."""
+    """Another family, transformation or set of random effects, beside the reference's."""
 
     effect: float  # the design effect of the difference in log-likelihood
     extra: int  # its further parameters
@@ -79,9 +79,11 @@ class Calibration:
         fitted = [fit for fit in fits if fit.status != "failed"]
         if fitted and aim.criterion.c_hat is not None:
             return cls._quasi(max(fitted, key=lambda fit: (fit.k, fit.loglik)), aim, errors)
-        if not fitted or not all(fit.has_rows for fit in fitted) or any(map(_has_random_effects, fitted)):
+        if not fitted or not all(fit.has_rows for fit in fitted):
             return cls(aim, errors)
         designed = [fit for fit in fitted if fit.dataset.observations.cluster is not None]
+        if not designed and any(map(_has_random_effects, fitted)):  # the effects model the dependence
+            return cls(aim, errors)
         if not (designed or differ) or (aim.named and errors is not None and not designed):
             return cls(aim, errors)
         # The leading family's fits come first, and within a family the largest.

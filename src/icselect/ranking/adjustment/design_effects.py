@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
+from icselect.data.effects import is_nested
 from icselect.data.observations import Observations
 from icselect.data.sampling import Units, UnitSums
-from icselect.fitting import Estimate, Point, pointwise
+from icselect.fitting import Estimate, MixedEstimate, Point, pointwise
 from icselect.pieces import pieces
 
 if TYPE_CHECKING:
@@ -165,13 +166,36 @@ def design_effect_of_difference(first: Estimate, second: Estimate) -> float:
     """Of the difference between two fits' log-likelihoods: its variance under the design, over that for
     independent rows. The two must have the same rows in the same order."""
     assert first.point is not None and second.point is not None
+    if mixed := [own for own in (first, second) if isinstance(own, MixedEstimate)]:
+        return _design_effect_over_groups(first, second, mixed)
     found: UnitSums = first.total(partial(_differences, first.point, second.point), second)
     counts, sums, squares = found.sums.T
-    mean = sums.sum() / counts.sum()
-    independent = squares.sum() - mean * sums.sum()
-    if not independent > 1e-10 * counts.sum():  # one distribution
+    return _variance_over(found, squares.sum() - sums.sum() ** 2 / counts.sum())
+
+
+def _variance_over(found: UnitSums, independent: float) -> float:
+    if not independent > 1e-10 * found.sums[:, 0].sum():  # one distribution
         return 1.0
     return max(found.variance_about_mean() / independent * _widening(found.df), LEAST_EFFECT)
+
+
+def _design_effect_over_groups(first: Estimate, second: Estimate, mixed: Sequence[MixedEstimate]) -> float:
+    """With random effects it is the groups that the models take as independent: the larger, if they nest."""
+    rows, each = first.observations, [own.effects.groupings[0].codes for own in mixed]
+    codes = next((outer for outer in each if all(is_nested(inner, outer) for inner in each)), None)
+    if codes is None:
+        return mean_design_effect(first)
+    weights, gaps = rows.row_weights, _row_shares(first) - _row_shares(second)
+    deviations = np.bincount(codes, gaps - weights * gaps.sum() / weights.sum())
+    return _variance_over(Units.of(rows).sums(np.array([weights, gaps])), float(deviations @ deviations))
+
+
+def _row_shares(estimate: Estimate) -> Floats:
+    """Of the log-likelihood. The rows of a group share the group's equally."""
+    if not isinstance(estimate, MixedEstimate):
+        return estimate.observations.row_weights * estimate.pointwise()
+    codes = estimate.effects.groupings[0].codes
+    return estimate.group_logliks()[codes] / np.bincount(codes)[codes]
 
 
 def _differences(

@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,15 +40,18 @@ if TYPE_CHECKING:
     from icselect.ranking.fits.summary import Summary
     from icselect.simulation.scheme import ObservationScheme
 
-ResponseModel = tuple[str | None, str | None]
+
+class ResponseModel(NamedTuple):
+    """What a model is apart from its terms."""
+
+    family: str | None
+    transform: str | None  # of the response
+    random: tuple[str, ...]  # the random effects
+
 
 _HURDLE_CAUTION = (
     "A hurdle here gives every row the same chance of a zero, whatever its covariates and exposure, and may "
     'lose for that reason alone: try zero="same".'
-)
-_CLUSTERS_OF_GROUPS = (
-    "Standard errors allow for the clusters, but the criteria allow only for the random effects. For the "
-    "criteria to allow for the clusters too, give them an effect."
 )
 
 
@@ -135,8 +138,6 @@ class Fit:
             cautions.append(_HURDLE_CAUTION)
         if isinstance(estimate, MixedEstimate) and estimate.method == "laplace":
             notes.append("ranked by Laplace's approximation")
-        if isinstance(estimate, MixedEstimate) and observations.cluster is not None:
-            cautions.append(_CLUSTERS_OF_GROUPS)
         fit = Fit(
             name,
             loglik=estimate.loglik,
@@ -179,9 +180,10 @@ class Fit:
 
     @property
     def response_model(self) -> ResponseModel:
-        """What it is apart from its terms: its family, and any transformation of the response."""
-        transform = self.model.transform
-        return self.family, None if transform is None else transform.text
+        transform, random = self.model.transform, self.model.encoder.roles["location"].side.random
+        return ResponseModel(
+            self.family, None if transform is None else transform.text, tuple(term.text for term in random)
+        )
 
     def with_errors(self, errors: Errors | None, c_hat: float = 1.0) -> Fit:
         """With standard errors of this kind, if it has the rows for them. None leaves them as they are."""
