@@ -231,6 +231,11 @@ def test_clusters_of_groups_adjust_the_ranking_by_the_design_effect_of_the_term(
     assert 1 < result.verdict.inflation / (variances[0] / variances[1]) < 1.35
     assert result.best.terms == () and result.table["aic"].idxmin() == formulas[1]
     assert "adjusted" not in ics.continuous(formulas, data).table
+    # Rao and Scott's test of the term all but equals that of a regression on the schools' means.
+    means = data.groupby("school").mean()
+    expected = stats.linregress(means["size"], means["y"]).pvalue
+    assert result.versus(*formulas).p_value == pytest.approx(expected, abs=0.06)
+    assert ics.continuous(formulas, data).versus(*formulas).p_value < expected / 10
 
 
 def test_the_groups_log_likelihoods_add_up_to_the_fit_on_the_scale_of_the_response():

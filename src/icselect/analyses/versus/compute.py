@@ -97,7 +97,9 @@ def _nested(trade: Tradeoff, found: Nesting, pair: CandidateSet | None, simulate
     gain, df = trade.gain, trade.extra
     why = f"{trade.simple} is nested in {trade.complex}{found.why}."
     if pair is not None and pair.has_effects and any(estimate.robust for estimate, _ in pair):
-        return Test("none", f"None: {why} With random effects, no test here allows for robust errors too.")
+        (larger, _), (smaller, _) = pair
+        if found.kind != "regular" or len(_dropped_columns(larger, smaller)) != df:
+            return Test("none", f"None: {why} With random effects and robust errors, only terms can be tested.")
     if found.kind == "regular":
         return _regular(gain, df, pair, why)
     remarks: tuple[str, ...] = ()
