@@ -8,13 +8,12 @@ draws are dealt out to the data sets in the order of its scores (Iman and Conove
 from __future__ import annotations
 
 import numpy as np
-from scipy import special
 
 from icselect.arrays import Floats
 from icselect.data.sampling import Units
 from icselect.fitting import Estimate
 from icselect.simulation.draws import Drawer
-from icselect.simulation.residuals import quantile_residuals
+from icselect.simulation.residuals import normal_scores, quantile_residuals
 from icselect.simulation.scheme import ObservationScheme, Sample
 
 _GREATEST_CORRELATION = 0.99
@@ -44,7 +43,7 @@ class DependentSampler:
         return self.scheme.record(x, self.scheme.limits(rng, x.shape))
 
     def _correlated(self, rng: np.random.Generator, count: int) -> Floats:
-        units, kept = self._units, np.mean(special.ndtri((np.arange(count) + 0.625) / (count + 0.25)) ** 2)
+        units, kept = self._units, np.mean(normal_scores(np.arange(count), count) ** 2)
         shared = min(self._correlation / kept, 1.0)
         x = np.sort(self._drawer.draw(rng, count).T, axis=1)
         scores = rng.standard_normal(x.shape) * (1 - shared) ** 0.5

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from icselect.arrays import Floats
+from icselect.arrays import Floats, Ints
 from icselect.data.observations import Observations
 from icselect.families.distributions.distribution import Distribution
 from icselect.families.numerics.jet import log1mexp
@@ -19,6 +19,11 @@ from icselect.simulation.scheme import ObservationScheme
 
 _BLOCK = 1 << 16
 _SMALL_TAIL = -1e-4  # a log survival probability above this leaves the other tail too few digits
+
+
+def normal_scores(places: Ints, count: int) -> Floats:
+    """About the expected order statistics (from 0) of `count` normal values, by Blom's (1958) positions."""
+    return special.ndtri((places + 0.625) / (count + 0.25))
 
 
 @dataclass(frozen=True, eq=False)

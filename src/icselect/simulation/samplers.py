@@ -112,17 +112,32 @@ def choose_sampler(
 
     `atoms` lets a table stand for a continuous response.
     """
+    table, part = _table_and_part(estimate, scheme, seed, tables, atoms)
+    if part.rows.cluster is not None:
+        return DependentSampler(estimate, part, seed), part
+    return table or RowSampler(estimate, part), part
+
+
+def sample_width(estimate: Estimate, scheme: ObservationScheme, seed: int) -> int:
+    """The values in each of that sampler's data sets, without preparing to draw them."""
+    table, part = _table_and_part(estimate, scheme, seed, tables=True, atoms=True)
+    return len((part.expanded() if table is None else table.scheme).rows)
+
+
+def _table_and_part(
+    estimate: Estimate, scheme: ObservationScheme, seed: int, tables: bool, atoms: bool
+) -> tuple[TableSampler | None, ObservationScheme]:
     require_simulable(scheme)
     if scheme.rows.cluster is not None:
         if scheme.count > _MOST_DEPENDENT:
             scheme, _ = scheme.thinned(_MOST_DEPENDENT, np.random.default_rng(seed))
-        return DependentSampler(estimate, scheme, seed), scheme
+        return None, scheme
     table = _table(estimate, scheme, atoms) if tables else None
     most = max(MOST_EXPANDED, len(scheme.rows))
     if table is None and scheme.count > most:
         scheme, _ = scheme.thinned(most, np.random.default_rng(seed))
         table = _table(estimate, scheme, atoms) if tables else None
-    return table or RowSampler(estimate, scheme), scheme
+    return table, scheme
 
 
 def examples(

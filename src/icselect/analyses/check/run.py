@@ -24,7 +24,7 @@ from icselect.errors import InputError
 from icselect.progress import track
 from icselect.ranking.candidates import Candidates
 from icselect.ranking.tables import SHOWN_LEADERS
-from icselect.simulation.samplers import choose_sampler
+from icselect.simulation.samplers import sample_width
 
 _DISPLAY_BUDGET = 500_000  # values in one simulated data set, over all the models
 
@@ -90,8 +90,7 @@ def _affordable(candidates: Candidates, seed: int) -> list[str] | None:
     fits, best = chosen_models(candidates, None, "a check"), candidates.best
     if best.scheme.unavailable or best.scheme.cost * len(fits) <= _DISPLAY_BUDGET:
         return None
-    sampler, _ = choose_sampler(best.estimate, best.scheme, seed)
-    count = max(_DISPLAY_BUDGET // len(sampler.scheme.rows), 1)
+    count = max(_DISPLAY_BUDGET // sample_width(best.estimate, best.scheme, seed), 1)
     return [fit.name for fit in fits[:count]] if count < len(fits) else None
 
 

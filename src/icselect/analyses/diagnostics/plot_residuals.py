@@ -17,6 +17,7 @@ from icselect.arrays import Floats
 from icselect.errors import InputError
 from icselect.output.plots import marks
 from icselect.output.plots.panels import Panel, Plot
+from icselect.simulation.residuals import normal_scores
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,7 +47,7 @@ def _qq(fits: Sequence[PlottedFit], detrended: bool) -> Plot:
     for fit in fits:
         ordered = np.sort(fit.residuals[0])
         places = marks.thinned(len(ordered))
-        expected = special.ndtri((places + 0.625) / (len(ordered) + 0.25))  # Blom's positions
+        expected = normal_scores(places, len(ordered))
         heights = np.array([ordered[places], *envelope(places + 1, len(ordered)), expected])
         curves.append((expected, heights - expected * detrended))
     limits = _limits([heights.ravel() for _, heights in curves])

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +19,7 @@ from numpy.typing import ArrayLike
 from icselect.analyses.diagnostics.frequencies import representative_rows
 from icselect.analyses.tails.experience import Experience
 from icselect.arrays import Floats
+from icselect.families.distributions.grid import interpolated
 from icselect.ranking.fits.transformed import on_response_scale
 from icselect.simulation.censoring import CensoringLaw
 from icselect.simulation.scheme import ObservationScheme, open_ended
@@ -93,11 +95,12 @@ class Exceedances:
         """The same numbers under a fit, whose rows were observed by `scheme`."""
         rows = representative_rows(fit.estimate, scheme, _MOST_ROWS).rows
         points, floor, ceiling = self.points[:, None], rows.truncated_below, rows.truncated_above
-        whole = on_response_scale(fit.model.transform, fit.estimate.distribution(rows))
+        fitted, restore = fit.estimate.distribution(rows), partial(on_response_scale, fit.model.transform)
+        whole = restore(fitted)
         if ceiling is not None:
-            shares = fit.estimate.distribution(rows).window(floor, ceiling).sf(points)
+            shares = fitted.window(floor, ceiling).sf(points)
         else:
-            log_shares = whole.logsf(points)
+            log_shares = interpolated(fitted, lambda own, x: restore(own).logsf(x), self.points)
             if rows.reported_above is not None:
                 log_shares = np.minimum(log_shares, whole.logsf(rows.reported_above))
             shares = np.exp(log_shares if floor is None else np.minimum(log_shares - whole.logsf(floor), 0))

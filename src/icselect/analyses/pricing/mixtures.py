@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from icselect.analyses.pricing.payments import Payments
 from icselect.arrays import Floats, Ints
 from icselect.families.distributions.distribution import Distribution
+from icselect.families.distributions.grid import grids_for, mean_on
 from icselect.families.distributions.measures import Measures
 from icselect.families.numerics.inversion import solve_tail
 from icselect.families.numerics.jet import Value
@@ -27,7 +29,9 @@ Functional = Callable[[Measures], Value]
 _WALK = 256  # the most counts whose probabilities are added up one by one
 _ROUNDING = 1e-10  # of such a sum
 _FEW_COUNTS = 48  # as far as that beats a distribution's own layer
+_MOST_SECANTS = 24
 _CELLS = 1 << 18
+_MANY_ROWS, _MANY_COUNTS = 2048, 128  # the tails of counts are sums, and repay a grid sooner
 
 
 class PricedMixture(ABC):
@@ -70,22 +74,33 @@ class PricedMixture(ABC):
         return plain if np.any(cost < least) else difference
 
     def _least_count(self, level: float) -> Floats:
-        """Adding up the mass function brackets a small quantile. Bisection settles what is left."""
+        """Adding up the mass function brackets a small quantile. Secants and bisection settle the rest."""
         count = 8
         while np.any((cdf := self.masses(count).cumsum(axis=1))[:, -1] < level + _ROUNDING) and count < _WALK:
             count *= 2
         low = np.sum(cdf < level - _ROUNDING, axis=1, keepdims=True) - 1.0
         high = np.sum(cdf < level + _ROUNDING, axis=1, keepdims=True).astype(float)
         high[high == count] = 2.0**52
+        tried: list[tuple[Floats, Floats]] = []  # counts, and by how much their log tails miss the level's
         while np.any(high - low > 1):
-            middle = np.minimum(np.ceil((low + high) / 2), 2 * low + 2)
-            enough = ~(self.expect(methodcaller("sf", middle)) > (1 - level) * (1 + 1e-12))
+            middle = np.ceil((low + high) / 2)
+            if 2 <= len(tried) <= _MOST_SECANTS:
+                (before, missed), (last, miss) = tried[-2:]
+                secant = np.ceil(last - miss * (last - before) / (miss - missed))
+                inside = (secant > low) & (secant <= high) & (high - low > 1)
+                middle = np.where(inside, np.minimum(secant, high - 1), middle)
+            middle = np.minimum(middle, 2 * low + 2)
+            tail = self.expect(methodcaller("sf", middle))
+            tried.append((middle, np.log(tail / (1 - level))))
+            enough = ~(tail > (1 - level) * (1 + 1e-12))
             low, high = np.where(enough | (middle == high), low, middle), np.where(enough, middle, high)
         return np.where(np.isnan(cdf[:, :1]), np.nan, high)
 
     def _solve(self, level: float) -> Floats:
-        """Newton's method between the components' quantiles: in logs if positive, else in their range."""
-        points = self._component_quantiles(level)
+        return self._solve_between(self._component_quantiles(level), level)
+
+    def _solve_between(self, points: Floats, level: float, guess: Floats | None = None) -> Floats:
+        """Newton's method within the range of `points`: in logs if positive, else in units of that range."""
         low, high = (extreme.reduce(points, axis=1, keepdims=True) for extreme in (np.fmin, np.fmax))
         if not np.any(low < high):
             return low
@@ -107,7 +122,10 @@ class PricedMixture(ABC):
             return np.log(self.expect(lambda part: part.pdf(point(y))) * np.where(positive, point(y), unit))
 
         target = np.where(moving, np.log(1 - level if upper else level), np.nan)
-        found = point(solve_tail(log_tail, log_density, target, np.zeros(low.shape), upper))
+        start = np.zeros(low.shape)
+        if guess is not None:
+            start = np.nan_to_num(np.where(positive, np.log(guess / unit), (guess - low) / unit), neginf=0.0)
+        found = point(solve_tail(log_tail, log_density, target, start, upper))
         return np.where(moving, np.clip(found, low, high), low)
 
 
@@ -133,13 +151,47 @@ class OverRows(PricedMixture):
 
     def masses(self, count: int) -> Floats:
         while (done := self._masses.shape[1]) < count:
-            counts = np.arange(done, min(count, done + max(1, _CELLS // self.shares.size)))
-            found = self.expect(methodcaller("pdf", counts[:, None, None]))
+            found = self._some_masses(np.arange(done, count)[:, None, None])
             self._masses = np.hstack([self._masses, found[:, :, 0].T])
         return self._masses[:, :count]
 
+    def _some_masses(self, counts: Ints) -> Floats:
+        """Of the first of these counts, as many as memory allows."""
+        return OverRows.expect(self, methodcaller("pdf", counts[: max(1, _CELLS // self.shares.size)]))
+
     def _component_quantiles(self, level: float) -> Floats:
         return np.where(self.shares > 0, self.part.ppf(level), np.nan)
+
+
+class OverManyRows(OverRows):
+    """The same for one problem, with as few passes over the rows as will give the same figures."""
+
+    def __init__(
+        self, priced: Distribution, restore: Callable[[Distribution], Measures], shares: Floats
+    ) -> None:
+        super().__init__(restore(priced), shares, priced.family.kernel.discrete)
+        self._priced, self._restore, self._grids = priced, restore, grids_for(priced, shares[0])
+
+    def expect(self, measure: Functional) -> Floats:
+        found = self._on_grid(measure)
+        return super().expect(measure) if found is None else found
+
+    def _some_masses(self, counts: Ints) -> Floats:
+        found = self._on_grid(methodcaller("pdf", counts), _ROUNDING / _WALK)
+        return super()._some_masses(counts) if found is None else found
+
+    def _on_grid(self, measure: Functional, slack: float = 0.0) -> Floats | None:
+        return mean_on(self._grids, lambda nodes: measure(self._restore(nodes)), slack)
+
+    def _solve(self, level: float) -> Floats:
+        """A sample of the rows gives the start. Its range serves unless the answer comes to an end of it."""
+        size = int(4 * self.shares.size**0.5)
+        places = np.searchsorted(np.cumsum(self.shares)[:-1], (np.arange(size) + 0.5) / size)
+        part = self._restore(self._priced.select(self.shares.shape, (0, places)))
+        sample = OverRows(part, np.full((1, size), 1 / size), self.discrete)
+        points = sample._component_quantiles(level)
+        found = self._solve_between(points, level, sample._solve_between(points, level))
+        return found if np.any(points < found) and np.any(points > found) else super()._solve(level)
 
 
 class OverModels(PricedMixture):
@@ -181,10 +233,14 @@ class Portfolio:
     @np.errstate(all="ignore")
     def mixture(self, distribution: Distribution) -> OverRows:
         """From the distribution of the rows under a batch of coefficients, of this model or of a limit."""
-        part, gain = self._priced(distribution)
+        priced, gain = self._priced(distribution)
         shares = self.rows.weights * np.exp(gain - gain.max(axis=1, keepdims=True))
         shares /= shares.sum(axis=1, keepdims=True)
-        return OverRows(part, shares, distribution.family.kernel.discrete)
+        part, discrete = self.restore(priced), distribution.family.kernel.discrete
+        many = len(shares) == 1 and shares.size >= (_MANY_COUNTS if discrete else _MANY_ROWS)
+        if many and not isinstance(part, Payments):  # which also differ in their policies
+            return OverManyRows(priced, self.restore, shares)
+        return OverRows(part, shares, discrete)
 
     def gradient(self, measure: Functional) -> Floats:
         """The gradient of the fitted mixture's expectation of a measure. Rows are moved all at once."""
@@ -192,8 +248,9 @@ class Portfolio:
         _, fitted_gain = self._priced(self.estimate.distribution(self.rows))
 
         def contribution(distribution: Distribution) -> Floats:
-            part, gain = self._priced(distribution)
-            return np.where(shares > 0, shares * np.exp(gain - fitted_gain) * (measure(part) - expected), 0.0)
+            priced, gain = self._priced(distribution)
+            excess = measure(self.restore(priced)) - expected
+            return np.where(shares > 0, shares * np.exp(gain - fitted_gain) * excess, 0.0)
 
         gradient = np.zeros(len(self.estimate.vector))
         for slot, design, slope in row_slopes(self.estimate, self.rows, contribution):
@@ -202,7 +259,7 @@ class Portfolio:
             )
         return gradient
 
-    def _priced(self, distribution: Distribution) -> tuple[Measures, Floats]:
+    def _priced(self, distribution: Distribution) -> tuple[Distribution, Floats]:
         """The distribution on the priced window, and each row's log weight there, up to a constant."""
         priced, holds = distribution.rewindowed(self.above, self.below)
         gain: Value = 0.0
@@ -211,7 +268,7 @@ class Portfolio:
             gain = (
                 priced.log_mass - whole.window(self.rows.truncated_below, self.rows.truncated_above).log_mass
             )
-        return self.restore(priced), np.where(holds, gain, -np.inf)
+        return priced, np.where(holds, gain, -np.inf)
 
 
 def distinct_rows(rows: Observations) -> Observations:

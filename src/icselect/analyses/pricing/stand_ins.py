@@ -1,4 +1,8 @@
-"""Figures that are recommended in place of an average that the fitted rows' experience lets stand."""
+"""Figures that are recommended in place of the models' average, and that need no fitted tail.
+
+They are the figures of the models with a mean, the premium that `predict` gives, and the observed mean where
+the experience contradicts the leader's.
+"""
 
 from __future__ import annotations
 
@@ -34,7 +38,7 @@ def finite_weights(candidates: Candidates, endless: Collection[str]) -> tuple[di
 
     A heavy tail of the response itself is a finding, and its infinite mean stands.
     """
-    if any(candidates[name].response_model[1] is None for name in endless):
+    if any(candidates[name].response_model.transform is None for name in endless):
         return {}, ""
     kept = mean_weights(candidates, "quantities")[0]
     return kept, f"the mean of {listed(list(endless))} is lost only in undoing the transformation"

@@ -15,6 +15,7 @@ import numpy as np
 
 from icselect.analyses.stability.screen import Screen
 from icselect.arrays import Flags, Floats, Ints
+from icselect.data.observations import Observations
 from icselect.ranking.criteria import Criterion
 from icselect.resampling.bootstrap import resample_weights
 from icselect.resampling.candidate_set import CandidateSet, FitGroup
@@ -80,6 +81,7 @@ class _Resamples:
         self._n = np.rint(weights.sum(axis=1) * candidate_set.trials_per_unit).astype(np.intp)
         # By model and resample: the most that its log-likelihood can be, and the most columns lost.
         self._ceilings, self._lost = np.full((2, len(candidate_set.names), len(weights)), np.inf)
+        self._intact: dict[Observations, Flags] = {}  # the resamples that are known to lose no column
 
     def fit(self, open_to: Flags) -> None:
         """Fit each model to its resamples in `open_to`, unless a larger model's fit rules it out."""
@@ -104,7 +106,9 @@ class _Resamples:
                 self._enter(part, problems)
 
     def _enter(self, group: FitGroup, problems: Ints) -> None:
-        coverage = Coverage.under(group.rows.designs, weights := self._weights[problems])
+        weights, intact = self._weights[problems], self._intact.get(group.rows)
+        in_doubt = intact is None or not intact[problems].all()
+        coverage = Coverage.under(group.rows.designs if in_doubt else {}, weights)
         for member, estimate, fits in zip(
             group.members, group.estimates, group.refit(weights, copies=True), strict=True
         ):
@@ -124,6 +128,7 @@ class _Resamples:
         possible = board.leading()
         for group in self._set.groups:
             lost = Coverage.under(group.rows.designs, self._weights).most_lost
+            self._intact[group.rows] = np.broadcast_to(lost == 0, len(n))
             for member, estimate in zip(group.members, group.estimates, strict=True):
                 if screened[member]:
                     fewest = np.maximum(np.full(len(n), estimate.k) - lost, 0)

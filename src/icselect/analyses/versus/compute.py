@@ -99,7 +99,9 @@ def _nested(trade: Tradeoff, found: Nesting, pair: CandidateSet | None, simulate
     if pair is not None and pair.has_effects and any(estimate.robust for estimate, _ in pair):
         (larger, _), (smaller, _) = pair
         if found.kind != "regular" or len(_dropped_columns(larger, smaller)) != df:
-            return Test("none", f"None: {why} With random effects and robust errors, only terms can be tested.")
+            return Test(
+                "none", f"None: {why} With random effects and robust errors, only terms can be tested."
+            )
     if found.kind == "regular":
         return _regular(gain, df, pair, why)
     remarks: tuple[str, ...] = ()

@@ -22,14 +22,15 @@ from icselect.families.counts.base import (
     unfixed,
 )
 from icselect.families.counts.delaporte_integral import STEADY, log_mass
+from icselect.families.counts.delaporte_tail import log_convolved_tail
 from icselect.families.counts.negbin import draw_gamma_mean, negbin_mass, negbin_zero
 from icselect.families.counts.poisson import Poisson, poisson_mass
 from icselect.families.counts.poisson_terms import by_falling_count
 from icselect.families.counts.sums import NODES, log_sum
 from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
 from icselect.families.kernels.piecewise import common_shape, flatten, split
-from icselect.families.numerics.incomplete import log_beta_lower
-from icselect.families.numerics.jet import Jet, Value, compose, logaddexp, pair, variable, where
+from icselect.families.kernels.windows import Window
+from icselect.families.numerics.jet import Jet, Value, compose, logaddexp, pair, softplus, variable, where
 
 SHARE = "share"
 BEYOND = "beyond"
@@ -149,19 +150,12 @@ def _convolution(y: Floats, parts: Predictors, free: Free) -> Jet:
 
 
 def _log_beyond(y: Floats, eta: Predictors) -> Floats:
-    """log P(Y > y), as a sum over the Poisson part alone, whose tail is short however long the other's is."""
+    """log P(Y > y), whether or not the Poisson part alone passes y."""
     shape = common_shape(y, eta)
     y = np.floor(np.broadcast_to(y, shape).reshape(-1))
-    parts = {**flatten({name: jet.value for name, jet in _parts(eta, ()).items()}, shape), "y": y}
-
-    def term(j: Floats, parts: Predictors) -> Jet:
-        needed, spread = parts["y"] - j + 1, parts[SPREAD]
-        tail = log_beta_lower(needed, np.exp(-spread), parts[LOCATION] + spread)
-        return poisson_mass(j, Jet(parts[STEADY])) + tail
-
+    parts = flatten({name: jet.value for name, jet in _parts(eta, ()).items()}, shape)
     peak = np.clip(np.floor(np.exp(parts[STEADY])), y - _likeliest_part(y, parts), y)
-    peak = np.where(y < 2 * NODES, y, peak)
-    total = logaddexp(log_sum(term, parts, peak, peak + 1, -1), log_sum(term, parts, peak + 1, y - peak, 1))
+    total = Jet(log_convolved_tail(y, parts, np.where(y < 2 * NODES, y, peak)))
     return logaddexp(total, Poisson().log_sf(y, {LOCATION: parts[STEADY]})).value.reshape(shape)
 
 
@@ -198,6 +192,18 @@ class Delaporte(CountKernel):
 
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
         return unfixed({**start_mixture(sketch, fixed), SHARE: -1.0}, fixed)
+
+    def partial_mean(self, low: Value, high: Value, eta: Predictors) -> Value:
+        """Weighting either part by its own count adds 1 to it, and to θ if it is the negative binomial."""
+        parts = {name: jet.value for name, jet in _parts(eta, ()).items()}
+        steady, raised = parts[STEADY], parts[LOCATION] + softplus(eta[SPREAD])
+        weighted = {
+            LOCATION: np.logaddexp(steady, raised),
+            SPREAD: -softplus(-eta[SPREAD]),
+            SHARE: steady - raised,
+        }
+        first, second = (Window(self, own, low - 1, high - 1).log_mass for own in (eta, weighted))
+        return np.exp(steady + first) + np.exp(parts[LOCATION] + second)
 
     def peak(self, eta: Predictors) -> Value:
         """The sum of the two parts' modes. A long tail can put the mean far beyond it."""

@@ -121,11 +121,14 @@ def _power_law_moment(kernel: PowerLaw, eta: Predictors, window: Window, order: 
 
 
 def _count_moment(window: Window, order: float) -> Value:
-    """Zeros add nothing to a moment, so leaving them out only rescales it."""
+    """Zeros add nothing to a moment, so leaving them out only rescales it. Some kernels know more."""
     mean = window.kernel.mean(window.eta)
     whole = mean if order == 1 else window.kernel.variance(window.eta) + mean * mean
-    suits = (window.low <= 0) & (window.high == np.inf) & (window.log_mass > -600)
-    return np.where(suits, whole * np.exp(-window.log_mass), np.nan)
+    suits = (window.low <= 0) & (window.high == np.inf)
+    part: Value = np.nan
+    if order == 1 and not suits.all():
+        part = window.kernel.partial_mean(window.low, window.high, window.eta)
+    return np.where(window.log_mass > -600, np.where(suits, whole, part) * np.exp(-window.log_mass), np.nan)
 
 
 def _tilted_moment(kernel: LocationScale, eta: Predictors, window: Window, order: float) -> Value:

@@ -112,7 +112,7 @@ class Kernel(ABC):
         """The variance of the response itself; infinite where it does not exist."""
 
     def partial_mean(self, low: Value, high: Value, eta: Predictors) -> Value:
-        """Of a response with `bounds`: E[Y; low < Y ≤ high], or NaN where there is no safe closed form."""
+        """Of counts, or with `bounds`: E[Y; low < Y ≤ high], or NaN where there is no safe closed form."""
         return np.nan
 
     def peak(self, eta: Predictors) -> Value:
