@@ -82,7 +82,8 @@ def grids_for(distribution: Distribution, shares: Floats) -> list[Grid]:
         varying[SIZE] = np.log(varying[SIZE])
     if not all(np.isfinite(own).all() for own in varying.values()):
         return []
-    middles, reaches = zip(*((own.min() + np.ptp(own) / 2, np.ptp(own) / 2) for own in varying.values()))
+    reaches = [np.ptp(own) / 2 for own in varying.values()]
+    middles = [own.min() + np.ptp(own) / 2 for own in varying.values()]
     places = [(own - mid) / reach for own, mid, reach in zip(varying.values(), middles, reaches, strict=True)]
     constants = {
         name: np.asarray(own)[..., :1] if np.ndim(own) else own for name, own in distribution.eta.items()
