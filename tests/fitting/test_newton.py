@@ -6,6 +6,7 @@ from scipy import optimize
 
 from icselect.fitting.newton.runs import End, Ridges, Starts
 from icselect.fitting.newton.solver import maximize
+from icselect.fitting.newton.step import Quadratic
 from icselect.fitting.newton.tolerances import Tolerances
 
 
@@ -141,3 +142,28 @@ def test_steps_that_bend_with_a_ridge_follow_it_in_fewer():
     runs = solve(ridge, [1, 0], calls=bent, longest_step=np.array([[np.inf, 3.0]]), ridges=ridges)
     assert runs.points[0] == pytest.approx([np.exp(6), 6])
     assert len(bent) < len(straight)
+
+
+@pytest.mark.parametrize("size", [5, 20])
+def test_a_large_batch_gives_each_run_its_own_newton_step_concave_or_not(size):
+    rng, runs = np.random.default_rng(size), 150
+    axes = np.linalg.qr(rng.normal(size=(runs, size, size)))[0]
+    curvatures = rng.uniform(0.1, 10, (runs, size))
+    curvatures[::3, 0] *= -1
+    hessian = -(axes * curvatures[:, None]) @ axes.transpose(0, 2, 1)
+    gradient, free = rng.normal(size=(runs, size)), np.ones((runs, size), dtype=bool)
+    concave = curvatures[:, 0] > 0
+    batch = Quadratic(gradient, hessian, free, Tolerances())
+    assert ((batch.least_curvature > 0) == concave).all()
+    expected = np.linalg.solve(-hessian, gradient[:, :, None])[:, :, 0]
+    np.testing.assert_allclose(batch.newton[concave], expected[concave], atol=1e-10)
+
+    # Bounds that hold back some of the runs. A run's step must not depend on its company.
+    bounds, correcting = np.full((runs, size), 1.0), np.arange(runs) % 7 == 0
+    step, gain, _ = batch.step(bounds, correcting)
+    for run in range(runs):
+        own = slice(run, run + 1)
+        alone = Quadratic(gradient[own], hessian[own], free[own], Tolerances())
+        np.testing.assert_allclose(step[own], alone.step(bounds[own], correcting[own])[0], atol=1e-9)
+    model = (step * (gradient + 0.5 * (hessian @ step[:, :, None])[:, :, 0])).sum(axis=1)
+    np.testing.assert_allclose(gain, model, rtol=1e-9)
