@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from icselect.ranking.fits.fit import Fit
     from icselect.results.comparison import Comparison
 
-_BATCH_SEGMENTS, _BATCH_ROWS = 256, 1 << 16
+_BATCH_SEGMENTS, _BATCH_ROWS = 1024, 1 << 18
 
 
 def by_segment(plan: Plan, dataset: Dataset) -> Segments:
