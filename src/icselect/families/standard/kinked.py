@@ -11,8 +11,8 @@ import numpy as np
 
 from icselect.arrays import Floats
 from icselect.families.kernels.kernel import BLUR, LOCATION, Free, Predictors
-from icselect.families.numerics.jet import Jet, Value, is_zero, log1mexp, variable
-from icselect.families.standard.base import Standard, z_jet
+from icselect.families.numerics.jet import Jet, Value, is_zero, log1mexp, softplus, variable
+from icselect.families.standard.base import Standard, Z, z_jet
 from icselect.families.standard.location_scale import SCALE, LocationScale
 
 SKEW = "skew"
@@ -129,10 +129,24 @@ class Laplace(Standard):
         return (SKEW, BLUR)
 
     def log_density(self, z: Floats, eta: Predictors, free: Free) -> Jet:
-        point, skew = z_jet(z, free), variable(SKEW, eta, free)
-        if is_zero(eta[BLUR]):
-            return _ramp(-point, 0.0) * -skew.exp() - _ramp(point, 0.0) - (-skew).softplus()
-        return _ramp(-point, eta[BLUR]) * (-1 - skew.exp()) - point - (-skew).softplus()
+        rate, blur = np.exp(eta[SKEW]), eta[BLUR]
+        # How far z is below and above the corner, and the slope and curvature of the former in −z.
+        if is_zero(blur):
+            below, above, slope, bend = np.maximum(-z, 0), np.maximum(z, 0), 1.0 * (z < 0), 0.0
+        else:  # rounded as by `_ramp`
+            square = z * z + blur * blur
+            root = np.sqrt(square)
+            below, above = 0.5 * (root - z), 0.5 * (root + z)
+            slope, bend = below / root, 0.5 * blur * blur / (root * square)
+        fall = rate * below
+        jet = Jet(-softplus(-eta[SKEW]) - fall - above)
+        if free:
+            rise = rate * slope
+            jet.d[Z], jet.dd[Z, Z] = rise + (slope - 1), -(1 + rate) * bend
+            if SKEW in free:
+                share = 1 / (1 + rate)
+                jet.d[SKEW], jet.dd[SKEW, Z], jet.dd[SKEW, SKEW] = share - fall, rise, -rate * share**2 - fall
+        return jet
 
     def log_tail(self, z: Floats, eta: Predictors, free: Free, upper: bool) -> Jet:
         point, skew = z_jet(z, free), variable(SKEW, eta, free)

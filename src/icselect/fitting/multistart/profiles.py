@@ -32,6 +32,9 @@ _INSIDE_SUPPORT = 0.2  # standard deviations between a smoothed endpoint's start
 # Further starts for an endpoint: the fewest that are worth making, the most, and their number times the rows.
 _LEAST_TILTS, _MOST_TILTS, _TILTED_ROWS = 8, 24, 16_000
 _TILT_GAIN = 5.0  # the most that they are expected to gain
+# What an endpoint in contention can lose, for each observation, by taking a smooth family's slopes.
+_BORROWING_LOSS = 0.15
+_BEYOND_CENSORED = np.geomspace(0.004, 1.0, 5)  # standard deviations
 _NUDGE = 1e-7  # moves the location off a kink, to where it has a derivative
 
 
@@ -93,6 +96,38 @@ def fit_kink(
     if likelihood.setting.censored and np.any(best.values > hopeless[starts.problems]):
         best = _between_places(likelihood, starts, best)
     return best, starts.problems
+
+
+def rule_out_endpoint(
+    likelihood: Likelihood, starts: StartSet, pruning_bound: Floats
+) -> tuple[Runs, Ints] | None:
+    """Runs with the slopes of `starts` held, if they show an endpoint to be hopeless in every problem.
+
+    Those are the slopes of a smooth family that has the endpoint as a limit. If the endpoint fitted about as
+    well, the two would all but agree on them. This takes a few passes, and finding its own slopes dozens.
+    """
+    layout, count = starts.layout, len(starts.points)
+    if layout.kernel.kink == "anywhere":
+        return None
+    slot, side = layout.slots[LOCATION], -1 if layout.kernel.kink == "lowest" else 1
+    places = [own[::side] for own in likelihood.kink_places(layout, starts.points, starts.problems)]
+    points, distances = starts.points.copy(), np.zeros(1)
+    points[:, slot.start] = [own[-2:][0] for own in places]
+    if any(len(own) > 1 for own in places):  # the last is an arbitrary one, beyond the outermost row
+        inside = points - side * _NUDGE * (np.arange(layout.size) == slot.start)
+        if np.isfinite(likelihood.values(layout, inside, starts.problems)).any():
+            return None  # as in a band, the best place can be anywhere
+        distances = _BEYOND_CENSORED * likelihood.sketches(layout.kernel)[0].sd
+    origins = np.arange(count).repeat(len(distances))
+    points, free = points[origins], np.broadcast_to(starts.free, points.shape)[origins]
+    points[:, slot.start] += side * np.tile(distances, count)
+    free[:, slot] = False
+    problems = starts.problems[origins]
+    held = StartSet(layout, points, problems, free, np.full(count, starts.lower_bound)[origins])
+    runs = maximize_sets(likelihood, [held])[0]
+    best = runs.best(origins, count).values
+    hopeless = pruning_bound[starts.problems] - _FAR_BEHIND - _BORROWING_LOSS * likelihood.n
+    return (runs, problems) if np.all(np.isfinite(best) & (best < hopeless)) else None
 
 
 def tilt_endpoint(likelihood: Likelihood, starts: StartSet, best: Runs, rivals: Floats) -> Runs:
@@ -164,6 +199,8 @@ def _find_slopes(
             if layout.kernel.kink != "anywhere":  # but the pull on an endpoint costs a steep tilt more
                 margin += likelihood.n * cost
             kept = _leaders(runs.values, starts.problems, margin)
+            if stage == 1 and in_contention and layout.kernel.kink == "anywhere":
+                in_contention = _may_catch_up(likelihood, rounded, runs, kept, shapes, least - margin)
             points = points[kept]
             starts = StartSet(
                 layout, points, starts.problems[kept], starts.free[kept], np.take(starts.lower_bound, kept)
@@ -172,6 +209,22 @@ def _find_slopes(
             break
     points[:, blur] = 0.0
     return replace(starts, points=points), in_contention
+
+
+def _may_catch_up(
+    likelihood: Likelihood, starts: StartSet, runs: Runs, kept: Ints, shapes: list[int], least: Floats
+) -> bool:
+    """Whether a sharp cusp can matter, judging by the `kept` ones of these runs with a rounded one.
+
+    By duality, the sharp maximum exceeds the rounded one by at most twice what the rounding costs there.
+    """
+    points, problems = runs.points[kept], starts.problems[kept]
+    grid = starts.points[:, shapes]
+    if np.any((points[:, shapes] == grid.min(axis=0)) | (points[:, shapes] == grid.max(axis=0))):
+        return True  # beyond the grid of the shapes that were held, there may be any gain
+    points[:, starts.layout.slots[BLUR]] = 0.0
+    highest = 2 * likelihood.values(starts.layout, points, problems) - runs.values[kept]
+    return not np.all(highest < least[problems] + _FAR_BEHIND - _BEHIND)
 
 
 def _leaders(values: Floats, problems: Ints, margin: float) -> Ints:
