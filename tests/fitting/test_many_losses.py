@@ -5,12 +5,13 @@ import pytest
 from scipy import special, stats
 
 import icselect as ics
-from icselect.families.severity.loss_models import TRANSFORMED_BETA
+from icselect.families.severity.loss_models import LOGLOGISTIC, TRANSFORMED_BETA
 from icselect.families.standard.base import LEFT, RIGHT, Z
 from icselect.families.standard.beta import LogitBeta
 from icselect.fitting.likelihood.contributions import Contribution
 from icselect.fitting.likelihood.fine_rule import fine_rule
 from icselect.fitting.likelihood.layout import Layout
+from icselect.fitting.likelihood.panel_rule import PanelRule
 from icselect.fitting.likelihood.sums import SumsRequest
 
 
@@ -27,6 +28,29 @@ def test_the_fine_rule_gives_the_sum_over_the_rows_or_declines(sharpness):
     z = sharpness * (y - 0.1)
     plain = np.sum(shape * z - 2 * shape * np.logaddexp(0, z) - special.betaln(shape, shape) - scale)
     assert sums is None if sharpness > 10 else sums.value[0] == pytest.approx(plain, abs=2e-8)
+
+
+@pytest.mark.parametrize("differing", ["weights", "values", "both"])
+def test_the_panel_rule_gives_each_problems_sum_whether_it_is_smooth_or_not(differing):
+    """Logistic densities above deductibles of their own. The last is far narrower than the nodes' gaps."""
+    rng = np.random.default_rng(10)
+    floors = rng.uniform(-3, -1, 900)
+    y = np.round(floors + rng.gamma(2.0, size=900 if differing == "weights" else (3, 900)), 2)
+    weights = None if differing == "values" else rng.poisson(1.0, (3, 900)).astype(float)
+    parts = [
+        Contribution("density", y, weights=weights),
+        Contribution("above", floors, weights=weights, window=True),
+    ]
+    locations, scales, problems = np.array([0.1, -0.4, 0.3]), np.array([0.8, 1.5, 0.004]), np.array([2, 0, 1])
+    points = np.column_stack([locations, np.log(scales), np.zeros((3, 2))])
+    sums = PanelRule(parts).total(SumsRequest(Layout(LOGLOGISTIC, {}), LOGLOGISTIC.free, points, problems))
+
+    law, own = stats.logistic(locations[:, None], scales[:, None]), np.broadcast_to(y, (3, 900))[problems]
+    counts = 1.0 if weights is None else weights[problems]
+    values = np.sum(counts * (law.logpdf(own) - law.logsf(floors)), axis=1)
+    slopes = np.sum(counts * (2 * law.cdf(own) - 1 - law.cdf(floors)), axis=1) / scales
+    assert sums.value == pytest.approx(values, abs=1e-9, rel=1e-14)
+    assert sums.gradient[:, 0] == pytest.approx(slopes, abs=1e-8, rel=1e-14)
 
 
 def test_a_fit_from_the_fine_rule_is_the_closed_form():

@@ -138,7 +138,9 @@ def _exponentiated(jet: Jet, level: Floats, shapes: Sequence[str]) -> Floats:
     """exp(jet − level) and its derivatives in the shapes, stacked as `_as_list` orders them."""
     stack = np.empty((len(shapes) * (len(shapes) + 3) // 2 + 1, *jet.value.shape))
     value = np.exp(jet.value - level, out=stack[0])
-    entries = [jet.d[name] for name in shapes] + [jet.dd[a, b] + jet.d[a] * jet.d[b] for a, b in pairs(shapes)]
+    entries = [jet.d[name] for name in shapes] + [
+        jet.dd[a, b] + jet.d[a] * jet.d[b] for a, b in pairs(shapes)
+    ]
     for place, entry in enumerate(entries, 1):
         np.multiply(entry, value, out=stack[place])
     return stack

@@ -89,9 +89,14 @@ def join_tails(parts: list[Contribution]) -> list[Contribution]:
     return [*(part for part in parts if part not in tails), joined]
 
 
-def can_bin(part: Contribution) -> bool:
-    alone = not part.designs and part.end is None and part.offset is None and part.size is None
-    return alone and part.y.ndim == 1 and (part.weights is None or part.weights.ndim == 1)
+def is_plain(part: Contribution) -> bool:
+    """Whether its rows differ only in `y` and their weights."""
+    return not part.designs and part.end is None and part.offset is None and part.size is None
+
+
+def is_shared(part: Contribution) -> bool:
+    """Whether it is the same in every problem."""
+    return part.y.ndim == 1 and (part.weights is None or part.weights.ndim == 1)
 
 
 def binned(part: Contribution, refinement: int = 1) -> Contribution:

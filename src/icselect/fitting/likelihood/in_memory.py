@@ -19,7 +19,8 @@ from icselect.families.kernels.kernel import Kernel, Sketch
 from icselect.fitting.likelihood.compression import (
     WORTH_BINNING,
     binned,
-    can_bin,
+    is_plain,
+    is_shared,
     join_tails,
     merge_ties,
 )
@@ -27,6 +28,7 @@ from icselect.fitting.likelihood.contributions import Contribution, split
 from icselect.fitting.likelihood.fine_rule import FineRule, fine_rule
 from icselect.fitting.likelihood.kink_places import kink_places
 from icselect.fitting.likelihood.layout import Layout
+from icselect.fitting.likelihood.panel_rule import PanelRule, has_panels
 from icselect.fitting.likelihood.protocol import Likelihood, Pilot
 from icselect.fitting.likelihood.rare_counts import are_rare_counts, stratified_by_count
 from icselect.fitting.likelihood.setting import setting_of
@@ -99,8 +101,15 @@ class InMemoryLikelihood(Likelihood):
             self._joined[logarithmic] = join_tails(self.contributions(logarithmic))
         return [self._total(request) for request in requests]
 
+    @cached_property
+    def _panel_rule(self) -> PanelRule | None:
+        parts = self.contributions(True)
+        return PanelRule(parts) if any(map(has_panels, parts)) and not all(map(is_shared, parts)) else None
+
     def _total(self, request: SumsRequest) -> Sums:
         logarithmic = request.layout.kernel.logarithmic
+        if logarithmic and self._panel_rule is not None:
+            return self._panel_rule.total(request)
         sums = self._fine_rule.total(request) if logarithmic and self._fine_rule is not None else None
         return total(self._joined[logarithmic], request) if sums is None else sums
 
@@ -142,7 +151,7 @@ class InMemoryLikelihood(Likelihood):
         size = subsample_size(sum(design.width for design in rows.designs.values()))
         parts = self.contributions(logarithmic)
         long = [part for part in parts if len(part) > WORTH_BINNING]
-        if long and (logarithmic or kernel.has_unit) and all(map(can_bin, long)):
+        if long and (logarithmic or kernel.has_unit) and all(is_plain(p) and is_shared(p) for p in long):
             pilot = InMemoryLikelihood(rows, self.weights)
             pilot.setting = self.setting
             if logarithmic and (rule := fine_rule(parts, self.n)) is not None:
