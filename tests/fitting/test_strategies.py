@@ -8,12 +8,12 @@ import pytest
 from scipy import special, stats
 
 import icselect as ics
-from icselect.fitting.multistart import profiles, strategies
-from studies import count_starts
+from icselect.fitting.multistart import profiles, search, strategies
+from studies import count_starts, outcomes
 from studies.counts import excess
 from studies.random_losses import random_problem
 
-STAGES = ("GENERAL", "FEW_ROWS", "LIMIT_RESTARTS")
+STAGES = ("GENERAL", "FEW_ROWS", "NEARBY", "LIMIT_RESTARTS")
 
 
 def losses(seed, draw, n, slope=0):
@@ -61,6 +61,19 @@ def counts(seed):
     return problem.fit, lambda fit: fit.loglik - excess(problem, fit)
 
 
+def tweedie(seed):
+    """About ten claims of nearly one size on each of 60 rows."""
+
+    def problem():
+        return outcomes.tweedie(np.random.default_rng(seed))
+
+    def loglik(_):
+        own = problem()
+        return own.loglik(own.estimates())
+
+    return lambda: problem().fit, loglik
+
+
 def certain_zeros(family, **terms):
     """Too many rows for random starts. Only zeros lie beyond the last positive count."""
     rng = np.random.default_rng(1)
@@ -81,6 +94,8 @@ CASES = {
     "zero_steps": lambda: certain_zeros("zero_inflated_poisson", zero="x"),
     "spread_steps": lambda: certain_zeros("negbin", dispersion="x"),
     "random_starts": lambda: counts(7),
+    "with_one_predictor_moved": lambda: counts(70139),
+    "other_claim_sizes": lambda: tweedie(74),
 }
 
 
@@ -99,8 +114,18 @@ def test_the_maximum_is_missed_without_the_strategy(stage, strategy, monkeypatch
 
     def for_smallest_models(state):
         """A model with none inside it has no other start."""
-        return iter(()) if state.node.inner else strategy(state)
+        return iter(()) if state.node.inner or stage != "GENERAL" else strategy(state)
 
     rest = tuple(for_smallest_models if own is strategy else own for own in getattr(strategies, stage))
     monkeypatch.setattr(strategies, stage, rest)
+    assert run().loglik < attained - 5e-4
+
+
+def test_a_maximum_on_a_corner_is_missed_without_a_floor_under_the_spread(monkeypatch):
+    run, loglik = counts(70548)
+    fit = run()
+    with np.errstate(all="ignore"):
+        attained = loglik(fit)
+    assert fit.loglik == pytest.approx(attained, abs=1e-4)
+    monkeypatch.setattr(search, "has_corners", lambda _: False)
     assert run().loglik < attained - 5e-4

@@ -27,6 +27,7 @@ class CountKernel(Kernel):
 
     discrete = True
     longest_walk = 4096  # quantiles up to here are found by adding up the mass function; others by bisection
+    narrows_to_corners = False  # whether, as the spread vanishes, a mass gets a corner where μ is its count
 
     @abstractmethod
     def log_zero(self, eta: Predictors, free: Free = ()) -> Jet:

@@ -18,6 +18,8 @@ from icselect.families.numerics.jet import Jet, Value, pair, variable
 
 # At this spread, less log μ, only the counts beside μ are left. Past it the moments would lose their digits.
 _TWO_POINT = -9.0
+# Minus the log of a chance of zero, where ν overflows. A zero part needs its derivatives to stay finite.
+_IMPOSSIBLE = 1e300
 
 
 def _shortfall(eta: Predictors) -> Value:
@@ -43,12 +45,14 @@ def _with_slopes(value: Value, y: Value, residual: Value, eta: Predictors, free:
             jet.dd[pair(LOCATION, SPREAD)] = -nu * score * eta["yyw"] / eta["variance"]
     if "excess_nu" in eta:  # the other counts' log probabilities go on falling, in proportion to ν
         fall = np.where(residual == 0, 0.0, eta["excess_nu"] * residual)
+        fall = np.where(np.isinf(fall) & (y == 0), _IMPOSSIBLE, fall)
         jet -= variable(SPREAD, eta, free).chain(fall, -fall, fall)
     return jet
 
 
 class ComPoisson(CountKernel):
     predictors = (LOCATION, SPREAD)
+    narrows_to_corners = True
 
     def prepare(self, eta: Predictors) -> Predictors:
         if "mean" in eta:

@@ -20,7 +20,7 @@ class _ZeroModified(CountKernel):
     """The base's probabilities of the positive counts, all times one factor; zero has the rest."""
 
     def __init__(self, base: CountKernel) -> None:
-        self.base = base
+        self.base, self.narrows_to_corners = base, base.narrows_to_corners
         self.predictors = (*base.predictors, ZERO)
 
     @abstractmethod

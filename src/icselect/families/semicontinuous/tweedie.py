@@ -142,6 +142,16 @@ def _periodicity(amounts: Sketch) -> tuple[float, float]:
     return 1 / frequencies[best], float(cosines[best] * clear)
 
 
+def is_lattice(sketch: Sketch) -> bool:
+    """Whether the amounts are all but multiples of one size."""
+    return _periodicity(between_ends(sketch, Tweedie.bounds)[0])[1] > _LATTICE
+
+
+def likeliest_claims(y: Floats, eta: Predictors) -> Floats:
+    """About how many claims make up each amount."""
+    return np.exp(_log_rate({**eta, LOCATION: np.log(y)}, ()).value)
+
+
 class _GammaLimit(Amount):
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
         spread = np.log(sketch.mean_size * (sketch.sd / sketch.mean) ** 2)

@@ -43,6 +43,9 @@ _RANDOM_SCALES = (1.5, 3.0, 6.0)
 # Random starts at each scale. A second shape multiplies the maxima on very few rows, and so gets more.
 _RANDOM_STARTS, _WITH_SECOND_SHAPE, _VERY_FEW_ROWS = 12, 48, 128
 _LOCATION_SHARE = 0.2  # of a random start's scale, for the location's coefficients
+# Starts that move one predictor: how many at each scale, the scales of fresh coefficients, the slopes of a
+# tilted step, and how far it is tilted.
+_MOVES, _FRESH_SCALES, _TILTED_SLOPES, _TILTS = 8, (1.5, 4.0, 10.0), (4.0, 12.0, 40.0), (0.15, 0.4)
 
 
 def from_best_submodel(state: SearchState) -> Iterator[Proposal]:
@@ -82,9 +85,7 @@ def spread_steps(state: SearchState) -> Iterator[Proposal]:
     layout, spread = state.node.layout, str(state.node.family.spread)
     if not _has_spread_terms(layout) or _has_slow_tails(state):
         return
-    vectors = state.runs[state.node].points.copy()
-    for name in set(layout.family.free) - {LOCATION, *layout.roles}:
-        vectors[:, layout.slots[name]] = vectors[:, layout.slots[name]].clip(-_MODERATE, _MODERATE)
+    vectors = _with_moderate_shapes(layout, state.runs[state.node].points)
     least = state.best - (np.inf if _has_few_rows(state) else _CONTENDING)
     for problem in np.flatnonzero(_is_weak(state.best - state.lower_bound, layout.slots[spread])).tolist():
         value_of = partial(_values, state, spread, vectors[problem], problem)
@@ -109,6 +110,31 @@ def random_starts(state: SearchState) -> Iterator[Proposal]:
         noise[:, layout.slots[LOCATION]] *= _LOCATION_SHARE
         centre = guesses(InMemoryLikelihood(state.likelihood.sample(problem)), node)[0]
         yield Proposal(node, centre + noise, np.full(len(noise), problem))
+
+
+def with_one_predictor_moved(state: SearchState) -> Iterator[Proposal]:
+    """The best run, with the coefficients of its spread or of its extra zeros drawn afresh, or tilted.
+
+    Where both predictors single out a few rows, a start seldom happens on the best rows for both at once.
+    """
+    node, layout = state.node, state.node.layout
+    names = [str(layout.family.spread)] if _has_spread_terms(layout) else []
+    names += [ZERO] if _uninflated(state) else []
+    if not names or not _has_few_rows(state) or _has_slow_tails(state):
+        return
+    weak = _is_weak(state.best - state.lower_bound, slice(0, layout.size))
+    if len(names) == 1:  # then the steps and random starts suffice, unless one that runs off has won
+        weak &= np.isin(state.runs[node].ends, (End.EDGE, End.FLAT, End.STALLED))
+    points, scales = state.runs[node].points, np.repeat(_FRESH_SCALES, _MOVES)[:, None]
+    for problem in state.problems[weak[state.problems]].tolist():
+        for name in names:
+            slot, moderate = layout.slots[name], _with_moderate_shapes(layout, points[problem])
+            free = _free(state, problem)[slot]
+            fresh, noise = np.zeros((2, len(scales), len(free)))
+            fresh[:, free], noise[:, free] = np.split(_normal_draws(2 * len(scales), int(free.sum())), 2)
+            tilted = _tilted(state.likelihood.sample(problem), layout.roles[name], moderate[slot], noise)
+            vectors = np.vstack([_with(moderate, slot, fresh * scales), _with(points[problem], slot, tilted)])
+            yield Proposal(node, vectors, np.full(len(vectors), problem))
 
 
 def with_stalls_as_edges(layout: Layout, runs: Runs, problems: Ints) -> Runs:
@@ -171,6 +197,26 @@ def _with(vector: Floats, slot: slice, coefficients: Floats) -> Floats:
     vectors = np.tile(vector, (len(coefficients), 1))
     vectors[:, slot] = coefficients
     return vectors
+
+
+def _with_moderate_shapes(layout: Layout, vectors: Floats) -> Floats:
+    vectors = vectors.copy()
+    for name in set(layout.family.free) - {LOCATION, *layout.roles}:
+        vectors[..., layout.slots[name]] = vectors[..., layout.slots[name]].clip(-_MODERATE, _MODERATE)
+    return vectors
+
+
+def _tilted(rows: Observations, role: str, step: Floats, noise: Floats) -> Floats:
+    """Ramps that rise on about as many rows as the `step` does, along directions near its own."""
+    design, slope = rows.designs[role].take(rows.row_weights > 0), np.linalg.norm(step[1:])
+    if not slope > _MODERATE:
+        return noise[:0]
+    share = np.clip(np.mean(design.times(step[None]) > 0), 1 / len(design), 1 - 1 / len(design))
+    ramps = step / slope + noise * np.resize(_TILTS, len(noise))[:, None]
+    ramps *= np.repeat(_TILTED_SLOPES, _MOVES)[:, None]
+    ramps[:, 0] = 0.0
+    ramps[:, 0] = noise[:, 0] - np.quantile(design.times(ramps), 1 - share, axis=1)
+    return ramps
 
 
 def _values(state: SearchState, name: str, vector: Floats, problem: int, coefficients: Floats) -> Floats:

@@ -11,12 +11,13 @@ from icselect.arrays import Flags, Floats, Ints
 from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.multistart import strategies
+from icselect.fitting.multistart.corners import along_corners, has_corners
 from icselect.fitting.multistart.count_starts import from_best_submodel, with_stalls_as_edges
 from icselect.fitting.multistart.graph import Node
 from icselect.fitting.multistart.optima import INSIDE, SAME_VALUE, LowerBound, Optima, decide, lower_bound_of
 from icselect.fitting.multistart.profiles import fit_kink, round_integer, tilt_endpoint
 from icselect.fitting.multistart.start_sets import StartSet, maximize_sets
-from icselect.fitting.multistart.starts import Proposal, SearchState, Strategy, guesses
+from icselect.fitting.multistart.starts import Proposal, SearchState, Strategy, from_submodels, guesses
 from icselect.fitting.newton.runs import End, Runs
 from icselect.threads import single_threaded_blas
 
@@ -24,6 +25,8 @@ _AT_THE_BOUND = 0.05  # a warm run that ends this near its lower bound has shown
 _TRIAL_DECREMENT = 1.0  # ends a trial run, which need only give a rough value
 _BINNED_AGREEMENT = 0.1  # the share by which a loss to a limit may differ between the bins and the rows
 _RESUMPTIONS = 3  # of a count model's best run, if it stalled
+_REVISITS, _WORTH_REVISITING = 3, 1e-3  # the most rounds of nearby starts, and the gain that earns another
+_LEVEL = 1e-4  # runs on one ridge can end this far apart
 _WORTH_PRUNING = 500  # on fewer observations no limit is far enough behind to repay finding out
 
 
@@ -85,14 +88,61 @@ class Multistart:
             )
             if not self._is_pilot:
                 self._maximize({node: self._few_row_starts(node, bound) for node, bound in smooth.items()})
-                for _ in range(_RESUMPTIONS):
-                    self._maximize({node: self._resumed(node, bound) for node, bound in smooth.items()})
+                self._resume(smooth)
             for node in (*smooth, *kinked):
                 if node in kinked and kinked[node] is None:
                     self._fit_kink(node, bounds[node].value)
                 self._decide(node, bounds[node])
                 self._restart_limits(node, bounds[node].value)
+        if thorough and not self._is_pilot and any(map(strategies.has_nearby_maxima, wanted)):
+            self._revisit([node for node in self.nodes if node in wanted and not node.layout.kernel.kink])
         return self.optima
+
+    def _revisit(self, nodes: Sequence[Node]) -> None:
+        """Search around the maxima of the models that are reported, and pass each gain on outwards."""
+        first_bounds = {node: self._lower_bound(node).value for node in nodes}
+        limits = np.array([self.optima[node].limit for node in nodes if node.candidate])
+        for node in nodes:
+            bound, first = self._lower_bound(node), self._best[node]
+            self._improve(node, [from_submodels], bound.value > first_bounds[node] + SAME_VALUE)
+            going = reported = (limits == self._places[node]).any(axis=0) | node.candidate
+            for _ in range(_REVISITS):
+                going = self._improve(node, strategies.NEARBY, going)
+            self._follow_corners(node, reported)
+            if self._best[node] is not first:
+                self._resume({node: bound.value})
+            self._decide(node, bound)
+
+    def _improve(self, node: Node, stage: Sequence[Strategy], chosen: Flags) -> Flags:
+        """Try the starts of a `stage` on the `chosen` problems, and mark those that gain."""
+        bound = self._lower_bound(node).value
+        reached = np.maximum(bound, self._best[node].values)
+        if proposals := self._propose(stage, node, bound, np.flatnonzero(chosen)):
+            starts = self._start_set(proposals, reached + _WORTH_REVISITING)
+            runs = round_integer(self.likelihood, starts, maximize_sets(self.likelihood, [starts])[0])
+            self._enter_gains(node, runs, starts.problems)
+        return self._best[node].values > reached + _WORTH_REVISITING
+
+    def _follow_corners(self, node: Node, chosen: Flags) -> None:
+        best = self._best[node]
+        problems = np.flatnonzero(chosen & np.isin(best.ends, (End.EDGE, End.FLAT, End.STALLED)))
+        if has_corners(node.layout) and len(problems):
+            starts = self._start_set([Proposal(node, best.points[problems], problems)])
+            self._enter_gains(node, along_corners(self.likelihood, starts), problems)
+
+    def _enter_gains(self, node: Node, runs: Runs, problems: Ints) -> None:
+        """Enter the runs that are clearly higher than the best, or that verify its height."""
+        best, runs = self._best[node], with_stalls_as_edges(node.layout, runs, problems)
+        gain = runs.values - best.values[problems]
+        verifying = (best.ends[problems] > End.FLAT) & (runs.ends <= End.FLAT) & (gain > -_LEVEL)
+        # A density can rise without bound, and then only a regular maximum means anything.
+        regular = (runs.ends == End.MAXIMUM) | node.layout.kernel.discrete
+        kept = np.flatnonzero(regular & (verifying | (gain > _LEVEL)))
+        if len(kept):
+            values = best.values.copy()
+            values[problems[kept]] = -np.inf
+            self._best[node] = replace(best, values=values)
+            self._enter(node, runs.take(kept), problems[kept])
 
     def _confirms(self, node: Node, bound: Floats, binned: Optima | None) -> bool:
         """Whether a run that lost to a limit on the bins loses by as much on the rows. If so it stands."""
@@ -131,6 +181,10 @@ class Multistart:
     def _few_row_starts(self, node: Node, bound: Floats) -> StartSet | None:
         proposals = self._propose(strategies.FEW_ROWS, node, bound, self._problems) if node.inner else []
         return self._start_set(proposals, np.maximum(bound, self._best[node].values)) if proposals else None
+
+    def _resume(self, bounds: Mapping[Node, Floats]) -> None:
+        for _ in range(_RESUMPTIONS):
+            self._maximize({node: self._resumed(node, bound) for node, bound in bounds.items()})
 
     def _resumed(self, node: Node, bound: Floats) -> StartSet | None:
         """At a corner the trust region shrinks to nothing. With a fresh one, a run often gets round it."""

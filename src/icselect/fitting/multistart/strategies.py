@@ -3,7 +3,9 @@
 tests/fitting/test_strategies.py has a case for each, whose maximum is missed without it.
 """
 
-from icselect.fitting.multistart import count_starts, starts
+from icselect.families.semicontinuous.tweedie import Tweedie
+from icselect.fitting.multistart import claim_sizes, count_starts, starts
+from icselect.fitting.multistart.graph import Node
 from icselect.fitting.multistart.starts import Strategy
 
 # Unless a warm start has settled the matter.
@@ -15,5 +17,13 @@ FEW_ROWS: tuple[Strategy, ...] = (
     count_starts.spread_steps,
     count_starts.random_starts,
 )
+# Around the best run of a model that is reported, once every model has been fitted.
+NEARBY: tuple[Strategy, ...] = (count_starts.with_one_predictor_moved, claim_sizes.other_claim_sizes)
 # For the model's kinked limits, once it has been compared with them.
 LIMIT_RESTARTS: tuple[Strategy, ...] = (starts.with_outer_slopes,)
+
+
+def has_nearby_maxima(node: Node) -> bool:
+    """Whether any of `NEARBY` may have a start for this model."""
+    kernel, roles = node.layout.kernel, set(node.layout.roles.values())
+    return isinstance(kernel, Tweedie) or (kernel.discrete and bool(roles & {"zero", "dispersion"}))
