@@ -21,16 +21,19 @@ def names(context: click.Context, option: click.Parameter, value: Any) -> list[s
 
 
 def numbers(context: click.Context, option: click.Parameter, value: Any) -> list[float] | None:
-    """A callback for "0.9,0.99", given once or several times."""
-    texts = names(context, option, value)
-    if texts is None:
-        return None
-    found = [number(text) for text in texts]
-    if ambiguous := _LIKE_THOUSANDS.search(" ".join(value)):
+    """A callback for amounts such as "500,2k", given once or several times."""
+    found = plain_numbers(context, option, value)
+    if ambiguous := _LIKE_THOUSANDS.search(" ".join(value or ())):
         one = ambiguous[0].replace(",", "")
         several = " ".join(f"{option.opts[0]} {part}" for part in ambiguous[0].split(","))
         raise click.BadParameter(f"{ambiguous[0]} may be one amount or several. Write {one}, or {several}.")
     return found
+
+
+def plain_numbers(context: click.Context, option: click.Parameter, value: Any) -> list[float] | None:
+    """For figures that nobody writes with a comma inside, so that the periods "10,100" are two."""
+    texts = names(context, option, value)
+    return None if texts is None else [number(text) for text in texts]
 
 
 def number(text: str) -> float:

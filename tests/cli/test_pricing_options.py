@@ -87,6 +87,11 @@ def test_values_that_could_not_be_one_amount_are_several(run):
     assert "limited_1000" in run("--limited", "500,1000", "--limited", "200", "--var", "0.9,0.995").stdout
 
 
+def test_periods_are_never_one_amount(run):
+    said = run("--return-periods", "10,100").stdout
+    assert "return_level_10 " in said and "return_level_100" in said
+
+
 def test_a_remedy_is_spelled_as_an_option(cli):
     Path("losses.csv").write_text("loss\n0\n400\n600\n")
     said = cli("severity", "losses.csv", "loss", status=2).stderr

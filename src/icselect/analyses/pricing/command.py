@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from icselect.analyses.command_line import PRICES, AnalysisCommand, Options, given
-from icselect.option_types import names, number, numbers
+from icselect.option_types import names, number, numbers, plain_numbers
 
 if TYPE_CHECKING:
     from icselect.analyses.findings import Findings
@@ -62,7 +62,13 @@ COMMAND = AnalysisCommand(
         ),
         number_list("var", "LEVELS", "Value at risk, as in 0.99,0.995."),
         number_list("tvar", "LEVELS", "Tail value at risk."),
-        number_list("return-periods", "PERIODS", "Return levels of maxima, as in 10,100."),
+        click.Option(
+            ["--return-periods"],
+            metavar="PERIODS",
+            multiple=True,
+            callback=plain_numbers,
+            help="Return levels of maxima, as in 10,100.",
+        ),
         number_list("limited", "LIMITS", "Limited expected values."),
         click.Option(
             ["--layers"],
