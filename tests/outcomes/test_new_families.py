@@ -389,3 +389,12 @@ def test_the_band_of_return_levels_is_the_delta_methods():
     # The variance of a Gumbel quantile, from the expected information.
     error = result.best.params["scale"] * np.sqrt((1 + 6 * (1 - np.euler_gamma + y) ** 2 / np.pi**2) / 400)
     assert np.ptp(ends) == pytest.approx(3.92 * error, rel=0.05)
+
+
+def test_the_band_of_a_short_record_reaches_further_up_than_down():
+    peaks = stats.genextreme(-0.3, 100, 35).rvs(35, random_state=3)
+    result = ics.continuous(peaks, families="gev")
+    periods, levels = result.plot("return_levels").axes[0].collections[0].get_paths()[0].vertices.T
+    ends = levels[periods == periods.max()]
+    level = stats.genextreme(*stats.genextreme.fit(peaks, -0.3, loc=100, scale=35)).isf(1 / periods.max())
+    assert ends.max() - level > 2 * (level - ends.min()) > 0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from icselect.analyses.diagnostics.plot_frequencies import overlay_height
 from icselect.analyses.plotting import PlotRequest
 from icselect.analyses.pricing.basis import PriceBasis
 from icselect.analyses.pricing.figures import Figure
-from icselect.analyses.pricing.intervals import approximate
+from icselect.analyses.pricing.intervals import PortfolioFigures, intervals_of
 from icselect.analyses.pricing.portfolios import portfolios_of
 from icselect.arrays import Floats
 from icselect.output.plots import marks
@@ -25,6 +25,14 @@ if TYPE_CHECKING:
 _POINTS = 400
 _BAND_POINTS = 24
 _REACH = 10  # the longest period that is drawn, in lengths of the record
+_SHORT_RECORD = 200  # blocks. A far level's error is then too skewed for the delta method
+
+
+class _Band(NamedTuple):
+    periods: Floats
+    low: Floats
+    high: Floats
+    resampled: bool
 
 
 def return_levels(request: PlotRequest) -> Plot:
@@ -42,7 +50,7 @@ def return_levels(request: PlotRequest) -> Plot:
     with np.errstate(divide="ignore"):
         curves = [1 / (1 - recorded_cdf(fit.estimate, fit.scheme, grid)) for fit in fits]
 
-    band = _band(request.candidates[first.name], longest)
+    band = _band(request.candidates[first.name], longest, request.seed)
 
     def draw(part: FigureBase) -> None:
         axes, top = part.subplots(), values[-1]
@@ -55,7 +63,9 @@ def return_levels(request: PlotRequest) -> Plot:
             )
             top = grid[curve <= longest].max(initial=top)
         if band is not None:
-            axes.fill_between(*band, color=marks.colour(first.place), alpha=0.16, linewidth=0)
+            axes.fill_between(
+                band.periods, band.low, band.high, color=marks.colour(first.place), alpha=0.16, linewidth=0
+            )
         spare = 0.04 * (top - values[0]) or 1.0
         axes.set(xscale="log", xlim=(1, longest), ylim=(values[0] - spare, top + spare))
         marks.finish(axes, "Return period, in observations (log scale)", first.response)
@@ -66,20 +76,24 @@ def return_levels(request: PlotRequest) -> Plot:
         "largest. The curves pool the fitted rows. Past the last dot they rest on each family's shape alone."
     )
     if band is not None:
-        caption += (
-            f" The band is the 95% interval of {first.name} by the delta method; `quantities` resamples."
-        )
+        method = "resampling" if band.resampled else "the delta method"
+        caption += f" The band is the 95% interval of {first.name}, by {method}."
     return Plot("Return levels", caption, [Panel("Return levels", draw, overlay_height(fits))])
 
 
-def _band(fit: Fit, longest: float) -> tuple[Floats, Floats, Floats] | None:
-    """Periods, and the ends that `quantities` gives without resampling. None where its levels are not those
-    drawn, as for payments, or where a normal approximation does not hold."""
+def _band(fit: Fit, longest: float, seed: int) -> _Band | None:
+    """The ends that `quantities` gives. None where its levels are not those drawn, as for payments, or at a
+    boundary."""
     amounts = fit.dataset.amounts
     restated = amounts is not None and (amounts.base is not None or amounts.factor is not None)
     if restated or fit.has_effects or fit.status != "ok":
         return None
     periods = 1 + np.geomspace(0.02, longest, _BAND_POINTS)
     portfolio = portfolios_of([fit], PriceBasis.of(fit.dataset, None, None), None)[0][fit.name]
-    low, high = approximate(portfolio, [Figure("var", (1 - 1 / period,)) for period in periods], 0.95)
-    return periods, np.maximum.accumulate(low), high  # a level cannot fall as its period grows
+    view = PortfolioFigures(portfolio, [Figure("var", (1 - 1 / period,)) for period in periods])
+    # With covariates each resample's levels are roots of a mixture, which takes seconds.
+    resampled = [fit.name] if fit.n <= _SHORT_RECORD and not fit.estimate.observations.designs else []
+    found = intervals_of([fit], {fit.name: [view]}, resampled, 0.95, None, seed)
+    low, high = found.ends[fit.name]
+    # A level cannot fall as its period grows.
+    return _Band(periods, np.maximum.accumulate(low), high, bool(found.resampled))
