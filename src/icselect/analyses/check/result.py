@@ -103,7 +103,7 @@ class Check(Document):
             each = (f"{name} ({', '.join(self.models[name].failures)})" for name in self._failing)
             yield f"Failing: {'; '.join(each)}."
         fullest = max(self.models.values(), key=lambda model: len(model.statistics))
-        if tests := len(fullest.statistics) - max(len(fullest.covariates) - 1, 0):
+        if tests := _tests(fullest):
             yield (
                 f"Low and high hold 95% of {self.nsim:,} simulations of each model (seed {self.seed}). "
                 f"With {wording.counted(tests, 'statistic')}, a model fails where a p-value is at most "
@@ -142,7 +142,7 @@ class Check(Document):
         elif own.unavailable:
             return f"Nothing shows that {leader} fits, since {check} is unavailable: {own.unavailable}."
         else:
-            count = wording.counted(len(own.statistics), "statistic")
+            count = wording.counted(_tests(own), "statistic")
             said = [
                 f"The leader, {leader}, passes {check}: on {count}, the data could pass for one of its "
                 "simulations."
@@ -160,6 +160,11 @@ class Check(Document):
         elif others:
             said.append(f"Of the others, {wording.listed(others)} {'fails' if len(others) == 1 else 'fail'}.")
         return " ".join(said)
+
+
+def _tests(model: ModelCheck) -> int:
+    """The covariates count as one statistic."""
+    return len(model.statistics) - max(len(model.covariates) - 1, 0)
 
 
 def _uncovered(model: ModelCheck) -> str:
