@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from scipy import stats
+from scipy import special, stats
 
 import icselect as ics
 
@@ -269,8 +269,101 @@ def test_a_mean_that_undoing_a_logarithm_spoils_is_fitted_on_the_responses_own_s
     assert result.effects("x", at=[0])["estimate"].item() == pytest.approx(at_zero, rel=1e-4)
     result.validate(rows)
     assert "100.0% of the balanced" in result.record()["sections"]["validation_premium"]["verdict"]
-    rooted = ics.continuous("I(y ^ 0.1) ~ x", rows, families=["normal", "logistic"])
-    assert "does not balance" in " ".join(rooted.effects("x").attrs["notes"])
+    for response in ("I(y ^ 0.1)", "log10(y)"):
+        other = ics.continuous(f"{response} ~ x", rows, families=["normal", "logistic"])
+        assert other.best.predict().mean() > 1.1 * rows.y.mean()
+        assert other.predict() == pytest.approx(scale * glm.fittedvalues.to_numpy(), rel=1e-4)
+
+
+@pytest.mark.parametrize("response", ["log1p(y)", "log(y + 0.1)"])
+def test_a_logarithm_of_amounts_with_zeros_gives_way_to_the_poisson_score(response):
+    rng = np.random.default_rng(14)
+    rows = pd.DataFrame({"x": rng.normal(size=1000)})
+    rows["y"] = rng.gamma(2, 50 * np.exp(0.3 * rows.x)) * (rng.random(1000) < 0.7)
+    result = ics.continuous(f"{response} ~ x", rows, families=["normal", "logistic"])
+    glm = smf.glm("y ~ x", rows, family=sm.families.Poisson()).fit()
+    assert result.predict() == pytest.approx(glm.fittedvalues.to_numpy())
+
+
+def test_a_mean_that_a_negative_power_makes_infinite_gives_way():
+    rng = np.random.default_rng(15)
+    rows = pd.DataFrame({"g": rng.choice(["a", "b"], 400)})
+    rows["y"] = (1 + rng.lognormal(0, 1.5, 400)) * np.where(rows.g == "a", 1, 2)
+    result = ics.continuous("boxcox(y) ~ g", rows, families=["normal", "logistic"])
+    assert np.isinf(result.best.predict()).all()
+    assert result.effects("g")["estimate"].tolist() == pytest.approx(rows.groupby("g").y.mean().tolist())
+
+
+def test_a_product_that_is_further_from_the_rows_does_not_replace_a_root():
+    rng = np.random.default_rng(16)
+    rows = pd.DataFrame({"x": rng.lognormal(0, 1, 3000)})
+    rows["y"] = (1 + 3 * rows.x + rng.lognormal(0, 1, 3000)) ** 2
+    result = ics.continuous("sqrt(y) ~ x", rows, families=["logistic", "gumbel"])
+    assert "It stands" in " ".join(result.effects("x", at=[1]).attrs["notes"])
+    assert result.predict() == pytest.approx(result.best.predict())
+
+
+def test_a_change_of_unit_does_not_turn_a_centre_into_a_mean():
+    rng = np.random.default_rng(17)
+    rows = pd.DataFrame({"x": rng.normal(size=1000)})
+    rows["y"] = 100 * (rows.x + rng.lognormal(0, 1, 1000))
+    result = ics.continuous("I(y / 1000) ~ x", rows)
+    assert result.best.family == "student_t"
+    assert result.predict() == pytest.approx(smf.ols("y ~ x", rows).fit().fittedvalues.to_numpy())
+
+
+@pytest.mark.parametrize("terms", ["x", "1"])
+def test_a_share_that_misses_its_total_is_the_fractional_logits(terms):
+    rng = np.random.default_rng(18)
+    rows = pd.DataFrame({"x": rng.normal(size=3000)})
+    rows["y"] = special.expit(-6.5 + 0.3 * rows.x + rng.gamma(1.5, 0.9, 3000))  # skewed log odds
+    result = ics.proportions(f"y ~ {terms}", rows)
+    assert result.best.predict().mean() < 0.93 * rows.y.mean()
+    glm = smf.glm(f"y ~ {terms}", rows, family=sm.families.Binomial()).fit(cov_type="HC0")
+    expected, found = glm.get_prediction(rows[:3]), result.predict(rows[:3], se=True)
+    assert found["mean"].to_numpy() == pytest.approx(expected.predicted_mean)
+    assert found["se"].to_numpy() == pytest.approx(expected.se_mean, rel=1e-3)
+    assert result.quantities(data=rows).loc["recommended", "mean"] == pytest.approx(rows.y.mean())
+    result.validate(rows)
+    assert "100.0% of the balanced" in result.record()["sections"]["validation_premium"]["verdict"]
+
+
+@pytest.fixture(scope="module")
+def grouped():
+    rng, n = np.random.default_rng(19), 3000
+    rows = pd.DataFrame({"x": rng.lognormal(0, 0.6, n), "g": rng.integers(0, 12, n).astype(str)})
+    level = rng.lognormal(0, 0.4, 12)[rows.g.astype(int)]
+    rows["loss"] = rng.gamma(0.7, 100 * level)
+    rows["claims"] = rng.poisson(5 * level * rows.x * rng.gamma(5, 0.2, n))  # no exponential of x
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("call", "formula", "families", "response"),
+    [
+        (ics.severity, "loss ~ x + (1 | g)", ["lognormal", "inverse_gaussian"], "loss"),
+        (ics.continuous, "log(loss) ~ x + (1 | g)", ["normal", "logistic"], "loss"),
+        (ics.counts, "claims ~ x + (1 | g)", ["poisson", "negbin"], "claims"),
+    ],
+)
+def test_means_under_random_effects_add_up_in_every_group(grouped, call, formula, families, response):
+    result, actual = call(formula, grouped, families=families), grouped[response]
+    assert abs(result.best.predict().sum() / actual.sum() - 1) > 0.05
+    means = result.predict(grouped, se=True)["mean"]
+    assert means.sum() == pytest.approx(actual.sum(), rel=0.01)
+    by_group = pd.DataFrame({"actual": actual, "expected": means.to_numpy()}).groupby(grouped.g).sum()
+    assert by_group.expected.to_numpy() == pytest.approx(by_group.actual.to_numpy(), rel=0.06)
+    result.validate(grouped)
+    assert "same terms and random effects" in " ".join(result.effects("x", at=[1]).attrs["notes"])
+
+
+def test_tables_and_tariffs_under_random_effects_balance(grouped):
+    severity = ics.severity("loss ~ (1 | g)", grouped, families="lognormal")
+    assert severity.relativities("lognormal")["ratio"].iloc[0] < 0.8
+    assert severity.relativities()["ratio"].iloc[0] == pytest.approx(1, abs=0.01)
+    frequency = ics.counts("claims", grouped, families="poisson")
+    cost = ics.tariff(frequency, severity).predict(grouped).mean()
+    assert cost == pytest.approx(grouped.claims.mean() * grouped.loss.mean(), rel=0.01)
 
 
 def test_a_gamma_score_that_is_far_off_the_total_is_not_merely_scaled_to_it():

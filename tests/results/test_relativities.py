@@ -178,7 +178,17 @@ def test_a_mean_that_is_no_product_has_no_relativities(book, function, formula, 
         result.relativities(result.best)
 
 
-def test_a_base_that_underflows_comes_with_its_remedy():
-    result = ics.counts("y ~ year", {"y": [1, 3, 8, 8], "year": [2020, 2020, 2021, 2021]}, families="poisson")
-    assert result.relativities()["relativity"].tolist() == pytest.approx([0, 4])
-    assert "I(year - 2020)" in " ".join(str(result).split())
+def test_a_year_counts_from_one_of_its_own_values():
+    rows = {"y": [1, 3, 8, 8, 32, 32], "year": [2020, 2020, 2021, 2021, 2022, 2022]}
+    result = ics.counts("y ~ year", rows, families="poisson")
+    table = result.relativities()
+    assert table["relativity"].tolist() == pytest.approx([8, 4])
+    assert "per unit from 2021" in str(table) and "year - 2021" in " ".join(table.attrs["notes"])
+    assert result.relativities(base={"year": "2020"})["relativity"].tolist() == pytest.approx([2, 4])
+    assert "out of range" in " ".join(result.relativities(base={"year": 0}).attrs["notes"])
+    with pytest.raises(ics.InputError, match="its base is a number"):
+        result.relativities(base={"year": "last"})
+    losses = ics.severity("y ~ year", rows, families="gamma")
+    tariff = ics.tariff(result, losses)
+    assert tariff.relativities()["relativity"].tolist() == pytest.approx([64, 16])
+    assert tariff.relativities(base={"year": 2022})["relativity"].tolist() == pytest.approx([1024, 16])

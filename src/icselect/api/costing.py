@@ -11,6 +11,7 @@ from typing import Any
 from icselect.analyses.aggregate.compute import Totals, WeightedFits
 from icselect.analyses.aggregate.treaty import Treaty
 from icselect.analyses.averaging.weights import leading, renormalised, weights_of
+from icselect.analyses.relativities.rated_fit import rated_fit
 from icselect.analyses.relativities.total import miss_of
 from icselect.analyses.tariff.compute import Rates
 from icselect.arguments import finite, require_integer
@@ -130,7 +131,7 @@ def tariff(frequency: Comparison | Fit, severity: Comparison | Fit, cap: float |
     >>> ics.tariff(frequency, severity).predict({"area": ["rural", "urban"], "years": 2}).round(2).tolist()
     [200.0, 300.0]
     """
-    fits = _candidates("frequency", frequency).best, _candidates("severity", severity).best
+    fits = rated_fit(_candidates("frequency", frequency)), rated_fit(_candidates("severity", severity))
     result = Tariff(
         [_part("frequency", frequency), _part("severity", severity)],
         _call("tariff", "frequency", {"cap": cap}),

@@ -33,6 +33,10 @@ class Support:
         return bool(self.atoms) and self.upper == math.inf
 
     @property
+    def of_shares(self) -> bool:
+        return self.upper == 1
+
+    @property
     def of_counts(self) -> bool:
         """Whether it counts events, with no bound that belongs to the response itself."""
         return self.discrete and not (self.of_trials or self.of_categories)

@@ -23,7 +23,7 @@ from icselect.analyses.averaging.weights import (
 from icselect.analyses.relativities.balance import OVERALL
 from icselect.analyses.relativities.means import Book
 from icselect.analyses.relativities.premium import Premium, premium_of
-from icselect.analyses.relativities.total import miss_of
+from icselect.analyses.relativities.total import is_bent, miss_of
 from icselect.analyses.validation.recorded import claims_in
 from icselect.arrays import Floats
 from icselect.errors import InputError
@@ -167,13 +167,13 @@ def least_squares_instead(candidates: Candidates) -> tuple[dict[str, float], lis
     """The location of Student's t or the logistic is no mean where the errors are skewed. The normal's is."""
     best = candidates.best
     signed = best.dataset.observations.support.signed
-    if len(candidates) < 2 or not signed or best.family == "normal" or best.model.transform is not None:
+    if len(candidates) < 2 or not signed or best.family == "normal" or is_bent(best):
         return None
     fits = (candidates[name] for name in leading(candidates, _MOST_TRIED))
     usable = (
         own
         for own in fits
-        if own.has_rows and own.status != "failed" and own.response_model[:2] == ("normal", None)
+        if own.has_rows and own.status != "failed" and own.family == "normal" and not is_bent(own)
     )
     if (normal := next(usable, None)) is None or (miss := miss_of(best)) is None or miss_of(normal):
         return None

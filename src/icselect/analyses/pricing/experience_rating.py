@@ -42,6 +42,7 @@ class PriceSource(Enum):
     NONE = "none"
     FINITE = "models with a mean"
     RATING_TABLE = "rating table"
+    FRACTIONAL_LOGIT = "fractional logit"
     LEAST_SQUARES = "normal model"
 
 

@@ -91,7 +91,8 @@ def headline_of(section: Section) -> Iterator[tuple[str, str, str]]:
             continue
         source = PriceSource((details.sources or {}).get(figure, PriceSource.AVERAGE.value))
         origin = f"averaged over {counted(len(details.weights), 'model')}"
-        if source in (PriceSource.FINITE, PriceSource.RATING_TABLE, PriceSource.LEAST_SQUARES):
+        refitted = PriceSource.RATING_TABLE, PriceSource.FRACTIONAL_LOGIT, PriceSource.LEAST_SQUARES
+        if source in (PriceSource.FINITE, *refitted):
             origin = f"from the {source.value}"
         elif source is not PriceSource.AVERAGE:
             origin = "from the experience, which contradicts the models"

@@ -59,7 +59,8 @@ def premium_for(candidates: Candidates, figures: Sequence[Figure], data: Any) ->
     if rows.support.of_amounts and rows.size is None:  # single losses have a fitted tail to turn to
         return {}
     premium = premium_of(candidates)
-    fit, source, said = premium.fit, PriceSource.RATING_TABLE, premium.sentences
+    fit, said = premium.fit, premium.sentences
+    source = PriceSource.FRACTIONAL_LOGIT if rows.support.of_shares else PriceSource.RATING_TABLE
     if (normal := least_squares_instead(candidates)) is not None:
         (name,), said = normal
         fit, source = candidates[name], PriceSource.LEAST_SQUARES

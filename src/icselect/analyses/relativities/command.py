@@ -32,7 +32,8 @@ BASE = click.Option(
     metavar="TERM=LEVEL",
     multiple=True,
     callback=_levels,
-    help="A base level of the rating table (default: that with the most exposure). May repeat.",
+    help="A base level of the rating table (default: that with the most exposure), or the value "
+    "that a number counts from. May repeat.",
 )
 COMMAND = AnalysisCommand(
     PRICES, [flag("relativities", "A rating table that balances to the experience."), BASE], _run

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 PER_UNIT = "per unit"
 _EVERY_WHOLE_NUMBER = 100  # a curve in so few whole numbers is tabulated at each
 _MOST_DATES = 24
+_FAR = 5  # from 0 to the nearest value, in widths of the range
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,19 +47,26 @@ class RatingFactor:
     linear: bool = False
     curved: bool = False
     named_base: int | None = None
+    origin: float = 0.0  # the value that a linear factor counts from, unless another is named
 
     def __len__(self) -> int:
         return len(self.classes.labels)
 
-    def place_of(self, level: Any) -> int:
+    def label(self, level: int, base: float) -> str:
+        return f"{PER_UNIT} from {base:.12g}" if self.linear and base else self.classes.labels[level]
+
+    def base_at(self, level: Any) -> float:
+        """The place of a level, or for a linear factor the value itself."""
+        if self.linear:
+            with suppress(TypeError, ValueError):
+                if math.isfinite(origin := float(level)):
+                    return origin
+            raise InputError(f"{self.name} is a plain number, so its base is a number, and not {level!r}.")
         texts = [str(label) for label in self.classes.labels]
         spelt = f"{level:.12g}" if isinstance(level, float) else str(level)
-        if self.linear or spelt not in texts:
+        if spelt not in texts:
             hint = did_you_mean(spelt, texts)
-            known = (
-                "It is a plain number, whose base is 0." if self.linear else f"They are {listed(texts, 12)}."
-            )
-            raise InputError(f"{level!r} is no level of {self.name}.{hint} {known}")
+            raise InputError(f"{level!r} is no level of {self.name}.{hint} They are {listed(texts, 12)}.")
         return texts.index(spelt)
 
 
@@ -117,9 +126,8 @@ def _factor(group: Sequence[tuple[Fit, Term]], frames: Mapping[Fit, ModelFrame])
         column = frames[fit].columns[variable]
         if not isinstance(column, Factor):
             ones = (column == 1).astype(np.intp) * np.isin(column, (0, 1)).all()
-            return RatingFactor(
-                name, Classes(ones, ("", PER_UNIT)), {name: [column[0], column[0] + 1]}, linear=True
-            )
+            classes, values = Classes(ones, ("", PER_UNIT)), {name: [column[0], column[0] + 1]}
+            return RatingFactor(name, classes, values, linear=True, origin=_origin(column))
     axes = [
         axis for axis in levels.values() if axis is not None and not axis.columns.keys() <= numeric.keys()
     ]
@@ -141,6 +149,15 @@ def _factor(group: Sequence[tuple[Fit, Term]], frames: Mapping[Fit, ModelFrame])
     base = axes[0].named_base if len(axes) == 1 else None
     name = ":".join(axis.name for axis in axes)
     return RatingFactor(name, Classes(codes, labels), columns, curved=bool(numeric), named_base=base)
+
+
+def _origin(column: Floats) -> float:
+    """0, unless that is far from the values, as it is from years. The base would then be of no real risk, and
+    a rounded relativity to the power of 2,020 far out. A round value near the median serves instead."""
+    width = float(np.ptp(column))
+    if not width or np.abs(column).min() <= _FAR * width:
+        return 0.0
+    return round(float(np.median(column)), -math.floor(math.log10(width)))
 
 
 def _levels(fit: Fit, operand: Expression, frame: ModelFrame) -> _Axis | None:

@@ -1,7 +1,8 @@
 """A mean that is a product of factors: a fit's own, or one fitted by a score that is consistent for the mean.
 
 The Poisson and the gamma scores estimate the mean whatever the distribution (Gouriéroux, Monfort and Trognon
-1984). The Poisson's also reproduces every level's total: it is Bailey's method of marginal totals.
+1984). The Poisson's also reproduces every level's total: it is Bailey's method of marginal totals. The
+binomial score does the same for the logit of a share's mean (Papke and Wooldridge 1996).
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.special import expit, logit
 
 from icselect.analyses.relativities.credibility import credibility
 from icselect.analyses.validation.recorded import Recorded, claims_in
@@ -88,9 +90,27 @@ class LogLinear:
             0.0 if design is None else design.times(self.beta[None])[0]
         )
 
+    def predictors(self, rows: Observations) -> Floats:
+        return self.log_rates(rows) + (0.0 if rows.offset is None else rows.offset)
+
     @np.errstate(over="ignore")
     def means(self, rows: Observations) -> Floats:
-        return np.exp(self.log_rates(rows) + (0.0 if rows.offset is None else rows.offset))
+        return np.exp(self.predictors(rows))
+
+    def slopes(self, means: Floats) -> Floats:
+        """Of the means, in their predictors."""
+        return means
+
+
+@dataclass(frozen=True, eq=False)
+class LogitLinear(LogLinear):
+    """The mean of a share: the same line gives its log odds."""
+
+    def means(self, rows: Observations) -> Floats:
+        return expit(self.predictors(rows))
+
+    def slopes(self, means: Floats) -> Floats:
+        return means * (1 - means)
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,6 +225,28 @@ def consistent_mean(book: Book, power: int) -> MeanModel:
     line = rescaled(LogLinear(np.zeros(0 if design is None else design.width), 0.0), book)
     if design is None:
         return MeanModel("the observed mean", book, line, np.empty((0, 0)), False, False)
+    line, covariance = _solved(line, power, book, name)
+    scaled = rescaled(line, book)
+    loading = scaled.constant - line.constant
+    return MeanModel(name, book, scaled, covariance, False, design.has_intercept, True, loading)
+
+
+def consistent_share(book: Book) -> MeanModel:
+    """The fractional logit. Under its own link the binomial score is Σ x (y − μ), as the Poisson's is."""
+    design = book.rows.designs.get("location")
+    if design is None and book.rows.offset is not None:
+        raise InputError("The formula has an offset and no terms.")
+    actual, count = book.total(_total_and_count)
+    line = LogitLinear(np.zeros(0 if design is None else design.width), float(logit(actual / count)))
+    if design is None:
+        return MeanModel("the observed mean", book, line, np.empty((0, 0)), False, False)
+    name = "the binomial score"
+    return MeanModel(name, book, *_solved(line, POISSON, book, name), False, design.has_intercept, True)
+
+
+def _solved(line: LogLinear, power: int, book: Book, name: str) -> tuple[LogLinear, Floats]:
+    """The root of the score, and its sandwich."""
+    design = book.rows.designs["location"]
     for _ in range(_STEPS):
         sums = book.total(partial(_newton_sums, line, power))
         score, information, size = sums[0, :-1], sums[1:, :-1], sums[0, -1]
@@ -216,15 +258,12 @@ def consistent_mean(book: Book, power: int) -> MeanModel:
     else:
         raise InputError(f"The relativities of {name} did not settle. Use fewer terms, or group rare levels.")
     bread = invert(information)
-    meat = score_variance(line, power, book)
-    scaled = rescaled(line, book)
-    loading = scaled.constant - line.constant
-    return MeanModel(name, book, scaled, bread @ meat @ bread, False, design.has_intercept, True, loading)
+    return line, bread @ score_variance(line, power, book) @ bread
 
 
-def log_total_variance(line: LogLinear, book: Book) -> Floats:
+def constant_variance(line: LogLinear, book: Book) -> Floats:
     """(1, 1): that of the constant of a mean with no terms."""
-    return score_variance(line, POISSON, book) / book.total(partial(_totals, line))[1] ** 2
+    return score_variance(line, POISSON, book) / book.total(partial(_total_slope, line)) ** 2
 
 
 def rescaled(line: LogLinear, book: Book) -> LogLinear:
@@ -238,10 +277,18 @@ def _totals(line: LogLinear, partition: int, rows: Observations) -> Floats:
     return np.array([rows.y, line.means(rows)]) @ claims_in(rows)
 
 
+def _total_and_count(partition: int, rows: Observations) -> Floats:
+    return np.array([rows.y, np.ones(len(rows))]) @ claims_in(rows)
+
+
+def _total_slope(line: LogLinear, partition: int, rows: Observations) -> Floats:
+    return line.slopes(line.means(rows))[None] @ claims_in(rows)
+
+
 def _newton_sums(line: LogLinear, power: int, partition: int, rows: Observations) -> Floats:
     """The score, and under it the observed information. The last column starts with their scale."""
     design, means, weights = rows.designs["location"], line.means(rows), claims_in(rows)
-    curvature = weights * (means if power == POISSON else rows.y / means)
+    curvature = weights * (line.slopes(means) if power == POISSON else rows.y / means)
     score = design.transposed_times((weights * (rows.y - means) * means ** (1 - power))[None])
     sums = np.pad(np.vstack([score, design.gram(curvature[None])[0]]), ((0, 0), (0, 1)))
     sums[0, -1] = curvature.sum()

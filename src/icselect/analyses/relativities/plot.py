@@ -37,7 +37,12 @@ def actual_against_expected(section: Section) -> Plot:
     terms, levels = (np.array(table.cells(name), dtype=object) for name in ("term", "level"))
     volume = marks.numbers(table, "exposure" if "exposure" in table.columns else "claims")
     actual, expected = (marks.numbers(table, name) for name in ("actual", "expected"))
-    drawn = (levels != "") & (levels != PER_UNIT) & (volume > 0) & np.isfinite(expected)
+    drawn = (
+        (levels != "")
+        & ~np.char.startswith(levels.astype(str), PER_UNIT)
+        & (volume > 0)
+        & np.isfinite(expected)
+    )
     names, panels = list(dict.fromkeys(terms[drawn])), []
     unit = "Rate" if "exposure" in table.columns else "Mean"
     for name in names[:_MOST_FACTORS]:

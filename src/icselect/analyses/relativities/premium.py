@@ -1,8 +1,8 @@
 """The mean that a comparison predicts by, where the leader's own does not balance.
 
 A criterion judges the whole distribution, and the family that fits it best can be far off in its mean. The
-rating table's mean then takes its place, as the estimate of a Poisson family, so that predictions and effects
-treat it as they do any other model.
+rating table's mean then takes its place, as the estimate of a Poisson or a beta, so that predictions and
+effects treat it as they do any other model.
 """
 
 from __future__ import annotations
@@ -14,24 +14,38 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy.special import kl_div
 
 from icselect.analyses.averaging.weights import has_infinite_mean, leading
 from icselect.analyses.relativities.balance import AT_A_LEVEL, Rating, rating_of
 from icselect.analyses.relativities.factors import RatingFactor, rating_factors
-from icselect.analyses.relativities.means import Book, LogLinear, MeanModel, has_two_parts, log_total_variance
+from icselect.analyses.relativities.means import (
+    Book,
+    LogitLinear,
+    LogLinear,
+    MeanModel,
+    consistent_share,
+    constant_variance,
+    has_two_parts,
+)
 from icselect.analyses.relativities.rated_fit import (
     QuasiEstimate,
+    balanced_with_effects,
+    is_multiplied,
     rated_fit,
+    untransformed,
     with_every_term,
-    without_logarithm,
 )
-from icselect.analyses.relativities.total import miss_of
+from icselect.analyses.relativities.total import is_bent, miss_of
+from icselect.analyses.validation.recorded import claims_in
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.errors import InputError
 from icselect.families import builtin
+from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting import End, Estimate, Layout, invert
 from icselect.ranking.fits.fit import Fit
+from icselect.ranking.fits.predictions import predicted
 
 if TYPE_CHECKING:
     from icselect.ranking.candidates import Candidates
@@ -55,8 +69,7 @@ def premium_of(candidates: Candidates) -> Premium:
     if len(candidates.names) < 2 or not best.has_rows or best.status == "failed":
         return Premium()
     support = best.dataset.observations.support
-    multiplied = support.takes_exposure or support.of_amounts or best.response_model.transform is not None
-    if not multiplied or (best.has_effects and not has_two_parts(best)):
+    if not (is_multiplied(best) or is_bent(best) or support.of_shares):
         return Premium()
     if best.estimate not in _FOUND:
         if support.of_totals:
@@ -84,43 +97,65 @@ def _premium(candidates: Candidates) -> Premium:
         return Premium(None, [f"The mean of {best.name} does not balance: {reason}. {error}"])
     rating = rating_of(Book.of(rated))
     if best.has_effects:
-        said = (
-            "The mean is the rating table's: the tweedie's, with the same terms and random effects. It is "
-            f"not that of {best.name}, which fits the distribution best: {reason}."
-        )
         misses = [] if rating.imbalance is None else [f"It does not balance either: {rating.imbalance}."]
-        return Premium(rated, [said, *misses])
+        return Premium(rated, [*_with_effects(best, rated, reason).sentences, *misses])
     if rating.model.own:
         return Premium()
-    return _refitted(best, rating, reason or rating.reason)
+    return _refitted(best, rating.model, reason or rating.reason)
 
 
 def _if_total_missed(candidates: Candidates) -> Premium:
     """Elsewhere the models' average stands, until the leader clearly misses the whole total."""
     best = candidates.best
-    if best.model.transform is not None:  # predictions pass over a model that loses its mean to it
+    if is_bent(best):  # predictions pass over a model that loses its mean to it
         fits = (candidates[name] for name in leading(candidates, _MOST_TRIED))
-        usable = (own for own in fits if own.has_rows and own.status != "failed" and not own.has_effects)
+        usable = (own for own in fits if own.has_rows and own.status != "failed")
         best = next((own for own in usable if not has_infinite_mean(own)), best)
-    rows = best.estimate.observations
-    has_trials = rows.support.of_counts and rows.size is not None
-    if has_trials or (miss := miss_of(best)) is None:
+    if (miss := miss_of(best)) is None:
         return Premium()
     try:
-        return _refitted(
-            best, rating_of(Book.of(with_every_term(without_logarithm(best))), use_own=False), str(miss)
-        )
+        if best.has_effects:
+            premium = _with_effects(best, balanced_with_effects(candidates, best), str(miss))
+        elif best.dataset.observations.support.of_shares:
+            premium = _refitted(best, consistent_share(Book.of(with_every_term(best))), str(miss))
+        else:
+            rating = rating_of(Book.of(with_every_term(untransformed(best))), use_own=False)
+            premium = _refitted(best, rating.model, str(miss))
+        _require_nearer(premium, best)
     except InputError as error:
         return Premium(None, [f"The mean of {best.name} does not balance: {miss}. {error}"])
+    return premium
 
 
-def _refitted(best: Fit, rating: Rating, reason: str | None) -> Premium:
+def _require_nearer(premium: Premium, best: Fit) -> None:
+    """Terms that add on the scale of a root or a power need not multiply the mean. A product that has the
+    total right must not be further from the rows, by the Poisson deviance."""
+    assert premium.fit is not None
+    if best.model.transform is None or best.model.transform.is_log:
+        return
+    rows = premium.fit.estimate.observations
+    with np.errstate(all="ignore"):
+        new, own = (claims_in(rows) @ kl_div(rows.y, predicted(fit, None)) for fit in (premium.fit, best))
+    if own < new:
+        raise InputError("It stands, as a product of the same terms is further from the rows.")
+
+
+def _with_effects(best: Fit, rated: Fit, reason: str | None) -> Premium:
+    said = (
+        f"The mean is the {rated.family}'s, with the same terms and random effects, as in a rating table. It "
+        f"is not that of {best.name}, which fits the distribution best: {reason}."
+    )
+    return Premium(rated, [said])
+
+
+def _refitted(best: Fit, model: MeanModel, reason: str | None) -> Premium:
+    like = "a fractional logit" if isinstance(model.line, LogitLinear) else "a rating table"
     said = (
         f"The mean is not that of {best.name}, though it fits the distribution better: {reason}. Its terms "
-        f"are fitted again by {rating.model.name}, as in a rating table. That balances to the experience, "
-        "and is consistent for the mean whatever the distribution."
+        f"are fitted again by {model.name}, as in {like}. That balances to the experience, and is consistent "
+        "for the mean whatever the distribution."
     )
-    return Premium(_as_fit(rating.model), [said])
+    return Premium(_as_fit(model), [said])
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,14 +199,13 @@ def _as_fit(model: MeanModel) -> Fit:
         if not np.allclose(design.times(level[None]), 1.0):
             raise InputError("The formula has no intercept.")
         vector = line.beta + line.constant * level
-    family = builtin.family("poisson")
-    point = replace(
-        estimate.point,
-        layout=Layout(family, model.book.rows.designs),
-        vector=vector,
-        end=End.MAXIMUM,
-        undetermined=None,
-    )
+    family = builtin.family("beta" if isinstance(line, LogitLinear) else "poisson")
+    layout = Layout(family, model.book.rows.designs, dispersed=False)
+    # The beta's precision does not move its mean, so any value will do.
+    slot, whole, variances = layout.slots[LOCATION], layout.blank.copy(), np.zeros((layout.size, layout.size))
+    whole[slot] = vector
+    variances[slot, slot] = constant_variance(line, model.book) if design is None else model.covariance
+    point = replace(estimate.point, layout=layout, vector=whole, end=End.MAXIMUM, undetermined=None)
     quasi = QuasiEstimate(
         family,
         estimate.observations,
@@ -181,7 +215,7 @@ def _as_fit(model: MeanModel) -> Fit:
         estimate.n,
         point,
         partitioned_rows=estimate.partitioned_rows,
-        variances=log_total_variance(line, model.book) if design is None else model.covariance,
+        variances=variances,
         df=leader.error_df,
     )
     return Fit.of(model.name, quasi, leader.dataset, leader.model, leader.terms)

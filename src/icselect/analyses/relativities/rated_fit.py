@@ -1,7 +1,8 @@
-"""The fit that a rating table starts from, where a two-part leader cannot serve as it is."""
+"""The fit that a rating table starts from, where the leader cannot serve as it is."""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -10,10 +11,11 @@ import numpy as np
 
 from icselect import fitting
 from icselect.analyses.relativities.means import has_two_parts
+from icselect.analyses.relativities.total import miss_of
 from icselect.arrays import Floats
 from icselect.data.formulas.encoding import learn_encoding
 from icselect.data.request import LOG_EXPOSURE
-from icselect.data.support import POSITIVE
+from icselect.data.support import POSITIVE, TOTALS
 from icselect.errors import InputError
 from icselect.families import builtin
 from icselect.ranking.fits.effects.covariates import fitted_frame
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
     from icselect.data.formulas.parsing import Term
     from icselect.data.model import Model
     from icselect.ranking.candidates import Candidates
+
+_ROUNDING = 1e-12  # of a usual value: what undoing log(y + c) may leave of a zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,43 +46,73 @@ class QuasiEstimate(fitting.Estimate):
 
 
 def rated_fit(candidates: Candidates) -> Fit:
-    """The leader, with every term that moves its mean. Under random effects, the Tweedie with those terms:
-    a score for the mean alone would give the groups no credibility."""
+    """The leader, with every term that moves its mean. Under random effects it may be of another family."""
     best = candidates.best
-    if not best.has_rows or best.status == "failed" or not has_two_parts(best):
+    if not best.has_rows or best.status == "failed":
         return best
-    fit = with_every_term(best)
-    if not best.has_effects:
-        return fit
-    for name in candidates:
-        if (own := candidates[name]).has_rows and own.model is fit.model and _is_plain_tweedie(own):
-            return own
+    if has_two_parts(best):
+        return by_mean_family(candidates, best) if best.has_effects else with_every_term(best)
+    if best.has_effects and best.model.transform is None and is_multiplied(best) and miss_of(best):
+        with suppress(InputError):  # the leader's table then says that it does not balance
+            return balanced_with_effects(candidates, best)
+    return best
+
+
+def is_multiplied(fit: Fit) -> bool:
+    """Whether it is of counts, amounts or totals, for which a mean can be a product of factors."""
     rows = fit.estimate.observations
+    has_trials = rows.support.of_counts and rows.size is not None
+    return (rows.support.takes_exposure or rows.support.of_amounts) and not has_trials
+
+
+def balanced_with_effects(candidates: Candidates, leader: Fit) -> Fit:
+    fit = by_mean_family(candidates, untransformed(leader))
+    if (miss := miss_of(fit)) is not None:
+        raise InputError(f"Nor does the {fit.family} with the same terms and effects balance: {miss}.")
+    # The ranking found its spread wrong. Only the groups of one factor give a sandwich.
+    if fit.estimate.errors is None:
+        with suppress(InputError):
+            return fit.with_errors("robust")
+    return fit
+
+
+def by_mean_family(candidates: Candidates, leader: Fit) -> Fit:
+    """The same terms and random effects, under the Poisson, the gamma or the Tweedie, whose scores estimate
+    the mean. A score alone would give the groups no credibility."""
+    fit = with_every_term(leader)
+    rows = fit.estimate.observations
+    family = "poisson" if rows.support.of_counts else "tweedie" if rows.support.of_totals else "gamma"
+    for name in candidates:
+        if (own := candidates[name]).has_rows and own.model is fit.model and _is_plain(own, family):
+            return own
     rows = replace(rows, designs={role: own for role, own in rows.designs.items() if role == "location"})
-    (estimate,) = fitting.fit(rows, [builtin.family("tweedie")])
+    (estimate,) = fitting.fit(rows, [builtin.family(family)])
     if estimate.status == "failed":
-        raise InputError(f"The tweedie with the terms of {best.name} could not be fitted: {estimate.reason}")
-    return Fit.of("tweedie", estimate, fit.dataset, fit.model).with_errors(best.estimate.errors)
+        raise InputError(
+            f"The {family} with the terms of {leader.name} could not be fitted: {estimate.reason}"
+        )
+    return Fit.of(family, estimate, fit.dataset, fit.model).with_errors(candidates.best.estimate.errors)
 
 
 def with_every_term(fit: Fit) -> Fit:
     return _with_terms(fit, terms) if (terms := _other_terms(fit)) else fit
 
 
-def without_logarithm(fit: Fit) -> Fit:
-    """For a model of log(y): the rows of y itself, whose mean the same terms multiply."""
+def untransformed(fit: Fit) -> Fit:
+    """For a model of log(y) or the like: the rows of y itself, whose mean the same terms are to multiply."""
     transform, rows = fit.model.transform, fit.estimate.observations
     if transform is None:
         return fit
-    if not transform.is_log or transform.boxcox or fit.estimate.partitioned_rows is not None:
+    y = transform.inverse(rows.y)
+    y = np.where(np.abs(y) < _ROUNDING * np.median(np.abs(y)), 0.0, y)
+    if y.min() < 0 or fit.estimate.partitioned_rows is not None:
         raise InputError("For a mean that does, fit the response itself by the gamma, or else by the normal.")
-    rows = replace(rows, support=POSITIVE, y=transform.inverse(rows.y), log_jacobian=None)
-    model = replace(fit.model, observations=rows, transform=None)
-    return _restated(fit, model)
+    rows = replace(rows, support=POSITIVE if y.min() > 0 else TOTALS, y=y, log_jacobian=None)
+    return _restated(fit, replace(fit.model, observations=rows, transform=None))
 
 
-def _is_plain_tweedie(fit: Fit) -> bool:
-    return fit.family == "tweedie" and fit.status != "failed" and not fit.estimate.dispersed
+def _is_plain(fit: Fit, family: str) -> bool:
+    return fit.family == family and fit.status != "failed" and not fit.estimate.dispersed
 
 
 def _other_terms(fit: Fit) -> list[Term]:

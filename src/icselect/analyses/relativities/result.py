@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -47,9 +48,16 @@ def relativities_section(candidates: Candidates, model: str | Fit | None = None,
     if "location" not in fit.estimate.observations.designs and not fit.has_effects:
         raise InputError(f"{fit.name} has no relativities: it has no terms.")
     rating = rating_of(Book.of(fit), named=model is not None)
-    return rating_section(
+    section = rating_section(
         rating, base_levels(rating.factors, [own.exposure for own in rating.volumes[1:]], base)
     )
+    if model is None and fit.family != (best := candidates.best).family:
+        said = (
+            f"This is not the table of {best.name}, which fits the distribution best but does not give a "
+            f"product that balances. It is the {fit.family}'s, with the same terms and random effects."
+        )
+        return replace(section, sentences=[*section.sentences, said])
+    return section
 
 
 def require_rateable(fit: Fit) -> None:
@@ -64,8 +72,11 @@ def require_rateable(fit: Fit) -> None:
         )
 
 
-def base_levels(factors: Sequence[RatingFactor], exposures: Sequence[Floats], named: Any) -> list[int]:
-    """Each factor's: the one named here or in the formula, or else the one with the most exposure."""
+def base_levels(factors: Sequence[RatingFactor], exposures: Sequence[Floats], named: Any) -> list[float]:
+    """Each factor's: the one named here or in the formula, or else the one with the most exposure.
+
+    That is the place of a level, or the value that a linear factor counts from.
+    """
     names = [factor.name for factor in factors]
     if not isinstance(named := {} if named is None else named, Mapping):
         raise InputError('`base` names a level for each term, as in {"area": "town"}.')
@@ -78,21 +89,22 @@ def base_levels(factors: Sequence[RatingFactor], exposures: Sequence[Floats], na
     for factor, exposure in zip(factors, exposures, strict=True):
         known = exposure if np.isfinite(exposure).all() else np.bincount(factor.classes.codes)
         usual = int(np.argmax(known)) if factor.named_base is None else factor.named_base
-        bases.append(factor.place_of(named[factor.name]) if factor.name in named else usual)
+        default = factor.origin if factor.linear else usual
+        bases.append(factor.base_at(named[factor.name]) if factor.name in named else default)
     return bases
 
 
-def contrasts(factor: RatingFactor, values: Floats, base: int) -> tuple[Floats, Floats]:
+def contrasts(factor: RatingFactor, values: Floats, base: float) -> tuple[Floats, Floats]:
     """From what each level gives: its difference from the base, and the base's from the first level."""
     if not factor.linear:
-        return values - values[base], values[base] - values[0]
+        return values - values[int(base)], values[int(base)] - values[0]
     slope = values[1] - values[0]
-    return np.array([0 * slope, slope]), -next(iter(factor.columns.values()))[0] * slope
+    return np.array([0 * slope, slope]), (base - next(iter(factor.columns.values()))[0]) * slope
 
 
 @np.errstate(all="ignore")
 def rating_section(
-    rating: Rating, bases: Sequence[int], key: str = "relativities", unit: str | None = None
+    rating: Rating, bases: Sequence[float], key: str = "relativities", unit: str | None = None
 ) -> Section:
     model, (whole, *volumes) = rating.model, rating.volumes
     reach = critical_value(model.book.fit.error_df)
@@ -116,9 +128,7 @@ def rating_section(
             elif (place, 0 if factor.linear else base) in rating.credited:
                 found[1:] = np.nan
             known = not factor.linear or own.exposure[1] > 0
-            lines.append(
-                _line(factor.name, factor.classes.labels[level], found, own, level if known else None)
-            )
+            lines.append(_line(factor.name, factor.label(level, base), found, own, level if known else None))
     found = estimate(origin, model.line.constant)
     if not model.base_has_interval or any(
         (place, base) in rating.credited for place, base in enumerate(bases)
@@ -131,7 +141,7 @@ def rating_section(
             _line(groups.name, label, groups.estimates[:, level], own, level)
             for level, label in enumerate(groups.classes.labels)
         ]
-    sentences = [*_reading(rating, lines[0].relativity, unit), *balance_sentences(rating)]
+    sentences = [*_reading(rating, bases, lines[0].relativity, unit), *balance_sentences(rating)]
     return Section(key, f"Relativities under {model.name}", sentences, _table(rating, lines))
 
 
@@ -156,9 +166,9 @@ def _table(rating: Rating, lines: Sequence[_Line]) -> Table:
     return Table(columns, 2, formats, headings, hidden, optional, SHOWN)
 
 
-def _reading(rating: Rating, base: float, unit: str | None) -> Iterator[str]:
+def _reading(rating: Rating, bases: Sequence[float], base: float, unit: str | None) -> Iterator[str]:
     rows = rating.model.book.rows
-    yield reading(unit or _unit(rating), rating.factors)
+    yield reading(unit or _unit(rating), rating.factors, bases)
     if rating.groups:
         yield reading_groups([own.name for own in rating.groups])
     errors = "holds whatever the distribution" if rating.model.robust else "takes the model as given"
@@ -170,7 +180,7 @@ def _reading(rating: Rating, base: float, unit: str | None) -> Iterator[str]:
     elif not rating.model.book.plain:
         yield "Actual and expected are as the rows were recorded, under their truncation and limits."
     if not 0 < base < math.inf:
-        yield "The base is out of range, as 0 is far from a number's values. Write I(year - 2020)."
+        yield "The base is out of range. Name a `base` that is nearer to each number's values."
     if "location" in rows.designs and rows.designs["location"].aliased:
         yield "An aliased level or column has the relativity 1: other terms carry its effect."
 
@@ -183,13 +193,19 @@ def _unit(rating: Rating) -> str:
     return volume if rows.offset is None else f"{volume} for each unit of exposure"
 
 
-def reading(unit: str, factors: Sequence[RatingFactor]) -> str:
+def reading(unit: str, factors: Sequence[RatingFactor], bases: Sequence[float]) -> str:
     said = (
         f"The base is the expected {unit} at the base levels. Multiply it by the relativity of each of a "
         "risk's levels"
     )
     if any(factor.linear for factor in factors):
-        return f"{said}, and by each one {PER_UNIT} to the power of its number."
+        moved = [
+            f"{own.name} {'-' if base > 0 else '+'} {abs(base):.12g}"
+            for own, base in zip(factors, bases, strict=True)
+            if own.linear and base
+        ]
+        powers = f", taken as {listed(moved)}" if moved else ""
+        return f"{said}, and by each one {PER_UNIT} to the power of its number{powers}."
     return f"{said}."
 
 

@@ -36,6 +36,8 @@ class Miss:
     se: float  # of that
 
     def __str__(self) -> str:
+        if np.isinf(self.expected):
+            return "it has no mean on the scale of the response"
         return f"its means average {self.expected:,.4g}, and the fitted rows {self.actual:,.4g}"
 
 
@@ -55,10 +57,18 @@ def miss_of(fit: Fit) -> Miss | None:
         variance *= design_effect(
             rows, claims_in(rows) * as_given(rows, transform) - rate * exposure_of(rows)
         )
-    least = 0.0 if rows.support.signed and transform is None else OVERALL * abs(actual)
-    if not np.isfinite(expected) or abs(actual - expected) <= max(_BEYOND_CHANCE * np.sqrt(variance), least):
+    least = 0.0 if rows.support.signed and not is_bent(fit) else OVERALL * abs(actual)
+    # A heavy tail of the response itself is a finding. A mean that is lost to a transformation is a miss.
+    lost = expected == np.inf and is_bent(fit)
+    if not (np.isfinite(expected) or lost) or abs(actual - expected) <= max(
+        _BEYOND_CHANCE * np.sqrt(variance), least
+    ):
         return None
     return Miss(actual / count, expected / count, rate, np.sqrt(variance) / exposure)
+
+
+def is_bent(fit: Fit) -> bool:
+    return fit.model.transform is not None and fit.model.transform.bends
 
 
 def as_given(rows: Observations, transform: Transform | None) -> Floats:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -61,7 +61,7 @@ def tariff_sections(rates: Rates, base: Any) -> list[Section]:
         origin = origin + to_base
         for at in [1] if factor.linear else range(len(factor)):
             volume = exposure[at] if not factor.linear or exposure[at] > 0 else np.nan
-            lines.append((factor.name, factor.classes.labels[at], volume, *np.exp(differences[at])))
+            lines.append((factor.name, factor.label(at, level), volume, *np.exp(differences[at])))
     lines += _group_lines(rates)
     whole = rates.frequency.volumes[0]
     lines.insert(0, (BASE, "", whole.exposure[0], *np.exp(origin) * [1, rates.loading]))
@@ -76,10 +76,13 @@ def tariff_sections(rates: Rates, base: Any) -> list[Section]:
         rates.loading,
         None if rates.capping is None else rates.capping.cap,
     )
-    sentences = [reading("cost of a unit of exposure", factors), *_basis(rates)]
+    sentences = [reading("cost of a unit of exposure", factors, bases), *_basis(rates)]
     grid = Table(table, 2, {"exposure": ",.0f"}, shown=SHOWN, rules=(1,))
     main = Section("relativities", "The tariff", sentences, grid, _verdict(rates, details), details)
-    chosen = {own.name: own.classes.labels[at] for own, at in zip(factors, bases, strict=True)}
+    chosen = {
+        own.name: at if own.linear else own.classes.labels[int(at)]
+        for own, at in zip(factors, bases, strict=True)
+    }
     capped = "payment" if rates.of_payments else "loss"
     capped += "" if rates.capping is None else f", capped at {threshold(rates.capping.cap)},"
     return [
@@ -106,12 +109,18 @@ def _group_lines(rates: Rates) -> Iterator[tuple[str, str, float, float, float]]
             )
 
 
-def _part(role: str, rating: Rating, chosen: dict[str, str], unit: str | None) -> Iterator[Section]:
+def _part(
+    role: str, rating: Rating, chosen: Mapping[str, str | float], unit: str | None
+) -> Iterator[Section]:
     if rating.factors or rating.groups:
         named = {
             own.name: chosen[own.name]
             for own in rating.factors
-            if not own.linear and chosen.get(own.name) in own.classes.labels
+            if (
+                isinstance(chosen.get(own.name), float)
+                if own.linear
+                else chosen.get(own.name) in own.classes.labels
+            )
         }
         bases = base_levels(rating.factors, [own.exposure for own in rating.volumes[1:]], named)
         section = rating_section(rating, bases, f"{role}_relativities", unit)

@@ -70,6 +70,11 @@ class Transform:
         return all(step.kind == "linear" for step in self.steps)
 
     @property
+    def bends(self) -> bool:
+        """Whether it does more than rescale and shift, so that the mean of y is not that of the model."""
+        return self.boxcox or not self.is_linear
+
+    @property
     def is_log(self) -> bool:
         """Whether this is the natural logarithm and nothing else."""
         return self.steps == (_LOG,)

@@ -128,7 +128,7 @@ def interval(
     reach = np.multiply.outer(np.array([-1, 1]) * critical_value(error_df), se)
     if support.signed:
         return mean + reach
-    if support.of_trials or support.of_categories or support.upper == 1:
+    if support.of_trials or support.of_categories or support.of_shares:
         most = 1.0 if trials is None else trials
         chance = mean / most
         ends = np.where(se == 0, chance, expit(logit(chance) + reach / (mean * (1 - chance))))

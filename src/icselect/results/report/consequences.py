@@ -139,7 +139,7 @@ def _gap(best: Fit, rival: Fit, cover: Cover) -> str:
         return ""
     if rows.support.signed:
         return cover.amount(_rough(gap))
-    if rows.support.of_trials or rows.support.of_categories or rows.support.upper == 1:
+    if rows.support.of_trials or rows.support.of_categories or rows.support.of_shares:
         return f"{_rough(100 * gap)} percentage points"
     return f"{_rough(100 * gap / np.average(ours, weights=rows.row_weights))}%"
 
