@@ -71,7 +71,7 @@ def places_of(distribution: Distribution, rows: Observations, count: int) -> Pla
 
 def _logit(distribution: Distribution, y: Floats) -> Floats:
     log_sf = np.atleast_1d(distribution.logsf(y))
-    log_cdf = np.asarray(log1mexp(log_sf))
+    log_cdf = np.log(-np.expm1(log_sf))  # near zero it needs no relative accuracy beside `log_sf`
     small = log_sf > _SMALL_TAIL
     if small.any():
         log_cdf[small] = distribution.select(small.shape, small).logcdf(

@@ -29,6 +29,8 @@ FEWEST = 19  # resamples, for a p-value that can reach 0.05
 _USUAL, _FEWEST_BY_DEFAULT = 999, 199
 _BUDGET = 10_000_000  # simulated values for each model, past which the default number falls
 _BATCH_CELLS = 1 << 17
+# Each batch of refits has a fixed cost, so it holds this many samples while they fit in that many cells.
+_FULL_BATCH, _MOST_BATCH_CELLS = 100, 1 << 19
 _SCORED_CELLS = 1 << 15
 _LEAST_EXPECTED = 5.0
 _MOST_CLASSES = 50
@@ -89,7 +91,7 @@ def goodness_of_fit(
         return _scores(again(sample.observations(), sample.weights), sample, count, cells or classes)
 
     width = len(sampler.scheme.rows) + 10 * len(estimate.vector) ** 2
-    size = max(sampler.least_batch, _BATCH_CELLS // width)
+    size = max(sampler.least_batch, _BATCH_CELLS // width, min(_FULL_BATCH, _MOST_BATCH_CELLS // width))
     simulated = simulate_batches(work, nboot, size, seed, advance)
     simulated = simulated[:, ~np.isnan(simulated).any(axis=0)]
     failed = nboot - simulated.shape[1]

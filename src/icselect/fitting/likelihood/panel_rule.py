@@ -21,11 +21,14 @@ from icselect.families.severity.power_law import PowerLaw
 from icselect.families.standard.location_scale import LocationScale
 from icselect.fitting.likelihood.compression import is_plain, join_tails
 from icselect.fitting.likelihood.contributions import Contribution, of_problems
-from icselect.fitting.likelihood.sums import Sums, SumsRequest, total
+from icselect.fitting.likelihood.sums import Sums, SumsRequest, keep_freed_memory, total
 
 _PANELS, _DEGREE = 8, 15
 _POINTS = chebyshev.chebpts2(_DEGREE + 1)  # these include both ends, where a family can put a steep wall
 _TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_POINTS, _DEGREE))
+_FROM_POWERS = np.array(
+    [np.pad(chebyshev.cheb2poly([0] * degree + [1]), (0, _DEGREE - degree)) for degree in range(_DEGREE + 1)]
+).T
 _LEAST_ROWS = 3 * _PANELS * len(_POINTS)
 _ERROR = 2e-8  # in a log-likelihood
 
@@ -47,6 +50,7 @@ class PanelRule:
     """For contributions on the log scale, of which at least one `has_panels`."""
 
     def __init__(self, parts: Sequence[Contribution]) -> None:
+        keep_freed_memory()
         self._panels = [_panels(part) for part in parts if has_panels(part)]
         self._rows = join_tails(list(parts))
         self._nodes = join_tails(
@@ -92,11 +96,24 @@ def _panels(part: Contribution) -> _Panels:
         own = y[..., first:last]
         low, width = own[..., :1], own[..., -1:] - own[..., :1]
         nodes.append(low + width * (_POINTS + 1) / 2)
-        basis = chebyshev.chebvander((own - low) * np.where(width > 0, 2 / width, 0.0) - 1, _DEGREE)
-        moments.append((weights[..., None, first:last] @ basis)[..., 0, :])
+        places = (own - low) * np.where(width > 0, 2 / width, 0.0) - 1
+        moments.append(_chebyshev_moments(places, weights[..., first:last]))
     shares = np.concatenate([own @ _TO_COEFFICIENTS for own in moments], axis=-1)
     totals = np.stack([own[..., 0] for own in moments], axis=-1)
     return _Panels(replace(part, y=np.concatenate(nodes, axis=-1), weights=shares), totals)
+
+
+def _chebyshev_moments(places: Floats, weights: Floats) -> Floats:
+    """The weighted sum of each Chebyshev polynomial. The 16 powers are the products of two lists of four."""
+    square = places * places
+    fourth = square * square
+    low = np.stack([np.ones_like(places), places, square, square * places], axis=-2)
+    high = np.empty((4, *np.broadcast_shapes(places.shape, weights.shape)))
+    high[0] = weights
+    for power in range(1, 4):
+        np.multiply(high[power - 1], fourth, out=high[power])
+    sums = np.moveaxis(high, 0, -2) @ low.swapaxes(-1, -2)
+    return sums.reshape(*sums.shape[:-2], -1) @ _FROM_POWERS
 
 
 def _in_order(part: Contribution) -> tuple[Floats, Floats]:
@@ -104,5 +121,5 @@ def _in_order(part: Contribution) -> tuple[Floats, Floats]:
     if part.weights is None:
         return np.sort(part.y), np.ones(len(part))
     order = np.argsort(part.y)
-    weights = np.take_along_axis(*np.broadcast_arrays(part.weights, order), axis=-1)
-    return np.take_along_axis(part.y, order, axis=-1), weights
+    weights, places = np.broadcast_arrays(part.weights, order)
+    return np.take_along_axis(part.y, order, axis=-1), np.take_along_axis(weights, places, axis=-1)
