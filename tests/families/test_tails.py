@@ -10,12 +10,14 @@ import numpy as np
 import pytest
 
 from icselect.families.numerics import gamma_functions
+from icselect.families.numerics.jet import differenced
 from icselect.families.standard.base import Mirrored
 from icselect.families.standard.beta import LogitBeta
 from icselect.families.standard.gamma import LogGamma, Prentice
 from icselect.families.standard.generalized_pareto import LogGeneralizedPareto
 from icselect.families.standard.inverse_gaussian import LogInverseGaussian
-from icselect.families.standard.kinked import Exponential, Laplace
+from icselect.families.standard.kinked import Exponential, Laplace, LogEndpoint
+from icselect.families.standard.location_scale import LocationScale
 from icselect.families.standard.normal import Normal
 from icselect.families.standard.spliced import NormalThenExponential
 from icselect.families.standard.student import Student
@@ -228,6 +230,26 @@ def test_far_quantiles_invert_the_tails(standard, exact, shapes):
         gap = 1e-9 * np.abs(z) + 1e-13
         ends = np.sort([standard.log_tail(z + side * gap, eta, (), upper).value for side in (-1, 1)], axis=0)
         assert np.all((ends[0] <= log_p * (1 - 1e-7)) & (log_p * (1 + 1e-7) <= ends[1])), (upper, z, ends)
+
+
+@pytest.mark.parametrize("method", ["log_density", "log_sf", "log_cdf"])
+@pytest.mark.parametrize(
+    ("kernel", "side"),
+    [
+        (LogEndpoint(Exponential()), 1),
+        (LogEndpoint(Mirrored(Exponential())), -1),
+        (LocationScale(Laplace()), -1),
+    ],
+)
+def test_a_rounded_kink_has_the_derivatives_of_its_value(kernel, side, method):
+    y, function = 0.1 + side * np.array([[0.2, 0.9, 3.0]]), getattr(kernel, method)
+    eta = {"location": 0.1, "scale": -0.4, "skew": 0.7, "blur": 0.3}
+    eta = {name: np.full((1, 1), eta[name]) for name in kernel.predictors}
+    free = kernel.predictors[:-1]
+    found, expected = function(y, eta, free), differenced(lambda own: function(y, own).value, eta, free, 1e-3)
+    for ours, theirs in ((found.d, expected.d), (found.dd, expected.dd)):
+        for key, entry in theirs.items():
+            assert ours.get(key, 0.0) + 0 * y == pytest.approx(entry, abs=1e-6), key
 
 
 @pytest.mark.parametrize("a", [1e-30, 1e-6, 0.3, 1.0, 11.9, 12.1, 99.0, 1e4, 1e9, 1e15])

@@ -90,11 +90,22 @@ class LogEndpoint(LocationScale):
     def log_density(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
         if is_zero(blur := eta[BLUR]):
             return super().log_density(y, eta, free)
-        scale, depth = variable(SCALE, eta, free), self._depth(y, eta, free)
-        near, far, pull = 1 / depth.value, 1 / (1 + depth.value), blur * (1 - np.log(blur))
-        value = np.where(depth.value > 0, blur * np.log(depth.value) + pull * np.log(far), -np.inf)
-        barrier = depth.chain(value, blur * near - pull * far, pull * far * far - blur * near * near)
-        return barrier + self._inward(y, eta, free) * -(-scale).exp() - scale
+        rate, inward = np.exp(-eta[SCALE]), self._inward(y, eta)
+        # The depth is the distance inside the support, in units of σ / (1 + σ).
+        depth, pull = inward * (1 + rate), blur * (1 - np.log(blur))
+        near, far = 1 / depth, 1 / (1 + depth)
+        barrier = np.where(depth > 0, blur * np.log(depth) + pull * np.log(far), -np.inf)
+        slope, bend = blur * near - pull * far, pull * far * far - blur * near * near
+        jet = Jet(barrier - rate * inward - eta[SCALE])
+        if LOCATION in free:
+            jet.d[LOCATION] = self._side * (slope * (1 + rate) - rate)
+            jet.dd[LOCATION, LOCATION] = bend * (1 + rate) ** 2
+        if SCALE in free:
+            z = rate * inward
+            jet.d[SCALE], jet.dd[SCALE, SCALE] = z * (1 - slope) - 1, z * (bend * z + slope - 1)
+            if LOCATION in free:
+                jet.dd[LOCATION, SCALE] = (self._side * rate) * (1 - slope - bend * depth)
+        return jet
 
     def log_sf(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
         return super().log_sf(y, eta, free) if is_zero(eta[BLUR]) else self._rounded(y, eta, free, True)
@@ -102,19 +113,22 @@ class LogEndpoint(LocationScale):
     def log_cdf(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
         return super().log_cdf(y, eta, free) if is_zero(eta[BLUR]) else self._rounded(y, eta, free, False)
 
-    def _inward(self, y: Floats, eta: Predictors, free: Free) -> Jet:
-        location = variable(LOCATION, eta, free)
-        return y - location if self.kink == "lowest" else location - y
+    @property
+    def _side(self) -> float:
+        """The side of the rows on which the endpoint lies."""
+        return -1.0 if self.kink == "lowest" else 1.0
 
-    def _depth(self, y: Floats, eta: Predictors, free: Free) -> Jet:
-        """The distance inside the support, in units of σ / (1 + σ)."""
-        return self._inward(y, eta, free) * ((-variable(SCALE, eta, free)).exp() + 1)
+    def _inward(self, y: Floats, eta: Predictors) -> Floats:
+        return self._side * (eta[LOCATION] - y)
 
     def _rounded(self, y: Floats, eta: Predictors, free: Free, upper: bool) -> Jet:
-        unit = (variable(SCALE, eta, free).exp() + 1).reciprocal()
+        scale = variable(SCALE, eta, free)
+        inward = Jet(self._inward(y, eta), {LOCATION: self._side} if LOCATION in free else None)
         # Under a hyperbola, a censored row that strayed past the endpoint would pay too little to come back.
-        blurs = self._depth(y, eta, free) / eta[BLUR]
-        beyond = blurs.softplus() * (unit * -eta[BLUR]) * (blurs.value > -_MOST_BLURS)
+        blurs = inward * (((-scale).exp() + 1) / eta[BLUR])
+        beyond = blurs.softplus() * ((scale.exp() + 1).reciprocal() * -eta[BLUR])
+        if not blurs.value.min() > -_MOST_BLURS:
+            beyond = beyond * (blurs.value > -_MOST_BLURS)
         return beyond if upper == (self.kink == "lowest") else beyond.log1mexp()
 
 

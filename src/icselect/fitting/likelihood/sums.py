@@ -75,7 +75,7 @@ def total(parts: Sequence[Contribution], request: SumsRequest) -> Sums:
     if cells <= _CELLS:
         return sum_blocks([(part, slice(0, _CELLS), slice(0, runs)) for part in parts], request)
     keep_freed_memory()
-    blocks = [block for part in parts for block in _blocks(part, runs, len(request.free))]
+    blocks = [block for part in parts for block in _blocks(part, request)]
     if (cells < _WORTH_THREADS and not any(map(_is_long_regression, parts))) or len(blocks) < 2:
         return sum_blocks(blocks, request)
     tasks = min(_TASKS, len(blocks), max(2, _SUMS_CELLS // (runs * request.layout.size**2 + 1)))
@@ -99,7 +99,8 @@ def _is_long_regression(part: Contribution) -> bool:
     return bool(part.designs) and len(part) >= _LONG_REGRESSION
 
 
-def _blocks(part: Contribution, runs: int, predictors: int) -> Iterator[_ContributionBlock]:
+def _blocks(part: Contribution, request: SumsRequest) -> Iterator[_ContributionBlock]:
+    runs, predictors = len(request.vectors), len(request.free)
     width = max((design.width for design in part.designs.values()), default=0)
     together = min(runs, max(_CELLS // len(part), _RUNS_PER_PRODUCT if 0 < width <= 64 else 1))
     # Threads take turns at the interpreter, so work that they share goes in larger blocks.
@@ -110,6 +111,8 @@ def _blocks(part: Contribution, runs: int, predictors: int) -> Iterator[_Contrib
         cells = min(max(len(part) * (1 + width) // 40, cells), 3 * cells)
     elif _is_long_regression(part):  # an even number of blocks, so that two threads finish together
         cells = together * -(-len(part) // (2 * -(-together * len(part) // (6 * cells))))
+    elif width and request.layout.kernel.logarithmic:  # each block of a loss's tails needs a grid of its own
+        cells *= min(together, 4)
     cells //= 1 + predictors**2 // _MANY_PAIRS  # each pair of predictors has an array of this size
     length = max(cells // together, 1, 100 * width * (width > 64))
     for first in range(0, runs, together):
@@ -121,6 +124,8 @@ def _blocks(part: Contribution, runs: int, predictors: int) -> Iterator[_Contrib
 def sum_blocks(blocks: Sequence[_ContributionBlock], request: SumsRequest) -> Sums:
     sums = Sums(len(request.vectors), request.layout.size, request.order, request.storage)
     for part, rows, runs in blocks:
+        if request.layout.kernel.kink and np.all(sums.value[runs] == -np.inf):
+            continue  # a row lies beyond an endpoint, as it does at about half of the trials
         _add_block(sums, part if rows.stop - rows.start >= len(part) else part.take(rows), request, runs)
     return sums
 

@@ -32,9 +32,6 @@ _INSIDE_SUPPORT = 0.2  # standard deviations between a smoothed endpoint's start
 # Further starts for an endpoint: the fewest that are worth making, the most, and their number times the rows.
 _LEAST_TILTS, _MOST_TILTS, _TILTED_ROWS = 8, 24, 16_000
 _TILT_GAIN = 5.0  # the most that they are expected to gain
-# What an endpoint in contention can lose, for each observation, by taking a smooth family's slopes.
-_BORROWING_LOSS = 0.15
-_BEYOND_CENSORED = np.geomspace(0.004, 1.0, 5)  # standard deviations
 _NUDGE = 1e-7  # moves the location off a kink, to where it has a derivative
 
 
@@ -96,38 +93,6 @@ def fit_kink(
     if likelihood.setting.censored and np.any(best.values > hopeless[starts.problems]):
         best = _between_places(likelihood, starts, best)
     return best, starts.problems
-
-
-def rule_out_endpoint(
-    likelihood: Likelihood, starts: StartSet, pruning_bound: Floats
-) -> tuple[Runs, Ints] | None:
-    """Runs with the slopes of `starts` held, if they show an endpoint to be hopeless in every problem.
-
-    Those are the slopes of a smooth family that has the endpoint as a limit. If the endpoint fitted about as
-    well, the two would all but agree on them. This takes a few passes, and finding its own slopes dozens.
-    """
-    layout, count = starts.layout, len(starts.points)
-    if layout.kernel.kink == "anywhere":
-        return None
-    slot, side = layout.slots[LOCATION], -1 if layout.kernel.kink == "lowest" else 1
-    places = [own[::side] for own in likelihood.kink_places(layout, starts.points, starts.problems)]
-    points, distances = starts.points.copy(), np.zeros(1)
-    points[:, slot.start] = [own[-2:][0] for own in places]
-    if any(len(own) > 1 for own in places):  # the last is an arbitrary one, beyond the outermost row
-        inside = points - side * _NUDGE * (np.arange(layout.size) == slot.start)
-        if np.isfinite(likelihood.values(layout, inside, starts.problems)).any():
-            return None  # as in a band, the best place can be anywhere
-        distances = _BEYOND_CENSORED * likelihood.sketches(layout.kernel)[0].sd
-    origins = np.arange(count).repeat(len(distances))
-    points, free = points[origins], np.broadcast_to(starts.free, points.shape)[origins]
-    points[:, slot.start] += side * np.tile(distances, count)
-    free[:, slot] = False
-    problems = starts.problems[origins]
-    held = StartSet(layout, points, problems, free, np.full(count, starts.lower_bound)[origins])
-    runs = maximize_sets(likelihood, [held])[0]
-    best = runs.best(origins, count).values
-    hopeless = pruning_bound[starts.problems] - _FAR_BEHIND - _BORROWING_LOSS * likelihood.n
-    return (runs, problems) if np.all(np.isfinite(best) & (best < hopeless)) else None
 
 
 def tilt_endpoint(likelihood: Likelihood, starts: StartSet, best: Runs, rivals: Floats) -> Runs:
