@@ -58,3 +58,21 @@ def test_runs_that_share_a_ridge_do_not_each_follow_it_to_the_limit(monkeypatch)
     fit = ics.counts("y ~ x", data, families="delaporte").best
     assert (fit.status, fit.limit) == ("boundary", "negbin")
     assert 0 < sum(share < -6 for share in shares) <= 8  # each of five runs would take about four steps there
+
+
+def test_a_forecast_that_no_start_could_overrule_is_the_pilots_only_start(monkeypatch):
+    """Dropping the idle term loses too little for another maximum to hide in, unlike dropping the other."""
+    data = book(25_000)
+    totals, starts = InMemoryLikelihood.totals, {}
+
+    def counted(likelihood, requests):
+        if likelihood.ridge and likelihood.designs["location"].width == 2:
+            column = likelihood.designs["location"].times(np.array([[0.0, 1.0]]))[0]
+            term = "a" if np.corrcoef(column, likelihood.observations.y)[0, 1] > 0.1 else "b"
+            runs = [len(own.vectors) for own in requests if own.layout.family.name != "poisson"]
+            starts[term] = max([starts.get(term, 0), *runs])
+        return totals(likelihood, requests)
+
+    monkeypatch.setattr(InMemoryLikelihood, "totals", counted)
+    ics.counts("y ~ a + b", data, families="zero_inflated_poisson", search="best")
+    assert starts["a"] == 1 < starts["b"]

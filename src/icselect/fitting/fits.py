@@ -29,8 +29,12 @@ def fit_likelihood(
     likelihood: Likelihood,
     families: Sequence[Family],
     forecast: Callable[[Layout], Floats | None] = lambda _: None,
+    pilot_ceiling: Callable[[Layout], float | None] = lambda _: None,
 ) -> list[Estimate]:
-    """As `fit`, for any likelihood of one problem. A `forecast` of a model's maximum can save passes."""
+    """As `fit`, for any likelihood of one problem.
+
+    A `forecast` of a model's maximum can save passes. With a `pilot_ceiling` it can save starts too.
+    """
     if (rows := likelihood.sample(0)).effects is not None:
         require_estimable(rows, families)
         return list(fit_mixed(rows, families))
@@ -38,7 +42,8 @@ def fit_likelihood(
     for alike in by_scale(families):
         graph = graph_of(alike, likelihood.setting, likelihood.designs)
         near = {node: start for node in graph.nodes if (start := forecast(node.layout)) is not None}
-        result = search_after_pilot(likelihood, graph, near=near)
+        ceilings = {node: height for node in near if (height := pilot_ceiling(node.layout)) is not None}
+        result = search_after_pilot(likelihood, graph, near=near, pilot_ceilings=ceilings)
         estimates |= {root.family: Estimates(root, result, likelihood)[0] for root in graph.roots}
     return [estimates.get(family) or _unavailable(likelihood, family) for family in families]
 

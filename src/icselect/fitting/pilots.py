@@ -37,15 +37,20 @@ def search_after_pilot(
     use_pilot: bool = True,
     is_pilot: bool = False,
     near: Mapping[Node, Floats] | None = None,
+    pilot_ceilings: Mapping[Node, float] | None = None,
 ) -> MultistartResult:
     """The search of a likelihood of one problem, from its pilot's maxima if it has a pilot.
 
     `near` holds forecasts of maxima, made from all the rows. The pilot still decides which maximum is sought.
+    `pilot_ceilings` are the maxima, on the same pilot, of these models with more terms.
     """
     pilot = likelihood.pilot(graph.roots[0].layout.kernel) if use_pilot else None
     if pilot is None:
         return MultistartResult(graph, Multistart(likelihood, graph.nodes, pilot=is_pilot).run(graph.nodes))
-    earlier = search_after_pilot(pilot.likelihood, graph, pilot.staged, is_pilot=True)
+    if near and pilot_ceilings and not pilot.staged:
+        earlier = _search_unless_settled(pilot.likelihood, graph, near, pilot_ceilings)
+    else:
+        earlier = search_after_pilot(pilot.likelihood, graph, pilot.staged, is_pilot=True)
     # A model that the pilot's own pilot ruled out is still known, since a simulated sample may need it.
     ruled_out = {node: replace(old, value=_RULED_OUT) for node, old in earlier.pilot_optima.items()}
     piloted = ruled_out | earlier.optima
@@ -57,7 +62,7 @@ def search_after_pilot(
     closer = {
         node: start
         for node, start in (near or {}).items()
-        if node in wanted and _is_borne_out(pilot.likelihood, node, start, piloted)
+        if node in interior and _is_borne_out(pilot.likelihood, node, start, piloted[node].value[0])
     }
     if pilot.staged and likelihood.partitioned_rows is None:
         share = pilot.likelihood.n / likelihood.n
@@ -84,13 +89,24 @@ def search_after_pilot(
     return MultistartResult(graph, optima, piloted)
 
 
+def _search_unless_settled(
+    pilot: Likelihood, graph: Graph, near: Mapping[Node, Floats], ceilings: Mapping[Node, float]
+) -> MultistartResult:
+    """No start can overrule a forecast that even its ceiling bears out, so that forecast is the only one."""
+    sure = {
+        node: start
+        for node, start in near.items()
+        if node in ceilings and _is_borne_out(pilot, node, start, ceilings[node])
+    }
+    search = Multistart(pilot, graph.nodes, warm=sure, pilot=True)
+    return MultistartResult(graph, search.run(graph.nodes, first=list(sure)))
+
+
 @np.errstate(all="ignore")
-def _is_borne_out(pilot: Likelihood, node: Node, start: Floats, piloted: Optima) -> bool:
-    """Whether the pilot has a regular maximum, and one no higher above `start` than chance explains."""
-    if not _interior([node], piloted):
-        return False
+def _is_borne_out(pilot: Likelihood, node: Node, start: Floats, maximum: float) -> bool:
+    """Whether the pilot's `maximum` is no higher above `start` than chance explains."""
     value = pilot.values(node.layout, start, np.zeros(1, dtype=np.intp))
-    return bool(piloted[node].value[0] - value[0] < _PILOT_GAIN * node.layout.size)
+    return bool(maximum - value[0] < _PILOT_GAIN * node.layout.size)
 
 
 def _at_limits(nodes: Sequence[Node], found: Optima) -> list[Node]:

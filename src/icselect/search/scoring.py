@@ -71,6 +71,7 @@ class Scorer:
     _full: dict[Family, Estimate] = field(default_factory=dict)
     _peaks: dict[tuple[Subset, ModelKey], _Peak] = field(default_factory=dict)
     _full_expansions: dict[ModelKey, Expansion] = field(default_factory=dict)
+    _pilot_ceilings: dict[ModelKey, float] = field(default_factory=dict)  # the full model's maxima
 
     def fit_full_model(self, likelihood: Likelihood) -> list[Estimate]:
         """Each family with every term, which the search need not then fit again."""
@@ -80,6 +81,9 @@ class Scorer:
             if all(rows.designs[role] is design for role, design in likelihood.designs.items()):
                 for result in dict.fromkeys(own.multistart for own in estimates if own.multistart):
                     self._note(self._everything, result, {})
+                    if subsample_size(self._width) == subsample_size(0):  # every subset has the same pilot
+                        for node, optimum in result.pilot_optima.items():
+                            self._pilot_ceilings[model_key(node.layout)] = optimum.value[0]
         return estimates
 
     @property
@@ -177,7 +181,9 @@ class Scorer:
             expansion = None if anchor is None else anchor.starts.get(key)
             return None if expansion is None else expansion.maxima(places, masks)[0]
 
-        estimates = fit_likelihood(InMemoryLikelihood(rows), families, forecast)
+        estimates = fit_likelihood(
+            InMemoryLikelihood(rows), families, forecast, lambda own: self._pilot_ceilings.get(model_key(own))
+        )
         assert estimates[0].multistart is not None  # the families are available
         self._note(subset, estimates[0].multistart, places)
         return estimates

@@ -157,10 +157,9 @@ class Termination(RunState):
         ends = np.where(converged & settled & curved, at_peak, ends)
         if review:
             ends = np.where(ends == GOING, self._review(region, race, travelled, gap, iteration), ends)
-        if review or (ends != GOING).any():
-            if self._may_be_unbounded and not wide.all():
-                ends = np.where(self._has_collapsed(region, ends), End.UNBOUNDED, ends)
-            ends = np.where(region.value == -np.inf, End.INVALID, ends)
+        if (review or (ends != GOING).any()) and self._may_be_unbounded and not wide.all():
+            ends = np.where(self._has_collapsed(region, ends), End.UNBOUNDED, ends)
+        ends = np.where(region.value == -np.inf, End.INVALID, ends)
         return ends if (ends != GOING).any() else None
 
     def _is_behind(self, region: TrustRegion, model: Quadratic, gap: Floats, at_best: Flags) -> Flags:

@@ -12,10 +12,12 @@ import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
 from icselect.fitting import Layout
-from icselect.search.best.models import subsets_of
+from icselect.search.best.models import Models, subsets_of
 from icselect.search.best.wald import Quadratics, masked_inverse, matvec
 from icselect.search.scoring import Anchor, Scorer
 from icselect.search.space import Space
+
+_MOST_CONSULTED = 512  # earlier fits, for a node's bound
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,7 @@ class Bounds:
         self.ends = np.array(space.root)[:, 0]  # the terms of the smallest model, and of the largest
         self.fits = 0  # how many have been made
         self._known: dict[bytes, tuple[float, int]] = {}
+        self._largest_known = Models.none(space.size)
         roles = list(Layout(self.family, self.subsets.observations.designs).roles.values())
         self._per_column = {role: roles.count(role) for role in self.subsets.roles}
 
@@ -79,8 +82,20 @@ class Bounds:
             found = zip((-2 * scores.loglik[:, 0]).tolist(), scores.k[:, 0].tolist(), strict=True)
             self._known.update(zip([keys[row] for row in rows], found, strict=True))
             self.fits += len(rows)
+            self._remember(held[rows], -2 * scores.loglik[:, 0], scores.k[:, 0])
         deviance, k = zip(*(self._known[key] for key in keys), strict=True)
         return Evaluation(np.array(deviance), np.array(k))
+
+    def _remember(self, held: Flags, deviance: Floats, k: Ints) -> None:
+        new = Models(np.full(len(held), self.place), held, deviance, k).take(np.isfinite(deviance))
+        known = Models.joined([self._largest_known, new])
+        self._largest_known = known.take(np.argsort(-known.held.sum(axis=1), kind="stable")[:_MOST_CONSULTED])
+
+    def least_deviance(self, allowed: Flags) -> Floats:
+        """The highest deviance of an earlier fit that holds all these terms, from any branch or pass."""
+        known = self._largest_known
+        holds = allowed.astype(np.float32) @ ~known.held.T == 0
+        return np.where(holds, known.deviance, -np.inf).max(axis=1, initial=-np.inf)
 
     def least_k(self, held: Flags) -> Ints:
         """No model with these terms has fewer parameters."""

@@ -74,7 +74,8 @@ class Floors:
             room = np.arange(space.size) < space.most - nodes.forced.sum(axis=1, keepdims=True)
             savings = np.sort(savings)[:, ::-1] * room
         by_sum = rises.sum(axis=1) - savings.sum(axis=1) - slope * nodes.rebate
-        self.scores: Floats = base + np.fmin(np.fmax(by_sum, slope * nodes.dropped), reach)
+        by_wald = base + np.fmin(np.fmax(by_sum, slope * nodes.dropped), reach)
+        self.scores: Floats = np.fmax(by_wald, weight * bounds.least_deviance(nodes.allowed) + charge)
 
     @property
     def prices(self) -> Floats:

@@ -21,6 +21,7 @@ from icselect.search.space import Space
 _BATCH_CELLS = 1 << 19  # nodes × columns²
 _BATCH_ROWS = 1 << 22  # nodes × rows, so that on many rows the progress bar moves
 _LARGEST_BATCH = 256
+_FEW_TERMS = 12  # the default budget searches so many to the end
 
 
 class Tree:
@@ -81,9 +82,12 @@ class Tree:
         return self._orders[family]
 
     def try_strongest(self, penalties: Sequence[Penalty]) -> None:
-        """For each family that could lead, fit the strongest term, the two strongest, and so on."""
+        """For each family that could lead, fit the strongest term, the two strongest, and so on.
+
+        Such small models bound little. So where the tree will reach every family, only the first needs them.
+        """
         goals = [WindowGoal(penalty, self.space) for penalty in penalties]
-        for family in self._families(goals[0]):
+        for family in self._families(goals[0])[: 1 if self.space.size <= _FEW_TERMS else None]:
             bounds, held = self.bounds[family], []
             for goal in goals:
                 goal.enter(self.seen)
