@@ -207,3 +207,19 @@ def test_a_zero_part_needs_zeros_to_be_observable(family):
     found = ics.counts(LONG_TAIL, families=["poisson", family], zero_truncated=True)[family]
     assert found.status == "failed"
     assert "zeros cannot be observed" in found.estimate.reason
+
+
+def test_the_delaporte_finds_rare_outliers_beside_a_steep_slope():
+    rng = np.random.default_rng(12)
+    x = rng.normal(size=1200)
+    y = rng.poisson(np.exp(1.4 + 0.8 * x))
+    rows = rng.integers(1200, size=1200)
+    x, y = x[rows], y[rows]
+    result = ics.counts("y ~ x", {"y": y, "x": x}, families=["negbin", "delaporte"])
+    found, k = result["delaporte"], np.arange(y.max() + 1)
+    mean = np.exp(np.polyval(found.coefficients["estimate"].to_numpy()[::-1], x))[:, None]
+    theta, nu = 1 / found.params["sigma"], found.params["nu"]
+    varying = stats.nbinom.pmf(k, theta, theta / (theta + (1 - nu) * mean))
+    loglik = np.log(np.sum(varying * stats.poisson.pmf(y[:, None] - k, nu * mean), axis=1)).sum()
+    assert found.loglik == pytest.approx(loglik, abs=1e-6)
+    assert loglik > result["negbin"].loglik + 1
