@@ -45,8 +45,12 @@ class Places:
 def places_of(distribution: Distribution, rows: Observations, count: int) -> Places:
     """`distribution` is already truncated. `count` is the number of observations in a data set."""
     if distribution.family.kernel.discrete:
-        upper = rows.y if rows.upper is None else rows.upper
-        return Places(_logit(distribution, rows.y - 1), _logit(distribution, upper))
+        if rows.upper is not None:
+            return Places(_logit(distribution, rows.y - 1), _logit(distribution, rows.upper))
+        # A count's tail is a sum, and the next one differs from it by a single mass.
+        beyond = distribution.logsf(rows.y)
+        at_least = np.logaddexp(beyond, distribution.logpdf(np.floor(rows.y)))
+        return Places(_logit(distribution, rows.y - 1, at_least), _logit(distribution, rows.y, beyond))
     low = high = _logit(distribution, rows.y)
     for end in distribution.family.kernel.atoms:  # a point mass spans the probability that it holds
         if (at_end := rows.y == end).any():
@@ -69,8 +73,8 @@ def places_of(distribution: Distribution, rows: Observations, count: int) -> Pla
     return Places(low, high)
 
 
-def _logit(distribution: Distribution, y: Floats) -> Floats:
-    log_sf = np.atleast_1d(distribution.logsf(y))
+def _logit(distribution: Distribution, y: Floats, log_sf: Floats | None = None) -> Floats:
+    log_sf = np.atleast_1d(distribution.logsf(y) if log_sf is None else log_sf)
     log_cdf = np.log(-np.expm1(log_sf))  # near zero it needs no relative accuracy beside `log_sf`
     small = log_sf > _SMALL_TAIL
     if small.any():

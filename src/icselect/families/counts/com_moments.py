@@ -106,7 +106,7 @@ def _basis(share: Floats) -> Floats:
     return np.asarray(chebyshev.chebvander(2 * share - 1, len(_POINTS) - 1).T, float)
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=2048)  # 26 MB at most; resamples near the geometric limit visit over a thousand
 def _series(column: float, row: float, piece: float) -> Floats | None:
     """(quantities, degree in the log mean, degree in the spread) on one cell; None if it is not exact."""
     if max(column, row) * piece == _FARTHEST:

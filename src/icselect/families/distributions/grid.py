@@ -60,7 +60,7 @@ class Grid:
     def _polynomials(self) -> Iterator[tuple[slice, Floats, Floats]]:
         """For some rows at a time, Chebyshev's polynomials in the first predictor and in any second."""
         for rows in pieces(len(self._shares), _ROWS_AT_ONCE):
-            first, *second = (chebvander(own[rows], self._degree) for own in self._places)
+            first, *second = (np.asarray(chebvander(own[rows], self._degree), float) for own in self._places)
             yield rows, first, second[0] if second else first[:, :1]
 
     def _transforms(self) -> Iterator[tuple[Floats, Floats]]:
