@@ -30,6 +30,7 @@ _PRIOR_REACH = 7.0  # standard deviations beyond the mode, past which the effect
 _FARTHEST = 1e4  # from the mode, in the posterior's standard deviations
 _CELLS = 1 << 17  # nodes × rows in one call of a kernel
 _SCORE_CELLS = 1 << 22
+_WORTH_HALVING = 1 << 19  # nodes × rows
 _SERVED = 0.85  # the share of a block's groups that its first rule is chosen for
 _INFORMED = 1.1  # an axis whose curvature is this many times the prior's needs more than the coarsest rule
 
@@ -69,6 +70,13 @@ class _Grids:
         reach = np.clip((_PRIOR_REACH / self.lengths).max(axis=1), _PRIOR_REACH, _FARTHEST)
         return list(map(rules.rule, levels.tolist(), reach.tolist()))
 
+    def narrower_half(self) -> Flags:
+        """On the axis where they differ most. A narrow group needs a long reach and a wide one close nodes,
+        so a rule for both is many times the size of either's."""
+        log_lengths = np.log(self.lengths)
+        ranks = log_lengths[log_lengths.std(axis=1).argmax()].argsort(kind="stable").argsort()
+        return ranks < len(ranks) // 2
+
     def size(self, levels: Ints) -> int:
         return math.prod(len(rule.nodes) for rule in self.rules(levels))
 
@@ -92,14 +100,15 @@ def integrals(
     grids = _grids(block, layout, vector, accuracy)
     pending = [] if grids is None else [(block, grids, np.zeros(len(grids.centres), dtype=np.intp))]
     while pending:
-        block, grids, levels = pending.pop()
+        block, grids, least = pending.pop()
         count = len(grids.heights)
-        levels = np.maximum(levels, np.sort(grids.least_levels)[:, int(_SERVED * count)])
+        levels = np.maximum(least, np.sort(grids.least_levels)[:, int(_SERVED * count)])
         while (size := grids.size(levels)) > accuracy.most_nodes and levels.max() > 1:
             levels = levels - (levels == levels.max())
-        if count > 1 and size * count * layout.size > _SCORE_CELLS:
-            half = np.arange(count) < count // 2
-            pending += [(block.take(own), grids.take(own), levels) for own in (half, ~half)]
+        is_large = size * count * layout.size > _SCORE_CELLS or size * len(block.rows) > _WORTH_HALVING
+        if count > 1 and is_large:
+            half = grids.narrower_half()
+            pending += [(block.take(own), grids.take(own), least) for own in (half, ~half)]
             continue
         part = Integrals(block, layout, vector, grids, grids.rules(levels), derivatives)
         coarse = (part.errors > accuracy.tolerance) | (grids.least_levels > levels[:, None])
