@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from icselect.arrays import Flags, Floats, Ints
-from icselect.families.kernels.kernel import LOCATION
+from icselect.families.kernels.kernel import LOCATION, ZERO
 from icselect.fitting.likelihood.protocol import Likelihood
 from icselect.fitting.multistart import strategies
 from icselect.fitting.multistart.corners import along_corners, has_corners
@@ -27,6 +27,7 @@ _BINNED_AGREEMENT = 0.1  # the share by which a loss to a limit may differ betwe
 _RESUMPTIONS = 3  # of a count model's best run, if it stalled
 _REVISITS, _WORTH_REVISITING = 3, 1e-3  # the most rounds of nearby starts, and the gain that earns another
 _LEVEL = 1e-4  # runs on one ridge can end this far apart
+_MANY_ROWS = 8000
 _WORTH_PRUNING = 500  # on fewer observations no limit is far enough behind to repay finding out
 
 
@@ -83,6 +84,7 @@ class Multistart:
                 self._maximize(
                     {node: self._warm_start(node, own, node in at_limits) for node, own in to_run.items()}
                 )
+                self._maximize({node: self._overtaken(node, own) for node, own in to_run.items()})
             self._maximize(
                 {node: self._general_starts(node, bound) for node, bound in to_run.items()} | kinked
             )
@@ -163,6 +165,20 @@ class Multistart:
         if at_limit and bound is not None:
             proposals = self._propose([from_best_submodel], node, bound, self._problems)
         return self._start_set(proposals or [Proposal(node, self.warm[node], self._problems)], bound)
+
+    def _overtaken(self, node: Node, bound: Floats) -> StartSet | None:
+        """Where a step on a few rows has lifted a submodel above the warm run, the start from that one.
+
+        On many rows the general starts are costly, and lead where the pilot's did.
+        """
+        best, kernel = self._best.get(node), node.layout.kernel
+        if best is None or len(self._problems) > 1 or not (kernel.discrete and ZERO in node.layout.roles):
+            return None
+        overtaken = best.ends[0] <= End.BEHIND and best.values[0] < bound[0] - _AT_THE_BOUND
+        if not overtaken or len(self.likelihood.sample(0)) < _MANY_ROWS:
+            return None
+        proposals = self._propose([from_best_submodel], node, bound, self._problems)
+        return self._start_set(proposals, bound) if proposals else None
 
     def _general_starts(self, node: Node, bound: Floats) -> StartSet | None:
         """The starts of a fresh fit, for the problems that no earlier run has settled."""
