@@ -16,8 +16,9 @@ from icselect.fitting.newton.runs import Starts
 from icselect.fitting.newton.solver import maximize
 from icselect.fitting.newton.tolerances import Tolerances
 from icselect.pieces import pieces
+from icselect.threads import in_parallel
 
-_CELLS = 1 << 15  # runs × rows at once
+_CELLS = 1 << 16  # runs × rows at once
 _NEGLIGIBLE = -25.0  # the log of a row's gain or loss
 _CERTAIN = 300.0  # a logit is capped here, so that the product of two exponentials is finite
 _DISTINCT = 1e-3  # the difference in gain between two maxima
@@ -66,9 +67,14 @@ class ExtraZeros:
 
     def _sums(self, points: Floats, order: int) -> Sums:
         sums = Sums(len(points), points.shape[1], order)
-        for runs in pieces(len(points), max(_CELLS // len(self._design), 1)):
+
+        @np.errstate(all="ignore")
+        def add(runs: slice) -> None:
             for rows in pieces(len(self._design), _CELLS):
                 self._add(sums, runs, points[runs], rows, order)
+
+        shares = list(pieces(len(points), max(_CELLS // len(self._design), 1)))
+        list((in_parallel if len(shares) > 1 else map)(add, shares))
         return sums
 
     def _add(self, sums: Sums, runs: slice, points: Floats, rows: slice, order: int) -> None:
