@@ -36,7 +36,7 @@ Found = TypeVar("Found")
 _TOTAL_ERROR, _LARGEST_TOTAL_ERROR = 2e-3, 2e-2
 _FINE_ENOUGH = 2e-7  # for one group
 _GROUP_ERRORS = (1e-6, 5e-6, 2e-5, 1e-4)  # the most for one group, by dimension: finer costs ever more
-_BLOCK_ROWS = (12_000, 1500, 600, 300)  # by dimension
+_BLOCK_ROWS = (12_000, 4000, 1000, 500)  # by dimension
 _SHARED_BLOCK = 2.5  # times those, at most, where there are several
 _LAPLACE_BLOCK_ROWS = 16_000
 LARGEST_CELL = 300.0  # of L, in units. Past this no rule resolves a row's own likelihood
@@ -94,7 +94,7 @@ class MarginalLikelihood(Likelihood):
         dimension = self.effects.groupings[0].dimension
         size = _LAPLACE_BLOCK_ROWS if self.accuracy is None else _BLOCK_ROWS[dimension - 1]
         rows = self.without_effects.observations
-        if self.accuracy is not None and len(rows) > size:
+        if self.accuracy is not None and dimension == 1 and len(rows) > size:
             # Threads take turns at the interpreter, so they share an even number of larger blocks.
             size = math.ceil(len(rows) / (2 * math.ceil(len(rows) / (2 * _SHARED_BLOCK * size))))
         parts = list(partition(self.effects, size))

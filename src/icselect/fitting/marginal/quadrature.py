@@ -24,13 +24,14 @@ from icselect.fitting.marginal.derivatives import add_cross_terms, add_rows, des
 from icselect.fitting.marginal.layout import MixedLayout
 from icselect.fitting.marginal.modes import find_modes
 from icselect.pieces import pieces
+from icselect.threads import in_parallel
 
 MOST_DIMENSIONS = 4  # the nodes multiply with each
 _PRIOR_REACH = 7.0  # standard deviations beyond the mode, past which the effects' own density leaves nothing
 _FARTHEST = 1e4  # from the mode, in the posterior's standard deviations
 _CELLS = 1 << 17  # nodes × rows in one call of a kernel
 _SCORE_CELLS = 1 << 22
-_WORTH_HALVING = 1 << 19  # nodes × rows
+_WORTH_HALVING, _WORTH_THREADS = 1 << 19, 1 << 21  # nodes × rows
 _SERVED = 0.85  # the share of a block's groups that its first rule is chosen for
 _INFORMED = 1.1  # an axis whose curvature is this many times the prior's needs more than the coarsest rule
 
@@ -66,6 +67,10 @@ class _Grids:
     def lengths(self) -> Floats:
         return np.sqrt((self.axes**2).sum(axis=0))
 
+    @cached_property
+    def serving_levels(self) -> Ints:
+        return np.sort(self.least_levels)[:, int(_SERVED * len(self.heights))]
+
     def rules(self, levels: Ints) -> list[rules.Rule]:
         reach = np.clip((_PRIOR_REACH / self.lengths).max(axis=1), _PRIOR_REACH, _FARTHEST)
         return list(map(rules.rule, levels.tolist(), reach.tolist()))
@@ -84,13 +89,26 @@ class _Grids:
 def marginal_sums(
     block: RowBlock, layout: MixedLayout, vector: Floats, order: int, accuracy: Accuracy
 ) -> Sums:
-    sums, count = Sums(1, layout.size, order), 0
-    for part in integrals(block, layout, vector, order > 0, accuracy):
-        count += int(part.kept.sum())
-        sums.value += part.values[part.kept].sum()
-        if order:
-            part.add_derivatives(sums)
-    return sums if count == len(block.structure.starts) else impossible(layout, order)
+    grids = _grids(block, layout, vector, accuracy)
+    if grids is None:
+        return impossible(layout, order)
+
+    @np.errstate(all="ignore")
+    def sums_of(groups: Flags | None) -> Sums:
+        own = (block, grids) if groups is None else (block.take(groups), grids.take(groups))
+        sums = Sums(1, layout.size, order)
+        for part in _settled(*own, layout, vector, order > 0, accuracy):
+            sums.value += part.values[part.kept].sum()
+            if order:
+                part.add_derivatives(sums)
+        return sums
+
+    nodes = min(grids.size(grids.serving_levels), accuracy.most_nodes)
+    if len(grids.heights) == 1 or nodes * len(block.rows) < _WORTH_THREADS:
+        return sums_of(None)
+    even = np.arange(len(grids.heights)) % 2 == 0
+    first, second = in_parallel(sums_of, (even, ~even))
+    return first + second
 
 
 def integrals(
@@ -98,11 +116,17 @@ def integrals(
 ) -> Iterator[Integrals]:
     """The block's groups, some at a time. Nothing, if some rows are impossible."""
     grids = _grids(block, layout, vector, accuracy)
-    pending = [] if grids is None else [(block, grids, np.zeros(len(grids.centres), dtype=np.intp))]
+    return iter(()) if grids is None else _settled(block, grids, layout, vector, derivatives, accuracy)
+
+
+def _settled(
+    block: RowBlock, grids: _Grids, layout: MixedLayout, vector: Floats, derivatives: bool, accuracy: Accuracy
+) -> Iterator[Integrals]:
+    pending = [(block, grids, np.zeros(len(grids.centres), dtype=np.intp))]
     while pending:
         block, grids, least = pending.pop()
         count = len(grids.heights)
-        levels = np.maximum(least, np.sort(grids.least_levels)[:, int(_SERVED * count)])
+        levels = np.maximum(least, grids.serving_levels)
         while (size := grids.size(levels)) > accuracy.most_nodes and levels.max() > 1:
             levels = levels - (levels == levels.max())
         is_large = size * count * layout.size > _SCORE_CELLS or size * len(block.rows) > _WORTH_HALVING
