@@ -357,6 +357,17 @@ def test_means_under_random_effects_add_up_in_every_group(grouped, call, formula
     assert "same terms and random effects" in " ".join(result.effects("x", at=[1]).attrs["notes"])
 
 
+def test_a_share_under_random_effects_stays_below_one():
+    rng = np.random.default_rng(20)
+    rows = pd.DataFrame({"x": rng.normal(size=3000), "g": rng.integers(0, 10, 3000)})
+    rows["y"] = special.expit(-6.5 + 0.3 * rows.x + 0.1 * rows.g + rng.gamma(1.5, 0.9, 3000))
+    result = ics.proportions("y ~ x + (1 | g)", rows)
+    assert result.best.predict().mean() < 0.9 * rows.y.mean()
+    assert result.predict({"x": [40], "g": 0}).item() < 1
+    said = " ".join(result.effects("x", at=[0]).attrs["notes"])
+    assert "its means average" in said and "beta" in said
+
+
 def test_tables_and_tariffs_under_random_effects_balance(grouped):
     severity = ics.severity("loss ~ (1 | g)", grouped, families="lognormal")
     assert severity.relativities("lognormal")["ratio"].iloc[0] < 0.8

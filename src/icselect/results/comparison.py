@@ -674,7 +674,7 @@ class Comparison(Document):
             that is consistent for the mean. A model that is named is shown as it is.
         base
             A level for some of the terms, as in `{"area": "town"}`. By default, the one that the formula
-            names, or else the one with the most exposure.
+            names, or else the one with the most exposure. For a plain number, the value that it counts from.
 
         Returns
         -------

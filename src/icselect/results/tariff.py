@@ -73,6 +73,7 @@ class Tariff(Costing):
         ----------
         base
             A level for some of the terms, as in `{"area": "town"}`. By default, that with the most exposure.
+            For a plain number, the value that it counts from.
 
         Returns
         -------

@@ -46,7 +46,7 @@ def effects(
     if premium.fit is not None:
         effect = effect_of(premium.fit, grid)
         notes = [*premium.sentences, *widened, *effect.notes]
-        refit = f"a {premium.fit.family} regression with the same terms and random effects"
+        refit = f"the {premium.fit.family} model with the same terms and random effects"
         if not premium.fit.has_effects:
             refit = f"a fit of the same terms by {premium.fit.name}, with sandwich errors"
         return replace(effect, notes=notes, takes_in=takes_in, source=f"{refit}{_SINCE}")

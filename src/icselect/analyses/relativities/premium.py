@@ -142,7 +142,7 @@ def _require_nearer(premium: Premium, best: Fit) -> None:
 
 def _with_effects(best: Fit, rated: Fit, reason: str | None) -> Premium:
     said = (
-        f"The mean is the {rated.family}'s, with the same terms and random effects, as in a rating table. It "
+        f"The mean is the {rated.family}'s, with the same terms and random effects. It "
         f"is not that of {best.name}, which fits the distribution best: {reason}."
     )
     return Premium(rated, [said])

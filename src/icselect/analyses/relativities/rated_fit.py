@@ -24,6 +24,7 @@ from icselect.ranking.fits.fit import Fit
 if TYPE_CHECKING:
     from icselect.data.formulas.parsing import Term
     from icselect.data.model import Model
+    from icselect.data.observations import Observations
     from icselect.ranking.candidates import Candidates
 
 _ROUNDING = 1e-12  # of a usual value: what undoing log(y + c) may leave of a zero
@@ -77,11 +78,13 @@ def balanced_with_effects(candidates: Candidates, leader: Fit) -> Fit:
 
 
 def by_mean_family(candidates: Candidates, leader: Fit) -> Fit:
-    """The same terms and random effects, under the Poisson, the gamma or the Tweedie, whose scores estimate
-    the mean. A score alone would give the groups no credibility."""
+    """The same terms and random effects, under a family whose terms act on the mean itself.
+
+    A score alone would give the groups no credibility.
+    """
     fit = with_every_term(leader)
     rows = fit.estimate.observations
-    family = "poisson" if rows.support.of_counts else "tweedie" if rows.support.of_totals else "gamma"
+    family = _mean_family(rows)
     for name in candidates:
         if (own := candidates[name]).has_rows and own.model is fit.model and _is_plain(own, family):
             return own
@@ -92,6 +95,12 @@ def by_mean_family(candidates: Candidates, leader: Fit) -> Fit:
             f"The {family} with the terms of {leader.name} could not be fitted: {estimate.reason}"
         )
     return Fit.of(family, estimate, fit.dataset, fit.model).with_errors(candidates.best.estimate.errors)
+
+
+def _mean_family(rows: Observations) -> str:
+    if rows.support.of_shares:  # unlike the others, it is consistent for the mean only where it is true
+        return "ordered_beta" if np.isin(rows.y, rows.support.atoms).any() else "beta"
+    return "poisson" if rows.support.of_counts else "tweedie" if rows.support.of_totals else "gamma"
 
 
 def with_every_term(fit: Fit) -> Fit:
