@@ -223,3 +223,6 @@ def test_the_delaporte_finds_rare_outliers_beside_a_steep_slope():
     loglik = np.log(np.sum(varying * stats.poisson.pmf(y[:, None] - k, nu * mean), axis=1)).sum()
     assert found.loglik == pytest.approx(loglik, abs=1e-6)
     assert loglik > result["negbin"].loglik + 1
+    capped = {"y": np.minimum(y, 35), "x": x, "more": y >= 35}
+    censored = ics.counts("y ~ x", capped, censored="more", families=["negbin", "delaporte"])
+    assert censored["delaporte"].loglik > censored["negbin"].loglik + 1

@@ -63,23 +63,25 @@ def from_guesses(state: SearchState) -> Iterator[Proposal]:
     """The kernel's own guess, and the restarts that the family declares."""
     first, *restarts = guesses(state.likelihood, state.node)
     if (bulk := _bulk_of(state)) is not None:
-        restarts = [
-            embed(state.node, bulk, own, state.optima[bulk].own.points) for own in state.node.family.restarts
-        ]
+        points = state.optima[bulk].own.points
+        beside = [embed(state.node, bulk, own, points) for own in state.node.family.restarts]
+        restarts = beside if _is_plain(state) else restarts + beside
     for guess in (first if state.guess_so_far is None else state.guess_so_far, *restarts):
         yield Proposal(state.node, guess[state.problems] if len(guess) > 1 else guess, state.problems)
 
 
 def _bulk_of(state: SearchState) -> Node | None:
-    """The count regression that is left when a family's second part vanishes, for restarts to add that to.
-
-    Censoring, truncation and `dispersion` terms can give maxima far from it, so they keep the kernel's guess.
-    """
-    layout, setting = state.node.layout, state.likelihood.setting
-    plain = not (setting.censored or setting.truncated_below or setting.truncated_above)
-    if not (plain and layout.kernel.discrete and list(layout.roles) == [LOCATION]):
+    """The count regression that is left when a family's second part vanishes, for restarts to add that to."""
+    if not (state.node.layout.kernel.discrete and LOCATION in state.node.layout.roles):
         return None
     return next((inner for inner, submodel in state.submodels if not submodel.identified), None)
+
+
+def _is_plain(state: SearchState) -> bool:
+    """Censoring, truncation and `dispersion` terms can give further maxima, far from the bulk's fit."""
+    setting = state.likelihood.setting
+    hidden = setting.censored or setting.truncated_below or setting.truncated_above
+    return not hidden and len(state.node.layout.roles) == 1
 
 
 def from_submodels(state: SearchState) -> Iterator[Proposal]:
