@@ -163,11 +163,16 @@ class Laplace(Standard):
         return jet
 
     def log_tail(self, z: Floats, eta: Predictors, free: Free, upper: bool) -> Jet:
-        point, skew = z_jet(z, free), variable(SKEW, eta, free)
-        left, right = point * (z < 0), point * (z >= 0)
-        if upper:
-            return _log_beyond(left * skew.exp(), skew) - right
-        return _log_beyond(-right, -skew) + left * skew.exp()
+        rate, below = np.exp(eta[SKEW]), 1.0 * (z < 0)
+        left = rate * np.minimum(z, 0)
+        # How far the log density has fallen on either side of the corner.
+        lower, higher = Jet(left), Jet(-np.maximum(z, 0))
+        if free:
+            lower.d[Z], higher.d[Z] = rate * below, below - 1
+        if SKEW in free:
+            lower.d[SKEW], lower.dd[SKEW, SKEW], lower.dd[SKEW, Z] = left, left, lower.d[Z]
+        skew = variable(SKEW, eta, free)
+        return _log_beyond(lower, skew) + higher if upper else _log_beyond(higher, -skew) + lower
 
     def log_tail_value(self, z: Floats, eta: Predictors, upper: bool) -> Floats:
         return self.log_tail(z, eta, (), upper).value

@@ -28,6 +28,7 @@ _LAST_BLUR_LOSS = 1e-5  # the blur is sharpened until it costs about this much
 _BLUR_DECREMENT = 0.03  # ends a stage, as a share of its blur
 # A cusp whose blur spans so many rows for each coefficient is smooth, and this decrement ends the stage.
 _ROWS_IN_BLUR, _SMOOTH_DECREMENT = 5, 0.1
+_SHIFT_SHARE = 0.02  # or this share of n × blur², the order of what the next stage has to climb anyway
 _INSIDE_SUPPORT = 0.2  # standard deviations between a smoothed endpoint's start and the nearest value
 # Further starts for an endpoint: the fewest that are worth making, the most, and their number times the rows.
 _LEAST_TILTS, _MOST_TILTS, _TILTED_ROWS = 8, 24, 16_000
@@ -156,7 +157,9 @@ def _find_slopes(
         rounded.fineness = width if stage > first_stage else 1.0
         # Near a kink, the decrement is of the order of the blur however far off the maximum is.
         smooth = layout.kernel.kink == "anywhere" and width * likelihood.n > _ROWS_IN_BLUR * layout.size
-        rough = _SMOOTH_DECREMENT if smooth else max(_BLUR_DECREMENT * width, 1e-7)
+        rough = max(_BLUR_DECREMENT * width, 1e-7)
+        if smooth:
+            rough = max(_SMOOTH_DECREMENT, _SHIFT_SHARE * likelihood.n * width**2)
         runs = maximize_sets(likelihood, [rounded], rough=rough)[0]
         points, in_contention = runs.points, not np.all(runs.values < lower_bound)
         if stage > 0:  # from here on, sharpening costs all the runs of a problem about the same
