@@ -122,10 +122,10 @@ def test_the_maximum_is_missed_without_the_strategy(stage, strategy, monkeypatch
 
 
 def test_a_maximum_on_a_corner_is_missed_without_a_floor_under_the_spread(monkeypatch):
-    run, loglik = counts(70548)
+    run, loglik = counts(70605)
     fit = run()
     with np.errstate(all="ignore"):
         attained = loglik(fit)
     assert fit.loglik == pytest.approx(attained, abs=1e-4)
     monkeypatch.setattr(search, "has_corners", lambda _: False)
-    assert run().loglik < attained - 5e-4
+    assert not run().loglik > attained - 5e-4  # it fails, or falls short

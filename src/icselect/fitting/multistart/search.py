@@ -139,7 +139,9 @@ class Multistart:
         verifying = (best.ends[problems] > End.FLAT) & (runs.ends <= End.FLAT) & (gain > -_LEVEL)
         # A density can rise without bound, and then only a regular maximum means anything.
         regular = (runs.ends == End.MAXIMUM) | node.layout.kernel.discrete
-        kept = np.flatnonzero(regular & (verifying | (gain > _LEVEL)))
+        # A run that was stopped for gaining too little has verified nothing, and must not displace the best.
+        higher = gain > np.where(runs.ends <= End.FLAT, _LEVEL, _WORTH_REVISITING)
+        kept = np.flatnonzero(regular & (verifying | higher))
         if len(kept):
             values = best.values.copy()
             values[problems[kept]] = -np.inf
