@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from icselect.arrays import Floats, Ints
+from icselect.families.distributions.mixed import MixedDistribution
 from icselect.families.kernels.kernel import LOCATION
 from icselect.families.numerics.jet import Value
 from icselect.fitting import Estimate
@@ -84,7 +85,8 @@ def _row_cdfs(estimate: Estimate, own: ObservationScheme, x: Floats) -> Floats:
         share = distribution.cdf(z) if transform.increasing else distribution.sf(z)
         return np.broadcast_to(np.where(x < ends.min(), 0.0, share), shape)
     y = own.amounts.ground_up(x)
-    sf = distribution.sf(y if rows.reported_above is None else np.maximum(y, rows.reported_above))
+    tail = distribution.rough_sf if isinstance(distribution, MixedDistribution) else distribution.sf
+    sf = tail(y if rows.reported_above is None else np.maximum(y, rows.reported_above))
     if rows.limit is not None:
         sf = np.where(y >= rows.limit * (1 - _ROUNDING), 0.0, sf)
     if own.censoring is not None and own.passed is not None:

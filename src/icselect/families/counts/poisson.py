@@ -5,12 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 import numpy as np
+from scipy.special import pdtr, pdtrc
 
 from icselect.arrays import Floats
 from icselect.families.counts.base import CountKernel, draw_poisson, start_location, unfixed
 from icselect.families.counts.poisson_terms import log_poisson
+from icselect.families.counts.sums import NODES
 from icselect.families.kernels.kernel import LOCATION, Free, Predictors, Sketch
 from icselect.families.numerics.jet import Jet, Value
+
+_MOST_CLOSED = 1e5  # beyond which SciPy's series for the far tails is cut short
+_UNDERFLOW = -650.0
 
 
 def poisson_mass(y: Floats, log_mean: Jet) -> Jet:
@@ -36,6 +41,19 @@ class Poisson(CountKernel):
         return (
             Jet(value, {LOCATION: value}, {(LOCATION, LOCATION): value}) if LOCATION in free else Jet(value)
         )
+
+    @np.errstate(all="ignore")
+    def log_sf(self, y: Floats, eta: Predictors, free: Free = ()) -> Jet:
+        """Without derivatives, by the incomplete gamma function where a sum would be long."""
+        long = (y > NODES) & (y < _MOST_CLOSED)
+        if free or not np.any(long):
+            return super().log_sf(y, eta, free)
+        y, location = np.broadcast_arrays(np.floor(y), eta[LOCATION])
+        mean = np.exp(location)
+        value = np.where(y < mean, np.log1p(-pdtr(y, mean)), np.log(pdtrc(y, mean)))
+        if (summed := ~(long & (value > _UNDERFLOW))).any():
+            value[summed] = super().log_sf(y[summed], {LOCATION: location[summed]}).value
+        return Jet(value)
 
     def start(self, sketch: Sketch, fixed: Mapping[str, float]) -> dict[str, float]:
         return unfixed({LOCATION: start_location(sketch, fixed)}, fixed)

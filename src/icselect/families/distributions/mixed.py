@@ -21,6 +21,7 @@ from icselect.pieces import pieces
 
 _REACH = 8.0  # of the nodes on each side, in the effect's standard deviations
 _SETTLED = 1e-4  # halving the nodes' spacing squares the error, so a change this small leaves 1e-8
+_SMALL_CHANCE = 0.1
 _MOST_HALVINGS = 11
 _CELLS = 1 << 17  # nodes × values at once
 _BISECTIONS = 44
@@ -69,6 +70,10 @@ class MixedDistribution(Measures):
     def _log_tail(self, x: ArrayLike, upper: bool) -> Value:
         tail = Distribution.logsf if upper else Distribution.logcdf
         return np.minimum(self.expectation(tail, x, logarithmic=True), 0.0)
+
+    def rough_sf(self, x: ArrayLike) -> Value:
+        """Good to an absolute error, as for drawing. A far tail's own digits can take thousands of nodes."""
+        return np.minimum(self.expectation(Distribution.sf, x, floor=_SMALL_CHANCE), 1.0)
 
     @property
     def _growth(self) -> int:
@@ -126,10 +131,12 @@ class MixedDistribution(Measures):
         *arguments: ArrayLike,
         logarithmic: bool = False,
         growth: float = 0,
+        floor: float = 0,
     ) -> Value:
         """The mean over the shifts of `measure(given, *arguments)`; of its exponential, if `logarithmic`.
 
-        The measure may grow like exp(`growth` × shift), which moves its weight outwards.
+        The measure may grow like exp(`growth` × shift), which moves its weight outwards. A value under
+        `floor` is wanted only to the precision of one of that size.
         """
         shape = np.broadcast_shapes(self.shape, *map(np.shape, arguments))
         if not np.any(self.deviations):
@@ -139,11 +146,17 @@ class MixedDistribution(Measures):
         for piece in pieces(values.size, _CELLS // 16):
             cells = np.unravel_index(np.arange(piece.start, min(piece.stop, values.size)), values.shape)
             own = [np.broadcast_to(argument, values.shape)[cells] for argument in arguments]
-            values[cells] = self.select(values.shape, cells)._integrate(measure, own, logarithmic, int(reach))
+            part = self.select(values.shape, cells)
+            values[cells] = part._integrate(measure, own, logarithmic, int(reach), floor)
         return values.reshape(shape)[()]
 
     def _integrate(
-        self, measure: Callable[..., Value], arguments: list[Floats], logarithmic: bool, reach: int
+        self,
+        measure: Callable[..., Value],
+        arguments: list[Floats],
+        logarithmic: bool,
+        reach: int,
+        floor: float,
     ) -> Floats:
         """The trapezoid rule, with the spacing halved for each value until it settles."""
         count = len(self.deviations)
@@ -170,7 +183,7 @@ class MixedDistribution(Measures):
             values[going] = (
                 np.logaddexp(before, between) - np.log(2) if logarithmic else (before + between) / 2
             )
-            size = 1.0 if logarithmic else np.abs(before) + np.abs(between)
+            size = 1.0 if logarithmic else np.abs(before) + np.abs(between) + floor
             going, spacing = going[np.abs(between - before) > _SETTLED * size], spacing / 2
             if not len(going):
                 break
