@@ -29,7 +29,7 @@ _NOISE = 1e-8  # a long sum over counts is itself no smoother than this
 _ROWS_AT_ONCE = 4096  # so that their polynomials stay in the cache
 
 
-class Grid:
+class PredictorGrid:
     """The nodes of one degree in each varying predictor. `places` has the rows' own, scaled to [−1, 1]."""
 
     def __init__(self, nodes: Distribution, degree: int, places: Sequence[Floats], shares: Floats) -> None:
@@ -69,7 +69,7 @@ class Grid:
             yield own, own if len(self._places) > 1 else np.ones((1, 1))
 
 
-def grids_for(distribution: Distribution, shares: Floats) -> list[Grid]:
+def grids_for(distribution: Distribution, shares: Floats) -> list[PredictorGrid]:
     """Ever finer grids, for rows with these shares. There is none where the rows differ in too many ways."""
     kernel = distribution.family.kernel
     varying = {name: np.ravel(own) for name, own in distribution.eta.items() if np.ptp(own) != 0}
@@ -95,14 +95,14 @@ def grids_for(distribution: Distribution, shares: Floats) -> list[Grid]:
             eta = dict(zip(varying, map(np.ravel, np.meshgrid(*axes, indexing="ij")), strict=True))
             if SIZE in eta:
                 eta[SIZE] = np.exp(eta[SIZE])
-            grids.append(Grid(replace(distribution, eta=constants | eta), degree, places, shares))
+            grids.append(PredictorGrid(replace(distribution, eta=constants | eta), degree, places, shares))
     return grids
 
 
 @np.errstate(all="ignore")
 @single_threaded_blas()
 def mean_on(
-    grids: Sequence[Grid], measure: Callable[[Distribution], Value], slack: float = 0.0
+    grids: Sequence[PredictorGrid], measure: Callable[[Distribution], Value], slack: float = 0.0
 ) -> Floats | None:
     """The rows' weighted mean of a measure, if these grids settle it. `slack` is an absolute error."""
     nearly = False
