@@ -6,6 +6,7 @@ import pytest
 from scipy import optimize, special, stats
 
 import icselect as ics
+from icselect.fitting.marginal import quadrature
 from icselect.fitting.marginal.likelihood import MarginalLikelihood
 from icselect.threads import on_one_core
 from studies.mixed import problem
@@ -133,6 +134,28 @@ def test_derivatives_are_those_of_the_values(formula, family, options):
     assert here.gradient[0] @ direction == pytest.approx((up.value - down.value)[0] / 2, rel=1e-3)
     change = (up.gradient - down.gradient)[0] / 2
     assert here.hessian[0] @ direction == pytest.approx(change, abs=1e-3 * np.abs(change).max())
+
+
+def test_groups_that_are_halved_and_shared_between_threads_keep_their_integrals(monkeypatch):
+    whole = ics.counts("count ~ x + (x | a)", DATA, families=["poisson"]).best
+    monkeypatch.setattr(quadrature, "_WORTH_HALVING", 1)
+    monkeypatch.setattr(quadrature, "_WORTH_THREADS", 1)
+    fit = ics.counts("count ~ x + (x | a)", DATA, families=["poisson"]).best
+    assert fit.loglik == pytest.approx(whole.loglik, abs=1e-4)
+    assert fit.se["x"] == pytest.approx(whole.se["x"], rel=1e-3)
+
+    # The trapezoid rule over two standard normal effects, at the fitted parameters.
+    sd, rho = fit.random["a"]["sd"], fit.random["a"]["correlation"]
+    nodes = np.linspace(-7, 7, 141)
+    u, v = (own.reshape(-1, 1) for own in np.meshgrid(nodes, nodes))
+    intercepts = fit.coef["Intercept"] + sd["Intercept"] * u
+    slopes = fit.coef["x"] + sd["x"] * (rho * u + np.sqrt(1 - rho**2) * v)
+    log_weights = (stats.norm.logpdf(u) + stats.norm.logpdf(v))[:, 0] + 2 * np.log(0.1)
+    expected = 0.0
+    for _, own in DATA.groupby("a"):
+        rows = stats.poisson.logpmf(own["count"], np.exp(intercepts + slopes * own["x"].to_numpy()))
+        expected += special.logsumexp(rows.sum(axis=1) + log_weights)
+    assert fit.loglik == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_slopes_origin_and_unit_change_nothing():
