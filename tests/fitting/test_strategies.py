@@ -42,18 +42,18 @@ def transformed_beta(y):
     return lambda: ics.severity(y, families="transformed_beta").best, loglik
 
 
-def power_function(problem):
+def single_pareto(problem):
+    """A Burr regression whose supremum is a single-parameter Pareto, under truncation on both sides."""
     formula, table, options = problem.arguments()
 
     def loglik(fit):
-        tau, log_theta = fit.params["tau"], problem.design @ list(fit.coef.values())
+        alpha, log_theta = fit.params["alpha"], problem.design @ list(fit.coef.values())
         y, low, high = np.log([problem.lower, problem.floor, problem.ceiling])
-        assert (y <= log_theta + 1e-6).all()
-        window = np.exp(tau * np.minimum(high, log_theta)) - np.exp(tau * low)
-        return problem.weights @ (np.log(tau / window) + (tau - 1) * y)
+        assert (y >= log_theta - 1e-6).all()
+        window = np.exp(-alpha * np.maximum(low, log_theta)) - np.exp(-alpha * high)
+        return problem.weights @ (np.log(alpha / window) - (alpha + 1) * y)
 
-    families = ["inverse_burr", "generalized_gamma"]
-    return lambda: ics.severity(formula, table, families=families, **options)["inverse_burr"], loglik
+    return lambda: ics.severity(formula, table, families="burr", **options).best, loglik
 
 
 def counts(seed):
@@ -90,7 +90,7 @@ CASES = {
     "from_submodels": lambda: transformed_beta(losses(57, "standard_normal", 40)["y"]),
     "from_residuals": lambda: mixture("y ~ x", losses(1, "standard_normal", 200, slope=1)),
     "beside_cusps": lambda: transformed_beta(losses(31, "laplace", 1000)["y"]),
-    "with_outer_slopes": lambda: power_function(random_problem(41)),
+    "with_outer_slopes": lambda: single_pareto(random_problem(6483, smallest=30, largest=200)),
     "zero_steps": lambda: certain_zeros("zero_inflated_poisson", zero="x"),
     "spread_steps": lambda: certain_zeros("negbin", dispersion="x"),
     "random_starts": lambda: counts(7),
