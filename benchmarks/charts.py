@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 import icselect as ics
 from benchmarks import books as b
 from benchmarks.harness import Case
+from icselect.output.cover import Cover
 from icselect.output.plots.canvas import svg
 from icselect.results.report.comparison import report_of
 
@@ -63,7 +64,7 @@ def _plot(book: b.Book, kind: str, *arguments: str) -> Case:
 def _report(book: b.Book, path: Path, **more: object) -> Case:
     # The panels' numbers are worked out, so only drawing is left.
     result = copy.deepcopy(book.fitted)
-    panels = list(report_of(result.candidates, result.findings, result.provenance).panels())
+    panels = list(report_of(result.candidates, result.findings, result.provenance, Cover()).panels())
     floor = lambda: [svg(panel, "panel") for panel in panels], "drawing its charts"
     return book.case("report", lambda result: result.save(path), floor, **more)
 

@@ -54,10 +54,10 @@ _FOR_THE_CHOICE_ALONE = ("qq",)  # a runner-up's looks the same
 
 def page_of(candidates: Candidates, findings: Findings, provenance: Mapping[str, Any], cover: Cover) -> str:
     with marks.shortening(candidates.labels.shortened):
-        return html(_report(candidates, findings, provenance, cover))
+        return html(report_of(candidates, findings, provenance, cover))
 
 
-def _report(
+def report_of(
     candidates: Candidates, findings: Findings, provenance: Mapping[str, Any], cover: Cover
 ) -> Report:
     unchecked = run_check(candidates, findings)
