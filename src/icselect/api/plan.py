@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast, get_args
 
+from icselect.analyses.averaging.weights import weights_of
 from icselect.api.search_options import SEARCH_OPTIONS, SearchOptions
 from icselect.api.signature import SharedOptions
 from icselect.arguments import one_of
@@ -24,6 +25,7 @@ from icselect.output import wording
 from icselect.ranking.candidates import Candidates
 from icselect.ranking.criteria import Aim
 from icselect.ranking.fits.bounded_predictions import endless_mean
+from icselect.ranking.fits.fit import Fit
 from icselect.results.comparison import Comparison
 from icselect.results.provenance import Call
 
@@ -39,6 +41,7 @@ OWN_KEYWORDS = (
     "where",
     *READ_OPTIONS,
 )
+_MOST_PROBED = 20
 _ROWS_PER_COEFFICIENT = 10
 _FEW_ROWS = (
     "With under {} observations for each coefficient, the default leaves out {}, which can win by threading "
@@ -124,8 +127,9 @@ class Plan:
         return Call(self.outcome.name, self.arguments, dataset, [*self.notes, *self._unused(dataset)])
 
     def comparison(self, dataset: Dataset, candidates: Candidates) -> Comparison:
+        candidates.default_families = "families" not in self.arguments
         if dataset.observations.support.of_amounts and candidates.status[candidates.order[0]] != "failed":
-            candidates.remarks += tuple(endless_mean(candidates.best))
+            candidates.remarks += tuple(endless_mean(_averaged(candidates)))
         result = Comparison(candidates, self.call(dataset))
         result.inputs = self.inputs
         return result
@@ -140,6 +144,13 @@ class Plan:
             yield "`zero` has no effect: only the zero_inflated_ and hurdle_ families have a zero part."
         if "trials" in given and not any(family.link != "log" for family in families):
             yield "`trials` has no effect: only the binomial uses it. To multiply the mean, give `exposure`."
+
+
+def _averaged(candidates: Candidates) -> Iterator[Fit]:
+    """The leader, and only on demand the next few models of the average."""
+    yield candidates.best
+    for name in list(weights_of(candidates))[1:_MOST_PROBED]:
+        yield candidates[name]
 
 
 def checked_errors(errors: Any) -> Errors | None:

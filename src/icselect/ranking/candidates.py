@@ -45,6 +45,8 @@ class Scorecard(NamedTuple):
 class Candidates:
     """`fits` are in the catalogue's order, since the earlier model takes a tie. Iteration is best first."""
 
+    default_families = False  # whether the user left the families to us
+
     def __init__(
         self,
         fits: Sequence[Fit],
@@ -67,6 +69,11 @@ class Candidates:
             raise InputError(
                 f"{aim.label} is undefined for every candidate (n = {self.n:,}). Choose another criterion."
             )
+
+    @property
+    def named_alone(self) -> bool:
+        """Whether the user asked for this one model. A default may come down to one as well."""
+        return len(self) == 1 and not self.default_families
 
     @cached_property
     def repeats(self) -> dict[int, int]:

@@ -510,7 +510,13 @@ class Comparison(Document):
         )
 
     def effects(
-        self, term: str | Sequence[str] | None = None, at: Any = None, *, model: str | Fit | None = None
+        self,
+        term: str | Sequence[str] | None = None,
+        at: Any = None,
+        *,
+        model: str | Fit | None = None,
+        median: bool = False,
+        cap: float | None = None,
     ) -> pd.DataFrame:
         """The mean prediction with every fitted row set to each value of a covariate, or of two.
 
@@ -524,12 +530,15 @@ class Comparison(Document):
             along a number's range. A dict may also hold other covariates, each at one value.
         model
             By default the models are averaged as in `predict`, and the intervals allow for the choice.
+        median, cap
+            Average each row's median, or its mean capped at this value: a lifetime's restricted mean. Where
+            a model of censored values has no mean, the cap is by default the largest value recorded.
 
         Returns
         -------
         DataFrame
             By value: `estimate`, `se`, and a 95% interval from `low` to `high`. With exposure or trials,
-            `rate` is the estimate for each one.
+            `rate` is the estimate for each one. A capped mean has a column `cap`.
 
         Examples
         --------
@@ -540,8 +549,9 @@ class Comparison(Document):
         (True, [20, 40, 60])
         """
         from icselect.analyses.effects.result import effects_frame
+        from icselect.ranking.fits.predictands import Predictand
 
-        return effects_frame(self.candidates, self.findings, term, at, model)
+        return effects_frame(self.candidates, self.findings, term, at, model, Predictand.asked(median, cap))
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from icselect.families.family import Setting
 from icselect.families.prose import in_prose
 from icselect.output import wording
 from icselect.ranking import grades
+from icselect.ranking.fits.predictands import MEAN
 from icselect.ranking.fits.summary import degrees_of_freedom
 from icselect.search.fits import SearchedFits
 
@@ -235,7 +236,9 @@ def _analyses(candidates: Candidates, findings: Findings) -> Iterator[str]:
         if key in findings:
             repeat = findings[key].details.reproduction
             yield f"{text} ({repeat})." if repeat else f"{text}."
-    if (effects := findings.details(EffectDetails)) is not None and effects.source is not None:
+    if (effects := findings.details(EffectDetails)) is not None and effects.predictand != MEAN:
+        yield f"Each row's prediction in them is its {effects.predictand.named('value')}."
+    if effects is not None and effects.source is not None:
         yield f"The effects come from {effects.source}."
     if (averaged := findings.details(AverageDetails)) is not None and len(averaged.weights) > 1:
         yield (

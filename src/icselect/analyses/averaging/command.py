@@ -25,8 +25,10 @@ def _run(candidates: Candidates, findings: Findings, options: Options) -> None:
         findings.add(
             predictions_section(candidates, data) if plain else bounded_section(candidates, data, median, cap)
         )
-    elif options["median"] or options["cap"] is not None:
-        raise click.UsageError("--median and --cap say what to predict for the rows of --predict FILE.")
+    elif (options["median"] or options["cap"] is not None) and not options["effects"]:
+        raise click.UsageError(
+            "--median and --cap say what to predict for the rows of --predict FILE, or in --effects."
+        )
     if options["coefficients"]:
         from icselect.analyses.averaging.coefficients import coefficients_section
 
@@ -37,8 +39,10 @@ COMMAND = AnalysisCommand(
     PRICES,
     [
         text("predict", "FILE", "Averaged predictions for these rows, with standard errors."),
-        flag("median", "Predict the median, and not the mean."),
-        click.Option(["--cap"], type=float, help="Predict the mean of the value capped here."),
+        flag("median", "Predict the median, and not the mean. Also for --effects."),
+        click.Option(
+            ["--cap"], type=float, help="Predict the mean of the value capped here. Also for --effects."
+        ),
         flag("population", "Predict the mean over all groups, and not with each group's random effects."),
         flag("coefficients", "Each coefficient across the models, and its average."),
     ],

@@ -14,7 +14,6 @@ from icselect.analyses.averaging.weights import (
     WITHIN,
     average,
     describe,
-    has_infinite_mean,
     leading,
     renormalised,
     starts_at_deductible,
@@ -32,7 +31,7 @@ from icselect.output.section import Section, Table
 from icselect.output.wording import listed
 from icselect.progress import track
 from icselect.ranking.criteria import BIC, HQIC
-from icselect.ranking.fits.bounded_predictions import bounded
+from icselect.ranking.fits.bounded_predictions import bounded, has_infinite_mean
 from icselect.ranking.fits.predictions import as_predictions, predicted, predictions_table, standard_errors
 from icselect.search.fits import SearchedFits
 from icselect.search.intervals import WIDENED, full_model
@@ -83,7 +82,6 @@ def predictions_section(candidates: Candidates, data: Any) -> Section:
     return Section("predictions", "Averaged predictions", sentences, table, details=AverageDetails(weights))
 
 
-@np.errstate(all="ignore")
 def against_losses(candidates: Candidates, weights: Mapping[str, float]) -> Iterator[str]:
     """A family that fits the bulk of the losses can miss their mean by far more than chance."""
     best = candidates.best
@@ -91,6 +89,8 @@ def against_losses(candidates: Candidates, weights: Mapping[str, float]) -> Iter
     if not (book.rows.support.of_amounts and book.in_memory and book.plain) or best.model.transform:
         return
     expected, claims = average(_predictions(candidates, weights, None, se=False))[0], claims_in(book.rows)
+    if not np.isfinite(expected).all():
+        return
     gaps = claims * (book.rows.y - expected)
     ratio = 1 + gaps.sum() / (claims @ expected)
     if abs(ratio - 1) > OVERALL and abs(gaps.sum()) > 2 * np.sqrt(np.sum(gaps**2 / book.rows.row_weights)):

@@ -13,7 +13,6 @@ from icselect.ranking import criteria
 from icselect.ranking.candidates import DETAILED
 from icselect.ranking.comparability import require_one_success
 from icselect.ranking.fits.fit import Fit
-from icselect.ranking.fits.transformed import on_response_scale
 
 if TYPE_CHECKING:
     from icselect.ranking.candidates import Candidates
@@ -55,12 +54,6 @@ def starts_at_deductible(fit: Fit) -> bool:
         return False
     least = fit.estimate.without_effects(rows.take(slice(1))).ppf(0.0)
     return bool(np.isclose(least, rows.truncated_below.min(), rtol=1e-9, atol=0).all())
-
-
-@np.errstate(all="ignore")
-def has_infinite_mean(fit: Fit) -> bool:
-    first = fit.estimate.without_effects(fit.estimate.observations.take(slice(1)))
-    return bool(np.isinf(on_response_scale(fit.model.transform, first).mean()).any())
 
 
 def describe(weights: Mapping[str, float], criterion: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from icselect.analyses.analysis import Analysis, PlotKind, Topic
 from icselect.output.details import Details
+from icselect.ranking.fits.predictands import Predictand
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,12 @@ class EffectDetails(Details):
     model: str | None  # None for the average
     curves: Sequence[str]  # the covariates whose values may be joined by a line
     source: str | None = None  # what gave them, in words, where that is not the chosen model alone
+    median: bool = False
+    cap: float | None = None
+
+    @property
+    def predictand(self) -> Predictand:
+        return Predictand(self.median, self.cap)
 
 
 ANALYSIS = Analysis(

@@ -32,10 +32,11 @@ def _run(candidates: Candidates, findings: Findings, options: Options) -> None:
             raise InputError("--effects-at and --effects-model apply to --effects.")
         return
     from icselect.analyses.effects import result
+    from icselect.ranking.fits.predictands import Predictand
 
-    model = options["effects_model"]
+    model, asked = options["effects_model"], Predictand.asked(options["median"], options["cap"])
     for effect in result.several(
-        candidates, result.covariates(candidates, model) if terms == ["all"] else terms, at, model
+        candidates, result.covariates(candidates, model) if terms == ["all"] else terms, at, model, asked
     ):
         result.keep(findings, effect, model)
 

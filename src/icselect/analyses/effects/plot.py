@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,18 +13,23 @@ import numpy as np
 from icselect.analyses.effects import EffectDetails, result
 from icselect.analyses.effects.observed import Observed, column_of, observed
 from icselect.analyses.plotting import PlotRequest, Plotter, response_name
+from icselect.analyses.relativities.premium import premium_of
 from icselect.arrays import Floats
 from icselect.errors import InputError
 from icselect.output.plots import marks
 from icselect.output.plots.panels import NothingToPlot, Panel, Plot
 from icselect.output.section import Cell, Section, Table, show
 from icselect.pieces import pieces
+from icselect.ranking.fits.bounded_predictions import largest_recorded
 from icselect.ranking.fits.categories import categories_of
+from icselect.ranking.fits.effects.result import REMEDY
+from icselect.ranking.fits.predictands import MEAN, Predictand
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import FigureBase
 
+    from icselect.ranking.candidates import Candidates
     from icselect.ranking.fits.fit import Fit
 
 _MOST_PANELS = 12
@@ -46,11 +51,14 @@ class _Series:
 
 
 def effects(request: PlotRequest) -> Plot:
-    sections, fit = _sections(request), request.candidates.best
+    sections, fit, remark = _sections(request), request.candidates.best, ""
+    if any(np.isinf(marks.numbers(own.grid, "estimate")).any() for own in sections.values()):
+        sections, remark = _capped(request, sections), " Without the cap it is infinite."
     first = next(iter(sections.values()))
+    predictand = first.details_as(EffectDetails).predictand
     pairs = list(dict.fromkeys(zip(first.grid.cells("term"), first.grid.cells("by"), strict=True)))
     curves, panels, with_data = first.details_as(EffectDetails).curves, [], False
-    axis = _axis(fit, first.grid, request.plotter)
+    axis = _axis(fit, first.grid, request.plotter, predictand)
     for term, by in ((str(term), str(by)) for term, by in pairs):
         drawn = sections
         if term in curves:
@@ -66,7 +74,8 @@ def effects(request: PlotRequest) -> Plot:
                 panels.append(Panel(title, partial(_draw_levels, series, names, axis), height))
     model = first.details_as(EffectDetails).model
     under = "each model" if len(sections) > 1 else model or "the plausible models together"
-    caption = f"The mean prediction of {under} with every fitted row set to each value, and its 95% interval."
+    what = "mean prediction of" if predictand == MEAN else f"predicted {predictand.named('value')}, under"
+    caption = f"The {what} {under} with every fitted row set to each value, and its 95% interval.{remark}"
     if with_data:
         caption += (
             " Open marks are the data or their means, which do not hold the other covariates equal, so they "
@@ -85,7 +94,7 @@ def _sections(request: PlotRequest) -> dict[str, Section]:
         terms = (
             result.covariates(candidates, names[0])[:_MOST_PANELS] if request.name is None else [request.name]
         )
-        return dict(zip(names, result.of_each_model(candidates, terms, names), strict=True))
+        return dict(zip(names, result.of_each_model(candidates, terms, names, None), strict=True))
     kept, details = findings.get(result.KEY), findings.details(EffectDetails)
     model = None if details is None else details.model
     if request.name is None:
@@ -95,9 +104,32 @@ def _sections(request: PlotRequest) -> dict[str, Section]:
         return {"": findings[result.KEY]}
     if kept is not None and (found := result.only(kept, request.name)) is not None:
         return {"": found}
-    effect = result.effects(candidates, request.name, model=model)
+    effect = result.effects(candidates, request.name, None, model, _as_before(candidates, details))
     result.keep(findings, effect, model)
     return {"": result.effect_section(effect, model)}
+
+
+def _as_before(candidates: Candidates, details: EffectDetails | None) -> Predictand | None:
+    """What to ask for, to get more effects like these. A capped mean that stands in is not asked for."""
+    if details is None or details.predictand == MEAN:
+        return None
+    premium = premium_of(candidates).fit if details.model is None else None
+    return None if premium is not None and premium.predictand == details.predictand else details.predictand
+
+
+def _capped(request: PlotRequest, sections: Mapping[str, Section]) -> dict[str, Section]:
+    """An infinite effect cannot be drawn, so the same ones are taken up to the largest value recorded."""
+    candidates, first = request.candidates, next(iter(sections.values())).grid
+    if not candidates.best.has_rows:
+        raise NothingToPlot(f"These effects are infinite. {REMEDY}")
+    pairs = dict.fromkeys(zip(first.cells("term"), first.cells("by"), strict=True))
+    terms = [[str(name) for name in pair if name] for pair in pairs]
+    asked = Predictand(cap=largest_recorded(candidates.best))
+    if (names := request.plotter.asked) is not None:
+        return dict(zip(names, result.of_each_model(candidates, terms, names, asked), strict=True))
+    model = sections[""].details_as(EffectDetails).model
+    found = (result.effects(candidates, term, None, model, asked) for term in terms)
+    return {"": reduce(result.joined, (result.effect_section(own, model) for own in found))}
 
 
 def _smoothed(request: PlotRequest, section: Section, term: str, by: str) -> Section:
@@ -105,7 +137,7 @@ def _smoothed(request: PlotRequest, section: Section, term: str, by: str) -> Sec
     kept = result.only(section, [term, by] if by else term)
     if kept is None or not request.candidates.best.has_rows:
         return section
-    table, model = kept.grid, section.details_as(EffectDetails).model
+    table, details = kept.grid, section.details_as(EffectDetails)
     values = np.unique(np.array(table.cells("value"), dtype=float))
     if len(values) > _FEW_VALUES or (np.diff(values) == 1).all():  # nothing lies between counts
         return section
@@ -114,7 +146,9 @@ def _smoothed(request: PlotRequest, section: Section, term: str, by: str) -> Sec
     if by:
         at[by] = list(dict.fromkeys(table.cells("by_value")))
     try:
-        finer = result.effect_section(result.effects(request.candidates, list(at), at, model), model)
+        asked = _as_before(request.candidates, details)
+        effect = result.effects(request.candidates, list(at), at, details.model, asked)
+        finer = result.effect_section(effect, details.model)
     except InputError:  # such as for bands of the second covariate, which the table only names
         return section
     # The table does not record the covariates that were held, and with any it is another curve.
@@ -136,6 +170,7 @@ def _series(sections: Mapping[str, Section], term: str, by: str, fit: Fit) -> It
     for model, section in sections.items():
         pairs = zip(section.grid.cells("term"), section.grid.cells("by"), strict=True)
         table = section.grid.where([pair == (term, by) for pair in pairs])
+        with_data = with_data and _is_like_data(section.details_as(EffectDetails).predictand, fit)
         data = observed(fit, term, table.cells("value")) if with_data else None
         with_data = False
         if not by:
@@ -150,6 +185,11 @@ def _series(sections: Mapping[str, Section], term: str, by: str, fit: Fit) -> It
             own = data.where(members[place]) if split and data is not None else None if place else data
             rows = table.where([cell == level for cell in table.cells("by_value")])
             yield from _by_category(name, rows, own, fit)
+
+
+def _is_like_data(predictand: Predictand, fit: Fit) -> bool:
+    """Whether the data's means estimate it."""
+    return not predictand.median and (predictand.cap is None or predictand.cap >= largest_recorded(fit))
 
 
 def _by_category(name: str, table: Table, data: Observed | None, fit: Fit) -> Iterator[_Series]:
@@ -189,10 +229,13 @@ def _name(value: Cell) -> str:
     return show(value, ".10g")
 
 
-def _axis(fit: Fit, table: Table, plotter: Plotter) -> str:
+def _axis(fit: Fit, table: Table, plotter: Plotter, predictand: Predictand) -> str:
     rate = "rate" in table.columns
     if "category" in table.columns:
         return f"Chance of each {response_name(fit) if fit.has_rows else 'category'}"
+    if predictand != MEAN:
+        name = predictand.named(plotter.axis_name(fit) if fit.has_rows else "value")
+        return name[0].upper() + name[1:] + (", as a rate" if rate else "")
     if not fit.has_rows:
         return "Mean rate" if rate else "Mean prediction"
     dataset, response = fit.dataset, response_name(fit)

@@ -10,14 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from icselect.analyses.averaging.predictions import against_losses, full_to_widen, mean_weights
+from icselect.analyses.averaging.predictions import (
+    against_losses,
+    full_to_widen,
+    mean_weights,
+    predicting_weights,
+)
 from icselect.analyses.averaging.weights import average, describe
 from icselect.analyses.effects import EffectDetails
-from icselect.analyses.relativities.premium import premium_of
+from icselect.analyses.relativities.premium import Premium, premium_of
 from icselect.output.section import Cell, Section, Table
 from icselect.progress import track
 from icselect.ranking.fits.effects.grid import Grid, covariates_in_terms, grid_of, in_turn
-from icselect.ranking.fits.effects.result import Effect, effect_of, stacked
+from icselect.ranking.fits.effects.result import Effect, effect_of, own_effect, predictand_for, stacked
+from icselect.ranking.fits.predictands import MEAN, Predictand
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,31 +39,41 @@ _SINCE = ", since the chosen model's means do not agree with the data"
 
 
 def effects(
-    candidates: Candidates, term: str | Sequence[str], at: Any = None, model: str | Fit | None = None
+    candidates: Candidates,
+    term: str | Sequence[str],
+    at: Any = None,
+    model: str | Fit | None = None,
+    asked: Predictand | None = None,
 ) -> Effect:
     if model is not None:
         fit = candidates.one(model).require_estimate("effects")
-        return effect_of(fit, grid_of([fit], term, at))
-    weights, said = mean_weights(candidates, "effects")
+        return own_effect(fit, grid_of([fit], term, at), asked)
+    of_mean = asked in (None, MEAN)  # only a mean can be lost, or miss the total
+    weights, said = (mean_weights if of_mean else predicting_weights)(candidates, "effects")
+    predictand, restricted = predictand_for({candidates[name]: own for name, own in weights.items()}, asked)
     full, widened = full_to_widen(candidates)
     grid = grid_of([*_with_all_terms(candidates, list(weights)), *filter(None, [full])], term, at)
-    takes_in = None if full is None else effect_of(full, grid, candidates.best)
-    premium = premium_of(candidates)
+    premium = premium_of(candidates) if of_mean else Premium()
+    predictand = predictand if premium.fit is None else premium.fit.predictand
+    takes_in = None if full is None else effect_of(full.predicting(predictand), grid, candidates.best)
     if premium.fit is not None:
         effect = effect_of(premium.fit, grid)
         notes = [*premium.sentences, *widened, *effect.notes]
         refit = f"the {premium.fit.family} model with the same terms and random effects"
         if not premium.fit.has_effects:
             refit = f"a fit of the same terms by {premium.fit.name}, with sandwich errors"
-        return replace(effect, notes=notes, takes_in=takes_in, source=f"{refit}{_SINCE}")
-    said, found, source = [*said, *premium.sentences, *against_losses(candidates, weights)], [], None
+        chosen = predictand != MEAN  # the leader itself, with a cap
+        return replace(effect, notes=notes, takes_in=takes_in, source=None if chosen else f"{refit}{_SINCE}")
+    said, found, source = [*restricted, *said, *premium.sentences], [], None
+    if of_mean:
+        said += against_losses(candidates, weights)
     if len(weights) > 1:
         source = f"{len(weights):,} models averaged by their {candidates.aim.label} weights"
     elif candidates.best.name not in weights:
         source = f"{next(iter(weights))}{_SINCE}"
     with track("Effects", total=len(weights)) as advance:
         for name in weights:
-            found.append(effect_of(candidates[name], grid, candidates.best))
+            found.append(effect_of(candidates[name].predicting(predictand), grid, candidates.best))
             advance(1)
     mean, se = average(
         (share, own.estimate, own.se) for share, own in zip(weights.values(), found, strict=True)
@@ -76,7 +92,7 @@ def effects(
 
 
 def several(
-    candidates: Candidates, terms: Sequence[str], at: Any, model: str | Fit | None
+    candidates: Candidates, terms: Sequence[str], at: Any, model: str | Fit | None, asked: Predictand | None
 ) -> Iterator[Effect]:
     fits = (
         _with_all_terms(candidates, [])
@@ -84,7 +100,7 @@ def several(
         else [candidates.one(model).require_estimate("effects")]
     )
     for names, own in in_turn(fits, terms, at):
-        yield effects(candidates, names, own, model)
+        yield effects(candidates, names, own, model, asked)
 
 
 def effects_frame(
@@ -93,22 +109,32 @@ def effects_frame(
     term: str | Sequence[str] | None,
     at: Any,
     model: str | Fit | None,
+    asked: Predictand | None,
 ) -> pd.DataFrame:
     """See `Comparison.effects`."""
     if term is None:
-        found = list(several(candidates, covariates(candidates, model), at, model))
+        found = list(several(candidates, covariates(candidates, model), at, model, asked))
     else:
-        found = [effects(candidates, term, at, model)]
+        found = [effects(candidates, term, at, model, asked)]
     for effect in found:
         keep(findings, effect, None if model is None else candidates.one(model).name)
     return stacked(found) if term is None else found[0].frame()
 
 
-def of_each_model(candidates: Candidates, terms: Sequence[str], models: Sequence[str]) -> list[Section]:
+def of_each_model(
+    candidates: Candidates,
+    terms: Sequence[str | Sequence[str]],
+    models: Sequence[str],
+    asked: Predictand | None,
+) -> list[Section]:
     """The same effects, at the same values, under each of these models."""
     fits = [candidates[name].require_estimate("effects") for name in models]
     grids = [grid_of(fits, term, None) for term in terms]
-    return [reduce(_joined, [effect_section(effect_of(fit, own), fit.name) for own in grids]) for fit in fits]
+    predictand = predictand_for(dict.fromkeys(fits, 1.0), asked)[0]
+    return [
+        reduce(joined, [effect_section(own_effect(fit, own, predictand), fit.name) for own in grids])
+        for fit in fits
+    ]
 
 
 def _with_all_terms(candidates: Candidates, names: Sequence[str]) -> list[Fit]:
@@ -129,11 +155,15 @@ def covariates(candidates: Candidates, model: str | Fit | None = None) -> list[s
 
 
 def keep(findings: Findings, effect: Effect, model: str | None) -> None:
-    """It joins the earlier effects of the same model, and replaces one over the same covariates."""
+    """It joins the earlier effects of its model and predictand, and replaces one over its covariates."""
     section = effect_section(effect, model)
     earlier, details = findings.get(KEY), findings.details(EffectDetails)
-    if earlier is not None and details is not None and details.model == model:
-        section = _joined(earlier, section)
+    if (
+        earlier is not None
+        and details is not None
+        and (details.model, details.predictand) == (model, effect.predictand)
+    ):
+        section = joined(earlier, section)
     findings.add(section)
 
 
@@ -156,7 +186,9 @@ def effect_section(effect: Effect, model: str | None) -> Section:
         columns["category"] = [str(labels[place][1]) for place in order]
     columns |= {name: own[order] for name, own in effect.columns.items()}
     title = "Effects" if model is None else f"Effects under {model}"
-    details = EffectDetails(model, _curves(grid), effect.source or model)
+    details = EffectDetails(
+        model, _curves(grid), effect.source or model, effect.predictand.median, effect.predictand.cap
+    )
     return Section(KEY, title, effect.sentences, _table(columns), details=details)
 
 
@@ -180,7 +212,7 @@ def _table(columns: dict[str, Any]) -> Table:
     return Table(
         columns,
         labels=sum(name in columns for name in _LABELS),
-        formats=dict.fromkeys(("value", "by_value"), ".10g"),
+        formats=dict.fromkeys(("value", "by_value"), ".10g") | ({"cap": ",.6g"} if "cap" in columns else {}),
         headings={"by_value": "at"},
         hidden=() if any(columns["by"]) else ("by", "by_value"),
         optional=("se",),
@@ -188,7 +220,7 @@ def _table(columns: dict[str, Any]) -> Table:
     )
 
 
-def _joined(earlier: Section, latest: Section) -> Section:
+def joined(earlier: Section, latest: Section) -> Section:
     old, new = earlier.grid, latest.grid
     replaced = new.cells("term", 1)[0], new.cells("by", 1)[0]
     kept = [pair != replaced for pair in zip(old.cells("term"), old.cells("by"), strict=True)]

@@ -24,7 +24,13 @@ from icselect.analyses.pricing.mixtures import OverModels, Portfolio
 from icselect.analyses.pricing.payments import Policies
 from icselect.analyses.pricing.portfolios import holds, paid_portfolios, portfolios_of, require_one_money
 from icselect.analyses.pricing.recommendation import OtherRisks, Recommendation, recommend
-from icselect.analyses.pricing.stand_ins import StandIn, finite_weights, observed_mean, premium_for
+from icselect.analyses.pricing.stand_ins import (
+    StandIn,
+    finite_weights,
+    observed_mean,
+    pooled_mean,
+    premium_for,
+)
 from icselect.arguments import repetitions, whole_seed
 from icselect.arrays import Floats
 from icselect.errors import InputError
@@ -126,6 +132,8 @@ def price(
                 stand_ins |= premium_for(whole, every, data)
             elif rating.only_mean:
                 stand_ins |= observed_mean(rating.leader, every)
+            else:
+                stand_ins |= pooled_mean(rating.leader, every)
         recommendation = recommend(rating, every, values, other, stand_ins)
         values[OBSERVED], values[RECOMMENDED] = recommendation.observed, recommendation.values
     prices = Prices(
@@ -172,7 +180,7 @@ def _finite(
     found = _mixture(figures, portfolios, values, kept)
     said = f"That is under the models that have a mean: {reason}."
     return {
-        at: StandIn(float(found[at]), PriceSource.FINITE, said)
+        at: StandIn(float(found[at]), PriceSource.FINITE, said, yields=True)
         for at in np.flatnonzero(infinite & np.isfinite(found)).tolist()
     }
 

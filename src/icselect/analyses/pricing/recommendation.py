@@ -131,11 +131,7 @@ def recommend(
         for at in np.flatnonzero(verdicts.average).tolist():
             sources[at] = PriceSource.NONE if np.isnan(supported[at]) else found[at]
     # The rating table and least squares already agree with the experience, and at every level.
-    taken = {
-        at: own
-        for at, own in stand_ins.items()
-        if own.source is not PriceSource.FINITE or not verdicts.average[at]
-    }
+    taken = {at: own for at, own in stand_ins.items() if not (own.yields and verdicts.average[at])}
     for at, own in taken.items():
         recommended[at], sources[at] = own.value, own.source
     return Recommendation(rating, figures, verdicts, observed, recommended, sources, factors, other, taken)

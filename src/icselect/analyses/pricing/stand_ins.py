@@ -31,6 +31,7 @@ class StandIn:
     source: PriceSource
     reason: str
     se: float | None = None  # where the average's interval is not its own
+    yields: bool = False  # to the experience's figure, where that contradicts the average
 
 
 def finite_weights(candidates: Candidates, endless: Collection[str]) -> tuple[dict[str, float], str]:
@@ -53,14 +54,29 @@ def observed_mean(leader: Fit, figures: Sequence[Figure]) -> dict[int, StandIn]:
     return {at: found for at, figure in enumerate(figures) if figure.kind == "mean"}
 
 
+def pooled_mean(leader: Fit, figures: Sequence[Figure]) -> dict[int, StandIn]:
+    """The fitted rows' own mean, where the leader's is spoilt by erratic means for a few of them.
+
+    The test of the tail lets that pass, as the leader gives those rows a variance to match.
+    """
+    if not leader.terms or (miss := miss_of(leader)) is None or not miss.erratic:
+        return {}
+    said = f"That is the observed mean, which contradicts {leader.name}: {miss}."
+    found = StandIn(miss.actual, PriceSource.OBSERVED, said, miss.se * miss.actual / miss.rate, yields=True)
+    return {at: found for at, figure in enumerate(figures) if figure.kind == "mean"}
+
+
 def premium_for(candidates: Candidates, figures: Sequence[Figure], data: Any) -> dict[int, StandIn]:
     """By place among the figures: the mean total of these rows, as `predict` gives it."""
     rows = candidates.best.dataset.observations
-    if rows.support.of_amounts and rows.size is None:  # single losses have a fitted tail to turn to
+    # Single losses have a fitted tail to turn to. It is scaled by the models' means, so those must be sound.
+    if rows.support.of_amounts and rows.size is None and not pooled_mean(candidates.best, figures):
         return {}
     premium = premium_of(candidates)
     fit, said = premium.fit, premium.sentences
     source = PriceSource.FRACTIONAL_LOGIT if rows.support.of_shares else PriceSource.RATING_TABLE
+    if fit is not None and fit.predictand.cap is not None:
+        source = PriceSource.FINITE
     if (normal := least_squares_instead(candidates)) is not None:
         (name,), said = normal
         fit, source = candidates[name], PriceSource.LEAST_SQUARES

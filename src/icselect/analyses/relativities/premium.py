@@ -16,8 +16,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.special import kl_div
 
-from icselect.analyses.averaging.weights import has_infinite_mean, leading
-from icselect.analyses.relativities.balance import AT_A_LEVEL, Rating, rating_of
+from icselect.analyses.averaging.weights import leading, weights_of
+from icselect.analyses.relativities.balance import AT_A_LEVEL, OVERALL, Rating, rating_of
 from icselect.analyses.relativities.factors import RatingFactor, rating_factors
 from icselect.analyses.relativities.means import (
     Book,
@@ -36,7 +36,7 @@ from icselect.analyses.relativities.rated_fit import (
     untransformed,
     with_every_term,
 )
-from icselect.analyses.relativities.total import is_bent, miss_of
+from icselect.analyses.relativities.total import as_given, is_bent, miss_of
 from icselect.analyses.validation.recorded import claims_in
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
@@ -44,7 +44,10 @@ from icselect.errors import InputError
 from icselect.families import builtin
 from icselect.families.kernels.kernel import LOCATION
 from icselect.fitting import End, Estimate, Layout, invert
+from icselect.output.section import show
+from icselect.ranking.fits.bounded_predictions import has_infinite_mean, largest_recorded
 from icselect.ranking.fits.fit import Fit
+from icselect.ranking.fits.predictands import Predictand
 from icselect.ranking.fits.predictions import predicted
 
 if TYPE_CHECKING:
@@ -52,6 +55,10 @@ if TYPE_CHECKING:
 
 _MOST_TRIED = 100  # models of a search, for one that has a mean
 _BEYOND_CHANCE = 2.0  # standard errors of a total
+# A distant cap leaves new rows free to exceed the fitted ones, but will not do where the pole is near.
+# Each is a multiple of the largest value, with how far the total may then be off.
+_CAPS = (10, OVERALL, "ten times its largest value"), (1, AT_A_LEVEL, "its largest value")
+_LOST = "undoing the transformation makes the mean infinite"
 
 
 @dataclass(frozen=True)
@@ -64,9 +71,9 @@ _FOUND: WeakKeyDictionary[Estimate, Premium] = WeakKeyDictionary()  # by the lea
 
 
 def premium_of(candidates: Candidates) -> Premium:
-    """A model that was fitted alone was named by the user, and stands as it is."""
+    """A model that the user named alone stands as it is."""
     best = candidates.best
-    if len(candidates.names) < 2 or not best.has_rows or best.status == "failed":
+    if candidates.named_alone or not best.has_rows or best.status == "failed":
         return Premium()
     support = best.dataset.observations.support
     if not (is_multiplied(best) or is_bent(best) or support.of_shares):
@@ -106,11 +113,58 @@ def _premium(candidates: Candidates) -> Premium:
 
 def _if_total_missed(candidates: Candidates) -> Premium:
     """Elsewhere the models' average stands, until the leader clearly misses the whole total."""
-    best = candidates.best
-    if is_bent(best):  # predictions pass over a model that loses its mean to it
-        fits = (candidates[name] for name in leading(candidates, _MOST_TRIED))
-        usable = (own for own in fits if own.has_rows and own.status != "failed")
-        best = next((own for own in usable if not has_infinite_mean(own)), best)
+    leader = candidates.best
+    if not (is_bent(leader) and has_infinite_mean(leader)):
+        return _in_place_of(candidates, leader)
+    # Predictions pass over a model that loses its mean to a transformation.
+    fits = (candidates[name] for name in leading(candidates, _MOST_TRIED))
+    usable = (own for own in fits if own.has_rows and own.status != "failed")
+    best = next((own for own in usable if not has_infinite_mean(own)), leader)
+    premium = _in_place_of(candidates, best)
+    if best is not leader and premium.fit is not None:
+        passed = f"Under {leader.name}, {_LOST}. The best model with a mean is {best.name}."
+        premium = replace(premium, sentences=[passed, *premium.sentences])
+    plausible = best is not leader and best.name in weights_of(candidates)
+    return premium if plausible else _capped(leader, premium.fit or best) or premium
+
+
+def _capped(leader: Fit, rival: Fit) -> Premium | None:
+    """A negative power owes its infinite mean to values beyond any seen. With a cap, the
+    mean keeps the leader's shape, and the rows' total can test it."""
+    book, transform = Book.of(leader), leader.model.transform
+    assert transform is not None
+    if transform.is_log or leader.has_effects or not (book.plain and book.in_memory):
+        return None
+    theirs = predicted(rival, None)
+    for multiple, tolerance, words in _CAPS:
+        cap = multiple * largest_recorded(leader)
+        if _serves(capped := leader.predicting(Predictand(cap=cap)), theirs, tolerance):
+            said = (
+                f"These are the means of {_titled(leader)}, with the response capped at {show(cap, ',.6g')}, "
+                f"{words}. They balance to the experience. Without a cap, {_LOST}."
+            )
+            return Premium(capped, [said])
+    return None
+
+
+@np.errstate(all="ignore")
+def _serves(fit: Fit, theirs: Floats, tolerance: float) -> bool:
+    """Whether its means come to the total, and `theirs` are not clearly nearer the rows.
+
+    Under a negative power the spread grows faster than the mean, so nearness is the gamma quasi-likelihood.
+    """
+    rows = fit.estimate.observations
+    y, weights = as_given(rows, fit.model.transform), claims_in(rows)
+    ours = predicted(fit, None)
+    if not abs((weights @ y) / (weights @ ours) - 1) <= tolerance:
+        return False
+    gains = y / ours - y / theirs + np.log(ours / theirs)
+    gain = np.average(gains, weights=weights)
+    error = np.sqrt(np.average((gains - gain) ** 2, weights=weights) / rows.n)
+    return not gain > _BEYOND_CHANCE * error
+
+
+def _in_place_of(candidates: Candidates, best: Fit) -> Premium:
     if (miss := miss_of(best)) is None:
         return Premium()
     try:
@@ -140,6 +194,11 @@ def _require_nearer(premium: Premium, best: Fit) -> None:
         raise InputError("It stands, as a product of the same terms is further from the rows.")
 
 
+def _titled(fit: Fit) -> str:
+    """A family's name alone would suggest that it is the family of the response itself."""
+    return f"the transformed {fit.name}" if is_bent(fit) and fit.name == fit.family else fit.name
+
+
 def _with_effects(best: Fit, rated: Fit, reason: str | None) -> Premium:
     said = (
         f"The mean is the {rated.family}'s, with the same terms and random effects. It "
@@ -151,9 +210,9 @@ def _with_effects(best: Fit, rated: Fit, reason: str | None) -> Premium:
 def _refitted(best: Fit, model: MeanModel, reason: str | None) -> Premium:
     like = "a fractional logit" if isinstance(model.line, LogitLinear) else "a rating table"
     said = (
-        f"The mean is not that of {best.name}, though it fits the distribution better: {reason}. Its terms "
-        f"are fitted again by {model.name}, as in {like}. That balances to the experience, and is consistent "
-        "for the mean whatever the distribution."
+        f"The mean is not that of {_titled(best)}, though it fits the distribution better: {reason}. Its "
+        f"terms are fitted again by {model.name}, as in {like}. That balances to the experience, and is "
+        "consistent for the mean whatever the distribution."
     )
     return Premium(_as_fit(model), [said])
 

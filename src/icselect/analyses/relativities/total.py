@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from icselect.ranking.fits.fit import Fit
 
 _BEYOND_CHANCE = 3.0  # standard errors. A few gross outliers, which are their own error, do not reach it
+_ERRATIC = 1.5  # the variance of the rows about their means, over that about one flat rate
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,13 @@ class Miss:
     expected: float
     rate: float  # the actual total for each unit of exposure, trial or claim
     se: float  # of that
+    erratic: bool  # whether the means are much further from the rows than one flat rate is
 
     def __str__(self) -> str:
         if np.isinf(self.expected):
-            return "it has no mean on the scale of the response"
-        return f"its means average {self.expected:,.4g}, and the fitted rows {self.actual:,.4g}"
+            return "undoing the transformation makes its mean infinite"
+        said = f"its means average {self.expected:,.4g}, and the fitted rows {self.actual:,.4g}"
+        return f"{said}, which lie nearer to their own average than to those means" if self.erratic else said
 
 
 @np.errstate(all="ignore")
@@ -49,22 +52,28 @@ def miss_of(fit: Fit) -> Miss | None:
         return None
     estimate = fit.estimate if book.in_memory else fit.estimate.without_rows()
     sums = book.total(partial(_sums, estimate, mean_under(fit), transform))
-    count, exposure, actual, expected, about_own, squares, products, exposures = sums
+    count, exposure, actual, expected, about_own, squares, products, exposures, gap_products = sums
     # A wild mean must not excuse itself by its own residuals, so those about one flat rate may serve.
-    rate = actual / exposure
-    variance = np.fmin(about_own, squares - 2 * rate * products + rate**2 * exposures)
+    rate, gap_rate = actual / exposure, (actual - expected) / exposure
+    about_flat = squares - 2 * rate * products + rate**2 * exposures
+    variance = np.fmin(about_own, about_flat)
     if (rows := book.rows).cluster is not None:
         variance *= design_effect(
             rows, claims_in(rows) * as_given(rows, transform) - rate * exposure_of(rows)
         )
-    least = 0.0 if rows.support.signed and not is_bent(fit) else OVERALL * abs(actual)
+    additive = rows.support.signed and not is_bent(fit)
+    # A long-tailed family pays little for a huge mean at an outlying covariate. The gap in the total is then
+    # the error of a few rows, which chance does not excuse.
+    scatter = about_own - 2 * gap_rate * gap_products + gap_rate**2 * exposures
+    erratic = not additive and bool(scatter > _ERRATIC * about_flat)
+    allowed = max(
+        0.0 if erratic else _BEYOND_CHANCE * np.sqrt(variance), 0.0 if additive else OVERALL * abs(actual)
+    )
     # A heavy tail of the response itself is a finding. A mean that is lost to a transformation is a miss.
     lost = expected == np.inf and is_bent(fit)
-    if not (np.isfinite(expected) or lost) or abs(actual - expected) <= max(
-        _BEYOND_CHANCE * np.sqrt(variance), least
-    ):
+    if not (np.isfinite(expected) or lost) or abs(actual - expected) <= allowed:
         return None
-    return Miss(actual / count, expected / count, rate, np.sqrt(variance) / exposure)
+    return Miss(actual / count, expected / count, rate, np.sqrt(variance) / exposure, erratic)
 
 
 def is_bent(fit: Fit) -> bool:
@@ -89,5 +98,6 @@ def _sums(
         claims * np.ravel(mean(estimate.distribution(rows))),
     )
     copies = 1.0 if rows.frequencies is None else rows.frequencies
-    squares = np.array([(actual - expected) ** 2, actual**2, actual * exposure, exposure**2]) / copies
+    gaps = actual - expected
+    squares = np.array([gaps**2, actual**2, actual * exposure, exposure**2, gaps * exposure]) / copies
     return np.sum([claims, exposure, actual, expected, *squares], axis=1)

@@ -10,7 +10,7 @@ import numpy as np
 from icselect.arrays import Floats
 from icselect.data.observations import Observations
 from icselect.data.rows.responses import Amounts
-from icselect.ranking.fits.transformed import on_response_scale
+from icselect.ranking.fits.predictions import predicted_under
 from icselect.simulation.draws import row_distribution
 from icselect.simulation.scheme import left_censored
 
@@ -34,7 +34,7 @@ class Recorded:
             return cls(*np.full((2, len(rows)), np.nan))
         within, transform = row_distribution(fit.estimate, rows), fit.model.transform
         if transform is not None:
-            mean = on_response_scale(transform, within).mean()
+            mean = predicted_under(fit.predictand, transform, False, within)
             return cls(
                 rows.y if rows.boxcox and not transform.steps else transform.inverse(rows.y),
                 _each(mean, rows),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,14 +10,14 @@ import numpy as np
 from icselect.arguments import finite
 from icselect.arrays import Floats
 from icselect.errors import InputError
-from icselect.pieces import spread_sample
+from icselect.output.wording import listed
 from icselect.ranking.fits.predictions import Population
+from icselect.ranking.fits.transformed import on_response_scale
 
 if TYPE_CHECKING:
     from icselect.ranking.fits.fit import Fit
 
 _HALVINGS = 60
-_PROBED_ROWS = 16
 
 
 def bounded(
@@ -50,15 +50,47 @@ def bounded(
 
 
 @np.errstate(all="ignore")
-def endless_mean(fit: Fit) -> Iterator[str]:
-    """A sentence for the verdict, where the leading loss model has no mean."""
+def has_infinite_mean(fit: Fit) -> bool:
+    """For any fitted row. A Box–Cox power or a dispersion takes the mean from some rows only, so those at
+    the ends of each predictor's range are tried."""
     rows = fit.estimate.observations
-    if rows.effects is None:
-        probed = rows.take(
-            spread_sample(len(rows), _PROBED_ROWS) if "dispersion" in rows.designs else slice(1)
-        )
-        if np.any(fit.estimate.distribution(probed).mean() == np.inf):
+    if not (fit.model.transform is not None or "dispersion" in rows.designs):
+        rows = rows.take(slice(1))
+    every = fit.estimate.without_effects(rows)
+    ends = [end(own) for own in every.eta.values() for end in (np.argmin, np.argmax)]
+    probed = fit.estimate.without_effects(rows.take(np.unique([0, *ends])))
+    return bool(np.isinf(on_response_scale(fit.model.transform, probed).mean()).any())
+
+
+def largest_recorded(fit: Fit) -> float:
+    """On the scale of the response. For lifetimes it is the longest follow-up."""
+    y, transform = fit.estimate.observations.y, fit.model.transform
+    y = y if transform is None else transform.inverse(y)
+    return float(y[np.isfinite(y)].max())
+
+
+def is_followed_up(fit: Fit) -> bool:
+    """Whether some values are known only to exceed the one recorded, other than by a policy's limit."""
+    rows = fit.estimate.observations
+    if rows.upper is None or rows.support.discrete or "limit" in fit.dataset.request.options:
+        return False
+    return bool(np.isinf(rows.upper).any())
+
+
+def endless_mean(fits: Iterable[Fit]) -> Iterator[str]:
+    """A sentence for the verdict, where the first of these averaged loss models has no mean. For lifetimes
+    any of them counts, as the prediction is what they are fitted for."""
+    leader = next(fits := iter(fits))
+    if leader.has_effects:
+        return
+    if not is_followed_up(leader):
+        if has_infinite_mean(leader):
             yield (
-                f"Under {fit.name} the mean is infinite: price a layer or a limited mean, or predict with "
+                f"Under {leader.name} the mean is infinite: price a layer or a limited mean, or predict with "
                 "`median` or `cap`."
             )
+    elif endless := [fit.name for fit in (leader, *fits) if has_infinite_mean(fit)]:
+        yield (
+            f"Under {listed(endless)} the mean is infinite, and so is the averaged prediction: predict with "
+            "`median`, or with `cap` for a restricted mean."
+        )

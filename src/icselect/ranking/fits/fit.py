@@ -26,6 +26,7 @@ from icselect.ranking.criteria import AIC, AICC, BIC, HQIC, TIC, Criterion
 from icselect.ranking.fits.coefficients import coefficient_table, coefficients_of
 from icselect.ranking.fits.equivalence import same_distribution
 from icselect.ranking.fits.meanings import meaning
+from icselect.ranking.fits.predictands import MEAN, Predictand
 from icselect.ranking.fits.random_effects import RandomPart, group_effects
 
 if TYPE_CHECKING:
@@ -80,6 +81,8 @@ class Fit:
     >>> fit.simulate(5, seed=1).shape
     (34, 5)
     """
+
+    _predictand = MEAN
 
     def __init__(
         self,
@@ -197,6 +200,16 @@ class Fit:
             self.dataset,
             self.model,
         )
+        return twin
+
+    @property
+    def predictand(self) -> Predictand:
+        """What its predictions and effects are of."""
+        return self._predictand
+
+    def predicting(self, predictand: Predictand) -> Fit:
+        twin = copy.copy(self)
+        twin._predictand = predictand
         return twin
 
     def renamed(self, name: str) -> Fit:
@@ -447,7 +460,14 @@ class Fit:
             return predictions_section(self, data).frame()
         return as_predictions(self, data, predicted(self, data))
 
-    def effects(self, term: str | Sequence[str] | None = None, at: Any = None) -> pd.DataFrame:
+    def effects(
+        self,
+        term: str | Sequence[str] | None = None,
+        at: Any = None,
+        *,
+        median: bool = False,
+        cap: float | None = None,
+    ) -> pd.DataFrame:
         """The mean prediction with every fitted row set to each value of a covariate, or of two.
 
         The arguments and the DataFrame are those of `Comparison.effects`. The intervals take the model as
@@ -464,13 +484,14 @@ class Fit:
         urban       5.0  1.29  3.01  8.29
         """
         from icselect.ranking.fits.effects.grid import covariates_in_terms, grid_of, in_turn
-        from icselect.ranking.fits.effects.result import effect_of, stacked
+        from icselect.ranking.fits.effects.result import own_effect, stacked
 
         self.require_estimate("effects")
+        asked = Predictand.asked(median, cap)
         if term is None:
             each = in_turn([self], covariates_in_terms(self), at)
-            return stacked([effect_of(self, grid_of([self], names, own)) for names, own in each])
-        return effect_of(self, grid_of([self], term, at)).frame()
+            return stacked([own_effect(self, grid_of([self], names, own), asked) for names, own in each])
+        return own_effect(self, grid_of([self], term, at), asked).frame()
 
     def simulate(self, nsim: int = 1, seed: int | np.random.Generator | None = None) -> NDArray[Any]:
         """New responses for the fitted rows, as an n × nsim array. A row of weight 3 gives three rows.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,12 +13,16 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from icselect.arrays import Flags, Floats
+from icselect.families.distributions.distribution import Distribution
+from icselect.families.distributions.grid import interpolated
 from icselect.families.kernels.kernel import ZERO
 from icselect.families.numerics.jet import Value
 from icselect.fitting import End, critical_value
 from icselect.output.section import Section, Table
+from icselect.pieces import pieces
 from icselect.ranking.fits import delta_method
 from icselect.ranking.fits.categories import categories_of, chances_under
+from icselect.ranking.fits.predictands import MEAN, Predictand
 from icselect.ranking.fits.transformed import of_response
 
 if TYPE_CHECKING:
@@ -26,12 +31,12 @@ if TYPE_CHECKING:
     from icselect.data.formulas.transform import Transform
     from icselect.data.observations import Observations
     from icselect.data.support import Support
-    from icselect.families.distributions.distribution import Distribution
     from icselect.fitting import Estimate
     from icselect.ranking.fits.fit import Fit
 
 FLAT = 1e-3  # information below this, along a direction of the standardised coefficients, is none
 _SHOWN = 20
+_INTEGRATED_AT_ONCE = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,11 +113,36 @@ def _rows(fit: Fit, data: Any) -> Observations:
 
 def mean_under(fit: Fit) -> Callable[[Distribution], Value]:
     """From the distribution that was fitted to the mean that is predicted. It can be pickled."""
-    return partial(_mean, fit.model.transform, fit.estimate.observations.zero_truncated)
+    return partial(
+        predicted_under, fit.predictand, fit.model.transform, fit.estimate.observations.zero_truncated
+    )
 
 
-def _mean(transform: Transform | None, zero_truncated: bool, distribution: Distribution) -> Value:
-    return of_response(transform, zero_truncated, distribution).mean()
+def predicted_under(
+    predictand: Predictand, transform: Transform | None, zero_truncated: bool, distribution: Distribution
+) -> Value:
+    def of(own: Distribution) -> Value:
+        return predictand.of(of_response(transform, zero_truncated, own))
+
+    if predictand == MEAN or transform is None or not isinstance(distribution, Distribution):
+        return of(distribution)
+
+    # Undoing a transformation takes a quadrature for each row, so many rows are interpolated from a few.
+    def logs(rows: Distribution, _: Floats) -> Floats:
+        return np.log(_in_pieces(of, rows))[None]
+
+    shape = distribution.shape
+    flat = distribution.select(shape or (1,), np.ones(shape or (1,), dtype=bool))
+    values = np.exp(interpolated(flat, logs, np.zeros(1))[0])
+    values = _in_pieces(of, flat) if np.isnan(values).any() else values  # such as for a negative figure
+    return np.broadcast_to(values, math.prod(shape)).reshape(shape)
+
+
+def _in_pieces(measure: Callable[[Distribution], Value], rows: Distribution) -> Floats:
+    values = np.empty(rows.shape or (1,))
+    for piece in pieces(len(values), _INTEGRATED_AT_ONCE):
+        values[piece] = measure(rows.select(values.shape, piece))
+    return values
 
 
 @np.errstate(all="ignore")

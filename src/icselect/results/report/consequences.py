@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from icselect.analyses.analysis import Topic
+from icselect.analyses.effects import EffectDetails
 from icselect.analyses.effects import result as effects
 from icselect.analyses.plotting import response_name
 from icselect.analyses.pricing import PriceDetails
@@ -16,7 +17,7 @@ from icselect.analyses.pricing.result import headline
 from icselect.errors import InputError
 from icselect.output import wording
 from icselect.output.report.page import Answer
-from icselect.output.section import Cell, Table, show
+from icselect.output.section import Cell, Section, Table, show
 from icselect.ranking.fits.predictions import predicted
 from icselect.results.report.answers import said_of
 
@@ -48,7 +49,7 @@ def consequences(candidates: Candidates, findings: Findings, cover: Cover) -> An
     said = [*said_of(candidates, findings, Topic.CONSEQUENCES), *_price_range(findings, cover)]
     short, points = "", list[str]()
     if not figures and effects.KEY in findings:
-        short, points = _effects(candidates.best, findings[effects.KEY].grid, cover)
+        short, points = _effects(candidates.best, findings[effects.KEY], cover)
     if not figures and (rival := candidates.verdict.runner_up) is not None:
         with suppress(InputError):  # without its rows, a fit predicts nothing
             said += _against(candidates.best, candidates[rival], candidates.labels[rival], cover)
@@ -91,8 +92,9 @@ def _curves(table: Table) -> dict[_Curve, Table]:
     return {curve: table.where([own == curve for own in curves]) for curve in dict.fromkeys(curves)}
 
 
-def _effects(fit: Fit, table: Table, cover: Cover) -> tuple[str, list[str]]:
+def _effects(fit: Fit, section: Section, cover: Cover) -> tuple[str, list[str]]:
     """The covariates over which the prediction moves furthest, each with its least and its greatest."""
+    table, predictand = section.grid, section.details_as(EffectDetails).predictand
     column = "rate" if "rate" in table.columns else "estimate"
     chances = "category" in table.columns or (fit.has_rows and fit.dataset.observations.support.of_trials)
     widest: dict[Cell, tuple[float, str]] = {}
@@ -113,7 +115,7 @@ def _effects(fit: Fit, table: Table, cover: Cover) -> tuple[str, list[str]]:
         widest[curve.term] = np.ptp(figures), text
     points = [text for _, text in sorted(widest.values(), reverse=True)[:_MOST_TOLD]]
     response = response_name(fit) if fit.has_rows else "the response"
-    subject = f"The chance of {response}" if chances else f"The mean of {response}"
+    subject = f"The chance of {response}" if chances else f"The {predictand.named(f'of {response}')}"
     if column == "rate" and not chances:
         subject = f"{response} per unit of exposure"
     return f"{subject}, as one covariate varies" if points else "", points

@@ -128,18 +128,24 @@ class Segments(Document, Mapping[Any, "Comparison"]):
         return " ".join(said)
 
     def effects(
-        self, term: str | Sequence[str] | None = None, at: Any = None, *, model: str | None = None
+        self,
+        term: str | Sequence[str] | None = None,
+        at: Any = None,
+        *,
+        model: str | None = None,
+        median: bool = False,
+        cap: float | None = None,
     ) -> pd.DataFrame:
         """Each segment's `Comparison.effects`, over its own rows, by segment and value.
 
-        Give `at` for the same values of a number in every segment.
+        Give `at` for the same values of a number in every segment, and `cap` for the same horizon.
         """
         import pandas as pd
 
         found = {}
         for label, result in self.items():
             try:
-                found[label] = result.effects(term, at, model=model)
+                found[label] = result.effects(term, at, model=model, median=median, cap=cap)
             except InputError as error:
                 raise type(error)(f"In the segment {segment_name(label)}: {error}") from None
         frame = pd.concat(found)

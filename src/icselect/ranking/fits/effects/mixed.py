@@ -96,7 +96,8 @@ def _encoded_afresh(
 
 
 def _sums(model: Counterfactual, estimate: MixedEstimate, rows: Observations, dataset: Dataset) -> GridSums:
-    growth = _growth(model.mean, estimate.without_effects(rows.take(slice(_PROBED_ROWS))))
+    probed = estimate.without_effects(rows.take(slice(_PROBED_ROWS)))
+    growth = _growth(model.mean, probed) if model.of_mean else None
 
     def summed(own: MixedEstimate, groups: Observations, steps: Mapping[str, float]) -> GridSums:
         mixture = own.distribution(groups)

@@ -57,6 +57,7 @@ class Counterfactual:
     categories: int  # 1 for a mean
     steps: Mapping[str, float]  # of the delta method
     settings: Mapping[str, Sequence[Any]]  # by column, its value at each point
+    of_mean: bool = True  # false where `mean` gives a median or a capped mean
 
     @np.errstate(all="ignore")
     def sums(
