@@ -56,6 +56,31 @@ def single_pareto(problem):
     return lambda: ics.severity(formula, table, families="burr", **options).best, loglik
 
 
+def power_function(problem):
+    """An inverse Burr regression whose supremum is a power function, under truncation on both sides."""
+    formula, table, options = problem.arguments()
+
+    def loglik(fit):
+        tau, log_theta = fit.params["tau"], problem.design @ list(fit.coef.values())
+        y, low, high = np.log([problem.lower, problem.floor, problem.ceiling])
+        assert (y <= log_theta + 1e-6).all()
+        window = np.exp(tau * np.minimum(high, log_theta)) - np.exp(tau * low)
+        return problem.weights @ (np.log(tau / window) + (tau - 1) * y)
+
+    return lambda: ics.severity(formula, table, families="inverse_burr", **options).best, loglik
+
+
+def inverse_weibull(problem):
+    formula, table, options = problem.arguments()
+
+    def loglik(fit):
+        law = stats.invweibull(fit.params["tau"], scale=np.exp(problem.design @ list(fit.coef.values())))
+        window = law.sf(problem.floor) - law.sf(problem.ceiling)
+        return problem.weights @ (law.logpdf(problem.lower) - np.log(window))
+
+    return lambda: ics.severity(formula, table, families="inverse_weibull", **options).best, loglik
+
+
 def counts(seed):
     problem = count_starts.make_problem(seed)
     return problem.fit, lambda fit: fit.loglik - excess(problem, fit)
@@ -91,6 +116,8 @@ CASES = {
     "from_residuals": lambda: mixture("y ~ x", losses(1, "standard_normal", 200, slope=1)),
     "beside_cusps": lambda: transformed_beta(losses(31, "laplace", 1000)["y"]),
     "with_outer_slopes": lambda: single_pareto(random_problem(6483, smallest=30, largest=200)),
+    "with_inner_slopes": lambda: power_function(random_problem(2188, smallest=30, largest=200)),
+    "steep_slopes": lambda: inverse_weibull(random_problem(500, smallest=30, largest=200)),
     "zero_steps": lambda: certain_zeros("zero_inflated_poisson", zero="x"),
     "spread_steps": lambda: certain_zeros("negbin", dispersion="x"),
     "random_starts": lambda: counts(7),
@@ -99,13 +126,19 @@ CASES = {
 }
 
 
+def tilt_only_the_smallest(likelihood, starts, best, rivals):
+    """Whether an endpoint's further starts find a corner can depend on rounding, so here most get none."""
+    if starts.layout.family.name != "log_uniform":
+        return best
+    return profiles.tilt_endpoint(likelihood, starts, best, rivals)
+
+
 @pytest.mark.parametrize(
     ("stage", "strategy"),
     [pytest.param(stage, own, id=own.__name__) for stage in STAGES for own in getattr(strategies, stage)],
 )
 def test_the_maximum_is_missed_without_the_strategy(stage, strategy, monkeypatch):
-    # As on many rows, where an endpoint has only one start of its own.
-    monkeypatch.setattr(profiles, "_MOST_TILTS", 0)
+    monkeypatch.setattr(search, "tilt_endpoint", tilt_only_the_smallest)
     run, loglik = CASES[strategy.__name__]()
     fit = run()
     with np.errstate(all="ignore"):
@@ -129,3 +162,12 @@ def test_a_maximum_on_a_corner_is_missed_without_a_floor_under_the_spread(monkey
     assert fit.loglik == pytest.approx(attained, abs=1e-4)
     monkeypatch.setattr(search, "has_corners", lambda _: False)
     assert not run().loglik > attained - 5e-4  # it fails, or falls short
+
+
+@pytest.mark.parametrize(("seed", "family"), [(3150, "gamma"), (2188, "inverse_burr")])
+def test_a_small_truncated_regression_does_not_depend_on_the_order_of_its_rows(seed, family):
+    problem, logliks = random_problem(seed, smallest=30, largest=200), []
+    for rows in (slice(None), slice(None, None, -1)):
+        formula, table, options = problem.arguments(rows=rows)
+        logliks.append(ics.severity(formula, table, families=family, **options).best.loglik)
+    assert logliks[0] == pytest.approx(logliks[1], abs=1e-4)

@@ -6,7 +6,7 @@ make them certain zeros, or to give them alone a long tail. No run from constant
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +19,14 @@ from icselect.fitting.likelihood.layout import Layout
 from icselect.fitting.multistart.extra_zeros import ExtraZeros, has_plain_zeros
 from icselect.fitting.multistart.graph import Node
 from icselect.fitting.multistart.optima import INSIDE, SAME_VALUE
-from icselect.fitting.multistart.starts import Proposal, SearchState, embed, from_submodels, guesses
+from icselect.fitting.multistart.starts import (
+    Proposal,
+    SearchState,
+    embed,
+    from_submodels,
+    guesses,
+    normal_draws,
+)
 from icselect.fitting.newton.runs import End, Runs
 
 # A few rows cannot rival a gain over the smaller model of this much, plus 1 for each coefficient.
@@ -76,7 +83,7 @@ def zero_steps(state: SearchState) -> Iterator[Proposal]:
             extra = ExtraZeros(rows, plain.layout, optimum.own.points[problem])
             steps = _steps(state, ZERO, problem, extra.gains)
             steps = np.vstack([steps, _oblique_ramps(state, problem)])
-            steps = extra.maxima(steps, _free(state, problem)[slot], _BEST_OF_EACH)
+            steps = extra.maxima(steps, state.free(problem)[slot], _BEST_OF_EACH)
         yield Proposal(node, _with(vectors[problem], slot, steps), np.full(len(steps), problem))
 
 
@@ -105,8 +112,8 @@ def random_starts(state: SearchState) -> Iterator[Proposal]:
     many = _has_spread_terms(layout) and _has_second_shape(layout) and state.likelihood.n < _VERY_FEW_ROWS
     scales = np.repeat(_RANDOM_SCALES, _WITH_SECOND_SHAPE if many else _RANDOM_STARTS)
     for problem in np.flatnonzero(_is_weak(state.best - state.lower_bound, slice(0, layout.size))).tolist():
-        noise, free = np.zeros((len(scales), layout.size)), _free(state, problem)
-        noise[:, free] = _normal_draws(len(noise), int(free.sum())) * scales[:, None]
+        noise, free = np.zeros((len(scales), layout.size)), state.free(problem)
+        noise[:, free] = normal_draws(len(noise), int(free.sum())) * scales[:, None]
         noise[:, layout.slots[LOCATION]] *= _LOCATION_SHARE
         centre = guesses(InMemoryLikelihood(state.likelihood.sample(problem)), node)[0]
         yield Proposal(node, centre + noise, np.full(len(noise), problem))
@@ -129,9 +136,9 @@ def with_one_predictor_moved(state: SearchState) -> Iterator[Proposal]:
     for problem in state.problems[weak[state.problems]].tolist():
         for name in names:
             slot, moderate = layout.slots[name], _with_moderate_shapes(layout, points[problem])
-            free = _free(state, problem)[slot]
+            free = state.free(problem)[slot]
             fresh, noise = np.zeros((2, len(scales), len(free)))
-            fresh[:, free], noise[:, free] = np.split(_normal_draws(2 * len(scales), int(free.sum())), 2)
+            fresh[:, free], noise[:, free] = np.split(normal_draws(2 * len(scales), int(free.sum())), 2)
             tilted = _tilted(state.likelihood.sample(problem), layout.roles[name], moderate[slot], noise)
             vectors = np.vstack([_with(moderate, slot, fresh * scales), _with(points[problem], slot, tilted)])
             yield Proposal(node, vectors, np.full(len(vectors), problem))
@@ -187,11 +194,6 @@ def _is_weak(gain: Floats, slot: slice) -> Flags:
     return gain < _WEAK_GAIN + slot.stop - slot.start
 
 
-def _free(state: SearchState, problem: int) -> Flags:
-    free = state.node.layout.free_under(state.columns)
-    return free if free.ndim == 1 else free[problem]
-
-
 def _with(vector: Floats, slot: slice, coefficients: Floats) -> Floats:
     """A copy of `vector` for each row of `coefficients`, which takes the `slot`."""
     vectors = np.tile(vector, (len(coefficients), 1))
@@ -229,7 +231,7 @@ def _steps(
     state: SearchState, name: str, problem: int, value_of: Callable[[Floats], Floats], least: float = -np.inf
 ) -> Floats:
     """Coefficients that make predictor `name` a step or a ramp: the likeliest few above `least`."""
-    likelihood, layout, free = state.likelihood, state.node.layout, _free(state, problem)
+    likelihood, layout, free = state.likelihood, state.node.layout, state.free(problem)
     rows, slot = likelihood.sample(problem), layout.slots[name]
     design, columns = rows.designs[layout.roles[name]], np.flatnonzero(free[slot])[1 : _MOST_COLUMNS + 1]
     if not len(columns):
@@ -257,11 +259,11 @@ def _steps(
 def _oblique_ramps(state: SearchState, problem: int) -> Floats:
     """Coefficients of the `zero` terms that rise on the last few rows along mixtures of the columns."""
     rows, slot = state.likelihood.sample(problem), state.node.layout.slots[ZERO]
-    design, columns = rows.designs["zero"], np.flatnonzero(_free(state, problem)[slot])[1:]
+    design, columns = rows.designs["zero"], np.flatnonzero(state.free(problem)[slot])[1:]
     count = min(_OBLIQUE // 2, _OBLIQUE_CELLS // len(rows)) if len(columns) > 1 else 0
     directions = np.zeros((count, design.width))
     if count:
-        directions[:, columns] = _normal_draws(count, len(columns))
+        directions[:, columns] = normal_draws(count, len(columns))
         along = design.times(directions)
         crossings, slopes = (
             np.quantile(along, 1 - _LAST_ROWS / len(rows), axis=1),
@@ -294,11 +296,6 @@ def _directions(columns: int, oblique: bool) -> Floats:
     """Each way along each column and, if `oblique`, along mixtures in which some columns dominate."""
     directions = np.eye(columns)
     if oblique and columns > 1:
-        signs, sizes = np.split(_normal_draws(_OBLIQUE, columns), 2)
+        signs, sizes = np.split(normal_draws(_OBLIQUE, columns), 2)
         directions = np.vstack([directions, signs * np.exp(0.7 * sizes)])
     return np.vstack([directions, -directions])
-
-
-@cache
-def _normal_draws(count: int, size: int) -> Floats:
-    return np.random.default_rng(0).standard_normal((count, size))

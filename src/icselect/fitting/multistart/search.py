@@ -18,6 +18,7 @@ from icselect.fitting.multistart.optima import INSIDE, SAME_VALUE, LowerBound, O
 from icselect.fitting.multistart.profiles import fit_kink, round_integer, tilt_endpoint
 from icselect.fitting.multistart.start_sets import StartSet, maximize_sets
 from icselect.fitting.multistart.starts import Proposal, SearchState, Strategy, from_submodels, guesses
+from icselect.fitting.multistart.truncated_starts import has_plateau
 from icselect.fitting.newton.runs import End, Runs
 from icselect.threads import single_threaded_blas
 
@@ -96,7 +97,8 @@ class Multistart:
                     self._fit_kink(node, bounds[node].value)
                 self._decide(node, bounds[node])
                 self._restart_limits(node, bounds[node].value)
-        if thorough and not self._is_pilot and any(map(strategies.has_nearby_maxima, wanted)):
+        nearby = (strategies.has_nearby_maxima(self.likelihood, node) for node in wanted)
+        if thorough and not self._is_pilot and any(nearby):
             self._revisit([node for node in self.nodes if node in wanted and not node.layout.kernel.kink])
         return self.optima
 
@@ -104,26 +106,36 @@ class Multistart:
         """Search around the maxima of the models that are reported, and pass each gain on outwards."""
         first_bounds = {node: self._lower_bound(node).value for node in nodes}
         limits = np.array([self.optima[node].limit for node in nodes if node.candidate])
-        for node in nodes:
-            bound, first = self._lower_bound(node), self._best[node]
-            self._improve(node, [from_submodels], bound.value > first_bounds[node] + SAME_VALUE)
-            going = reported = (limits == self._places[node]).any(axis=0) | node.candidate
+        for level in sorted({node.level for node in nodes}):
+            bounds = {node: self._lower_bound(node) for node in nodes if node.level == level}
+            first = {node: self._best[node] for node in bounds}
+            lifted = {node: bound.value > first_bounds[node] + SAME_VALUE for node, bound in bounds.items()}
+            self._improve([from_submodels], lifted)
+            going = reported = {
+                node: (limits == self._places[node]).any(axis=0) | node.candidate for node in bounds
+            }
             for _ in range(_REVISITS):
-                going = self._improve(node, strategies.NEARBY, going)
-            self._follow_corners(node, reported)
-            if self._best[node] is not first:
-                self._resume({node: bound.value})
-            self._decide(node, bound)
+                going = self._improve(strategies.NEARBY, going)
+            for node, bound in bounds.items():
+                self._follow_corners(node, reported[node])
+                if moved := self._best[node] is not first[node]:
+                    self._resume({node: bound.value})
+                self._decide(node, bound)
+                if moved:
+                    self._restart_limits(node, bound.value)
 
-    def _improve(self, node: Node, stage: Sequence[Strategy], chosen: Flags) -> Flags:
-        """Try the starts of a `stage` on the `chosen` problems, and mark those that gain."""
-        bound = self._lower_bound(node).value
-        reached = np.maximum(bound, self._best[node].values)
-        if proposals := self._propose(stage, node, bound, np.flatnonzero(chosen)):
-            starts = self._start_set(proposals, reached + _WORTH_REVISITING)
-            runs = round_integer(self.likelihood, starts, maximize_sets(self.likelihood, [starts])[0])
-            self._enter_gains(node, runs, starts.problems)
-        return self._best[node].values > reached + _WORTH_REVISITING
+    def _improve(self, stage: Sequence[Strategy], chosen: Mapping[Node, Flags]) -> dict[Node, Flags]:
+        """Try the starts of a `stage` on each model's `chosen` problems, and mark those that gain."""
+        to_beat, start_sets = {}, {}
+        for node, own in chosen.items():
+            bound = self._lower_bound(node).value
+            if own.any() and (proposals := self._propose(stage, node, bound, np.flatnonzero(own))):
+                to_beat[node] = np.maximum(bound, self._best[node].values) + _WORTH_REVISITING
+                start_sets[node] = self._start_set(proposals, to_beat[node])
+        found = maximize_sets(self.likelihood, list(start_sets.values())) if start_sets else []
+        for (node, starts), runs in zip(start_sets.items(), found, strict=True):
+            self._enter_gains(node, round_integer(self.likelihood, starts, runs), starts.problems)
+        return {node: self._best[node].values > value for node, value in to_beat.items()}
 
     def _follow_corners(self, node: Node, chosen: Flags) -> None:
         best = self._best[node]
@@ -139,6 +151,8 @@ class Multistart:
         verifying = (best.ends[problems] > End.FLAT) & (runs.ends <= End.FLAT) & (gain > -_LEVEL)
         # A density can rise without bound, and then only a regular maximum means anything.
         regular = (runs.ends == End.MAXIMUM) | node.layout.kernel.discrete
+        if has_plateau(self.likelihood, node):
+            regular |= runs.ends <= End.FLAT
         # A run that was stopped for gaining too little has verified nothing, and must not displace the best.
         higher = gain > np.where(runs.ends <= End.FLAT, _LEVEL, _WORTH_REVISITING)
         kept = np.flatnonzero(regular & (verifying | higher))
@@ -215,7 +229,7 @@ class Multistart:
         )
 
     def _restart_limits(self, node: Node, bound: Floats) -> None:
-        """Fit the model's kinked limits again from its own slopes, and then decide every model afresh."""
+        """Fit kinked models again from their neighbours' slopes, and then decide every model afresh."""
         proposals = (
             self._propose(strategies.LIMIT_RESTARTS, node, bound, self._problems) if node.inner else []
         )

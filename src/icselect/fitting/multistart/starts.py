@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,11 @@ class SearchState:
     def best(self) -> Floats:
         """The highest value so far, once the model has made a run."""
         return np.maximum(self.lower_bound, self.runs[self.node].values)
+
+    def free(self, problem: int) -> Flags:
+        """The coefficients that one problem may move."""
+        free = self.node.layout.free_under(self.columns)
+        return free if free.ndim == 1 else free[problem]
 
 
 Strategy = Callable[[SearchState], Iterator[Proposal]]
@@ -139,10 +145,20 @@ def with_outer_slopes(state: SearchState) -> Iterator[Proposal]:
     )
     for inner, _ in state.submodels:
         if inner.layout.kernel.kink and len(unverified):
-            guess = guesses(state.likelihood, inner)[0]
-            vectors = np.broadcast_to(guess, (state.likelihood.problems, inner.layout.size))[unverified]
-            vectors[:, inner.layout.slots[LOCATION]] = optimum.own.points[unverified, layout.slots[LOCATION]]
-            yield Proposal(inner, vectors, unverified)
+            yield with_slopes_of(state, state.node, inner, unverified)
+
+
+def with_slopes_of(state: SearchState, source: Node, node: Node, problems: Ints) -> Proposal:
+    """The guess for `node`, with the location's coefficients from the best run of `source`."""
+    guess, points = guesses(state.likelihood, node)[0], state.optima[source].own.points
+    vectors = np.broadcast_to(guess, (state.likelihood.problems, node.layout.size))[problems]
+    vectors[:, node.layout.slots[LOCATION]] = points[problems, source.layout.slots[LOCATION]]
+    return Proposal(node, vectors, problems)
+
+
+@cache
+def normal_draws(count: int, size: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((count, size))
 
 
 @np.errstate(all="ignore")

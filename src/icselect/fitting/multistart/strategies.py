@@ -4,7 +4,8 @@ tests/fitting/test_strategies.py has a case for each, whose maximum is missed wi
 """
 
 from icselect.families.semicontinuous.tweedie import Tweedie
-from icselect.fitting.multistart import claim_sizes, count_starts, starts
+from icselect.fitting.likelihood.protocol import Likelihood
+from icselect.fitting.multistart import claim_sizes, count_starts, starts, truncated_starts
 from icselect.fitting.multistart.graph import Node
 from icselect.fitting.multistart.starts import Strategy
 
@@ -18,12 +19,18 @@ FEW_ROWS: tuple[Strategy, ...] = (
     count_starts.random_starts,
 )
 # Around the best run of a model that is reported, once every model has been fitted.
-NEARBY: tuple[Strategy, ...] = (count_starts.with_one_predictor_moved, claim_sizes.other_claim_sizes)
-# For the model's kinked limits, once it has been compared with them.
-LIMIT_RESTARTS: tuple[Strategy, ...] = (starts.with_outer_slopes,)
+NEARBY: tuple[Strategy, ...] = (
+    count_starts.with_one_predictor_moved,
+    claim_sizes.other_claim_sizes,
+    truncated_starts.steep_slopes,
+)
+# For kinked models, once a model has been compared with its limits.
+LIMIT_RESTARTS: tuple[Strategy, ...] = (starts.with_outer_slopes, truncated_starts.with_inner_slopes)
 
 
-def has_nearby_maxima(node: Node) -> bool:
+def has_nearby_maxima(likelihood: Likelihood, node: Node) -> bool:
     """Whether any of `NEARBY` may have a start for this model."""
     kernel, roles = node.layout.kernel, set(node.layout.roles.values())
-    return isinstance(kernel, Tweedie) or (kernel.discrete and bool(roles & {"zero", "dispersion"}))
+    if kernel.discrete:
+        return bool(roles & {"zero", "dispersion"})
+    return isinstance(kernel, Tweedie) or truncated_starts.has_plateau(likelihood, node)
