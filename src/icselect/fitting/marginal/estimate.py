@@ -26,6 +26,7 @@ from icselect.fitting.marginal.covariances import Singularity, VarianceComponent
 from icselect.fitting.marginal.layout import MixedLayout
 from icselect.fitting.marginal.likelihood import IntegrationMethod, MarginalLikelihood, has_quadrature
 from icselect.fitting.marginal.posterior import Posterior, Shifts
+from icselect.fitting.marginal.working_model import relative_information
 from icselect.fitting.newton.runs import End
 from icselect.threads import single_threaded_blas
 
@@ -129,7 +130,8 @@ class MixedEstimate(Estimate):
 
         A comparison between groups rests on the few groups, and one within them on the many rows.
         Maximum likelihood also understates the variance, by a share r that one step towards REML shows. The
-        degrees of freedom are lowered until a 95% interval makes up for that.
+        degrees of freedom are lowered until a 95% interval makes up for that. Both leave out the part of
+        an error that its estimate shares: see `relative_information`.
         """
         if self.robust:
             return super().df_of(combinations)
@@ -160,6 +162,11 @@ class MixedEstimate(Estimate):
         steps = _DF_STEP * _directions(self.inverse_information * np.outer(varied, varied))
         likelihood, slot = self._likelihood(), layout.slots[LOCATION]
         with np.errstate(all="ignore"), single_threaded_blas():
+            if self.method != "exact":
+                among_varied = invert(self.inverse_information * np.outer(varied, varied))
+                steps[:, layout.effects] *= relative_information(
+                    likelihood, layout, self.vector, among_varied
+                )
             hessians = [likelihood.at(layout, self.vector + step, 2).hessian[0] for step in (0.0, *steps)]
         usable = len(steps) and np.isfinite(hessians).all()
         return [invert(-own[slot, slot]) for own in hessians] if usable else None

@@ -89,7 +89,7 @@ def _overview(fit: Fit) -> Iterator[str]:
         aicc = "undefined" if math.isnan(fit.aicc) else f"{fit.aicc:.2f}"
         yield f"n = {fit.n:,}, k = {fit.k}, log-likelihood {fit.loglik:z.3f}"
         yield f"AIC {fit.aic:.2f}, AICc {aicc}, BIC {fit.bic:.2f}"
-    if fit.robust and fit.status != "failed":
+    if fit.status != "failed" and (fit.robust or degrees_of_freedom(fit)):
         yield errors_of(fit)
     yield f"Status: {fit.standing or 'ok'}."
     if fit.status == "boundary":
