@@ -447,7 +447,8 @@ class Comparison(Document):
             True, or a level such as 0.9, adds the columns `<figure>_low` and `<figure>_high`.
         nboot, seed
             Resamples for the intervals; 0 for a normal approximation. By default the plausible models get
-            1,000, unless that would take long. Giving `nboot` asks for intervals.
+            the profile likelihood or else 1,000 resamples, unless that would take long. Giving `nboot` asks
+            for intervals.
 
         Returns
         -------

@@ -13,6 +13,7 @@ from icselect.analyses.pricing.basis import PriceBasis
 from icselect.analyses.pricing.figures import Figure
 from icselect.analyses.pricing.intervals import PortfolioFigures, intervals_of
 from icselect.analyses.pricing.portfolios import portfolios_of
+from icselect.analyses.pricing.profile import has_profile
 from icselect.arrays import Floats
 from icselect.output.plots import marks
 from icselect.output.plots.panels import NothingToPlot, Panel, Plot
@@ -32,7 +33,7 @@ class _Band(NamedTuple):
     periods: Floats
     low: Floats
     high: Floats
-    resampled: bool
+    method: str
 
 
 def return_levels(request: PlotRequest) -> Plot:
@@ -76,8 +77,7 @@ def return_levels(request: PlotRequest) -> Plot:
         "largest. The curves pool the fitted rows. Past the last dot they rest on each family's shape alone."
     )
     if band is not None:
-        method = "resampling" if band.resampled else "the delta method"
-        caption += f" The band is the 95% interval of {first.name}, by {method}."
+        caption += f" The band is the 95% interval of {first.name}, by {band.method}."
     return Plot("Return levels", caption, [Panel("Return levels", draw, overlay_height(fits))])
 
 
@@ -91,9 +91,17 @@ def _band(fit: Fit, longest: float, seed: int) -> _Band | None:
     periods = 1 + np.geomspace(0.02, longest, _BAND_POINTS)
     portfolio = portfolios_of([fit], PriceBasis.of(fit.dataset, None, None), None)[0][fit.name]
     view = PortfolioFigures(portfolio, [Figure("var", (1 - 1 / period,)) for period in periods])
-    # With covariates each resample's levels are roots of a mixture, which takes seconds.
-    resampled = [fit.name] if fit.n <= _SHORT_RECORD and not fit.estimate.observations.designs else []
-    found = intervals_of([fit], {fit.name: [view]}, resampled, 0.95, None, seed)
+    # Many rows take seconds to resample, as do covariates, whose levels are roots of a mixture.
+    burdens = (fit.n > _SHORT_RECORD) + bool(fit.estimate.observations.designs)
+    affordable = burdens <= (1 if has_profile(fit.estimate) else 0)
+    found = intervals_of([fit], {fit.name: [view]}, [fit.name] if affordable else [], 0.95, None, seed)
+    method = (
+        "the profile likelihood"
+        if found.profiled
+        else "resampling"
+        if found.resampled
+        else "the delta method"
+    )
     low, high = found.ends[fit.name]
     # A level cannot fall as its period grows.
-    return _Band(periods, np.maximum.accumulate(low), high, bool(found.resampled))
+    return _Band(periods, np.maximum.accumulate(low), high, method)

@@ -1,9 +1,10 @@
-"""Intervals for figures, from their replicates under each model.
+"""Intervals for figures under each model.
 
-The replicates come from fits to samples drawn from the model. They follow a ridge and cross a boundary, where
-a normal approximation does neither, so that is kept for work that would take too long. Resampled rows would
-hold no loss beyond the largest observed, and give too little room above a tail figure: they serve only where
-the errors are robust or the rows cannot be simulated. Separated fits take the profile likelihood.
+Amounts and measurements take the profile likelihood where their maximum is an interior one, as do separated
+fits. Others take replicates, from fits to samples drawn from the model. Those cross a boundary, where a
+normal approximation does not, so that is kept for work that would take too long. Resampled rows would hold no
+loss beyond the largest observed, and give too little room above a tail figure: they serve only where the
+errors are robust or the rows cannot be simulated.
 """
 
 from __future__ import annotations
@@ -19,10 +20,11 @@ from scipy.special import expit, logit
 
 from icselect.analyses.pricing.figures import Figure, evaluate, smoothed
 from icselect.analyses.pricing.mixtures import Portfolio
+from icselect.analyses.pricing.profile import has_profile, interior_intervals
 from icselect.analyses.pricing.separation import profile_intervals
 from icselect.arrays import Floats
 from icselect.data.partitions.rows import needs_memory
-from icselect.fitting import critical_value
+from icselect.fitting import Estimate, critical_value
 from icselect.progress import track
 from icselect.ranking.fits.fit import Fit
 from icselect.ranking.fits.predictions import separated_rows
@@ -48,6 +50,7 @@ class Intervals:
     ends: Mapping[str, Floats]  # (2, figures)
     resampled: Sequence[str]
     profiled: Sequence[str]
+    separated: Sequence[str]  # those of the profiled that have no other method
     nboot: int
     lost: Mapping[str, int]  # the resamples that could not be fitted or priced, where there are any
 
@@ -97,20 +100,22 @@ def intervals_of(
     nboot: int | None,
     seed: int,
 ) -> Intervals:
-    """With `nboot` None, resample the plausible fits if that is affordable, or else those at a boundary."""
+    """With `nboot` None, profile or resample the plausible fits if affordable, or those at a boundary."""
     portfolios = {name: own[0].portfolio for name, own in views.items()}
     if any(portfolio.estimate.partitioned_rows is not None for portfolio in portfolios.values()):
         if nboot:
             raise needs_memory("A bootstrap interval", "Leave out `nboot`, for a normal approximation.")
         nboot = 0
-    profiled = [fit.name for fit in fits if _rests_on_separation(portfolios[fit.name])]
-    regular = [fit for fit in fits if fit.name not in profiled]
-    chosen = regular if nboot else []
+    separated = [fit.name for fit in fits if _rests_on_separation(portfolios[fit.name])]
+    regular = [fit for fit in fits if fit.name not in separated]
+    chosen, interior = regular if nboot else [], []
     if nboot is None:
         nboot, wanted = RESAMPLES, [fit for fit in regular if fit.name in plausible]
         for some in ([fit for fit in wanted if portfolios[fit.name].estimate.status == "boundary"], wanted):
             if nboot * sum(_cost(views[fit.name]) for fit in some) <= _AFFORDABLE:
                 chosen = some
+        interior = [fit.name for fit in chosen if _takes_profile(portfolios[fit.name].estimate)]
+        chosen = [fit for fit in chosen if fit.name not in interior]
     ends, lost = {}, {}
     with track("Resampling", total=len(fits)) as advance:
         for fit in fits:
@@ -120,12 +125,19 @@ def intervals_of(
                 ends[fit.name] = _equal_tails(replicates, level)
                 if count := int(np.isnan(replicates).all(axis=1).sum()):
                     lost[fit.name] = count
-            elif fit.name in profiled:
+            elif fit.name in interior:
+                ends[fit.name] = np.hstack([interior_intervals(*view, level) for view in own])
+            elif fit.name in separated:
                 ends[fit.name] = np.hstack([profile_intervals(*view, level) for view in own])
             else:
                 ends[fit.name] = np.hstack([approximate(*view, level) for view in own])
             advance(1)
-    return Intervals(ends, [fit.name for fit in chosen], profiled, nboot, lost)
+    return Intervals(ends, [fit.name for fit in chosen], [*interior, *separated], separated, nboot, lost)
+
+
+def _takes_profile(estimate: Estimate) -> bool:
+    support = estimate.observations.support
+    return (support.signed or support.of_amounts) and has_profile(estimate)
 
 
 def _rests_on_separation(portfolio: Portfolio) -> bool:

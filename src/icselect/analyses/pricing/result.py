@@ -317,10 +317,14 @@ def _interval_section(prices: Prices) -> Iterator[Section]:
         every = len(found.resampled) == len(found.ends)
         subject = "The models' intervals" if every else f"Those of {listed(found.resampled, most=8)}"
         sentences.append(f"{subject} come from {counted(found.nboot, 'resample')}.")
-    if found.profiled:
+    if interior := [name for name in found.profiled if name not in found.separated]:
+        every = len(interior) == len(found.ends)
+        subject = "The models' intervals" if every else f"Those of {listed(interior, most=8)}"
+        sentences.append(f"{subject} come from the profile likelihood.")
+    if found.separated:
         sentences.append(
-            f"Those of {listed(found.profiled, most=8)} come from the profile likelihood, since the data are "
-            "separated and every resample would be too."
+            f"Those of {listed(found.separated, most=8)} come from the profile likelihood, since the data "
+            "are separated and every resample would be too."
         )
     if (others := len(found.resampled) + len(found.profiled)) < len(found.ends):
         sentences.append(
@@ -332,7 +336,7 @@ def _interval_section(prices: Prices) -> Iterator[Section]:
         counts = listed([f"{count:,} for {name}" for name, count in lost.items()], most=8)
         sentences.append(f"Resamples that could not be fitted or priced, and are left out: {counts}.")
     details = IntervalDetails(
-        nboot=found.nboot,
+        nboot=found.nboot if found.resampled else 0,
         seed=prices.seed,
         resampled=found.resampled,
         profiled=found.profiled,
