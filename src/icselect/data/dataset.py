@@ -22,7 +22,7 @@ from icselect.data.observations import Observations
 from icselect.data.options import record_option
 from icselect.data.outcome import Outcome, Truncation
 from icselect.data.request import Request
-from icselect.data.rows.losses import money_notes
+from icselect.data.rows.losses import check_entries, money_notes
 from icselect.data.rows.reading import complete_rows, is_list_of_columns, read_groups
 from icselect.data.rows.responses import Amounts, Responses, require_variation, transformed
 from icselect.data.rows.rows import RESPONSE, Rows, Tally
@@ -237,7 +237,12 @@ class Dataset:
 def check_rows(request: Request, rows: Rows) -> Responses:
     """Drop incomplete rows and validate the rest. Nothing is learnt, so partitions can do this apart."""
     rows = complete_rows(request, rows)
-    return with_design(request.outcome.check(rows, request.options, request.truncation or Truncation()))
+    if request.of_lifetimes:
+        check_entries(rows)
+    found = request.outcome.check(rows, request.options, request.truncation or Truncation())
+    if request.of_lifetimes:
+        found = replace(found, observations=replace(found.observations, lifetimes=True))
+    return with_design(found)
 
 
 @np.errstate(all="ignore")

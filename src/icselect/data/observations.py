@@ -45,6 +45,7 @@ class Observations:
     cluster: Ints | None = None
     strata: Ints | None = None
     weighted_sample: bool = False  # `weights` are sampling weights, scaled so that n is unchanged
+    lifetimes: bool = False  # `y` is a time to an event, and `truncated_below` a late entry
     boxcox: bool = False  # `y` is still to be raised to a Box–Cox power, which the family estimates
     # For that power, where these rows stand for a partitioned table: its means of log y and of (log y)².
     log_moments: tuple[float, float] | None = None

@@ -23,6 +23,7 @@ from icselect.options import GROUPINGS, PER_ROW
 # No column has this name, so the exposure can stand among the covariates under it.
 LOG_EXPOSURE = Variable("\0log exposure")
 REFERENCE = "reference"  # among a request's options: the category that the others are set against
+POLICY_TERMS = ("limit", "amounts", "coinsurance", "trend", "mean_of")  # a `deductible` may be a late entry
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,13 @@ class Request:
     truncation: Truncation | None = None
     defaulted: tuple[str, ...] = ()  # the options that hold by the outcome's default, or by relevel()
     notes: tuple[str, ...] = ()  # on how the response was read
+    is_survival: bool = False  # the response is written with Surv()
+
+    @property
+    def of_lifetimes(self) -> bool:
+        """Whether the amounts are given as times to an event, with nothing that only a policy has."""
+        timed = self.is_survival or "event" in self.options
+        return timed and self.outcome.support.of_amounts and self.options.keys().isdisjoint(POLICY_TERMS)
 
     @property
     def sides(self) -> list[RightSide]:
@@ -185,6 +193,7 @@ def make_request(
         tuple(implied),
         defaulted=defaulted,
         notes=left.notes,
+        is_survival=left.is_survival,
     )
     if response.is_column and response.variables[0].name in {v.name for v in request.formula_variables}:
         raise InputError(f"The response {response.text!r} cannot also be among the terms that explain it.")

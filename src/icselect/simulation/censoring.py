@@ -14,11 +14,18 @@ _CERTAIN = 50.0
 
 
 def risk_table(
-    entry: Floats | None, exit: Floats, event: Flags, weights: Floats | None, *, leaves_first: Flags | None
+    entry: Floats | None,
+    exit: Floats,
+    event: Flags,
+    weights: Floats | None,
+    *,
+    leaves_first: Flags | None,
+    enters_last: bool = False,
 ) -> tuple[Floats, Floats, Floats]:
     """The distinct points of the events, the events at each, and the observations at risk there.
 
-    A row is at risk from its `entry` to its `exit`, both included, unless it `leaves_first`.
+    A row is at risk from its `entry` to its `exit`, both included, unless it `leaves_first`. A lifetime
+    `enters_last`, after any events at that time, as in R's Surv(start, stop]; but it is at risk for its own.
     """
     points = np.unique(exit[event])
     stays = np.True_ if leaves_first is None else ~leaves_first
@@ -34,7 +41,10 @@ def risk_table(
         return np.append(0.0, np.cumsum(weights[among][order]))[np.searchsorted(values[order], points, side)]
 
     # A row cannot enter after its exit, and without an entry it is there from the start.
-    at_risk = reached(np.minimum(-np.inf if entry is None else entry, exit), np.True_, "right")
+    start = np.minimum(-np.inf if entry is None else entry, exit)
+    if enters_last:
+        start = np.where(event & (start == exit), start, np.nextafter(start, np.inf))
+    at_risk = reached(start, np.True_, "right")
     at_risk -= reached(exit, stays, "left")
     at_risk -= reached(exit, ~stays, "right")
     return points, np.diff(reached(exit, event, "right"), prepend=0.0), at_risk

@@ -57,7 +57,7 @@ def test_a_dot_leaves_out_the_event():
     [
         (ics.severity, "Surv(t, d + 1) ~ g", {}, "status == 2"),
         (ics.severity, "Surv(t, g) ~ 1", {}, "status == 'b'"),
-        (ics.severity, "Surv(dose, t, d) ~ 1", {}, 'deductible="dose"'),
+        (ics.continuous, "Surv(dose, t, d) ~ 1", {}, "takes late entry"),
         (ics.severity, "Surv(t, d, type='left') ~ 1", {}, "`upper`"),
         (ics.severity, "Surv(t, d) ~ 1", {"censored": "d"}, "gives `censored` already"),
         (ics.severity, "Surv(t, d) ~ 1", {"where": "d=1"}, "selects rows by the response"),

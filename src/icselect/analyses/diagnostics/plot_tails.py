@@ -11,7 +11,7 @@ from icselect.analyses.diagnostics.plot_frequencies import overlay_height
 from icselect.analyses.diagnostics.plot_lifetimes import survival_by_group
 from icselect.analyses.diagnostics.plot_residuals import named_column
 from icselect.analyses.diagnostics.plotted_fit import PlottedFit, losses
-from icselect.analyses.diagnostics.survival import estimated_survival, fitted_survival
+from icselect.analyses.diagnostics.survival import beyond, estimated_survival, fitted_survival, steady_start
 from icselect.analyses.plotting import PlotRequest
 from icselect.analyses.tails import thresholds
 from icselect.analyses.tails.experience import Experience
@@ -21,6 +21,8 @@ from icselect.output.wording import threshold
 
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
+
+    from icselect.data.observations import Observations
 
 # The distinct losses above a threshold for their mean to be drawn, in small and in large data.
 _FEWEST_BEYOND = 3, 25
@@ -36,8 +38,8 @@ def _is_banded(fit: PlottedFit) -> bool:
     return fit.scheme.bands is not None or fit.scheme.unavailable is not None
 
 
-def _window(fit: PlottedFit) -> str:
-    rows, ends = fit.scheme.rows, []
+def _window(rows: Observations) -> str:
+    ends = []
     if rows.truncated_below is not None and rows.truncated_below.min() > 0:
         ends.append(f"above {threshold(rows.truncated_below.min())}")
     if rows.truncated_above is not None and rows.truncated_above.max() < np.inf:
@@ -50,7 +52,9 @@ def survival(request: PlotRequest) -> Plot:
     if (column := named_column(request)) is not None:
         return survival_by_group(fits, *column)
     first = fits[0]
-    estimated = estimated_survival(first.scheme.rows)
+    start = steady_start(first.scheme.rows)
+    rows = beyond(first.scheme.rows, start)
+    estimated = estimated_survival(rows)
     # Turnbull's iteration leaves a trace of probability where it converges to none.
     least = 0.0 if estimated.variance is not None else 0.01 / first.scheme.count
     alive = np.flatnonzero((estimated.sf > least) & (estimated.x > 0))
@@ -61,7 +65,7 @@ def survival(request: PlotRequest) -> Plot:
     end = max(float(first.scheme.rows.y.max()), float(estimated.x[-1]))
     x, sf, interval = estimated.x[shown], estimated.sf[shown], estimated.interval(shown)
     grid = np.geomspace(x[0] / (1.5 if banded else 1), 1.5 * end, 160)
-    curves = [fitted_survival(fit.estimate, grid) for fit in fits]
+    curves = [fitted_survival(fit.estimate, grid, beyond(fit.estimate.observations, start)) for fit in fits]
 
     def draw(part: FigureBase) -> None:
         axes, steps = part.subplots(), np.append(x, end)
@@ -84,8 +88,10 @@ def survival(request: PlotRequest) -> Plot:
     caption = (
         f"The chance that a value exceeds each amount, under each model and by the {estimated.method} "
         "estimate, which allows for truncation and censoring. A Pareto tail is a straight line here."
-        f"{_window(first)}"
+        f"{_window(rows)}"
     )
+    if start is not None:
+        caption += " Below that, too few are at risk for an estimate. The models are fitted to all the rows."
     return Plot("Survival", caption, [Panel("Survival, on log axes", draw, overlay_height(fits))])
 
 
@@ -102,11 +108,12 @@ def mean_excess(request: PlotRequest) -> Plot:
     first = fits[0]
     if _is_banded(first):
         raise NothingToPlot("The mean excess needs exact amounts, and these are in bands.")
-    estimated, cap = estimated_survival(first.scheme.rows), float(first.scheme.rows.y.max())
+    rows = beyond(first.scheme.rows, steady_start(first.scheme.rows))
+    estimated, cap = estimated_survival(rows), float(rows.y.max())
     past = 0.0 if estimated.sf[-1] < 1e-9 else _excess_past(request, cap)
     excess = estimated_excess(estimated, cap, past or 0.0)
-    beyond = int(np.clip(len(excess) // 200, *_FEWEST_BEYOND))
-    usable = np.flatnonzero(((excess > 0) & (estimated.x > 0))[:-beyond])
+    fewest = int(np.clip(len(excess) // 200, *_FEWEST_BEYOND))
+    usable = np.flatnonzero(((excess > 0) & (estimated.x > 0))[:-fewest])
     if len(usable) < 2:
         raise NothingToPlot("The data have too few distinct values for a mean excess.")
     shown = usable[marks.thinned(len(usable))]

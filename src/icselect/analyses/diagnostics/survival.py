@@ -5,13 +5,13 @@ Both are conditional on the widest truncation window, since the data say nothing
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from icselect.analyses.diagnostics.frequencies import representative_rows
-from icselect.arrays import Floats, Ints
+from icselect.arrays import Flags, Floats, Ints
 from icselect.data.observations import Observations
 from icselect.data.rows.responses import Amounts
 from icselect.fitting import Z_95, Estimate
@@ -23,6 +23,7 @@ _GRID = 256
 _MOST_CELLS = 2048  # for Turnbull's estimate; with more distinct points than this, they are pooled
 _MOST_STEPS = 5000
 _SETTLED = 1e-9
+_ENOUGH_AT_RISK = 10  # or half the most that there ever are
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,20 +49,74 @@ class Survival:
 def estimated_survival(rows: Observations) -> Survival:
     """Kaplan and Meier's estimate with delayed entry, or Turnbull's for bands and right truncation."""
     upper = rows.y if rows.upper is None else rows.upper
-    exact = upper == rows.y
-    if rows.truncated_above is None and (exact | (upper == np.inf)).all():
-        return _kaplan_meier(rows, exact)
-    return _turnbull(rows, upper)
+    return _kaplan_meier(rows, upper == rows.y) if _has_product_limit(rows) else _turnbull(rows, upper)
+
+
+def _has_product_limit(rows: Observations) -> bool:
+    plain = rows.upper is None or bool(((rows.upper == rows.y) | (rows.upper == np.inf)).all())
+    return plain and rows.truncated_above is None
+
+
+def risk_sets(rows: Observations, exact: Flags) -> tuple[Floats, Floats, Floats]:
+    """The `risk_table` of rows that are exact or right-censored."""
+    # A censored count may equal its own value, so it is not known to have outlasted it.
+    leaves_first = ~exact if rows.support.discrete else None
+    return risk_table(
+        rows.truncated_below,
+        rows.y,
+        exact,
+        rows.weights,
+        leaves_first=leaves_first,
+        enters_last=rows.lifetimes,
+    )
+
+
+def steady_start(rows: Observations) -> float | None:
+    """Where to start Kaplan and Meier's estimate, if not at the first entry.
+
+    An event among the first few to enter scales the whole curve down, even to 0. The remedy is to condition
+    on reaching a later point (Klein and Moeschberger 2003, section 4.6): here the first, after any such
+    event, at which enough are at risk.
+    """
+    entry = rows.truncated_below
+    if entry is None or entry.min() == entry.max() or not _has_product_limit(rows):
+        return None
+    exact = np.ones(len(rows), dtype=bool) if rows.upper is None else rows.upper == rows.y
+    x, _, at_risk = risk_sets(rows, exact)
+    if not len(x):
+        return None
+    enough, peak = min(_ENOUGH_AT_RISK, at_risk.max() / 2), int(at_risk.argmax())
+    thin = np.flatnonzero(at_risk[:peak] < enough)
+    if not len(thin):
+        return None
+    last, following = x[thin[-1] : thin[-1] + 2]
+    points = np.unique(entry[(entry >= last) & (entry <= following)])
+    return float(next((point for point in points if _at_risk_after(rows, point) >= enough), points[-1]))
+
+
+def is_well_observed(rows: Observations, point: float) -> bool:
+    """Whether enough are at risk just after a point, or else at least half of all the rows."""
+    return _at_risk_after(rows, point) >= min(_ENOUGH_AT_RISK, rows.row_weights.sum() / 2)
+
+
+def _at_risk_after(rows: Observations, point: float) -> float:
+    entered = True if rows.truncated_below is None else rows.truncated_below <= point
+    return float(rows.row_weights[entered & (rows.y > point)].sum())
+
+
+def beyond(rows: Observations, start: float | None) -> Observations:
+    """The rows as they would have been recorded had nothing up to `start` been."""
+    if start is None:
+        return rows
+    rows = rows.take(rows.y > start)
+    entry = np.zeros(len(rows)) if rows.truncated_below is None else rows.truncated_below
+    return replace(rows, truncated_below=np.maximum(entry, start))
 
 
 @np.errstate(all="ignore")
 def _kaplan_meier(rows: Observations, exact: np.ndarray) -> Survival:
     """The variance is Greenwood's."""
-    # A censored count may equal its own value, so it is not known to have outlasted it.
-    leaves_first = ~exact if rows.support.of_counts else None
-    x, events, at_risk = risk_table(
-        rows.truncated_below, rows.y, exact, rows.weights, leaves_first=leaves_first
-    )
+    x, events, at_risk = risk_sets(rows, exact)
     hazard = np.divide(events, at_risk, out=events)
     variance = np.cumsum(hazard / (at_risk * (1 - hazard)))
     return Survival("Kaplan-Meier", x, np.cumprod(1 - hazard), variance)

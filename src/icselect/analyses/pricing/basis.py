@@ -9,6 +9,7 @@ import numpy as np
 
 from icselect.analyses.pricing.figures import written
 from icselect.arguments import finite
+from icselect.data.request import POLICY_TERMS
 from icselect.errors import InputError
 from icselect.output.wording import threshold
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from icselect.data.dataset import Dataset
     from icselect.data.support import Support
 
-_OF_INSURANCE = ("deductible", "limit", "amounts", "coinsurance", "trend", "mean_of")
+_OF_INSURANCE = ("deductible", *POLICY_TERMS)
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class PriceBasis:
     lowest: float | None  # nothing was recorded at or below this
     highest: float | None  # nor above this
     insured: bool  # whether amounts are known to be losses, and so are called that
+    lifetimes: bool = False
 
     @classmethod
     def of(cls, dataset: Dataset, above: Any, below: Any, insured: bool = True) -> PriceBasis:
@@ -50,6 +52,8 @@ class PriceBasis:
         least = 0.0 if above is None and rows.support.of_amounts else above
         if below is not None and least is not None and below <= least:
             raise InputError(f"`below` ({written(below)}) must be greater than `above` ({written(least)}).")
+        if rows.lifetimes:
+            return cls(rows.support, "lifetime", above, below, lowest, highest, insured=False, lifetimes=True)
         insured = insured or any(option in dataset.request.options for option in _OF_INSURANCE)
         unit = "value" if rows.support.of_amounts and not insured else dataset.outcome.unit
         return cls(rows.support, unit, above, below, lowest, highest, insured)
@@ -76,6 +80,11 @@ class PriceBasis:
         return self.extrapolates_down or self.extrapolates_up
 
     @property
+    def amounts(self) -> str:
+        """What the amounts are called in a sentence."""
+        return "lifetimes" if self.lifetimes else "losses"
+
+    @property
     def paid_heading(self) -> str:
         raised = self.above is not None and self.above > (self.lowest or 0.0)
         text = f"per recorded claim above {threshold(self.above or 0)}" if raised else "per recorded claim"
@@ -86,7 +95,7 @@ class PriceBasis:
         text = f"per {self.unit}"
         if self.above is not None:
             text += f" above {threshold(self.above)}"
-        elif self.support.of_amounts:
+        elif self.support.of_amounts and not self.lifetimes:
             text += " above 0"
         if self.below is not None:
             text += f" up to {threshold(self.below)}"

@@ -207,7 +207,8 @@ def _intervals(
 def _policies(leader: Fit, figures: Sequence[Figure], data: Any) -> Policies | None:
     """The terms of the rows that are priced, where a layer is asked of losses that have any."""
     dataset = leader.dataset
-    if not dataset.observations.support.of_amounts or not any(figure.is_layer for figure in figures):
+    rows = dataset.observations
+    if not rows.support.of_amounts or rows.lifetimes or not any(figure.is_layer for figure in figures):
         return None
     if data is None:
         return Policies.of(dataset)
@@ -230,8 +231,10 @@ def _around(value: Floats, ends: Floats | None) -> Floats:
 def _losses(fit: Fit, basis: PriceBasis) -> tuple[str, int, float] | None:
     """Each row stands for S(above) / S(its deductible) losses (Horvitz and Thompson, 1952).
 
-    None where that is just n, or where the rows at hand cannot say.
+    None where that is just n, where the rows at hand cannot say, and for lifetimes, which are not added up.
     """
+    if basis.lifetimes:
+        return None
     rows = fit.estimate.observations
     partial_view = fit.dataset.sampled or rows.truncated_above is not None or basis.below is not None
     if not rows.support.of_amounts or rows.truncated_below is None or partial_view or basis.extrapolates_down:

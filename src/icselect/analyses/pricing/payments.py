@@ -48,7 +48,7 @@ class Policies:
         values = {name: np.full(count, absent) for name, absent in terms.items()}
         for name in terms.keys() & request.options.keys():
             given, column = request.options[name], request.columns.get(name)
-            if column is None and np.ndim(given):
+            if column is None and (np.ndim(given) or name in request.computed):
                 return None
             if column is None:
                 values[name][:] = float(given)

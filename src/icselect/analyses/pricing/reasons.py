@@ -82,9 +82,10 @@ def recommendation_sentences(prices: Prices, ranges: Mapping[Figure, list[float]
         if own.kind != "var" and own.greatest == np.inf and value > _FAR_ABOVE * seen > 0
     ]
     if untested:
+        surer = "median" if prices.basis.lifetimes else "layer"
         yield (
-            f"Far above the observed, {listed(untested)} may rest on losses larger than any seen, which the "
-            "experience cannot test. A limited mean or a layer is surer."
+            f"Far above the observed, {listed(untested)} may rest on {prices.basis.amounts} larger than any "
+            f"seen, which the experience cannot test. A limited mean or a {surer} is surer."
         )
     yield from _unobserved(prices, found)
 
@@ -114,12 +115,12 @@ def evidence(reaches: Sequence[Reach]) -> str:
 
 
 def tail_in_words(rating: ExperienceRating) -> str:
-    fitted, tail = rating.tail, rating.curve.tail
+    fitted, tail, amounts = rating.tail, rating.curve.tail, rating.basis.amounts
     if fitted is None or tail is None:
-        return "the observed losses, which are too few for a fitted tail"
+        return f"the observed {amounts}, which are too few for a fitted tail"
     return (
-        f"the observed losses up to {threshold(tail.threshold)}, and a generalized Pareto tail fitted to the "
-        f"{fitted.losses:,.0f} above that (shape {tail.xi:.2f}, scale {amount(float(tail.sigma))})"
+        f"the observed {amounts} up to {threshold(tail.threshold)}, and a generalized Pareto tail fitted to "
+        f"the {fitted.losses:,.0f} above that (shape {tail.xi:.2f}, scale {amount(float(tail.sigma))})"
     )
 
 

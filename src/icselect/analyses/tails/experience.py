@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from icselect.analyses.diagnostics.survival import estimated_survival
+from icselect.analyses.diagnostics.survival import estimated_survival, risk_sets
 from icselect.analyses.tails.curve import LossCurve
 from icselect.arrays import Flags, Floats
 from icselect.data.observations import Observations
 from icselect.data.sampling import design_effect
 from icselect.fitting import critical_value
-from icselect.simulation.censoring import risk_table
 from icselect.simulation.scheme import left_censored
 
 if TYPE_CHECKING:
@@ -157,10 +156,7 @@ def gamma_interval(estimate: float, variance: float, largest: float, level: floa
 
 def _product_limit(rows: Observations, exact: Flags) -> tuple[LossCurve, Floats, str | None]:
     """Kaplan and Meier's estimate with delayed entry. It is the plain one where nothing is hidden."""
-    counted = rows.support.discrete  # a censored count may equal its own value
-    x, events, at_risk = risk_table(
-        rows.truncated_below, rows.y, exact, rows.weights, leaves_first=~exact if counted else None
-    )
+    x, events, at_risk = risk_sets(rows, exact)
     factors, end = np.clip(1 - events / at_risk, 0.0, 1.0), float(rows.y.max())
     factors[factors < 1e-12] = 0.0
     # Where the few rows with the lowest deductibles all end before others enter, the product would be 0.
@@ -168,8 +164,8 @@ def _product_limit(rows: Observations, exact: Flags) -> tuple[LossCurve, Floats,
     survival = np.cumprod(np.where(emptied, np.exp(-1.0), factors), dtype=float)
     if end > x[-1]:
         x, survival, at_risk = np.append(x, end), np.append(survival, survival[-1]), np.append(at_risk, 1.0)
-    gap = "too few losses under the lowest deductibles" if emptied.any() else None
-    return LossCurve(x, survival), at_risk, gap
+    few = "at risk after the earliest entries" if rows.lifetimes else "losses under the lowest deductibles"
+    return LossCurve(x, survival), at_risk, f"too few {few}" if emptied.any() else None
 
 
 def _from_intervals(rows: Observations, upper: Floats) -> tuple[LossCurve, Floats, str | None]:
@@ -188,4 +184,5 @@ def _from_intervals(rows: Observations, upper: Floats) -> tuple[LossCurve, Float
         last = np.append(np.diff(x) > 0, True)
         x, survival = x[last], np.maximum(survival[last], 0.0)
     at_risk = np.maximum(rows.row_weights.sum() * np.append(1.0, survival[:-1]), 1.0)
-    return LossCurve(x, survival), at_risk, "losses in bands" if banded else None
+    called = "lifetimes" if rows.lifetimes else "losses"
+    return LossCurve(x, survival), at_risk, f"{called} in bands" if banded else None

@@ -34,9 +34,10 @@ ValuesOf = Callable[[str], Counter[Any]]  # the distinct values of a whole colum
 class LeftSide:
     response: Expression
     transform: Transform | None = None  # of the response, which is then a column
-    options: Mapping[str, Expression] = field(default_factory=dict)  # `trials` or `censored`
+    options: Mapping[str, Expression] = field(default_factory=dict)  # `trials`, `censored` or `deductible`
     reference: str | float | None = None  # the category that relevel() puts first
     notes: tuple[str, ...] = ()
+    is_survival: bool = False  # written with Surv()
 
 
 def split_sides(formula: str, table: DataTable) -> tuple[str, str]:
@@ -127,9 +128,11 @@ def _survival(call: FunctionCall, table: DataTable, support: Support, values_of:
     columns = [named.pop("time")] if "time" in named else []
     columns += [node for node in call.operands if not isinstance(node, Keyword)]
     columns += [named.pop(name) for name in ("time2", "event") if name in named]
+    options = {}
     if len(columns) == 3 and kind in (Constant("right"), Constant("counting")):
-        entry, end, event = map(written, columns)
-        raise InputError(f'For a late entry, write Surv({end}, {event}), and add deductible="{entry}".')
+        if not support.of_amounts:
+            raise InputError("Surv(entry, time, event) is a response for `severity`, which takes late entry.")
+        options["deductible"], kind = _response(columns.pop(0), table), Constant("right")
     if kind != Constant("right") or named or not 1 <= len(columns) <= 2:
         raise InputError(
             "Surv(time, event) takes right censoring only. For intervals or left censoring, give the lower "
@@ -137,14 +140,14 @@ def _survival(call: FunctionCall, table: DataTable, support: Support, values_of:
         )
     time = _response(columns[0], table)
     if len(columns) == 1:
-        return LeftSide(time)
+        return LeftSide(time, is_survival=True)
     status = bind(columns[1], table)
     code, notes = 0, []
     # Settled once, by the whole column: a segment, a partition or later rows may hold only 1s.
     if status.is_column and values_of(name := status.variables[0].name).keys() == {1, 2}:
         code, notes = 1, [f"Column {name!r} holds 1 and 2. As in R, 2 is the event and 1 a censored time."]
     censored = Expression(written(call), FunctionCall(IS_CENSORED, operands=(Constant(code), status.tree)))
-    return LeftSide(time, options={"censored": censored}, notes=tuple(notes))
+    return LeftSide(time, options={**options, "censored": censored}, notes=tuple(notes), is_survival=True)
 
 
 def distinct_values(name: str, table: DataTable) -> Counter[Any]:

@@ -82,6 +82,15 @@ def check_losses(rows: Rows, options: Mapping[str, Any], selected: Truncation) -
     return Responses(rows, observations, given, amounts)
 
 
+def check_entries(rows: Rows) -> None:
+    """Refuse a lifetime that ends before its late entry, in a lifetime's words."""
+    if "deductible" in rows.values and "upper" not in rows.values:
+        time = rows.values[RESPONSE]
+        early = (time > 0) & (time < rows.values["deductible"] * (1 - _ROUNDING))
+        remedy = "Measure both from the same origin, as with the ages at entry and at exit."
+        rows.forbid(early, RESPONSE, "is before its entry", remedy)
+
+
 def money_notes(options: Mapping[str, Any]) -> Iterator[str]:
     """What the parameters and prices are of, where that is not the amounts as given."""
     if options.get("amounts") == "payments":

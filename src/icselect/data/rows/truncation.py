@@ -99,7 +99,7 @@ def allow_for_selection(
 def _implied_parts(request: Request) -> dict[str, str]:
     """The columns of the event in Surv(time, event), or the column of failures in cbind(s, f)."""
     parts: dict[str, str] = {}
-    for name in request.implied:
+    for name in (own for own in request.implied if own != "deductible"):  # an entry is no response
         second = request.computed[name].tree.operands[-1]
         if name == "censored" or isinstance(second, Variable):  # in cbind(s, n - s), n is no response
             parts |= {variable.name: name for variable in second.variables}
