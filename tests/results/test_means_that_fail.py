@@ -53,18 +53,24 @@ def by_scipy(fit, trial, arm):
     return stats.fisk(fit.params["gamma"], scale=scale)
 
 
-def test_lifetimes_with_no_mean_get_the_restricted_mean(trial):
+def drawn(result, term):
+    result.plot("effects", term)
+    return [row["estimate"] for row in result.record()["sections"]["effects"]["rows"]]
+
+
+def test_lifetimes_with_no_mean_are_drawn_by_their_restricted_mean(trial):
     result, cap = lifetimes(trial), trial.time.max()
     assert np.isinf(result.predict()).all() and "restricted mean" in str(result.verdict)
     expected = sum(
         weight * np.array([restricted(by_scipy(result[name], trial, arm), cap).mean() for arm in (0, 1)])
         for name, weight in result.table["weight_aic"].items()
     )
-    effects = result.effects("arm")
+    assert drawn(result, "arm") == pytest.approx(expected)
+    effects = result.effects("arm", cap=cap)
     assert effects["estimate"].to_numpy() == pytest.approx(expected)
     assert effects["cap"].tolist() == [cap] * 2
-    assert "infinite under loglogistic" in " ".join(effects.attrs["notes"])
-    assert np.isinf(result.effects("arm", cap=np.inf)["estimate"]).all()
+    assert np.isinf(result.effects("arm")["estimate"]).all()
+    assert "Without the cap it is infinite" in result.plot("effects").caption
 
 
 def test_a_finite_mean_stays_the_default(trial):
@@ -76,13 +82,13 @@ def test_a_finite_mean_stays_the_default(trial):
     )
 
 
-def test_a_mean_that_is_less_than_its_error_is_restricted_too():
+def test_a_mean_that_is_less_than_its_error_is_drawn_restricted_too():
     weeks = WEEKS.split()
     rows = pd.DataFrame({"weeks": [float(own.rstrip("+")) for own in weeks], "arm": np.repeat([0, 1], 21)})
     result = ics.severity("Surv(weeks, ended) ~ arm", rows.assign(ended=["+" not in own for own in weeks]))
-    assert result.effects("arm", cap=np.inf)["high"].min() > 1000
     # The areas under the two Kaplan–Meier curves.
-    assert result.effects("arm")["estimate"].tolist() == pytest.approx([23.29, 8.67], rel=0.02)
+    assert drawn(result, "arm") == pytest.approx([23.29, 8.67], rel=0.02)
+    assert result.effects("arm")["high"].min() > 1000
 
 
 def test_an_exponentials_median_and_restricted_mean_have_their_closed_forms(trial):

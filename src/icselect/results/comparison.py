@@ -532,8 +532,7 @@ class Comparison(Document):
         model
             By default the models are averaged as in `predict`, and the intervals allow for the choice.
         median, cap
-            Average each row's median, or its mean capped at this value: a lifetime's restricted mean. Where
-            a model of censored values has no mean, the cap is by default the largest value recorded.
+            Average each row's median, or its mean capped at this value: a lifetime's restricted mean.
 
         Returns
         -------

@@ -111,7 +111,7 @@ def _sections(request: PlotRequest) -> dict[str, Section]:
 
 def _as_before(candidates: Candidates, details: EffectDetails | None) -> Predictand | None:
     """What to ask for, to get more effects like these. A capped mean that stands in is not asked for."""
-    if details is None or details.predictand == MEAN:
+    if details is None:
         return None
     premium = premium_of(candidates).fit if details.model is None else None
     return None if premium is not None and premium.predictand == details.predictand else details.predictand

@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from icselect.arguments import finite
 from icselect.errors import InputError
 from icselect.families.numerics.jet import Value
@@ -22,13 +20,10 @@ class Predictand:
     cap: float | None = None  # E min(Y, cap): for a lifetime, the restricted mean
 
     @classmethod
-    def asked(cls, median: bool, cap: Any) -> Predictand | None:
-        """None where the caller left the choice open. An infinite cap asks for the mean itself."""
+    def asked(cls, median: bool, cap: Any) -> Predictand:
         if median and cap is not None:
             raise InputError("Give `median` or `cap`, not both.")
-        if cap is None:
-            return cls(median=True) if median else None
-        return MEAN if isinstance(cap, float) and cap == np.inf else cls(cap=finite("cap", cap))
+        return cls(bool(median), None if cap is None else finite("cap", cap))
 
     def of(self, distribution: Measures) -> Value:
         if self.median:

@@ -109,8 +109,8 @@ def stacked(effects: Sequence[Effect]) -> pd.DataFrame:
 
 
 def predictand_for(weights: Mapping[Fit, float], asked: Predictand | None) -> tuple[Predictand, list[str]]:
-    """What was asked for, or else the mean. Censored rows hide the tail, so where that leaves the mean of
-    these weighted fits infinite or unknown, it is restricted to the range of the data."""
+    """What was asked for. A plot or a report may ask for nothing, and gets the mean. But where censoring
+    leaves the mean of these weighted fits infinite or unknown, that is restricted to the data's range."""
     first = next(iter(weights))
     if asked is not None:
         support = first.estimate.observations.support
