@@ -70,7 +70,9 @@ def coverage(scenario, problems, nboot, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--problems", type=int, default=200, help="samples for each scenario")
-    parser.add_argument("--nboot", type=int, default=200, help="resamples; 0 for the normal approximation")
+    parser.add_argument(
+        "--nboot", type=int, help="resamples, in place of the default; 0 for the delta method"
+    )
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     print("| Truth | At a boundary | True family | Average |\n|---|---|---|---|")

@@ -86,3 +86,9 @@ def test_lifetimes_are_not_called_losses():
     text = str(result)
     assert "Quantities per lifetime above 60" in text
     assert not [word for word in ("loss", "ground-up", "cost", "deductible", "claim") if word in text]
+
+
+def test_the_methods_state_what_surv_allows_for():
+    lives = {"entry": [0, 1, 1, 2, 0, 3], "exit": [4, 3, 7, 9, 2, 5], "died": [1, 0, 1, 1, 0, 1]}
+    result = ics.severity("Surv(entry, exit, died) ~ 1", lives, families="exponential")
+    assert "The likelihood allowed for censoring and left truncation." in result.methods

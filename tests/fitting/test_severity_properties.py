@@ -93,3 +93,10 @@ def test_a_slow_optimiser_does_no_better_and_plain_formulas_agree(seed):
     shortfall, excess, _ = challenge(problem, family, result[family], np.random.default_rng(seed))
     assert -np.inf < shortfall < 1e-3
     assert abs(excess) < 1e-5
+
+
+def test_a_peak_too_flat_to_verify_beside_a_limit_is_no_failure():
+    problem = random_problem(119)
+    fit = rank(*problem.arguments())["transformed_beta"]
+    assert fit.status != "failed"
+    assert challenge(problem, "transformed_beta", fit, np.random.default_rng(0))[0] < 1e-3

@@ -140,7 +140,8 @@ def _models(candidates: Candidates, findings: Findings, provenance: Mapping[str,
         yield f"A success was {data['success']}."
     families = list(dict.fromkeys(map(family_of, _one_of_each_family(candidates))))
     yield f"The {'family was' if len(families) == 1 else 'families were'} the {_listed(families)}."
-    if allowed := [_allowance(name, arguments[name]) for name in _ALLOWED_FOR if name in arguments]:
+    allowed = [_allowance(name, arguments[name]) for name in _ALLOWED_FOR if name in arguments]
+    if allowed := [*allowed, *_allowances_of_the_response(candidates, arguments)]:
         yield f"The likelihood allowed for {_listed(allowed)}."
     for option, part in (("zero", "Any zero part"), ("dispersion", "The log of the spread")):
         if option in arguments:
@@ -156,6 +157,17 @@ def _models(candidates: Candidates, findings: Findings, provenance: Mapping[str,
         yield f"The terms were chosen from {_listed(search.terms)} by {_SEARCHES[search.method]}."
     elif (formulas := len(data["formulas"])) > 1:
         yield f"There were {formulas:,} formulas."
+
+
+def _allowances_of_the_response(candidates: Candidates, arguments: Mapping[str, Any]) -> Iterator[str]:
+    """What `Surv()` or a cell such as `<0.8` states, and no option does."""
+    if candidates.verdict.model is None or not candidates.best.has_rows:
+        return
+    rows = candidates.best.estimate.observations
+    if rows.upper is not None and arguments.keys().isdisjoint(("limit", "censored", "event", "upper")):
+        yield "censoring"
+    if rows.lifetimes and rows.truncated_below is not None and "deductible" not in arguments:
+        yield "left truncation"
 
 
 def _allowance(option: str, value: Any) -> str:

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from icselect.analyses.analysis import Analysis, PlotKind, Topic
 from icselect.output.details import Details
-from icselect.ranking.fits.predictands import Predictand
+
+if TYPE_CHECKING:
+    from icselect.ranking.fits.predictands import Predictand
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,9 @@ class EffectDetails(Details):
     cap: float | None = None
 
     @property
-    def predictand(self) -> Predictand:
+    def predictand(self) -> "Predictand":
+        from icselect.ranking.fits.predictands import Predictand  # it loads NumPy, which --help must not
+
         return Predictand(self.median, self.cap)
 
 

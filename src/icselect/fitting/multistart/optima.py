@@ -20,6 +20,7 @@ INSIDE = -1  # in place of a limit's place in the graph: no limit attains the su
 SAME_VALUE = 1e-7  # log-likelihoods this close are equal
 _ROUNDING = 1e-12  # of a log-likelihood, for each observation
 _CLEAR_GAIN = 1e-4  # a difference in log-likelihood that an unfinished run cannot explain
+_FLAT_GAIN = 1e-3  # this near a limit, a peak can be so flat that rounding decides whether it is verified
 
 
 @dataclass
@@ -62,9 +63,10 @@ def decide(node: Node, own: Runs, bound: LowerBound, optima: Optima, n: float) -
     """Set a model's best run against the models inside it, and revise how that run ended."""
     # A verified maximum need only clear rounding; any other run must be clearly higher than the limit.
     rounding = SAME_VALUE + _ROUNDING * n
-    at_limit = own.values <= bound.limit_value + np.where(
-        own.ends == End.MAXIMUM, rounding, _CLEAR_GAIN + rounding
-    )
+    margin = np.where(own.ends == End.MAXIMUM, 0.0, _CLEAR_GAIN)
+    if not node.layout.roles:
+        margin[own.ends == End.FLAT] = _FLAT_GAIN
+    at_limit = own.values <= bound.limit_value + (margin + rounding)
     at_limit &= (bound.limit_place != INSIDE) & (own.ends != End.UNBOUNDED)
     for inner, submodel in node.inner:
         if submodel.limit and inner.layout.kernel.discrete and inner in optima:
