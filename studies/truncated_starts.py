@@ -55,7 +55,7 @@ def study(seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--problems", type=int, default=100)
-    parser.add_argument("--first", type=int, default=10_000, help="the first seed that is tried")
+    parser.add_argument("--first", type=int, default=20_000, help="the first seed that is tried")
     options = parser.parse_args()
     seeds = filter(is_truncated_regression, itertools.count(options.first))
     seeds, shortfalls = list(itertools.islice(seeds, options.problems)), []

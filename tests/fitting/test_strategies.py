@@ -12,6 +12,7 @@ from icselect.fitting.multistart import profiles, search, strategies
 from studies import count_starts, outcomes
 from studies.counts import excess
 from studies.random_losses import random_problem
+from studies.slow_severity import SlowLikelihood
 
 STAGES = ("GENERAL", "FEW_ROWS", "NEARBY", "LIMIT_RESTARTS")
 
@@ -171,3 +172,14 @@ def test_a_small_truncated_regression_does_not_depend_on_the_order_of_its_rows(s
         formula, table, options = problem.arguments(rows=rows)
         logliks.append(ics.severity(formula, table, families=family, **options).best.loglik)
     assert logliks[0] == pytest.approx(logliks[1], abs=1e-4)
+
+
+def test_steep_slopes_are_tried_where_the_plateau_takes_another_shape():
+    problem = random_problem(10831, smallest=30, largest=200)
+    formula, table, options = problem.arguments()
+    # Far from the maximum that gentle slopes lead to, which is 3 lower.
+    point = np.array([4.679, -14.884, 2.232, -26.765])
+    rows = problem.lower, problem.upper, problem.floor, problem.ceiling, problem.weights, problem.design
+    attained = SlowLikelihood("inverse_gaussian", *rows).exactly(point)
+    assert attained > -643
+    assert ics.severity(formula, table, families="inverse_gaussian", **options).best.loglik > attained - 1e-6

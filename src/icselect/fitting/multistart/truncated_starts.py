@@ -17,7 +17,7 @@ from icselect.fitting.multistart.optima import INSIDE
 from icselect.fitting.multistart.starts import Proposal, SearchState, guesses, normal_draws, with_slopes_of
 
 _FEW_ROWS = 1024
-_WEAK_GAIN = 30.0  # over the plateau, with the shapes held: a few rows cannot rival more
+_WEAK_GAIN = 30.0  # over the plateau: a few rows cannot rival more
 _FAR = 12.0  # standard deviations of the response from its middle to the plateau
 _SIZES = np.geomspace(1.0, 30.0, 32)  # of each start's coefficients, in those standard deviations
 
@@ -53,10 +53,21 @@ def steep_slopes(state: SearchState) -> Iterator[Proposal]:
 
 
 def _plateau(state: SearchState, problem: int, centres: Floats, sd: float) -> float:
-    """The highest value when one of the `centres` is moved far to either side of every row."""
+    """The highest value of a power law inside the model, or of `centres` moved far from every row."""
     layout, far = state.node.layout, centres.repeat(2, axis=0)
     far[:, layout.slots[LOCATION].start] += np.resize([-_FAR * sd, _FAR * sd], len(far))
-    return float(np.fmax.reduce(state.likelihood.values(layout, far, np.full(len(far), problem))))
+    values = state.likelihood.values(layout, far, np.full(len(far), problem))
+    laws = [state.optima[own].value[problem] for own in _power_laws(state.node) if own in state.optima]
+    return float(np.fmax.reduce([*values, *laws]))
+
+
+def _power_laws(node: Node) -> Iterator[Node]:
+    """The limits in which the location has left every window."""
+    for inner, _ in node.inner:
+        if LOCATION in inner.layout.roles:
+            yield from _power_laws(inner)
+        else:
+            yield inner
 
 
 def with_inner_slopes(state: SearchState) -> Iterator[Proposal]:
