@@ -8,12 +8,13 @@ import itertools
 import mpmath as mp
 import numpy as np
 import pytest
+from scipy import special
 
 from icselect.families.numerics import gamma_functions
 from icselect.families.numerics.jet import differenced
 from icselect.families.standard.base import Mirrored
 from icselect.families.standard.beta import LogitBeta
-from icselect.families.standard.gamma import LogGamma, Prentice
+from icselect.families.standard.gamma import LogGamma, Prentice, Q
 from icselect.families.standard.generalized_pareto import LogGeneralizedPareto
 from icselect.families.standard.inverse_gaussian import LogInverseGaussian
 from icselect.families.standard.kinked import Exponential, Laplace, LogEndpoint
@@ -265,3 +266,11 @@ def test_gamma_functions(a):
         assert gamma_functions.log_beta(a, b) == pytest.approx(
             float(mp.loggamma(b) - ratio), rel=1e-12, abs=1e-13
         )
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_search_that_overshoots_into_a_steep_tail_comes_back(sign):
+    q, p = np.meshgrid(np.geomspace(0.5, 30, 40), np.geomspace(1e-12, 1e-3, 30))
+    with np.errstate(all="ignore"):
+        found = Prentice().inverse_tail(np.log(p), {Q: np.arcsinh(sign * q)}, upper=sign > 0)
+    np.testing.assert_allclose(found, np.log(special.gammainccinv(q**-2, p) * q**2) / (sign * q), rtol=1e-7)

@@ -8,6 +8,9 @@ import numpy as np
 
 from icselect.arrays import Flags, Floats
 
+# Below this a log tail and its log density differ by rounding, which can pass for a step of zero.
+_REMOTE = -1e12
+
 
 def least_count(reached: Callable[[Floats], Flags], shape: tuple[int, ...]) -> Floats:
     """The least count that has `reached` its target, by doubling and then bisection."""
@@ -49,6 +52,7 @@ def solve_tail(
         step = excess * tail * np.exp(tail - log_density(sought))
         bracketed = np.isfinite(high - low)
         good = (y + step >= low) & (y + step <= high) & (np.abs(step) <= np.where(bracketed, previous, reach))
+        good &= tail > _REMOTE
         outward = np.where(excess <= 0, reach, -reach)
         step = np.where(good, step, np.where(bracketed, (low + high) / 2 - y, outward))
         reach, previous = 2 * reach, np.where(good, np.abs(step) / 2, high - low)
