@@ -103,3 +103,64 @@ def test_the_lower_end_follows_a_ridge_to_the_familys_limit():
         limit = optimize.brentq(room, y.mean() / 2, y.mean()) * np.log(100)
         found.append(ends(result.quantities(var=0.99, interval=0.95), "pareto", "var_0.99")[0] / limit)
     assert len(found) > 1 and 0.8 < min(found) <= max(found) < 1.005
+
+
+def above_a_deductible(seed, n, alpha):
+    return 500 * (1 + 1.5 * stats.lomax(alpha).rvs(n, random_state=seed))
+
+
+def weibull_quantiles(losses, level, least):
+    """Over a grid of shapes, at both ends of each one's interval for the hazard at the deductible."""
+    z, found = np.log(losses / 500), []
+    for tau in np.geomspace(1e-7, 3, 2000):
+        exposure = np.sum(np.expm1(tau * z)) / tau
+
+        def room(rate, tau=tau, exposure=exposure):
+            return len(z) * np.log(rate) + np.sum(tau * z - np.log(losses)) - rate * exposure - least
+
+        if room(best := len(z) / exposure) > 0:
+            rates = np.array([optimize.brentq(room, best, best * factor) for factor in (0.01, 10)])
+            found += list(500 * np.exp(np.log1p(-tau * np.log1p(-level) / rates) / tau))
+    return min(found), max(found)
+
+
+@pytest.mark.parametrize(("seed", "n"), [(0, 25), (1, 100), (2, 300), (3, 2000)])
+def test_both_ends_follow_the_bent_ridge_of_a_weibull_above_a_deductible(seed, n):
+    losses = above_a_deductible(seed, n, 2.5)
+    result = ics.severity(losses, deductible=500, families="weibull")
+    assert result.best.status == "ok"
+    found = ends(result.quantities(var=0.999, interval=0.95), "weibull", "var_0.999")
+    assert_allclose(found, weibull_quantiles(losses, 0.999, result.best.loglik - DROP), rtol=3e-3)
+
+
+@pytest.mark.parametrize("family", ["weibull", "lognormal"])
+@pytest.mark.parametrize(("alpha", "has_mean"), [(1.2, False), (2.5, True)])
+def test_a_means_upper_end_is_that_of_the_pareto_which_the_family_tends_to(family, alpha, has_mean):
+    losses = above_a_deductible(1, 60, alpha)
+    result = ics.severity(losses, deductible=500, families=family)
+    assert result.best.status == "ok"
+
+    def room(shape):
+        return stats.pareto.logpdf(losses, shape, scale=500).sum() - result.best.loglik + DROP
+
+    least = optimize.brentq(room, 0.1, 1 / np.log(losses / 500).mean())
+    assert (least > 1) == has_mean
+    high = ends(result.quantities(interval=0.95), family, "mean")[1]
+    assert high == pytest.approx(stats.pareto.mean(least, scale=500), rel=0.01)
+
+
+def test_a_quantile_keeps_finite_ends_where_several_limits_are_plausible():
+    for seed in range(4):
+        result = ics.severity(
+            above_a_deductible(seed, 100, 2.0), deductible=500, families="generalized_gamma"
+        )
+        low, high = ends(result.quantities(var=0.99, interval=0.95), "generalized_gamma", "var_0.99")
+        assert 1000 < low < high < np.inf
+
+
+def test_a_shifted_response_keeps_a_negative_end():
+    y = stats.gamma(4).rvs(60, random_state=0)
+    shifted = ics.severity("I(y + 6)", {"y": y}, families="gamma").quantities(var=0.001, interval=0.95)
+    plain = ics.severity(y + 6, families="gamma").quantities(var=0.001, interval=0.95)
+    low = ends(shifted, "gamma", "var_0.001")[0]
+    assert low < 0 and low + 6 == pytest.approx(ends(plain, "gamma", "var_0.001")[0], rel=1e-4)

@@ -31,6 +31,7 @@ from icselect.fitting.multistart.result import MultistartResult
 from icselect.fitting.newton.runs import End
 from icselect.fitting.refits import refit, refit_likelihood
 from icselect.fitting.stacked_fits import MOST_STACKED_ROWS, fit_each
+from icselect.fitting.traces import TracePoint, curved_traces
 
 __all__ = [
     "MOST_STACKED_ROWS",
@@ -51,10 +52,12 @@ __all__ = [
     "PartitionedLikelihood",
     "Point",
     "SumsRequest",
+    "TracePoint",
     "VarianceComponent",
     "Weighing",
     "by_scale",
     "critical_value",
+    "curved_traces",
     "fit",
     "fit_batch",
     "fit_each",

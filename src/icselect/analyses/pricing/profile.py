@@ -7,37 +7,42 @@ refitted samples do not: a fit whose tail came out too light draws samples that 
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from operator import itemgetter
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from icselect.analyses.pricing.figures import Figure
+from icselect.analyses.pricing.likelihood_region import Frame, Region
 from icselect.arrays import Floats
-from icselect.fitting import InMemoryLikelihood, SumsRequest, critical_value
 
 if TYPE_CHECKING:
     from icselect.analyses.pricing.mixtures import Portfolio
     from icselect.fitting import Estimate
 
-_OfPoints = Callable[[Floats], Floats]  # of (points, coordinates)
+_OfVectors = Callable[[Floats], Floats]  # of (vectors, coefficients)
+_Start = tuple[Frame, Floats]  # with a direction in it
 
 _FAR_QUANTILE = Figure("var", (1 - 1e-6,))
 _MOST_COEFFICIENTS = 40  # a figure's slope in each is found by differences
-# These five are in standard errors.
+# These two are in standard errors.
 _STEP = 1e-5
-_FARTHEST = 30.0  # where the likelihood levels off, as towards a limit of the family
-_RADIUS_TOLERANCE = 1e-7
 _SLOPE_TOLERANCE = 1e-3
-_LEAST_GAIN = 1e-4
-_FALL_TOLERANCE = 1e-6  # in the log-likelihood
 _MOST_STEPS = 60
-_ROUNDS = 6
-_ADVANCES = (0.85, 0.7, 0.5, 0.3, 0.15, 0.0)  # shares of the way to the best point so far
+_MOST_SEARCHES = 3
 _ENDLESS = 100.0  # the height of an infinite figure, on a scale that is logarithmic far from the fit
+_DIVERGING = 0.3  # the rise of a figure's log in one step of a trace
+
+
+class _Reached(NamedTuple):
+    """A point on the region's edge."""
+
+    height: float
+    frame: Frame
+    point: Floats
+    peak: bool
 
 
 def has_profile(estimate: Estimate) -> bool:
@@ -52,150 +57,132 @@ def has_profile(estimate: Estimate) -> bool:
 @np.errstate(all="ignore")
 def interior_intervals(portfolio: Portfolio, figures: Sequence[Figure], level: float) -> Floats:
     """(2, figures), for an estimate that `has_profile`."""
-    surface = _Surface(portfolio.estimate)
+    region = Region(portfolio.estimate)
+    # A shifted response can be negative under a family of amounts.
+    signed = portfolio.estimate.observations.support.signed or np.any(portfolio.fitted.part.ppf(0.0) < 0)
 
-    def values(figure: Figure, points: Floats) -> Floats:
-        return figure.of(portfolio.at(surface.vectors(points)))[:, 0]
+    def values(figure: Figure, in_logs: bool, vectors: Floats) -> Floats:
+        found = figure.of(portfolio.at(vectors))[:, 0]
+        return np.log(found) if in_logs else found
 
-    guide = partial(values, _FAR_QUANTILE)
-    return np.transpose([surface.range_of(partial(values, figure), guide, level) for figure in figures])
+    def range_of(figure: Figure) -> Floats:
+        # In logs a figure keeps its slope, however near it comes to zero.
+        in_logs = figure.is_layer or not signed
+        own, guide = partial(values, figure, in_logs), partial(values, _FAR_QUANTILE, False)
+        ends = _range(region, own, guide, level, in_logs and figure.greatest == np.inf)
+        return np.exp(ends) if in_logs else ends
+
+    return np.transpose([range_of(figure) for figure in figures])
 
 
-class _Edge(NamedTuple):
-    """The way to a point on the edge of the region, and a vector at right angles to the edge there."""
+def _range(region: Region, figure: _OfVectors, guide: _OfVectors, level: float, may_diverge: bool) -> Floats:
+    """The least and the greatest value of a figure.
 
-    ray: Floats
-    normal: Floats
-
-
-class _Surface:
-    """The log-likelihood, in coordinates that are zero at the maximum and have unit information there.
-
-    The search moves over directions from the maximum, and follows each to the region's edge. So it never asks
-    for a figure under coefficients that the data rule out.
+    An infinite mean, or a layer past the fitted end point, has no slope to follow. Its search starts where
+    the `guide` is least and greatest.
     """
+    for leading in (figure, guide):
+        fitted = leading(_around(region.maximum))
+        if 0 < (error := np.linalg.norm(_slopes(fitted))) < np.inf:
+            break
+    else:
+        return np.full(2, np.nan)
+    drop = region.drop(direction := _slopes(fitted) / error, level)
+    frames, directions = [region.maximum, *region.ridge_frames(drop)], [direction]
+    if len(frames) > 1:
+        values = leading(np.vstack([_around(own) for own in frames[1:]])).reshape(len(frames) - 1, -1)
+        directions += list(np.nan_to_num(_slopes(values), posinf=0.0, neginf=0.0))
 
-    def __init__(self, estimate: Estimate) -> None:
-        assert estimate.point is not None
-        self._estimate, self._layout, free = estimate, estimate.point.layout, estimate.point.free
-        self._likelihood = InMemoryLikelihood(estimate.observations)
-        factor = np.linalg.cholesky(estimate.information[np.ix_(free, free)])
-        self._axes = np.zeros((len(factor), len(free)))
-        self._axes[:, free] = np.linalg.inv(factor)
-        self._covariance = factor.T @ estimate.covariance[np.ix_(free, free)] @ factor
-        self._steps = np.vstack([np.zeros(len(factor)), _STEP * np.eye(len(factor))])
-        self._highest = self._loglik(np.zeros(len(factor)))[0]
+    ends = np.empty(2)
+    for side, sign in enumerate((-1, 1)):
+        starts = [(frame, sign * own) for frame, own in zip(frames, directions, strict=True)]
+        if len(starts) > 1:
+            beside = sign * leading(_edges_across(region, starts, drop))
+            if may_diverge and sign > 0 and leading is figure and _diverges(beside, frames):
+                return np.array([ends[0], np.inf])
+            starts = [starts[at] for at in np.argsort(-beside)]
+        best = _highest(region, partial(_heights, leading, fitted[0], sign * error), starts, drop)
+        there = figure(_around(best.frame, best.point))
+        if leading is guide and 0 < (slope := np.linalg.norm(_slopes(there))) < np.inf:
+            heights = partial(_heights, figure, there[0], sign * slope)
+            best = _highest(region, heights, [(best.frame, best.point), *starts], drop)
+            there = figure(_around(best.frame, best.point))
+        ends[side] = sign * np.max(sign * there)
+    return ends
 
-    def vectors(self, points: Floats) -> Floats:
-        return self._estimate.vector + points @ self._axes
 
-    def range_of(self, figure: _OfPoints, guide: _OfPoints, level: float) -> Floats:
-        """The least and the greatest value of a figure.
+def _diverges(logs: Floats, frames: Sequence[Frame]) -> bool:
+    """Whether a figure, given beside each frame, is highest and still multiplying at a ridge's level end.
 
-        An infinite mean, or a layer past the fitted end point, has no slope to follow. Its search starts
-        where the `guide` is least and greatest.
-        """
-        fitted, error, direction = self._slope(figure)
-        if flat := not 0 < error < np.inf:
-            fitted, error, direction = self._slope(guide)
-        if not 0 < error < np.inf:
-            return np.full(2, np.nan)
-        drop, ends = self._drop(float(direction @ self._covariance @ direction), level), np.empty(2)
-        for side, sign in enumerate((-1, 1)):
-            point = self._extreme(guide if flat else figure, fitted, sign * error, sign * direction, drop)
-            if flat and 0 < abs(start := figure(point[None])[0]) < np.inf:
-                point = self._extreme(figure, start, sign * abs(start), point, drop)
-            ends[side] = sign * np.max(sign * figure(point + self._steps))
-        return ends
+    Only the trace's stopping then keeps it finite, as for the mean of a Weibull whose limit has none.
+    """
+    top = int(np.argmax(np.nan_to_num(logs, nan=-np.inf)))
+    return frames[top].at_limit and bool(np.all(np.diff(logs[top - 2 : top + 1]) > _DIVERGING))
 
-    def _slope(self, figure: _OfPoints, point: Floats | float = 0.0) -> tuple[float, float, Floats]:
-        """The figure, its slope (at the maximum, its standard error), and the direction of that."""
-        values = figure(point + self._steps)
-        slopes = (values[1:] - values[0]) / _STEP
-        error = float(np.linalg.norm(slopes))
-        return values[0], error, slopes / error
 
-    def _drop(self, design_effect: float, level: float) -> float:
-        """How far the log-likelihood may fall. It takes in the sandwich and Student's t, where the errors do.
+def _edges_across(region: Region, starts: Sequence[_Start], drop: float) -> Floats:
+    """The vector at which each start would reach the edge, if it made no move along its ridge."""
+    frames = [frame for frame, _ in starts]
+    directions = np.array([_unit(direction * frame.across) for frame, direction in starts])
+    points = region.edges(frames, directions, drop).radii[:, None] * directions
+    return np.array([frame.centre + point @ frame.axes for frame, point in zip(frames, points, strict=True)])
 
-        For the mean of a normal regression that gives the exact interval.
-        """
-        estimate = self._estimate
-        wald = design_effect * critical_value(estimate.error_df, level) ** 2
-        exact = estimate.least_squares and estimate.error_df < math.inf
-        return (estimate.n * math.log1p(wald / estimate.n) if exact else wald) / 2
 
-    def _extreme(self, figure: _OfPoints, origin: float, unit: float, start: Floats, drop: float) -> Floats:
-        """The point on the edge at which the figure lies the most `unit`s beyond `origin`.
+def _highest(region: Region, heights: _OfVectors, starts: Sequence[_Start], drop: float) -> _Reached:
+    """A search that finds no peak is made again, from the next start."""
+    found = []
+    for frame, direction in starts[:_MOST_SEARCHES]:
+        found.append(_search(region, heights, frame, direction, drop))
+        if (best := max(found, key=attrgetter("height"))).peak:
+            break
+    return best
 
-        The end of a curved ridge is out of sight of the maximum, and a figure can turn back along a straight
-        line. So a search that finds no peak is made again, from the highest point on its way.
-        """
 
-        def heights(points: Floats) -> Floats:
-            return np.arcsinh((figure(points) - origin) / unit)
+def _search(region: Region, heights: _OfVectors, frame: Frame, start: Floats, drop: float) -> _Reached:
+    """The highest point of the edge that is in sight of the frame's centre.
 
-        centre, best, highest = np.zeros(len(start)), start, -np.inf
-        for _ in range(_ROUNDS):
-            height, point, settled = self._search(heights, centre, start, drop)
-            gain = height - highest
-            if gain > 0:
-                best, highest = point, height
-            if settled or gain < _LEAST_GAIN:
-                break
-            on_the_way = centre + np.outer(_ADVANCES, best - centre)
-            inside = np.array([own for own in on_the_way if self._highest - self._loglik(own)[0] < drop])
-            centre = inside[np.argmax(np.nan_to_num(heights(inside), nan=-np.inf))]
-            _, slope, start = self._slope(heights, centre)
-            if not 0 < slope < np.inf:
-                break
-        return best
+    It moves over directions, so it never asks for a figure under coefficients that the data rule out.
+    """
+    from scipy.optimize import minimize
 
-    def _search(
-        self, heights: _OfPoints, centre: Floats, start: Floats, drop: float
-    ) -> tuple[float, Floats, bool]:
-        """The highest point of the edge that is in sight of `centre`: its height, it, and if it is a peak."""
-        from scipy.optimize import minimize
+    reached: list[_Reached] = []
 
-        reached: list[tuple[float, Floats, bool]] = []  # and whether the heights rise outwards
+    def depth(direction: Floats) -> tuple[float, Floats]:
+        (radius,), (gradient,) = region.edges([frame], _unit(direction)[None], drop)
+        ray = radius * _unit(direction)
+        found = heights(_around(frame, ray))
+        if not np.isfinite(found).all():
+            endless = bool((found == np.inf).any())
+            reached.append(_Reached(_ENDLESS if endless else -_ENDLESS, frame, ray, endless))
+            return -reached[-1].height, np.zeros(len(start))
+        slopes, normal = _slopes(found), direction if np.isnan(gradient).any() else frame.axes @ gradient
+        reached.append(_Reached(found[0], frame, ray, bool(slopes @ ray >= 0)))
+        along_edge = slopes - normal * (slopes @ ray) / (normal @ ray)
+        return -found[0], -along_edge * radius / np.linalg.norm(direction)
 
-        def depth(direction: Floats) -> tuple[float, Floats]:
-            length = np.linalg.norm(direction)
-            ray, normal = self._edge(centre, direction / length, drop)
-            found = heights(centre + ray + self._steps)
-            if not np.isfinite(found).all():
-                endless = bool((found == np.inf).any())
-                reached.append((_ENDLESS if endless else -_ENDLESS, centre + ray, endless))
-                return -reached[-1][0], np.zeros(len(start))
-            slopes = (found[1:] - found[0]) / _STEP
-            reached.append((found[0], centre + ray, slopes @ ray >= 0))
-            along_edge = slopes - normal * (slopes @ ray) / (normal @ ray)
-            return -found[0], -along_edge * np.linalg.norm(ray) / length
+    options = {"gtol": _SLOPE_TOLERANCE, "maxiter": _MOST_STEPS}
+    settled = minimize(depth, _unit(start), jac=True, method="BFGS", options=options).success
+    best = max(reached, key=attrgetter("height"))
+    return best._replace(peak=best.peak and settled)
 
-        options = {"gtol": _SLOPE_TOLERANCE, "maxiter": _MOST_STEPS}
-        result = minimize(depth, start / np.linalg.norm(start), jac=True, method="BFGS", options=options)
-        height, point, rising = max(reached, key=itemgetter(0))
-        return height, point, bool(rising and result.success)
 
-    def _edge(self, centre: Floats, direction: Floats, drop: float) -> _Edge:
-        """By Newton's method on the root of the fall, which is nearly linear, and else by bisection."""
-        inside, outside, radius = 0.0, math.inf, min(math.sqrt(2 * drop), _FARTHEST)
-        for _ in range(_MOST_STEPS):
-            value, gradient = self._loglik(centre + radius * direction)
-            fall = self._highest - value
-            inside, outside = (radius, outside) if fall < drop else (inside, radius)
-            if abs(fall - drop) < _FALL_TOLERANCE:
-                return _Edge(radius * direction, gradient)
-            if inside == _FARTHEST or outside - inside < _RADIUS_TOLERANCE:
-                break
-            radius += 2 * (np.sqrt(fall * drop) - fall) / -(gradient @ direction)
-            if not inside < radius < min(outside, _FARTHEST):
-                radius = min((inside + outside) / 2, 2 * inside or math.inf, _FARTHEST)
-        return _Edge(inside * direction, direction)
+def _heights(figure: _OfVectors, origin: float, unit: float, vectors: Floats) -> Floats:
+    """How many `unit`s the figure lies beyond `origin`, on a scale that is logarithmic far from it."""
+    return np.arcsinh((figure(vectors) - origin) / unit)
 
-    def _loglik(self, point: Floats) -> tuple[float, Floats]:
-        """With its gradient. It is NaN or -inf where some row is impossible."""
-        layout, problems = self._layout, np.zeros(1, dtype=np.intp)
-        request = SumsRequest(layout, layout.family.free, self.vectors(point[None]), problems, order=1)
-        (sums,) = self._likelihood.totals([request])
-        return float(sums.value[0]), self._axes @ sums.gradient[0]
+
+def _around(frame: Frame, point: Floats | float = 0.0) -> Floats:
+    """The vector at a point, and those a small step from it along each axis."""
+    count = len(frame.axes)
+    return frame.centre + (point + _STEP * np.eye(count + 1, count, -1)) @ frame.axes
+
+
+def _slopes(around: Floats) -> Floats:
+    """From the values `_around` a point. At the maximum their length is the figure's standard error."""
+    return (around[..., 1:] - around[..., :1]) / _STEP
+
+
+def _unit(direction: Floats) -> Floats:
+    """Any direction will do in place of none."""
+    direction = direction if direction.any() else np.ones(len(direction))
+    return direction / np.linalg.norm(direction)
