@@ -164,3 +164,14 @@ def test_a_shifted_response_keeps_a_negative_end():
     plain = ics.severity(y + 6, families="gamma").quantities(var=0.001, interval=0.95)
     low = ends(shifted, "gamma", "var_0.001")[0]
     assert low < 0 and low + 6 == pytest.approx(ends(plain, "gamma", "var_0.001")[0], rel=1e-4)
+
+
+def test_a_regression_above_a_deductible_holds_the_interval_of_the_model_inside_it():
+    """The points at which the idle term is zero are part of the regression's region."""
+    losses = above_a_deductible(2, 150, 2.5)
+    table = {"loss": losses, "x": np.random.default_rng(0).standard_normal(150)}
+    result = ics.severity("loss ~ x", table, deductible=500, families="weibull")
+    assert result.best.status == "ok"
+    low, high = ends(result.quantities(var=0.999, interval=0.95), result.best.name, "var_0.999")
+    inner_low, inner_high = weibull_quantiles(losses, 0.999, result.best.loglik - DROP)
+    assert low < 1.003 * inner_low and 0.997 * inner_high < high < 3 * inner_high

@@ -10,8 +10,10 @@ import numpy as np
 
 from icselect.arrays import Flags, Floats
 from icselect.families.kernels.kernel import LOCATION
+from icselect.fitting.estimates.inference import invert
 from icselect.fitting.estimates.point import Point
 from icselect.fitting.likelihood.protocol import Likelihood
+from icselect.fitting.likelihood.sums import SumsRequest
 from icselect.fitting.multistart.start_sets import StartSet, maximize_sets
 from icselect.fitting.newton.runs import End
 
@@ -20,7 +22,8 @@ _TURN = np.pi / 12  # the root of the fall grows as the sine of these steps, so 
 _NEAR_EDGE, _LEVEL = 0.98, 3e-5  # as shares of that root at the edge
 _LONGEST_SHAPE_STEP = 0.7
 _MOST_STEPS = 30
-_DECREMENT = 1e-6
+_MOST_ITERATIONS = 24  # a shorter step costs less than a long climb back to the ridge
+_DECREMENT = 1e-7
 
 
 class TracePoint(NamedTuple):
@@ -60,19 +63,21 @@ def curved_traces(likelihood: Likelihood, point: Point, drop: float) -> list[Tra
         if not len(runs := np.flatnonzero(going)):
             break
         steps = np.clip(steps, -longest, longest)
-        starts = vectors[runs] + steps[runs, None] * tangents[runs]
-        (found,) = maximize_sets(
-            likelihood, [StartSet(layout, starts, only[runs], free[runs], racing=False)], _DECREMENT
-        )
+        guesses = vectors[runs] + steps[runs, None] * tangents[runs]
+        starts = StartSet(layout, guesses, only[runs], free[runs], racing=False)
+        (found,) = maximize_sets(likelihood, [starts], rough=_DECREMENT, most_iterations=_MOST_ITERATIONS)
+        # The solver's own Hessians leave out the held coefficient.
+        (sums,) = likelihood.totals([SumsRequest(layout, layout.family.free, found.points, only[runs])])
         for at, run in enumerate(runs):
             root = np.sqrt(np.maximum(highest - found.values[at], 0) / drop)
             gain = abs(root - roots[run])
-            if not (found.ends[at] <= End.FLAT and root < 1 and gain < 2 * _next_gain(roots[run])):
+            reached = found.ends[at] <= End.FLAT and np.isfinite(sums.hessian[at]).all()
+            if not (reached and root < 1 and gain < 2 * _next_gain(roots[run])):
                 steps[run] /= 2
                 continue
-            vectors[run], tangents[run] = found.points[at], _tangent(found.hessians[at], free[run], held[run])
+            vectors[run], tangents[run] = found.points[at], _tangent(sums.hessian[at], free[run], held[run])
             traces[run].points.append(
-                TracePoint(found.points[at], found.hessians[at], steps[run] * tangents[run], drop * root**2)
+                TracePoint(found.points[at], sums.hessian[at], steps[run] * tangents[run], drop * root**2)
             )
             traces[run].endless = bool(gain < min(_LEVEL, gains[run]))
             going[run] = root < _NEAR_EDGE and not traces[run].endless
@@ -88,6 +93,5 @@ def _next_gain(root: float) -> float:
 def _tangent(hessian: Floats, free: Flags, held: int) -> Floats:
     """How the free coefficients' maximum moves with the held one."""
     tangent = np.zeros(len(hessian))
-    tangent[free] = np.linalg.lstsq(-hessian[np.ix_(free, free)], hessian[free, held])[0]
-    tangent[held] = 1.0
+    tangent[free], tangent[held] = invert(-hessian[np.ix_(free, free)]) @ hessian[free, held], 1.0
     return tangent

@@ -42,7 +42,7 @@ class Edges(NamedTuple):
     gradients: Floats  # NaN where the line stays inside, or the likelihood ends abruptly
 
 
-class Region:
+class InteriorRegion:
     def __init__(self, estimate: Estimate) -> None:
         assert estimate.point is not None
         self._estimate, self._point, free = estimate, estimate.point, estimate.point.free
@@ -79,12 +79,15 @@ class Region:
 
     def _frame(self, point: TracePoint, held: int, at_limit: bool) -> Frame:
         others = self._point.free & (np.arange(len(point.vector)) != held)
-        # A shape that is running to a limit has no information, and would have an endless axis.
-        shapes = np.ones(len(others))
-        shapes[self._point.layout.slots.get(LOCATION, slice(0))] = 0.0
-        precisions, directions = np.linalg.eigh((np.diag(shapes) - point.hessian)[np.ix_(others, others)])
+        # A coefficient that is running to a limit has no information, and would have an endless axis.
+        longest, location = np.ones(len(others)), self._point.layout.slots.get(LOCATION, slice(0))
+        travelled = np.vstack([point.vector - self.maximum.centre, self.maximum.axes])
+        longest[location] = np.linalg.norm(travelled[:, location])
+        scaled = point.hessian * np.outer(longest, longest)
+        curvatures, directions = np.linalg.eigh(scaled[np.ix_(others, others)])
         axes = np.zeros(self.maximum.axes.shape)
-        axes[0], axes[1:, others] = point.tangent, (directions / np.sqrt(np.abs(precisions))).T
+        axes[0] = point.tangent
+        axes[1:, others] = (directions / np.sqrt(1 + np.abs(curvatures))).T * longest[others]
         return Frame(point.vector, axes, point.fall, np.arange(len(axes)) > 0, at_limit)
 
     def edges(self, frames: list[Frame], directions: Floats, drop: float) -> Edges:

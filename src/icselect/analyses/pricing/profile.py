@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from icselect.analyses.pricing.figures import Figure
-from icselect.analyses.pricing.likelihood_region import Frame, Region
+from icselect.analyses.pricing.likelihood_region import Frame, InteriorRegion
 from icselect.arrays import Floats
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from icselect.fitting import Estimate
 
 _OfVectors = Callable[[Floats], Floats]  # of (vectors, coefficients)
-_Start = tuple[Frame, Floats]  # with a direction in it
+_Ray = tuple[Frame, Floats]  # with a direction in it
 
 _FAR_QUANTILE = Figure("var", (1 - 1e-6,))
 _MOST_COEFFICIENTS = 40  # a figure's slope in each is found by differences
@@ -57,7 +57,7 @@ def has_profile(estimate: Estimate) -> bool:
 @np.errstate(all="ignore")
 def interior_intervals(portfolio: Portfolio, figures: Sequence[Figure], level: float) -> Floats:
     """(2, figures), for an estimate that `has_profile`."""
-    region = Region(portfolio.estimate)
+    region = InteriorRegion(portfolio.estimate)
     # A shifted response can be negative under a family of amounts.
     signed = portfolio.estimate.observations.support.signed or np.any(portfolio.fitted.part.ppf(0.0) < 0)
 
@@ -69,13 +69,20 @@ def interior_intervals(portfolio: Portfolio, figures: Sequence[Figure], level: f
         # In logs a figure keeps its slope, however near it comes to zero.
         in_logs = figure.is_layer or not signed
         own, guide = partial(values, figure, in_logs), partial(values, _FAR_QUANTILE, False)
-        ends = _range(region, own, guide, level, in_logs and figure.greatest == np.inf)
+        ends = _range(region, own, guide, level, in_logs, figure.greatest == np.inf)
         return np.exp(ends) if in_logs else ends
 
     return np.transpose([range_of(figure) for figure in figures])
 
 
-def _range(region: Region, figure: _OfVectors, guide: _OfVectors, level: float, may_diverge: bool) -> Floats:
+def _range(
+    region: InteriorRegion,
+    figure: _OfVectors,
+    guide: _OfVectors,
+    level: float,
+    in_logs: bool,
+    unlimited: bool,
+) -> Floats:
     """The least and the greatest value of a figure.
 
     An infinite mean, or a layer past the fitted end point, has no slope to follow. Its search starts where
@@ -83,7 +90,7 @@ def _range(region: Region, figure: _OfVectors, guide: _OfVectors, level: float, 
     """
     for leading in (figure, guide):
         fitted = leading(_around(region.maximum))
-        if 0 < (error := np.linalg.norm(_slopes(fitted))) < np.inf:
+        if 0 < (error := float(np.linalg.norm(_slopes(fitted)))) < np.inf:
             break
     else:
         return np.full(2, np.nan)
@@ -93,21 +100,23 @@ def _range(region: Region, figure: _OfVectors, guide: _OfVectors, level: float, 
         values = leading(np.vstack([_around(own) for own in frames[1:]])).reshape(len(frames) - 1, -1)
         directions += list(np.nan_to_num(_slopes(values), posinf=0.0, neginf=0.0))
 
-    ends = np.empty(2)
+    # The log of a cost that is all but zero has a huge standard error, and would be searched too coarsely.
+    ends, largest_unit = np.empty(2), 1.0 if in_logs else np.inf
+    unit = min(error, largest_unit) if leading is figure else error
     for side, sign in enumerate((-1, 1)):
         starts = [(frame, sign * own) for frame, own in zip(frames, directions, strict=True)]
         if len(starts) > 1:
             beside = sign * leading(_edges_across(region, starts, drop))
-            if may_diverge and sign > 0 and leading is figure and _diverges(beside, frames):
+            if in_logs and unlimited and sign > 0 and leading is figure and _diverges(beside, frames):
                 return np.array([ends[0], np.inf])
             starts = [starts[at] for at in np.argsort(-beside)]
-        best = _highest(region, partial(_heights, leading, fitted[0], sign * error), starts, drop)
+        best = _highest(region, partial(_heights, leading, fitted[0], sign * unit), starts, drop)
         there = figure(_around(best.frame, best.point))
-        if leading is guide and 0 < (slope := np.linalg.norm(_slopes(there))) < np.inf:
-            heights = partial(_heights, figure, there[0], sign * slope)
+        if leading is guide and 0 < (slope := float(np.linalg.norm(_slopes(there)))) < np.inf:
+            heights = partial(_heights, figure, there[0], sign * min(slope, largest_unit))
             best = _highest(region, heights, [(best.frame, best.point), *starts], drop)
             there = figure(_around(best.frame, best.point))
-        ends[side] = sign * np.max(sign * there)
+        ends[side] = sign * np.inf if np.any(there == sign * np.inf) else there[0]
     return ends
 
 
@@ -120,7 +129,7 @@ def _diverges(logs: Floats, frames: Sequence[Frame]) -> bool:
     return frames[top].at_limit and bool(np.all(np.diff(logs[top - 2 : top + 1]) > _DIVERGING))
 
 
-def _edges_across(region: Region, starts: Sequence[_Start], drop: float) -> Floats:
+def _edges_across(region: InteriorRegion, starts: Sequence[_Ray], drop: float) -> Floats:
     """The vector at which each start would reach the edge, if it made no move along its ridge."""
     frames = [frame for frame, _ in starts]
     directions = np.array([_unit(direction * frame.across) for frame, direction in starts])
@@ -128,7 +137,7 @@ def _edges_across(region: Region, starts: Sequence[_Start], drop: float) -> Floa
     return np.array([frame.centre + point @ frame.axes for frame, point in zip(frames, points, strict=True)])
 
 
-def _highest(region: Region, heights: _OfVectors, starts: Sequence[_Start], drop: float) -> _Reached:
+def _highest(region: InteriorRegion, heights: _OfVectors, starts: Sequence[_Ray], drop: float) -> _Reached:
     """A search that finds no peak is made again, from the next start."""
     found = []
     for frame, direction in starts[:_MOST_SEARCHES]:
@@ -138,7 +147,9 @@ def _highest(region: Region, heights: _OfVectors, starts: Sequence[_Start], drop
     return best
 
 
-def _search(region: Region, heights: _OfVectors, frame: Frame, start: Floats, drop: float) -> _Reached:
+def _search(
+    region: InteriorRegion, heights: _OfVectors, frame: Frame, start: Floats, drop: float
+) -> _Reached:
     """The highest point of the edge that is in sight of the frame's centre.
 
     It moves over directions, so it never asks for a figure under coefficients that the data rule out.

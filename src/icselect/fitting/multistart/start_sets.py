@@ -43,11 +43,12 @@ def maximize_sets(
     decrement: float = 0.0,
     nested: Sequence[tuple[int, int]] = (),
     rough: float = 0.0,
+    most_iterations: int = Tolerances.most_iterations,
 ) -> list[Runs]:
     """The end of every run, set by set.
 
     `decrement` may loosen the tolerance. In each pair of `nested`, the first set's model holds the second's.
-    Runs end unverified at a decrement of `rough`.
+    Runs end unverified at a decrement of `rough`, if one is given, or else after `most_iterations`.
     """
     shared = _sharing_requests(likelihood, start_sets)
     order = [index for indices in shared for index in indices]
@@ -103,7 +104,7 @@ def maximize_sets(
         far = _FAR_BELOW * (np.abs(starts.lower_bound) + likelihood.n)
     objective = _StartSetObjective(likelihood, problems, models, cuts, prior, far, starts.storage)
     tolerances = tolerances_for(likelihood, decrement)
-    found = maximize(objective, starts, tolerances.roughly(rough) if rough else tolerances)
+    found = maximize(objective, starts, tolerances.roughly(rough, most_iterations) if rough else tolerances)
     return [found.take(places[index], slice(own.layout.size)) for index, own in enumerate(start_sets)]
 
 

@@ -94,12 +94,13 @@ class Tolerances:
     resolution: float = 1e-14  # no real peak is narrower than this share of its coordinate
     least_width: float = 1e-10  # plus this many units
 
-    def roughly(self, decrement: float) -> "Tolerances":
+    def roughly(self, decrement: float, most_iterations: int) -> "Tolerances":
         """These, for runs that may end unverified once so little is left to gain."""
         return replace(
             self,
             quiet_decrement=decrement,
             quiet_iterations=1,
+            most_iterations=most_iterations,
             least_progress=max(decrement, self.least_progress),
             review_every=self.review_every // 2,
             reviews_to_catch_up=2 * self.reviews_to_catch_up,
