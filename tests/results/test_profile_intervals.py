@@ -175,3 +175,14 @@ def test_a_regression_above_a_deductible_holds_the_interval_of_the_model_inside_
     low, high = ends(result.quantities(var=0.999, interval=0.95), result.best.name, "var_0.999")
     inner_low, inner_high = weibull_quantiles(losses, 0.999, result.best.loglik - DROP)
     assert low < 1.003 * inner_low and 0.997 * inner_high < high < 3 * inner_high
+
+
+def test_a_model_keeps_its_profile_interval_beside_its_rivals():
+    rng = np.random.default_rng(0)
+    table = {"loss": 500 * rng.lognormal(0, 2, 1500), "x": rng.standard_normal(1500)}
+    rivals = ["lognormal", "generalized_gamma"]
+    found = []
+    for families in (rivals, rivals[:1]):
+        result = ics.severity("loss ~ x", table, families=families)
+        found.append(ends(result.quantities(var=0.99, interval=0.95), "lognormal", "var_0.99"))
+    assert_allclose(*found, rtol=1e-6)

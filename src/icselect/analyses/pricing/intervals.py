@@ -38,6 +38,9 @@ RESAMPLES = 1000
 _AFFORDABLE = 7e7
 _PRICED_ROW = 30
 _PRICED_COUNT = 1500  # its tails are sums
+_PROFILE_PASSES = 7  # for each figure and coefficient
+_SLIGHT = _AFFORDABLE / 20
+_NARROW = 1.3  # with ends within this ratio, the profile's are about 1% from the normal approximation's
 _TABLE_ROWS = 1000
 _CELLS = 1 << 18  # problems × priced rows at once
 _SEPARATED_SHARE = 0.05
@@ -100,7 +103,7 @@ def intervals_of(
     nboot: int | None,
     seed: int,
 ) -> Intervals:
-    """With `nboot` None, profile or resample the plausible fits if affordable, or those at a boundary."""
+    """With `nboot` None, the plausible fits are profiled or else resampled, as far as is affordable."""
     portfolios = {name: own[0].portfolio for name, own in views.items()}
     if any(portfolio.estimate.partitioned_rows is not None for portfolio in portfolios.values()):
         if nboot:
@@ -111,11 +114,11 @@ def intervals_of(
     chosen, interior = regular if nboot else [], []
     if nboot is None:
         nboot, wanted = RESAMPLES, [fit for fit in regular if fit.name in plausible]
+        interior = _worth_profiling(wanted, views, level)
+        wanted = [fit for fit in wanted if not _takes_profile(portfolios[fit.name].estimate)]
         for some in ([fit for fit in wanted if portfolios[fit.name].estimate.status == "boundary"], wanted):
             if nboot * sum(_cost(views[fit.name]) for fit in some) <= _AFFORDABLE:
                 chosen = some
-        interior = [fit.name for fit in chosen if _takes_profile(portfolios[fit.name].estimate)]
-        chosen = [fit for fit in chosen if fit.name not in interior]
     ends, lost = {}, {}
     with track("Resampling", total=len(fits)) as advance:
         for fit in fits:
@@ -138,6 +141,31 @@ def intervals_of(
 def _takes_profile(estimate: Estimate) -> bool:
     support = estimate.observations.support
     return (support.signed or support.of_amounts) and has_profile(estimate)
+
+
+def _worth_profiling(
+    fits: Sequence[Fit], views: Mapping[str, Sequence[PortfolioFigures]], level: float
+) -> list[str]:
+    """The leading fits that take a profile, while the work is affordable and either slight or needed."""
+    names, left = [], _AFFORDABLE
+    for fit in fits:
+        own = views[fit.name]
+        if not _takes_profile(estimate := own[0].portfolio.estimate):
+            continue
+        rows = sum(
+            len(figures) * (len(estimate.observations) + _PRICED_ROW * len(portfolio.rows))
+            for portfolio, figures in own
+        )
+        work = _PROFILE_PASSES * (estimate.k + 1) * rows
+        if work <= left and (work <= _SLIGHT or not all(_is_narrow(view, level) for view in own)):
+            names.append(fit.name)
+            left -= work
+    return names
+
+
+def _is_narrow(view: PortfolioFigures, level: float) -> bool:
+    low, high = approximate(*view, level)
+    return not view.portfolio.estimate.observations.support.signed and bool(np.all(high < _NARROW * low))
 
 
 def _rests_on_separation(portfolio: Portfolio) -> bool:

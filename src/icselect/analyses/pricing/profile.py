@@ -32,6 +32,7 @@ _STEP = 1e-5
 _SLOPE_TOLERANCE = 1e-3
 _MOST_STEPS = 60
 _MOST_SEARCHES = 3
+_CELLS = 1 << 18  # vectors × priced rows at once
 _ENDLESS = 100.0  # the height of an infinite figure, on a scale that is logarithmic far from the fit
 _DIVERGING = 0.3  # the rise of a figure's log in one step of a trace
 
@@ -62,7 +63,11 @@ def interior_intervals(portfolio: Portfolio, figures: Sequence[Figure], level: f
     signed = portfolio.estimate.observations.support.signed or np.any(portfolio.fitted.part.ppf(0.0) < 0)
 
     def values(figure: Figure, in_logs: bool, vectors: Floats) -> Floats:
-        found = figure.of(portfolio.at(vectors))[:, 0]
+        # A vector alone would be priced on a grid, whose error differs from its neighbours'.
+        parts = np.array_split(
+            vectors, min(len(vectors) * len(portfolio.rows) // _CELLS + 1, len(vectors) // 2)
+        )
+        found = np.concatenate([figure.of(portfolio.at(part))[:, 0] for part in parts])
         return np.log(found) if in_logs else found
 
     def range_of(figure: Figure) -> Floats:
