@@ -48,14 +48,18 @@ _SEPARATED_SHARE = 0.05
 
 @dataclass(frozen=True)
 class Intervals:
-    """Each model's interval, and how it was found. Those in neither list have a normal approximation."""
+    """Each model's interval, and how it was found. Those in no list have a normal approximation."""
 
     ends: Mapping[str, Floats]  # (2, figures)
     resampled: Sequence[str]
-    profiled: Sequence[str]
-    separated: Sequence[str]  # those of the profiled that have no other method
+    interior: Sequence[str]  # profiled around a maximum
+    separated: Sequence[str]  # profiled, as no other method holds
     nboot: int
     lost: Mapping[str, int]  # the resamples that could not be fitted or priced, where there are any
+
+    @property
+    def profiled(self) -> list[str]:
+        return [*self.interior, *self.separated]
 
 
 class PortfolioFigures(NamedTuple):
@@ -135,7 +139,7 @@ def intervals_of(
             else:
                 ends[fit.name] = np.hstack([approximate(*view, level) for view in own])
             advance(1)
-    return Intervals(ends, [fit.name for fit in chosen], [*interior, *separated], separated, nboot, lost)
+    return Intervals(ends, [fit.name for fit in chosen], interior, separated, nboot, lost)
 
 
 def _takes_profile(estimate: Estimate) -> bool:
@@ -164,8 +168,10 @@ def _worth_profiling(
 
 
 def _is_narrow(view: PortfolioFigures, level: float) -> bool:
+    if view.portfolio.estimate.observations.support.signed:
+        return False
     low, high = approximate(*view, level)
-    return not view.portfolio.estimate.observations.support.signed and bool(np.all(high < _NARROW * low))
+    return bool(np.all(high < _NARROW * low))
 
 
 def _rests_on_separation(portfolio: Portfolio) -> bool:

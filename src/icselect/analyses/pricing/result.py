@@ -313,14 +313,12 @@ def _interval_section(prices: Prices) -> Iterator[Section]:
             f"The recommended one spans those of the observed values{tail} and of the average where that "
             "stands."
         )
-    if found.resampled:
-        every = len(found.resampled) == len(found.ends)
-        subject = "The models' intervals" if every else f"Those of {listed(found.resampled, most=8)}"
-        sentences.append(f"{subject} come from {counted(found.nboot, 'resample')}.")
-    if interior := [name for name in found.profiled if name not in found.separated]:
-        every = len(interior) == len(found.ends)
-        subject = "The models' intervals" if every else f"Those of {listed(interior, most=8)}"
-        sentences.append(f"{subject} come from the profile likelihood.")
+    resamples = counted(found.nboot, "resample")
+    for models, method in ((found.resampled, resamples), (found.interior, "the profile likelihood")):
+        if models:
+            every = len(models) == len(found.ends)
+            subject = "The models' intervals" if every else f"Those of {listed(models, most=8)}"
+            sentences.append(f"{subject} come from {method}.")
     if found.separated:
         sentences.append(
             f"Those of {listed(found.separated, most=8)} come from the profile likelihood, since the data "
